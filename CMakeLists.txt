@@ -1,0 +1,16 @@
+cmake_minimum_required(VERSION 3.21)
+project(heaptally VERSION 0.1.0 LANGUAGES C ASM DESCRIPTION "Memory and resource profiler for Linux")
+
+include(GNUInstallDirs)
+include(cmake/compiler.cmake)
+include(cmake/rooms.cmake)
+
+# The build folder has the layout of an installation, so the program finds its parts alike in both.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/heaptally)
+
+foreach(room base profile symbols query views collect launch compat agent cli)
+	if(EXISTS ${PROJECT_SOURCE_DIR}/src/${room}/CMakeLists.txt)
+		add_subdirectory(src/${room})
+	endif()
+endforeach()

@@ -1,0 +1,1 @@
+add_room(base USES Threads::Threads m PACKAGES libxxhash)

@@ -1,0 +1,125 @@
+#include "base/file.h"
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "base/memory.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+
+struct replacement {
+	char *path;
+	char *draft_path; ///< NULL when writing directly, and after the commit.
+	int fd;
+};
+
+struct error *file_read(const char *path, size_t max_bytes, char **text, size_t *size)
+{
+	SCOPED(fd) int fd = open(path, O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return error_from_errno(errno, "cannot open %s", path);
+
+	SCOPED(array) struct buffer contents = { 0 };
+	for (ssize_t got = -1; got;) {
+		array_reserve(&contents, contents.count + 16384);
+		got = read(fd, contents.items + contents.count, contents.capacity - contents.count - 1);
+		if (got < 0 && errno != EINTR)
+			return error_from_errno(errno, "cannot read %s", path);
+		contents.count += got > 0 ? (size_t)got : 0;
+		if (contents.count > max_bytes)
+			return error_new("%s is larger than the limit of %zu bytes", path, max_bytes);
+	}
+	contents.items[contents.count] = '\0';
+	if (size)
+		*size = contents.count;
+	*text = (char *)TAKE(contents.items);
+	return NULL;
+}
+
+bool file_peek(char *text, size_t capacity, const char *path_format, ...)
+{
+	va_list arguments;
+	va_start(arguments, path_format);
+	SCOPED(memory) char *path = string_vformat(path_format, arguments);
+	va_end(arguments);
+
+	SCOPED(fd) int fd = open(path, O_RDONLY | O_CLOEXEC);
+	ssize_t got = fd < 0 ? 0 : TEMP_FAILURE_RETRY(read(fd, text, capacity - 1));
+	text[got > 0 ? got : 0] = '\0';
+	return got > 0;
+}
+
+struct error *file_write_all(int fd, const void *bytes, size_t size)
+{
+	for (size_t done = 0; done < size;) {
+		ssize_t wrote = TEMP_FAILURE_RETRY(write(fd, (const char *)bytes + done, size - done));
+		if (wrote < 0)
+			return error_from_errno(errno, "cannot write");
+		done += (size_t)wrote;
+	}
+	return NULL;
+}
+
+static char *draft_name(const char *path)
+{
+	uint64_t noise;
+	if (getrandom(&noise, sizeof noise, GRND_NONBLOCK) != sizeof noise)
+		noise = clock_now_ns();
+	return string_format("%s.%012" PRIx64 ".part", path, noise >> 16);
+}
+
+struct error *replacement_open(const char *path, struct replacement **out)
+{
+	SCOPED(replacement) struct replacement *replacement = NEW(struct replacement);
+	struct stat old;
+	bool exists = stat(path, &old) == 0;
+	// A symbolic link stays, and its target is replaced.
+	char *target = exists ? realpath(path, NULL) : NULL;
+	replacement->path = target ? target : string_copy(path);
+	replacement->fd = -1;
+
+	if (exists && !S_ISREG(old.st_mode)) {
+		replacement->fd = open(path, O_WRONLY | O_CLOEXEC);
+	} else if (!exists || access(path, W_OK) == 0) {
+		SCOPED(memory) char *draft = draft_name(replacement->path);
+		mode_t mode = exists ? old.st_mode & 0777 : 0666;
+		replacement->fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+		if (replacement->fd >= 0)
+			replacement->draft_path = TAKE(draft);
+	}
+	if (replacement->fd < 0)
+		return error_from_errno(errno, "cannot write %s", path);
+	*out = TAKE(replacement);
+	return NULL;
+}
+
+int replacement_fd(const struct replacement *replacement)
+{
+	return replacement->fd;
+}
+
+struct error *replacement_commit(struct replacement *replacement, bool durable)
+{
+	if (!replacement->draft_path)
+		return NULL;
+	if ((durable && fsync(replacement->fd) < 0 && errno != EINVAL) ||
+	    close(take_fd(&replacement->fd)) < 0 || rename(replacement->draft_path, replacement->path) < 0)
+		return error_from_errno(errno, "cannot write %s", replacement->path);
+	free(TAKE(replacement->draft_path));
+	return NULL;
+}
+
+void replacement_free(struct replacement *replacement)
+{
+	if (!replacement)
+		return;
+	drop_fd(&replacement->fd);
+	if (replacement->draft_path)
+		unlink(replacement->draft_path);
+	free(replacement->draft_path);
+	free(replacement->path);
+	free(replacement);
+}

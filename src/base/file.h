@@ -1,0 +1,27 @@
+/// Whole files, and files that are replaced in one step.
+#pragma once
+
+#include "base/error.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/// Reads all of a file, one of /proc too, and adds a NUL. The caller frees `*text`; `size` may be NULL.
+MUST_USE struct error *file_read(const char *path, size_t max_bytes, char **text, size_t *size);
+
+/// Reads the start of a small file into `text` and terminates it. False if nothing could be read.
+PRINTF(3) bool file_peek(char *text, size_t capacity, const char *path_format, ...);
+
+/// Writes everything, through interruptions and short writes.
+MUST_USE struct error *file_write_all(int fd, const void *bytes, size_t size);
+
+/// A file that takes the place of `path` only once it is whole. Devices and pipes are written directly.
+struct replacement;
+
+MUST_USE struct error *replacement_open(const char *path, struct replacement **out);
+int replacement_fd(const struct replacement *replacement);
+/// With `durable`, the contents reach the disk before the name does.
+MUST_USE struct error *replacement_commit(struct replacement *replacement, bool durable);
+/// Without a commit, leaves the old file as it was.
+void replacement_free(struct replacement *replacement);
+DEFINE_DROP(replacement)

@@ -1,0 +1,29 @@
+/// Sizes and times as people type and read them.
+#pragma once
+
+#include "base/error.h"
+
+#include <stdint.h>
+
+#define KIB (UINT64_C(1) << 10)
+#define MIB (UINT64_C(1) << 20)
+#define GIB (UINT64_C(1) << 30)
+
+/// "4096", "512K", "1.5 GiB", "2gb". Every prefix is a power of 1024.
+MUST_USE struct error *parse_size(const char *text, uint64_t *bytes);
+/// "2.5s", "300 ms", "10min", "1h". A bare number is seconds.
+MUST_USE struct error *parse_duration(const char *text, uint64_t *ns);
+/// A whole number, with optional `_` or `,` between groups of three digits.
+MUST_USE struct error *parse_count(const char *text, uint64_t *count);
+
+/// Returned by value, so that `format_size(n).text` can be an argument to printf.
+struct figure {
+	char text[32];
+};
+
+/// "512 B", "1.2 MiB", "921 MiB".
+struct figure format_size(uint64_t bytes);
+/// "340 ms", "12.4 s", "3 min 20 s".
+struct figure format_duration(uint64_t ns);
+/// "1,234,567".
+struct figure format_count(uint64_t count);

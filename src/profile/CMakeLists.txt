@@ -1,0 +1,1 @@
+add_room(profile USES base PACKAGES libzstd)

@@ -1,0 +1,44 @@
+/// The part of a profile that says when.
+///
+/// Moments cut the run into slots: slot N lies between moments N and N + 1. The first moment is the
+/// start and the last is the end. A block is live at moment M if `born < M && died >= M`.
+#pragma once
+
+#include "profile/code.h"
+
+enum moment_kind {
+	MOMENT_START,
+	MOMENT_TICK, ///< Set by the clock. The only kind that is not exact for SITE_COARSE sites.
+	MOMENT_MARK,
+	MOMENT_SNAPSHOT,
+	MOMENT_END,
+};
+
+struct moment {
+	uint64_t time;
+	uint8_t kind;
+	text_id name;
+};
+
+enum fate {
+	FATE_FREED,
+	FATE_TEMPORARY, ///< Freed before its thread allocated again.
+	FATE_UNFREED, ///< Gone with its process in slot `died`. Counts as live at the end moment too.
+	FATE_LIVE, ///< Still live when the profile was written; `died` is the end moment.
+};
+
+/// A site's blocks that were born in one slot and died in another. Sorted by site.
+struct cell {
+	uint32_t site;
+	uint16_t born, died;
+	uint8_t fate;
+	uint64_t count, bytes;
+};
+
+/// The whole process tree during a short stretch of time, which lasts until the next sample's.
+struct sample {
+	uint64_t time;
+	uint64_t heap_bytes; ///< The most that was live in the stretch.
+	uint64_t rss_bytes; ///< The largest sum over the processes that was read in it; 0 if none was.
+	uint64_t calls, allocated_bytes; ///< Since the start.
+};

@@ -1,0 +1,180 @@
+/// What a recording found, as tables. docs/format.md describes the file that holds them.
+///
+/// Rows refer to each other by index, and a `text_id` is a string of the profile. Row 0 of every table
+/// that is referred to is a blank that stands for "none" or "unknown"; ROWS_EACH skips it. The exception
+/// is `resources`, whose row 0 is the heap. Loading checks every reference, so readers need not.
+#pragma once
+
+#include "base/array.h"
+#include "base/intern.h"
+#include "base/scope.h"
+#include "profile/code.h"
+#include "profile/history.h"
+
+/// Declares `row` as a pointer to each row of a table but the blank.
+#define ROWS_EACH(row, table) \
+	for (__typeof__(*(table)->items) *row = (table)->items + 1; row < (table)->items + (table)->count; \
+	     row++)
+
+#define EXIT_UNKNOWN (-1)
+
+enum time_unit {
+	TIME_NS,
+	TIME_CALLS,
+	TIME_BYTES,
+};
+
+struct run {
+	text_id command; ///< Quoted as a shell would need it.
+	text_id host, directory, version;
+	int32_t exit; ///< As a shell gives it (128 + N after signal N), or EXIT_UNKNOWN.
+	uint8_t complete; ///< 0 in a checkpoint, and when events were lost.
+	uint8_t time_unit; ///< Of every `_time` field. Fields that end in `_ns` are always real time.
+	uint64_t started_unix_ns;
+	uint64_t duration_ns, end_time;
+	uint64_t sample_bytes; ///< The mean distance between samples; 0 when every block was recorded.
+	uint64_t waited_ns; ///< How long the program's threads waited for the collector, added up.
+	uint64_t event_count;
+	uint64_t contradiction_count; ///< Allocations at an address that was already live.
+	uint64_t unknown_free_count; ///< Frees of blocks whose allocation was not recorded.
+};
+
+/// One process id from birth to death, through any number of execs.
+struct process {
+	uint32_t parent; ///< An earlier row, or 0 for a root.
+	int32_t pid, parent_pid;
+	text_id command, executable; ///< Of the last program that it ran.
+	text_id host;
+	int32_t rank; ///< -1 outside an MPI job.
+	int32_t exit;
+	uint8_t recorded; ///< 0 if no agent ran in it.
+	uint32_t merged_count; ///< Above 0, this row stands for that many small processes.
+	uint64_t start_time, end_time;
+	uint64_t peak_bytes, peak_time; ///< Its own heap peak, whenever that was.
+};
+
+struct thread {
+	uint32_t process;
+	int32_t tid; ///< 0 if this row stands for several small threads.
+	text_id name;
+	uint64_t start_time;
+	uint64_t peak_bytes; ///< The most that was live at once of what it allocated.
+};
+
+/// A named scope that the program declared.
+struct context {
+	uint32_t parent; ///< An earlier row.
+	text_id name;
+};
+
+enum {
+	RESOURCE_HEAP = 0
+};
+
+struct resource {
+	text_id name; ///< "memory" for the heap.
+	text_id description;
+	uint8_t sized; ///< 0 if each counts 1, so that its `bytes` are counts.
+	uint64_t peak_bytes, peak_time; ///< Of all processes together.
+};
+
+/// A number of blocks and their size together.
+struct amount {
+	uint64_t count, bytes;
+};
+
+enum site_flag {
+	/// Figures are scaled up from samples; see `spread_bytes`.
+	SITE_ESTIMATED = 1 << 0,
+	/// Its cells were joined to save room. They are right at exact moments, and rough in between.
+	SITE_COARSE = 1 << 1,
+};
+
+/// All allocations of one resource that share a stack, a thread, a context and an entry point.
+struct site {
+	uint32_t node, thread, context;
+	text_id entry; ///< The function that the program called: "malloc", "operator new[]".
+	uint16_t resource;
+	uint8_t flags;
+	/// An estimate of N bytes from this site has a variance of N times this.
+	uint32_t spread_bytes;
+	struct amount allocated;
+	struct amount at_peak; ///< Live at the resource's peak.
+	struct amount unfreed; ///< Live when its process ended or exec'd, or when the recording did.
+	uint64_t own_peak_bytes; ///< The most that this site held at any time.
+	uint64_t temporary_count;
+};
+
+/// How many of a site's blocks had a size and a lifetime. Sorted by site.
+struct shape {
+	uint32_t site;
+	/// 0 for no bytes; N for 2^(N-1) to 2^N - 1 bytes.
+	uint8_t size_class;
+	/// 0 for under 1,024 µs; N for 2^(N-1) to 2^N times that; LIFETIME_UNFREED.
+	uint8_t lifetime_class;
+	uint8_t freed_elsewhere; ///< By another thread than the one that allocated it.
+	struct amount amount;
+};
+
+enum {
+	LIFETIME_UNFREED = 63
+};
+
+/// Blocks of one site that `realloc` replaced at another, or at the same one.
+struct resize {
+	uint32_t from_site, to_site;
+	uint64_t count;
+	uint64_t moved_count, copied_bytes; ///< Of the calls that returned another address.
+	uint64_t grown_bytes; ///< What the calls that enlarged their block added.
+};
+
+/// Something that the recording could not see, or saw only in part, and why.
+struct note {
+	text_id kind; ///< A word for scripts, such as "static".
+	text_id text; ///< A whole sentence.
+	uint32_t process;
+};
+
+struct profile {
+	struct string_pool strings;
+	struct run run;
+	ARRAY(struct note) notes;
+	ARRAY(struct process) processes;
+	ARRAY(struct thread) threads;
+	ARRAY(struct context) contexts;
+	ARRAY(struct resource) resources;
+	ARRAY(struct module) modules;
+	ARRAY(struct place) places;
+	ARRAY(struct frame) frames;
+	ARRAY(struct node) nodes;
+	ARRAY(struct site) sites;
+	ARRAY(struct moment) moments;
+	ARRAY(struct sample) samples;
+	ARRAY(struct cell) cells;
+	ARRAY(struct shape) shapes;
+	ARRAY(struct resize) resizes;
+
+	/// Not stored. If the file was cut off or damaged, says how; the rest of it was loaded.
+	char *damage;
+};
+
+/// Holds the blank rows and the heap's resource.
+struct profile *profile_new(void);
+/// A deep copy.
+struct profile *profile_copy(const struct profile *profile);
+void profile_free(struct profile *profile);
+DEFINE_DROP(profile)
+
+static inline const char *profile_text(const struct profile *profile, text_id text)
+{
+	return string_pool_text(&profile->strings, text);
+}
+
+static inline text_id profile_intern(struct profile *profile, const char *text)
+{
+	return string_pool_intern(&profile->strings, text);
+}
+
+/// Adds a note, unless one says the same already.
+__attribute__((format(printf, 4, 5))) void profile_note(struct profile *profile, const char *kind,
+							uint32_t process, const char *format, ...);

@@ -1,0 +1,212 @@
+#include "profile/schema.h"
+
+#include "base/macros.h"
+
+#include <string.h>
+
+// clang-format off
+static const struct column run_columns[] = {
+	TEXT_COLUMN(run, command),
+	TEXT_COLUMN(run, host),
+	TEXT_COLUMN(run, directory),
+	TEXT_COLUMN(run, version),
+	COLUMN(run, exit),
+	COLUMN(run, complete),
+	COLUMN(run, time_unit, .limit = TIME_BYTES + 1),
+	COLUMN(run, started_unix_ns),
+	COLUMN(run, duration_ns),
+	COLUMN(run, end_time),
+	COLUMN(run, sample_bytes),
+	COLUMN(run, waited_ns),
+	COLUMN(run, event_count),
+	COLUMN(run, contradiction_count),
+	COLUMN(run, unknown_free_count),
+	{ 0 },
+};
+
+static const struct column note_columns[] = {
+	TEXT_COLUMN(note, kind),
+	TEXT_COLUMN(note, text),
+	COLUMN(note, process, .refers = "processes"),
+	{ 0 },
+};
+
+static const struct column process_columns[] = {
+	COLUMN(process, parent, .coding = CODING_BACK, .refers = "processes"),
+	COLUMN(process, pid, .coding = CODING_DELTA),
+	COLUMN(process, parent_pid, .coding = CODING_DELTA),
+	TEXT_COLUMN(process, command),
+	TEXT_COLUMN(process, executable),
+	TEXT_COLUMN(process, host),
+	COLUMN(process, rank),
+	COLUMN(process, exit),
+	COLUMN(process, recorded),
+	COLUMN(process, merged_count),
+	COLUMN(process, start_time, .coding = CODING_DELTA),
+	COLUMN(process, end_time, .coding = CODING_DELTA),
+	COLUMN(process, peak_bytes),
+	COLUMN(process, peak_time, .coding = CODING_DELTA),
+	{ 0 },
+};
+
+static const struct column thread_columns[] = {
+	COLUMN(thread, process, .coding = CODING_DELTA, .refers = "processes"),
+	COLUMN(thread, tid, .coding = CODING_DELTA),
+	TEXT_COLUMN(thread, name),
+	COLUMN(thread, start_time, .coding = CODING_DELTA),
+	COLUMN(thread, peak_bytes),
+	{ 0 },
+};
+
+static const struct column context_columns[] = {
+	COLUMN(context, parent, .refers = "contexts"),
+	TEXT_COLUMN(context, name),
+	{ 0 },
+};
+
+static const struct column resource_columns[] = {
+	TEXT_COLUMN(resource, name),
+	TEXT_COLUMN(resource, description),
+	COLUMN(resource, sized),
+	COLUMN(resource, peak_bytes),
+	COLUMN(resource, peak_time),
+	{ 0 },
+};
+
+static const struct column module_columns[] = {
+	TEXT_COLUMN(module, path),
+	TEXT_COLUMN(module, build_id),
+	COLUMN(module, file_bytes),
+	COLUMN(module, modified_ns),
+	COLUMN(module, names, .limit = NAMES_DEBUG_INFO + 1),
+	TEXT_COLUMN(module, names_detail),
+	{ 0 },
+};
+
+static const struct column place_columns[] = {
+	TEXT_COLUMN(place, function),
+	TEXT_COLUMN(place, file),
+	COLUMN(place, line),
+	COLUMN(place, inlined_into, .refers = "places"),
+	COLUMN(place, language, .limit = LANGUAGE_OTHER + 1),
+	{ 0 },
+};
+
+static const struct column frame_columns[] = {
+	COLUMN(frame, module, .refers = "modules"),
+	COLUMN(frame, address, .coding = CODING_DELTA),
+	COLUMN(frame, place, .coding = CODING_DELTA, .refers = "places"),
+	COLUMN(frame, kind, .limit = FRAME_MERGED + 1),
+	{ 0 },
+};
+
+static const struct column node_columns[] = {
+	COLUMN(node, parent, .coding = CODING_BACK, .refers = "nodes"),
+	COLUMN(node, frame, .refers = "frames"),
+	{ 0 },
+};
+
+static const struct column site_columns[] = {
+	COLUMN(site, node, .coding = CODING_DELTA, .refers = "nodes"),
+	COLUMN(site, thread, .coding = CODING_DELTA, .refers = "threads"),
+	COLUMN(site, context, .refers = "contexts"),
+	COLUMN(site, entry, .refers = "strings"),
+	COLUMN(site, resource, .refers = "resources"),
+	COLUMN(site, flags),
+	COLUMN(site, spread_bytes),
+	AMOUNT_COLUMNS(site, allocated),
+	AMOUNT_COLUMNS(site, at_peak),
+	AMOUNT_COLUMNS(site, unfreed),
+	COLUMN(site, own_peak_bytes),
+	COLUMN(site, temporary_count),
+	{ 0 },
+};
+
+static const struct column moment_columns[] = {
+	COLUMN(moment, time, .coding = CODING_DELTA),
+	COLUMN(moment, kind, .limit = MOMENT_END + 1),
+	TEXT_COLUMN(moment, name),
+	{ 0 },
+};
+
+static const struct column sample_columns[] = {
+	COLUMN(sample, time, .coding = CODING_DELTA),
+	COLUMN(sample, heap_bytes, .coding = CODING_DELTA),
+	COLUMN(sample, rss_bytes, .coding = CODING_DELTA),
+	COLUMN(sample, calls, .coding = CODING_DELTA),
+	COLUMN(sample, allocated_bytes, .coding = CODING_DELTA),
+	{ 0 },
+};
+
+static const struct column cell_columns[] = {
+	COLUMN(cell, site, .coding = CODING_DELTA, .refers = "sites"),
+	COLUMN(cell, born, .refers = "moments"),
+	COLUMN(cell, died, .refers = "moments"),
+	COLUMN(cell, fate, .limit = FATE_LIVE + 1),
+	COLUMN(cell, count),
+	COLUMN(cell, bytes),
+	{ 0 },
+};
+
+static const struct column shape_columns[] = {
+	COLUMN(shape, site, .coding = CODING_DELTA, .refers = "sites"),
+	COLUMN(shape, size_class, .limit = 64),
+	COLUMN(shape, lifetime_class, .limit = LIFETIME_UNFREED + 1),
+	COLUMN(shape, freed_elsewhere),
+	AMOUNT_COLUMNS(shape, amount),
+	{ 0 },
+};
+
+static const struct column resize_columns[] = {
+	COLUMN(resize, from_site, .coding = CODING_DELTA, .refers = "sites"),
+	COLUMN(resize, to_site, .coding = CODING_DELTA, .refers = "sites"),
+	COLUMN(resize, count),
+	COLUMN(resize, moved_count),
+	COLUMN(resize, copied_bytes),
+	COLUMN(resize, grown_bytes),
+	{ 0 },
+};
+
+#define TABLE(field, type, ...) \
+	{ #field, offsetof(struct profile, field), sizeof(struct type), .columns = type##_columns, __VA_ARGS__ }
+
+const struct table profile_tables[] = {
+	TABLE(run, run, .part = PART_CORE, .single = true),
+	TABLE(resources, resource, .part = PART_CORE),
+	TABLE(processes, process, .part = PART_CORE, .has_blank = true),
+	TABLE(threads, thread, .part = PART_CORE, .has_blank = true),
+	TABLE(contexts, context, .part = PART_CORE, .has_blank = true),
+	TABLE(moments, moment, .part = PART_CORE),
+	TABLE(samples, sample, .part = PART_CORE),
+	TABLE(notes, note, .part = PART_NAMES),
+	TABLE(modules, module, .part = PART_NAMES, .has_blank = true),
+	TABLE(places, place, .part = PART_NAMES, .has_blank = true),
+	TABLE(frames, frame, .part = PART_NAMES, .has_blank = true),
+	TABLE(nodes, node, .part = PART_CORE, .has_blank = true),
+	TABLE(sites, site, .part = PART_CORE, .has_blank = true),
+	TABLE(cells, cell, .part = PART_CELLS),
+	TABLE(shapes, shape, .part = PART_SHAPES),
+	TABLE(resizes, resize, .part = PART_SHAPES),
+};
+// clang-format on
+
+const size_t profile_table_count = LENGTH(profile_tables);
+
+const struct table *table_named(const char *name)
+{
+	for (size_t i = 0; i < profile_table_count; i++)
+		if (strcmp(profile_tables[i].name, name) == 0)
+			return &profile_tables[i];
+	return NULL;
+}
+
+struct any_array table_rows(const struct table *table, const struct profile *profile)
+{
+	char *field = (char *)profile + table->offset;
+	return table->single ? (struct any_array){ field, 1, 1 } : *(struct any_array *)field;
+}
+
+struct any_array *table_array(const struct table *table, struct profile *profile)
+{
+	return table->single ? NULL : (struct any_array *)((char *)profile + table->offset);
+}

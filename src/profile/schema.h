@@ -1,0 +1,89 @@
+/// Describes the profile's tables, so that one reader and one writer serve them all.
+#pragma once
+
+#include "profile/profile.h"
+
+/// Groups of tables that a reader can leave out.
+enum profile_part {
+	PART_CORE = 1 << 0, ///< The run, processes, totals per site, moments and samples.
+	PART_NAMES = 1 << 1, ///< Everything that resolving names changes. Always loaded, like the core.
+	PART_CELLS = 1 << 2,
+	PART_SHAPES = 1 << 3, ///< Shapes and resizes.
+	PART_ALL = 0xffff,
+};
+
+enum coding {
+	CODING_PLAIN,
+	CODING_DELTA, ///< The zigzag difference from the row before.
+	CODING_BACK, ///< The row's index minus the value.
+};
+
+struct column {
+	const char *name;
+	size_t offset, size;
+	enum coding coding;
+	/// The table that the value is a row of, or "strings". A table refers to itself only backwards.
+	const char *refers;
+	uint64_t limit; ///< If not 0, values are below this.
+};
+
+struct table {
+	const char *name;
+	size_t offset, row_size;
+	enum profile_part part;
+	bool single; ///< One struct in the profile, not an array.
+	bool has_blank;
+	const struct column *columns; ///< Ends with an empty one.
+};
+
+/// In the file's order, which puts what matters most first in case it is cut off.
+extern const struct table profile_tables[];
+extern const size_t profile_table_count;
+
+/// NULL if there is none of that name.
+const struct table *table_named(const char *name);
+/// A view of the rows, which must not be resized.
+struct any_array table_rows(const struct table *table, const struct profile *profile);
+/// NULL for a single row.
+struct any_array *table_array(const struct table *table, struct profile *profile);
+
+static inline uint64_t column_get(const struct column *column, const char *row)
+{
+	const void *field = row + column->offset;
+	switch (column->size) {
+	case 1:
+		return *(const uint8_t *)field;
+	case 2:
+		return *(const uint16_t *)field;
+	case 4:
+		return *(const uint32_t *)field;
+	default:
+		return *(const uint64_t *)field;
+	}
+}
+
+static inline void column_set(const struct column *column, char *row, uint64_t value)
+{
+	void *field = row + column->offset;
+	switch (column->size) {
+	case 1:
+		*(uint8_t *)field = (uint8_t)value;
+		break;
+	case 2:
+		*(uint16_t *)field = (uint16_t)value;
+		break;
+	case 4:
+		*(uint32_t *)field = (uint32_t)value;
+		break;
+	default:
+		*(uint64_t *)field = value;
+	}
+}
+
+#define COLUMN(type, field, ...) \
+	{ \
+		.name = #field, .offset = offsetof(struct type, field), \
+		.size = sizeof(((struct type *)0)->field), __VA_ARGS__ \
+	}
+#define TEXT_COLUMN(type, field) COLUMN(type, field, .coding = CODING_DELTA, .refers = "strings")
+#define AMOUNT_COLUMNS(type, field) COLUMN(type, field.count), COLUMN(type, field.bytes)

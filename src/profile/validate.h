@@ -1,0 +1,11 @@
+/// Makes tables from a file safe to follow.
+#pragma once
+
+#include "profile/profile.h"
+
+/// Gives an all-zero profile its blank rows.
+void profile_add_blanks(struct profile *profile);
+
+/// Sets references that lead nowhere, and values out of range, to 0, and says so in `damage`. Afterwards
+/// the heap's resource and the start and end moments exist, and sorted tables are in order.
+void profile_validate(struct profile *profile);
