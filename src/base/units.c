@@ -105,6 +105,18 @@ struct error *parse_count(const char *text, uint64_t *count)
 	return error_new("'%s' is not a whole number", text);
 }
 
+struct error *parse_flag(const char *text, bool *flag)
+{
+	static const char *const words[] = { "no", "yes", "false", "true", "off", "on", "0", "1", "n", "y" };
+	for (size_t i = 0; i < LENGTH(words); i++) {
+		if (strcasecmp(text, words[i]) == 0) {
+			*flag = i % 2;
+			return NULL;
+		}
+	}
+	return error_new("'%s' is neither yes nor no", text);
+}
+
 struct figure format_size(uint64_t bytes)
 {
 	static const char *const names[] = { "B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB" };

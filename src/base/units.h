@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #define KIB (UINT64_C(1) << 10)
@@ -15,6 +16,8 @@ MUST_USE struct error *parse_size(const char *text, uint64_t *bytes);
 MUST_USE struct error *parse_duration(const char *text, uint64_t *ns);
 /// A whole number, with optional `_` or `,` between groups of three digits.
 MUST_USE struct error *parse_count(const char *text, uint64_t *count);
+/// "yes", "true", "on", "1" and their opposites, in any case.
+MUST_USE struct error *parse_flag(const char *text, bool *flag);
 
 /// Returned by value, so that `format_size(n).text` can be an argument to printf.
 struct figure {

@@ -1,0 +1,39 @@
+/// The table of commands.
+#include "cli/command.h"
+
+#include "base/suggest.h"
+
+#include <string.h>
+
+extern const struct command help_command;
+
+// clang-format off
+const struct command *const commands[] = {
+	&help_command,
+	NULL,
+};
+// clang-format on
+
+const struct command *command_find(const char *name)
+{
+	const struct command *const *command = commands;
+	while (*command && strcmp((*command)->name, name) != 0)
+		command++;
+	return *command;
+}
+
+struct error *command_require(const char *name, const struct command **out)
+{
+	const struct command *found = command_find(name);
+	if (found) {
+		*out = found;
+		return NULL;
+	}
+	struct suggestion suggestion = { .typed = name };
+	for (const struct command *const *command = commands; *command; command++)
+		if (!(*command)->hidden)
+			suggestion_offer(&suggestion, (*command)->name);
+	if (suggestion.best)
+		return error_new("'%s' is not a command; did you mean '%s'?", name, suggestion.best);
+	return error_new("'%s' is not a command; to profile a program, put 'run --' before it", name);
+}

@@ -1,0 +1,30 @@
+#include "base/terminal.h"
+#include "cli/command.h"
+#include "cli/help.h"
+
+#include <string.h>
+
+int main(int argc, char **argv)
+{
+	if (argc < 2) {
+		help_print_overview(stderr);
+		return STATUS_BAD_INPUT;
+	}
+	const char *name = argv[1];
+	if (strcmp(name, "--version") == 0 || strcmp(name, "-V") == 0) {
+		help_print_version(stdout);
+		return 0;
+	}
+	if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0)
+		name = "help";
+
+	const struct command *command = NULL;
+	SCOPED(error)
+	struct error *err = name[0] == '-' ? error_new("a command must come before %s", name)
+					   : command_require(name, &command);
+	if (!err)
+		return command_call(command, argv + 2);
+	terminal_say("%s", error_text(err));
+	fputs("See 'heaptally --help'.\n", stderr);
+	return STATUS_BAD_INPUT;
+}
