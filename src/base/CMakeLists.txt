@@ -1,1 +1,1 @@
-add_room(base USES Threads::Threads m PACKAGES libxxhash)
+add_room(base USES Threads::Threads m PACKAGES inih libxxhash)

@@ -42,6 +42,8 @@ static struct error *prepare(struct request *request, char *const *arguments, st
 	TRY(request_read_arguments(request, arguments));
 	if (request->wants_help)
 		return NULL;
+	if (request->command->configurable)
+		TRY(request_read_config(request));
 	TRY(request_apply(request, call));
 	TRY(check_operands(request));
 	call->operand_count = array_add(&request->operands, NULL);

@@ -94,6 +94,15 @@ static void print_options(FILE *out, const struct command *command)
 	}
 }
 
+static void print_config_help(FILE *out)
+{
+	print_heading(out, "Settings");
+	print_row(out, "    --config FILE", "read options from an INI file, as 'name = value'",
+		  OPTION_TEXT_COLUMN);
+	print_paragraphs(out, "Each --long-name is also the variable HEAPTALLY_LONG_NAME. The command line "
+			      "wins, then the environment, then the file.");
+}
+
 void help_print_command(const struct command *command, FILE *out)
 {
 	fprintf(out, "Usage: heaptally %s%s%s%s%s\n", command->name, command->groups ? " [OPTIONS]" : "",
@@ -105,6 +114,8 @@ void help_print_command(const struct command *command, FILE *out)
 	if (command->description)
 		print_paragraphs(out, command->description);
 	print_options(out, command);
+	if (command->configurable)
+		print_config_help(out);
 	if (command->examples) {
 		print_heading(out, "Examples");
 		for (const char *line = command->examples; *line; line = next_line(line))

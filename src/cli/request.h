@@ -33,6 +33,8 @@ struct request {
 void request_add(struct request *request, struct assignment assignment);
 /// Operands are borrowed from `arguments`.
 MUST_USE struct error *request_read_arguments(struct request *request, char *const *arguments);
+/// The environment, and the file that --config or HEAPTALLY_CONFIG names.
+MUST_USE struct error *request_read_config(struct request *request);
 /// Each option takes its values from the highest source that names it, so lists are replaced whole.
 MUST_USE struct error *request_apply(const struct request *request, struct invocation *call);
 void drop_request(struct request *request);
