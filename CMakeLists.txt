@@ -14,3 +14,10 @@ foreach(room base profile symbols query views collect launch compat agent cli)
 		add_subdirectory(src/${room})
 	endif()
 endforeach()
+
+# A plain build needs no test library. `cmake --build build --target unit_tests` builds the tests.
+pkg_check_modules(cmocka QUIET IMPORTED_TARGET GLOBAL cmocka)
+if(cmocka_FOUND)
+	enable_testing()
+	add_subdirectory(tests)
+endif()

@@ -1,0 +1,21 @@
+# Each file in unit/ is one executable: unit/NAME.c becomes the target test_NAME, in build/tests.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+add_custom_target(unit_tests)
+file(GLOB sources CONFIGURE_DEPENDS unit/*.c)
+foreach(source ${sources})
+	get_filename_component(name ${source} NAME_WE)
+	string(REGEX REPLACE "^test_" "" name ${name})
+	add_executable(test_${name} EXCLUDE_FROM_ALL ${source})
+	target_link_libraries(test_${name} PRIVATE cli PkgConfig::cmocka)
+	# A test that needs more than the rooms of the command says so in unit/NAME.cmake.
+	include(unit/${name}.cmake OPTIONAL)
+	add_dependencies(unit_tests test_${name})
+	add_test(NAME unit.${name} COMMAND test_${name})
+	set_tests_properties(unit.${name} PROPERTIES LABELS unit FIXTURES_REQUIRED built TIMEOUT 120)
+endforeach()
+
+add_test(NAME build_unit_tests COMMAND ${CMAKE_COMMAND} --build ${PROJECT_BINARY_DIR} --target unit_tests)
+set_tests_properties(build_unit_tests PROPERTIES FIXTURES_SETUP built)
+
+add_test(NAME e2e COMMAND /usr/bin/python3 -m pytest -q -n auto tests/e2e WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+set_tests_properties(e2e PROPERTIES ENVIRONMENT HEAPTALLY_BUILD=${PROJECT_BINARY_DIR} RUN_SERIAL ON)
