@@ -1,0 +1,1 @@
+add_room(query USES profile m)

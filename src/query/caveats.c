@@ -1,0 +1,166 @@
+#include "query/caveats.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+
+#include <string.h>
+
+static void add(struct caveats *caveats, const char *kind, char *text)
+{
+	struct caveat *caveat = array_extend(caveats, 1);
+	caveat->kind = kind;
+	caveat->text = text;
+}
+
+static void add_damage(const struct query *query, struct caveats *caveats)
+{
+	const struct profile *profile = query->profile;
+	if (profile->damage)
+		add(caveats, "damaged",
+		    string_format("The file is not whole (%s), so figures and names may be missing.",
+				  profile->damage));
+	else if (!profile->run.complete)
+		add(caveats, "incomplete",
+		    string_format(
+			    "The recording is incomplete: it is a checkpoint after %s, or events were lost.",
+			    format_duration(profile->run.duration_ns).text));
+}
+
+static void add_contradictions(const struct query *query, struct caveats *caveats)
+{
+	uint64_t count = query->profile->run.contradiction_count;
+	if (count)
+		add(caveats, "contradictions",
+		    string_format("%s %s an address that was still live, so some frees were missed.",
+				  format_count(count).text,
+				  count == 1 ? "allocation returned" : "allocations returned"));
+}
+
+static void add_notes(const struct query *query, struct caveats *caveats)
+{
+	const struct profile *profile = query->profile;
+	ARRAY_EACH(note, &profile->notes)
+		if (note->text && (!note->process || query->processes[note->process]))
+			array_add(caveats, { profile_text(profile, note->kind),
+					     string_copy(profile_text(profile, note->text)), note->process });
+}
+
+/// How many calls have a stack that includes a frame of this kind, and of how many.
+static uint64_t count_calls_through(const struct query *query, enum frame_kind kind, uint64_t *all)
+{
+	const struct profile *profile = query->profile;
+	uint64_t found = 0;
+	bool any = false;
+	ROWS_EACH(frame, &profile->frames)
+		any |= frame->kind == kind;
+	if (!any)
+		return found;
+
+	SCOPED(memory) bool *through = NEW_ARRAY(bool, profile->nodes.count);
+	for (size_t i = 1; i < profile->nodes.count; i++) {
+		const struct node *node = &profile->nodes.items[i];
+		through[i] = through[node->parent] || profile->frames.items[node->frame].kind == kind;
+	}
+	ARRAY_EACH(row, &query->sites) {
+		const struct site *site = &profile->sites.items[*row];
+		*all += site->allocated.count;
+		found += through[site->node] ? site->allocated.count : 0;
+	}
+	return found;
+}
+
+static void add_stack_caveat(const struct query *query, struct caveats *caveats, enum frame_kind frame_kind,
+			     const char *kind, const char *what)
+{
+	uint64_t all = 0, count = count_calls_through(query, frame_kind, &all);
+	if (count)
+		add(caveats, kind,
+		    string_format("The stacks of %s of %s calls %s.", format_count(count).text,
+				  format_count(all).text, what));
+}
+
+static void add_stacks(const struct query *query, struct caveats *caveats)
+{
+	add_stack_caveat(query, caveats, FRAME_MERGED, "merged_stacks",
+			 "were merged into their callers as [small stacks]; totals are unaffected");
+	add_stack_caveat(query, caveats, FRAME_TRUNCATED, "truncated_stacks",
+			 "could not be followed to their root, and start with [truncated]");
+}
+
+static void add_merged_processes(const struct query *query, struct caveats *caveats)
+{
+	uint64_t count = 0;
+	ROWS_EACH(process, &query->profile->processes)
+		count += process->merged_count;
+	if (count)
+		add(caveats, "merged_processes",
+		    string_format("%s small processes are not listed one by one; totals are unaffected.",
+				  format_count(count).text));
+}
+
+static void add_waiting(const struct query *query, struct caveats *caveats)
+{
+	const struct run *run = &query->profile->run;
+	if (run->waited_ns >= 100 * NS_PER_MS && run->waited_ns >= run->duration_ns / 10)
+		add(caveats, "waited",
+		    string_format("The program's own pace: its threads waited %s in all for the collector.",
+				  format_duration(run->waited_ns).text));
+}
+
+static void (*const sources[])(const struct query *, struct caveats *) = {
+	add_damage, add_contradictions, add_notes, add_stacks, add_merged_processes, add_waiting,
+};
+
+struct caveats *caveats_new(const struct query *query)
+{
+	struct caveats *caveats = NEW(struct caveats);
+	for (size_t i = 0; i < LENGTH(sources); i++)
+		sources[i](query, caveats);
+	return caveats;
+}
+
+void caveats_free(struct caveats *caveats)
+{
+	if (!caveats)
+		return;
+	ARRAY_EACH(caveat, caveats)
+		free(caveat->text);
+	array_free(caveats);
+	free(caveats);
+}
+
+static char *describe_when(const struct profile *profile, struct when when)
+{
+	const struct moment *moment = &profile->moments.items[when.moment];
+	struct figure time = format_time(profile, moment->time),
+		      asked = format_time(profile, when.asked_time);
+	SCOPED(memory) char *name = moment_name(profile, when.moment);
+	const char *article = moment->kind == MOMENT_START || moment->kind == MOMENT_END ? "the " : "";
+	if (when.is_peak)
+		return string_format("%s%s (rounded from the peak at %s)", article, name, asked.text);
+	if (when.asked_time != moment->time &&
+	    (moment->kind != MOMENT_TICK || strcmp(time.text, asked.text) != 0))
+		return string_format("%s%s (rounded from %s)", article, name, asked.text);
+	if (*article || moment->kind == MOMENT_TICK)
+		return string_format("%s%s", article, name);
+	return string_format("%s (%s)", name, time.text);
+}
+
+char *query_describe_window(const struct query *query)
+{
+	const struct window *window = &query->window;
+	unsigned traits = query->metric->traits;
+	if (!window->given || !(traits & (METRIC_AT | METRIC_WINDOW)))
+		return string_copy("");
+	if (traits & METRIC_AT && window_is_peak(window))
+		return string_format("at the peak (%s)",
+				     format_time(query->profile, window->to.asked_time).text);
+
+	SCOPED(memory) char *from = describe_when(query->profile, window->from);
+	SCOPED(memory) char *to = describe_when(query->profile, window->to);
+	if (!(traits & METRIC_AT))
+		return string_format("from %s to %s", from, to);
+	if (!window->from.moment && !window->from.asked_time)
+		return string_format("at %s", to);
+	return string_format("at %s, allocated after %s", to, from);
+}

@@ -1,0 +1,24 @@
+/// Everything that a reader must know before trusting the figures, in sentences.
+#pragma once
+
+#include "query/query.h"
+
+struct caveat {
+	const char *kind; ///< A word for scripts.
+	char *text; ///< A whole sentence, not escaped.
+	uint32_t process;
+};
+
+struct caveats {
+	struct caveat *items;
+	size_t count, capacity;
+};
+
+/// The gravest first: damage, then the recording's notes on the selected processes, then the rest.
+struct caveats *caveats_new(const struct query *query);
+void caveats_free(struct caveats *caveats);
+DEFINE_DROP(caveats)
+
+/// Which moments the figures are for, and what was rounded to what: "at loaded (2.5 s)", "from 1.02 s
+/// (rounded from 1.00 s) to the end". Empty if no moment was given. The caller frees it.
+char *query_describe_window(const struct query *query);

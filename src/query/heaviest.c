@@ -1,0 +1,35 @@
+#include "query/heaviest.h"
+
+#include "base/macros.h"
+
+#include <stdlib.h>
+
+static int compare_weighed(const void *left, const void *right)
+{
+	const struct weighed *a = left, *b = right;
+	return a->weight != b->weight ? COMPARE(b->weight, a->weight) : COMPARE(a->row, b->row);
+}
+
+static unsigned magnitude(uint64_t weight)
+{
+	return 63 - (unsigned)__builtin_clzll(weight | 1);
+}
+
+void keep_heaviest(struct weighed_list *list, size_t limit)
+{
+	// Counting by powers of two first leaves few to sort.
+	size_t counts[64] = { 0 }, kept = 0;
+	ARRAY_EACH(item, list)
+		counts[magnitude(item->weight)]++;
+	unsigned least = LENGTH(counts);
+	while (least && kept < limit)
+		kept += counts[--least];
+
+	kept = 0;
+	ARRAY_EACH(item, list)
+		if (magnitude(item->weight) >= least)
+			list->items[kept++] = *item;
+	list->count = kept;
+	array_sort(list, compare_weighed);
+	list->count = LESSER(kept, limit);
+}

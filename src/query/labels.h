@@ -1,0 +1,16 @@
+/// The steps by which stacks_new() names frames. Private to this room.
+#pragma once
+
+#include "query/stacks.h"
+
+/// Fills in `labels`, `frames` and `spelled`. This alone decides which frames every view shows: a frame
+/// that gets no labels is in no stack, and no pattern matches it.
+void labels_choose(struct stacks *stacks, const struct stack_options *options);
+
+/// Whether the built-in rules or `more` say that this code allocates on behalf of its caller.
+bool wrapper_function(const char *name, const struct words *more);
+bool wrapper_file(const char *path);
+bool wrapper_module(const char *path);
+
+/// Replaces the nodes by ones in which no function occurs twice.
+void recursion_fold(struct stacks *stacks);

@@ -1,0 +1,196 @@
+#include "query/query.h"
+
+#include "base/memory.h"
+#include "profile/schema.h"
+#include "query/choices.h"
+#include "query/filter.h"
+
+#include <string.h>
+#include <strings.h>
+
+unsigned selection_parts(const struct selection *selection, bool every_metric)
+{
+	bool at_peak = selection->at && strcmp(selection->at, "peak") == 0 && !every_metric;
+	unsigned parts = PART_CORE | PART_NAMES;
+	if ((selection->at && !at_peak) || selection->from || selection->to)
+		parts |= PART_CELLS;
+	for (size_t i = 0; i < metric_count; i++)
+		if (every_metric ||
+		    (selection->metric && strcasecmp(selection->metric, metrics[i]->name) == 0))
+			parts |= metrics[i]->parts;
+	return parts;
+}
+
+static struct error *choose_resource(struct query *query, const char *name)
+{
+	const struct profile *profile = query->profile;
+	if (!name || strcasecmp(name, "heap") == 0)
+		return NULL;
+	SCOPED(choices) struct choices choices = { 0 };
+	for (size_t i = 0; i < profile->resources.count; i++) {
+		const char *known = profile_text(profile, profile->resources.items[i].name);
+		if (strcasecmp(name, known) == 0) {
+			query->resource = (uint16_t)i;
+			return NULL;
+		}
+		choices_add(&choices, known);
+	}
+	return choices_refuse(&choices, "resource", name);
+}
+
+static struct error *choose_metric(struct query *query, const struct selection *selection)
+{
+	bool ranged = selection->from || selection->to;
+	query->metric = selection->at || ranged ? &metric_live : &metric_peak;
+	if (selection->metric)
+		TRY(metric_named(selection->metric, &query->metric));
+
+	const char *name = query->metric->name;
+	unsigned traits = query->metric->traits;
+	if (selection->at && ranged)
+		return error_new(
+			"--at names one moment, and --from and --to a window; give one or the other");
+	if (query->metric == &metric_peak && selection->at && strcasecmp(selection->at, "peak") == 0)
+		return NULL;
+	if (selection->at && !(traits & METRIC_AT) && traits & METRIC_WINDOW)
+		return error_new("the metric '%s' covers a stretch of time; give --from or --to, not --at",
+				 name);
+	if (ranged && !(traits & METRIC_WINDOW) && traits & METRIC_AT)
+		return error_new("the metric '%s' is for one moment; give --at, not --from or --to", name);
+	if ((selection->at || ranged) && !(traits & (METRIC_AT | METRIC_WINDOW)))
+		return error_new("the metric '%s' has its own moment; for another, use --metric live", name);
+	return NULL;
+}
+
+bool query_uses_cells(const struct query *query)
+{
+	return !query->window.whole && query->metric->traits & METRIC_WINDOW &&
+	       !(query->metric->traits & METRIC_AT && window_is_peak(&query->window));
+}
+
+static struct error *check_answerable(const struct query *query)
+{
+	if (query_uses_cells(query) && !analysis_has_history(query->analysis))
+		return error_new("this profile lacks the history that moments need%s",
+				 query->profile->damage ? ", because the file is cut off or damaged" : "");
+	return query->metric->check ? query->metric->check(query) : NULL;
+}
+
+struct error *query_new(const struct analysis *analysis, const struct selection *selection,
+			struct query **out)
+{
+	SCOPED(query) struct query *query = NEW(struct query);
+	query->analysis = analysis;
+	query->profile = analysis->profile;
+	query->stacks = analysis->stacks;
+	TRY(choose_resource(query, selection->resource));
+	TRY(choose_metric(query, selection));
+	TRY(window_parse(query->profile, query->resource, selection->from,
+			 selection->at ? selection->at : selection->to, &query->window));
+	TRY(filter_sites(query, selection));
+	TRY(check_answerable(query));
+	*out = TAKE(query);
+	return NULL;
+}
+
+void query_free(struct query *query)
+{
+	if (!query)
+		return;
+	array_free(&query->sites);
+	free(query->processes);
+	free(query->threads);
+	free(query);
+}
+
+struct query query_with_metric(const struct query *query, const struct metric *metric)
+{
+	struct query other = *query;
+	other.metric = metric;
+	return other;
+}
+
+struct query query_with_window(const struct query *query, struct window window)
+{
+	struct query other = *query;
+	other.window = window;
+	return other;
+}
+
+bool query_supports(const struct query *query, const struct metric *metric)
+{
+	struct query other = query_with_metric(query, metric);
+	SCOPED(error) struct error *err = check_answerable(&other);
+	return !err;
+}
+
+/// A count is an estimate of bytes divided by the size of a block, for which the site's mean stands in.
+static void add_sampling_doubt(const struct site *site, struct amount amount, struct value *sum)
+{
+	double block_bytes = GREATER(share_of(site->allocated.bytes, site->allocated.count), 1);
+	sum->bytes_doubt.variance += (double)amount.bytes * site->spread_bytes;
+	sum->count_doubt.variance += (double)amount.count * site->spread_bytes / block_bytes;
+	sum->estimated = true;
+}
+
+/// The truth lies between nothing and the most that the site can have had.
+static uint64_t slack(uint64_t figure, uint64_t most)
+{
+	return GREATER(figure, most - LESSER(figure, most));
+}
+
+static void add_coarse_doubt(const struct query *query, uint32_t row, struct amount amount, struct value *sum)
+{
+	const struct site *site = &query->profile->sites.items[row];
+	struct amount most = { site->allocated.count, site->own_peak_bytes };
+	if (!(query->metric->traits & METRIC_HELD)) {
+		struct query whole = *query;
+		whole.window.whole = true;
+		most = query->metric->measure(&whole, row);
+	}
+	sum->count_doubt.slack += slack(amount.count, most.count);
+	sum->bytes_doubt.slack += slack(amount.bytes, most.bytes);
+	sum->estimated |= most.count > 0;
+}
+
+void query_add(const struct query *query, uint32_t row, struct value *sum)
+{
+	const struct site *site = &query->profile->sites.items[row];
+	struct amount amount = query->metric->measure(query, row);
+	sum->amount.count += amount.count;
+	sum->amount.bytes += amount.bytes;
+	if (site->flags & SITE_ESTIMATED)
+		add_sampling_doubt(site, amount, sum);
+	if (site->flags & SITE_COARSE && query->window.rough && query_uses_cells(query))
+		add_coarse_doubt(query, row, amount, sum);
+}
+
+struct value query_total(const struct query *query)
+{
+	struct value total = { 0 };
+	ARRAY_EACH(site, &query->sites)
+		query_add(query, *site, &total);
+	return total;
+}
+
+static bool is_sized(const struct query *query)
+{
+	return query->profile->resources.items[query->resource].sized;
+}
+
+struct reading query_reading(const struct query *query, const struct value *value)
+{
+	if (query->metric->traits & METRIC_COUNTS)
+		return value_count(value);
+	struct reading reading = value_bytes(value);
+	reading.is_bytes = is_sized(query);
+	return reading;
+}
+
+bool query_other_reading(const struct query *query, const struct value *value, struct reading *out)
+{
+	if (!is_sized(query) || query->metric->traits & METRIC_NO_BYTES)
+		return false;
+	*out = query->metric->traits & METRIC_COUNTS ? value_bytes(value) : value_count(value);
+	return true;
+}

@@ -1,0 +1,76 @@
+/// A question about a profile: which sites, which stretch of the run, and which metric.
+///
+/// It gives a value for each site. These add them up, and every view shows one of them:
+///   ranking.h  by the user's own frame     tree.h    along stacks, pruned    walk.h      the same, streamed
+///   groups.h   by process, thread, ...     listing.h by whole stack          timeline.h  over time
+#pragma once
+
+#include "query/analysis.h"
+#include "query/metric.h"
+#include "query/value.h"
+#include "query/window.h"
+
+/// The selectors as the user typed them. A zeroed one asks for the peak of the whole heap.
+/// A site must match one word of each list that has any, and none of `ignore`.
+struct selection {
+	const char *metric; ///< Without one, `peak`; or `live` if a moment is given.
+	const char *resource;
+	const char *at, *from, *to; ///< See window_parse().
+	struct words processes; ///< Process ids, programs' names, or parts of command lines.
+	struct words threads; ///< Thread ids or names.
+	struct words ranks; ///< Numbers, or ranges such as 0-3.
+	struct words contexts; ///< Names, or paths such as a/b. Each includes the contexts inside it.
+	struct words focus, ignore; ///< Extended regular expressions for a function anywhere in the stack.
+};
+
+/// The `profile_part`s to load for `selection`. With `every_metric`, enough for query_with_metric() too.
+unsigned selection_parts(const struct selection *selection, bool every_metric);
+
+/// Read-only once made.
+struct query {
+	const struct analysis *analysis;
+	const struct profile *profile;
+	const struct stacks *stacks;
+	const struct metric *metric;
+	uint16_t resource;
+	struct window window;
+	ARRAY(uint32_t) sites; ///< The selected ones, in order.
+	bool *processes, *threads; ///< By row: whether the selectors allow it.
+	bool filtered; ///< A selector other than the resource may have left sites out.
+	bool has_estimates; ///< Some selected site was sampled.
+};
+
+/// `analysis` must outlive the result; `selection` need not. Fails, and names what there is, on a word that
+/// matches nothing; a pattern may match nothing.
+MUST_USE struct error *query_new(const struct analysis *analysis, const struct selection *selection,
+				 struct query **out);
+void query_free(struct query *query);
+DEFINE_DROP(query)
+
+/// The same sites, asked another way. These cost nothing, borrow from `query`, and are not freed.
+struct query query_with_metric(const struct query *query, const struct metric *metric);
+struct query query_with_window(const struct query *query, struct window window);
+/// Whether the profile can answer `metric`.
+bool query_supports(const struct query *query, const struct metric *metric);
+/// Whether the figures are for the moments that the window's ends were rounded to, and not for the peak.
+bool query_uses_cells(const struct query *query);
+
+/// Adds a site's value to `sum`.
+void query_add(const struct query *query, uint32_t site, struct value *sum);
+struct value query_total(const struct query *query);
+
+/// The half of an amount that the metric is about, by which things are ranked.
+static inline uint64_t query_weight(const struct query *query, struct amount amount)
+{
+	return query->metric->traits & METRIC_COUNTS ? amount.count : amount.bytes;
+}
+
+static inline uint64_t query_site_weight(const struct query *query, uint32_t site)
+{
+	return query_weight(query, query->metric->measure(query, site));
+}
+
+/// The same half of a value, to show.
+struct reading query_reading(const struct query *query, const struct value *value);
+/// The other half, if it tells something more.
+bool query_other_reading(const struct query *query, const struct value *value, struct reading *out);

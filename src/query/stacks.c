@@ -1,0 +1,71 @@
+#include "query/stacks.h"
+
+#include "base/memory.h"
+#include "query/labels.h"
+
+static const struct frame_labels *labels_of(const struct stacks *stacks, uint32_t node)
+{
+	return &stacks->frames.items[node ? stacks->nodes[node].frame : 0];
+}
+
+struct stacks *stacks_new(const struct profile *profile, const struct stack_options *options)
+{
+	static const struct stack_options defaults;
+	options = options ? options : &defaults;
+
+	struct stacks *stacks = NEW(struct stacks);
+	stacks->profile = profile;
+	stacks->nodes = profile->nodes.items;
+	stacks->node_count = profile->nodes.count;
+	labels_choose(stacks, options);
+	if (options->fold_recursion)
+		recursion_fold(stacks);
+
+	uint32_t *own = stacks->own_nodes = NEW_ARRAY(uint32_t, stacks->node_count);
+	for (uint32_t node = 1; node < stacks->node_count; node++)
+		own[node] = labels_of(stacks, node)->own_count ? node : own[stacks->nodes[node].parent];
+	return stacks;
+}
+
+void stacks_free(struct stacks *stacks)
+{
+	if (!stacks)
+		return;
+	array_free(&stacks->labels);
+	array_free(&stacks->frames);
+	array_free(&stacks->spelled);
+	array_free(&stacks->folded_nodes);
+	free(stacks->folded_node_of);
+	free(stacks->own_nodes);
+	string_pool_free(&stacks->made_names);
+	free(stacks);
+}
+
+struct stack_end stacks_end(const struct stacks *stacks, uint32_t node, bool fold_wrappers)
+{
+	uint32_t own = fold_wrappers ? stacks->own_nodes[node] : 0;
+	if (own)
+		return (struct stack_end){ own, labels_of(stacks, own)->own_count };
+	while (node && !labels_of(stacks, node)->count)
+		node = stacks->nodes[node].parent;
+	return (struct stack_end){ node, labels_of(stacks, node)->count };
+}
+
+struct stack_end stacks_caller(const struct stacks *stacks, struct stack_end end)
+{
+	if (end.count > 1)
+		return (struct stack_end){ end.node, end.count - 1 };
+	return stacks_end(stacks, stacks->nodes[end.node].parent, false);
+}
+
+void stacks_spell(const struct stacks *stacks, struct stack_end end, struct label_list *labels)
+{
+	labels->count = 0;
+	for (; end.count; end = stacks_caller(stacks, end))
+		array_add(labels, stacks_innermost(stacks, end));
+	for (size_t low = 0, high = labels->count; low + 1 < high; low++, high--) {
+		uint32_t inner = labels->items[low];
+		labels->items[low] = labels->items[high - 1];
+		labels->items[high - 1] = inner;
+	}
+}

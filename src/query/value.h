@@ -1,0 +1,35 @@
+/// Sums of blocks, and how sure they are.
+#pragma once
+
+#include "profile/profile.h"
+
+/// How far one half of a value may be from the truth.
+struct doubt {
+	double variance; ///< From sampling.
+	uint64_t slack; ///< The most that sites with a coarse history can be off.
+};
+
+/// A zeroed one is an exact nothing. Show it through a `reading`.
+struct value {
+	struct amount amount;
+	struct doubt count_doubt, bytes_doubt;
+	bool estimated;
+};
+
+/// One figure, ready to show. Every view marks an estimate, and gives its error.
+struct reading {
+	uint64_t number;
+	uint64_t error; ///< The truth is within this distance, at least 95 times in 100.
+	bool estimated;
+	bool is_bytes; ///< Otherwise it is a count.
+};
+
+void value_add(struct value *sum, const struct value *value);
+struct reading value_count(const struct value *value);
+struct reading value_bytes(const struct value *value);
+
+/// The part of `whole` that `part` is, from 0 to 1; 0 if `whole` is.
+static inline double share_of(uint64_t part, uint64_t whole)
+{
+	return whole ? (double)part / (double)whole : 0;
+}

@@ -1,0 +1,39 @@
+/// Moments as users name them, and the stretch of the run between two.
+#pragma once
+
+#include "base/error.h"
+#include "base/units.h"
+#include "profile/profile.h"
+
+/// One end of a window.
+struct when {
+	uint32_t moment; ///< A row of the profile's moments: the nearest, if none is at `asked_time`.
+	uint64_t asked_time;
+	bool is_peak; ///< The peak was asked for, which generally lies between two moments.
+};
+
+/// Blocks allocated from one moment to another.
+struct window {
+	struct when from, to;
+	bool given; ///< The user named a moment.
+	bool whole; ///< From the start to the end, which needs no cells.
+	bool rough; ///< An end is a tick, where SITE_COARSE sites are not exact.
+};
+
+/// Either end may be NULL, or `start`, `end`, `peak`, a time in the profile's unit, or the name of a mark or
+/// snapshot. A repeated name means its first use in `from` and its last in `to`; `NAME#2` is its second.
+MUST_USE struct error *window_parse(const struct profile *profile, uint16_t resource, const char *from,
+				    const char *to, struct window *out);
+/// Between two rows of the profile's moments.
+struct window window_between(const struct profile *profile, uint32_t from, uint32_t to);
+
+/// From the start to the peak: what was live at its end is known exactly, without any rounding.
+static inline bool window_is_peak(const struct window *window)
+{
+	return window->to.is_peak && !window->from.moment;
+}
+
+/// What to type for a moment: "start", "end", "loaded", "request#2", or its time. The caller frees it.
+char *moment_name(const struct profile *profile, uint32_t moment);
+/// A time in the profile's unit: "2.5 s", "1,200 calls", "3.0 MiB allocated".
+struct figure format_time(const struct profile *profile, uint64_t time);

@@ -1,0 +1,114 @@
+/// Which code allocates on behalf of its caller. In a pattern, `*` stands for any text.
+#include "query/labels.h"
+
+#include "base/macros.h"
+
+#include <string.h>
+
+// clang-format off
+static const char *const functions[] = {
+	// C++, and the containers of common libraries.
+	"operator new*", "std::*", "__gnu_cxx::*", "__cxa_allocate_*", "__cxxabiv1::*", "boost::container::*",
+	"boost::unordered::*", "absl::*container_internal::*", "llvm::allocate_buffer", "llvm::safe_*alloc",
+	"llvm::SmallVector*", "llvm::DenseMap*", "llvm::SmallDenseMap*", "llvm::SmallPtrSet*", "llvm::StringMap*",
+	"llvm::BumpPtrAllocatorImpl*", "llvm::MallocAllocator::*", "llvm::FoldingSetBase::*", "*::operator new*",
+	"QArrayData::*", "Eigen::internal::*aligned_*",
+	// Rust.
+	"alloc::*", "core::*", "hashbrown::*", "<alloc::*", "<core::*", "<std::*", "<hashbrown::*", "<T as *",
+	"<I as *", "<&*as core::*", "<* as alloc::*", "__rust_*", "__rdl_*", "__rg_*", "__rustc*",
+	// The allocator's names, with or without a prefix: xmalloc, g_malloc0, sqlite3Malloc, CRYPTO_zalloc.
+	"malloc", "calloc", "realloc", "?malloc*", "?calloc*", "?realloc*", "xnmalloc", "xnrealloc", "x2*realloc",
+	"xzalloc", "xi*alloc", "xpalloc", "xmemdup*", "xstr*dup*", "x*asprintf", "*_xmalloc*", "*_xcalloc*",
+	"*_xrealloc*", "safe_*alloc", "checked_*alloc", "*_strdup", "*_strndup", "g_*alloc*", "g_memdup*",
+	"g_strdup*", "CRYPTO_*alloc", "av_*alloc*", "_obstack_*", "sqlite3*Malloc*", "sqlite3*Realloc*",
+	"sqlite3_*alloc*", "sqlite3DbStr*Dup", "dbMallocRawFinish", "dbReallocFinish", "ztry*alloc*",
+	// The C library, for when it is linked in or inlined.
+	"strdup", "strndup", "__strdup", "__strndup", "wcsdup", "asprintf", "vasprintf", "getline", "getdelim",
+	"reallocarray", "_IO_*", "__GI_*", "__libc_*", "_start",
+	// Interpreters.
+	"PyMem_*", "_PyMem_*", "PyObject_*alloc", "_PyObject_*alloc", "pymalloc_*", "_PyObject_GC_*",
+	"_PyObject_New*", "PyType_GenericAlloc", "_PyType_AllocNoTrack", "gc_alloc", "PyDataMem_*",
+	"Perl_safesys*", "Perl_savepv*", "luaM_*", "l_alloc", "Rf_alloc*", "R_alloc", "R_chk_*alloc", "GetNewPage",
+	"ruby_x*alloc*", "objspace_x*alloc*", "jl_gc_*alloc*", "ijl_gc_*alloc*", "_gfortran_*",
+};
+
+static const char *const files[] = {
+	"*/include/c++/*", "/rustc/*", "/usr/src/rustc-*", "library/alloc/*", "library/core/*", "library/std/*",
+};
+
+/// A system library works for whoever called it, whether or not its functions have names.
+static const char *const modules[] = {
+	"libc.so*", "libc-2.*", "libpthread*", "libdl.so*", "libdl-2.*", "ld-linux*", "ld-2.*", "libstdc++.so*",
+	"libc++.so*", "libc++abi.so*", "libgcc_s.so*", "libgfortran.so*", "libstd-*.so", "libjemalloc.so*",
+	"libtcmalloc*", "libmimalloc*",
+};
+// clang-format on
+
+/// `?` stands for one character. Unlike in fnmatch(), brackets are plain text, as in `operator new[]`.
+static bool matches(const char *pattern, const char *text)
+{
+	const char *star = NULL, *resume = NULL;
+	while (*text) {
+		if (*pattern == '*') {
+			star = ++pattern;
+			if (!*star)
+				return true;
+			resume = text;
+		} else if (*pattern == *text || *pattern == '?') {
+			pattern++;
+			text++;
+		} else if (star) {
+			resume = *star == '?' ? resume + 1 : strchr(resume + 1, *star);
+			if (!resume)
+				return false;
+			pattern = star;
+			text = resume;
+		} else {
+			return false;
+		}
+	}
+	return !pattern[strspn(pattern, "*")];
+}
+
+static bool matches_any(const char *const *patterns, size_t count, const char *text)
+{
+	for (size_t i = 0; i < count; i++)
+		if (matches(patterns[i], text))
+			return true;
+	return false;
+}
+
+/// Drops template arguments, which name other code, and suffixes such as `.part.0`. Cuts at `capacity`.
+static void bare_name(const char *name, char *bare, size_t capacity)
+{
+	size_t length = 0, depth = 0;
+	for (const char *at = name; *at && length + 1 < capacity; at++) {
+		if (*at == '<' && at > name)
+			depth++;
+		else if (*at == '>' && depth)
+			depth--;
+		else if (*at == '.' && !depth)
+			break;
+		else if (!depth)
+			bare[length++] = *at;
+	}
+	bare[length] = '\0';
+}
+
+bool wrapper_function(const char *name, const struct words *more)
+{
+	char bare[256];
+	bare_name(name, bare, sizeof bare);
+	return matches_any(functions, LENGTH(functions), bare) ||
+	       matches_any(more->items, more->count, name) || matches_any(more->items, more->count, bare);
+}
+
+bool wrapper_file(const char *path)
+{
+	return matches_any(files, LENGTH(files), path);
+}
+
+bool wrapper_module(const char *path)
+{
+	return matches_any(modules, LENGTH(modules), basename(path));
+}
