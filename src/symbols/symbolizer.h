@@ -8,6 +8,7 @@ struct symbolizer_options {
 	const char *sysroot; ///< Where the profiled machine's files are, or NULL.
 	bool debuginfod; ///< Ask the servers in DEBUGINFOD_URLS.
 	uint64_t debuginfod_limit_ns; ///< For all downloads together; 0 for the default.
+	bool no_cache; ///< Neither read nor write the user's cache of names.
 	/// Called now and then, on the resolving thread. May be NULL.
 	void (*progress)(void *context, const char *module, size_t done_frames, size_t total_frames);
 	void *context;
