@@ -14,6 +14,9 @@ foreach(source ${sources})
 	set_tests_properties(unit.${name} PROPERTIES LABELS unit FIXTURES_REQUIRED built TIMEOUT 120)
 endforeach()
 
+add_executable(frame_tool tools/frame_tool.c)
+target_link_libraries(frame_tool PRIVATE profile)
+
 add_test(NAME build_unit_tests COMMAND ${CMAKE_COMMAND} --build ${PROJECT_BINARY_DIR} --target unit_tests)
 set_tests_properties(build_unit_tests PROPERTIES FIXTURES_SETUP built)
 

@@ -6,9 +6,11 @@
 #include <string.h>
 
 extern const struct command help_command;
+extern const struct command symbolize_command;
 
 // clang-format off
 const struct command *const commands[] = {
+	&symbolize_command,
 	&help_command,
 	NULL,
 };

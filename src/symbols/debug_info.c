@@ -36,8 +36,8 @@ struct assignment {
 
 static struct error *begin_dwarf(struct elf_file *file, Dwarf **out)
 {
-	static const char *const needed[] = { ".debug_info",	    ".debug_abbrev", ".debug_aranges",
-					      ".debug_line",	    ".debug_str",    ".debug_line_str",
+	static const char *const needed[] = { ".debug_info",        ".debug_abbrev", ".debug_aranges",
+					      ".debug_line",        ".debug_str",    ".debug_line_str",
 					      ".debug_str_offsets", ".debug_addr",   ".debug_ranges",
 					      ".debug_rnglists",    ".debug_types",  NULL };
 	TRY(error_wrap(elf_file_inflate_only(file, needed), "%s", file->path));
@@ -83,7 +83,8 @@ static void add_unlisted_ranges(struct debug_info *info)
 		map_put(&listed, range->unit, 1);
 	size_t header_size;
 	for (Dwarf_Off at = 0, next;
-	     dwarf_nextcu(info->dwarf, at, &next, &header_size, NULL, NULL, NULL) == 0 && next > at; at = next) {
+	     dwarf_nextcu(info->dwarf, at, &next, &header_size, NULL, NULL, NULL) == 0 && next > at;
+	     at = next) {
 		Dwarf_Die unit;
 		if (map_get(&listed, at + header_size) || !dwarf_offdie(info->dwarf, at + header_size, &unit))
 			continue;
@@ -150,7 +151,8 @@ static size_t assign_units(const struct debug_info *info, struct batch *batch, s
 		assignments[i] = (struct assignment){ .index = i };
 	ARRAY_EACH(range, &info->ranges) {
 		BATCH_EACH(item, batch, range->start, range->end) {
-			// Of the units that each had a copy of an inline function, the linker kept the first's.
+			// Of the units that each had a copy of an inline function, the linker kept the
+			// first's.
 			Dwarf_Off *unit = &assignments[item - batch->items].unit;
 			count += !*unit;
 			*unit = *unit ? LESSER(*unit, range->unit) : range->unit;
@@ -170,7 +172,8 @@ static bool find_functions(struct debug_info *info, Dwarf_Die *unit, Dwarf_Die *
 {
 	uint8_t type;
 	// libdw would open a shared file by its name alone, be it from another build.
-	if (info->files->lacks_shared || dwarf_cu_info(unit->cu, NULL, &type, NULL, root, NULL, NULL, NULL) != 0)
+	if (info->files->lacks_shared ||
+	    dwarf_cu_info(unit->cu, NULL, &type, NULL, root, NULL, NULL, NULL) != 0)
 		return false;
 	if (type != DW_UT_skeleton) {
 		*root = *unit;
@@ -193,10 +196,12 @@ static size_t resolve_unit(struct debug_info *info, Dwarf_Off offset, struct uni
 	Dwarf_Word lines_offset;
 	if (dwarf_formudata(dwarf_attr(&unit, DW_AT_stmt_list, &attribute), &lines_offset) != 0)
 		lines_offset = UINT64_MAX;
-	const char *directory =
-		info->files->lacks_shared ? NULL : dwarf_formstring(dwarf_attr(&unit, DW_AT_comp_dir, &attribute));
+	const char *directory = info->files->lacks_shared
+					? NULL
+					: dwarf_formstring(dwarf_attr(&unit, DW_AT_comp_dir, &attribute));
 	SCOPED(line_table)
-	struct line_table *lines = line_table_new(&info->sections, lines_offset, directory, &walk.places->profile->strings);
+	struct line_table *lines =
+		line_table_new(&info->sections, lines_offset, directory, &walk.places->profile->strings);
 
 	map_put(&info->walked_units, offset, 1);
 	walk.lines = lines;
@@ -221,7 +226,9 @@ void debug_info_resolve(struct debug_info *info, struct batch *batch, struct pla
 	SCOPED(function_names)
 	struct function_names *names = function_names_new(info->symbols, &places->profile->strings);
 	SCOPED(array) struct batch part = { 0 };
-	struct unit_walk walk = { .batch = &part, .names = names, .places = places, .code_start = info->sections.code_start };
+	struct unit_walk walk = {
+		.batch = &part, .names = names, .places = places, .code_start = info->sections.code_start
+	};
 	size_t mapped_bytes = 0;
 	for (size_t first = 0; first < batch->count; first += part.count) {
 		Dwarf_Off unit = assignments[first].unit;

@@ -37,9 +37,9 @@ static void erase(char *from, const char *to)
 
 static void cut_suffixes(char *symbol)
 {
-	static const char *const clones[] = { "isra",	    "constprop", "part",    "cold",    "lto_priv",
-					      "localalias", "clone",	 "_omp_fn", "llvm",    "__uniq",
-					      "__part",	    "specialized" };
+	static const char *const clones[] = { "isra",     "constprop",  "part",   "cold",
+					      "lto_priv", "localalias", "clone",  "_omp_fn",
+					      "llvm",     "__uniq",     "__part", "specialized" };
 	if (!*symbol)
 		return;
 	*strchrnul(symbol + 1, '@') = '\0';
@@ -146,8 +146,8 @@ static void simplify_rust(char *name)
 		erase(at, end + 1);
 	}
 	char *end = *name == '<' ? find_closing(name, '>') : NULL;
-	if (end && !memmem(name, (size_t)(end - name), " as ", 4) && memchr(name, ':', (size_t)(end - name)) &&
-	    (isalpha((unsigned char)name[1]) || name[1] == '_')) {
+	if (end && !memmem(name, (size_t)(end - name), " as ", 4) &&
+	    memchr(name, ':', (size_t)(end - name)) && (isalpha((unsigned char)name[1]) || name[1] == '_')) {
 		erase(end, end + 1);
 		erase(name, name + 1);
 	}

@@ -250,7 +250,8 @@ uint32_t elf_file_crc(const struct elf_file *file)
 	uint8_t block[64 << 10];
 	uint32_t crc = 0;
 	ssize_t got;
-	for (off_t at = 0; (got = TEMP_FAILURE_RETRY(pread(file->fd, block, sizeof block, at))) > 0; at += got)
+	for (off_t at = 0; (got = TEMP_FAILURE_RETRY(pread(file->fd, block, sizeof block, at))) > 0;
+	     at += got)
 		crc = libdeflate_crc32(crc, block, (size_t)got);
 	return crc;
 }

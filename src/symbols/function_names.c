@@ -205,7 +205,8 @@ static char *qualified_name(struct function_names *names, Dwarf_Die *function, c
 		die = declaration_of(scope);
 		enum language language;
 		SCOPED(memory)
-		char *whole = dwarf_tag(&scope) == DW_TAG_subprogram ? demangled_name(&scope, &language) : NULL;
+		char *whole =
+			dwarf_tag(&scope) == DW_TAG_subprogram ? demangled_name(&scope, &language) : NULL;
 		const char *prefix = whole ? whole : scope_name(&scope, name);
 		if (prefix) {
 			SCOPED(memory) char *inner = name;
@@ -224,7 +225,8 @@ static const char *public_name(struct function_names *names, Dwarf_Die *function
 		return name;
 	const char *symbol = string_of(function, DW_AT_linkage_name);
 	const char *alias = symbol_table_public_name(names->symbols, symbol ? symbol : name);
-	return alias && strspn(alias, "_") <= strspn(name, "_") && strncmp(alias, "__GI_", 5) != 0 ? alias : name;
+	return alias && strspn(alias, "_") <= strspn(name, "_") && strncmp(alias, "__GI_", 5) != 0 ? alias
+												   : name;
 }
 
 static char *name_function(struct function_names *names, Dwarf_Die *function, enum language *language)
@@ -261,7 +263,8 @@ struct place function_names_get(struct function_names *names, Dwarf_Die *functio
 		code = source_language(function);
 	enum language language = language_from_dwarf(code);
 	// The assembler describes each alias as a function of its own.
-	SCOPED(memory) char *name = code == DW_LANG_Mips_Assembler ? NULL : name_function(names, &origin, &language);
+	SCOPED(memory)
+	char *name = code == DW_LANG_Mips_Assembler ? NULL : name_function(names, &origin, &language);
 
 	struct place place = { .function = string_pool_intern(names->strings, name), .language = language };
 	map_put(&names->known_by_die, (uintptr_t)origin.addr, (uint32_t)array_add(&names->known, place) + 1);

@@ -213,7 +213,8 @@ struct line_table *line_table_new(const struct line_sections *sections, uint64_t
 	*table = (struct line_table){ .sections = sections, .strings = strings };
 	struct bytes lines = sections->lines;
 	if (offset >= lines.size ||
-	    !read_header(table, &(struct cursor){ lines.start + offset, lines.start + lines.size }, directory)) {
+	    !read_header(table, &(struct cursor){ lines.start + offset, lines.start + lines.size },
+			 directory)) {
 		table->files.count = 0;
 		table->program.failed = true;
 	}
@@ -308,7 +309,8 @@ void line_table_resolve(struct line_table *table, struct batch *batch)
 		unsigned opcode = *program.at++;
 		if (opcode >= table->opcode_base) {
 			now->address += address_step(table, opcode);
-			now->line += (uint32_t)table->line_base + (opcode - table->opcode_base) % table->line_range;
+			now->line += (uint32_t)table->line_base +
+				     (opcode - table->opcode_base) % table->line_range;
 			add_row(table, &machine, batch);
 			continue;
 		}

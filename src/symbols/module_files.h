@@ -13,12 +13,17 @@ struct search_path {
 
 /// Any of these may be NULL.
 struct module_files {
-union { struct {
-	struct elf_file *binary;
-	struct elf_file *separate; ///< A debug file. It can stand in for a binary that is gone.
-	struct elf_file *shared; ///< What dwz moved out of the debug information.
-	struct elf_file *embedded; ///< MiniDebugInfo, opened only when there is no full symbol table.
-}; struct elf_file *all[4]; };
+	union {
+		struct {
+			struct elf_file *binary;
+			struct elf_file
+				*separate; ///< A debug file. It can stand in for a binary that is gone.
+			struct elf_file *shared; ///< What dwz moved out of the debug information.
+			struct elf_file
+				*embedded; ///< MiniDebugInfo, opened only when there is no full symbol table.
+		};
+		struct elf_file *all[4];
+	};
 	bool lacks_shared;
 	/// What was missing or refused, and where we looked: clauses that each start with "; ".
 	char *trouble;

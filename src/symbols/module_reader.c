@@ -62,7 +62,8 @@ static void use_symbols(struct module_reader *reader, const char *reason)
 {
 	const struct module_files *files = reader->files;
 	set_source(reader, NAMES_SYMBOLS,
-		   string_format("symbols of %s%s%s%s", (files->separate ? files->separate : files->binary)->path,
+		   string_format("symbols of %s%s%s%s",
+				 (files->separate ? files->separate : files->binary)->path,
 				 reason ? "; " : "", reason ? reason : "", files->trouble));
 }
 
@@ -86,7 +87,8 @@ static void open_files(struct module_reader *reader, const struct profile *profi
 	bool is_first = !reader->has_file;
 	if (!files->binary && !files->separate) {
 		if (is_first)
-			set_source(reader, NAMES_NONE, string_copy(files->trouble + strspn(files->trouble, "; ")));
+			set_source(reader, NAMES_NONE,
+				   string_copy(files->trouble + strspn(files->trouble, "; ")));
 		module_files_free(files);
 		return;
 	}
@@ -137,7 +139,8 @@ static void sort_distinct(struct batch *batch)
 static void read_debug_info(struct module_reader *reader, struct batch *batch, const struct reading *reading)
 {
 	if (!reader->debug_info) {
-		SCOPED(error) struct error *err = debug_info_open(reader->files, reader->symbols, &reader->debug_info);
+		SCOPED(error)
+		struct error *err = debug_info_open(reader->files, reader->symbols, &reader->debug_info);
 		if (err) {
 			use_symbols(reader, error_text(err));
 			return;
@@ -148,7 +151,8 @@ static void read_debug_info(struct module_reader *reader, struct batch *batch, c
 	if (missing && !reader->is_partial) {
 		reader->is_partial = true;
 		set_source(reader, NAMES_DEBUG_INFO,
-			   string_format("%s; inlined functions are missing without %s", reader->detail, missing));
+			   string_format("%s; inlined functions are missing without %s", reader->detail,
+					 missing));
 	}
 }
 

@@ -48,8 +48,8 @@ static char *find_folder(bool create)
 		else if (is_ours)
 			mkdir(part, 0700);
 	}
-	bool is_private = lstat(path, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
-			  !(status.st_mode & (S_IWGRP | S_IWOTH));
+	bool is_private = lstat(path, &status) == 0 && S_ISDIR(status.st_mode) &&
+			  status.st_uid == geteuid() && !(status.st_mode & (S_IWGRP | S_IWOTH));
 	return is_private ? TAKE(path) : NULL;
 }
 

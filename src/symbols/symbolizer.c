@@ -62,7 +62,8 @@ struct symbolizer *symbolizer_new(const struct symbolizer_options *options)
 						.use_cache = !options->no_cache,
 						.advance = advance,
 						.context = symbolizer };
-	uint64_t limit_ns = options->debuginfod_limit_ns ? options->debuginfod_limit_ns : DEFAULT_DEBUGINFOD_LIMIT_NS;
+	uint64_t limit_ns =
+		options->debuginfod_limit_ns ? options->debuginfod_limit_ns : DEFAULT_DEBUGINFOD_LIMIT_NS;
 	if (options->debuginfod)
 		symbolizer->reading.search.remote = remote_new(limit_ns, show_progress, symbolizer);
 	array_add(&symbolizer->readers, NULL); // The number 0 is the empty text's.
@@ -86,8 +87,9 @@ static struct module_reader *reader_for(struct symbolizer *symbolizer, const str
 					const struct module *module)
 {
 	SCOPED(memory)
-	char *identity = string_format("%s %" PRIu64 " %" PRIu64 " %s", profile_text(profile, module->build_id),
-				       module->file_bytes, module->modified_ns, profile_text(profile, module->path));
+	char *identity =
+		string_format("%s %" PRIu64 " %" PRIu64 " %s", profile_text(profile, module->build_id),
+			      module->file_bytes, module->modified_ns, profile_text(profile, module->path));
 	uint32_t number = string_pool_intern(&symbolizer->identities, identity);
 	if (number == symbolizer->readers.count)
 		array_add(&symbolizer->readers, module_reader_new());
@@ -121,7 +123,8 @@ static uint32_t transfer_place(struct transfer *transfer, uint32_t row)
 		while (places[next].inlined_into && !transfer->copies[places[next].inlined_into])
 			next = places[next].inlined_into;
 		struct place place = places[next];
-		place.function = profile_intern(transfer->to->profile, profile_text(transfer->from, place.function));
+		place.function =
+			profile_intern(transfer->to->profile, profile_text(transfer->from, place.function));
 		place.file = profile_intern(transfer->to->profile, profile_text(transfer->from, place.file));
 		place.inlined_into = transfer->copies[place.inlined_into];
 		transfer->copies[next] = place_index_add(transfer->to, place);
@@ -152,13 +155,15 @@ static void apply_names(const struct module_reader *reader, struct place_index *
 	ARRAY_EACH(row, frames) {
 		struct frame *frame = &profile->frames.items[*row];
 		uint32_t found = module_reader_place(reader, frame->address);
-		unsigned old_worth = place_worth(profile, frame->place), worth = place_worth(reader->known, found);
+		unsigned old_worth = place_worth(profile, frame->place),
+			 worth = place_worth(reader->known, found);
 		if (worth + wins_ties > old_worth)
 			frame->place = transfer_place(&transfer, found);
 		knew_better |= worth < old_worth;
 		has_names |= frame->place != 0;
 	}
-	if (!has_names || reader->source > module->names || (reader->source == module->names && !knew_better)) {
+	if (!has_names || reader->source > module->names ||
+	    (reader->source == module->names && !knew_better)) {
 		module->names = has_names ? reader->source : NAMES_NONE;
 		module->names_detail = profile_intern(profile, reader->detail);
 	}

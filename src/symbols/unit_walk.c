@@ -111,7 +111,8 @@ static bool visit(struct walker *walker, Dwarf_Die *die, const struct scope *out
 /// `children_end` is the zero byte that ends them, if we have been there.
 static int next_sibling(const struct walker *walker, Dwarf_Die *die, uint8_t *children_end, Dwarf_Die *next)
 {
-	if (!children_end || !dwarf_die_addr_die(walker->dwarf, children_end + 1, next) || next->cu != die->cu) {
+	if (!children_end || !dwarf_die_addr_die(walker->dwarf, children_end + 1, next) ||
+	    next->cu != die->cu) {
 		*next = (Dwarf_Die){ 0 };
 		return dwarf_siblingof(die, next);
 	}
@@ -128,8 +129,9 @@ static uint8_t *walk_children(struct walker *walker, Dwarf_Die *parent, const st
 		return NULL;
 	for (; outer->number || walker->unclaimed_count; die = next) {
 		struct scope inner;
-		uint8_t *end = visit(walker, &die, outer, &inner) ? walk_children(walker, &die, &inner, depth + 1)
-								  : NULL;
+		uint8_t *end = visit(walker, &die, outer, &inner)
+				       ? walk_children(walker, &die, &inner, depth + 1)
+				       : NULL;
 		if (!outer->number && !walker->unclaimed_count)
 			break;
 		int status = next_sibling(walker, &die, end, &next);
