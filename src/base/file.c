@@ -7,6 +7,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
+#include <string.h>
 #include <sys/random.h>
 #include <sys/stat.h>
 
@@ -68,21 +70,34 @@ static char *draft_name(const char *path)
 	uint64_t noise;
 	if (getrandom(&noise, sizeof noise, GRND_NONBLOCK) != sizeof noise)
 		noise = clock_now_ns();
-	return string_format("%s.%012" PRIx64 ".part", path, noise >> 16);
+	const char *slash = strrchr(path, '/');
+	size_t folder_length = slash ? (size_t)(slash + 1 - path) : 0;
+	size_t kept = folder_length + strnlen(path + folder_length, NAME_MAX - sizeof ".123456789abc.part");
+	return string_format("%.*s.%012" PRIx64 ".part", (int)kept, path, noise >> 16);
+}
+
+/// Such a path may lead to a regular file, which its owner has open and may have written to.
+static bool names_descriptor(const char *path)
+{
+	return strncmp(path, "/dev/std", 8) == 0 || strncmp(path, "/dev/fd/", 8) == 0 ||
+	       strncmp(path, "/proc/self/fd/", 14) == 0;
 }
 
 struct error *replacement_open(const char *path, struct replacement **out)
 {
-	SCOPED(replacement) struct replacement *replacement = NEW(struct replacement);
 	struct stat old;
 	bool exists = stat(path, &old) == 0;
+	if (!exists && (errno != ENOENT || !*path))
+		return error_from_errno(errno, "cannot write %s", *path ? path : "a file with an empty name");
+
+	SCOPED(replacement) struct replacement *replacement = NEW(struct replacement);
 	// A symbolic link stays, and its target is replaced.
 	char *target = exists ? realpath(path, NULL) : NULL;
 	replacement->path = target ? target : string_copy(path);
 	replacement->fd = -1;
 
-	if (exists && !S_ISREG(old.st_mode)) {
-		replacement->fd = open(path, O_WRONLY | O_CLOEXEC);
+	if (exists && (!S_ISREG(old.st_mode) || names_descriptor(path))) {
+		replacement->fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
 	} else if (!exists || access(path, W_OK) == 0) {
 		SCOPED(memory) char *draft = draft_name(replacement->path);
 		mode_t mode = exists ? old.st_mode & 0777 : 0666;
@@ -92,6 +107,8 @@ struct error *replacement_open(const char *path, struct replacement **out)
 	}
 	if (replacement->fd < 0)
 		return error_from_errno(errno, "cannot write %s", path);
+	if (exists && replacement->draft_path)
+		fchmod(replacement->fd, old.st_mode & 0777); // Gives back what the umask took.
 	*out = TAKE(replacement);
 	return NULL;
 }

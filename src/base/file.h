@@ -15,7 +15,8 @@ PRINTF(3) bool file_peek(char *text, size_t capacity, const char *path_format, .
 /// Writes everything, through interruptions and short writes.
 MUST_USE struct error *file_write_all(int fd, const void *bytes, size_t size);
 
-/// A file that takes the place of `path` only once it is whole. Devices and pipes are written directly.
+/// A file that takes the place of `path` only once it is whole. Devices, pipes and descriptors
+/// such as /dev/stdout are written directly.
 struct replacement;
 
 MUST_USE struct error *replacement_open(const char *path, struct replacement **out);

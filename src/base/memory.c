@@ -39,7 +39,8 @@ void *memory_copy(const void *memory, size_t size)
 
 static size_t mapped_size(size_t size)
 {
-	return size < HUGE_PAGE_BYTES ? size : (size + HUGE_PAGE_BYTES - 1) & -(size_t)HUGE_PAGE_BYTES;
+	return size < HUGE_PAGE_BYTES ? GREATER(size, 1)
+				      : (size + HUGE_PAGE_BYTES - 1) & -(size_t)HUGE_PAGE_BYTES;
 }
 
 void *pages_new(size_t size)

@@ -14,8 +14,10 @@ struct unit {
 };
 
 static const struct unit size_units[] = {
-	{ "||b|byte|bytes|", 1 }, { "|k|kb|ki|kib|", KIB },       { "|m|mb|mi|mib|", MIB },
-	{ "|g|gb|gi|gib|", GIB }, { "|t|tb|ti|tib|", GIB << 10 }, { 0 },
+	{ "||b|byte|bytes|", 1 },       { "|k|kb|ki|kib|", KIB },
+	{ "|m|mb|mi|mib|", MIB },       { "|g|gb|gi|gib|", GIB },
+	{ "|t|tb|ti|tib|", GIB << 10 }, { "|pb|pib|", GIB << 20 },
+	{ "|eb|eib|", GIB << 30 },      { 0 },
 };
 
 static const struct unit time_units[] = {
@@ -132,7 +134,7 @@ struct figure format_size(uint64_t bytes)
 struct figure format_duration(uint64_t ns)
 {
 	struct figure figure;
-	uint64_t seconds = (ns + NS_PER_S / 2) / NS_PER_S;
+	uint64_t seconds = ns / NS_PER_S + (ns % NS_PER_S >= NS_PER_S / 2);
 	if (ns < 999500 * NS_PER_US)
 		snprintf(figure.text, sizeof figure.text, "%.*f ms", ns && ns < 9950 * NS_PER_US,
 			 (double)ns / 1e6);

@@ -26,7 +26,7 @@ static inline bool varint_get(const uint8_t **at, const uint8_t *end, uint64_t *
 		sum |= (uint64_t)(byte & 0x7f) << shift;
 		if (byte < 0x80) {
 			*value = sum;
-			return true;
+			return shift < 63 || byte <= 1;
 		}
 	}
 	return false;

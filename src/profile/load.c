@@ -64,12 +64,15 @@ static bool decode_column(struct rows rows, struct column column, const uint8_t 
 {
 	uint64_t value = 0, stored;
 	const size_t row_size = rows.table->row_size;
+	const uint64_t largest = UINT64_MAX >> (64 - 8 * column.size);
 	for (size_t i = 0; i < rows.count; i++) {
 		if (!varint_get(&at, end, &stored))
 			return false;
 		value = column.coding == CODING_PLAIN   ? stored
 			: column.coding == CODING_DELTA ? value + zigzag_decode(stored)
 							: rows.first_index + i - stored;
+		if (value > largest)
+			return false;
 		column_set(&column, rows.first + i * row_size, value);
 	}
 	return at == end;
@@ -161,6 +164,8 @@ static struct error *read_header(FILE *file)
 		return error_new("this is not a heaptally profile");
 	if (got < sizeof header)
 		return error_new("the file is cut short within its header");
+	if (!header.version)
+		return error_new("its header is damaged");
 	if (header.version > PROFILE_VERSION)
 		return error_new(
 			"it has format version %u, which needs a newer heaptally (this one reads up to %d)",

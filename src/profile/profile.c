@@ -31,6 +31,7 @@ struct profile *profile_copy(const struct profile *profile)
 			*table_array(table, copy) =
 				(struct any_array){ memory_copy(rows.items, size), rows.count, rows.count };
 	}
+	copy->damage = profile->damage ? string_copy(profile->damage) : NULL;
 	return copy;
 }
 
