@@ -1,0 +1,95 @@
+"""What a benchmark works with: a scratch folder, the workloads, and ways to run them under each tool."""
+import json
+import math
+import shutil
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from measure import Cost, Failure, measure
+from tools import tools_for
+
+ROOT = Path(__file__).resolve().parents[1]
+SOURCES = ROOT / "bench/workloads"
+
+WORKLOADS = {
+    "python": ["/usr/bin/python3", f"{SOURCES}/parse.py"],
+    "sqlite": ["sqlite3", ":memory:", f'.read "{SOURCES}/orders.sql"'],
+    "lua": ["lua5.4", f"{SOURCES}/trees.lua"],
+    "perl": ["perl", f"{SOURCES}/words.pl"],
+    "clang": ["clang++", "-O1", "-c", f"{SOURCES}/templates.cpp", "-o", "/dev/null"],
+    "jq": ["jq", "-n", "-f", f"{SOURCES}/group.jq"],
+    "threads": ["./handoff", "4", "1500000"],
+}
+FAILED = Cost(math.nan, math.nan, "nan", math.nan, math.nan, math.nan)
+
+
+class Bench:
+    def __init__(self, heaptally: Path, folder: Path, rounds: int, chosen_tools: list[str],
+                 chosen_workloads: list[str]) -> None:
+        self.heaptally, self.folder, self.rounds = heaptally, folder, rounds
+        self.tools = tools_for(heaptally)
+        self.failed_tools: set[str] = set()
+        self._chosen_tools, self._chosen_workloads = chosen_tools, chosen_workloads
+
+    def tool_names(self, *usual: str) -> list[str]:
+        return [tool for tool in self._chosen_tools or usual if tool != "native"]
+
+    def compile(self, name: str) -> str:
+        """Builds workloads/NAME.c, and returns the command that runs it."""
+        measure(["cc", "-O2", "-g", "-pthread", f"{SOURCES}/{name}.c", "-o", name], self.folder)
+        return f"./{name}"
+
+    def workloads(self) -> Iterator[tuple[str, list[str]]]:
+        self.compile("handoff")
+        for name in self._chosen_workloads:
+            if sys.stderr.isatty():
+                print(f"{name}...\033[K", end="\r", file=sys.stderr, flush=True)
+            yield name, WORKLOADS[name]
+
+    def outputs(self) -> list[Path]:
+        """The files that the last run wrote."""
+        return sorted((self.folder / "out").iterdir())
+
+    def attempt(self, tool: str, command: list[str], watch: bool = False) -> Cost:
+        """Runs a command within the tool's limits. A failure is told, and costs FAILED."""
+        watched = self.heaptally if watch else None
+        try:
+            return measure(command, self.folder, self.tools[tool].cap_bytes, watched)
+        except Failure as failure:
+            print(failure, file=sys.stderr)
+            self.failed_tools.add(tool)
+            return FAILED
+
+    def run(self, tool: str, command: list[str], watch: bool = False) -> Cost:
+        """Profiles a command. With `watch`, heaptally's own processes are measured too."""
+        shutil.rmtree(self.folder / "out", ignore_errors=True)
+        (self.folder / "out").mkdir()
+        cost = self.attempt(tool, self.tools[tool].prefix + command, watch)
+        if cost is not FAILED:
+            cost.file_bytes = sum(file.stat().st_size for file in self.outputs())
+        return cost
+
+    def take_turns(self, tools: list[str], command: list[str], rounds: int) -> dict[str, list[Cost]]:
+        """The costs of "native" and of each tool. One that fails has only FAILED, and drops out."""
+        costs: dict[str, list[Cost]] = {tool: [] for tool in ["native", *tools]}
+        for _ in range(rounds):
+            for tool, earlier in costs.items():
+                if FAILED not in earlier:
+                    cost = self.run(tool, command)
+                    costs[tool] = [FAILED] if cost is FAILED else [*earlier, cost]
+        return costs
+
+    def fastest(self, tools: list[str], command: list[str]) -> dict[str, Cost]:
+        """The least wall time and the least CPU time of all rounds."""
+        best = {}
+        for tool, costs in self.take_turns(tools, command, self.rounds).items():
+            best[tool] = min(costs, key=lambda cost: cost.wall_s)
+            best[tool].cpu_s = min(cost.cpu_s for cost in costs)
+        return best
+
+    def report(self) -> Any:
+        """`report --json` of the last run."""
+        command = [str(self.heaptally), "report", "out/p.tally", "--json"]
+        return json.loads(measure(command, self.folder).stdout)
