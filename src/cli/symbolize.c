@@ -106,6 +106,12 @@ static struct error *symbolize(struct invocation *call)
 	if (profile->damage && !settings->output)
 		return error_new("%s is damaged (%s), so it stays as it is; -o OUT saves what is whole",
 				 input, profile->damage);
+	// Loading skips the tables and columns that this version does not know.
+	const char *version = profile_text(profile, profile->run.version);
+	if (strverscmp(version, HEAPTALLY_VERSION) > 0 && !settings->output)
+		return error_new(
+			"%s is from the newer heaptally %s, and rewriting it could lose data; use -o OUT",
+			input, version);
 	if (profile->damage) {
 		terminal_say("%s is damaged (%s); keeping what is whole", input, profile->damage);
 		profile_note(profile, "damaged", 0, "This was saved from a damaged file: %s.",

@@ -181,7 +181,8 @@ static bool find_functions(struct debug_info *info, Dwarf_Die *unit, Dwarf_Die *
 		Dwarf_Attribute attribute;
 		const char *name = dwarf_formstring(dwarf_attr(unit, DW_AT_dwo_name, &attribute));
 		name = name ? name : dwarf_formstring(dwarf_attr(unit, DW_AT_GNU_dwo_name, &attribute));
-		info->missing_file = name ? name : "a .dwo file";
+		if (!info->missing_file)
+			info->missing_file = name ? name : "a .dwo file";
 	}
 	return root->addr;
 }

@@ -172,6 +172,8 @@ static char *demangle_bare(const char *symbol, enum language *language)
 	if (name) {
 		if (is_v0)
 			simplify_rust(name);
+		for (char *arrow = name; (arrow = strstr(arrow, " .> "));)
+			arrow[1] = '-'; // The legacy scheme has no way to write a dash.
 		*language = LANGUAGE_RUST;
 	} else if (symbol[1] == 'Z' &&
 		   (name = run_demangler(cplus_demangle_v3_callback, symbol, DMGL_NO_RECURSE_LIMIT))) {

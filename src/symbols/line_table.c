@@ -230,17 +230,35 @@ void line_table_free(struct line_table *table)
 	free(table);
 }
 
-/// An absolute part replaces what came before it.
+/// Undoes the last step of a path, if it can. The first folder of an absolute one stays, since /bin and
+/// /lib are links on most systems.
+static bool path_go_up(struct buffer *path)
+{
+	const uint8_t *slash = path->count ? memrchr(path->items, '/', path->count) : NULL;
+	size_t start = slash ? (size_t)(slash - path->items) + 1 : 0;
+	if (!path->count || start == 1 ||
+	    (path->count - start == 2 && memcmp(path->items + start, "..", 2) == 0))
+		return false;
+	path->count = start ? start - 1 : 0;
+	return true;
+}
+
+/// An absolute part replaces what came before it. One file gets one path, however it was included.
 static void path_add(struct buffer *path, const char *part)
 {
-	if (*part == '/')
+	if (*part == '/') {
 		path->count = 0;
-	while (part[0] == '.' && (part[1] == '/' || !part[1]))
-		part += 1 + strspn(part + 1, "/");
-	if (*part && path->count && path->items[path->count - 1] != '/')
 		buffer_add(path, "/", 1);
-	if (*part)
-		buffer_add(path, part, strlen(part));
+	}
+	for (size_t length; *(part += strspn(part, "/")); part += length) {
+		length = strcspn(part, "/");
+		size_t dots = strspn(part, ".");
+		if (dots == length && (dots == 1 || (dots == 2 && path_go_up(path))))
+			continue;
+		if (path->count && path->items[path->count - 1] != '/')
+			buffer_add(path, "/", 1);
+		buffer_add(path, part, length);
+	}
 }
 
 text_id line_table_file(struct line_table *table, uint64_t number)

@@ -194,6 +194,12 @@ static struct elf_file *find_separate(struct search *search, const char *path)
 /// `.gnu_debugaltlink` holds a path and then a build id.
 static void find_shared(struct search *search, const struct elf_file *dwarf)
 {
+	if (elf_file_section(dwarf, ".debug_sup")) {
+		search->files->lacks_shared = true;
+		add_trouble(search->files,
+			    "inlined functions are missing, since .debug_sup is not supported");
+		return;
+	}
 	struct bytes link = elf_file_bytes(dwarf, ".gnu_debugaltlink");
 	const uint8_t *end = link.size ? memchr(link.start, 0, link.size) : NULL;
 	if (!end)

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/units.h"
+#include "symbols/fault_guard.h"
 #include "symbols/name_cache.h"
 
 #include <string.h>
@@ -80,15 +81,28 @@ static void load_cached(struct module_reader *reader)
 		map_put(&reader->frame_by_address, frame->address, (uint32_t)(frame - cached->frames.items));
 }
 
+static bool knows_nothing(const struct module_reader *reader)
+{
+	return reader->known->frames.count == 1;
+}
+
+/// The names that were found while the file was whole stay true.
+static void lose_file(struct module_reader *reader, const char *reason)
+{
+	reader->has_file = false;
+	if (knows_nothing(reader))
+		set_source(reader, NAMES_NONE, string_copy(reason));
+	else if (!strstr(reader->detail, reason))
+		set_source(reader, reader->source,
+			   string_format("%s; later frames have no names; %s", reader->detail, reason));
+}
+
 static void open_files(struct module_reader *reader, const struct profile *profile,
 		       const struct module *module, const struct reading *reading)
 {
 	struct module_files *files = module_files_open(profile, module, &reading->search);
-	bool is_first = !reader->has_file;
 	if (!files->binary && !files->separate) {
-		if (is_first)
-			set_source(reader, NAMES_NONE,
-				   string_copy(files->trouble + strspn(files->trouble, "; ")));
+		lose_file(reader, files->trouble + strspn(files->trouble, "; "));
 		module_files_free(files);
 		return;
 	}
@@ -104,7 +118,8 @@ static void open_files(struct module_reader *reader, const struct profile *profi
 
 	// An entry holds the names from one set of files only.
 	SCOPED(memory) char *key = reading->use_cache ? name_cache_key(files) : NULL;
-	if (is_first && key) {
+	if (knows_nothing(reader) && key) {
+		free(reader->cache_key);
 		reader->cache_key = TAKE(key);
 		load_cached(reader);
 	} else if (reader->cache_key && (!key || strcmp(key, reader->cache_key) != 0)) {
@@ -148,7 +163,7 @@ static void read_debug_info(struct module_reader *reader, struct batch *batch, c
 	}
 	debug_info_resolve(reader->debug_info, batch, &reader->places, reading->advance, reading->context);
 	const char *missing = debug_info_missing_file(reader->debug_info);
-	if (missing && !reader->is_partial) {
+	if (missing && !strstr(reader->detail, missing)) {
 		reader->is_partial = true;
 		set_source(reader, NAMES_DEBUG_INFO,
 			   string_format("%s; inlined functions are missing without %s", reader->detail,
@@ -164,8 +179,11 @@ static void read_names(struct module_reader *reader, struct batch *batch, const 
 	symbol_table_resolve(reader->symbols, batch, &reader->known->strings);
 	if (reader->source == NAMES_DEBUG_INFO)
 		read_debug_info(reader, batch, reading);
-	if (module_files_changed(reader->files))
-		return; // What we read may be part of another build.
+	if (fault_guard_tripped() || module_files_changed(reader->files)) {
+		module_reader_close(reader);
+		lose_file(reader, "the file changed while it was being read");
+		return;
+	}
 
 	ARRAY_EACH(item, batch) {
 		struct frame frame = { .address = item->address,
@@ -185,14 +203,15 @@ void module_reader_resolve(struct module_reader *reader, const struct profile *p
 		return;
 	if (reader->files && module_files_changed(reader->files))
 		module_reader_close(reader);
+	fault_guard_begin();
 	if (!reader->files) {
 		open_files(reader, profile, module, reading);
 		remove_known(reader, batch);
 	}
-	if (!reader->files)
-		return;
-	if (batch->count)
+	if (reader->files && batch->count)
 		read_names(reader, batch, reading);
+	fault_guard_end();
 	// Pages that we share with a running program would lower its proportional resident size.
-	module_files_release_pages(reader->files);
+	if (reader->files)
+		module_files_release_pages(reader->files);
 }

@@ -9,7 +9,7 @@ struct module_reader {
 	struct profile *known;
 	enum module_names source;
 	char *detail; ///< For `module.names_detail`.
-	bool has_file; ///< A file that matches was found, whatever it holds.
+	bool has_file; ///< A file that matches was found when last needed, whatever it holds.
 	bool is_partial; ///< A part of the debug information is missing.
 
 	// The rest is private.

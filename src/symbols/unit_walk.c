@@ -1,6 +1,7 @@
 #include "symbols/unit_walk.h"
 
 #include <dwarf.h>
+#include <string.h>
 
 enum {
 	MAX_DEPTH = 512
@@ -35,13 +36,24 @@ static bool is_own_half(Dwarf_Die *inlined)
 	       number_of(inlined, DW_AT_call_column) == number_of(inlined, DW_AT_decl_column);
 }
 
+/// Whether `longer` is `name` with scopes before it. `clang -g1` describes no scopes.
+static bool qualifies(const struct profile *profile, text_id longer, text_id name)
+{
+	const char *whole = profile_text(profile, longer), *part = profile_text(profile, name);
+	size_t whole_length = strlen(whole), length = strlen(part);
+	return whole_length > length && whole[whole_length - length - 1] == ':' &&
+	       strcmp(whole + whole_length - length, part) == 0;
+}
+
 /// `known` is what the symbol table said of an address within `die`.
 static struct place describe(struct walker *walker, Dwarf_Die *die, const struct scope *outer,
 			     const struct place *known)
 {
 	struct place place = function_names_get(walker->job.names, die);
 	if (!outer->number) {
-		place.function = place.function ? place.function : known->function;
+		if (!place.function ||
+		    qualifies(walker->job.places->profile, known->function, place.function))
+			place.function = known->function;
 		return place;
 	}
 	if (!place.function || (place.function == outer->place.function && is_own_half(die)))

@@ -1,6 +1,6 @@
 /// Makes profiles of chosen addresses, and lists their names, for the tests of `symbolize`.
 ///
-///	frame_tool make OUT PATH BUILD_ID BYTES MODIFIED_NS < hexadecimal addresses
+///	frame_tool make OUT PATH BUILD_ID BYTES MODIFIED_NS VERSION < hexadecimal addresses
 ///	frame_tool show FILE
 #include "profile/store.h"
 
@@ -14,6 +14,7 @@ static struct error *make(char **arguments)
 				       .build_id = profile_intern(profile, arguments[2]),
 				       .file_bytes = strtoull(arguments[3], NULL, 10),
 				       .modified_ns = strtoull(arguments[4], NULL, 10) });
+	profile->run.version = profile_intern(profile, arguments[5]);
 	for (char line[32]; fgets(line, sizeof line, stdin);)
 		array_add(&profile->frames, { .module = 1, .address = strtoull(line, NULL, 16) });
 	return profile_save(profile, arguments[0], NULL);
@@ -42,7 +43,7 @@ static struct error *show(const char *path)
 int main(int argc, char **argv)
 {
 	SCOPED(error) struct error *err = NULL;
-	if (argc == 7 && strcmp(argv[1], "make") == 0)
+	if (argc == 8 && strcmp(argv[1], "make") == 0)
 		err = make(argv + 2);
 	else if (argc == 3 && strcmp(argv[1], "show") == 0)
 		err = show(argv[2]);
