@@ -54,6 +54,12 @@ static inline void drop_array(void *array)
 	for (__typeof__(*(array)->items) *item = (array)->items; \
 	     item && item < (array)->items + (array)->count; item++)
 
+/// An ARRAY of borrowed strings.
+struct text_list {
+	const char **items;
+	size_t count, capacity;
+};
+
 /// Bytes being collected. `items` is not terminated.
 struct buffer {
 	uint8_t *items;

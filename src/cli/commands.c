@@ -5,11 +5,15 @@
 
 #include <string.h>
 
+extern const struct command export_command;
 extern const struct command help_command;
+extern const struct command report_command;
 extern const struct command symbolize_command;
 
 // clang-format off
 const struct command *const commands[] = {
+	&report_command,
+	&export_command,
 	&symbolize_command,
 	&help_command,
 	NULL,

@@ -1,6 +1,7 @@
 /// Options as static tables. The parser, --help and every other listing walk the same rows.
 #pragma once
 
+#include "base/array.h"
 #include "base/error.h"
 
 #include <stdbool.h>
@@ -16,12 +17,6 @@ enum option_kind {
 	OPTION_COUNT, ///< uint64_t
 	OPTION_CHOICE, ///< int or an enum: the index in `choices`.
 	OPTION_CUSTOM, ///< Whatever `parse` writes. It is called for each use of the option.
-};
-
-/// An ARRAY of borrowed strings.
-struct text_list {
-	const char **items;
-	size_t count, capacity;
 };
 
 struct option_spec {

@@ -152,7 +152,7 @@ static struct error *pick_list(struct picking picking, const char *list)
 
 /// Sets `*out`, even on failure, to a flag for each row. Without words, all are set, the blank's too.
 static struct error *pick(const struct profile *profile, const struct picker *picker, size_t row_count,
-			  const struct words *words, bool **out)
+			  const struct text_list *words, bool **out)
 {
 	*out = NEW_ARRAY(bool, row_count);
 	memset(*out, !words->count, row_count);
@@ -258,6 +258,7 @@ struct error *filter_sites(struct query *query, const struct selection *selectio
 		    contexts[site->context] && (!nodes || nodes[site->node] == FOCUSED)) {
 			array_add(&query->sites, i);
 			query->has_estimates |= site->flags & SITE_ESTIMATED;
+			query->has_coarse_sites |= site->flags & SITE_COARSE;
 		}
 	}
 	return NULL;

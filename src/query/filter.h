@@ -3,5 +3,5 @@
 
 #include "query/query.h"
 
-/// Fills in `sites`, `processes`, `threads`, `filtered` and `has_estimates`.
+/// Fills in `sites`, and the fields of the query that follow it.
 MUST_USE struct error *filter_sites(struct query *query, const struct selection *selection);

@@ -81,11 +81,31 @@ void groups_free(struct groups *groups)
 
 struct reading recorded_bytes(const struct query *query, uint64_t bytes)
 {
-	uint64_t sample_bytes = query->profile->run.sample_bytes;
+	uint64_t sample_bytes = query->resource == RESOURCE_HEAP ? query->profile->run.sample_bytes : 0;
 	struct value value = { .amount.bytes = bytes,
 			       .bytes_doubt.variance = (double)bytes * (double)sample_bytes,
 			       .estimated = sample_bytes > 0 };
-	return value_bytes(&value);
+	struct reading reading = value_bytes(&value);
+	reading.is_bytes = query->profile->resources.items[query->resource].sized;
+	return reading;
+}
+
+struct reading resource_peak(const struct query *query)
+{
+	return recorded_bytes(query, query->profile->resources.items[query->resource].peak_bytes);
+}
+
+bool has_threaded_process(const struct query *query)
+{
+	const struct profile *profile = query->profile;
+	SCOPED(memory) bool *seen = NEW_ARRAY(bool, profile->processes.count);
+	for (size_t row = 1; row < profile->threads.count; row++) {
+		uint32_t process = profile->threads.items[row].process;
+		if (query->threads[row] && seen[process])
+			return true;
+		seen[process] |= query->threads[row];
+	}
+	return false;
 }
 
 struct reading groups_sum_of_peaks(const struct query *query)

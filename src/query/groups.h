@@ -38,6 +38,10 @@ struct reading groups_sum_of_peaks(const struct query *query);
 /// A figure that the recording kept for a whole process, thread or moment. If the run was sampled, this
 /// gives it the largest error that so many bytes can have.
 struct reading recorded_bytes(const struct query *query, uint64_t bytes);
+/// The peak of the query's resource, whatever else is selected.
+struct reading resource_peak(const struct query *query);
+/// Whether any process has more than one of the selected threads.
+bool has_threaded_process(const struct query *query);
 
 /// The program as it was called, without its folder: "python3". The caller frees these.
 char *process_name(const struct profile *profile, uint32_t process);

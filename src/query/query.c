@@ -68,6 +68,11 @@ bool query_uses_cells(const struct query *query)
 	       !(query->metric->traits & METRIC_AT && window_is_peak(&query->window));
 }
 
+bool query_is_rough(const struct query *query)
+{
+	return query->has_coarse_sites && query->window.rough && query_uses_cells(query);
+}
+
 static struct error *check_answerable(const struct query *query)
 {
 	if (query_uses_cells(query) && !analysis_has_history(query->analysis))
@@ -161,7 +166,7 @@ void query_add(const struct query *query, uint32_t row, struct value *sum)
 	sum->amount.bytes += amount.bytes;
 	if (site->flags & SITE_ESTIMATED)
 		add_sampling_doubt(site, amount, sum);
-	if (site->flags & SITE_COARSE && query->window.rough && query_uses_cells(query))
+	if (site->flags & SITE_COARSE && query_is_rough(query))
 		add_coarse_doubt(query, row, amount, sum);
 }
 

@@ -16,11 +16,12 @@ struct selection {
 	const char *metric; ///< Without one, `peak`; or `live` if a moment is given.
 	const char *resource;
 	const char *at, *from, *to; ///< See window_parse().
-	struct words processes; ///< Process ids, programs' names, or parts of command lines.
-	struct words threads; ///< Thread ids or names.
-	struct words ranks; ///< Numbers, or ranges such as 0-3.
-	struct words contexts; ///< Names, or paths such as a/b. Each includes the contexts inside it.
-	struct words focus, ignore; ///< Extended regular expressions for a function anywhere in the stack.
+	struct text_list processes; ///< Process ids, programs' names, or parts of command lines.
+	struct text_list threads; ///< Thread ids or names.
+	struct text_list ranks; ///< Numbers, or ranges such as 0-3.
+	struct text_list contexts; ///< Names, or paths such as a/b. Each includes the contexts inside it.
+	struct text_list focus,
+		ignore; ///< Extended regular expressions for a function anywhere in the stack.
 };
 
 /// The `profile_part`s to load for `selection`. With `every_metric`, enough for query_with_metric() too.
@@ -38,6 +39,7 @@ struct query {
 	bool *processes, *threads; ///< By row: whether the selectors allow it.
 	bool filtered; ///< A selector other than the resource may have left sites out.
 	bool has_estimates; ///< Some selected site was sampled.
+	bool has_coarse_sites;
 };
 
 /// `analysis` must outlive the result; `selection` need not. Fails, and names what there is, on a word that
@@ -54,6 +56,8 @@ struct query query_with_window(const struct query *query, struct window window);
 bool query_supports(const struct query *query, const struct metric *metric);
 /// Whether the figures are for the moments that the window's ends were rounded to, and not for the peak.
 bool query_uses_cells(const struct query *query);
+/// Whether some selected site is not exact at an end of the window.
+bool query_is_rough(const struct query *query);
 
 /// Adds a site's value to `sum`.
 void query_add(const struct query *query, uint32_t site, struct value *sum);

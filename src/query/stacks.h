@@ -3,15 +3,9 @@
 
 #include "profile/profile.h"
 
-/// Strings that outlive whatever is made from them.
-struct words {
-	const char **items;
-	size_t count, capacity;
-};
-
 struct stack_options {
 	/// More wrappers: function names, in which `*` stands for any text.
-	struct words alloc_functions;
+	struct text_list alloc_functions;
 	/// When a function recurs, drop its earlier call and everything in between.
 	bool fold_recursion;
 };

@@ -128,8 +128,7 @@ static void fill_from_samples(struct timeline *timeline, const struct profile *p
 static void fill_from_moments(struct timeline *timeline, const struct query *query)
 {
 	const struct profile *profile = query->profile;
-	struct window whole = window_between(profile, 0, (uint32_t)profile->moments.count - 1);
-	struct query all = query_with_window(query, whole);
+	struct query all = query_with_window(query, window_whole(profile));
 	SCOPED(series) struct series *series = series_new(&all, GROUP_ALL, 0);
 	for (size_t i = 0; i + 1 < profile->moments.count; i++)
 		hold(timeline, timeline->live_bytes, profile->moments.items[i].time,

@@ -7,11 +7,6 @@
 #include <string.h>
 #include <strings.h>
 
-static bool is_named(const struct moment *moment)
-{
-	return moment->kind == MOMENT_MARK || moment->kind == MOMENT_SNAPSHOT;
-}
-
 static const char *name_of(const struct profile *profile, const struct moment *moment)
 {
 	if (moment->name)
@@ -26,7 +21,7 @@ static uint32_t find_named(const struct profile *profile, const char *name, uint
 	*count = 0;
 	for (uint32_t i = 0; i < profile->moments.count && *count < wanted; i++) {
 		const struct moment *moment = &profile->moments.items[i];
-		if (is_named(moment) && strcmp(name_of(profile, moment), name) == 0) {
+		if (moment_is_named(moment) && strcmp(name_of(profile, moment), name) == 0) {
 			found = i;
 			++*count;
 		}
@@ -88,7 +83,7 @@ static struct error *refuse_moment(const struct profile *profile, const char *te
 	choices_add(&choices, "end");
 	choices_add(&choices, "a time");
 	ARRAY_EACH(moment, &profile->moments)
-		if (is_named(moment))
+		if (moment_is_named(moment))
 			choices_add(&choices, name_of(profile, moment));
 	return choices_refuse(&choices, "moment", text);
 }
@@ -146,6 +141,19 @@ struct window window_between(const struct profile *profile, uint32_t from, uint3
 	};
 }
 
+struct window window_whole(const struct profile *profile)
+{
+	struct window window = window_between(profile, 0, (uint32_t)profile->moments.count - 1);
+	window.given = false;
+	return window;
+}
+
+bool window_is_rounded(const struct profile *profile, const struct window *window)
+{
+	return window->from.asked_time != profile->moments.items[window->from.moment].time ||
+	       window->to.asked_time != profile->moments.items[window->to.moment].time;
+}
+
 struct error *window_parse(const struct profile *profile, uint16_t resource, const char *from, const char *to,
 			   struct window *out)
 {
@@ -175,13 +183,13 @@ char *moment_name(const struct profile *profile, uint32_t row)
 	const struct moment *moment = &profile->moments.items[row];
 	if (moment->kind == MOMENT_TICK)
 		return string_copy(format_time(profile, moment->time).text);
-	if (!is_named(moment))
+	if (!moment_is_named(moment))
 		return string_copy(moment->kind == MOMENT_START ? "start" : "end");
 
 	const char *name = name_of(profile, moment);
 	size_t number = 0, count = 0;
 	ARRAY_EACH(other, &profile->moments) {
-		bool same = is_named(other) && strcmp(name_of(profile, other), name) == 0;
+		bool same = moment_is_named(other) && strcmp(name_of(profile, other), name) == 0;
 		count += same;
 		number += same && other <= moment;
 	}

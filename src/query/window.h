@@ -26,11 +26,20 @@ MUST_USE struct error *window_parse(const struct profile *profile, uint16_t reso
 				    const char *to, struct window *out);
 /// Between two rows of the profile's moments.
 struct window window_between(const struct profile *profile, uint32_t from, uint32_t to);
+struct window window_whole(const struct profile *profile);
 
 /// From the start to the peak: what was live at its end is known exactly, without any rounding.
 static inline bool window_is_peak(const struct window *window)
 {
 	return window->to.is_peak && !window->from.moment;
+}
+
+/// Whether an end is not at the time that was asked for.
+bool window_is_rounded(const struct profile *profile, const struct window *window);
+
+static inline bool moment_is_named(const struct moment *moment)
+{
+	return moment->kind == MOMENT_MARK || moment->kind == MOMENT_SNAPSHOT;
 }
 
 /// What to type for a moment: "start", "end", "loaded", "request#2", or its time. The caller frees it.

@@ -95,7 +95,7 @@ static void bare_name(const char *name, char *bare, size_t capacity)
 	bare[length] = '\0';
 }
 
-bool wrapper_function(const char *name, const struct words *more)
+bool wrapper_function(const char *name, const struct text_list *more)
 {
 	char bare[256];
 	bare_name(name, bare, sizeof bare);

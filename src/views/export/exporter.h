@@ -1,0 +1,27 @@
+/// Other tools' formats. Each is one file that exports one `struct exporter`, and a row in exporters.c.
+#pragma once
+
+#include "query/query.h"
+
+struct export_options {
+	bool lines; ///< Frames tell their file and line, where the format leaves the choice.
+	bool fold_wrappers; ///< Stacks end at the user's own frame.
+};
+
+struct exporter {
+	const char *name;
+	const char *summary;
+	/// The `profile_part`s that it needs beyond those of the selection.
+	unsigned parts;
+	bool every_metric; ///< It calls query_with_metric().
+	bool binary; ///< Never written to a terminal.
+	bool marks_estimates; ///< Otherwise the command warns of them.
+	/// Streams to `out`, which the caller flushes and checks. It may stop early once ferror(out) holds.
+	struct error *(*write)(const struct query *query, const struct export_options *options, FILE *out);
+};
+
+/// Ends with NULL.
+extern const struct exporter *const exporters[];
+
+/// In any letter case. The error lists the names.
+MUST_USE struct error *exporter_named(const char *name, const struct exporter **out);

@@ -1,0 +1,66 @@
+#include "views/json/document.h"
+
+// clang-format off
+static void (*const sections[])(const struct document *) = {
+	write_run,
+	write_selection,
+	write_heap,
+	write_not_seen,
+	write_processes,
+	write_threads,
+	write_contexts,
+	write_marks,
+	write_sites,
+};
+// clang-format on
+
+void document_write(const struct query *query, size_t site_limit, FILE *out)
+{
+	struct json_writer json = { .out = out, .line_depth = 2 };
+	struct document document = { &json, query, site_limit };
+	for (size_t i = 0; i < metric_count; i++)
+		if (query_supports(query, metrics[i]))
+			array_add(&document.metrics, query_with_metric(query, metrics[i]));
+
+	json_begin_object(&json, NULL);
+	for (size_t i = 0; i < LENGTH(sections); i++)
+		sections[i](&document);
+	json_end_object(&json);
+	array_free(&document.metrics);
+}
+
+void json_put_reading(struct json_writer *json, const char *key, struct reading reading)
+{
+	json_put_count(json, key, reading.number);
+	if (!reading.estimated)
+		return;
+	char error_key[64];
+	snprintf(error_key, sizeof error_key, "%s_error", key);
+	json_put_count(json, error_key, reading.error);
+}
+
+void json_put_metric(struct json_writer *json, const struct query *query, const struct value *value)
+{
+	json_put_reading(json, query->metric->name, query_reading(query, value));
+	if (query->metric->traits & METRIC_COUNTS || query->metric == &metric_bytes)
+		return;
+	char count_key[48];
+	snprintf(count_key, sizeof count_key, "%s_blocks", query->metric->name);
+	json_put_reading(json, count_key, value_count(value));
+}
+
+void json_put_time(struct json_writer *json, const char *key, const struct profile *profile, uint64_t time)
+{
+	if (profile->run.time_unit == TIME_NS)
+		json_put_seconds(json, key, time);
+	else
+		json_put_count(json, key, time);
+}
+
+void json_put_exit(struct json_writer *json, int32_t exit)
+{
+	if (exit == EXIT_UNKNOWN)
+		json_put_null(json, "exit");
+	else
+		json_put_integer(json, "exit", exit);
+}

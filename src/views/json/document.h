@@ -1,0 +1,36 @@
+/// `report --json`. It is a table of sections; a new one is a file and a row in document.c.
+#pragma once
+
+#include "query/groups.h"
+#include "views/json/writer.h"
+
+/// `site_limit` is how many stacks to list at most. The caller checks the stream.
+void document_write(const struct query *query, size_t site_limit, FILE *out);
+
+/// What a section writes into the top object.
+struct document {
+	struct json_writer *json;
+	const struct query *query;
+	size_t site_limit;
+	/// The query, for each metric that the profile can answer.
+	ARRAY(struct query) metrics;
+};
+
+void write_run(const struct document *document);
+void write_selection(const struct document *document);
+void write_marks(const struct document *document);
+void write_not_seen(const struct document *document);
+void write_heap(const struct document *document);
+void write_processes(const struct document *document);
+void write_threads(const struct document *document);
+void write_contexts(const struct document *document);
+void write_sites(const struct document *document);
+
+/// The member `key`, and for an estimate also `key_error`.
+void json_put_reading(struct json_writer *json, const char *key, struct reading reading);
+/// A metric under its name; and its count of blocks as `NAME_blocks`, if that is no metric itself.
+void json_put_metric(struct json_writer *json, const struct query *query, const struct value *value);
+/// In seconds, calls or bytes, as `time_unit` says.
+void json_put_time(struct json_writer *json, const char *key, const struct profile *profile, uint64_t time);
+/// A status, or null if it is unknown.
+void json_put_exit(struct json_writer *json, int32_t exit);

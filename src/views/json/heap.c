@@ -1,0 +1,129 @@
+/// The totals of the whole heap, and of each process, thread and context.
+#include "base/memory.h"
+#include "views/json/document.h"
+
+/// For each of the document's metrics, a value for each row.
+struct totals {
+	struct value **items;
+	size_t count, capacity;
+};
+
+static struct totals totals_of(const struct document *document, enum grouping grouping)
+{
+	struct totals totals = { 0 };
+	ARRAY_EACH(query, &document->metrics)
+		array_add(&totals, groups_values(query, grouping));
+	return totals;
+}
+
+static void drop_totals(struct totals *totals)
+{
+	ARRAY_EACH(values, totals)
+		free(*values);
+	array_free(totals);
+}
+
+/// With `own_peak`, that is the `peak`, and the share of the combined one is `at_peak`.
+static void write_metrics(const struct document *document, const struct totals *totals, uint32_t row,
+			  const uint64_t *own_peak)
+{
+	for (size_t i = 0; i < totals->count; i++) {
+		const struct query *query = &document->metrics.items[i];
+		const struct value *value = &totals->items[i][row];
+		if (query->metric != &metric_peak || !own_peak) {
+			json_put_metric(document->json, query, value);
+			continue;
+		}
+		if (query->resource == RESOURCE_HEAP)
+			json_put_reading(document->json, "peak", recorded_bytes(query, *own_peak));
+		json_put_reading(document->json, "at_peak", query_reading(query, value));
+	}
+}
+
+void write_heap(const struct document *document)
+{
+	const struct query *query = document->query;
+	SCOPED(totals) struct totals totals = totals_of(document, GROUP_ALL);
+	json_begin_object(document->json, "heap");
+	write_metrics(document, &totals, 0, NULL);
+	json_put_time(document->json, "peak_time", query->profile,
+		      query->profile->resources.items[query->resource].peak_time);
+	if (query->resource == RESOURCE_HEAP)
+		json_put_reading(document->json, "sum_of_peaks", groups_sum_of_peaks(query));
+	json_end_object(document->json);
+}
+
+void write_processes(const struct document *document)
+{
+	struct json_writer *json = document->json;
+	const struct profile *profile = document->query->profile;
+	SCOPED(totals) struct totals totals = totals_of(document, GROUP_PROCESS);
+	json_begin_list(json, "processes");
+	for (uint32_t row = 1; row < profile->processes.count; row++) {
+		const struct process *process = &profile->processes.items[row];
+		if (!document->query->processes[row])
+			continue;
+		json_begin_object(json, NULL);
+		json_put_integer(json, "pid", process->pid);
+		json_put_integer(json, "parent",
+				 process->parent ? profile->processes.items[process->parent].pid
+						 : process->parent_pid);
+		json_put_text(json, "command", profile_text(profile, process->command));
+		json_put_text(json, "executable", profile_text(profile, process->executable));
+		json_put_exit(json, process->exit);
+		json_put_bool(json, "recorded", process->recorded);
+		if (process->rank >= 0)
+			json_put_integer(json, "rank", process->rank);
+		if (process->merged_count)
+			json_put_count(json, "merged", process->merged_count);
+		json_put_time(json, "start", profile, process->start_time);
+		json_put_time(json, "end", profile, process->end_time);
+		json_begin_object(json, "heap");
+		write_metrics(document, &totals, row, &process->peak_bytes);
+		json_end_object(json);
+		json_end_object(json);
+	}
+	json_end_list(json);
+}
+
+void write_threads(const struct document *document)
+{
+	struct json_writer *json = document->json;
+	const struct profile *profile = document->query->profile;
+	SCOPED(totals) struct totals totals = totals_of(document, GROUP_THREAD);
+	json_begin_list(json, "threads");
+	for (uint32_t row = 1; row < profile->threads.count; row++) {
+		const struct thread *thread = &profile->threads.items[row];
+		if (!document->query->threads[row])
+			continue;
+		json_begin_object(json, NULL);
+		json_put_integer(json, "tid", thread->tid);
+		json_put_integer(json, "pid", profile->processes.items[thread->process].pid);
+		json_put_text(json, "name", profile_text(profile, thread->name));
+		json_begin_object(json, "heap");
+		write_metrics(document, &totals, row, &thread->peak_bytes);
+		json_end_object(json);
+		json_end_object(json);
+	}
+	json_end_list(json);
+}
+
+void write_contexts(const struct document *document)
+{
+	struct json_writer *json = document->json;
+	const struct profile *profile = document->query->profile;
+	SCOPED(totals) struct totals totals = { 0 };
+	if (profile->contexts.count > 1)
+		totals = totals_of(document, GROUP_CONTEXT);
+	json_begin_list(json, "contexts");
+	for (uint32_t row = 1; row < profile->contexts.count; row++) {
+		SCOPED(memory) char *path = context_path(profile, row);
+		json_begin_object(json, NULL);
+		json_put_text(json, "name", path);
+		json_begin_object(json, "heap");
+		write_metrics(document, &totals, row, NULL);
+		json_end_object(json);
+		json_end_object(json);
+	}
+	json_end_list(json);
+}

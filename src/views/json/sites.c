@@ -1,0 +1,43 @@
+/// The largest stacks, each with every metric.
+#include "query/listing.h"
+#include "views/json/document.h"
+
+static void write_label(struct json_writer *json, const char *key, const struct label *label)
+{
+	json_begin_object(json, key);
+	json_put_text(json, "function", label->name);
+	if (*label->file)
+		json_put_text(json, "file", label->file);
+	if (label->line)
+		json_put_count(json, "line", label->line);
+	if (*label->module)
+		json_put_text(json, "module", label->module);
+	json_end_object(json);
+}
+
+void write_sites(const struct document *document)
+{
+	struct json_writer *json = document->json;
+	const struct stacks *stacks = document->query->stacks;
+	SCOPED(listing) struct listing *listing = listing_new(document->query, document->site_limit);
+	SCOPED(array) struct label_list labels = { 0 };
+	json_put_count(json, "sites_omitted", listing->omitted_count);
+	json_begin_list(json, "sites");
+	for (size_t i = 0; i < listing->stacks.count && !ferror(json->out); i++) {
+		uint32_t node = listing->stacks.items[i].row;
+		json_begin_object(json, NULL);
+		write_label(json, "place",
+			    stacks_label(stacks, stacks_innermost(stacks, stacks_end(stacks, node, true))));
+		ARRAY_EACH(query, &document->metrics) {
+			struct value value = listing_value(listing, query, node);
+			json_put_metric(json, query, &value);
+		}
+		stacks_spell(stacks, stacks_end(stacks, node, false), &labels);
+		json_begin_list(json, "stack");
+		ARRAY_EACH(label, &labels)
+			write_label(json, NULL, stacks_label(stacks, *label));
+		json_end_list(json);
+		json_end_object(json);
+	}
+	json_end_list(json);
+}

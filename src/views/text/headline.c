@@ -1,0 +1,97 @@
+/// The one figure that was asked for, and the processes' shares of it.
+#include "base/memory.h"
+#include "query/caveats.h"
+#include "query/groups.h"
+#include "views/text/sections.h"
+
+#include <ctype.h>
+
+enum {
+	MAX_SHARES = 4,
+	COMMAND_COLUMNS = 24,
+	GUTTER = 4,
+};
+
+const char *resource_noun(const struct query *query)
+{
+	if (query->resource == RESOURCE_HEAP)
+		return "block";
+	return profile_text(query->profile, query->profile->resources.items[query->resource].name);
+}
+
+static char *describe_peak(const struct report *report, const struct groups *shares)
+{
+	const struct query *query = report->query;
+	const struct resource *resource = &query->profile->resources.items[query->resource];
+	const char *what = query->resource == RESOURCE_HEAP ? "heap" : resource_noun(query);
+	struct phrase figure = page_reading(report->page, query_reading(query, &shares->total));
+	struct figure time = format_time(query->profile, resource->peak_time);
+	if (query->filtered)
+		return string_format("%s of the %s peak of %s at %s", figure.text, what,
+				     page_reading(report->page, resource_peak(query)).text, time.text);
+	if (!shares->top.count)
+		return string_format("No %s was seen in use", what);
+	return string_format("Peak %s of %s at %s%s", figure.text, what, time.text,
+			     query->profile->processes.count > 2 ? ", all processes together" : "");
+}
+
+static char *describe_metric(const struct report *report, const struct groups *shares)
+{
+	const struct query *query = report->query;
+	SCOPED(memory) char *window = query_describe_window(query);
+	const char *unsaid = query->metric->traits & METRIC_AT ? "at the end" : "in the whole run";
+	return string_format("%c%s: %s %s", toupper(*query->metric->name), query->metric->name + 1,
+			     page_reading(report->page, query_reading(query, &shares->total)).text,
+			     *window ? window : unsaid);
+}
+
+static void print_shares(struct report *report, const struct groups *shares)
+{
+	struct page *page = report->page;
+	const struct query *query = report->query;
+	const size_t rest_columns = 28;
+	size_t column = 0, left = shares->top.count + shares->rest_count;
+	struct value rest = shares->rest;
+	bool full = false;
+	ARRAY_EACH(share, &shares->top) {
+		const char *whole =
+			profile_text(query->profile, query->profile->processes.items[share->row].command);
+		SCOPED(memory) char *command = page_fit_command(page, whole, COMMAND_COLUMNS);
+		SCOPED(memory)
+		char *text = string_format("%*s%s %s", column ? GUTTER : 2, "", command,
+					   page_reading(page, query_reading(query, &share->value)).text);
+		size_t end = column + page_measure(page, text);
+		full |= column && end + (left > 1 ? rest_columns : 0) > page->width;
+		if (full) {
+			value_add(&rest, &share->value);
+			continue;
+		}
+		page_print(page, STYLE_PLAIN, "%s", text);
+		column = end;
+		left--;
+	}
+	if (left)
+		page_print(page, STYLE_DIM, "%*s%s %s", GUTTER, "",
+			   format_counted(left, "other", "others").text,
+			   page_reading(page, query_reading(query, &rest)).text);
+	page_end_line(page);
+}
+
+void print_headline(struct report *report)
+{
+	struct page *page = report->page;
+	const struct query *query = report->query;
+	SCOPED(groups) struct groups *shares = groups_new(query, GROUP_PROCESS, MAX_SHARES);
+	SCOPED(memory)
+	char *text = query->metric == &metric_peak ? describe_peak(report, shares)
+						   : describe_metric(report, shares);
+
+	page_gap(page);
+	page_print(page, STYLE_BOLD, "%s", text);
+	size_t used = page_measure(page, text) + GUTTER;
+	if (used + 12 <= page->width && shares->top.count)
+		print_sparkline(report, LESSER(page->width - used, 24));
+	page_end_line(page);
+	if (shares->top.count && query->profile->processes.count > 2)
+		print_shares(report, shares);
+}

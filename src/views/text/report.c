@@ -1,0 +1,75 @@
+#include "views/text/report.h"
+
+#include "base/memory.h"
+#include "query/choices.h"
+#include "views/text/sections.h"
+
+#include <string.h>
+
+// clang-format off
+static void (*const summary_sections[])(struct report *) = {
+	print_header,
+	print_headline,
+	print_main_sites,
+	print_totals,
+	print_not_seen,
+};
+
+static const struct section {
+	const char *name;
+	void (*print)(struct report *);
+} sections[] = {
+	{ "summary", summary_print },
+	{ "graph", print_graph },
+	{ "marks", print_marks },
+	{ "sites", print_sites },
+	{ "top-down", print_top_down },
+	{ "bottom-up", print_bottom_up },
+	{ "processes", print_processes },
+	{ "threads", print_threads },
+	{ "contexts", print_contexts },
+};
+// clang-format on
+
+size_t report_limit(const struct report *report)
+{
+	return report->options.top ? report->options.top : SIZE_MAX;
+}
+
+void summary_print(struct report *report)
+{
+	for (size_t i = 0; i < LENGTH(summary_sections); i++)
+		summary_sections[i](report);
+}
+
+static struct error *choose_section(const char *name, bool chosen[])
+{
+	SCOPED(choices) struct choices choices = { 0 };
+	for (size_t i = 0; i < LENGTH(sections); i++) {
+		if (strcasecmp(sections[i].name, name) == 0) {
+			chosen[i] = true;
+			return NULL;
+		}
+		choices_add(&choices, sections[i].name);
+	}
+	return choices_refuse(&choices, "section", name);
+}
+
+struct error *report_print(struct report *report)
+{
+	bool chosen[LENGTH(sections)] = { 0 };
+	ARRAY_EACH(list, &report->options.sections) {
+		SCOPED(memory) char *copy = string_copy(*list);
+		for (char *rest = copy, *name; (name = strsep(&rest, ", "));)
+			if (*name)
+				TRY(choose_section(name, chosen));
+	}
+	bool all = !report->options.sections.count;
+	for (size_t i = 0; i < LENGTH(sections); i++)
+		if (all || chosen[i])
+			sections[i].print(report);
+	// No figure is shown without what qualifies it.
+	if (!all && !chosen[0])
+		print_not_seen(report);
+	return NULL;
+}

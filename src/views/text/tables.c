@@ -1,0 +1,210 @@
+/// The totals of each process, thread and context.
+#include "base/memory.h"
+#include "query/groups.h"
+#include "query/heaviest.h"
+#include "views/text/grid.h"
+#include "views/text/sections.h"
+
+struct table_kind {
+	const char *heading, *last_heading, *one, *many;
+	enum grouping grouping;
+	bool (*selected)(const struct query *query, uint32_t row);
+	/// The caller frees it.
+	char *(*name)(const struct report *report, uint32_t row);
+	/// These may be NULL.
+	uint64_t (*own_peak_bytes)(const struct profile *profile, uint32_t row);
+	char *(*remark)(const struct report *report, uint32_t row, size_t columns);
+};
+
+enum {
+	MAX_COLUMNS = 5,
+	NAME_COLUMNS = 32,
+};
+
+struct column_values {
+	struct query query;
+	struct value *values;
+};
+
+struct columns {
+	struct column_values items[MAX_COLUMNS];
+	size_t count;
+};
+
+static void drop_columns(struct columns *columns)
+{
+	for (size_t i = 0; i < columns->count; i++)
+		free(columns->items[i].values);
+}
+
+static void add_column(struct columns *columns, const struct query *query, const struct metric *metric,
+		       enum grouping grouping)
+{
+	if ((columns->count && metric == query->metric) || !query_supports(query, metric))
+		return;
+	struct query other = query_with_metric(query, metric);
+	columns->items[columns->count++] = (struct column_values){ other, groups_values(&other, grouping) };
+}
+
+static bool shows_own_peak(const struct report *report, const struct table_kind *kind)
+{
+	return kind->own_peak_bytes && report->query->metric == &metric_peak &&
+	       report->query->resource == RESOURCE_HEAP;
+}
+
+static void choose_rows(const struct report *report, const struct table_kind *kind,
+			const struct columns *columns, struct weighed_list *rows)
+{
+	const struct query *query = report->query;
+	for (uint32_t row = 0; row < group_count(query, kind->grouping); row++) {
+		bool allocated = false;
+		for (size_t i = 0; i < columns->count; i++)
+			allocated |= columns->items[i].values[row].amount.count > 0;
+		if (!allocated && !(row && kind->selected && kind->selected(query, row)))
+			continue;
+		uint64_t weight = query_weight(query, columns->items[0].values[row].amount);
+		if (shows_own_peak(report, kind) && !query->filtered)
+			weight = kind->own_peak_bytes(query->profile, row);
+		array_add(rows, { weight, row });
+	}
+}
+
+static void print_table(struct report *report, const struct table_kind *kind)
+{
+	const struct query *query = report->query;
+	struct page *page = report->page;
+	if (group_count(query, kind->grouping) <= (kind->grouping == GROUP_CONTEXT ? 1 : 2) &&
+	    !report->options.sections.count)
+		return;
+	SCOPED(columns) struct columns columns = { 0 };
+	const struct metric *const shown[] = { query->metric, &metric_calls, &metric_bytes, &metric_unfreed };
+	for (size_t i = 0; i < LENGTH(shown); i++)
+		add_column(&columns, query, shown[i], kind->grouping);
+	SCOPED(array) struct weighed_list rows = { 0 };
+	choose_rows(report, kind, &columns, &rows);
+	size_t count = rows.count;
+	keep_heaviest(&rows, report_limit(report));
+
+	bool own_peak = shows_own_peak(report, kind);
+	SCOPED(grid) struct grid grid = { page, "lrrrrrl" };
+	grid_row(&grid, STYLE_BOLD);
+	grid_cell(&grid, "%s", kind->heading);
+	grid_cell(&grid, "%s", own_peak ? "own peak" : "");
+	for (size_t i = 0; i < LENGTH(shown); i++) {
+		const char *name = i < columns.count ? columns.items[i].query.metric->name : "";
+		grid_cell(&grid, "%s%s", !i && query->metric == &metric_peak ? "at " : "", name);
+	}
+	ARRAY_EACH(row, &rows) {
+		SCOPED(memory) char *name = kind->name(report, row->row);
+		grid_row(&grid, STYLE_PLAIN);
+		grid_give(&grid, grid.rows.count - 1, page_cut(page, name, NAME_COLUMNS));
+		uint64_t own_bytes = own_peak ? kind->own_peak_bytes(query->profile, row->row) : 0;
+		grid_cell(&grid, "%s",
+			  own_peak ? page_reading(page, recorded_bytes(query, own_bytes)).text : "");
+		for (size_t i = 0; i < LENGTH(shown); i++) {
+			const struct column_values *column = &columns.items[i];
+			grid_cell(&grid, "%s",
+				  i < columns.count
+					  ? page_reading(page, query_reading(&column->query,
+									     &column->values[row->row]))
+						    .text
+					  : "");
+		}
+	}
+	size_t room = grid_room(&grid);
+	if (kind->remark && room >= 12) {
+		grid_give(&grid, 0, string_copy(kind->last_heading));
+		for (size_t i = 0; i < rows.count; i++)
+			grid_give(&grid, i + 1, kind->remark(report, rows.items[i].row, room));
+	}
+	if (count > rows.count) {
+		grid_row(&grid, STYLE_DIM);
+		grid_cell(&grid, "%s", format_counted(count - rows.count, kind->one, kind->many).text);
+	}
+	page_gap(page);
+	grid_print(&grid);
+}
+
+static bool process_selected(const struct query *query, uint32_t row)
+{
+	return query->processes[row];
+}
+
+static char *process_title(const struct report *report, uint32_t row)
+{
+	const struct process *process = &report->query->profile->processes.items[row];
+	if (process->merged_count)
+		return string_copy(format_counted(process->merged_count, "small one", "small ones").text);
+	SCOPED(memory) char *name = process_name(report->query->profile, row);
+	if (process->rank >= 0)
+		return string_format("%d %s, rank %d", process->pid, name, process->rank);
+	return row ? string_format("%d %s", process->pid, name) : string_copy("unknown");
+}
+
+static uint64_t process_peak(const struct profile *profile, uint32_t row)
+{
+	return profile->processes.items[row].peak_bytes;
+}
+
+static char *process_remark(const struct report *report, uint32_t row, size_t columns)
+{
+	const struct profile *profile = report->query->profile;
+	const struct process *process = &profile->processes.items[row];
+	SCOPED(memory)
+	char *command = page_fit_command(report->page, profile_text(profile, process->command), columns);
+	SCOPED(memory)
+	char *exit = process->exit > 0 ? string_format("(exit %d) ", process->exit) : string_copy("");
+	SCOPED(memory)
+	char *text = string_format("%s%s%s", process->recorded ? "" : "(not recorded) ", exit, command);
+	return page_cut(report->page, text, columns);
+}
+
+void print_processes(struct report *report)
+{
+	static const struct table_kind kind = { "Processes",       "command",     "other process",
+						"other processes", GROUP_PROCESS, process_selected,
+						process_title,     process_peak,  process_remark };
+	print_table(report, &kind);
+}
+
+static char *thread_title(const struct report *report, uint32_t row)
+{
+	const struct profile *profile = report->query->profile;
+	const struct thread *thread = &profile->threads.items[row];
+	if (!thread->tid)
+		return string_copy(row ? "small threads" : "unknown");
+	return string_format("%d %s", thread->tid, profile_text(profile, thread->name));
+}
+
+static uint64_t thread_peak(const struct profile *profile, uint32_t row)
+{
+	return profile->threads.items[row].peak_bytes;
+}
+
+static char *thread_remark(const struct report *report, uint32_t row, size_t columns)
+{
+	SCOPED(memory)
+	char *title = process_title(report, report->query->profile->threads.items[row].process);
+	return page_cut(report->page, title, columns);
+}
+
+void print_threads(struct report *report)
+{
+	static const struct table_kind kind = { "Threads",       "process",    "other thread",
+						"other threads", GROUP_THREAD, NULL,
+						thread_title,    thread_peak,  thread_remark };
+	if (report->options.sections.count || has_threaded_process(report->query))
+		print_table(report, &kind);
+}
+
+static char *context_title(const struct report *report, uint32_t row)
+{
+	return row ? context_path(report->query->profile, row) : string_copy("(outside any)");
+}
+
+void print_contexts(struct report *report)
+{
+	static const struct table_kind kind = { "Contexts",    NULL, "other context", "other contexts",
+						GROUP_CONTEXT, NULL, context_title };
+	print_table(report, &kind);
+}

@@ -1,0 +1,39 @@
+/// One line with the totals of the other metrics.
+#include "base/memory.h"
+#include "views/text/sections.h"
+
+static struct value total_of(const struct query *query, const struct metric *metric)
+{
+	struct query other = query_with_metric(query, metric);
+	return query_total(&other);
+}
+
+void print_totals(struct report *report)
+{
+	struct page *page = report->page;
+	const struct query *query = report->query;
+	if (!query_supports(query, &metric_calls))
+		return;
+	struct value allocated = total_of(query, &metric_calls);
+	if (!allocated.amount.count)
+		return;
+	struct value temporary = total_of(query, &metric_temporary),
+		     unfreed = total_of(query, &metric_unfreed);
+
+	struct query calls = query_with_metric(query, &metric_calls);
+	struct reading bytes;
+	bool sized = query_other_reading(&calls, &allocated, &bytes);
+	const char *scope = query->window.whole         ? "In all"
+			    : query->window.from.moment ? "In the window"
+							: "Until then";
+	SCOPED(memory)
+	char *text = string_format(
+		"%s: %s call%s%s%s, %s temporary, %s %s", scope,
+		page_reading(page, value_count(&allocated)).text, allocated.amount.count == 1 ? "" : "s",
+		sized ? " for " : "", sized ? page_reading(page, bytes).text : "",
+		page_reading(page, value_count(&temporary)).text,
+		page_reading(page, sized ? value_bytes(&unfreed) : value_count(&unfreed)).text,
+		query->window.whole ? "unfreed at the end" : "never freed");
+	page_gap(page);
+	page_paragraph(page, "", text);
+}
