@@ -14,8 +14,11 @@ static void add_changes(const struct query *query, uint32_t site, uint64_t *chan
 		if (cell->born < query->window.from.moment || cell->born >= end || cell->died < cell->born)
 			continue;
 		changes[cell->born + 1] += cell->bytes;
-		if (cell->died < end)
-			changes[cell->died + 1] -= cell->bytes;
+		if (cell->died == end)
+			continue;
+		changes[cell->died + 1] -= cell->bytes;
+		if (cell->fate == FATE_UNFREED)
+			changes[end] += cell->bytes;
 	}
 }
 

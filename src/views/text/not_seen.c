@@ -3,6 +3,10 @@
 #include "query/caveats.h"
 #include "views/text/sections.h"
 
+enum {
+	LEAST_SHOWN = 6
+};
+
 static void print_estimate_key(struct report *report)
 {
 	const struct query *query = report->query;
@@ -27,7 +31,7 @@ void print_not_seen(struct report *report)
 	if (caveats->count || report->query->has_estimates || query_is_rough(report->query))
 		page_gap(page);
 
-	size_t shown = LESSER(caveats->count, report_limit(report));
+	size_t shown = LESSER(caveats->count, GREATER(report_limit(report), LEAST_SHOWN));
 	for (size_t i = 0; i < shown; i++)
 		page_paragraph(page, "Not seen: ", caveats->items[i].text);
 	if (shown < caveats->count) {
