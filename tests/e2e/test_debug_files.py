@@ -5,12 +5,13 @@ import http.server
 import os
 import random
 import re
+import shlex
 import shutil
 import threading
 
 import pytest
 
-from harness import need
+from harness import HEAPTALLY, need
 from naming import Names, build, build_id, check_against_comments, make_profile, symbolize
 
 NO_BUILD_ID = "-Wl,--build-id=none"
@@ -249,6 +250,16 @@ def test_silent_debuginfod_is_given_up(lab):
     with debuginfod(lab, None) as (env, _):
         names = symbolize(lab, profile, "--debuginfod", "--debuginfod-limit", "100ms", env=env)
     assert "time limit of 100 ms" in names.detail
+
+
+def test_progress_appears_on_a_terminal_only(lab):
+    _, profile = split_debug(lab)
+    command = ["symbolize", str(profile), "--debuginfod", "--debuginfod-limit", "1.2s"]
+    with debuginfod(lab, None) as (env, _):
+        with lab.start("script", "-qec", shlex.join([str(HEAPTALLY), *command]), os.devnull,
+                       env={**env, "TERM": "xterm"}) as on_terminal:
+            assert not lab.heaptally(*command, env=env).stderr
+            assert "naming frames, 0 of 3: calls" in on_terminal.stdout.read()
 
 
 def test_output_leaves_the_input(lab):
