@@ -39,7 +39,7 @@ int main(int argc, char **argv)
 		// Low slots are chosen far more often than high ones.
 		size_t slot = state >> (64 - SLOT_BITS) >> (state >> 20 & 15);
 		free(slots[slot]);
-		slots[slot] = left((unsigned)(calls >> 4), PATH_BITS, 200 + (state >> 32 & 1023));
+		slots[slot] = left((unsigned)(calls >> 8), PATH_BITS, 320 + (state >> 32 & 3) * 256);
 	}
 	return 0;
 }
