@@ -79,7 +79,7 @@ static void warn_of_doubts(const struct job *job)
 	}
 	if (!query->profile->run.complete && !query->profile->damage)
 		terminal_say("the recording is incomplete");
-	if (job->exporter->marks_estimates || !(query->has_estimates || query_is_rough(query)))
+	if (job->exporter->marks_estimates || !query_has_doubt(query))
 		return;
 	struct value total = query_total(query);
 	struct page page = page_open(stderr, 0);

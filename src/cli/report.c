@@ -41,7 +41,7 @@ static const struct option_spec options[] = {
 	  .help = "rows in each list, or 0 for all (default: 10, and 100 sites in JSON)" },
 	{ "threshold", .value_name = "PERCENT", .kind = OPTION_CUSTOM, .parse = parse_percent,
 	  FIELD(text.threshold),
-	  .help = "join the branches of a tree that are smaller than this (default: 5)" },
+	  .help = "leave out the branches of a tree that are smaller than this (default: 5)" },
 	{ "depth", .kind = OPTION_COUNT, FIELD(text.depth),
 	  .help = "levels of a tree (default: all from the top, 4 from the bottom)" },
 	{ "lines", .kind = OPTION_FLAG, FIELD(text.lines),

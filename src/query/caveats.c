@@ -5,9 +5,10 @@
 
 #include <string.h>
 
-static void add(struct caveats *caveats, const char *kind, char *text)
+static void add(struct caveats *caveats, enum gravity gravity, const char *kind, char *text)
 {
 	struct caveat *caveat = array_extend(caveats, 1);
+	caveat->gravity = gravity;
 	caveat->kind = kind;
 	caveat->text = text;
 }
@@ -16,11 +17,11 @@ static void add_damage(const struct query *query, struct caveats *caveats)
 {
 	const struct profile *profile = query->profile;
 	if (profile->damage)
-		add(caveats, "damaged",
+		add(caveats, CAVEAT_WARNING, "damaged",
 		    string_format("The file is not whole (%s), so figures and names may be missing.",
 				  profile->damage));
 	else if (!profile->run.complete)
-		add(caveats, "incomplete",
+		add(caveats, CAVEAT_WARNING, "incomplete",
 		    string_format(
 			    "The recording is incomplete: it is a checkpoint after %s, or events were lost.",
 			    format_duration(profile->run.duration_ns).text));
@@ -30,7 +31,7 @@ static void add_contradictions(const struct query *query, struct caveats *caveat
 {
 	uint64_t count = query->profile->run.contradiction_count;
 	if (count)
-		add(caveats, "contradictions",
+		add(caveats, CAVEAT_WARNING, "contradictions",
 		    string_format("%s %s an address that was still live, so some frees were missed.",
 				  format_count(count).text,
 				  count == 1 ? "allocation returned" : "allocations returned"));
@@ -41,7 +42,7 @@ static void add_notes(const struct query *query, struct caveats *caveats)
 	const struct profile *profile = query->profile;
 	ARRAY_EACH(note, &profile->notes)
 		if (note->text && (!note->process || query->processes[note->process]))
-			array_add(caveats, { profile_text(profile, note->kind),
+			array_add(caveats, { CAVEAT_NOT_SEEN, profile_text(profile, note->kind),
 					     string_copy(profile_text(profile, note->text)), note->process });
 }
 
@@ -74,7 +75,7 @@ static void add_stack_caveat(const struct query *query, struct caveats *caveats,
 {
 	uint64_t all = 0, count = count_calls_through(query, frame_kind, &all);
 	if (count)
-		add(caveats, kind,
+		add(caveats, CAVEAT_NOTE, kind,
 		    string_format("The stacks of %s of %s calls %s.", format_count(count).text,
 				  format_count(all).text, what));
 }
@@ -93,7 +94,7 @@ static void add_merged_processes(const struct query *query, struct caveats *cave
 	ROWS_EACH(process, &query->profile->processes)
 		count += process->merged_count;
 	if (count)
-		add(caveats, "merged_processes",
+		add(caveats, CAVEAT_NOTE, "merged_processes",
 		    string_format("%s small processes are not listed one by one; totals are unaffected.",
 				  format_count(count).text));
 }
@@ -102,8 +103,8 @@ static void add_waiting(const struct query *query, struct caveats *caveats)
 {
 	const struct run *run = &query->profile->run;
 	if (run->waited_ns >= 100 * NS_PER_MS && run->waited_ns >= run->duration_ns / 10)
-		add(caveats, "waited",
-		    string_format("The program's own pace: its threads waited %s in all for the collector.",
+		add(caveats, CAVEAT_NOTE, "waited",
+		    string_format("The program's threads waited %s in all for the collector.",
 				  format_duration(run->waited_ns).text));
 }
 

@@ -41,8 +41,18 @@ uint32_t group_of(const struct query *query, enum grouping grouping, uint32_t ro
 struct value *groups_values(const struct query *query, enum grouping grouping)
 {
 	struct value *values = NEW_ARRAY(struct value, group_count(query, grouping));
-	ARRAY_EACH(site, &query->sites)
-		query_add(query, *site, &values[group_of(query, grouping, *site)]);
+	bool doubtful = query_has_doubt(query);
+	// Few sites hold anything at any one moment, and finding the group costs more than asking.
+	ARRAY_EACH(site, &query->sites) {
+		struct amount amount = query->metric->measure(query, *site);
+		if (!amount.count && !amount.bytes && !doubtful)
+			continue;
+		struct value *sum = &values[group_of(query, grouping, *site)];
+		sum->amount.count += amount.count;
+		sum->amount.bytes += amount.bytes;
+		if (doubtful)
+			query_add_doubt(query, *site, amount, sum);
+	}
 	return values;
 }
 

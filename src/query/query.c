@@ -158,12 +158,9 @@ static void add_coarse_doubt(const struct query *query, uint32_t row, struct amo
 	sum->estimated |= most.count > 0;
 }
 
-void query_add(const struct query *query, uint32_t row, struct value *sum)
+void query_add_doubt(const struct query *query, uint32_t row, struct amount amount, struct value *sum)
 {
 	const struct site *site = &query->profile->sites.items[row];
-	struct amount amount = query->metric->measure(query, row);
-	sum->amount.count += amount.count;
-	sum->amount.bytes += amount.bytes;
 	if (site->flags & SITE_ESTIMATED)
 		add_sampling_doubt(site, amount, sum);
 	if (site->flags & SITE_COARSE && query_is_rough(query))

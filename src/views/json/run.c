@@ -20,7 +20,7 @@ void write_run(const struct document *document)
 	json_put_exit(json, run->exit);
 	json_put_seconds(json, "seconds", run->duration_ns);
 	json_put_bool(json, "complete", run->complete);
-	json_put_bool(json, "estimated", document->query->has_estimates || query_is_rough(document->query));
+	json_put_bool(json, "estimated", query_has_doubt(document->query));
 	json_put_text(json, "host", profile_text(profile, run->host));
 	json_put_text(json, "directory", profile_text(profile, run->directory));
 	json_put_text(json, "recorded_by", profile_text(profile, run->version));

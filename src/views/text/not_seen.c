@@ -3,6 +3,8 @@
 #include "query/caveats.h"
 #include "views/text/sections.h"
 
+#include <string.h>
+
 enum {
 	LEAST_SHOWN = 6
 };
@@ -24,16 +26,30 @@ static void print_estimate_key(struct report *report)
 			       "marks a figure with small sites that are exact only at marks and snapshots.");
 }
 
+static void print_naming_hint(struct report *report)
+{
+	if (!report->unnamed_module)
+		return;
+	SCOPED(memory)
+	char *text = string_format("Some functions in %s have no name. With its debug symbols installed, "
+				   "'heaptally symbolize' adds them.",
+				   basename(report->unnamed_module));
+	page_paragraph(report->page, "Note: ", text);
+}
+
 void print_not_seen(struct report *report)
 {
+	static const char *const leads[] = {
+		[CAVEAT_WARNING] = "Warning: ", [CAVEAT_NOT_SEEN] = "Not seen: ", [CAVEAT_NOTE] = "Note: "
+	};
 	struct page *page = report->page;
 	SCOPED(caveats) struct caveats *caveats = caveats_new(report->query);
-	if (caveats->count || report->query->has_estimates || query_is_rough(report->query))
+	if (caveats->count || query_has_doubt(report->query) || report->unnamed_module)
 		page_gap(page);
 
 	size_t shown = LESSER(caveats->count, GREATER(report_limit(report), LEAST_SHOWN));
 	for (size_t i = 0; i < shown; i++)
-		page_paragraph(page, "Not seen: ", caveats->items[i].text);
+		page_paragraph(page, leads[caveats->items[i].gravity], caveats->items[i].text);
 	if (shown < caveats->count) {
 		SCOPED(memory)
 		char *text = string_format(
@@ -41,5 +57,6 @@ void print_not_seen(struct report *report)
 			format_counted(caveats->count - shown, "more thing", "more things").text);
 		page_paragraph(page, "Not seen: ", text);
 	}
+	print_naming_hint(report);
 	print_estimate_key(report);
 }

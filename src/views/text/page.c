@@ -112,17 +112,6 @@ void page_gap(struct page *page)
 		page_end_line(page);
 }
 
-void page_heading(struct page *page, const char *format, ...)
-{
-	va_list arguments;
-	va_start(arguments, format);
-	SCOPED(memory) char *text = string_vformat(format, arguments);
-	va_end(arguments);
-	page_gap(page);
-	page_print(page, STYLE_BOLD, "%s", text);
-	page_end_line(page);
-}
-
 void page_paragraph(struct page *page, const char *lead, const char *text)
 {
 	const size_t indent = 4;

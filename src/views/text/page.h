@@ -20,8 +20,6 @@ void page_pad(struct page *page, size_t columns);
 void page_end_line(struct page *page);
 /// Leaves an empty line, unless the page is still blank.
 void page_gap(struct page *page);
-/// A gap and a bold line.
-PRINTF(2) void page_heading(struct page *page, const char *format, ...);
 /// Prints `lead`, then `text` in as many lines as it needs. Later lines are indented.
 void page_paragraph(struct page *page, const char *lead, const char *text);
 

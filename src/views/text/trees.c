@@ -8,7 +8,8 @@
 
 enum {
 	BOTTOM_UP_DEPTH = 4,
-	CHAIN_ENDS = 3, ///< Frames kept at each end of a long chain.
+	CHAIN_HEAD = 1, ///< Frames kept at the start of a long chain,
+	CHAIN_TAIL = 4, ///< and at its end.
 	LEAST_NAME_COLUMNS = 30,
 };
 
@@ -60,50 +61,76 @@ static size_t start_line(struct printer *printer, const struct value *value, boo
 	return room - 2 * shown;
 }
 
+/// Whether a branch that is shown starts at `row`, among those that end at `end`.
+static bool is_shown(const struct printer *printer, uint32_t row, uint32_t end)
+{
+	return row < end && !printer->tree->nodes.items[row].joined_count;
+}
+
 static void print_node(struct printer *printer, uint32_t row)
 {
 	struct page *page = printer->report->page;
 	const struct tree_node *node = &printer->tree->nodes.items[row];
-	const struct tree_node *parent = &printer->tree->nodes.items[node->parent];
-	bool forks = row != node->parent + 1 || node->end != parent->end;
+	bool last = !is_shown(printer, node->end, printer->tree->nodes.items[node->parent].end);
+	bool forks = row != node->parent + 1 || !last;
 	if (forks)
-		array_add(&printer->levels, { node->end, node->end == parent->end });
+		array_add(&printer->levels, { node->end, last });
 
 	size_t room = start_line(printer, &node->total, forks);
-	if (node->joined_count) {
-		page_print(page, STYLE_DIM, "%s below %g%%", format_count(node->joined_count).text,
-			   100 * printer->report->options.threshold);
-	} else {
-		SCOPED(memory)
-		char *name =
-			page_fit_label(page, stacks_label(printer->report->query->stacks, node->label), room);
-		page_print(page, STYLE_PLAIN, "%s", name);
-	}
+	SCOPED(memory)
+	char *name = page_fit_label(page, stacks_label(printer->report->query->stacks, node->label), room);
+	page_print(page, STYLE_PLAIN, "%s", name);
 	page_end_line(page);
 }
 
-/// How many rows from `row` on follow each other with nothing branching off.
-static uint32_t chain_length(const struct printer *printer, uint32_t row)
+/// How many rows from `first` on follow each other without a fork, and lose less than the threshold.
+static uint32_t chain_length(const struct printer *printer, uint32_t first)
 {
 	const struct tree_node *nodes = printer->tree->nodes.items;
-	uint32_t end = row + 1;
-	while (end < nodes[row].end && nodes[end].end == nodes[row].end && !nodes[end].joined_count)
-		end++;
-	return end - row;
+	double allowed = printer->report->options.threshold * (double)weight_of(printer, 0);
+	uint32_t row = first + 1;
+	while (is_shown(printer, row, nodes[row - 1].end) &&
+	       !is_shown(printer, nodes[row].end, nodes[row - 1].end) &&
+	       (double)(weight_of(printer, first) - weight_of(printer, row)) <= allowed)
+		row++;
+	return row - first;
 }
 
 static void print_chain(struct printer *printer, uint32_t first, uint32_t length)
 {
-	bool long_chain = length > 2 * CHAIN_ENDS + 1 && !printer->report->options.all_frames;
+	const uint32_t kept = CHAIN_HEAD + CHAIN_TAIL;
+	bool long_chain = length > kept + 1 && !printer->report->options.all_frames;
 	for (uint32_t i = 0; i < length; i++) {
-		if (long_chain && i == CHAIN_ENDS) {
+		if (long_chain && i == CHAIN_HEAD) {
 			start_line(printer, NULL, false);
 			page_print(printer->report->page, STYLE_DIM, "(%s more frames)",
-				   format_count(length - 2 * CHAIN_ENDS).text);
+				   format_count(length - kept).text);
 			page_end_line(printer->report->page);
-			i = length - CHAIN_ENDS;
+			i = length - CHAIN_TAIL;
 		}
 		print_node(printer, first + i);
+	}
+}
+
+static void print_branches(struct printer *printer)
+{
+	const struct tree *tree = printer->tree;
+	for (uint32_t row = 1, length; row < tree->nodes.count; row += length) {
+		while (printer->levels.count && printer->levels.items[printer->levels.count - 1].end <= row)
+			printer->levels.count--;
+		length = chain_length(printer, row);
+		if (!tree->nodes.items[row].joined_count)
+			print_chain(printer, row, length);
+	}
+	array_free(&printer->levels);
+
+	const struct query *query = printer->report->query;
+	const struct value *stackless = &tree->nodes.items[0].self;
+	if (query_weight(query, stackless->amount)) {
+		start_line(printer, stackless, false);
+		page_print(printer->report->page, STYLE_PLAIN, "%s",
+			   stacks_label(query->stacks, LABEL_NO_STACK)->name);
+		page_end_line(printer->report->page);
 	}
 }
 
@@ -119,30 +146,23 @@ static void print_tree(struct report *report, const char *title, struct tree_opt
 	struct printer printer = { report, tree };
 	if (!weight_of(&printer, 0))
 		return;
+	printer.figure_columns =
+		page_measure(report->page, format_total(&printer, &tree->nodes.items[0].self).text);
+	bool pruned = false;
 	ARRAY_EACH(node, &tree->nodes) {
 		size_t columns = page_measure(report->page, format_total(&printer, &node->total).text);
 		printer.figure_columns = GREATER(printer.figure_columns, columns);
+		pruned |= node->joined_count > 0;
 	}
 
 	SCOPED(memory) char *window = query_describe_window(query);
-	page_heading(report->page, "%s: %s%s%s", title, query->metric->name, *window ? " " : "", window);
-	for (uint32_t row = 1, length; row < tree->nodes.count; row += length) {
-		while (printer.levels.count && printer.levels.items[printer.levels.count - 1].end <= row)
-			printer.levels.count--;
-		length = chain_length(&printer, row);
-		print_chain(&printer, row, length);
-	}
-	array_free(&printer.levels);
-
-	const struct value *stackless = &tree->nodes.items[0].self;
-	if (query_weight(query, stackless->amount)) {
-		printer.figure_columns =
-			GREATER(printer.figure_columns, strlen(format_total(&printer, stackless).text));
-		start_line(&printer, stackless, false);
-		page_print(report->page, STYLE_PLAIN, "%s",
-			   stacks_label(query->stacks, LABEL_NO_STACK)->name);
-		page_end_line(report->page);
-	}
+	page_gap(report->page);
+	page_print(report->page, STYLE_BOLD, "%s: %s%s%s", title, query->metric->name, *window ? " " : "",
+		   window);
+	if (pruned)
+		page_print(report->page, STYLE_DIM, "    branches of %g%% or more", 100 * options.threshold);
+	page_end_line(report->page);
+	print_branches(&printer);
 }
 
 void print_top_down(struct report *report)
