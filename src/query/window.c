@@ -189,7 +189,9 @@ char *moment_name(const struct profile *profile, uint32_t row)
 	const char *name = name_of(profile, moment);
 	size_t number = 0, count = 0;
 	ARRAY_EACH(other, &profile->moments) {
-		bool same = moment_is_named(other) && strcmp(name_of(profile, other), name) == 0;
+		bool same = moment_is_named(other) &&
+			    (other->name && moment->name ? other->name == moment->name
+							 : strcmp(name_of(profile, other), name) == 0);
 		count += same;
 		number += same && other <= moment;
 	}

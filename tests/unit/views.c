@@ -1,4 +1,6 @@
 /// The text and the JSON of a report.
+#include "profile/schema.h"
+#include "profile/validate.h"
 #include "sketch.h"
 #include "views/json/document.h"
 #include "views/text/report.h"
@@ -151,6 +153,43 @@ TEST(no_line_is_wider_than_the_page)
 	}
 }
 
+/// Fills every table with rows that refer to each other validly, and otherwise make no sense.
+static struct profile *nonsense(uint64_t *seed)
+{
+	static const char *const texts[] = { "<", "<a as >", "operator<", "a::",  "'",
+					     " ", "/",       "\xe2\x80",  "x<y>>" };
+	struct profile *profile = profile_new();
+	for (size_t i = 0; i < LENGTH(texts); i++)
+		profile_intern(profile, texts[i]);
+	for (const struct table *table = profile_tables; table < profile_tables + profile_table_count;
+	     table++) {
+		if (!table->single)
+			any_array_extend(table_array(table, profile), random_below(seed, 12),
+					 table->row_size);
+		struct any_array rows = table_rows(table, profile);
+		for (size_t row = table->has_blank; row < rows.count; row++) {
+			for (const struct column *column = table->columns; column->name; column++) {
+				uint64_t wild = random_next(seed) >> random_below(seed, 64);
+				uint64_t value = column->refers ? wild % 12 : wild & 1 ? wild : row;
+				column_set(column, rows.items + row * table->row_size, value);
+			}
+		}
+	}
+	ROWS_EACH(site, &profile->sites)
+		site->resource = RESOURCE_HEAP;
+	profile_validate(profile);
+	return profile;
+}
+
+TEST(a_profile_that_makes_no_sense_still_prints)
+{
+	uint64_t seed = 3;
+	for (unsigned round = 0; round < 1500; round++) {
+		SCOPED(memory) char *text = render(nonsense(&seed), round % 3, 40 + round % 70);
+		assert_contains(text, round % 3 == JSON ? "\"sites\": [" : "heaptally: ");
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -161,6 +200,7 @@ int main(void)
 		cmocka_unit_test(an_empty_profile_has_a_report),
 		cmocka_unit_test(long_names_lose_what_matters_least),
 		cmocka_unit_test(no_line_is_wider_than_the_page),
+		cmocka_unit_test(a_profile_that_makes_no_sense_still_prints),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -3,8 +3,6 @@
 #include "query/caveats.h"
 #include "views/text/sections.h"
 
-#include <string.h>
-
 enum {
 	LEAST_SHOWN = 6
 };
@@ -26,17 +24,6 @@ static void print_estimate_key(struct report *report)
 			       "marks a figure with small sites that are exact only at marks and snapshots.");
 }
 
-static void print_naming_hint(struct report *report)
-{
-	if (!report->unnamed_module)
-		return;
-	SCOPED(memory)
-	char *text = string_format("Some functions in %s have no name. With its debug symbols installed, "
-				   "'heaptally symbolize' adds them.",
-				   basename(report->unnamed_module));
-	page_paragraph(report->page, "Note: ", text);
-}
-
 void print_not_seen(struct report *report)
 {
 	static const char *const leads[] = {
@@ -44,7 +31,7 @@ void print_not_seen(struct report *report)
 	};
 	struct page *page = report->page;
 	SCOPED(caveats) struct caveats *caveats = caveats_new(report->query);
-	if (caveats->count || query_has_doubt(report->query) || report->unnamed_module)
+	if (caveats->count || query_has_doubt(report->query))
 		page_gap(page);
 
 	size_t shown = LESSER(caveats->count, GREATER(report_limit(report), LEAST_SHOWN));
@@ -57,6 +44,5 @@ void print_not_seen(struct report *report)
 			format_counted(caveats->count - shown, "more thing", "more things").text);
 		page_paragraph(page, "Not seen: ", text);
 	}
-	print_naming_hint(report);
 	print_estimate_key(report);
 }

@@ -19,7 +19,6 @@ struct report {
 	const struct selection *selection; ///< What `query` was made from.
 	struct report_options options;
 	bool ranked; ///< The top sites of the query's own metric are on the page already.
-	const char *unnamed_module; ///< Of the first top site that has no name, or NULL.
 };
 
 /// `options.top` as a limit.

@@ -75,9 +75,6 @@ void print_ranking(struct report *report, const struct query *query)
 	add_heading(&grid, query, &places->total);
 	ARRAY_EACH(place, &places->top) {
 		const struct label *label = stacks_label(query->stacks, place->row);
-		if (!report->unnamed_module && label->flags & LABEL_UNNAMED && *label->module &&
-		    !(label->flags & LABEL_WRAPPER))
-			report->unnamed_module = label->module;
 		grid_row(&grid, STYLE_PLAIN);
 		grid_give(&grid, grid.rows.count - 1, page_fit_label(page, label, label_columns));
 		add_figures(&grid, query, &place->value, &places->total);
