@@ -9,22 +9,20 @@ enum {
 	SLOT_BITS = 17
 };
 
-typedef void *step(unsigned path, unsigned depth, size_t size);
-static step left, right;
-static step *volatile const steps[] = { left, right };
 static void *slots[1 << SLOT_BITS];
 
-/// The volatile results keep each call a frame of its own.
-static void *left(unsigned path, unsigned depth, size_t size)
+/// Each bit of `path` picks one of two calls. The volatiles keep the compiler from joining them.
+__attribute__((noinline)) static void *descend(unsigned path, unsigned depth, size_t size)
 {
-	void *volatile block = depth ? steps[path & 1](path >> 1, depth - 1, size) : malloc(size);
-	return block;
-}
-
-static void *right(unsigned path, unsigned depth, size_t size)
-{
-	void *volatile block = depth ? steps[path & 1](path >> 1, depth - 1, size) : malloc(size + 1);
-	return block;
+	if (!depth)
+		return malloc(size);
+	if (path & 1) {
+		void *volatile odd = descend(path >> 1, depth - 1, size + 1);
+		return odd;
+	}
+	void *volatile even = descend(path >> 1, depth - 1, size);
+	__asm__ volatile("");
+	return even;
 }
 
 int main(int argc, char **argv)
@@ -39,7 +37,7 @@ int main(int argc, char **argv)
 		// Low slots are chosen far more often than high ones.
 		size_t slot = state >> (64 - SLOT_BITS) >> (state >> 20 & 15);
 		free(slots[slot]);
-		slots[slot] = left((unsigned)(calls >> 8), PATH_BITS, 320 + (state >> 32 & 3) * 256);
+		slots[slot] = descend((unsigned)(calls >> 8), PATH_BITS, 320 + (state >> 32 & 3) * 256);
 	}
 	return 0;
 }
