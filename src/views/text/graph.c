@@ -54,8 +54,9 @@ struct graph {
 static struct phrase format_level(const struct graph *graph, uint64_t bytes)
 {
 	struct reading reading = resource_peak(graph->query);
+	bool rough = graph->timeline->from_moments && graph->query->has_coarse_sites;
 	return page_reading(graph->page, (struct reading){ .number = bytes,
-							   .estimated = reading.estimated,
+							   .estimated = reading.estimated || rough,
 							   .is_bytes = reading.is_bytes });
 }
 
