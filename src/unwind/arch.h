@@ -1,0 +1,24 @@
+/// What the unwinder needs to know of the processor. Each one's header defines:
+///
+///   REGISTER_COUNT, REGISTER_SP, REGISTER_FP   in DWARF's numbering
+///   CALLER()                                   the `struct caller` of the function that it stands in
+///   registers_capture(values)                  stores the caller's registers, and gives its address
+///   return_address_clean(value)                the address, without any signature
+///   return_address_stored(word, address)       `*word`, given that it cleans to `address`
+///   follows_call(address, earliest)            whether a call instruction could end at `address`
+///   follows_frame_setup(address, earliest)     whether the frame pointer is set just before `address`
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/// A function that is waiting for a call to return.
+struct caller {
+	uintptr_t pc, sp, fp;
+};
+
+#if defined(__x86_64__)
+#include "unwind/arch/x86_64/registers.h"
+#else
+#error "heaptally has no unwinder for this processor"
+#endif
