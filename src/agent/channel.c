@@ -1,0 +1,125 @@
+#include "agent/channel.h"
+
+#include "agent/agent.h"
+
+#include <sys/mman.h>
+#include <sys/resource.h>
+
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23
+#endif
+
+enum {
+	NAP_NS = 50 * 1000 * 1000,
+	/// Naps, not seconds on a clock, so that a suspended machine or job does not look like a stall.
+	MAX_SILENT_NAPS = 100,
+	THRIFTY_HOP_BYTES = 4 << 20,
+};
+
+static uint32_t ring_count;
+
+bool channel_open(struct welcome *welcome)
+{
+	int fd = handshake(&agent.address, welcome);
+	if (fd < 0)
+		return false;
+	agent.control = system_address(
+		SYSTEM(mmap, NULL, SHARED_GRAIN_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0));
+	SYSTEM(close, fd);
+	if (!agent.control)
+		return false;
+	SYSTEM(madvise, agent.control, SHARED_GRAIN_BYTES, MADV_DONTDUMP);
+	ring_count = agent.control->ring_count < RING_COUNT ? agent.control->ring_count : RING_COUNT;
+	return !agent.control->abandoned;
+}
+
+/// Maps the `size` bytes of the file that lie `distance` beyond the mapped `anchor`. With an old size
+/// of 0, mremap() makes a second mapping of a shared file, and that may be longer than the first.
+static char *map_beyond(char *anchor, size_t distance, size_t size)
+{
+	SYSTEM(munlock, anchor, SHARED_GRAIN_BYTES); // After mlockall(), the copy would fault it all in.
+	char *span = system_address(SYSTEM(mremap, anchor, 0, distance + size, MREMAP_MAYMOVE));
+	if (!span)
+		return NULL;
+	SYSTEM(munmap, span, distance);
+	return span + distance;
+}
+
+static struct ring *map_ring(uint32_t index)
+{
+	// Under a limit, a long span could make an allocation of another thread fail.
+	struct rlimit limit = { 0 };
+	SYSTEM(prlimit64, 0, RLIMIT_AS, NULL, &limit);
+	char *const control = (char *)agent.control, *anchor = control;
+	size_t distance = ring_offset(index);
+	for (bool last = false; anchor && !last; distance -= THRIFTY_HOP_BYTES) {
+		last = limit.rlim_cur == RLIM_INFINITY || distance <= THRIFTY_HOP_BYTES;
+		char *next = last ? map_beyond(anchor, distance, ring_bytes(index))
+				  : map_beyond(anchor, THRIFTY_HOP_BYTES, SHARED_GRAIN_BYTES);
+		if (anchor != control)
+			SYSTEM(munmap, anchor, SHARED_GRAIN_BYTES);
+		anchor = next;
+	}
+	if (!anchor)
+		return NULL;
+
+	SYSTEM(madvise, anchor, ring_bytes(index), MADV_DONTFORK);
+	// One call is cheaper than many faults, and it fails cleanly where a fault would raise a signal.
+	long populated = index < FIRST_SMALL_RING
+				 ? SYSTEM(madvise, anchor, ring_bytes(index), MADV_POPULATE_WRITE)
+				 : 0;
+	if (populated == -ENOMEM || populated == -EFAULT) {
+		SYSTEM(munmap, anchor, ring_bytes(index));
+		return NULL;
+	}
+	return (struct ring *)anchor;
+}
+
+struct ring *channel_take_ring(uint32_t first, uint32_t end, uint32_t *index)
+{
+	for (*index = first; *index < end && *index < ring_count; ++*index) {
+		_Atomic uint64_t *word = &agent.control->claimed[*index / 64];
+		uint64_t bit = UINT64_C(1) << *index % 64;
+		if (*word & bit || atomic_fetch_or(word, bit) & bit)
+			continue;
+		struct ring *ring = map_ring(*index);
+		if (!ring) {
+			*word &= ~bit;
+			return NULL;
+		}
+		ring->image = agent.image;
+		ring->pid = agent.pid;
+		return ring;
+	}
+	return NULL;
+}
+
+void channel_announce_ring(uint32_t index)
+{
+	agent.control->opened[index / 64] |= UINT64_C(1) << index % 64;
+	agent.control->any_opened = true;
+	if (agent.control->dozing)
+		control_ring_doorbell(agent.control);
+}
+
+bool channel_wait(const _Atomic uint32_t *word, uint32_t old)
+{
+	struct control *control = agent.control;
+	uint64_t started_ns = guest_now_ns();
+	uint32_t heartbeat = control->heartbeat;
+	control_ring_doorbell(control);
+	for (int silent_naps = 0; *word == old;) {
+		if (control->abandoned || control_collector_died(control) || silent_naps == MAX_SILENT_NAPS) {
+			control->abandoned = true;
+			agent_stop();
+			return false;
+		}
+		// Frequent signals cut every nap short, so the clock decides when one is over.
+		for (uint64_t end_ns = guest_now_ns() + NAP_NS; *word == old && guest_now_ns() < end_ns;)
+			futex_wait(word, old, NAP_NS);
+		silent_naps = control->heartbeat == heartbeat ? silent_naps + 1 : 0;
+		heartbeat = control->heartbeat;
+	}
+	control->waited_ns += guest_now_ns() - started_ns;
+	return true;
+}

@@ -1,0 +1,18 @@
+/// The agent's end of the shared memory. It keeps no descriptor: rings are reached from what is mapped.
+#pragma once
+
+#include "agent/guest.h"
+#include "wire/handshake.h"
+#include "wire/shared.h"
+
+/// Connects to `agent.address`, and sets `agent.control`.
+bool channel_open(struct welcome *welcome);
+
+/// Claims and maps a free ring with an index in [first, end). NULL if there is none, or no address space.
+/// A forked child does not inherit the mapping.
+struct ring *channel_take_ring(uint32_t first, uint32_t end, uint32_t *index);
+/// Tells the collector of a thread's first ring.
+void channel_announce_ring(uint32_t index);
+
+/// Sleeps until `*word` is not `old`. If the collector has died or stalls, ends the recording and is false.
+bool channel_wait(const _Atomic uint32_t *word, uint32_t old);

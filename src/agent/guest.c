@@ -1,0 +1,57 @@
+#include "agent/guest.h"
+
+#include <signal.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+void *guest_map(size_t size)
+{
+	return system_address(
+		SYSTEM(mmap, NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+}
+
+void guest_unmap(void *memory, size_t size)
+{
+	SYSTEM(munmap, memory, size);
+}
+
+size_t guest_page_bytes(void)
+{
+	return (size_t)getpagesize();
+}
+
+bool guest_readable(uintptr_t address)
+{
+	// The kernel copies the new mask before it finds that the request makes no sense.
+	return address && SYSTEM(rt_sigprocmask, -1, address, NULL, sizeof(uint64_t)) != -EFAULT;
+}
+
+void guest_pause(void)
+{
+	static const _Atomic uint32_t never_woken;
+	futex_wait(&never_woken, 0, 50000);
+}
+
+uint64_t guest_now_ns(void)
+{
+	struct timespec now;
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+void lock_acquire(struct lock *lock)
+{
+	uint64_t all = UINT64_MAX, old = 0;
+	SYSTEM(rt_sigprocmask, SIG_BLOCK, &all, &old, sizeof all);
+	for (int tries = 0; atomic_exchange_explicit(&lock->held, true, memory_order_acquire); tries++)
+		if (tries > 100)
+			guest_pause();
+	lock->old_signal_mask = old;
+}
+
+void lock_release(struct lock *lock)
+{
+	uint64_t old = lock->old_signal_mask;
+	atomic_store_explicit(&lock->held, false, memory_order_release);
+	SYSTEM(rt_sigprocmask, SIG_SETMASK, &old, NULL, sizeof old);
+}

@@ -1,0 +1,226 @@
+/// Every way to start a program. The hooks pass our settings on, whatever environment they are given,
+/// and tell the collector what is about to run. A vfork child may be the caller, so they use only the stack.
+#include "agent/real.h"
+#include "agent/writer.h"
+#include "wire/program.h"
+
+#include <alloca.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <string.h>
+
+struct launch {
+	int directory;
+	const char *path;
+	bool searches_path;
+	char *const *arguments, *const *environment;
+	/// Makes the real call. For a spawn, sets `child` on success.
+	int (*call)(struct launch *launch);
+	bool spawns;
+	pid_t child;
+
+	int flags;
+	const posix_spawn_file_actions_t *actions;
+	const posix_spawnattr_t *attributes;
+};
+
+static void tell_of_program(int32_t child_pid, enum verdict verdict, const char *path)
+{
+	struct thread *self = thread_enter();
+	if (!self)
+		return;
+	size_t length = strnlen(path, PATH_MAX);
+	self->solo = NOT_SOLO;
+	struct exec_record *record = writer_begin(self, sizeof *record + length);
+	*record = (struct exec_record){ child_pid, verdict };
+	memcpy(record->path, path, length);
+	writer_end(self, RECORD_EXEC, sizeof *record + length);
+	thread_leave(self);
+}
+
+static int32_t known_child(pid_t pid)
+{
+	return pid > 0 && agent_translate_pid(pid) ? pid : -1;
+}
+
+static int launch_told(struct launch *launch, enum verdict verdict, const char *path)
+{
+	if (launch->spawns) {
+		int result = launch->call(launch);
+		if (launch->child)
+			tell_of_program(known_child(launch->child), verdict, path);
+		return result;
+	}
+	struct exec_failed_record failure = { agent_is_borrowed() ? known_child((pid_t)SYSTEM(getpid)) : 0 };
+	tell_of_program(failure.child_pid, verdict, path);
+	int result = launch->call(launch);
+	writer_tell(RECORD_EXEC_FAILED, &failure, sizeof failure);
+	return result;
+}
+
+static int launch_program(struct launch *launch)
+{
+	thread_leave(thread_enter()); // This may be the first hook of a new process.
+	if (!agent.control || !launch->path)
+		return launch->call(launch);
+
+	char found[PATH_MAX];
+	const char *path = launch->path;
+	if (launch->searches_path && program_search(path, environment_get(environ, "PATH"), found))
+		path = found;
+	enum verdict verdict = program_inspect(launch->directory, path, agent.injection.agent_path);
+
+	struct injection injection = agent.injection;
+	injection.preload = agent_is_recording() && !verdict_forbids_preload(verdict);
+	size_t room = environment_room(launch->environment, &injection);
+	if (room)
+		launch->environment = environment_compose(launch->environment, &injection, alloca(room));
+	return verdict == VERDICT_MISSING ? launch->call(launch) : launch_told(launch, verdict, path);
+}
+
+#define LAUNCH(function, ...) launch_program(&(struct launch){ .call = function, __VA_ARGS__ })
+
+static int call_execve(struct launch *launch)
+{
+	return (launch->searches_path ? real.execvpe : real.execve)(launch->path, launch->arguments,
+								    launch->environment);
+}
+
+static int exec_file(const char *path, bool searches_path, char *const *arguments, char *const *environment)
+{
+	return LAUNCH(call_execve, .directory = AT_FDCWD, .path = path, .searches_path = searches_path,
+		      .arguments = arguments, .environment = environment);
+}
+
+EXPORT int execve(const char *path, char *const arguments[], char *const environment[])
+{
+	return exec_file(path, false, arguments, environment);
+}
+
+EXPORT int execv(const char *path, char *const arguments[])
+{
+	return exec_file(path, false, arguments, environ);
+}
+
+EXPORT int execvp(const char *name, char *const arguments[])
+{
+	return exec_file(name, true, arguments, environ);
+}
+
+EXPORT int execvpe(const char *name, char *const arguments[], char *const environment[])
+{
+	return exec_file(name, true, arguments, environment);
+}
+
+static int exec_list(const char *path, bool searches_path, bool has_environment, const char *first,
+		     va_list rest)
+{
+	va_list counted;
+	va_copy(counted, rest);
+	size_t count = 1;
+	for (const char *argument = first; argument; argument = va_arg(counted, const char *))
+		count++;
+	va_end(counted);
+
+	char **arguments = alloca(count * sizeof *arguments);
+	for (size_t i = 0; i < count; i++)
+		arguments[i] = i ? va_arg(rest, char *) : (char *)first;
+	return exec_file(path, searches_path, arguments,
+			 has_environment ? va_arg(rest, char *const *) : environ);
+}
+
+#define HOOK_EXEC_LIST(name, searches_path, has_environment) \
+	EXPORT int name(const char *path, const char *first, ...) \
+	{ \
+		va_list rest; \
+		va_start(rest, first); \
+		int result = exec_list(path, searches_path, has_environment, first, rest); \
+		va_end(rest); \
+		return result; \
+	}
+
+HOOK_EXEC_LIST(execl, false, false)
+HOOK_EXEC_LIST(execlp, true, false)
+HOOK_EXEC_LIST(execle, false, true)
+
+static int call_fexecve(struct launch *launch)
+{
+	return real.fexecve(launch->directory, launch->arguments, launch->environment);
+}
+
+EXPORT int fexecve(int fd, char *const arguments[], char *const environment[])
+{
+	return LAUNCH(call_fexecve, .directory = fd, .path = "", .arguments = arguments,
+		      .environment = environment);
+}
+
+/// Older libcs have no function for it.
+static int call_execveat(struct launch *launch)
+{
+	errno = (int)-SYSTEM(execveat, launch->directory, launch->path, launch->arguments,
+			     launch->environment, launch->flags);
+	return -1;
+}
+
+EXPORT int execveat(int directory, const char *path, char *const arguments[], char *const environment[],
+		    int flags)
+{
+	return LAUNCH(call_execveat, .directory = directory, .path = path, .arguments = arguments,
+		      .environment = environment, .flags = flags);
+}
+
+static int call_spawn(struct launch *launch)
+{
+	pid_t child;
+	int error = (launch->searches_path ? real.posix_spawnp : real.posix_spawn)(
+		&child, launch->path, launch->actions, launch->attributes, launch->arguments,
+		launch->environment);
+	launch->child = error ? 0 : child;
+	return error;
+}
+
+#define HOOK_SPAWN(name, searches) \
+	EXPORT int name(pid_t *child, const char *path, const posix_spawn_file_actions_t *actions, \
+			const posix_spawnattr_t *attributes, char *const arguments[], \
+			char *const environment[]) \
+	{ \
+		struct launch launch = { AT_FDCWD, \
+					 path, \
+					 searches, \
+					 arguments, \
+					 environment, \
+					 call_spawn, \
+					 true, \
+					 .actions = actions, \
+					 .attributes = attributes }; \
+		int error = launch_program(&launch); \
+		if (child && !error) \
+			*child = launch.child; \
+		return error; \
+	}
+
+HOOK_SPAWN(posix_spawn, false)
+HOOK_SPAWN(posix_spawnp, true)
+
+/// These two take no environment, so if ours has been removed from the program's own, it is put back.
+/// The new array stays for good, as one from setenv() would, since other threads may be reading it.
+static void restore_environment(void)
+{
+	thread_leave(thread_enter());
+	size_t room = agent.control && agent_is_recording() ? environment_room(environ, &agent.injection) : 0;
+	void *memory = room ? guest_map(room) : NULL;
+	if (memory)
+		environ = environment_compose(environ, &agent.injection, memory);
+}
+
+EXPORT int system(const char *command)
+{
+	restore_environment();
+	return real.system(command);
+}
+
+EXPORT FILE *popen(const char *command, const char *mode)
+{
+	restore_environment();
+	return real.popen(command, mode);
+}

@@ -1,0 +1,159 @@
+/// How a process starts, forks and ends, and what it learns of its children's ends.
+#include "agent/hooks/hooks.h"
+#include "agent/real.h"
+#include "agent/writer.h"
+
+#include <pthread.h>
+#include <string.h>
+
+static _Atomic uint32_t fork_count;
+static THREAD_LOCAL uint32_t fork_number;
+
+uint32_t lifetime_take_fork_number(void)
+{
+	uint32_t number = fork_number;
+	fork_number = 0;
+	return number;
+}
+
+static void before_fork(void)
+{
+	struct fork_record record = { ++fork_count };
+	fork_number = writer_tell(RECORD_FORK, &record, sizeof record) ? record.number : 0;
+}
+
+static void after_fork_in_parent(void)
+{
+	fork_number = 0;
+}
+
+static void after_fork_in_child(void)
+{
+	thread_isolate_interrupted_hook();
+	thread_leave(thread_enter());
+}
+
+static void tell_of_exit(int status)
+{
+	struct thread *self = thread_enter();
+	if (self && !agent_is_borrowed()) {
+		if (objects_have_namespaces())
+			writer_blind_spot(self, BLIND_NAMESPACE, 0);
+		writer_put(self, RECORD_EXIT, &(struct exit_record){ status & 0xff },
+			   sizeof(struct exit_record));
+		if (agent.started_collector)
+			writer_sync(self, SYNC_LAST_WORDS);
+	}
+	thread_leave(self);
+}
+
+/// Registered before the program starts, so it runs after its handlers and after every destructor.
+static void last_exit_handler(int status, void *unused)
+{
+	(void)unused;
+	tell_of_exit(status);
+}
+
+EXPORT void _exit(int status)
+{
+	tell_of_exit(status);
+	real._exit(status);
+	__builtin_unreachable();
+}
+
+EXPORT void _Exit(int status) __attribute__((alias("_exit")));
+
+static void tell_command(struct thread *self, int count, char **arguments)
+{
+	enum {
+		MAX_BYTES = 4096
+	};
+	char *const start = writer_begin(self, MAX_BYTES), *at = start;
+	for (int i = 0; i < count && arguments[i] && at < start + MAX_BYTES; i++) {
+		at = mempcpy(at, arguments[i], strnlen(arguments[i], (size_t)(start + MAX_BYTES - 1 - at)));
+		*at++ = '\0';
+	}
+	writer_end(self, RECORD_COMMAND, (size_t)(at - start));
+}
+
+/// Other libraries' constructors may have allocated already, and started the recording. glibc passes
+/// the arguments of main() to constructors.
+__attribute__((constructor)) static void start(int count, char **arguments)
+{
+	struct thread *self = thread_enter();
+	if (!self)
+		return;
+	tell_command(self, count, arguments);
+	int (*at_fork)(void (*)(void), void (*)(void), void (*)(void), void *) =
+		objects_next("__register_atfork");
+	int (*at_exit)(void (*)(int, void *), void *) = objects_next("on_exit");
+	at_fork(before_fork, after_fork_in_parent, after_fork_in_child, NULL);
+	at_exit(last_exit_handler, NULL);
+	thread_leave(self);
+}
+
+static void tell_of_reaping(pid_t pid, bool killed, int code)
+{
+	struct reaped_record record = { agent_translate_pid(pid), killed ? 128 + code : code };
+	if (record.pid > 0)
+		writer_tell(RECORD_REAPED, &record, sizeof record);
+}
+
+static pid_t reaped(pid_t pid, const int *status)
+{
+	if (pid > 0 && (WIFEXITED(*status) || WIFSIGNALED(*status)))
+		tell_of_reaping(pid, WIFSIGNALED(*status),
+				WIFSIGNALED(*status) ? WTERMSIG(*status) : WEXITSTATUS(*status));
+	return pid;
+}
+
+EXPORT pid_t wait4(pid_t pid, int *status, int options, struct rusage *usage)
+{
+	int own_status;
+	real_resolve();
+	status = status ? status : &own_status;
+	return reaped(real.wait4(pid, status, options, usage), status);
+}
+
+EXPORT pid_t waitpid(pid_t pid, int *status, int options)
+{
+	int own_status;
+	real_resolve();
+	status = status ? status : &own_status;
+	return reaped(real.waitpid(pid, status, options), status);
+}
+
+EXPORT pid_t wait3(int *status, int options, struct rusage *usage)
+{
+	return wait4(-1, status, options, usage);
+}
+
+EXPORT pid_t wait(int *status)
+{
+	return waitpid(-1, status, 0);
+}
+
+EXPORT int waitid(idtype_t type, id_t id, siginfo_t *info, int options)
+{
+	real_resolve();
+	int result = real.waitid(type, id, info, options);
+	int code = result == 0 && info && info->si_pid ? info->si_code : 0;
+	if (code == CLD_EXITED || code == CLD_KILLED || code == CLD_DUMPED)
+		tell_of_reaping(info->si_pid, code != CLD_EXITED, info->si_status);
+	return result;
+}
+
+EXPORT int pthread_setname_np(pthread_t thread, const char *name)
+{
+	// Before glibc 2.34 it is in a library that may be loaded late.
+	static int (*_Atomic set_name)(pthread_t, const char *);
+	if (!set_name && !(set_name = objects_next("pthread_setname_np")))
+		return ENOSYS;
+	int error = set_name(thread, name);
+	if (!error) {
+		struct thread_name_record record = { .handle = (uint64_t)thread };
+		memcpy(record.name, name, strnlen(name, sizeof record.name - 1));
+		writer_tell(RECORD_THREAD_NAME, &record, sizeof record);
+	}
+	return error;
+}

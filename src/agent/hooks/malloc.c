@@ -1,0 +1,84 @@
+/// The C library's allocation functions.
+#include "agent/hooks/heap.h"
+#include "agent/hooks/hooks.h"
+#include "agent/modules.h"
+#include "agent/real.h"
+#include "agent/redirect.h"
+
+/// `prefix` goes before each hook's name, and `next` is the table of real functions.
+// clang-format off
+#define HOOK_FAMILY(linkage, prefix, next) \
+	HOOK_ALLOCATE(linkage, prefix##malloc, (next).malloc, ENTRY_MALLOC, (size_t size), (size), size) \
+	HOOK_ALLOCATE(linkage, prefix##calloc, (next).calloc, ENTRY_CALLOC, \
+		      (size_t count, size_t size), (count, size), heap_product(count, size)) \
+	HOOK_ALLOCATE(linkage, prefix##aligned_alloc, (next).aligned_alloc, ENTRY_ALIGNED_ALLOC, \
+		      (size_t alignment, size_t size), (alignment, size), size) \
+	HOOK_ALLOCATE(linkage, prefix##memalign, (next).memalign, ENTRY_MEMALIGN, \
+		      (size_t alignment, size_t size), (alignment, size), size) \
+	HOOK_ALLOCATE(linkage, prefix##valloc, (next).valloc, ENTRY_VALLOC, (size_t size), (size), size) \
+	HOOK_ALLOCATE(linkage, prefix##pvalloc, (next).pvalloc, ENTRY_PVALLOC, (size_t size), (size), size) \
+	HOOK_ALLOCATE_INTO(linkage, prefix##posix_memalign, (next).posix_memalign, ENTRY_POSIX_MEMALIGN) \
+	HOOK_RESIZE(linkage, prefix##realloc, (next).realloc, ENTRY_REALLOC, \
+		    (void *block, size_t size), (block, size), size)
+
+HOOK_FAMILY(EXPORT, , real)
+HOOK_FREE(static INLINE, plain_free, real.free, (void *block), (block))
+// clang-format on
+
+static NOINLINE void free_for_loader(void *block)
+{
+	modules_loader_freed(block);
+	plain_free(block);
+}
+
+EXPORT void free(void *block)
+{
+	if (unlikely((uintptr_t)__builtin_return_address(0) - agent.loader_start < agent.loader_bytes))
+		free_for_loader(block);
+	else
+		plain_free(block);
+}
+
+/// Always inside the guard, because libc's calls `realloc`.
+EXPORT void *reallocarray(void *block, size_t count, size_t size)
+{
+	struct resizing resizing = heap_resize_begin(block);
+	void *result = real.reallocarray(block, count, size);
+	heap_resize_end(resizing, result, heap_product(count, size), ENTRY_REALLOCARRAY, CALLER());
+	return result;
+}
+
+// A library opened with RTLD_DEEPBIND, and dlsym() on libc itself, find libc's functions before ours.
+// These hooks answer them, and still pass the call to libc, whichever allocator the program uses.
+static struct real_functions libc, internal;
+
+// clang-format off
+HOOK_FAMILY(static, libc_, libc)
+HOOK_FREE(static, libc_free, libc.free, (void *block), (block))
+// clang-format on
+
+#define LIBC_ROW(name) REDIRECTION(#name, libc_##name, libc.name)
+#define INTERNAL_ROW(name) REDIRECTION("__libc_" #name, libc_##name, internal.name)
+
+static const struct redirection libc_rows[] = {
+	LIBC_ROW(malloc),         LIBC_ROW(free),         LIBC_ROW(calloc),   LIBC_ROW(realloc),
+	LIBC_ROW(aligned_alloc),  LIBC_ROW(memalign),     LIBC_ROW(valloc),   LIBC_ROW(pvalloc),
+	LIBC_ROW(posix_memalign), INTERNAL_ROW(malloc),   INTERNAL_ROW(free), INTERNAL_ROW(calloc),
+	INTERNAL_ROW(realloc),    INTERNAL_ROW(memalign),
+};
+
+void malloc_hooks_start(struct thread *self)
+{
+	if (objects_find(objects_first(), "malloc").object != objects_own())
+		writer_blind_spot(self, BLIND_OWN_MALLOC, 0);
+	struct link_map *library = objects_find(objects_first(), "gnu_get_libc_version").object;
+	if (!redirect(library, libc_rows, LENGTH(libc_rows)))
+		writer_blind_spot(self, BLIND_DEEP_BINDING, 0);
+}
+
+/// AddressSanitizer refuses to start unless it is the first library. The order is harmless here.
+EXPORT const char *__asan_default_options(void); // NOLINT: the sanitizer names it.
+EXPORT const char *__asan_default_options(void) // NOLINT
+{
+	return "verify_asan_link_order=0";
+}

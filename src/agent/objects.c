@@ -1,0 +1,194 @@
+#include "agent/objects.h"
+
+#include <string.h>
+#include <sys/auxv.h>
+
+// Weak, so that the agent does not depend on the loader's file name and still loads beside another libc.
+#pragma weak _r_debug
+
+enum {
+	VERSION_HIDDEN = 0x8000
+};
+
+static const Elf64_Phdr *program_segments(size_t *count)
+{
+	*count = getauxval(AT_PHNUM);
+	return (const Elf64_Phdr *)getauxval(AT_PHDR);
+}
+
+static struct r_debug *find_debug_record(void)
+{
+	size_t count;
+	const Elf64_Phdr *segments = program_segments(&count);
+	uintptr_t bias = 0;
+	for (size_t i = 0; i < count; i++) {
+		if (segments[i].p_type == PT_PHDR)
+			bias = (uintptr_t)segments - segments[i].p_vaddr;
+		if (segments[i].p_type != PT_DYNAMIC || (!bias && !guest_readable(segments[i].p_vaddr)))
+			continue;
+		struct link_map program = { .l_ld = (Elf64_Dyn *)(bias + segments[i].p_vaddr) };
+		uintptr_t record = object_value(&program, DT_DEBUG);
+		if (record)
+			return (struct r_debug *)record;
+	}
+	return &_r_debug;
+}
+
+static struct r_debug *debug_record(void)
+{
+	static struct r_debug *record;
+	return record ? record : (record = find_debug_record());
+}
+
+struct link_map *objects_first(void)
+{
+	return debug_record() ? debug_record()->r_map : NULL;
+}
+
+struct link_map *objects_own(void)
+{
+	extern HIDDEN Elf64_Dyn _DYNAMIC[]; // NOLINT: the linker names it.
+	struct link_map *object = objects_first();
+	while (object && object->l_ld != _DYNAMIC)
+		object = object->l_next;
+	return object;
+}
+
+bool objects_have_namespaces(void)
+{
+	// From version 2, a pointer to the next namespace's record follows.
+	const struct r_debug *record = debug_record();
+	return record && record->r_version >= 2 && *(void *const *)(record + 1);
+}
+
+const Elf64_Phdr *object_segments(const struct link_map *object, size_t *count)
+{
+	const Elf64_Ehdr *header = (const Elf64_Ehdr *)object->l_addr;
+	*count = 0;
+	if (guest_readable(object->l_addr) && memcmp(header->e_ident, ELFMAG, SELFMAG) == 0 &&
+	    guest_readable(object->l_addr + header->e_phoff + header->e_phnum * sizeof(Elf64_Phdr) - 8)) {
+		*count = header->e_phnum;
+		return (const Elf64_Phdr *)(object->l_addr + header->e_phoff);
+	}
+	if (object == objects_first())
+		return program_segments(count);
+
+	// A library linked for a fixed address: its header is on a page below its first table.
+	uintptr_t page = (uintptr_t)object_table(object, DT_SYMTAB) & -guest_page_bytes();
+	for (int tries = 0; tries < 4096 && guest_readable(page); tries++, page -= guest_page_bytes()) {
+		header = (const Elf64_Ehdr *)page;
+		if (memcmp(header->e_ident, ELFMAG, SELFMAG) == 0 && header->e_phoff == sizeof *header) {
+			*count = header->e_phnum;
+			return (const Elf64_Phdr *)(header + 1);
+		}
+	}
+	return NULL;
+}
+
+const Elf64_Phdr *object_segment_at(const struct link_map *object, uintptr_t address)
+{
+	size_t count;
+	const Elf64_Phdr *segments = object_segments(object, &count);
+	for (size_t i = 0; i < count; i++)
+		if (segments[i].p_type == PT_LOAD &&
+		    address - object->l_addr - segments[i].p_vaddr < segments[i].p_memsz)
+			return &segments[i];
+	return NULL;
+}
+
+uintptr_t object_value(const struct link_map *object, Elf64_Sxword tag)
+{
+	for (const Elf64_Dyn *entry = object->l_ld; entry && entry->d_tag != DT_NULL; entry++)
+		if (entry->d_tag == tag)
+			return entry->d_un.d_val;
+	return 0;
+}
+
+void *object_table(const struct link_map *object, Elf64_Sxword tag)
+{
+	// The loader adds the bias to these entries only where they are writable.
+	uintptr_t address = object_value(object, tag);
+	return (void *)(address && address < object->l_addr ? address + object->l_addr : address);
+}
+
+bool object_is_named(const struct link_map *object, const char *prefix)
+{
+	const char *name = object && object->l_name ? object->l_name : "", *slash = strrchr(name, '/');
+	return strncmp(slash ? slash + 1 : name, prefix, strlen(prefix)) == 0;
+}
+
+static Elf64_Sym *symbol_if_named(const struct link_map *object, uint32_t index, const char *name)
+{
+	Elf64_Sym *symbol = (Elf64_Sym *)object_table(object, DT_SYMTAB) + index;
+	const char *names = object_table(object, DT_STRTAB);
+	const uint16_t *versions = object_table(object, DT_VERSYM);
+	bool hidden = versions && versions[index] & VERSION_HIDDEN;
+	return symbol->st_shndx != SHN_UNDEF && !hidden && strcmp(names + symbol->st_name, name) == 0 ? symbol
+												      : NULL;
+}
+
+static Elf64_Sym *find_by_gnu_hash(const struct link_map *object, const uint32_t *table, const char *name)
+{
+	uint32_t hash = 5381, bucket_count = table[0], first_index = table[1];
+	for (const char *at = name; *at; at++)
+		hash = hash * 33 + (unsigned char)*at;
+	const uint32_t *buckets = table + 4 + 2 * (size_t)table[2], *chain = buckets + bucket_count;
+	for (uint32_t i = bucket_count ? buckets[hash % bucket_count] : 0; i; i++) {
+		Elf64_Sym *symbol =
+			(chain[i - first_index] | 1) == (hash | 1) ? symbol_if_named(object, i, name) : NULL;
+		if (symbol || chain[i - first_index] & 1)
+			return symbol;
+	}
+	return NULL;
+}
+
+static Elf64_Sym *find_by_classic_hash(const struct link_map *object, const uint32_t *table, const char *name)
+{
+	uint32_t hash = 0, bucket_count = table[0];
+	for (const char *at = name; *at; at++) {
+		hash = (hash << 4) + (unsigned char)*at;
+		hash = (hash ^ (hash >> 24 & 0xf0)) & 0x0fffffff;
+	}
+	const uint32_t *buckets = table + 2, *chain = buckets + bucket_count;
+	Elf64_Sym *symbol = NULL;
+	for (uint32_t i = bucket_count ? buckets[hash % bucket_count] : 0; i && !symbol; i = chain[i])
+		symbol = symbol_if_named(object, i, name);
+	return symbol;
+}
+
+struct definition object_find(struct link_map *object, const char *name)
+{
+	const uint32_t *table = object ? object_table(object, DT_GNU_HASH) : NULL;
+	Elf64_Sym *symbol = NULL;
+	if (table)
+		symbol = find_by_gnu_hash(object, table, name);
+	else if (object && (table = object_table(object, DT_HASH)))
+		symbol = find_by_classic_hash(object, table, name);
+	return (struct definition){ symbol ? object : NULL, symbol };
+}
+
+struct definition objects_find(struct link_map *first, const char *name)
+{
+	struct definition found = { 0 };
+	// The kernel's own library is on the list, but takes no part in lookups.
+	for (struct link_map *object = first; object && !found.object; object = object->l_next)
+		if (!object_is_named(object, "linux-vdso"))
+			found = object_find(object, name);
+	return found;
+}
+
+void *definition_address(struct definition definition)
+{
+	if (!definition.object)
+		return NULL;
+	void *address = (void *)(definition.object->l_addr + definition.symbol->st_value);
+	if (ELF64_ST_TYPE(definition.symbol->st_info) == STT_GNU_IFUNC)
+		return ((void *(*)(unsigned long))address)(getauxval(AT_HWCAP));
+	return address;
+}
+
+void *objects_next(const char *name)
+{
+	struct link_map *own = objects_own();
+	return definition_address(objects_find(own ? own->l_next : NULL, name));
+}

@@ -1,0 +1,136 @@
+#include "agent/redirect.h"
+
+#include <string.h>
+#include <sys/mman.h>
+
+/// Keeps one segment writable over a series of changes.
+struct editor {
+	uintptr_t start, end;
+	int old_protection;
+	bool failed;
+};
+
+static void editor_close(struct editor *editor)
+{
+	if (editor->end && !(editor->old_protection & PROT_WRITE))
+		SYSTEM(mprotect, editor->start, editor->end - editor->start, editor->old_protection);
+	editor->start = editor->end = 0;
+}
+
+static bool editor_open(struct editor *editor, const struct link_map *object, const void *place)
+{
+	uintptr_t address = (uintptr_t)place, page = guest_page_bytes();
+	if (address - editor->start < editor->end - editor->start)
+		return true;
+	editor_close(editor);
+	const Elf64_Phdr *segment = object_segment_at(object, address);
+	if (!segment)
+		return false;
+
+	uintptr_t start = (object->l_addr + segment->p_vaddr) & -page;
+	uintptr_t end = object->l_addr + segment->p_vaddr + segment->p_memsz;
+	int protection = PROT_READ | (segment->p_flags & PF_W ? PROT_WRITE : 0) |
+			 (segment->p_flags & PF_X ? PROT_EXEC : 0);
+	size_t count;
+	for (const Elf64_Phdr *other = object_segments(object, &count); count--; other++) {
+		uintptr_t sealed_start = (object->l_addr + other->p_vaddr) & -page;
+		uintptr_t sealed_end = (object->l_addr + other->p_vaddr + other->p_memsz) & -page;
+		if (other->p_type != PT_GNU_RELRO || sealed_end <= start || sealed_start >= end)
+			continue;
+		if (address >= sealed_end)
+			start = sealed_end;
+		else if (address < sealed_start)
+			end = sealed_start;
+		else
+			start = sealed_start, end = sealed_end, protection = PROT_READ;
+	}
+	// Only the one page of a code segment: the rest stays shared with other processes.
+	if (protection & PROT_EXEC)
+		start = address & -page, end = start + page;
+
+	if (!(protection & PROT_WRITE) && SYSTEM(mprotect, start, end - start, protection | PROT_WRITE) < 0)
+		return false;
+	*editor = (struct editor){ start, end, protection, editor->failed };
+	return true;
+}
+
+static void edit_word(struct editor *editor, const struct link_map *object, void *word, uint64_t value)
+{
+	if (editor_open(editor, object, word))
+		__atomic_store_n((uint64_t *)word, value, __ATOMIC_RELEASE);
+	else
+		editor->failed = true;
+}
+
+static void edit_definition(struct editor *editor, struct definition definition, const void *hook)
+{
+	Elf64_Sym *symbol = definition.symbol;
+	if (ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC && editor_open(editor, definition.object, symbol))
+		symbol->st_info = ELF64_ST_INFO(ELF64_ST_BIND(symbol->st_info), STT_FUNC);
+	edit_word(editor, definition.object, &symbol->st_value, (uintptr_t)hook - definition.object->l_addr);
+}
+
+struct batch {
+	const struct redirection *rows;
+	size_t count;
+	uintptr_t lowest, highest; ///< Of the real functions.
+	struct editor editor;
+};
+
+static uintptr_t original_of(const struct redirection *row)
+{
+	uintptr_t address;
+	memcpy(&address, row->original, sizeof address);
+	return address;
+}
+
+static void edit_bindings(struct batch *batch, const struct link_map *object, const Elf64_Rela *relocation,
+			  size_t count)
+{
+	const Elf64_Sym *symbols = object_table(object, DT_SYMTAB);
+	const char *names = object_table(object, DT_STRTAB);
+	for (; count--; relocation++) {
+		uintptr_t *slot = (uintptr_t *)(object->l_addr + relocation->r_offset);
+		if (!relocation_binds_address(relocation) || (uintptr_t)slot % sizeof *slot ||
+		    *slot < batch->lowest || *slot > batch->highest)
+			continue;
+		const char *name = names + symbols[ELF64_R_SYM(relocation->r_info)].st_name;
+		for (const struct redirection *row = batch->rows; row < batch->rows + batch->count; row++)
+			if (*slot == original_of(row) && strcmp(name, row->name) == 0)
+				edit_word(&batch->editor, object, slot, (uintptr_t)row->hook);
+	}
+}
+
+static void edit_object(struct batch *batch, const struct link_map *object)
+{
+	const Elf64_Rela *table = object_table(object, DT_RELA);
+	size_t count = object_value(object, DT_RELASZ) / sizeof *table,
+	       relative = object_value(object, DT_RELACOUNT);
+	if (table && relative < count)
+		edit_bindings(batch, object, table + relative, count - relative);
+	table = object_table(object, DT_JMPREL);
+	if (table)
+		edit_bindings(batch, object, table, object_value(object, DT_PLTRELSZ) / sizeof *table);
+}
+
+bool redirect(struct link_map *provider, const struct redirection *rows, size_t count)
+{
+	struct batch batch = { rows, count, UINTPTR_MAX, 0 };
+	struct link_map *own = objects_own();
+	for (const struct redirection *row = rows; row < rows + count; row++) {
+		struct definition definition = provider ? object_find(provider, row->name)
+							: objects_find(objects_first(), row->name);
+		if (!definition.object || definition.object == own || original_of(row))
+			continue;
+		uintptr_t address = (uintptr_t)definition_address(definition);
+		memcpy(row->original, &address, sizeof address);
+		batch.lowest = address < batch.lowest ? address : batch.lowest;
+		batch.highest = address > batch.highest ? address : batch.highest;
+		edit_definition(&batch.editor, definition, row->hook);
+	}
+	for (struct link_map *object = objects_first(); object && batch.highest; object = object->l_next)
+		if (object != own)
+			edit_object(&batch, object);
+	editor_close(&batch.editor);
+	return !batch.editor.failed;
+}

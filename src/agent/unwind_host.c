@@ -1,0 +1,40 @@
+/// The agent as the unwinder's host.
+#include "unwind/host.h"
+
+#include "agent/modules.h"
+#include "agent/writer.h"
+
+bool unwind_host_tables(uintptr_t address, struct cfi_tables *out)
+{
+	const struct module *module = modules_find(address);
+	if (module)
+		*out = module->tables;
+	return module && out->frames.at;
+}
+
+void unwind_host_guessing(uintptr_t address)
+{
+	struct module *module = modules_find(address);
+	if (module && !atomic_exchange(&module->told_of_missing_tables, true))
+		writer_blind_spot(thread_current, BLIND_NO_TABLES, address);
+}
+
+bool unwind_host_readable(uintptr_t address)
+{
+	return guest_readable(address);
+}
+
+void unwind_host_pause(void)
+{
+	guest_pause();
+}
+
+void *unwind_host_map(size_t size)
+{
+	return guest_map(size);
+}
+
+void unwind_host_unmap(void *memory, size_t size)
+{
+	guest_unmap(memory, size);
+}

@@ -1,0 +1,146 @@
+#include "agent/writer.h"
+
+#include "agent/channel.h"
+
+#include <string.h>
+
+enum {
+	/// The writer looks at the ring, and takes a fresh stamp, at least this often.
+	STRETCH_WORDS = 1024,
+	/// The word after the last record is kept for a RECORD_WRAP or RECORD_MOVE, and the next stays empty.
+	SPARE_WORDS = 2,
+	MAX_RECORD_WORDS = RECORD_MAX_BODY_BYTES / 8 + 2,
+};
+
+/// Where records go once nobody reads them. Threads share it, since its contents do not matter.
+static union {
+	struct ring ring;
+	char room[sizeof(struct ring) + MAX_RECORD_WORDS * sizeof(uint64_t)];
+} nowhere;
+
+static void use_ring(struct thread *self, struct ring *ring, uint32_t index)
+{
+	self->ring = ring;
+	self->ring_index = index;
+	self->cursor = self->limit = ring->words;
+}
+
+bool writer_open(struct thread *self)
+{
+	uint32_t index;
+	struct ring *ring = channel_take_ring(FIRST_SMALL_RING, RING_COUNT, &index);
+	if (!ring)
+		return false;
+	use_ring(self, ring, index);
+	self->solo = NOT_SOLO;
+	channel_announce_ring(index);
+	return true;
+}
+
+void writer_resume(struct thread *self)
+{
+	uint32_t head = self->ring == &nowhere.ring ? 0 : self->ring->head;
+	self->cursor = self->limit = self->ring->words + head % ring_word_count(self->ring_index);
+}
+
+void writer_discard(struct thread *self)
+{
+	use_ring(self, &nowhere.ring, self->ring_index);
+}
+
+static bool move_to_larger_ring(struct thread *self)
+{
+	uint32_t old_index = self->ring_index, index;
+	if (old_index < FIRST_MEDIUM_RING)
+		return false;
+	struct ring *old = self->ring;
+	struct ring *ring = old_index < FIRST_SMALL_RING
+				    ? channel_take_ring(0, FIRST_MEDIUM_RING, &index)
+				    : channel_take_ring(FIRST_MEDIUM_RING, FIRST_SMALL_RING, &index);
+	if (!ring)
+		return false;
+	*self->cursor = record_word(RECORD_MOVE, index);
+	writer_publish(self, self->cursor + 1);
+	use_ring(self, ring, index);
+	SYSTEM(munmap, old, ring_bytes(old_index));
+	return true;
+}
+
+static void wait_for_reader(struct thread *self, uint32_t tail)
+{
+	self->ring->waiting = true;
+	channel_wait(&self->ring->tail, tail);
+}
+
+uint64_t *writer_make_room(struct thread *self, size_t words)
+{
+	struct control *control = agent.control;
+	self->solo = NOT_SOLO;
+	if (control->dozing && atomic_exchange(&control->dozing, false))
+		control_ring_doorbell(control);
+
+	while (self->ring != &nowhere.ring && !control->abandoned && !control_collector_died(control)) {
+		struct ring *ring = self->ring;
+		uint32_t size = ring_word_count(self->ring_index),
+			 head = (uint32_t)(self->cursor - ring->words);
+		uint32_t tail = atomic_load_explicit(&ring->tail, memory_order_acquire);
+		if (tail >= size)
+			break;
+		uint32_t unread = head >= tail ? head - tail : head + size - tail;
+		uint32_t room = (head >= tail ? size : tail) - head;
+		if (unread > size / 2 && room >= SPARE_WORDS && move_to_larger_ring(self))
+			continue;
+
+		if (room >= words + SPARE_WORDS) {
+			size_t stretch = words + STRETCH_WORDS;
+			self->limit =
+				self->cursor + (room - SPARE_WORDS < stretch ? room - SPARE_WORDS : stretch);
+			if (unread > size / 2 && unread <= size / 2 + MAX_RECORD_WORDS + STRETCH_WORDS)
+				control_ring_doorbell(control);
+			return self->cursor;
+		}
+		if (head >= tail && tail > 0) {
+			*self->cursor = RECORD_WRAP;
+			writer_publish(self, ring->words);
+		} else {
+			wait_for_reader(self, tail);
+		}
+	}
+	if (self->ring != &nowhere.ring) {
+		control->abandoned = true;
+		agent_stop();
+	}
+	writer_discard(self);
+	return self->cursor;
+}
+
+void writer_put(struct thread *self, enum record_type type, const void *body, size_t bytes)
+{
+	self->solo = NOT_SOLO; // These are rare, and their times are shown.
+	memcpy(writer_begin(self, bytes), body, bytes);
+	writer_end(self, type, bytes);
+}
+
+bool writer_tell(enum record_type type, const void *body, size_t bytes)
+{
+	struct thread *self = thread_enter();
+	if (self)
+		writer_put(self, type, body, bytes);
+	thread_leave(self);
+	return self;
+}
+
+void writer_blind_spot(struct thread *self, enum blind_spot kind, uintptr_t address)
+{
+	writer_put(self, RECORD_BLIND_SPOT, &(struct blind_spot_record){ address, kind },
+		   sizeof(struct blind_spot_record));
+}
+
+void writer_sync(struct thread *self, enum sync_reason reason)
+{
+	struct sync_record record = { ++self->last_ticket, reason };
+	writer_put(self, RECORD_SYNC, &record, sizeof record);
+	for (uint32_t seen; self->ring != &nowhere.ring && (seen = self->ring->answered) != record.ticket;)
+		if (!channel_wait(&self->ring->answered, seen))
+			return;
+}

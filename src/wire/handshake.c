@@ -1,0 +1,85 @@
+#include "wire/handshake.h"
+
+#include "wire/shared.h"
+
+#include <string.h>
+
+bool address_parse(const char *text, struct address *out)
+{
+	*out = (struct address){ 0 };
+	if (strnlen(text, TOKEN_LENGTH) < TOKEN_LENGTH || text[TOKEN_LENGTH] != ':')
+		return false;
+	memcpy(out->token, text, TOKEN_LENGTH);
+	for (text += TOKEN_LENGTH + 1; *text >= '0' && *text <= '9'; text++)
+		out->uid = out->uid * 10 + (uint32_t)(*text - '0');
+	if (*text++ != ':' || strlen(text) >= sizeof out->path)
+		return false;
+	memcpy(out->path, text, strlen(text));
+	return true;
+}
+
+socklen_t address_socket_name(const struct address *address, bool abstract, struct sockaddr_un *out)
+{
+	size_t length = strlen(address->path);
+	*out = (struct sockaddr_un){ .sun_family = AF_UNIX };
+	memcpy(out->sun_path + abstract, address->path, length);
+	return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + length);
+}
+
+static bool connect_to(int fd, const struct address *address, bool abstract)
+{
+	struct sockaddr_un name;
+	socklen_t size = address_socket_name(address, abstract, &name);
+	long result;
+	while ((result = SYSTEM(connect, fd, &name, size)) == -EINTR)
+		continue;
+	return result == 0;
+}
+
+static bool peer_is_collector(int fd, const struct address *address)
+{
+	enum {
+		UNMAPPED_UID = 65534
+	};
+	struct ucred peer = { .uid = (uid_t)-1 };
+	socklen_t size = sizeof peer;
+	SYSTEM(getsockopt, fd, SOL_SOCKET, SO_PEERCRED, &peer, &size);
+	// In a new user namespace, the collector's user has our own number or none.
+	return peer.uid == address->uid || peer.uid == (uid_t)SYSTEM(geteuid) || peer.uid == UNMAPPED_UID;
+}
+
+static int receive_welcome(int fd, struct welcome *welcome)
+{
+	struct {
+		struct cmsghdr header;
+		int fd;
+	} rights = { .fd = -1 };
+	struct iovec body = { welcome, sizeof *welcome };
+	struct msghdr message = { .msg_iov = &body,
+				  .msg_iovlen = 1,
+				  .msg_control = &rights,
+				  .msg_controllen = CMSG_LEN(sizeof(int)) };
+	while (SYSTEM(recvmsg, fd, &message, MSG_CMSG_CLOEXEC) == -EINTR)
+		continue;
+	return rights.header.cmsg_type == SCM_RIGHTS ? rights.fd : -1;
+}
+
+int handshake(const struct address *address, struct welcome *welcome)
+{
+	int fd = (int)SYSTEM(socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+	if (fd < 0)
+		return -1;
+	struct timeval limit = { .tv_sec = HANDSHAKE_LIMIT_S };
+	SYSTEM(setsockopt, fd, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
+	SYSTEM(setsockopt, fd, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
+
+	struct hello hello = { .version = WIRE_VERSION };
+	memcpy(hello.token, address->token, TOKEN_LENGTH);
+	int shared = -1;
+	if ((connect_to(fd, address, true) || connect_to(fd, address, false)) &&
+	    peer_is_collector(fd, address) &&
+	    SYSTEM(sendto, fd, &hello, sizeof hello, MSG_NOSIGNAL) == sizeof hello)
+		shared = receive_welcome(fd, welcome);
+	SYSTEM(close, fd);
+	return shared;
+}

@@ -1,0 +1,38 @@
+/// How a process finds its collector: it connects, says hello, and gets the shared memory's descriptor.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+/// Its value is "TOKEN:UID:SOCKET". The collector listens on that path, and on the same abstract name:
+/// one is out of reach in a new mount namespace, and the other in a new network namespace.
+#define ADDRESS_VARIABLE "HEAPTALLY_COLLECTOR"
+
+enum {
+	TOKEN_LENGTH = 32,
+	ADDRESS_MAX_BYTES = 160,
+	HANDSHAKE_LIMIT_S = 5
+};
+
+struct address {
+	char token[TOKEN_LENGTH];
+	uint32_t uid; ///< The collector's, so that another user cannot pose as it.
+	char path[sizeof((struct sockaddr_un *)0)->sun_path - 1];
+};
+
+struct hello {
+	uint32_t version;
+	char token[TOKEN_LENGTH];
+};
+
+struct welcome {
+	int32_t pid; ///< The caller's, as the collector sees it.
+};
+
+bool address_parse(const char *text, struct address *out);
+socklen_t address_socket_name(const struct address *address, bool abstract, struct sockaddr_un *out);
+
+/// Returns the shared memory's descriptor, or -1. Uses no libc state.
+int handshake(const struct address *address, struct welcome *welcome);

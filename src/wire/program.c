@@ -1,0 +1,115 @@
+#include "wire/program.h"
+
+#include "wire/system.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+	MAX_INTERPRETERS = 4,
+	HEAD_BYTES = 256,
+	MAX_SEGMENTS = 64
+};
+
+union head {
+	Elf64_Ehdr elf;
+	char text[HEAD_BYTES];
+};
+
+static bool gains_privilege(int fd, const struct stat *file)
+{
+	uid_t user = (uid_t)SYSTEM(getuid);
+	bool sets_group = (file->st_mode & (S_ISGID | S_IXGRP)) == (S_ISGID | S_IXGRP);
+	return (file->st_mode & S_ISUID && file->st_uid != user) ||
+	       (sets_group && file->st_gid != (gid_t)SYSTEM(getgid)) ||
+	       (user && fd >= 0 && SYSTEM(fgetxattr, fd, "security.capability", NULL, 0) > 0);
+}
+
+static enum verdict inspect_loader(int fd, const Elf64_Phdr *segment)
+{
+	char loader[HEAD_BYTES] = { 0 };
+	SYSTEM(pread64, fd, loader, segment->p_filesz < sizeof loader ? segment->p_filesz : sizeof loader - 1,
+	       segment->p_offset);
+	return strstr(loader, "ld-musl") || strstr(loader, "uClibc") ? VERDICT_OTHER_LIBC : VERDICT_LOADS;
+}
+
+static enum verdict inspect_elf(int fd, const Elf64_Ehdr *elf)
+{
+	if (elf->e_ident[EI_CLASS] != ELFCLASS64)
+		return VERDICT_32_BIT;
+	if (elf->e_machine != NATIVE_MACHINE)
+		return VERDICT_OTHER_MACHINE;
+	for (unsigned i = 0; i < elf->e_phnum && i < MAX_SEGMENTS; i++) {
+		Elf64_Phdr segment = { 0 };
+		SYSTEM(pread64, fd, &segment, sizeof segment, elf->e_phoff + i * sizeof segment);
+		if (segment.p_type == PT_INTERP)
+			return inspect_loader(fd, &segment);
+	}
+	return VERDICT_STATIC;
+}
+
+/// For a script, leaves the interpreter's path at `*interpreter`, within `head`.
+static enum verdict inspect_file(int directory, const char *path, union head *head, const char **interpreter)
+{
+	struct stat file = { 0 };
+	if (SYSTEM(newfstatat, directory, path, &file, AT_EMPTY_PATH) < 0 || !S_ISREG(file.st_mode) ||
+	    !(file.st_mode & 0111))
+		return VERDICT_MISSING;
+	int fd = *path ? (int)SYSTEM(openat, directory, path, O_RDONLY | O_CLOEXEC) : directory;
+	*head = (union head){ .text = { 0 } }; // `path` may have been in here.
+	SYSTEM(pread64, fd, head, sizeof *head - 1, 0);
+
+	enum verdict verdict = VERDICT_LOADS;
+	if (memcmp(head->text, "#!", 2) == 0) {
+		char *name = head->text + 2 + strspn(head->text + 2, " \t");
+		name[strcspn(name, " \t\n")] = '\0';
+		*interpreter = *name ? name : NULL;
+	} else {
+		if (memcmp(head->text, ELFMAG, SELFMAG) == 0)
+			verdict = inspect_elf(fd, &head->elf);
+		if (verdict == VERDICT_LOADS && gains_privilege(fd, &file))
+			verdict = VERDICT_PRIVILEGED;
+	}
+	if (fd != directory && fd >= 0)
+		SYSTEM(close, fd);
+	return verdict;
+}
+
+enum verdict program_inspect(int directory, const char *path, const char *agent_path)
+{
+	union head head;
+	enum verdict verdict = VERDICT_LOADS;
+	for (int i = 0; path && i <= MAX_INTERPRETERS; i++, directory = AT_FDCWD) {
+		const char *interpreter = NULL;
+		verdict = inspect_file(directory, path, &head, &interpreter);
+		path = interpreter;
+	}
+	if (verdict == VERDICT_LOADS && SYSTEM(faccessat, AT_FDCWD, agent_path, R_OK) < 0)
+		return VERDICT_AGENT_UNREADABLE;
+	return verdict;
+}
+
+bool program_search(const char *name, const char *search_path, char found[PATH_MAX])
+{
+	size_t name_length = strlen(name);
+	if (strchr(name, '/'))
+		search_path = "";
+	for (const char *folder = search_path ? search_path : "/bin:/usr/bin";; folder++) {
+		size_t length = strcspn(folder, ":");
+		if (length + name_length + 2 <= PATH_MAX) {
+			memcpy(found, folder, length);
+			found[length] = '/';
+			memcpy(found + length + !!length, name, name_length + 1);
+			struct stat file = { 0 };
+			if (SYSTEM(newfstatat, AT_FDCWD, found, &file, 0) == 0 && S_ISREG(file.st_mode) &&
+			    SYSTEM(faccessat, AT_FDCWD, found, X_OK) == 0)
+				return true;
+		}
+		folder += length;
+		if (!*folder)
+			return false;
+	}
+}

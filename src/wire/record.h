@@ -1,0 +1,165 @@
+/// What an agent writes in its ring: whole 64-bit words. The low byte of the first is the type.
+#pragma once
+
+#include <stdint.h>
+
+enum record_type {
+	RECORD_INVALID,
+
+	// Short records keep their argument in the upper 56 bits.
+	RECORD_ALLOC, ///< An address, and a second word: the size << 16 | the slot of its RECORD_SITE.
+	RECORD_FREE, ///< An address.
+	RECORD_STAMP, ///< When the following records happened.
+	RECORD_RESIZING, ///< An address that `realloc` is about to release. One of the next two follows.
+	RECORD_RESIZED, ///< As RECORD_ALLOC.
+	RECORD_NOT_RESIZED, ///< 0 if the call failed; 1 if it gave a block that is not recorded.
+	RECORD_WRAP, ///< Reading goes on at the ring's start.
+	RECORD_MOVE, ///< Reading goes on in the ring of this index.
+
+	// Long records keep the size of their body there, in bytes. The body is padded to whole words.
+	RECORD_FIRST_LONG,
+	RECORD_SITE = RECORD_FIRST_LONG,
+	RECORD_THREAD,
+	RECORD_THREAD_NAME,
+	RECORD_START,
+	RECORD_COMMAND, ///< The arguments, each ended by a NUL.
+	RECORD_MODULE,
+	RECORD_UNLOAD,
+	RECORD_FORK,
+	RECORD_EXEC,
+	RECORD_EXEC_FAILED,
+	RECORD_EXIT,
+	RECORD_REAPED,
+	RECORD_BLIND_SPOT,
+	RECORD_SYNC,
+	RECORD_TYPE_COUNT,
+};
+
+enum {
+	RECORD_MAX_BODY_BYTES = 8 << 10,
+	SITE_SLOT_COUNT = 4096,
+	SITE_RECORD_MAX_FRAMES = 512,
+	/// The slot of a RECORD_SITE that only carries frames for the next one.
+	SITE_SLOT_NONE = 0xffff,
+	FRAME_WORD_TRUNCATED = 1,
+};
+
+static inline uint64_t record_word(enum record_type type, uint64_t argument)
+{
+	return argument << 8 | type;
+}
+
+/// The function that the program called.
+// clang-format off
+#define ENTRY_POINTS(X) \
+	X(MALLOC, "malloc") X(CALLOC, "calloc") X(REALLOC, "realloc") X(REALLOCARRAY, "reallocarray") \
+	X(POSIX_MEMALIGN, "posix_memalign") X(ALIGNED_ALLOC, "aligned_alloc") X(MEMALIGN, "memalign") \
+	X(VALLOC, "valloc") X(PVALLOC, "pvalloc") X(NEW, "operator new") X(NEW_ARRAY, "operator new[]") \
+	X(MALLOCX, "mallocx") X(RALLOCX, "rallocx") X(XALLOCX, "xallocx") \
+	X(TCMALLOC, "tc_malloc") X(MIMALLOC, "mi_malloc")
+// clang-format on
+
+enum entry_point {
+#define X(name, text) ENTRY_##name,
+	ENTRY_POINTS(X)
+#undef X
+	ENTRY_COUNT
+};
+
+/// Gives one of the thread's slots a new meaning. Its stack is the outermost `kept_depth` frames of
+/// the previous one, then `frames`, each one more than an address in the calling instruction.
+struct site_record {
+	uint16_t slot;
+	uint16_t kept_depth;
+	uint16_t entry;
+	uint16_t resource;
+	uint64_t frames[];
+};
+
+/// First in a ring, and again whenever a new thread takes it over.
+struct thread_record {
+	uint64_t handle; ///< Its pthread_t.
+	int32_t tid;
+	char name[20];
+};
+
+/// Says that a thread, perhaps another, has a new name.
+struct thread_name_record {
+	uint64_t handle;
+	char name[16];
+};
+
+/// First for an image.
+struct start_record {
+	int32_t parent_pid; ///< As the collector sees it; 0 if unknown.
+	uint32_t parent_image; ///< 0 after an exec.
+	uint32_t fork_number; ///< Of the parent's RECORD_FORK; 0 if it wrote none.
+	char executable[];
+};
+
+struct module_record {
+	uint64_t start, end, bias;
+	uint64_t first_mapping_end;
+	uint64_t file_bytes, modified_ns; ///< Only without a build id.
+	uint8_t build_id[32];
+	uint8_t build_id_bytes;
+	uint8_t is_program, is_agent;
+	char path[];
+};
+
+struct unload_record {
+	uint64_t start;
+};
+
+/// Before a fork, which may still fail.
+struct fork_record {
+	uint32_t number;
+};
+
+/// Before an exec, or after a spawn.
+struct exec_record {
+	int32_t child_pid; ///< 0 if this image is the one that will end; -1 for a child whose id is unknown.
+	uint32_t verdict; ///< An `enum verdict`.
+	char path[];
+};
+
+/// RECORD_EXEC_FAILED: takes back the last RECORD_EXEC.
+struct exec_failed_record {
+	int32_t child_pid;
+};
+
+struct exit_record {
+	int32_t status;
+};
+
+/// A child's end, as its parent learned it.
+struct reaped_record {
+	int32_t pid;
+	int32_t status; ///< As a shell gives it.
+};
+
+enum blind_spot {
+	BLIND_OWN_MALLOC, ///< The program's own `malloc` comes before ours.
+	BLIND_NO_TABLES, ///< Code at `address` has no unwind tables.
+	BLIND_NAMESPACE, ///< `dlmopen` made another heap.
+	BLIND_DEEP_BINDING, ///< A deeply bound library could not be led to our hooks.
+	BLIND_SANITIZER, ///< A sanitizer's `operator new` is left alone.
+	BLIND_JUMP, ///< A signal handler jumped out of a hook.
+	BLIND_MODULE_LIMIT,
+	BLIND_SPOT_COUNT,
+};
+
+struct blind_spot_record {
+	uint64_t address;
+	uint32_t kind;
+};
+
+enum sync_reason {
+	SYNC_LAST_WORDS, ///< The process that started its own collector is about to end.
+};
+
+/// The thread waits until the collector stores `ticket` in the ring's `answered`.
+struct sync_record {
+	uint32_t ticket;
+	uint32_t reason;
+};
