@@ -9,10 +9,8 @@ include(cmake/rooms.cmake)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/heaptally)
 
-foreach(room base profile symbols query views collect launch compat agent cli)
-	if(EXISTS ${PROJECT_SOURCE_DIR}/src/${room}/CMakeLists.txt)
-		add_subdirectory(src/${room})
-	endif()
+foreach(room base wire profile symbols query views collect launch agent cli)
+	add_subdirectory(src/${room})
 endforeach()
 
 # A plain build needs no test library. `cmake --build build --target unit_tests` builds the tests.

@@ -5,17 +5,21 @@
 
 #include <string.h>
 
+extern const struct command collect_command;
 extern const struct command export_command;
 extern const struct command help_command;
 extern const struct command report_command;
+extern const struct command run_command;
 extern const struct command symbolize_command;
 
 // clang-format off
 const struct command *const commands[] = {
+	&run_command,
 	&report_command,
 	&export_command,
 	&symbolize_command,
 	&help_command,
+	&collect_command,
 	NULL,
 };
 // clang-format on

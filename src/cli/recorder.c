@@ -1,0 +1,182 @@
+#include "cli/recorder.h"
+
+#include "base/file.h"
+#include "base/memory.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#define FIELD(name) offsetof(struct recorder_settings, name)
+
+enum {
+	MAX_ANSWER_BYTES = 4096
+};
+
+static const struct option_spec options[] = {
+	{ "output", 'o', "FILE", "where the profile goes (default: PROGRAM.PID.tally)", OPTION_TEXT,
+	  FIELD(output) },
+	{ "quiet", 'q', NULL, "print nothing unless something failed", OPTION_FLAG, FIELD(quiet) },
+	{ "sample", 0, "BYTES",
+	  "record one block per so many bytes on average, at almost no cost, and give estimates; 512K suits "
+	  "most programs",
+	  OPTION_SIZE, FIELD(recording.sample_bytes) },
+	{ "seed", 0, NULL, "make --sample choose the same blocks in every run of a deterministic program",
+	  OPTION_COUNT, FIELD(recording.seed) },
+	{ "max-stacks", 0, NULL,
+	  "past this many distinct stacks, merge the smallest into their callers (default: 2,097,152)",
+	  OPTION_COUNT, FIELD(recording.max_stacks) },
+	{ "max-processes", 0, NULL,
+	  "past this many processes, or four times as many threads, merge the smallest that have ended "
+	  "(default: 8,192)",
+	  OPTION_COUNT, FIELD(recording.max_processes) },
+	{ 0 },
+};
+
+const struct option_group recorder_options = { .options = options };
+
+struct error *recorder_choose_output(const struct recorder_settings *settings, const char *program, pid_t pid,
+				     char **path)
+{
+	const char *slash = strrchr(program, '/');
+	SCOPED(memory) char *name = string_format("%.100s.%d.tally", slash ? slash + 1 : program, pid);
+	make_printable(name);
+	SCOPED(memory) char *chosen = settings->output ? string_copy(settings->output) : TAKE(name);
+	if (!*chosen)
+		return error_new("-o needs a file name");
+	SCOPED(replacement) struct replacement *trial = NULL;
+	TRY(replacement_open(chosen, &trial));
+	*path = TAKE(chosen);
+	return NULL;
+}
+
+void close_other_descriptors(const int *kept, size_t kept_count)
+{
+	SCOPED(dir) DIR *folder = opendir("/proc/self/fd");
+	for (struct dirent *entry; folder && (entry = readdir(folder));) {
+		int fd = (int)strtol(entry->d_name, NULL, 10);
+		bool keep = fd <= STDERR_FILENO || fd == dirfd(folder);
+		for (size_t i = 0; i < kept_count; i++)
+			keep |= fd == kept[i];
+		if (!keep)
+			close(fd);
+	}
+}
+
+void silence_descriptor(int fd)
+{
+	SCOPED(fd) int null = open("/dev/null", O_RDWR);
+	if (null == fd)
+		take_fd(&null);
+	else
+		dup2(null, fd);
+}
+
+/// Takes the collector out of the program's way: out of its process group, and off its pipes.
+static void step_aside(const struct venue *venue, int owner_fd, bool shows_progress)
+{
+	setsid();
+	prctl(PR_SET_NAME, "heaptally-coll");
+	close_other_descriptors(
+		(int[]){ owner_fd, venue->memory_fd, venue->listeners[0], venue->listeners[1] }, 4);
+	silence_descriptor(STDIN_FILENO);
+	silence_descriptor(STDOUT_FILENO);
+	if (!shows_progress)
+		silence_descriptor(STDERR_FILENO);
+
+	// A job's scheduler signals every process. The collector ends when the program has.
+	static const int ignored[] = { SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2, SIGPIPE, SIGXFSZ };
+	for (size_t i = 0; i < LENGTH(ignored); i++)
+		signal(ignored[i], SIG_IGN);
+	struct rlimit files;
+	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
+}
+
+struct namer {
+	struct naming *naming;
+	bool shows_progress;
+};
+
+static void name_frames(struct profile *profile, bool is_final, void *context)
+{
+	const struct namer *namer = context;
+	naming_resolve(namer->naming, profile, is_final && namer->shows_progress);
+}
+
+/// An empty text means success.
+static void answer(int fd, const struct error *err)
+{
+	const char *text = err ? error_text(err) : "";
+	send(fd, text, strnlen(text, MAX_ANSWER_BYTES - 2) + 1, MSG_NOSIGNAL);
+}
+
+/// Ends without freeing: for a large recording that would keep the user waiting.
+static _Noreturn void become_collector(const struct recorder_settings *settings, const struct venue *venue,
+				       struct collector_options plan)
+{
+	struct namer namer = { .shows_progress = !settings->quiet && isatty(STDERR_FILENO) };
+	step_aside(venue, plan.owner_fd, namer.shows_progress);
+	plan.name_frames = name_frames;
+	plan.context = &namer;
+
+	struct collector *collector = NULL;
+	struct error *err = naming_new(&settings->naming, &namer.naming);
+	err = err ? err : collector_new(venue, &plan, &collector);
+	answer(plan.owner_fd, err);
+	if (!err)
+		answer(plan.owner_fd, err = collector_run(collector));
+	_exit(err != NULL);
+}
+
+static struct error *await_answer(const struct recorder *recorder)
+{
+	char text[MAX_ANSWER_BYTES] = "";
+	if (TEMP_FAILURE_RETRY(recv(recorder->fd, text, sizeof text - 1, 0)) <= 0)
+		return error_new(
+			"the collector died; its last checkpoint, if it had made one, is still there");
+	return *text ? error_new("%s", text) : NULL;
+}
+
+struct error *recorder_start(const struct recorder_settings *settings, const struct venue *venue,
+			     struct collector_options plan, struct recorder *out)
+{
+	TRY(recording_options_check(&settings->recording));
+	int ends[2];
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+		return error_from_errno(errno, "cannot make a socket");
+	SCOPED(fd) int ours = ends[0];
+	SCOPED(memory) char *directory = getcwd(NULL, 0);
+	plan.recording = settings->recording;
+	plan.version = HEAPTALLY_VERSION;
+	plan.directory = directory;
+	plan.owner_fd = ends[1];
+
+	pid_t pid = fork();
+	if (pid == 0)
+		become_collector(settings, venue, plan);
+	int failure = errno;
+	close(ends[1]);
+	if (pid < 0)
+		return error_from_errno(failure, "cannot start the collector");
+	TRY(await_answer(&(struct recorder){ pid, ours }));
+	*out = (struct recorder){ pid, take_fd(&ours) };
+	return NULL;
+}
+
+struct error *recorder_finish(struct recorder *recorder, struct owner_message message)
+{
+	send(recorder->fd, &message, sizeof message, MSG_NOSIGNAL);
+	// It may have been stopped; the program went on without it, but the profile needs it.
+	if (recorder->pid)
+		kill(recorder->pid, SIGCONT);
+	struct error *err = await_answer(recorder);
+	close(take_fd(&recorder->fd));
+	if (recorder->pid)
+		waitpid(recorder->pid, NULL, 0);
+	return err;
+}

@@ -1,0 +1,45 @@
+/// What the commands that record share: their options, and the collector's own process.
+#pragma once
+
+#include "cli/naming.h"
+#include "collect/collector.h"
+
+/// The defaults are all zeroes.
+struct recorder_settings {
+	const char *output;
+	bool quiet;
+	struct recording_options recording;
+	struct naming_settings naming;
+};
+
+extern const struct option_group recorder_options;
+
+/// The rows of a command's `groups` for a `struct recorder_settings` at that offset.
+#define RECORDER_GROUPS(offset) \
+	{ &recorder_options, offset }, \
+	{ \
+		&naming_options, (offset) + offsetof(struct recorder_settings, naming) \
+	}
+
+/// Where the profile goes, as the user would name it: the choice of -o, or PROGRAM.PID.tally.
+/// Refuses a place that cannot be written. The caller frees `*path`.
+MUST_USE struct error *recorder_choose_output(const struct recorder_settings *settings, const char *program,
+					      pid_t pid, char **path);
+
+/// A collector in a process of its own.
+struct recorder {
+	pid_t pid; ///< 0 once somebody else has reaped it.
+	int fd;
+};
+
+/// Forks it, and returns once it is ready. `options` needs only what describes the program, and an
+/// `output_path`. Afterwards the caller has no use for `venue` but to remove it.
+MUST_USE struct error *recorder_start(const struct recorder_settings *settings, const struct venue *venue,
+				      struct collector_options options, struct recorder *out);
+/// Ends the recording, and waits until the profile is saved.
+MUST_USE struct error *recorder_finish(struct recorder *recorder, struct owner_message message);
+
+/// Closes every descriptor above the standard three, but for those listed.
+void close_other_descriptors(const int *kept, size_t kept_count);
+/// Puts /dev/null in the place of a standard descriptor.
+void silence_descriptor(int fd);

@@ -1,0 +1,116 @@
+/// `heaptally run`: records a command and all its descendants.
+#include "base/memory.h"
+#include "base/quote.h"
+#include "cli/command.h"
+#include "cli/recorder.h"
+#include "cli/summary.h"
+#include "launch/spawn.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+enum {
+	STATUS_CANNOT_RUN = 126,
+	STATUS_NOT_FOUND = 127
+};
+
+static void say_lingering(const char *description)
+{
+	terminal_say("the command has ended; waiting for %s (Ctrl-C stops the recording)", description);
+}
+
+/// Our own descriptors must not land on a standard one that the user has closed.
+static void reserve_standard_descriptors(void)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0)
+			open("/dev/null", O_RDWR | O_CLOEXEC);
+}
+
+/// Runs the program to its end, and has the profile saved.
+static struct error *supervise(struct invocation *call, struct spawn *spawn, struct recorder *recorder)
+{
+	const struct recorder_settings *settings = call->settings;
+	struct error *err = spawn_release(spawn, call->operands[0]);
+	if (err) {
+		call->status = error_number(err) == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
+		error_free(recorder_finish(recorder, (struct owner_message){ .discard = true }));
+		return err;
+	}
+	// A pipe must close when the program closes it, as it would without us.
+	silence_descriptor(STDIN_FILENO);
+	silence_descriptor(STDOUT_FILENO);
+
+	struct spawn_end end = spawn_wait(
+		spawn, &(struct spawn_waiting){ recorder->pid, settings->quiet ? NULL : say_lingering });
+	recorder->pid = end.reaped_ignored ? 0 : recorder->pid;
+	TRY(error_wrap(recorder_finish(recorder, (struct owner_message){ .exit = end.status }),
+		       "the command exited with %d, but its profile was not saved", end.status));
+	call->status = end.status;
+	return NULL;
+}
+
+static struct error *record(struct invocation *call, struct venue *venue, char **output)
+{
+	const struct recorder_settings *settings = call->settings;
+	SCOPED(memory) char *agent_path = NULL, *command = shell_join(call->operands);
+	TRY(spawn_find_agent(&agent_path));
+	SCOPED(spawn) struct spawn spawn = { .gate_fd = -1 };
+	TRY(spawn_prepare(&(struct spawn_request){ call->operands, agent_path, venue->address_text },
+			  &spawn));
+	TRY(recorder_choose_output(settings, call->operands[0], spawn.pid, output));
+
+	struct recorder recorder;
+	TRY(recorder_start(settings, venue,
+			   (struct collector_options){ .output_path = *output,
+						       .command = command,
+						       .root_pid = spawn.pid,
+						       .root_path = spawn.path,
+						       .root_verdict = spawn.verdict },
+			   &recorder));
+	venue_close(venue); // Or a dead collector's door would still take callers, and keep them waiting.
+	close_other_descriptors((int[]){ spawn.gate_fd, recorder.fd }, 2);
+	return supervise(call, &spawn, &recorder);
+}
+
+static struct error *run(struct invocation *call)
+{
+	const struct recorder_settings *settings = call->settings;
+	reserve_standard_descriptors();
+	SCOPED(venue) struct venue *venue = NULL;
+	TRY(venue_open(&venue));
+	SCOPED(memory) char *output = NULL;
+	struct error *err = record(call, venue, &output);
+	venue_remove(venue);
+
+	struct stat file;
+	if (err || settings->quiet || stat(output, &file) < 0 || !S_ISREG(file.st_mode))
+		return err;
+	return summary_print_file(output, stderr);
+}
+
+static const struct option_use groups[] = { RECORDER_GROUPS(0), { 0 } };
+
+const struct command run_command = {
+	.name = "run",
+	.summary = "Record a command and all its descendants, and print a summary",
+	.operands = "[--] COMMAND [ARGUMENT...]",
+	.description =
+		"Runs COMMAND unchanged, records every allocation of it and of all that it starts, saves a "
+		"profile, and prints a summary on standard error. It waits for the last descendant.\n\n"
+		"The exit status is that of COMMAND (128 + N after signal N), 126 or 127 if it cannot be run "
+		"or found, and 125 if heaptally itself fails.",
+	.examples = "heaptally run -- ./server --port 8080\n"
+		    "heaptally run -o build.tally -- make -j8\n"
+		    "heaptally run -- sh -c 'sort big.txt | uniq -c'\n"
+		    "heaptally run --sample 512K -- ./long_job\n",
+	.groups = groups,
+	.settings_size = sizeof(struct recorder_settings),
+	.min_operands = 1,
+	.max_operands = ANY_OPERANDS,
+	.stops_at_operand = true,
+	.configurable = true,
+	.failure_status = STATUS_RUN_FAILED,
+	.run = run,
+};

@@ -1,0 +1,1 @@
+add_room(collect USES wire profile)

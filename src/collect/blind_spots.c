@@ -1,0 +1,78 @@
+#include "collect/blind_spots.h"
+
+#include "collect/code_map.h"
+#include "collect/state.h"
+
+#include <string.h>
+
+enum {
+	MAX_NOTES = 200
+};
+
+struct wording {
+	const char *kind;
+	const char *format; ///< Takes the name of a program or library.
+};
+
+static const struct wording verdicts[VERDICT_COUNT] = {
+	[VERDICT_LOADS] = { "not_followed", "The heap of %s was not recorded: it ended before the agent "
+					    "started, or could not reach the collector." },
+	[VERDICT_STATIC] = { "static", "The heap of %s was not recorded: it is statically linked, so no "
+				       "library can be preloaded into it." },
+	[VERDICT_PRIVILEGED] = { "setuid",
+				 "The heap of %s was not recorded, nor what it ran: it is setuid, setgid or "
+				 "has file capabilities, so the loader ignores preloading." },
+	[VERDICT_32_BIT] = { "32-bit", "The heap of %s was not recorded, nor what it ran: it is a 32-bit "
+				       "program, and the agent is 64-bit." },
+	[VERDICT_OTHER_MACHINE] = { "other_machine", "The heap of %s was not recorded, nor what it ran: it "
+						     "is built for another processor." },
+	[VERDICT_OTHER_LIBC] = { "musl", "The heap of %s was not recorded, nor what it ran: it uses musl or "
+					 "another C library, and the agent needs glibc." },
+	[VERDICT_AGENT_UNREADABLE] = { "agent_unreadable",
+				       "The heap of %s was not recorded, nor what it ran: its user or root "
+				       "folder has no access to the agent's file." },
+};
+
+static const struct wording blind_spots[BLIND_SPOT_COUNT] = {
+	[BLIND_OWN_MALLOC] = { "own_malloc", "%s has its own malloc, which comes before the agent's, so the "
+					     "blocks that it hands out were not recorded." },
+	[BLIND_NO_TABLES] = { "no_unwind_tables",
+			      "Some code in %s has no unwind tables. Stacks through it follow frame "
+			      "pointers, and may skip callers or be truncated." },
+	[BLIND_NAMESPACE] = { "dlmopen", "%s used dlmopen or an audit library. The heap of that second "
+					 "namespace was not recorded." },
+	[BLIND_DEEP_BINDING] = { "deep_binding",
+				 "In %s, libc's symbol table could not be changed, so libraries opened with "
+				 "RTLD_DEEPBIND would not have been recorded." },
+	[BLIND_SANITIZER] = { "sanitizer", "%s runs under a sanitizer, whose operator new and own libc "
+					   "functions were not recorded." },
+	[BLIND_JUMP] = { "jump", "In %s, a signal handler jumped out of the allocator. Some calls of that "
+				 "thread may be missing." },
+	[BLIND_MODULE_LIMIT] = { "module_limit", "%s has over 4,096 libraries on its stacks. Frames in the "
+						 "later ones have no names, and may be truncated." },
+};
+
+static void add_note(struct profile *profile, struct wording wording, uint32_t row, const char *path)
+{
+	const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+	if (profile->notes.count >= MAX_NOTES)
+		profile_note(profile, "more", 0, "More was not seen than these %d notes say.", MAX_NOTES);
+	else if (wording.kind)
+		profile_note(profile, wording.kind, row, wording.format, *name ? name : "a program");
+}
+
+void blind_spot_program(struct collector *collector, uint32_t row, enum verdict verdict, const char *path)
+{
+	add_note(collector->profile, verdicts[verdict], row, path);
+}
+
+void blind_spot_reported(struct collector *collector, struct image *image,
+			 const struct blind_spot_record *record)
+{
+	struct profile *profile = collector->profile;
+	const struct placement *placement = code_map_placement(image, record->address);
+	text_id path = placement ? profile->modules.items[placement->module].path
+				 : collector_process(collector, image->member)->executable;
+	if (record->kind < BLIND_SPOT_COUNT)
+		add_note(profile, blind_spots[record->kind], image->member->row, profile_text(profile, path));
+}

@@ -1,0 +1,58 @@
+/// Records a process tree: drains its rings, keeps the books, and writes the profile.
+#pragma once
+
+#include "collect/venue.h"
+#include "profile/profile.h"
+#include "wire/program.h"
+
+/// What the process that started the program says when the recording is to end.
+struct owner_message {
+	int32_t exit; ///< Of the program, or EXIT_UNKNOWN.
+	bool discard; ///< The program never ran: write nothing.
+};
+
+enum {
+	DEFAULT_MAX_STACKS = 1 << 21,
+	DEFAULT_MAX_PROCESSES = 1 << 13,
+	MAX_MAX_STACKS = 3 << 20
+};
+
+/// What users can choose.
+struct recording_options {
+	uint64_t sample_bytes; ///< 0 records every block.
+	uint64_t seed; ///< For sampling; 0 for a random one.
+	uint64_t max_stacks, max_processes; ///< Budgets; 0 for the defaults.
+};
+
+struct collector_options {
+	struct recording_options recording;
+	const char *output_path;
+	const char *version, *directory;
+	const char *command; ///< NULL takes that of the first process.
+
+	int32_t root_pid;
+	/// The program that the root is about to run, or NULL if it is running already.
+	const char *root_path;
+	enum verdict root_verdict;
+	/// An `owner_message` comes from here. With -1, or if it is closed without one, the recording
+	/// ends with its last process.
+	int owner_fd;
+
+	/// Gives the profile's frames their names. Called by one thread at a time: while the program runs, so
+	/// that little is left to do at its end, and for every profile that is saved.
+	void (*name_frames)(struct profile *profile, bool is_final, void *context);
+	void *context;
+};
+
+/// Refuses values out of range.
+MUST_USE struct error *recording_options_check(const struct recording_options *options);
+
+struct collector;
+
+/// The calling thread is the one that must run it. `venue` and `options` must outlive the result.
+MUST_USE struct error *collector_new(const struct venue *venue, const struct collector_options *options,
+				     struct collector **out);
+/// Returns once the recording has ended and its profile is saved.
+MUST_USE struct error *collector_run(struct collector *collector);
+void collector_free(struct collector *collector);
+DEFINE_DROP(collector)

@@ -1,0 +1,87 @@
+/// The process tree as the collector knows it: who is alive, and which address spaces they have.
+#pragma once
+
+#include "collect/books.h"
+#include "wire/program.h"
+#include "wire/record.h"
+
+struct collector;
+
+/// A process, from when it is first heard of until it has died and its rings are empty.
+struct member {
+	struct gauge heap;
+	uint32_t row; ///< In the profile's processes.
+	int32_t pid; ///< 0 if unknown; its death then goes unnoticed.
+	int pidfd; ///< -1 where the kernel has none.
+	bool dead;
+	uint32_t reader_count;
+	struct image *image; ///< The one that is running, or NULL if no agent is.
+	/// The program that it is about to run, until that one's agent reports.
+	text_id awaited_path;
+	enum verdict awaited_verdict;
+	bool awaiting;
+};
+
+/// A module's place in one address space.
+struct placement {
+	uint64_t start, end, bias;
+	uint32_t module;
+	bool is_agent;
+};
+
+/// An address space: a process between one fork or exec and the next exec or its end.
+struct image {
+	struct member *member;
+	uint64_t born_us; ///< Older blocks in its tables were inherited, and count in the parent.
+	bool left; ///< It has announced its exit or an exec; see image_leave().
+	bool ended; ///< Another image has replaced it, or the process is dead.
+	uint32_t last_slot;
+	uint32_t number;
+	struct live_table heap;
+	struct live_table *tables[MAX_RESOURCES]; ///< Of the other resources; NULL while unused.
+	ARRAY(struct placement) placements;
+	struct map frames; ///< From a word of a stack to its frame.
+	struct map thread_rows; ///< From a pthread_t.
+	uint64_t contradiction_count;
+};
+
+/// The parent's tables as of a fork, until the child claims them.
+struct bequest {
+	uint32_t parent_image, fork_number, parent_row;
+	uint64_t made_us;
+	struct image *tables;
+};
+
+struct family {
+	ARRAY(struct member *) members;
+	ARRAY(struct image *) images;
+	ARRAY(struct bequest) bequests;
+	struct map row_by_pid; ///< The latest process that had the id, living or not.
+	int epoll_fd;
+	uint64_t last_poll_us;
+};
+
+void family_init(struct family *family);
+void family_free(struct family *family);
+
+/// Finds the living process with that id, or adds it. A `pid` of 0 always adds one.
+struct member *family_member(struct collector *collector, int32_t pid);
+/// The image of a ring that has just been opened. Its RECORD_START may still be to come.
+struct image *family_image(struct collector *collector, uint32_t number, int32_t pid);
+/// Adds a row for a thread of the image.
+uint32_t family_add_thread(struct collector *collector, struct image *image, int32_t tid, const char *name);
+
+/// Sets `dead` on the members that have died. True if there were any.
+bool family_poll_deaths(struct collector *collector);
+/// For a dead member whose rings are all read, and for everyone when the recording ends.
+void family_bury(struct collector *collector, struct member *member);
+/// Whether any process is alive, or may be about to report.
+bool family_is_alive(const struct collector *collector);
+
+void family_image_started(struct collector *collector, struct image *image, const struct start_record *record,
+			  const char *executable);
+void family_forking(struct collector *collector, struct image *image, uint32_t fork_number);
+/// `member` is about to run the program at `path`, or has just been spawned with it.
+void family_expect(struct collector *collector, struct member *member, enum verdict verdict,
+		   const char *path);
+void family_adopt(struct collector *collector, struct member *child, uint32_t parent_row);

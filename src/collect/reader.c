@@ -1,0 +1,311 @@
+#include "collect/reader.h"
+
+#include "base/memory.h"
+#include "collect/budget.h"
+#include "collect/notices.h"
+
+#include <sys/mman.h>
+
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
+
+enum {
+	RELEASE_STEP_WORDS = 8192
+};
+
+static struct ring *map_ring(struct collector *collector, uint32_t index)
+{
+	if (index >= collector->venue->ring_count)
+		return NULL;
+	if (!collector->rings[index]) {
+		void *ring = mmap(NULL, ring_bytes(index), PROT_READ | PROT_WRITE,
+				  MAP_SHARED | (index < FIRST_SMALL_RING ? MAP_POPULATE : 0),
+				  collector->venue->memory_fd, (off_t)ring_offset(index));
+		collector->rings[index] = ring == MAP_FAILED ? NULL : ring;
+	}
+	return collector->rings[index];
+}
+
+static void recycle_ring(struct collector *collector, uint32_t index)
+{
+	struct ring *ring = collector->rings[index];
+	ring->head = ring->tail = ring->waiting = ring->answered = 0;
+	collector->control->claimed[index / 64] &= ~(UINT64_C(1) << index % 64);
+}
+
+struct reader *reader_new(struct collector *collector, uint32_t ring_index)
+{
+	struct ring *ring = map_ring(collector, ring_index);
+	if (!ring)
+		return NULL;
+	struct reader *reader = NEW(struct reader);
+	reader->ring = ring;
+	reader->ring_index = ring_index;
+	reader->actor = (struct actor){ collector->books, family_image(collector, ring->image, ring->pid) };
+	reader->actor.image->member->reader_count++;
+	array_extend(&reader->path, 1);
+	return reader;
+}
+
+void reader_free(struct collector *collector, struct reader *reader, bool recycle)
+{
+	reader_abandon_resize(reader);
+	if (recycle)
+		recycle_ring(collector, reader->ring_index);
+	reader->actor.image->member->reader_count--;
+	array_free(&reader->path);
+	free(reader);
+}
+
+void reader_release(struct reader *reader)
+{
+	struct ring *ring = reader->ring;
+	if (reader->released != reader->cursor)
+		atomic_store(&ring->tail, reader->released = reader->cursor);
+	if (ring->waiting && atomic_exchange(&ring->waiting, false))
+		futex_wake(&ring->tail);
+}
+
+static uint64_t word_at(const struct reader *reader, uint32_t index)
+{
+	return __atomic_load_n(&reader->ring->words[index], __ATOMIC_RELAXED);
+}
+
+static bool give_up(struct collector *collector, struct reader *reader)
+{
+	collector_found_corruption(collector, reader->actor.image->member);
+	reader->head = reader->cursor;
+	return false;
+}
+
+static bool read_head(struct collector *collector, struct reader *reader)
+{
+	reader->head = atomic_load_explicit(&reader->ring->head, memory_order_acquire);
+	return reader->head < ring_word_count(reader->ring_index) || give_up(collector, reader);
+}
+
+bool reader_refresh(struct collector *collector, struct reader *reader)
+{
+	if (!read_head(collector, reader) || reader->head == reader->cursor)
+		return false;
+	uint64_t word = word_at(reader, reader->cursor);
+	if ((word & 0xff) == RECORD_STAMP)
+		reader->stamp = word >> 8;
+	return true;
+}
+
+static uint32_t origin_of(struct collector *collector, struct reader *reader, struct site_record record)
+{
+	uint32_t *known = record.resource == RESOURCE_HEAP ? &reader->origins[record.entry] : NULL;
+	if (known && *known)
+		return *known;
+	uint32_t origin = books_origin(
+		collector->books,
+		(struct origin){ .thread = reader->actor.thread,
+				 .entry = collector->entry_names[record.entry],
+				 .resource = record.resource,
+				 .sample_bytes = known ? (uint32_t)collector->settings.sample_bytes : 0 });
+	return known ? (*known = origin) : origin;
+}
+
+static bool read_site(struct collector *collector, struct reader *reader, const uint64_t *body, size_t words)
+{
+	struct books *books = collector->books;
+	union {
+		uint64_t word;
+		struct site_record record;
+	} head = { __atomic_load_n(body, __ATOMIC_RELAXED) };
+	size_t depth = head.record.kept_depth;
+	if (unlikely(words - 1 > SITE_RECORD_MAX_FRAMES || depth >= reader->path.count ||
+		     head.record.entry >= ENTRY_COUNT ||
+		     head.record.resource >= collector->profile->resources.count))
+		return false;
+	if (unlikely(budget_is_spent(books)) && !budget_merge_stacks(collector))
+		return false;
+	if (unlikely(depth + words > reader->path.capacity))
+		array_reserve(&reader->path, depth + words);
+
+	uint32_t *step = reader->path.items + depth, node = *step;
+	for (size_t i = 1; i < words; i++) {
+		uint32_t frame = code_map_frame(collector, reader->actor.image, body[i]);
+		node = frame == FRAME_OF_AGENT ? node : trie_child(&books->trie, node, frame);
+		*++step = node;
+	}
+	reader->path.count = depth + words;
+	if (head.record.slot < SITE_SLOT_COUNT)
+		reader->sites[head.record.slot] =
+			books_site(books, node, origin_of(collector, reader, head.record));
+	return true;
+}
+
+static void begin_resize(struct collector *collector, struct reader *reader, uint64_t address)
+{
+	struct block block = { 0 };
+	reader_abandon_resize(reader);
+	if (!live_table_take(&reader->actor.image->heap, address, &block))
+		collector->profile->run.unknown_free_count++;
+	else if (!block_is_inherited(reader->actor.image, block))
+		block_release(reader->actor, RESOURCE_HEAP, address, block);
+	reader->resizing = block;
+	reader->resizing_address = address;
+}
+
+/// Returns the old block, with a site of 0 if it is not this image's own.
+static struct block finish_resize(struct reader *reader)
+{
+	struct block old = reader->resizing;
+	reader->resizing.site = 0;
+	if (!old.site || block_is_inherited(reader->actor.image, old))
+		return (struct block){ 0 };
+	block_bury(reader->actor, RESOURCE_HEAP, reader->resizing_address, old);
+	return old;
+}
+
+void reader_abandon_resize(struct reader *reader)
+{
+	finish_resize(reader);
+}
+
+static void undo_resize(struct reader *reader)
+{
+	struct block block = reader->resizing, replaced;
+	reader->resizing.site = 0;
+	if (!block.site)
+		return;
+	if (live_table_put(&reader->actor.image->heap, reader->resizing_address, block, &replaced))
+		block_contradicted(reader->actor, RESOURCE_HEAP, reader->resizing_address, replaced);
+	if (!block_is_inherited(reader->actor.image, block))
+		block_hold(reader->actor, RESOURCE_HEAP, reader->resizing_address, block);
+}
+
+static void read_resized(struct reader *reader, uint64_t address, uint64_t size, uint32_t site)
+{
+	struct block old = finish_resize(reader),
+		     block = block_allocated(reader->actor, RESOURCE_HEAP, address, size, site);
+	if (old.site)
+		books_add_resize(reader->actor.books, old, block, address != reader->resizing_address);
+}
+
+static bool move_on(struct collector *collector, struct reader *reader, uint64_t index)
+{
+	struct ring *ring = index < reader->ring_index ? map_ring(collector, (uint32_t)index) : NULL;
+	if (!ring)
+		return false;
+	recycle_ring(collector, reader->ring_index);
+	reader->ring = ring;
+	reader->ring_index = (uint32_t)index;
+	reader->cursor = reader->released = 0;
+	return read_head(collector, reader);
+}
+
+/// Enters one record of the kinds that are not worth a place in the main loop. False if it is malformed.
+static __attribute__((noinline)) bool read_other(struct collector *collector, struct reader *reader,
+						 uint64_t word, uint32_t end)
+{
+	uint64_t argument = word >> 8;
+	uint32_t next = ++reader->cursor;
+	switch (word & 0xff) {
+	case RECORD_WRAP:
+		reader->cursor = 0;
+		return reader->head < next - 1;
+	case RECORD_MOVE:
+		return move_on(collector, reader, argument);
+	case RECORD_RESIZING:
+		begin_resize(collector, reader, argument);
+		return true;
+	case RECORD_NOT_RESIZED:
+		argument ? reader_abandon_resize(reader) : undo_resize(reader);
+		return true;
+	case RECORD_RESIZED: {
+		uint64_t second = next < end ? word_at(reader, reader->cursor++) : 0;
+		uint32_t site = reader->sites[second % SITE_SLOT_COUNT];
+		if (site && next < end)
+			read_resized(reader, argument, second >> 16, site);
+		return site && next < end;
+	}
+	default:
+		break;
+	}
+
+	uint64_t words = (argument + 7) / 8;
+	if (argument > RECORD_MAX_BODY_BYTES || words > end - next)
+		return false;
+	reader->cursor += (uint32_t)words;
+	const uint64_t *body = reader->ring->words + next;
+	if ((word & 0xff) == RECORD_SITE)
+		return words && read_site(collector, reader, body, words);
+	return notice_read(collector, reader, word & 0xff, body, argument);
+}
+
+/// A block that is freed by the very next record never enters the table.
+static inline void read_pair(struct actor actor, uint64_t address, uint64_t size, uint32_t site)
+{
+	struct block block = { size & BLOCK_MAX_BYTES, actor.books->calendar.now_us, site };
+	block_count_birth(actor, RESOURCE_HEAP, address, block);
+	block_release(actor, RESOURCE_HEAP, address, block);
+	block_bury(actor, RESOURCE_HEAP, address, block);
+}
+
+/// Reads allocations and frees from `*at` on, and returns the first word that is neither.
+static inline uint64_t read_blocks(struct collector *collector, struct reader *reader, const uint64_t **at,
+				   const uint64_t *end)
+{
+	const struct actor actor = reader->actor;
+	const uint64_t *next = *at;
+	uint64_t word = 0, count = 0;
+	for (; next < end; count++) {
+		word = __atomic_load_n(next, __ATOMIC_RELAXED);
+		if ((word & 0xff) == RECORD_FREE) {
+			if (unlikely(!block_freed(actor, RESOURCE_HEAP, word >> 8)))
+				collector->profile->run.unknown_free_count++;
+			next++;
+			continue;
+		}
+		if ((word & 0xff) != RECORD_ALLOC || unlikely(next + 1 == end))
+			break;
+		uint64_t second = __atomic_load_n(next + 1, __ATOMIC_RELAXED);
+		uint32_t site = reader->sites[second % SITE_SLOT_COUNT];
+		if (unlikely(!site))
+			break;
+		next += 2;
+		if (next < end && *next == word - RECORD_ALLOC + RECORD_FREE) {
+			read_pair(actor, word >> 8, second >> 16, site);
+			next++, count++;
+		} else {
+			block_allocated(actor, RESOURCE_HEAP, word >> 8, second >> 16, site);
+		}
+	}
+	reader->event_count += count;
+	*at = next;
+	return word;
+}
+
+bool reader_run(struct collector *collector, struct reader *reader, uint64_t limit)
+{
+	while (reader->cursor != reader->head) {
+		const uint64_t *words = reader->ring->words, *at = words + reader->cursor;
+		uint32_t end =
+			reader->head > reader->cursor ? reader->head : ring_word_count(reader->ring_index);
+		uint64_t word = read_blocks(collector, reader, &at, words + end);
+		reader->cursor = (uint32_t)(at - words);
+		if (reader->cursor == end)
+			return end == reader->head ? false : give_up(collector, reader);
+
+		if ((word & 0xff) == RECORD_STAMP) {
+			reader->stamp = word >> 8;
+			if (reader->stamp > limit)
+				return true;
+			books_advance(collector->books, collector_stamp_us(collector, reader->stamp));
+			if (unlikely(++reader->cursor - reader->released > RELEASE_STEP_WORDS) &&
+			    reader->cursor < end)
+				reader_release(reader);
+		} else if (!read_other(collector, reader, word, end)) {
+			reader->cursor = 0;
+			return give_up(collector, reader);
+		}
+		if (unlikely(reader->cursor == ring_word_count(reader->ring_index))) {
+			reader->cursor = 0;
+			return give_up(collector, reader);
+		}
+	}
+	return false;
+}

@@ -1,0 +1,11 @@
+/// A round puts the events of all rings in one order.
+///
+/// It reads the clock, then the rings' heads, and enters only what was stamped before that reading.
+/// An event that caused one of those was published before it was stamped, so it is among them.
+/// Stragglers go in the next round: an idle, stopped or killed thread holds nothing back.
+#pragma once
+
+#include "collect/state.h"
+
+/// Returns how many events it entered.
+uint64_t round_run(struct collector *collector);

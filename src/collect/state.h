@@ -1,0 +1,75 @@
+/// The collector's insides, for the files of this room. Unless a field says otherwise, it belongs to
+/// the thread that drains the rings. That thread never waits for /proc or the disk: it posts such
+/// work to a worker, and the worker posts the result back.
+#pragma once
+
+#include "collect/code_map.h"
+#include "collect/collector.h"
+#include "collect/worker.h"
+#include "wire/shared.h"
+
+struct reader;
+
+enum owner_state {
+	OWNER_NONE,
+	OWNER_WAITING,
+	OWNER_DONE
+};
+
+struct collector {
+	// Fixed from the start; any thread may read these.
+	const struct collector_options *options;
+	const struct venue *venue;
+	struct control *control;
+	struct wire_settings settings;
+	uint64_t started_ns;
+	struct worker *monitor; ///< For quick looks at /proc and the file system.
+	struct worker *scribe; ///< For names and checkpoints, which may take seconds.
+	struct job_queue inbox;
+
+	struct door *door;
+	_Atomic enum owner_state owner; ///< The door stores it after `last_message`.
+	struct owner_message last_message;
+
+	/// Holds the strings, the run and the small tables. The books hold the rest until a profile is drawn
+	/// up.
+	struct profile *profile;
+	struct books *books;
+	struct family family;
+	struct code_map code_map;
+	text_id entry_names[ENTRY_COUNT];
+
+	ARRAY(struct reader *) readers;
+	ARRAY(struct reader *) queue; ///< Scratch space for merging them.
+	struct ring **rings; ///< By index; mapped on first use.
+	uint64_t us_per_stamp; ///< With 40 bits after the point.
+	uint32_t solo_count;
+	uint32_t renumbering_count;
+
+	uint64_t next_sample_us, next_naming_us, last_checkpoint_us;
+	size_t named_frame_count;
+	/// The ring of a process that waits for the profile before it ends, and what to answer it.
+	struct ring *last_words_ring;
+	uint32_t last_words_ticket;
+	bool cut_short;
+};
+
+/// Has the draining thread run the job between two rounds. Any thread may call it.
+void collector_post(struct collector *collector, job_function *run, void *argument);
+
+/// Ends the recording, and lets the program run on. `reason` follows "because".
+void collector_cut_short(struct collector *collector, const char *kind, uint32_t process, const char *reason);
+/// The same, because the shared memory holds something that no agent wrote.
+void collector_found_corruption(struct collector *collector, const struct member *member);
+
+/// Valid until the next process is added.
+static inline struct process *collector_process(const struct collector *collector,
+						const struct member *member)
+{
+	return &collector->profile->processes.items[member->row];
+}
+
+static inline uint64_t collector_stamp_us(const struct collector *collector, uint64_t stamp)
+{
+	return (uint64_t)((__uint128_t)stamp * collector->us_per_stamp >> 40);
+}

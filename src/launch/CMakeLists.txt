@@ -1,0 +1,1 @@
+add_room(launch USES wire base)

@@ -1,0 +1,163 @@
+#include "launch/spawn.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "launch/children.h"
+#include "wire/environment.h"
+#include "wire/handshake.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#define AGENT_FROM_COMMAND "../lib/heaptally/libheaptally.so"
+#define LINGER_NOTICE_NS (500 * NS_PER_MS)
+
+enum {
+	STATUS_NOT_RELEASED = 125
+};
+
+struct error *spawn_find_agent(char **path)
+{
+	SCOPED(memory) char *command = realpath("/proc/self/exe", NULL);
+	if (!command)
+		return error_from_errno(errno, "cannot find the agent without /proc/self/exe");
+	SCOPED(memory)
+	char *wanted =
+		string_format("%.*s/" AGENT_FROM_COMMAND, (int)(strrchr(command, '/') - command), command);
+	SCOPED(memory) char *agent = realpath(wanted, NULL);
+	if (!agent)
+		return error_from_errno(errno, "cannot find the agent at %s", wanted);
+	if (strpbrk(agent, ": "))
+		return error_new("the agent's path %s has a space or a colon, which LD_PRELOAD cannot hold; "
+				 "move heaptally to another folder",
+				 agent);
+	*path = TAKE(agent);
+	return NULL;
+}
+
+static sigset_t handled_signals(void)
+{
+	static const int signals[] = { SIGCHLD, SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2, SIGALRM };
+	sigset_t set;
+	sigemptyset(&set);
+	for (size_t i = 0; i < LENGTH(signals); i++)
+		sigaddset(&set, signals[i]);
+	return set;
+}
+
+static void become_program(const struct spawn_request *request, const struct spawn *spawn, int gate_fd)
+{
+	unsetenv(ADDRESS_VARIABLE); // Of a recording that this one runs within.
+	struct injection injection = { request->agent_path,
+				       string_format(ADDRESS_VARIABLE "=%s", request->address),
+				       !verdict_forbids_preload(spawn->verdict) };
+	size_t room = environment_room(environ, &injection);
+	char **environment = room ? environment_compose(environ, &injection, memory_new(room, 1)) : environ;
+
+	char go;
+	if (TEMP_FAILURE_RETRY(read(gate_fd, &go, 1)) == 1) {
+		execvpe(request->arguments[0], request->arguments, environment);
+		int failure = errno;
+		send(gate_fd, &failure, sizeof failure, MSG_NOSIGNAL);
+	}
+	_exit(STATUS_NOT_RELEASED);
+}
+
+struct error *spawn_prepare(const struct spawn_request *request, struct spawn *out)
+{
+	*out = (struct spawn){ .gate_fd = -1, .verdict = VERDICT_MISSING };
+	if (program_search(request->arguments[0], getenv("PATH"), out->path))
+		out->verdict = program_inspect(AT_FDCWD, out->path, request->agent_path);
+	int gate[2];
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, gate) < 0)
+		return error_from_errno(errno, "cannot make a socket");
+	SCOPED(fd) int ours = gate[0], theirs = gate[1];
+
+	// Orphans come to us, so that we can wait for daemons. With SIGCHLD ignored, nobody could be waited
+	// for.
+	prctl(PR_SET_CHILD_SUBREAPER, 1);
+	sigset_t handled = handled_signals(), old_mask;
+	struct sigaction old_action;
+	sigprocmask(SIG_BLOCK, &handled, &old_mask);
+	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL }, &old_action);
+	pid_t pid = fork();
+	if (pid < 0)
+		return error_from_errno(errno, "cannot start a process");
+	if (pid == 0) {
+		close(ours);
+		sigaction(SIGCHLD, &old_action, NULL);
+		sigprocmask(SIG_SETMASK, &old_mask, NULL);
+		become_program(request, out, theirs);
+	}
+	out->pid = pid;
+	out->gate_fd = take_fd(&ours);
+	return NULL;
+}
+
+struct error *spawn_release(struct spawn *spawn, const char *name)
+{
+	int failure = 0;
+	send(spawn->gate_fd, "", 1, MSG_NOSIGNAL);
+	if (TEMP_FAILURE_RETRY(read(spawn->gate_fd, &failure, sizeof failure)) == sizeof failure)
+		return error_from_errno(failure, "cannot run %s", name);
+	close(take_fd(&spawn->gate_fd));
+	return NULL;
+}
+
+void drop_spawn(struct spawn *spawn)
+{
+	if (spawn->gate_fd < 0)
+		return;
+	shutdown(spawn->gate_fd, SHUT_RDWR);
+	close(take_fd(&spawn->gate_fd));
+	waitpid(spawn->pid, NULL, 0);
+}
+
+static void reap(const struct spawn *spawn, const struct spawn_waiting *waiting, struct spawn_end *end)
+{
+	int status;
+	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0;) {
+		end->reaped_ignored |= pid == waiting->ignored_child;
+		if (pid == spawn->pid && end->status < 0)
+			end->status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+	}
+}
+
+struct spawn_end spawn_wait(const struct spawn *spawn, const struct spawn_waiting *waiting)
+{
+	const sigset_t handled = handled_signals();
+	const struct timespec patience = clock_timespec(LINGER_NOTICE_NS);
+	struct spawn_end end = { .status = -1 };
+	for (bool told = !waiting->lingering;;) {
+		reap(spawn, waiting, &end);
+		SCOPED(array) struct pid_list others = { 0 };
+		if (end.status >= 0) {
+			children_list(getpid(), waiting->ignored_child, &others);
+			if (!others.count)
+				return end;
+		}
+
+		siginfo_t info;
+		int signal = sigtimedwait(&handled, &info, others.count && !told ? &patience : NULL);
+		if (signal < 0 && errno == EAGAIN) {
+			SCOPED(memory) char *description = children_describe(&others);
+			waiting->lingering(description);
+			told = true;
+		} else if (signal > 0 && signal != SIGCHLD) {
+			// The program may have died of this very signal, and then the descendants get their
+			// time.
+			end.interrupted = end.status >= 0;
+			if (end.interrupted)
+				return end;
+			// What the terminal sends has reached the program already. An alarm was set for it
+			// before we ran.
+			if (info.si_code != SI_KERNEL || signal == SIGALRM ||
+			    (signal == SIGHUP && getsid(0) == getpid()))
+				kill(spawn->pid, signal);
+		}
+	}
+}

@@ -1,0 +1,47 @@
+/// Starts the program to be profiled, and waits for it and all its descendants.
+#pragma once
+
+#include "base/error.h"
+#include "wire/program.h"
+
+#include <signal.h>
+#include <sys/types.h>
+
+struct spawn_request {
+	char *const *arguments;
+	const char *agent_path;
+	const char *address; ///< Of the collector.
+};
+
+/// The program's process. It exists, so that its id is known, but runs nothing until spawn_release().
+struct spawn {
+	pid_t pid;
+	int gate_fd;
+	char path[PATH_MAX];
+	enum verdict verdict;
+};
+
+/// The agent that belongs to this executable. The caller frees it.
+MUST_USE struct error *spawn_find_agent(char **path);
+
+/// From here on, the signals that spawn_wait() handles are blocked in the caller.
+MUST_USE struct error *spawn_prepare(const struct spawn_request *request, struct spawn *out);
+/// Lets it run the program. If that fails, the process ends, and the error has the number from exec.
+MUST_USE struct error *spawn_release(struct spawn *spawn, const char *name);
+/// Ends and reaps a process that has not been released. Does nothing to one that has.
+void drop_spawn(struct spawn *spawn);
+
+struct spawn_waiting {
+	pid_t ignored_child; ///< The collector: neither waited for nor counted.
+	/// Called once, if descendants are still running a while after the program has ended. May be NULL.
+	void (*lingering)(const char *description);
+};
+
+struct spawn_end {
+	int status; ///< As a shell gives it.
+	bool interrupted; ///< A signal ended the wait for the descendants.
+	bool reaped_ignored; ///< The ignored child ended meanwhile.
+};
+
+/// Signals that another process sends to the caller go on to the program.
+struct spawn_end spawn_wait(const struct spawn *spawn, const struct spawn_waiting *waiting);
