@@ -93,11 +93,13 @@ static uint32_t label_address(struct namer *namer, const struct frame *frame)
 
 	bool wraps = namer->module_wraps[frame->module] ||
 		     wrapper_function(name, &namer->options->alloc_functions);
+	uint8_t flags = LABEL_UNNAMED | (wraps ? LABEL_WRAPPER : 0) |
+			(strstr(basename(module), ".so") ? LABEL_LIBRARY_INSIDE : 0);
 	found = add_function(namer->stacks,
 			     (struct label){ .name = string_pool_text(&namer->stacks->made_names, text),
 					     .file = "",
 					     .module = module,
-					     .flags = LABEL_UNNAMED | (wraps ? LABEL_WRAPPER : 0) });
+					     .flags = flags });
 	map_put(&namer->unnamed, text, found);
 	return found;
 }

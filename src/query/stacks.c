@@ -8,6 +8,23 @@ static const struct frame_labels *labels_of(const struct stacks *stacks, uint32_
 	return &stacks->frames.items[node ? stacks->nodes[node].frame : 0];
 }
 
+static const struct label *own_label(const struct stacks *stacks, uint32_t node)
+{
+	const struct frame_labels *labels = labels_of(stacks, node);
+	return stacks_label(stacks, stacks->spelled.items[labels->first + labels->own_count - 1]);
+}
+
+/// A stripped library's inner functions are best known by the exported one that called them.
+static bool works_for(const struct stacks *stacks, uint32_t node, uint32_t caller)
+{
+	const struct label *inner = own_label(stacks, node);
+	if (!caller || !(inner->flags & LABEL_LIBRARY_INSIDE))
+		return false;
+	const struct label *outer = own_label(stacks, caller);
+	// Equal texts of a profile are one string.
+	return !(outer->flags & LABEL_UNNAMED) && outer->module == inner->module;
+}
+
 struct stacks *stacks_new(const struct profile *profile, const struct stack_options *options)
 {
 	static const struct stack_options defaults;
@@ -22,8 +39,11 @@ struct stacks *stacks_new(const struct profile *profile, const struct stack_opti
 		recursion_fold(stacks);
 
 	uint32_t *own = stacks->own_nodes = NEW_ARRAY(uint32_t, stacks->node_count);
-	for (uint32_t node = 1; node < stacks->node_count; node++)
-		own[node] = labels_of(stacks, node)->own_count ? node : own[stacks->nodes[node].parent];
+	for (uint32_t node = 1; node < stacks->node_count; node++) {
+		uint32_t above = own[stacks->nodes[node].parent];
+		own[node] =
+			labels_of(stacks, node)->own_count && !works_for(stacks, node, above) ? node : above;
+	}
 	return stacks;
 }
 

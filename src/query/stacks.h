@@ -15,6 +15,7 @@ enum label_flag {
 	LABEL_UNNAMED = 1 << 1, ///< Its name is a module and an offset.
 	LABEL_SCRIPT = 1 << 2,
 	LABEL_MARKER = 1 << 3, ///< Not code: one of the fixed labels below.
+	LABEL_LIBRARY_INSIDE = 1 << 4, ///< Unnamed, and in a shared library.
 };
 
 /// One frame as it is shown: a line in a function, or a whole function. Its text is not escaped.

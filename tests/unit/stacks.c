@@ -58,6 +58,21 @@ TEST(a_site_is_named_by_the_users_own_frame)
 	assert_owner("_start|__libc_start_main|_IO_file_doallocate", "_IO_file_doallocate");
 }
 
+TEST(a_stripped_library_is_named_by_its_exported_function)
+{
+	struct profile *profile = sketch_new();
+	array_add(&profile->modules, { profile_intern(profile, "/lib/libdb.so.0") });
+	uint32_t inside = (uint32_t)array_add(&profile->frames, { .module = 1, .address = 0x10 });
+	uint32_t exported = sketch_stack(profile, "main|db_insert");
+	profile->frames.items[profile->nodes.items[exported].frame].module = 1;
+	sketch_site(profile, "", 1)->node =
+		sketch_call(profile, sketch_call(profile, exported, inside), inside);
+	sketch_site(profile, "", 1)->node = sketch_call(profile, sketch_stack(profile, "main"), inside);
+	SCOPED(analysis) struct analysis *analysis = analysis_new(profile, NULL);
+	assert_folded(analysis, (struct export_options){ .fold_wrappers = true },
+		      "main;libdb.so.0+0x10 1\nmain;db_insert 1\n");
+}
+
 TEST(recursion_folds_to_the_latest_call)
 {
 	struct profile *profile = sketch_new();
@@ -184,6 +199,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_kind_of_frame_has_a_name),
 		cmocka_unit_test(a_site_is_named_by_the_users_own_frame),
+		cmocka_unit_test(a_stripped_library_is_named_by_its_exported_function),
 		cmocka_unit_test(recursion_folds_to_the_latest_call),
 		cmocka_unit_test(a_ranking_names_callers_that_have_over_half),
 		cmocka_unit_test(trees_agree_with_a_plain_count_of_random_stacks),
