@@ -5,7 +5,7 @@
 _Static_assert((int)STACK_TRUNCATED == FRAME_WORD_TRUNCATED, "frames are sent as they are");
 _Static_assert(STACK_MAX_DEPTH <= UINT16_MAX, "kept_depth has 16 bits");
 
-void site_send(struct thread *self, union site_kind kind, uint32_t slot)
+static void site_send(struct thread *self, union site_kind kind, uint32_t slot)
 {
 	struct stack *stack = &self->stack;
 	do {
@@ -23,4 +23,20 @@ void site_send(struct thread *self, union site_kind kind, uint32_t slot)
 		writer_end(self, RECORD_SITE, bytes);
 		stack->unchanged_depth = kept + count;
 	} while (stack->unchanged_depth < stack->depth);
+}
+
+uint32_t site_walk(struct thread *self, union site_kind kind, uintptr_t pc, uintptr_t sp, uintptr_t fp)
+{
+	if (unlikely(self->code_version != atomic_load_explicit(&agent.code_version, memory_order_relaxed)))
+		thread_forget_stacks(self);
+	uint64_t hash = stack_walk(&self->stack, pc, sp, fp) + kind.bits;
+	oracle_check_stack(&self->stack);
+	uint32_t slot = hash % SITE_SLOT_COUNT;
+	bool is_new = self->site_hashes[slot] != hash;
+	if (is_new) {
+		self->site_hashes[slot] = hash;
+		site_send(self, kind, slot);
+	}
+	trails_walked(&self->trails, &self->stack, kind.bits, slot, is_new);
+	return slot;
 }

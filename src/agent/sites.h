@@ -4,6 +4,7 @@
 /// from the last stack that it sent, and the collector does the rest on its own core.
 #pragma once
 
+#include "agent/oracle.h"
 #include "agent/thread.h"
 
 /// What tells sites with one stack apart.
@@ -16,23 +17,16 @@ union site_kind {
 
 #define HEAP_SITE(entry_point) ((union site_kind){ .entry = (entry_point) })
 
-void site_send(struct thread *self, union site_kind kind, uint32_t slot);
-#ifdef HEAPTALLY_CHECK_UNWINDER
-void stack_compare_with_oracle(const struct stack *stack);
-#endif
+/// Walks the stack. Afterwards `self->stack` is the running one, which site_slot() does not promise.
+uint32_t site_walk(struct thread *self, union site_kind kind, uintptr_t pc, uintptr_t sp, uintptr_t fp);
 
 static INLINE uint32_t site_slot(struct thread *self, union site_kind kind, struct caller caller)
 {
-	if (unlikely(self->code_version != atomic_load_explicit(&agent.code_version, memory_order_relaxed)))
-		thread_forget_stacks(self);
-	uint64_t hash = stack_walk(&self->stack, caller.pc, caller.sp, caller.fp) + kind.bits;
-#ifdef HEAPTALLY_CHECK_UNWINDER
-	stack_compare_with_oracle(&self->stack);
-#endif
-	uint32_t slot = hash % SITE_SLOT_COUNT;
-	if (self->site_hashes[slot] != hash) {
-		self->site_hashes[slot] = hash;
-		site_send(self, kind, slot);
+	uint32_t slot;
+	if (likely(self->code_version == atomic_load_explicit(&agent.code_version, memory_order_relaxed)) &&
+	    trails_follow(&self->trails, kind.bits, caller, &slot)) {
+		oracle_check_slot(self, kind.bits, caller, slot);
+		return slot;
 	}
-	return slot;
+	return site_walk(self, kind, caller.pc, caller.sp, caller.fp);
 }

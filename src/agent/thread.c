@@ -42,6 +42,7 @@ void thread_forget_stacks(struct thread *self)
 	if (self->stack.capacity)
 		memset(self->site_hashes, 0, sizeof self->site_hashes);
 	stack_reset(&self->stack);
+	trails_forget(&self->trails);
 }
 
 static struct thread *reuse_state(int32_t tid)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/agent.h"
+#include "agent/trails.h"
 #include "unwind/stack.h"
 #include "wire/record.h"
 
@@ -29,6 +30,7 @@ struct thread {
 	struct stack stack;
 	/// The hash of the stack, and of all else, that the collector knows by each slot.
 	uint64_t site_hashes[SITE_SLOT_COUNT];
+	struct trails trails;
 };
 
 /// Never NULL: until the thread has its own, it points to a blank one that is in no generation.
