@@ -6,8 +6,7 @@
 
 void *guest_map(size_t size)
 {
-	return system_address(
-		SYSTEM(mmap, NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+	return system_address(SYSTEM(mmap, NULL, size, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
 }
 
 void guest_unmap(void *memory, size_t size)

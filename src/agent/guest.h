@@ -16,7 +16,9 @@
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 #define LENGTH(array) (sizeof(array) / sizeof((array)[0]))
 
-/// Zeroed private pages, or NULL. All of the agent's private memory comes from here.
+/// Zeroed private pages, or NULL. All of the agent's private memory comes from here. They are mapped
+/// write-only, which processors can read all the same. That keeps them apart from the program's in
+/// /proc/PID/maps, so the collector can leave them out.
 void *guest_map(size_t size);
 void guest_unmap(void *memory, size_t size);
 size_t guest_page_bytes(void);

@@ -6,7 +6,7 @@
 /// Says what becomes of a site: it may change the origin, and returns the node in `books->trie`.
 typedef uint32_t site_mover(void *context, uint32_t old_node, struct origin *origin);
 
-/// Brings everything that holds a site's number up to date. Nobody may hold a copy of a live table.
+/// Brings everything that holds a site's number up to date. Copies of a live table must be `heap_copy`s.
 void regroup_sites(struct collector *collector, site_mover *move, void *context);
 
 /// What each site has allocated, in bytes, with each call counted as some more. The caller frees it.

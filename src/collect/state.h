@@ -39,6 +39,7 @@ struct collector {
 	struct code_map code_map;
 	text_id entry_names[ENTRY_COUNT];
 
+	ARRAY(struct heap_copy *) heap_copies;
 	ARRAY(struct reader *) readers;
 	ARRAY(struct reader *) queue; ///< Scratch space for merging them.
 	struct ring **rings; ///< By index; mapped on first use.

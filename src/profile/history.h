@@ -6,6 +6,11 @@
 
 #include "profile/code.h"
 
+/// A number of blocks and their size together.
+struct amount {
+	uint64_t count, bytes;
+};
+
 enum moment_kind {
 	MOMENT_START,
 	MOMENT_TICK, ///< Set by the clock. The only kind that is not exact for SITE_COARSE sites.
@@ -40,5 +45,8 @@ struct sample {
 	uint64_t time;
 	uint64_t heap_bytes; ///< The most that was live in the stretch.
 	uint64_t rss_bytes; ///< The largest sum over the processes that was read in it; 0 if none was.
+	uint64_t pss_bytes; ///< The same, with each page that they share among themselves once.
+	uint64_t virtual_bytes, swap_bytes; ///< Likewise the largest sums.
+	uint64_t available_bytes; ///< The least that the machine had to spare.
 	uint64_t calls, allocated_bytes; ///< Since the start.
 };

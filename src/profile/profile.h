@@ -10,6 +10,7 @@
 #include "base/scope.h"
 #include "profile/code.h"
 #include "profile/history.h"
+#include "profile/residence.h"
 
 /// Declares `row` as a pointer to each row of a table but the blank.
 #define ROWS_EACH(row, table) \
@@ -51,6 +52,8 @@ struct process {
 	uint32_t merged_count; ///< Above 0, this row stands for that many small processes.
 	uint64_t start_time, end_time;
 	uint64_t peak_bytes, peak_time; ///< Its own heap peak, whenever that was.
+	uint64_t resident_peak_bytes; ///< The most that it alone had in RAM, shared pages in full.
+	uint8_t oom_killed;
 };
 
 struct thread {
@@ -76,11 +79,6 @@ struct resource {
 	text_id description;
 	uint8_t sized; ///< 0 if each counts 1, so that its `bytes` are counts.
 	uint64_t peak_bytes, peak_time; ///< Of all processes together.
-};
-
-/// A number of blocks and their size together.
-struct amount {
-	uint64_t count, bytes;
 };
 
 enum site_flag {
@@ -138,6 +136,7 @@ struct note {
 struct profile {
 	struct string_pool strings;
 	struct run run;
+	struct residence residence;
 	ARRAY(struct note) notes;
 	ARRAY(struct process) processes;
 	ARRAY(struct thread) threads;
@@ -153,6 +152,10 @@ struct profile {
 	ARRAY(struct cell) cells;
 	ARRAY(struct shape) shapes;
 	ARRAY(struct resize) resizes;
+	ARRAY(struct ledger) ledgers;
+	ARRAY(struct footprint) footprints;
+	ARRAY(struct heap) heaps;
+	ARRAY(struct tile) tiles;
 
 	/// Not stored. If the file was cut off or damaged, says how; the rest of it was loaded.
 	char *damage;

@@ -46,6 +46,8 @@ static const struct column process_columns[] = {
 	COLUMN(process, end_time, .coding = CODING_DELTA),
 	COLUMN(process, peak_bytes),
 	COLUMN(process, peak_time, .coding = CODING_DELTA),
+	COLUMN(process, resident_peak_bytes),
+	COLUMN(process, oom_killed),
 	{ 0 },
 };
 
@@ -133,6 +135,10 @@ static const struct column sample_columns[] = {
 	COLUMN(sample, time, .coding = CODING_DELTA),
 	COLUMN(sample, heap_bytes, .coding = CODING_DELTA),
 	COLUMN(sample, rss_bytes, .coding = CODING_DELTA),
+	COLUMN(sample, pss_bytes, .coding = CODING_DELTA),
+	COLUMN(sample, virtual_bytes, .coding = CODING_DELTA),
+	COLUMN(sample, swap_bytes, .coding = CODING_DELTA),
+	COLUMN(sample, available_bytes, .coding = CODING_DELTA),
 	COLUMN(sample, calls, .coding = CODING_DELTA),
 	COLUMN(sample, allocated_bytes, .coding = CODING_DELTA),
 	{ 0 },
@@ -167,6 +173,66 @@ static const struct column resize_columns[] = {
 	{ 0 },
 };
 
+static const struct column residence_columns[] = {
+	COLUMN(residence, peak_bytes),
+	COLUMN(residence, peak_time),
+	COLUMN(residence, peak_anonymous_bytes),
+	COLUMN(residence, limit_bytes),
+	COLUMN(residence, system_bytes),
+	COLUMN(residence, oom_kill_count),
+	COLUMN(residence, traced),
+	{ 0 },
+};
+
+static const struct column ledger_columns[] = {
+	COLUMN(ledger, process, .refers = "processes"),
+	COLUMN(ledger, occasion, .limit = OCCASION_MOMENT + 1),
+	COLUMN(ledger, flags),
+	COLUMN(ledger, time),
+	COLUMN(ledger, live),
+	COLUMN(ledger, overhead),
+	COLUMN(ledger, kept),
+	COLUMN(ledger, runtime_slack),
+	COLUMN(ledger, mappings),
+	COLUMN(ledger, stacks),
+	COLUMN(ledger, globals),
+	COLUMN(ledger, files),
+	COLUMN(ledger, shared),
+	COLUMN(ledger, unexplained),
+	COLUMN(ledger, returnable),
+	{ 0 },
+};
+
+static const struct column footprint_columns[] = {
+	COLUMN(footprint, site, .coding = CODING_DELTA, .refers = "sites"),
+	COLUMN(footprint, ledger, .refers = "ledgers"),
+	AMOUNT_COLUMNS(footprint, asked),
+	COLUMN(footprint, resident_bytes),
+	AMOUNT_COLUMNS(footprint, pinned),
+	COLUMN(footprint, pinning_bytes),
+	{ 0 },
+};
+
+static const struct column heap_columns[] = {
+	COLUMN(heap, ledger, .refers = "ledgers"),
+	COLUMN(heap, kind, .limit = HEAP_OTHER + 1),
+	COLUMN(heap, start),
+	COLUMN(heap, bytes),
+	COLUMN(heap, tile_bytes),
+	COLUMN(heap, used_bytes),
+	COLUMN(heap, kept_bytes),
+	COLUMN(heap, returnable_bytes),
+	{ 0 },
+};
+
+static const struct column tile_columns[] = {
+	COLUMN(tile, heap, .coding = CODING_DELTA, .refers = "heaps"),
+	COLUMN(tile, index, .coding = CODING_DELTA),
+	COLUMN(tile, used_bytes),
+	COLUMN(tile, kept_bytes),
+	{ 0 },
+};
+
 #define TABLE(field, type, ...) \
 	{ #field, offsetof(struct profile, field), sizeof(struct type), .columns = type##_columns, __VA_ARGS__ }
 
@@ -178,12 +244,17 @@ const struct table profile_tables[] = {
 	TABLE(contexts, context, .part = PART_CORE, .has_blank = true),
 	TABLE(moments, moment, .part = PART_CORE),
 	TABLE(samples, sample, .part = PART_CORE),
+	TABLE(residence, residence, .part = PART_CORE, .single = true),
+	TABLE(ledgers, ledger, .part = PART_CORE, .has_blank = true),
 	TABLE(notes, note, .part = PART_NAMES),
 	TABLE(modules, module, .part = PART_NAMES, .has_blank = true),
 	TABLE(places, place, .part = PART_NAMES, .has_blank = true),
 	TABLE(frames, frame, .part = PART_NAMES, .has_blank = true),
 	TABLE(nodes, node, .part = PART_CORE, .has_blank = true),
 	TABLE(sites, site, .part = PART_CORE, .has_blank = true),
+	TABLE(footprints, footprint, .part = PART_CORE),
+	TABLE(heaps, heap, .part = PART_CORE, .has_blank = true),
+	TABLE(tiles, tile, .part = PART_CORE),
 	TABLE(cells, cell, .part = PART_CELLS),
 	TABLE(shapes, shape, .part = PART_SHAPES),
 	TABLE(resizes, resize, .part = PART_SHAPES),

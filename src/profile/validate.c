@@ -73,6 +73,7 @@ void profile_validate(struct profile *profile)
 	KEEP_SORTED(profile, samples, time)
 	KEEP_SORTED(profile, cells, site)
 	KEEP_SORTED(profile, shapes, site)
+	KEEP_SORTED(profile, footprints, site)
 	if (profile->damage)
 		profile->run.complete = false;
 }

@@ -1,0 +1,128 @@
+#include "base/proc.h"
+
+#include "base/file.h"
+#include "base/units.h"
+
+#include <string.h>
+
+enum {
+	MAX_LIST_BYTES = 256 << 20,
+	STATUS_BYTES = 16 << 10, ///< A long list of groups comes before the sizes.
+	PATH_BYTES = 64,
+};
+
+uint64_t proc_field(const char *text, const char *key)
+{
+	for (const char *at = text; (at = strstr(at, key)); at++) {
+		if (at != text && at[-1] != '\n')
+			continue;
+		char *unit;
+		uint64_t value = strtoull(at + strlen(key), &unit, 10);
+		return strncmp(unit, " kB", 3) == 0 ? value * KIB : value;
+	}
+	return 0;
+}
+
+bool proc_read_usage(int32_t pid, struct proc_usage *out)
+{
+	char text[STATUS_BYTES];
+	const char *sizes =
+		file_peek(text, sizeof text, "/proc/%d/status", pid) ? strstr(text, "\nVmPeak:") : NULL;
+	if (!sizes)
+		return false;
+	*out = (struct proc_usage){ .anonymous_bytes = proc_field(sizes, "RssAnon:"),
+				    .file_bytes = proc_field(sizes, "RssFile:"),
+				    .shmem_bytes = proc_field(sizes, "RssShmem:"),
+				    .highest_bytes = proc_field(sizes, "VmHWM:"),
+				    .virtual_bytes = proc_field(sizes, "VmSize:"),
+				    .swap_bytes = proc_field(sizes, "VmSwap:") };
+	return true;
+}
+
+bool proc_read_shares(int32_t pid, struct proc_shares *out)
+{
+	char text[2048];
+	if (!file_peek(text, sizeof text, "/proc/%d/smaps_rollup", pid))
+		return false;
+	*out = (struct proc_shares){ .total_bytes = proc_field(text, "Pss:"),
+				     .anonymous_bytes = proc_field(text, "Pss_Anon:"),
+				     .shmem_bytes = proc_field(text, "Pss_Shmem:") };
+	// Before Linux 5.3 only the sum is given.
+	if (!strstr(text, "\nPss_Anon:"))
+		out->anonymous_bytes = LESSER(out->total_bytes, proc_field(text, "Anonymous:"));
+	return true;
+}
+
+/// Reads a number, and steps over the character that ends it.
+static uint64_t take_number(char **at, int base)
+{
+	uint64_t value = strtoull(*at, at, base);
+	*at += **at != '\0';
+	return value;
+}
+
+static bool parse_area(char *at, struct proc_area *area)
+{
+	area->start = take_number(&at, 16);
+	area->end = take_number(&at, 16);
+	if (strnlen(at, 5) < 5)
+		return false;
+	area->readable = at[0] == 'r';
+	area->writable = at[1] == 'w';
+	area->executable = at[2] == 'x';
+	area->shared = at[3] == 's';
+	at += 5;
+	area->offset = take_number(&at, 16);
+	area->device = take_number(&at, 16) << 32;
+	area->device |= take_number(&at, 16);
+	area->inode = take_number(&at, 10);
+	area->name = at + strspn(at, " ");
+	return area->start < area->end;
+}
+
+static char *read_list(const char *path)
+{
+	char *text = NULL;
+	error_free(file_read(path, MAX_LIST_BYTES, &text, NULL));
+	return text;
+}
+
+bool proc_read_areas(int32_t pid, struct proc_areas *out)
+{
+	char path[PATH_BYTES];
+	snprintf(path, sizeof path, "/proc/%d/maps", pid);
+	*out = (struct proc_areas){ .text = read_list(path) };
+	uint64_t end = 0;
+	for (char *rest = out->text, *line; (line = strsep(&rest, "\n"));) {
+		struct proc_area area;
+		// The file is read in pieces, so areas that change meanwhile may overlap.
+		if (parse_area(line, &area) && area.start >= end) {
+			array_add(out, area);
+			end = area.end;
+		}
+	}
+	return out->count;
+}
+
+void drop_proc_areas(struct proc_areas *areas)
+{
+	array_free(areas);
+	free(TAKE(areas->text));
+}
+
+void proc_add_children(int32_t pid, struct pid_list *children)
+{
+	char path[PATH_BYTES];
+	snprintf(path, sizeof path, "/proc/%d/task", pid);
+	SCOPED(dir) DIR *tasks = opendir(path);
+	for (const struct dirent *task; tasks && (task = readdir(tasks));) {
+		long tid = strtol(task->d_name, NULL, 10);
+		snprintf(path, sizeof path, "/proc/%d/task/%ld/children", pid, tid);
+		SCOPED(memory) char *text = tid ? read_list(path) : NULL;
+		for (char *at = text; at && *at;) {
+			int32_t child = (int32_t)take_number(&at, 10);
+			if (child > 0)
+				array_add(children, child);
+		}
+	}
+}

@@ -1,0 +1,57 @@
+/// What /proc says of a process's memory. Each call may wait for the kernel, and fails quietly once the
+/// process has gone or may not be looked at.
+#pragma once
+
+#include "base/array.h"
+#include "base/scope.h"
+
+/// The kernel's counters, which cost about 20 µs whatever the process's size.
+struct proc_usage {
+	uint64_t anonymous_bytes, file_bytes, shmem_bytes; ///< Resident, shared pages in full.
+	uint64_t highest_bytes; ///< The most that the three ever added up to, since the last exec.
+	uint64_t virtual_bytes, swap_bytes;
+};
+
+/// False also for a process that is ending, and has let go of its memory.
+bool proc_read_usage(int32_t pid, struct proc_usage *out);
+
+static inline uint64_t proc_usage_resident(const struct proc_usage *usage)
+{
+	return usage->anonymous_bytes + usage->file_bytes + usage->shmem_bytes;
+}
+
+/// Resident bytes, with each page divided among all who map it. About 10 ms per resident GiB.
+struct proc_shares {
+	uint64_t total_bytes, anonymous_bytes, shmem_bytes;
+};
+
+bool proc_read_shares(int32_t pid, struct proc_shares *out);
+
+/// One line of /proc/PID/maps.
+struct proc_area {
+	uint64_t start, end;
+	uint64_t offset, device, inode;
+	bool readable, writable, executable, shared;
+	const char *name; ///< Empty for anonymous memory.
+};
+
+/// Sorted by address. A zeroed one is empty.
+struct proc_areas {
+	struct proc_area *items;
+	size_t count, capacity;
+	char *text; ///< Holds the names.
+};
+
+bool proc_read_areas(int32_t pid, struct proc_areas *out);
+void drop_proc_areas(struct proc_areas *areas);
+
+struct pid_list {
+	int32_t *items;
+	size_t count, capacity;
+};
+
+/// Appends the children of all the process's threads.
+void proc_add_children(int32_t pid, struct pid_list *children);
+
+/// The number after `key` at the start of a line of `text`, times 1024 if "kB" follows. 0 if there is none.
+uint64_t proc_field(const char *text, const char *key);

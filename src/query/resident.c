@@ -1,0 +1,249 @@
+#include "query/resident.h"
+
+#include "base/memory.h"
+
+const struct part_name ledger_part_names[LEDGER_PART_COUNT] = {
+	[LEDGER_LIVE] = { "live", "live data" },
+	[LEDGER_OVERHEAD] = { "overhead", "malloc overhead" },
+	[LEDGER_KEPT] = { "kept", "freed, kept by malloc" },
+	[LEDGER_RUNTIME_SLACK] = { "runtime_slack", "garbage and pool slack" },
+	[LEDGER_MAPPINGS] = { "mappings", "anonymous mappings" },
+	[LEDGER_STACKS] = { "stacks", "stacks" },
+	[LEDGER_GLOBALS] = { "globals", "global variables" },
+	[LEDGER_FILES] = { "files", "code and mapped files" },
+	[LEDGER_SHARED] = { "shared", "shared memory" },
+	[LEDGER_UNEXPLAINED] = { "unexplained", "unexplained" },
+};
+
+/// An occasion, and for OCCASION_MOMENT its time.
+struct visit {
+	enum occasion occasion;
+	uint64_t time;
+};
+
+static struct visit visit_of(const struct query *query, enum occasion unsaid)
+{
+	const struct window *window = &query->window;
+	if (!window->given)
+		return (struct visit){ unsaid };
+	if (window->to.is_peak)
+		return (struct visit){ OCCASION_PEAK };
+	if (window->to.moment == query->profile->moments.count - 1)
+		return (struct visit){ OCCASION_END };
+	return (struct visit){ OCCASION_MOMENT, query->profile->moments.items[window->to.moment].time };
+}
+
+static bool is_of_visit(const struct ledger *ledger, struct visit visit)
+{
+	return ledger->occasion == visit.occasion &&
+	       (visit.occasion != OCCASION_MOMENT || ledger->time == visit.time);
+}
+
+static int compare_rows(const void *a, const void *b, void *ledgers)
+{
+	uint32_t left = *(const uint32_t *)a, right = *(const uint32_t *)b;
+	int order = COMPARE(ledger_total((struct ledger *)ledgers + right),
+			    ledger_total((struct ledger *)ledgers + left));
+	return order ? order : COMPARE(left, right);
+}
+
+static bool balance_of(const struct query *query, struct visit visit, struct balance *out)
+{
+	const struct profile *profile = query->profile;
+	*out = (struct balance){ 0 };
+	ROWS_EACH(ledger, &profile->ledgers)
+		if (is_of_visit(ledger, visit) && query->processes[ledger->process])
+			array_add(&out->rows, (uint32_t)(ledger - profile->ledgers.items));
+	if (!out->rows.count)
+		return false;
+	qsort_r(out->rows.items, out->rows.count, sizeof *out->rows.items, compare_rows,
+		profile->ledgers.items);
+	if (visit.occasion == OCCASION_END)
+		out->rows.count = 1;
+
+	out->sum = profile->ledgers.items[out->rows.items[0]];
+	for (size_t i = 1; i < out->rows.count; i++) {
+		const struct ledger *ledger = &profile->ledgers.items[out->rows.items[i]];
+		for (int part = 0; part < LEDGER_PART_COUNT; part++)
+			out->sum.parts[part] += ledger->parts[part];
+		out->sum.returnable += ledger->returnable;
+		out->sum.flags |= ledger->flags;
+		out->sum.process = 0;
+	}
+	out->total = ledger_total(&out->sum);
+	return true;
+}
+
+bool balance_at_peak(const struct query *query, struct balance *out)
+{
+	if (!balance_of(query, (struct visit){ OCCASION_PEAK }, out))
+		return false;
+	// Nobody knows whose the missed bytes were, so only the whole tree has them.
+	for (size_t row = 1; row < query->profile->processes.count; row++)
+		if (!query->processes[row])
+			return true;
+	uint64_t peak_bytes = query->profile->residence.peak_bytes;
+	out->missed_bytes = peak_bytes - LESSER(out->total, peak_bytes);
+	out->sum.unexplained += out->missed_bytes;
+	out->total += out->missed_bytes;
+	return true;
+}
+
+bool balance_at_end(const struct query *query, struct balance *out)
+{
+	return balance_of(query, (struct visit){ OCCASION_END }, out);
+}
+
+bool balance_at_window(const struct query *query, struct balance *out)
+{
+	struct visit visit = visit_of(query, OCCASION_PEAK);
+	return visit.occasion == OCCASION_PEAK ? balance_at_peak(query, out) : balance_of(query, visit, out);
+}
+
+void drop_balance(struct balance *balance)
+{
+	array_free(&balance->rows);
+}
+
+static struct footprint footprint_of(const struct query *query, uint32_t site, enum occasion unsaid)
+{
+	const struct profile *profile = query->profile;
+	size_t low = 0, high = profile->footprints.count;
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+		if (profile->footprints.items[middle].site < site)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	struct footprint sum = { 0 };
+	for (; low < profile->footprints.count && profile->footprints.items[low].site == site; low++) {
+		const struct footprint *row = &profile->footprints.items[low];
+		if (is_of_visit(&profile->ledgers.items[row->ledger], visit_of(query, unsaid)))
+			footprint_add(&sum, row);
+	}
+	return sum;
+}
+
+static struct amount measure_resident(const struct query *query, uint32_t site)
+{
+	struct footprint footprint = footprint_of(query, site, OCCASION_PEAK);
+	return (struct amount){ footprint.asked.count, footprint.resident_bytes };
+}
+
+static struct amount measure_asked(const struct query *query, uint32_t site)
+{
+	return footprint_of(query, site, OCCASION_PEAK).asked;
+}
+
+static struct amount measure_pinned(const struct query *query, uint32_t site)
+{
+	return footprint_of(query, site, OCCASION_END).pinned;
+}
+
+static struct amount measure_pinning(const struct query *query, uint32_t site)
+{
+	struct footprint footprint = footprint_of(query, site, OCCASION_END);
+	return (struct amount){ footprint.pinned.count, footprint.pinning_bytes };
+}
+
+/// Fails unless some ledger of the moment lacks the `unwanted` flags.
+static struct error *check_measured(const struct query *query, enum occasion unsaid, unsigned unwanted)
+{
+	const char *name = query->metric->name;
+	if (query->resource != RESOURCE_HEAP)
+		return error_new("the metric '%s' is for the heap only", name);
+	if (query->window.from.moment)
+		return error_new("the metric '%s' is for one moment", name);
+	struct visit visit = visit_of(query, unsaid);
+	bool measured = false;
+	ROWS_EACH(ledger, &query->profile->ledgers) {
+		measured |= is_of_visit(ledger, visit);
+		if (is_of_visit(ledger, visit) && !(ledger->flags & unwanted))
+			return NULL;
+	}
+	if (measured)
+		return error_new("the metric '%s' needs every block, and this recording has only some", name);
+	if (visit.occasion == OCCASION_MOMENT)
+		return error_new("resident memory was not measured at that moment; it is at the peak, at the "
+				 "end, and at snapshots");
+	return error_new("this profile has no measurement of resident memory at the %s",
+			 visit.occasion == OCCASION_PEAK ? "peak" : "end");
+}
+
+static struct error *check_resident(const struct query *query)
+{
+	return check_measured(query, OCCASION_PEAK, 0);
+}
+
+static struct error *check_pinned(const struct query *query)
+{
+	return check_measured(query, OCCASION_END, LEDGER_GAPS_UNKNOWN);
+}
+
+const struct metric metric_resident = {
+	.name = "resident",
+	.summary = "bytes of live blocks that were in RAM at the resident peak, or --at a measured moment",
+	.heading = "Who held it in RAM",
+	.traits = METRIC_AT | METRIC_HELD,
+	.check = check_resident,
+	.measure = measure_resident,
+};
+
+const struct metric metric_pinned = {
+	.name = "pinned",
+	.summary = "freed but resident bytes that live blocks hold in, at the end or --at a measured moment",
+	.heading = "Who pins freed memory",
+	.traits = METRIC_AT,
+	.check = check_pinned,
+	.measure = measure_pinned,
+};
+
+const struct metric metric_asked = {
+	.name = "asked",
+	.traits = METRIC_AT | METRIC_HELD,
+	.check = check_resident,
+	.measure = measure_asked,
+};
+
+const struct metric metric_pinning = {
+	.name = "pinning",
+	.traits = METRIC_AT | METRIC_HELD,
+	.check = check_pinned,
+	.measure = measure_pinning,
+};
+
+static int compare_heaps(const void *a, const void *b)
+{
+	const struct heap *left = *(const struct heap *const *)a, *right = *(const struct heap *const *)b;
+	int order = COMPARE(right->used_bytes + right->kept_bytes, left->used_bytes + left->kept_bytes);
+	return order ? order : COMPARE(left, right);
+}
+
+void balance_heaps(const struct query *query, const struct balance *balance, struct heap_list *heaps)
+{
+	SCOPED(memory) bool *wanted = NEW_ARRAY(bool, query->profile->ledgers.count);
+	ARRAY_EACH(row, &balance->rows)
+		wanted[*row] = true;
+	ROWS_EACH(heap, &query->profile->heaps)
+		if (wanted[heap->ledger])
+			array_add(heaps, heap);
+	array_sort(heaps, compare_heaps);
+}
+
+struct tile *heap_tiles(const struct profile *profile, const struct heap *heap, size_t *count,
+			uint64_t *tile_bytes)
+{
+	uint64_t stored = heap->tile_bytes && heap->bytes ? (heap->bytes - 1) / heap->tile_bytes + 1 : 1;
+	uint64_t joined = (stored - 1) / GREATER(*count, 1) + 1;
+	*count = (stored - 1) / joined + 1;
+	*tile_bytes = joined * heap->tile_bytes;
+	struct tile *tiles = NEW_ARRAY(struct tile, *count);
+	ARRAY_EACH(tile, &profile->tiles) {
+		if (&profile->heaps.items[tile->heap] != heap || tile->index >= stored)
+			continue;
+		tiles[tile->index / joined].used_bytes += tile->used_bytes;
+		tiles[tile->index / joined].kept_bytes += tile->kept_bytes;
+	}
+	return tiles;
+}

@@ -1,0 +1,50 @@
+/// What was in RAM: ledgers, the sites' parts in them, and the heaps' page maps.
+#pragma once
+
+#include "query/query.h"
+
+/// The ledgers of one occasion, added up over the selected processes. For the end it is one process: the
+/// largest of the selected ones.
+struct balance {
+	struct ledger sum; ///< Its `process` is 0 if it covers several.
+	uint64_t total; ///< Of the parts.
+	/// The part of `unexplained` that came and went between two measurements. Only at the peak.
+	uint64_t missed_bytes;
+	ARRAY(uint32_t) rows; ///< Of the profile's ledgers, largest first.
+};
+
+/// False if that was not measured. `*out` is always fit for drop_balance(), and so is a zeroed one.
+bool balance_at_peak(const struct query *query, struct balance *out);
+bool balance_at_end(const struct query *query, struct balance *out);
+/// At the moment that the query names, or else at the peak.
+bool balance_at_window(const struct query *query, struct balance *out);
+void drop_balance(struct balance *balance);
+
+struct part_name {
+	const char *key; ///< For scripts: "runtime_slack".
+	const char *text; ///< For people: "garbage and pool slack".
+};
+
+extern const struct part_name ledger_part_names[LEDGER_PART_COUNT];
+
+/// Whether any process was measured. `profile->residence` then has the peak.
+static inline bool query_has_residence(const struct query *query)
+{
+	return query->profile->residence.peak_bytes != 0;
+}
+
+/// `metric_asked` and `metric_pinning` are not for users to choose. They give the full size of the blocks
+/// that `metric_resident` and `metric_pinned` are about.
+extern const struct metric metric_resident, metric_pinned, metric_asked, metric_pinning;
+
+struct heap_list {
+	const struct heap **items;
+	size_t count, capacity;
+};
+
+/// Appends the heaps of the balance's processes, those with most resident bytes first.
+void balance_heaps(const struct query *query, const struct balance *balance, struct heap_list *heaps);
+/// Divides the heap into at most `*count` equal tiles, and sets `*count` and their size. The caller frees
+/// the result, which has empty tiles too.
+struct tile *heap_tiles(const struct profile *profile, const struct heap *heap, size_t *count,
+			uint64_t *tile_bytes);
