@@ -5,7 +5,9 @@
 
 #include <string.h>
 
+extern const struct command check_command;
 extern const struct command collect_command;
+extern const struct command diff_command;
 extern const struct command export_command;
 extern const struct command help_command;
 extern const struct command report_command;
@@ -17,6 +19,8 @@ const struct command *const commands[] = {
 	&run_command,
 	&report_command,
 	&export_command,
+	&diff_command,
+	&check_command,
 	&symbolize_command,
 	&help_command,
 	&collect_command,

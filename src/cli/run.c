@@ -1,6 +1,7 @@
 /// `heaptally run`: records a command and all its descendants.
 #include "base/memory.h"
 #include "base/quote.h"
+#include "cli/budgets.h"
 #include "cli/command.h"
 #include "cli/recorder.h"
 #include "cli/summary.h"
@@ -13,6 +14,11 @@
 enum {
 	STATUS_CANNOT_RUN = 126,
 	STATUS_NOT_FOUND = 127
+};
+
+struct run_settings {
+	struct recorder_settings recorder; ///< First, since most of this file needs nothing else.
+	struct budget_settings budgets;
 };
 
 static void say_lingering(const char *description)
@@ -74,23 +80,44 @@ static struct error *record(struct invocation *call, struct venue *venue, char *
 	return supervise(call, &spawn, &recorder);
 }
 
-static struct error *run(struct invocation *call)
+static struct error *record_and_summarise(struct invocation *call, char **output)
 {
 	const struct recorder_settings *settings = call->settings;
-	reserve_standard_descriptors();
 	SCOPED(venue) struct venue *venue = NULL;
 	TRY(venue_open(&venue));
-	SCOPED(memory) char *output = NULL;
-	struct error *err = record(call, venue, &output);
+	struct error *err = record(call, venue, output);
 	venue_remove(venue);
 
 	struct stat file;
-	if (err || settings->quiet || stat(output, &file) < 0 || !S_ISREG(file.st_mode))
+	if (err || settings->quiet || stat(*output, &file) < 0 || !S_ISREG(file.st_mode))
 		return err;
-	return summary_print_file(output, stderr);
+	return summary_print_file(*output, stderr);
 }
 
-static const struct option_use groups[] = { RECORDER_GROUPS(0), { 0 } };
+static struct error *run(struct invocation *call)
+{
+	const struct run_settings *settings = call->settings;
+	reserve_standard_descriptors();
+	const struct selectors everything = { 0 };
+	SCOPED(budgets) struct budgets budgets = { 0 };
+	SCOPED(memory) char *output = NULL;
+	TRY(budgets_prepare(&settings->budgets, &everything, settings->recorder.output, &budgets));
+	TRY(record_and_summarise(call, &output));
+	if (!budgets.allowances.count)
+		return NULL;
+
+	bool any_over = false;
+	TRY(budgets_apply(&budgets, output, stderr, !settings->recorder.quiet, &any_over));
+	if (any_over && !call->status)
+		call->status = STATUS_OVER_BUDGET;
+	return NULL;
+}
+
+static const struct option_use groups[] = {
+	RECORDER_GROUPS(0),
+	{ &budget_options, offsetof(struct run_settings, budgets) },
+	{ 0 },
+};
 
 const struct command run_command = {
 	.name = "run",
@@ -106,7 +133,7 @@ const struct command run_command = {
 		    "heaptally run -- sh -c 'sort big.txt | uniq -c'\n"
 		    "heaptally run --sample 512K -- ./long_job\n",
 	.groups = groups,
-	.settings_size = sizeof(struct recorder_settings),
+	.settings_size = sizeof(struct run_settings),
 	.min_operands = 1,
 	.max_operands = ANY_OPERANDS,
 	.stops_at_operand = true,

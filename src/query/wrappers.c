@@ -2,6 +2,7 @@
 #include "query/labels.h"
 
 #include "base/macros.h"
+#include "base/wildcard.h"
 
 #include <string.h>
 
@@ -44,36 +45,10 @@ static const char *const modules[] = {
 };
 // clang-format on
 
-/// `?` stands for one character. Unlike in fnmatch(), brackets are plain text, as in `operator new[]`.
-static bool matches(const char *pattern, const char *text)
-{
-	const char *star = NULL, *resume = NULL;
-	while (*text) {
-		if (*pattern == '*') {
-			star = ++pattern;
-			if (!*star)
-				return true;
-			resume = text;
-		} else if (*pattern == *text || *pattern == '?') {
-			pattern++;
-			text++;
-		} else if (star) {
-			resume = *star == '?' ? resume + 1 : strchr(resume + 1, *star);
-			if (!resume)
-				return false;
-			pattern = star;
-			text = resume;
-		} else {
-			return false;
-		}
-	}
-	return !pattern[strspn(pattern, "*")];
-}
-
 static bool matches_any(const char *const *patterns, size_t count, const char *text)
 {
 	for (size_t i = 0; i < count; i++)
-		if (matches(patterns[i], text))
+		if (wildcard_matches(patterns[i], text))
 			return true;
 	return false;
 }

@@ -1,0 +1,119 @@
+#include "cli/budgets.h"
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "views/text/changes.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+
+#define FIELD(field) .offset = offsetof(struct budget_settings, field)
+
+static const struct option_spec options[] = {
+	{ "max", .value_name = "METRIC=LIMIT", .kind = OPTION_LIST, FIELD(limits),
+	  .help = "fail with status 1 above this: peak=512M, calls@parse=1000 under one function, "
+		  "unfreed_blocks=0, file:unfreed=0, or bytes=+5% and peak=+1M over the baseline" },
+	{ "baseline", .value_name = "FILE", .kind = OPTION_TEXT, FIELD(baseline),
+	  .help = "the profile that limits with a + are measured from" },
+	{ "junit", .value_name = "FILE", .kind = OPTION_TEXT, FIELD(junit),
+	  .help = "also write the results as JUnit XML" },
+	{ 0 },
+};
+
+const struct option_group budget_options = { .title = "Budgets", .options = options };
+
+static struct error *open_profile(const struct budgets *budgets, const char *operand, struct analysis **out)
+{
+	return analysis_open(operand, selection_parts(&budgets->selectors->selection, true),
+			     &budgets->selectors->stacks, out);
+}
+
+static struct error *open_baseline(const struct budgets *budgets, struct analysis **out)
+{
+	const char *path = budgets->settings->baseline;
+	if (!path)
+		return NULL;
+	TRY(error_wrap(open_profile(budgets, path, out), "--baseline"));
+	return error_wrap(audit_check_profile((*out)->profile), "%s cannot be a baseline", path);
+}
+
+static bool is_same_file(const char *path, const char *other)
+{
+	struct stat a, b;
+	return path && other && stat(path, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
+	       a.st_ino == b.st_ino;
+}
+
+struct error *budgets_prepare(const struct budget_settings *settings, const struct selectors *selectors,
+			      const char *output, struct budgets *budgets)
+{
+	budgets->settings = settings;
+	budgets->selectors = selectors;
+	ARRAY_EACH(limit, &settings->limits)
+		TRY(allowance_parse(*limit, &budgets->allowances));
+	if (!settings->limits.count && (settings->baseline || settings->junit))
+		return error_new("--%s needs a budget, such as --max peak=+10%%",
+				 settings->baseline ? "baseline" : "junit");
+	ARRAY_EACH(allowance, &budgets->allowances)
+		if (allowance->is_relative && !settings->baseline)
+			return error_new("the limit of %s starts with a +, so it needs --baseline FILE",
+					 allowance->name);
+	if (is_same_file(settings->baseline, output))
+		return error_new("-o would overwrite the baseline; record to another file");
+	// Neither is kept, since the program that is about to start would inherit them.
+	SCOPED(analysis) struct analysis *baseline = NULL;
+	SCOPED(replacement) struct replacement *trial = NULL;
+	TRY(open_baseline(budgets, &baseline));
+	return settings->junit ? replacement_open(settings->junit, &trial) : NULL;
+}
+
+void drop_budgets(struct budgets *budgets)
+{
+	drop_allowances(&budgets->allowances);
+}
+
+static struct error *write_junit(const char *path, const struct audits *audits, const struct error *doubt)
+{
+	SCOPED(replacement) struct replacement *file = NULL;
+	TRY(replacement_open(path, &file));
+	SCOPED(memory) char *xml = NULL;
+	size_t size = 0;
+	FILE *stream = open_memstream(&xml, &size);
+	if (!stream)
+		return error_from_errno(errno, "cannot write the JUnit file");
+	audits_print_junit(audits, doubt ? error_text(doubt) : NULL, stream);
+	fclose(stream);
+	TRY(error_wrap(file_write_all(replacement_fd(file), xml, size), "writing the JUnit file"));
+	return replacement_commit(file, false);
+}
+
+struct error *budgets_apply(const struct budgets *budgets, const char *operand, FILE *out, bool all,
+			    bool *any_over)
+{
+	SCOPED(analysis) struct analysis *analysis = NULL, *baseline = NULL;
+	TRY(open_profile(budgets, operand, &analysis));
+	TRY(open_baseline(budgets, &baseline));
+	SCOPED(audits) struct audits audits = { 0 };
+	ARRAY_EACH(allowance, &budgets->allowances) {
+		struct audit *audit = NULL;
+		TRY(error_wrap(
+			audit_new(allowance, analysis, baseline, &budgets->selectors->selection, &audit),
+			"the budget on %s", allowance->name));
+		array_add(&audits, audit);
+	}
+
+	SCOPED(error) struct error *doubt = audit_check_profile(analysis->profile);
+	struct page page = page_open(out, 0);
+	audits_print(&page, &audits, all && !doubt);
+	*any_over = audits_count_over(&audits) > 0;
+	if (out == stdout) { // After `run`, the summary has said this.
+		ARRAY_EACH(note, &analysis->profile->notes)
+			if (note < analysis->profile->notes.items + 6)
+				page_paragraph(&page,
+					       "Not seen: ", profile_text(analysis->profile, note->text));
+	}
+	fflush(out);
+	if (budgets->settings->junit)
+		TRY(write_junit(budgets->settings->junit, &audits, doubt));
+	return *any_over ? NULL : error_wrap(TAKE(doubt), "the budgets cannot be checked");
+}

@@ -1,0 +1,31 @@
+/// The options that `check` and `run` share, and how both apply them.
+#pragma once
+
+#include "cli/selectors.h"
+#include "query/allowance.h"
+
+struct budget_settings {
+	struct text_list limits;
+	const char *baseline, *junit;
+};
+
+/// Sets a `struct budget_settings`.
+extern const struct option_group budget_options;
+
+struct budgets {
+	struct allowances allowances;
+	const struct budget_settings *settings;
+	const struct selectors *selectors;
+};
+
+/// Refuses whatever can be refused before the program has run. `output` is the profile that is about to be
+/// written, or NULL. The arguments must outlive `budgets`, which starts zeroed.
+MUST_USE struct error *budgets_prepare(const struct budget_settings *settings,
+				       const struct selectors *selectors, const char *output,
+				       struct budgets *budgets);
+void drop_budgets(struct budgets *budgets);
+
+/// Prints the budgets that the profile at `operand` breaks, and with `all` the others too. It is an error if
+/// none is broken only because the profile tells too little.
+MUST_USE struct error *budgets_apply(const struct budgets *budgets, const char *operand, FILE *out, bool all,
+				     bool *any_over);
