@@ -5,6 +5,7 @@
 #include "agent/hooks/hooks.h"
 #include "agent/modules.h"
 #include "agent/real.h"
+#include "agent/resources/tracker.h"
 #include "agent/sampler.h"
 #include "agent/writer.h"
 
@@ -162,9 +163,10 @@ void agent_announce(struct thread *self)
 		malloc_hooks_start(self);
 		allocator_hooks_start();
 		new_hooks_start(self);
+		trackers_start(self);
 	}
 	agent.solo = &agent.control->solo;
-	agent.mode = &agent.control->mode;
+	agent.mode = agent.settings.ignores_heap ? &always_idle : &agent.control->mode;
 	phase = PHASE_RECORDING;
 	*agent.generation = ++last_generation;
 }

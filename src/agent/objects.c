@@ -61,6 +61,11 @@ bool objects_have_namespaces(void)
 	return record && record->r_version >= 2 && *(void *const *)(record + 1);
 }
 
+bool objects_are_arriving(void)
+{
+	return debug_record() && debug_record()->r_state == RT_ADD;
+}
+
 const Elf64_Phdr *object_segments(const struct link_map *object, size_t *count)
 {
 	const Elf64_Ehdr *header = (const Elf64_Ehdr *)object->l_addr;

@@ -12,6 +12,8 @@ struct link_map *objects_first(void);
 struct link_map *objects_own(void);
 /// Whether `dlmopen` has made a second list, as far as this libc tells.
 bool objects_have_namespaces(void);
+/// Whether the loader is in the middle of adding objects.
+bool objects_are_arriving(void);
 
 /// NULL if the headers cannot be found.
 const Elf64_Phdr *object_segments(const struct link_map *object, size_t *count);

@@ -134,3 +134,18 @@ bool redirect(struct link_map *provider, const struct redirection *rows, size_t 
 	editor_close(&batch.editor);
 	return !batch.editor.failed;
 }
+
+void redirect_pointers(const struct link_map *object, const void *old, const void *hook)
+{
+	struct editor editor = { 0 };
+	size_t count;
+	for (const Elf64_Phdr *segment = object_segments(object, &count); count-- && old; segment++) {
+		if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_W))
+			continue;
+		uintptr_t start = object->l_addr + segment->p_vaddr, end = start + segment->p_filesz;
+		for (void **word = (void **)((start + 7) & -8); (uintptr_t)(word + 1) <= end; word++)
+			if (*word == old)
+				edit_word(&editor, object, word, (uintptr_t)hook);
+	}
+	editor_close(&editor);
+}

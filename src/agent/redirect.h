@@ -21,3 +21,5 @@ struct redirection {
 /// Redirects those of the functions that `provider` defines; with NULL, each one's first definition.
 /// False if some memory could not be made writable.
 bool redirect(struct link_map *provider, const struct redirection *rows, size_t count);
+/// Replaces `old` wherever the initialised data of `object` holds it.
+void redirect_pointers(const struct link_map *object, const void *old, const void *hook);

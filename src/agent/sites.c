@@ -1,5 +1,6 @@
 #include "agent/sites.h"
 
+#include "agent/resources/resource.h"
 #include "agent/writer.h"
 
 _Static_assert((int)STACK_TRUNCATED == FRAME_WORD_TRUNCATED, "frames are sent as they are");
@@ -8,6 +9,11 @@ _Static_assert(STACK_MAX_DEPTH <= UINT16_MAX, "kept_depth has 16 bits");
 static void site_send(struct thread *self, union site_kind kind, uint32_t slot)
 {
 	struct stack *stack = &self->stack;
+	if (unlikely(kind.resource)) {
+		site_send(self, (union site_kind){ 0 }, SITE_SLOT_NONE);
+		resource_send_site(self, kind, slot);
+		return;
+	}
 	do {
 		uint32_t kept = stack->unchanged_depth, count = stack->depth - kept;
 		bool is_last = count <= SITE_RECORD_MAX_FRAMES;

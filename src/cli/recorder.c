@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "cli/tracking.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -21,6 +22,9 @@ static const struct option_spec options[] = {
 	{ "output", 'o', "FILE", "where the profile goes (default: PROGRAM.PID.tally)", OPTION_TEXT,
 	  FIELD(output) },
 	{ "quiet", 'q', NULL, "print nothing unless something failed", OPTION_FLAG, FIELD(quiet) },
+	{ "track", 0, "LIST",
+	  "what to record, such as memory,file; --track list shows the choices (default: memory)",
+	  OPTION_CUSTOM, FIELD(recording.tracking), .parse = tracking_parse },
 	{ "sample", 0, "BYTES",
 	  "record one block per so many bytes on average, at almost no cost, and give estimates; 512K suits "
 	  "most programs",

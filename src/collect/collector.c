@@ -92,6 +92,8 @@ static struct error *open_control(struct collector *collector)
 	struct wire_settings *settings = &collector->settings;
 	*settings = (struct wire_settings){ .sample_bytes = options->sample_bytes,
 					    .sample_seed = options->seed,
+					    .trackers = options->tracking.trackers,
+					    .ignores_heap = options->tracking.ignores_heap,
 					    .stamps_are_cycles = cycles_are_trusted() };
 	if (!settings->sample_seed && getrandom(&settings->sample_seed, sizeof settings->sample_seed, 0) < 0)
 		return error_from_errno(errno, "cannot get random numbers");
@@ -121,6 +123,9 @@ static void describe_run(struct collector *collector)
 	profile->run.sample_bytes = options->recording.sample_bytes;
 	for (size_t i = 0; i < ENTRY_COUNT; i++)
 		collector->entry_names[i] = profile_intern(profile, entry_names[i]);
+
+	if (options->recording.tracking.ignores_heap)
+		profile_note(profile, "heap_untracked", 0, "The heap, since --track does not name memory.");
 
 	struct member *root = family_member(collector, options->root_pid);
 	collector_process(collector, root)->command = profile->run.command;

@@ -17,8 +17,16 @@ enum {
 	MAX_MAX_STACKS = 3 << 20
 };
 
+/// What --track asks for. A zeroed one is the heap alone.
+struct tracking {
+	uint32_t trackers; ///< A bit for each row of wire/trackers.h.
+	bool ignores_heap;
+	bool is_chosen;
+};
+
 /// What users can choose.
 struct recording_options {
+	struct tracking tracking;
 	uint64_t sample_bytes; ///< 0 records every block.
 	uint64_t seed; ///< For sampling; 0 for a random one.
 	uint64_t max_stacks, max_processes; ///< Budgets; 0 for the defaults.

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "collect/blind_spots.h"
 #include "collect/blocks.h"
+#include "collect/holdings.h"
 #include "collect/state.h"
 
 #include <signal.h>
@@ -25,6 +26,7 @@ void family_init(struct family *family)
 
 static void free_tables(struct image *image)
 {
+	holdings_free(image);
 	live_table_free(&image->heap);
 	for (struct live_table **table = image->tables; table < image->tables + MAX_RESOURCES; table++) {
 		if (*table)
@@ -225,6 +227,7 @@ void family_adopt(struct collector *collector, struct member *child, uint32_t pa
 
 static void share_tables(struct image *from, struct image *to)
 {
+	holdings_copy(from, to);
 	for (unsigned resource = 0; resource < MAX_RESOURCES; resource++)
 		if (resource == RESOURCE_HEAP || from->tables[resource])
 			live_table_share(image_table(from, resource), image_table(to, resource));
@@ -249,6 +252,7 @@ static uint32_t inherit(struct family *family, struct image *child, const struct
 		*bequest = family->bequests.items[--family->bequests.count];
 		child->heap = found.tables->heap;
 		memcpy(child->tables, found.tables->tables, sizeof child->tables);
+		child->holdings = found.tables->holdings;
 		free(found.tables);
 		return found.parent_row;
 	}

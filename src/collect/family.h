@@ -39,6 +39,7 @@ struct image {
 	uint32_t number;
 	struct live_table heap;
 	struct live_table *tables[MAX_RESOURCES]; ///< Of the other resources; NULL while unused.
+	struct holdings *holdings; ///< See holdings.h; NULL while unused.
 	ARRAY(struct placement) placements;
 	struct map frames; ///< From a word of a stack to its frame.
 	struct map thread_rows; ///< From a pthread_t.

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/quote.h"
 #include "collect/blind_spots.h"
+#include "collect/resources.h"
 
 #include <string.h>
 
@@ -169,10 +170,13 @@ static const struct {
 bool notice_read(struct collector *collector, struct reader *reader, unsigned type, const void *body,
 		 size_t bytes)
 {
-	if (type >= RECORD_TYPE_COUNT || !kinds[type].read || bytes < kinds[type].min_bytes)
+	bool is_resource = resources_reads(type);
+	if (!is_resource && (type >= RECORD_TYPE_COUNT || !kinds[type].read || bytes < kinds[type].min_bytes))
 		return false;
 	uint64_t copy[RECORD_MAX_BODY_BYTES / sizeof(uint64_t) + 1];
 	*(char *)mempcpy(copy, body, bytes) = '\0';
+	if (is_resource)
+		return resources_read(collector, reader, type, copy, bytes);
 	kinds[type].read(&(struct notice){ collector, reader, reader->actor.image, copy, bytes });
 	return true;
 }

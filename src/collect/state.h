@@ -5,6 +5,7 @@
 
 #include "collect/code_map.h"
 #include "collect/collector.h"
+#include "collect/resources.h"
 #include "collect/worker.h"
 #include "wire/shared.h"
 
@@ -38,6 +39,7 @@ struct collector {
 	struct family family;
 	struct code_map code_map;
 	text_id entry_names[ENTRY_COUNT];
+	struct resource_types resource_types;
 
 	ARRAY(struct heap_copy *) heap_copies;
 	ARRAY(struct reader *) readers;

@@ -32,6 +32,11 @@ enum record_type {
 	RECORD_REAPED,
 	RECORD_BLIND_SPOT,
 	RECORD_SYNC,
+	RECORD_RESOURCE_TYPE, ///< This and the next four are in resource_records.h.
+	RECORD_RESOURCE_SITE,
+	RECORD_CREATED,
+	RECORD_RELEASED,
+	RECORD_ATTEMPT,
 	RECORD_TYPE_COUNT,
 };
 

@@ -38,6 +38,8 @@ enum recording_mode {
 struct wire_settings {
 	uint64_t stamp_origin;
 	uint64_t sample_bytes, sample_seed;
+	uint32_t trackers; ///< A bit for each row of wire/trackers.h.
+	bool ignores_heap;
 	bool stamps_are_cycles; ///< Otherwise they are nanoseconds of CLOCK_MONOTONIC.
 };
 

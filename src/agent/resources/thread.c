@@ -1,0 +1,110 @@
+/// Threads that can be joined. Each keeps its stack until it is joined or detached.
+#include "agent/resources/tracker.h"
+
+#include <pthread.h>
+#include <threads.h>
+
+enum {
+	MAX_PAUSES = 10000
+};
+
+static struct resource_type threads[] = { { "thread", "threads neither joined nor detached" } };
+
+/// A new thread may detach itself before its creator has told of it. So each creation in progress holds a
+/// ticket here, with the process's generation in its upper half, and a release waits for those.
+static _Atomic uint64_t creating[64];
+static _Atomic uint32_t last_ticket;
+
+static _Atomic uint64_t *creation_begin(void)
+{
+	uint64_t generation = *agent.generation, ticket = generation << 32 | ++last_ticket;
+	for (size_t i = 0; i < LENGTH(creating); i++) {
+		uint64_t old = creating[i];
+		if (old >> 32 != generation && atomic_compare_exchange_strong(&creating[i], &old, ticket))
+			return &creating[i];
+	}
+	return NULL;
+}
+
+static void creation_end(_Atomic uint64_t *ticket)
+{
+	if (ticket)
+		*ticket = 0;
+}
+
+static void await_creations(void)
+{
+	for (size_t i = 0; i < LENGTH(creating); i++) {
+		uint64_t ticket = creating[i];
+		for (int pauses = 0; ticket && ticket >> 32 == *agent.generation && creating[i] == ticket &&
+				     pauses < MAX_PAUSES;
+		     pauses++)
+			guest_pause();
+	}
+}
+
+static bool is_joinable(const pthread_attr_t *attributes)
+{
+	static int (*_Atomic get_state)(const pthread_attr_t *, int *);
+	int state = PTHREAD_CREATE_JOINABLE;
+	if (attributes && (get_state || (get_state = objects_next("pthread_attr_getdetachstate"))))
+		get_state(attributes, &state);
+	return state == PTHREAD_CREATE_JOINABLE;
+}
+
+TRACKER_HOOK(int, pthread_create,
+	     (pthread_t * thread, const pthread_attr_t *attributes, void *(*run)(void *), void *argument))
+{
+	if (!is_joinable(attributes))
+		return real_pthread_create(thread, attributes, run, argument);
+	_Atomic uint64_t *ticket = creation_begin();
+	int error = real_pthread_create(thread, attributes, run, argument);
+	// The new thread may have freed the place of its handle by now.
+	if (!error && guest_readable((uintptr_t)thread))
+		resource_created(threads, (struct creation){ "pthread_create", *thread }, CALLER());
+	creation_end(ticket);
+	return error;
+}
+
+TRACKER_HOOK(int, thrd_create, (thrd_t * thread, thrd_start_t run, void *argument))
+{
+	_Atomic uint64_t *ticket = creation_begin();
+	int result = real_thrd_create(thread, run, argument);
+	if (result == thrd_success && guest_readable((uintptr_t)thread))
+		resource_created(threads, (struct creation){ "thrd_create", *thread }, CALLER());
+	creation_end(ticket);
+	return result;
+}
+
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define RELEASING(name, parameters, arguments) \
+	TRACKER_HOOK(int, name, parameters) \
+	{ \
+		await_creations(); \
+		resource_releasing(threads, thread); \
+		int error = real_##name arguments; \
+		resource_settle(threads, thread, !error); \
+		return error; \
+	}
+// NOLINTEND(bugprone-macro-parentheses)
+
+RELEASING(pthread_join, (pthread_t thread, void **result), (thread, result))
+RELEASING(pthread_tryjoin_np, (pthread_t thread, void **result), (thread, result))
+RELEASING(pthread_timedjoin_np, (pthread_t thread, void **result, const void *time), (thread, result, time))
+RELEASING(pthread_clockjoin_np, (pthread_t thread, void **result, clockid_t clock, const void *time),
+	  (thread, result, clock, time))
+RELEASING(pthread_detach, (pthread_t thread), (thread))
+RELEASING(thrd_join, (thrd_t thread, int *result), (thread, result))
+RELEASING(thrd_detach, (thrd_t thread), (thread))
+
+static const struct redirection hooks[] = {
+	TRACKER_ROW(pthread_create),       TRACKER_ROW(pthread_join),
+	TRACKER_ROW(pthread_tryjoin_np),   TRACKER_ROW(pthread_timedjoin_np),
+	TRACKER_ROW(pthread_clockjoin_np), TRACKER_ROW(pthread_detach),
+	TRACKER_ROW(thrd_create),          TRACKER_ROW(thrd_join),
+	TRACKER_ROW(thrd_detach),
+};
+
+// Before glibc 2.34 these are in a library of their own.
+const struct tracker thread_tracker = { TRACKER_TYPES(threads), TRACKER_HOOKS(hooks),
+					.hooks_later_libraries = true };
