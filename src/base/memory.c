@@ -1,5 +1,6 @@
 #include "base/memory.h"
 
+#include <malloc.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -64,6 +65,21 @@ void pages_free(void *pages, size_t size)
 {
 	if (pages)
 		munmap(pages, mapped_size(size));
+}
+
+void memory_prefer_huge_pages(void)
+{
+	static uintptr_t start, advised_end;
+	uintptr_t end = (uintptr_t)sbrk(0);
+	start = start ? start : end & -(uintptr_t)HUGE_PAGE_BYTES;
+	if (end == advised_end || end - start < 2 * (uintptr_t)HUGE_PAGE_BYTES)
+		return;
+	// The heap must grow in steps of several huge pages, or none would ever be whole when first touched.
+	mallopt(M_TOP_PAD, 8 * HUGE_PAGE_BYTES);
+	mallopt(M_TRIM_THRESHOLD, 32 * HUGE_PAGE_BYTES);
+	mallopt(M_MMAP_THRESHOLD, 2 * HUGE_PAGE_BYTES);
+	madvise((void *)(start + HUGE_PAGE_BYTES), end - start - HUGE_PAGE_BYTES, MADV_HUGEPAGE);
+	advised_end = end;
 }
 
 char *string_copy(const char *text)

@@ -18,6 +18,10 @@ __attribute__((returns_nonnull)) void *memory_copy(const void *memory, size_t si
 __attribute__((returns_nonnull)) void *pages_new(size_t size);
 void pages_free(void *pages, size_t size);
 
+/// Asks for huge pages for what malloc has added to the heap since the last call, once the heap is large.
+/// For a program whose speed rests on scattered reads of it. One thread calls it now and then.
+void memory_prefer_huge_pages(void);
+
 /// These return strings that the caller frees.
 __attribute__((returns_nonnull)) char *string_copy(const char *text);
 __attribute__((returns_nonnull)) char *string_copy_n(const char *text, size_t max_length);

@@ -38,6 +38,9 @@ static const struct option_spec options[] = {
 	  "past this many processes, or four times as many threads, merge the smallest that have ended "
 	  "(default: 8,192)",
 	  OPTION_COUNT, FIELD(recording.max_processes) },
+	{ "collector-threads", 0, NULL,
+	  "share the collector's work among this many threads (default: one, and more if it falls behind)",
+	  OPTION_COUNT, FIELD(recording.thread_count) },
 	{ 0 },
 };
 

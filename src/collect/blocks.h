@@ -4,8 +4,6 @@
 #include "collect/books.h"
 #include "collect/family.h"
 
-#define ALWAYS_INLINE static inline __attribute__((always_inline))
-
 /// Who acts: one thread of one image.
 struct actor {
 	struct books *books;
@@ -45,40 +43,55 @@ ALWAYS_INLINE void block_release(struct actor actor, unsigned resource, uint64_t
 			      books_weigh(account, id, block));
 }
 
-/// All of a birth but the table.
-ALWAYS_INLINE void block_count_birth(struct actor actor, unsigned resource, uint64_t id, struct block block)
+/// The part of a birth that touches neither the table, the account nor what is live.
+ALWAYS_INLINE void block_note_birth(struct actor actor, unsigned resource, uint64_t id, struct block block,
+				    struct amount amount, bool is_sample)
 {
 	struct books *books = actor.books;
-	struct account *account = &books->accounts[block.site];
-	struct amount amount = books_weigh(account, id, block);
-	if (__builtin_expect(account->sample_bytes != 0, 0))
+	if (__builtin_expect(is_sample, 0))
 		books_add_variance(books, block);
 	if (resource == RESOURCE_HEAP) {
 		books->chart.current.calls += amount.count;
 		books->chart.current.allocated_bytes += amount.bytes;
 	}
 	books->threads.items[actor.thread].latest[resource] = id + 1;
+}
+
+/// All of a birth but the table.
+ALWAYS_INLINE void block_count_birth(struct actor actor, unsigned resource, uint64_t id, struct block block)
+{
+	struct account *account = &actor.books->accounts[block.site];
+	struct amount amount = books_weigh(account, id, block);
+	block_note_birth(actor, resource, id, block, amount, account->sample_bytes != 0);
 	if (__builtin_expect(!actor.image->left, 1))
-		books_hold(books, resource, account, &actor.image->member->heap, amount);
+		books_hold(actor.books, resource, account, &actor.image->member->heap, amount);
+}
+
+/// `thread` is the one that allocated it.
+ALWAYS_INLINE union death_key block_death(struct actor actor, unsigned resource, uint64_t id,
+					  struct block block, uint32_t thread, bool is_sample)
+{
+	// Among samples, the next allocation is usually unseen, so nothing can be called temporary.
+	bool temporary = (actor.books->threads.items[thread].latest[resource] == id + 1) & !is_sample;
+	return death_key_of(block, &actor.books->calendar, temporary ? FATE_TEMPORARY : FATE_FREED,
+			    thread != actor.thread);
 }
 
 /// Enters the death of a block that has been taken from the table and released.
 ALWAYS_INLINE void block_bury(struct actor actor, unsigned resource, uint64_t id, struct block block)
 {
-	struct books *books = actor.books;
-	const struct account *account = &books->accounts[block.site];
-	uint64_t *latest = &books->threads.items[account->thread].latest[resource];
-	// Among samples, the next allocation is usually unseen, so nothing can be called temporary.
-	bool temporary = (*latest == id + 1) & !account->sample_bytes;
-	union death_key key = death_key_of(block, &books->calendar, temporary ? FATE_TEMPORARY : FATE_FREED,
-					   account->thread != actor.thread);
-	death_log_add(&books->log, key, books_weigh(account, id, block));
+	const struct account *account = &actor.books->accounts[block.site];
+	death_log_add(&actor.books->log,
+		      block_death(actor, resource, id, block, account->thread, account->sample_bytes != 0),
+		      books_weigh(account, id, block));
 }
 
 ALWAYS_INLINE struct block block_allocated(struct actor actor, unsigned resource, uint64_t id, uint64_t size,
 					   uint32_t site)
 {
-	struct block block = { size & BLOCK_MAX_BYTES, actor.books->calendar.now_us, site }, old;
+	struct block block = { size & BLOCK_MAX_BYTES, actor.books->calendar.now_us, site,
+			       actor.books->calendar.slot },
+		     old;
 	if (live_table_put(image_table(actor.image, resource), id, block, &old))
 		block_contradicted(actor, resource, id, old);
 	block_count_birth(actor, resource, id, block);

@@ -7,6 +7,8 @@
 #include "collect/deaths.h"
 #include "collect/trie.h"
 
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+
 enum {
 	MAX_RESOURCES = 32
 };
@@ -111,18 +113,31 @@ static inline struct amount account_at_peak(const struct account *account, const
 }
 
 /// Must come before every change of `live`.
-static inline void account_settle(struct account *account, const struct gauge *total)
+static inline void account_settle(struct account *account, uint64_t peak_bytes)
 {
-	uint64_t stale =
-		-(uint64_t)(account->peak_seen != total->peak_bytes); // No branch: it is unpredictable.
+	uint64_t stale = -(uint64_t)(account->peak_seen != peak_bytes); // No branch: it is unpredictable.
 	account->at_peak.count ^= (account->at_peak.count ^ account->live.count) & stale;
 	account->at_peak.bytes ^= (account->at_peak.bytes ^ account->live.bytes) & stale;
-	account->peak_seen = total->peak_bytes;
+	account->peak_seen = peak_bytes;
 }
 
 static inline void raise_to(uint64_t *highest, uint64_t value)
 {
 	*highest = value > *highest ? value : *highest;
+}
+
+static inline void account_hold(struct account *account, uint64_t peak_bytes, struct amount amount)
+{
+	account_settle(account, peak_bytes);
+	amount_add(&account->live, amount);
+	raise_to(&account->own_peak_bytes, account->live.bytes);
+}
+
+static inline void account_release(struct account *account, uint64_t peak_bytes, struct amount amount)
+{
+	account_settle(account, peak_bytes);
+	account->live.count -= amount.count;
+	account->live.bytes -= amount.bytes;
 }
 
 static inline void gauge_add(struct gauge *gauge, uint64_t bytes, uint64_t time)
@@ -132,36 +147,40 @@ static inline void gauge_add(struct gauge *gauge, uint64_t bytes, uint64_t time)
 	raise_to(&gauge->peak_bytes, live);
 }
 
-/// Makes `amount` live. `process` is the gauge of that process's heap.
-static inline __attribute__((always_inline)) void books_hold(struct books *books, unsigned resource,
-							     struct account *account, struct gauge *process,
-							     struct amount amount)
+/// Adds to the sums over all sites. `process` is the gauge of that process's heap.
+ALWAYS_INLINE void books_raise(struct books *books, unsigned resource, uint32_t thread_row,
+			       struct gauge *process, uint64_t bytes)
 {
-	struct gauge *total = &books->totals[resource];
-	account_settle(account, total);
-	account->live.count += amount.count;
-	account->live.bytes += amount.bytes;
-	raise_to(&account->own_peak_bytes, account->live.bytes);
-	gauge_add(total, amount.bytes, books->time);
+	gauge_add(&books->totals[resource], bytes, books->time);
 	if (resource != RESOURCE_HEAP)
 		return;
-	struct thread_account *thread = &books->threads.items[account->thread];
-	raise_to(&thread->peak_bytes, thread->live_bytes += amount.bytes);
-	raise_to(&books->chart.current.heap_bytes, total->live_bytes);
-	gauge_add(process, amount.bytes, books->time);
+	struct thread_account *thread = &books->threads.items[thread_row];
+	raise_to(&thread->peak_bytes, thread->live_bytes += bytes);
+	raise_to(&books->chart.current.heap_bytes, books->totals[resource].live_bytes);
+	gauge_add(process, bytes, books->time);
 }
 
-static inline __attribute__((always_inline)) void books_release(struct books *books, unsigned resource,
-								struct account *account,
-								struct gauge *process, struct amount amount)
+ALWAYS_INLINE void books_lower(struct books *books, unsigned resource, uint32_t thread_row,
+			       struct gauge *process, uint64_t bytes)
 {
-	struct gauge *total = &books->totals[resource];
-	account_settle(account, total);
-	account->live.count -= amount.count;
-	account->live.bytes -= amount.bytes;
-	total->live_bytes -= amount.bytes;
+	books->totals[resource].live_bytes -= bytes;
 	if (resource != RESOURCE_HEAP)
 		return;
-	books->threads.items[account->thread].live_bytes -= amount.bytes;
-	process->live_bytes -= amount.bytes;
+	books->threads.items[thread_row].live_bytes -= bytes;
+	process->live_bytes -= bytes;
+}
+
+/// Makes `amount` live.
+ALWAYS_INLINE void books_hold(struct books *books, unsigned resource, struct account *account,
+			      struct gauge *process, struct amount amount)
+{
+	account_hold(account, books->totals[resource].peak_bytes, amount);
+	books_raise(books, resource, account->thread, process, amount.bytes);
+}
+
+ALWAYS_INLINE void books_release(struct books *books, unsigned resource, struct account *account,
+				 struct gauge *process, struct amount amount)
+{
+	account_release(account, books->totals[resource].peak_bytes, amount);
+	books_lower(books, resource, account->thread, process, amount.bytes);
 }

@@ -68,6 +68,7 @@ static void keep_heaviest_nodes(struct collector *collector, size_t wanted)
 bool budget_merge_stacks(struct collector *collector)
 {
 	struct books *books = collector->books;
+	collector_enter_batch(collector);
 	profile_note(collector->profile, "merged_stacks", 0,
 		     "The run had more distinct stacks than the budget of %s (--max-stacks), so the smallest "
 		     "were merged into their callers. Totals are exact.",

@@ -8,8 +8,8 @@ enum {
 
 static void add_boundary(struct calendar *calendar, struct moment moment)
 {
-	calendar->slot_start_us = ++calendar->now_us;
-	calendar->slot = (uint32_t)array_add(&calendar->boundaries, { calendar->now_us, moment });
+	calendar->now_us++;
+	calendar->slot = (uint32_t)array_add(&calendar->boundaries, { moment });
 }
 
 void calendar_init(struct calendar *calendar, uint64_t first_tick_width)
@@ -58,14 +58,6 @@ void calendar_add_tick(struct calendar *calendar, uint64_t time)
 		join_ticks(calendar);
 	}
 	calendar->next_tick = time - time % calendar->tick_width + calendar->tick_width;
-}
-
-uint32_t calendar_slot_at(const struct calendar *calendar, uint64_t time_us)
-{
-	const struct boundary *boundary = calendar->boundaries.items;
-	for (size_t count = calendar->boundaries.count; count > 1; count -= count / 2)
-		boundary += boundary[count / 2].start_us <= time_us ? count / 2 : 0;
-	return (uint32_t)(boundary - calendar->boundaries.items);
 }
 
 static uint16_t *map_slots(const struct calendar *calendar, bool exact_only)

@@ -13,7 +13,6 @@ enum {
 /// Where a slot starts. Slots are numbered in order for good; one that has been joined to the slot
 /// before it keeps its number, and calendar_moments() maps it.
 struct boundary {
-	uint64_t start_us;
 	struct moment moment;
 	bool joined;
 };
@@ -22,7 +21,6 @@ struct calendar {
 	uint64_t now_us;
 	uint64_t next_tick; ///< In the run's time unit, like `tick_width` and every moment.
 	uint64_t tick_width;
-	uint64_t slot_start_us; ///< Of the current slot.
 	uint32_t slot;
 	uint32_t exact_count;
 	ARRAY(struct boundary) boundaries;
@@ -35,8 +33,6 @@ void calendar_free(struct calendar *calendar);
 bool calendar_add_exact(struct calendar *calendar, struct moment moment);
 /// The same for the clock, once `time` has reached `next_tick`. Joins every other tick when there are many.
 void calendar_add_tick(struct calendar *calendar, uint64_t time);
-
-uint32_t calendar_slot_at(const struct calendar *calendar, uint64_t time_us);
 
 /// For each slot, the first slot of those that it has been joined with. The caller frees it.
 uint16_t *calendar_joined_slots(const struct calendar *calendar);

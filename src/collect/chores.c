@@ -137,6 +137,7 @@ static bool checkpoint_is_due(const struct collector *collector, uint64_t now_us
 void chores_run(struct collector *collector)
 {
 	uint64_t now_us = collector->books->calendar.now_us;
+	memory_prefer_huge_pages();
 	books_tidy(collector->books);
 	budget_merge_processes(collector);
 	// Once the monitor is idle and its results are in, every module's file is held.

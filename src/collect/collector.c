@@ -8,6 +8,7 @@
 #include "collect/door.h"
 #include "collect/reader.h"
 #include "collect/round.h"
+#include "collect/shards.h"
 #include "collect/statement.h"
 #include "wire/stamp.h"
 
@@ -21,6 +22,9 @@ enum {
 	BUSY_EVENTS = 64,
 	/// With more, the next round starts at once.
 	FLOOD_EVENTS = 1 << 16,
+	FLOOD_ROUNDS = 8,
+	CORES_PER_THREAD = 4,
+	MAX_CHOSEN_THREADS = 8,
 	SPARE_NODES = 1 << 17, ///< So that even the smallest budget holds the deepest stack.
 	MIN_MAX_STACKS = 1000,
 	MIN_MAX_PROCESSES = 16,
@@ -37,6 +41,8 @@ struct error *recording_options_check(const struct recording_options *options)
 	if (options->max_stacks &&
 	    (options->max_stacks < MIN_MAX_STACKS || options->max_stacks > MAX_MAX_STACKS))
 		return error_new("--max-stacks must be from %d to %d", MIN_MAX_STACKS, MAX_MAX_STACKS);
+	if (options->thread_count > MAX_SHARD_THREADS)
+		return error_new("--collector-threads can be at most %d", MAX_SHARD_THREADS);
 	if (options->max_processes && options->max_processes < MIN_MAX_PROCESSES)
 		return error_new("--max-processes must be at least %d", MIN_MAX_PROCESSES);
 	return NULL;
@@ -152,6 +158,8 @@ struct error *collector_new(const struct venue *venue, const struct collector_op
 					 .rings = NEW_ARRAY(struct ring *, RING_COUNT),
 					 .named_frame_count = 1 };
 	family_init(&collector->family);
+	batch_init(&collector->batch);
+	batch_set_threads(&collector->batch, (unsigned)options->recording.thread_count);
 	TRY(open_control(collector));
 	TRY(door_open(collector, &collector->door));
 	describe_run(collector);
@@ -186,6 +194,7 @@ void collector_free(struct collector *collector)
 			close(module->held_fd);
 	array_free(&collector->readers);
 	array_free(&collector->queue);
+	batch_free(&collector->batch);
 	free(collector->rings);
 	code_map_free(&collector->code_map);
 	family_free(&collector->family);
@@ -201,12 +210,24 @@ static bool is_over(const struct collector *collector)
 	       (collector->owner == OWNER_NONE && !family_is_alive(collector));
 }
 
+/// One thread is the cheapest, so more are started only when it cannot keep up, and cores are to be had.
+static void add_threads_if_flooded(struct collector *collector, uint64_t event_count)
+{
+	collector->flooded_rounds = event_count >= FLOOD_EVENTS ? collector->flooded_rounds + 1 : 0;
+	cpu_set_t cores;
+	if (collector->flooded_rounds == FLOOD_ROUNDS && !collector->options->recording.thread_count &&
+	    !collector->batch.shards && sched_getaffinity(0, sizeof cores, &cores) == 0)
+		batch_set_threads(&collector->batch, LESSER((unsigned)CPU_COUNT(&cores) / CORES_PER_THREAD,
+							    (unsigned)MAX_CHOSEN_THREADS));
+}
+
 static void drain(struct collector *collector)
 {
 	struct control *control = collector->control;
 	for (uint64_t nap_ns = SHORT_NAP_NS; !is_over(collector);) {
 		uint32_t doorbell = control->doorbell;
 		uint64_t event_count = round_run(collector);
+		add_threads_if_flooded(collector, event_count);
 		chores_run(collector);
 		nap_ns = event_count >= BUSY_EVENTS ? SHORT_NAP_NS : LESSER(2 * nap_ns, LONG_NAP_NS);
 		if (event_count >= FLOOD_EVENTS || is_over(collector))

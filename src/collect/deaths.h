@@ -58,14 +58,12 @@ static inline unsigned bit_length(uint64_t value)
 static inline union death_key death_key_of(struct block block, const struct calendar *calendar,
 					   enum fate fate, bool freed_elsewhere)
 {
-	uint64_t born = block.born_us >= calendar->slot_start_us ? calendar->slot
-								 : calendar_slot_at(calendar, block.born_us);
 	uint64_t lifetime = bit_length((calendar->now_us - block.born_us) >> 10);
 	lifetime = fate >= FATE_UNFREED              ? KEY_LIFETIME_UNFREED
 		   : lifetime < KEY_LIFETIME_UNFREED ? lifetime
 						     : KEY_LIFETIME_UNFREED - 1;
 	// Shifts, since compilers assemble bit-fields through memory.
-	return (union death_key){ .bits = (uint64_t)block.site << 42 | born << 28 |
+	return (union death_key){ .bits = (uint64_t)block.site << 42 | (uint64_t)block.born_slot << 28 |
 					  (uint64_t)calendar->slot << 14 | (uint64_t)fate << 12 |
 					  bit_length(block.size) << 6 | lifetime << 1 | freed_elsewhere };
 }

@@ -4,233 +4,305 @@
 #include "base/memory.h"
 #include "base/scope.h"
 
+#include <stdatomic.h>
 #include <string.h>
 
 enum {
-	MIN_ENTRIES = 4,
-	FIRST_SLOT_COUNT = 8,
-	REGION_BYTES = 1 << REGION_BITS
+	FIRST_REGION_COUNT = 4,
+	REGION_BYTES = 1 << REGION_BITS,
+	CACHE_LINE_BYTES = 64
 };
 
-static size_t region_bytes(uint32_t capacity)
+/// Lies just before a region's buckets.
+struct buckets_header {
+	void *allocation;
+	_Atomic uint32_t owners;
+	uint16_t version; ///< Of the site numbers; see live_table_renumber().
+};
+
+static struct buckets_header *header_of(const struct region *region)
 {
-	return sizeof(struct region) + capacity * sizeof(struct live_entry);
+	return (struct buckets_header *)region->buckets - 1;
 }
 
-static struct region *region_new(uint32_t capacity)
+static uint16_t limit_of(size_t bucket_count)
 {
-	struct region *region = memory_new(1, region_bytes(capacity));
-	region->mask = (uint16_t)(capacity - 1);
-	region->shift = (uint32_t)__builtin_clz(capacity) + 1;
-	region->owners = 1;
-	return region;
+	return (uint16_t)(bucket_count <= 2 ? bucket_count * BUCKET_ENTRIES : bucket_count * 11 / 2);
 }
 
-static void region_release(struct region *region)
+static void give_buckets(struct region *region, size_t bucket_count)
 {
-	if (region && (region->owners == 1 || --region->owners == 0))
-		free(region);
+	// malloc's alignment is that of the header, so a cache line has room for both it and the padding.
+	char *allocation = memory_new(1, CACHE_LINE_BYTES + bucket_count * sizeof(struct bucket));
+	region->buckets =
+		(struct bucket *)(allocation + CACHE_LINE_BYTES - (uintptr_t)allocation % CACHE_LINE_BYTES);
+	region->bucket_count = (uint16_t)bucket_count;
+	region->limit = limit_of(bucket_count);
+	region->shared = region->inherited = false;
+	header_of(region)->allocation = allocation;
+	header_of(region)->owners = 1;
 }
 
-static void resize_region(struct region_slot *slot, uint32_t capacity)
+static void release_buckets(const struct region *region)
 {
-	struct region *old = slot->region, *region = region_new(capacity);
-	for (const struct live_entry *entry = old->entries; entry <= old->entries + old->mask; entry++)
-		if (entry->low)
-			*live_entry_at(region, live_entry_offset(*entry)) = *entry;
-	region->count = old->count;
-	region->version = old->version;
-	region_release(old);
-	slot->region = region;
+	struct buckets_header *header = header_of(region);
+	if (header->owners == 1 || --header->owners == 0)
+		free(header->allocation);
 }
 
-static void resize_shard(struct live_shard *shard, uint32_t slot_count)
+static struct bucket *next_bucket(const struct region *region, struct bucket *bucket)
 {
-	struct live_shard old = *shard;
-	shard->slots = NEW_ARRAY(struct region_slot, slot_count);
-	shard->mask = slot_count - 1;
-	for (uint32_t from = 0; old.slots && from <= old.mask; from++) {
-		if (!old.slots[from].region)
-			continue;
-		uint32_t to = live_slot_home(old.slots[from].number);
-		while (shard->slots[to & shard->mask].region)
-			to++;
-		shard->slots[to & shard->mask] = old.slots[from];
+	return bucket + 1 == region->buckets + region->bucket_count ? region->buckets : bucket + 1;
+}
+
+static void insert(const struct region *region, uint16_t tag, struct live_entry entry)
+{
+	struct bucket *bucket = live_bucket(region, tag);
+	unsigned free;
+	for (; !(free = bucket_match(bucket, 0)); bucket = next_bucket(region, bucket))
+		bucket->overflow_count++;
+	bucket->tags[first_match(free)] = tag;
+	bucket->entries[first_match(free)] = entry;
+}
+
+/// The bucket that holds the tag, or NULL.
+static struct bucket *search(const struct region *region, uint16_t tag)
+{
+	if (!region || !region->count)
+		return NULL;
+	struct bucket *bucket = live_bucket(region, tag);
+	for (unsigned tries = region->bucket_count; !bucket_match(bucket, tag);
+	     bucket = next_bucket(region, bucket))
+		if (!bucket->overflow_count || !--tries)
+			return NULL;
+	return bucket;
+}
+
+static struct live_entry *entry_of(struct bucket *bucket, uint16_t tag)
+{
+	return &bucket->entries[first_match(bucket_match(bucket, tag))];
+}
+
+/// Declares `bucket` and `index` for each entry of a region that is in use.
+#define ENTRIES_EACH(bucket, index, region) \
+	for (struct bucket *bucket = (region)->buckets; bucket < (region)->buckets + (region)->bucket_count; \
+	     bucket++) \
+		for (unsigned used_ = bucket_match(bucket, 0) ^ BUCKET_MASK, index; \
+		     used_ && (index = first_match(used_), true); used_ &= used_ - 1)
+
+/// Declares `region` as a pointer to each region of a table.
+#define REGIONS_EACH(region, table) \
+	for (const struct live_shard *shard_ = (table)->shards; shard_ < (table)->shards + LIVE_SHARD_COUNT; \
+	     shard_++) \
+		for (struct region *region = shard_->regions; \
+		     region && region <= shard_->regions + shard_->mask; region++) \
+			if (region->buckets)
+
+static size_t buckets_for(size_t count)
+{
+	return count <= BUCKET_ENTRIES ? 1 : (count * 2 + 10) / 11;
+}
+
+static void resize_region(struct region *region, size_t bucket_count)
+{
+	const struct region old = *region;
+	give_buckets(region, bucket_count);
+	header_of(region)->version = header_of(&old)->version;
+	if (bucket_count == old.bucket_count)
+		memcpy(region->buckets, old.buckets, bucket_count * sizeof *old.buckets);
+	else
+		ENTRIES_EACH(bucket, i, &old)
+	insert(region, bucket->tags[i], bucket->entries[i]);
+	release_buckets(&old);
+}
+
+static void own_region(struct region *region)
+{
+	if (region->shared && header_of(region)->owners > 1)
+		resize_region(region, region->bucket_count);
+	region->shared = region->inherited = false;
+}
+
+/// Regions keep their size while blocks come and go. They are dropped or shrunk only here, when the
+/// directory is full, which is when the heap has moved on to new addresses.
+static void rebuild_shard(struct live_table *table, struct live_shard *shard)
+{
+	SCOPED(memory) struct region *old = shard->regions;
+	const struct region *end = old ? old + shard->mask + 1 : NULL;
+	shard->count = 0;
+	for (struct region *region = old; region < end; region++) {
+		if (region->buckets && !region->count) {
+			release_buckets(region);
+			region->buckets = NULL;
+		} else if (region->count < region->limit / 8 && !region->shared) {
+			resize_region(region, buckets_for(2 * (size_t)region->count));
+		}
+		shard->count += region->buckets != NULL;
 	}
-	free(old.slots);
+	for (shard->mask = GREATER(shard->mask, FIRST_REGION_COUNT - 1u); shard->count > shard->mask / 3;)
+		shard->mask = 2 * shard->mask + 1;
+	shard->regions = NEW_ARRAY(struct region, shard->mask + 1);
+	for (const struct region *region = old; region < end; region++) {
+		if (region->buckets)
+			*live_region(table, region->number << REGION_BITS) = *region;
+	}
 }
 
 /// A heap that grows fills one region like the last, so starting at that size saves the regrowing.
-static uint32_t likely_capacity(const struct live_table *table, uint64_t address, uint64_t size)
+static size_t likely_count(const struct live_table *table, uint64_t address, uint64_t size)
 {
-	const struct region_slot *below = live_slot(table, address - REGION_BYTES);
-	uint64_t expected =
-		below && below->region ? LESSER(below->region->count, REGION_BYTES / (size + 1)) : 0;
-	uint32_t capacity = MIN_ENTRIES;
-	while (capacity - capacity / 4 < expected)
-		capacity *= 2;
-	return capacity;
+	// Another thread may be at work on the shard of the region just below.
+	const struct region *below = live_region(table, address - (uint64_t)LIVE_SHARD_COUNT * REGION_BYTES);
+	return size < REGION_BYTES / 8 ? below->count + below->count / 16u : 0;
 }
 
-struct region_slot *live_table_prepare(struct live_table *table, uint64_t address, uint64_t size_hint)
+static struct region *add_region(struct live_table *table, uint64_t address, uint64_t size)
 {
 	struct live_shard *shard = &table->shards[live_shard_of(address)];
 	if (shard->count >= shard->mask / 2)
-		resize_shard(shard, shard->slots ? 2 * (shard->mask + 1) : FIRST_SLOT_COUNT);
-
-	struct region_slot *slot = live_slot(table, address);
-	if (!slot->region) {
-		slot->region = region_new(likely_capacity(table, address, size_hint));
-		slot->number = address >> REGION_BITS;
-		shard->count++;
-	} else if (live_region_is_full(slot->region)) {
-		resize_region(slot, 2 * (slot->region->mask + 1u));
-	} else if (slot->shared && slot->region->owners > 1) {
-		struct region *old = slot->region;
-		slot->region = region_new(old->mask + 1u);
-		slot->region->count = old->count;
-		slot->region->version = old->version;
-		memcpy(slot->region->entries, old->entries, (old->mask + 1u) * sizeof *old->entries);
-		region_release(old);
-	}
-	slot->shared = slot->inherited = false;
-	return slot;
+		rebuild_shard(table, shard);
+	size_t bucket_count = buckets_for(likely_count(table, address, size));
+	struct region *region = live_region(table, address);
+	region->number = address >> REGION_BITS;
+	give_buckets(region, bucket_count);
+	shard->count++;
+	return region;
 }
 
-static void remove_slot(struct live_shard *shard, uint32_t hole)
+bool live_table_put_slowly(struct live_table *table, uint64_t address, struct live_entry entry,
+			   struct block *replaced)
 {
-	uint32_t mask = shard->mask;
-	for (uint32_t i = (hole + 1) & mask; shard->slots[i].region; i = (i + 1) & mask) {
-		if (((i - live_slot_home(shard->slots[i].number)) & mask) >= ((i - hole) & mask)) {
-			shard->slots[hole] = shard->slots[i];
-			hole = i;
-		}
+	struct region *region = live_region(table, address);
+	if (!region || !region->buckets)
+		region = add_region(table, address, live_unpack(entry).size);
+	else if (region->count == region->limit)
+		resize_region(region, region->bucket_count + region->bucket_count / 2u + 1);
+	own_region(region);
+
+	uint16_t tag = live_tag(address);
+	struct bucket *bucket = search(region, tag);
+	if (bucket) {
+		*replaced = live_unpack(*entry_of(bucket, tag));
+		*entry_of(bucket, tag) = entry;
+		return true;
 	}
-	shard->slots[hole] = (struct region_slot){ 0 };
-	shard->count--;
+	insert(region, tag, entry);
+	region->count++;
+	return false;
 }
 
-void live_table_shrink(struct live_table *table, uint64_t address)
+bool live_table_take_slowly(struct live_table *table, uint64_t address, struct block *out)
 {
-	struct live_shard *shard = &table->shards[live_shard_of(address)];
-	struct region_slot *slot = live_slot(table, address);
-	if (slot->region->count) {
-		resize_region(slot, (slot->region->mask + 1u) / 8);
-		return;
+	struct region *region = live_region(table, address);
+	uint16_t tag = live_tag(address);
+	struct bucket *bucket = search(region, tag);
+	if (!bucket)
+		return false;
+	if (region->shared) {
+		own_region(region);
+		bucket = search(region, tag);
 	}
-	region_release(slot->region);
-	remove_slot(shard, (uint32_t)(slot - shard->slots));
+	for (struct bucket *passed = live_bucket(region, tag); passed != bucket;
+	     passed = next_bucket(region, passed))
+		passed->overflow_count--;
+	*out = live_unpack(*entry_of(bucket, tag));
+	bucket->tags[first_match(bucket_match(bucket, tag))] = 0;
+	region->count--;
+	return true;
 }
 
-/// Declares `slot` as a pointer to each slot that is in use.
-#define SLOTS_EACH(slot, table) \
-	for (const struct live_shard *shard_ = (table)->shards; shard_ < (table)->shards + LIVE_SHARD_COUNT; \
-	     shard_++) \
-		for (struct region_slot *slot = shard_->slots; slot && slot <= shard_->slots + shard_->mask; \
-		     slot++) \
-			if (slot->region)
+bool live_table_find(const struct live_table *table, uint64_t address, struct block *out)
+{
+	struct bucket *bucket = search(live_region(table, address), live_tag(address));
+	if (bucket)
+		*out = live_unpack(*entry_of(bucket, live_tag(address)));
+	return bucket;
+}
 
 void live_table_free(struct live_table *table)
 {
-	SLOTS_EACH(slot, table)
-	region_release(slot->region);
+	REGIONS_EACH(region, table)
+	release_buckets(region);
 	for (int i = 0; i < LIVE_SHARD_COUNT; i++)
-		free(table->shards[i].slots);
+		free(table->shards[i].regions);
 	*table = (struct live_table){ 0 };
 }
 
 void live_table_share(struct live_table *table, struct live_table *copy)
 {
-	SLOTS_EACH(slot, table)
+	REGIONS_EACH(region, table)
 	{
-		slot->shared = true;
-		slot->region->owners++;
+		region->shared = true;
+		header_of(region)->owners++;
 	}
 	*copy = *table;
 	for (struct live_shard *shard = copy->shards; shard < copy->shards + LIVE_SHARD_COUNT; shard++)
-		if (shard->slots)
-			shard->slots = memory_copy(shard->slots, (shard->mask + 1) * sizeof *shard->slots);
-	SLOTS_EACH(slot, copy)
-	slot->inherited = true;
+		if (shard->regions)
+			shard->regions =
+				memory_copy(shard->regions, (shard->mask + 1) * sizeof *shard->regions);
+	REGIONS_EACH(region, copy)
+	region->inherited = true;
 }
 
-static uint64_t address_of(const struct region_slot *slot, struct live_entry entry)
+static uint64_t address_of(const struct region *region, uint16_t tag)
 {
-	return (uint64_t)slot->number << REGION_BITS | live_entry_offset(entry);
+	return region->number << REGION_BITS | (tag & (REGION_BYTES - 1));
 }
 
 void live_table_each(const struct live_table *table, uint64_t since_us, live_visitor *visit, void *context)
 {
-	SLOTS_EACH(slot, table)
+	REGIONS_EACH(region, table)
 	{
-		if (since_us && slot->inherited)
+		if (!region->count || (since_us && region->inherited))
 			continue;
-		const struct region *region = slot->region;
-		for (const struct live_entry *entry = region->entries;
-		     entry <= region->entries + region->mask; entry++)
-			if (entry->low && live_unpack(*entry).born_us >= since_us)
-				visit(context, address_of(slot, *entry), live_unpack(*entry));
+		ENTRIES_EACH(bucket, i, region)
+		if (live_unpack(bucket->entries[i]).born_us >= since_us)
+			visit(context, address_of(region, bucket->tags[i]), live_unpack(bucket->entries[i]));
 	}
 }
 
-static int compare_slots(const void *a, const void *b)
+static int compare_regions(const void *a, const void *b)
 {
-	return COMPARE((uint64_t)((const struct region_slot *)a)->number,
-		       (uint64_t)((const struct region_slot *)b)->number);
+	return COMPARE(((const struct region *)a)->number, ((const struct region *)b)->number);
 }
 
-static void visit_region_sorted(const struct region_slot *slot, live_visitor *visit, void *context)
+static void visit_region_sorted(const struct region *region, live_visitor *visit, void *context)
 {
-	struct region *region = slot->region;
 	uint64_t present[REGION_BYTES / 64] = { 0 };
-	for (const struct live_entry *entry = region->entries; entry <= region->entries + region->mask;
-	     entry++)
-		present[live_entry_offset(*entry) / 64] |= (uint64_t)(entry->low != 0)
-							   << live_entry_offset(*entry) % 64;
-	for (uint32_t word = 0; word < LENGTH(present); word++) {
+	ENTRIES_EACH(bucket, i, region)
+	present[bucket->tags[i] % REGION_BYTES / 64] |= UINT64_C(1) << bucket->tags[i] % 64;
+	for (unsigned word = 0; word < LENGTH(present); word++) {
 		for (uint64_t bits = present[word]; bits; bits &= bits - 1) {
-			struct live_entry entry =
-				*live_entry_at(region, word * 64 + (uint32_t)__builtin_ctzll(bits));
-			visit(context, address_of(slot, entry), live_unpack(entry));
+			uint16_t tag = live_tag(word * 64 + (unsigned)__builtin_ctzll(bits));
+			visit(context, address_of(region, tag),
+			      live_unpack(*entry_of(search(region, tag), tag)));
 		}
 	}
 }
 
 void live_table_each_sorted(const struct live_table *table, live_visitor *visit, void *context)
 {
-	SCOPED(array) ARRAY(struct region_slot) slots = { 0 };
-	SLOTS_EACH(slot, table)
-	array_add(&slots, *slot);
-	array_sort(&slots, compare_slots);
-	ARRAY_EACH(slot, &slots)
-		visit_region_sorted(slot, visit, context);
-}
-
-bool live_table_find(const struct live_table *table, uint64_t address, struct block *out)
-{
-	const struct region_slot *slot = live_slot(table, address);
-	const struct live_entry *entry =
-		slot && slot->region ? live_entry_at(slot->region, live_offset(address)) : NULL;
-	if (entry && entry->low)
-		*out = live_unpack(*entry);
-	return entry && entry->low;
+	SCOPED(array) ARRAY(struct region) regions = { 0 };
+	REGIONS_EACH(region, table)
+	if (region->count)
+		array_add(&regions, *region);
+	array_sort(&regions, compare_regions);
+	ARRAY_EACH(region, &regions)
+		visit_region_sorted(region, visit, context);
 }
 
 void live_table_renumber(struct live_table *table, const uint32_t *new_sites, uint16_t version)
 {
-	SLOTS_EACH(slot, table)
+	REGIONS_EACH(region, table)
 	{
-		struct region *region = slot->region;
-		if (region->version == version)
+		if (header_of(region)->version == version)
 			continue;
-		region->version = version;
-		for (struct live_entry *entry = region->entries; entry <= region->entries + region->mask;
-		     entry++) {
-			if (!entry->low)
-				continue;
-			struct block block = live_unpack(*entry);
+		header_of(region)->version = version;
+		ENTRIES_EACH(bucket, i, region)
+		{
+			struct block block = live_unpack(bucket->entries[i]);
 			block.site = new_sites[block.site];
-			*entry = live_pack(live_entry_offset(*entry), block);
+			bucket->entries[i] = live_pack(block);
 		}
 	}
 }

@@ -1,20 +1,25 @@
 /// The blocks alive in one address space, by address. A zeroed table is empty.
 ///
-/// Addresses are grouped in regions of 16 KiB, each a small hash table of 16-byte entries. Neighbours in
-/// the heap thus share cache lines here, growth never copies more than one region, and a copy of the
-/// whole table shares the regions until one side changes them. A table is used by one thread at a time,
-/// but different copies may be used by different threads, as may different shards of one table.
+/// Addresses are grouped in regions of 16 KiB, each a small hash table. Neighbours in the heap thus lie
+/// close together here, growth never copies more than one region, and a copy of the whole table shares
+/// the regions until one side changes them. A table is used by one thread at a time, but different
+/// copies may be used by different threads, as may different shards of one table.
 #pragma once
 
 #include "base/map.h"
 
-#include <stdatomic.h>
 #include <stdbool.h>
+
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
 
 enum {
 	REGION_BITS = 14,
-	SITE_BITS = 23,
-	LIVE_SHARD_COUNT = 16
+	LIVE_SHARD_COUNT = 16,
+	BUCKET_ENTRIES = 7,
+	BUCKET_MASK = 0x1555,
+	TAG_USED = 0x8000
 };
 
 #define BLOCK_MAX_BYTES ((UINT64_C(1) << 47) - 1)
@@ -22,33 +27,33 @@ enum {
 struct block {
 	uint64_t size;
 	uint64_t born_us; ///< Below 2^44.
-	uint32_t site; ///< Never 0.
+	uint32_t site; ///< Never 0, and below 2^22.
+	uint32_t born_slot; ///< Below 2^14.
 };
 
-/// From the top, `low` holds the offset in the region, the site and 27 bits of the size, and `high` the
-/// birth and the rest of the size. `low` is 0 in a free entry.
+/// From the top: the site and 42 bits of the size; the birth, its slot and the rest of the size.
 struct live_entry {
 	uint64_t low, high;
 };
 
-struct region {
-	uint32_t count;
-	uint16_t mask;
-	uint16_t version; ///< Of the site numbers; see live_table_renumber().
-	_Atomic uint32_t owners;
-	uint32_t shift; ///< Turns a 32-bit hash into an index.
-	struct live_entry entries[];
+/// All tags are compared at once, so the usual lookup has no branch that depends on the contents.
+struct bucket {
+	uint16_t tags[BUCKET_ENTRIES]; ///< TAG_USED with the offset in the region, or 0.
+	uint16_t overflow_count; ///< Entries that found this bucket full, and went on to a later one.
+	struct live_entry entries[BUCKET_ENTRIES];
 };
 
-struct region_slot {
-	uint64_t number : 62;
-	uint64_t shared : 1; ///< Another table may own the region too.
-	uint64_t inherited : 1; ///< Unchanged since this table was copied from another.
-	struct region *region; ///< NULL in a free slot.
+struct region {
+	uint64_t number;
+	struct bucket *buckets; ///< NULL in a free place of the directory.
+	uint16_t bucket_count, count;
+	uint16_t limit; ///< It grows when it holds this many.
+	bool shared; ///< Another table may own the buckets too.
+	bool inherited; ///< Unchanged since this table was copied from another.
 };
 
 struct live_shard {
-	struct region_slot *slots;
+	struct region *regions;
 	uint32_t mask, count;
 };
 
@@ -71,121 +76,120 @@ bool live_table_find(const struct live_table *table, uint64_t address, struct bl
 /// regions in place, so it must be done to every copy at once.
 void live_table_renumber(struct live_table *table, const uint32_t *new_sites, uint16_t version);
 
+/// The general forms of the two inline functions at the end.
+bool live_table_put_slowly(struct live_table *table, uint64_t address, struct live_entry entry,
+			   struct block *replaced);
+bool live_table_take_slowly(struct live_table *table, uint64_t address, struct block *out);
+
 static inline unsigned live_shard_of(uint64_t address)
 {
 	return (address >> REGION_BITS) % LIVE_SHARD_COUNT;
 }
 
-static inline uint32_t live_slot_home(uint64_t number)
+static inline uint32_t region_home(uint64_t number)
 {
-	return (uint32_t)(number * 0x9e3779b97f4a7c15u >> 36);
+	return (uint32_t)(number / LIVE_SHARD_COUNT * 0x9e3779b97f4a7c15u >> 32);
 }
 
-/// The region's slot, or the free one where it belongs. NULL in a shard that has never been used.
-static inline struct region_slot *live_slot(const struct live_table *table, uint64_t address)
+/// The region, or the free place where it belongs. NULL in a shard that has never been used.
+static inline struct region *live_region(const struct live_table *table, uint64_t address)
 {
 	const struct live_shard *shard = &table->shards[live_shard_of(address)];
 	uint64_t number = address >> REGION_BITS;
-	if (__builtin_expect(!shard->slots, 0))
+	if (__builtin_expect(!shard->regions, 0))
 		return NULL;
-	for (uint32_t i = live_slot_home(number);; i++) {
-		struct region_slot *slot = &shard->slots[i & shard->mask];
-		if (__builtin_expect(slot->number == number, 1) || !slot->region)
-			return slot;
+	for (uint32_t i = (uint32_t)((uint64_t)region_home(number) * (shard->mask + 1) >> 32);;
+	     i = (i + 1) & shard->mask) {
+		struct region *region = &shard->regions[i];
+		if (__builtin_expect(region->number == number, 1) || !region->buckets)
+			return region;
 	}
 }
 
-static inline uint32_t live_offset(uint64_t address)
+static inline uint16_t live_tag(uint64_t address)
 {
-	return address & ((1 << REGION_BITS) - 1);
+	return (address & ((1 << REGION_BITS) - 1)) | TAG_USED;
 }
 
-static inline uint32_t live_entry_offset(struct live_entry entry)
-{
-	return (uint32_t)(entry.low >> (64 - REGION_BITS));
-}
-
-static inline uint32_t live_entry_home(const struct region *region, uint32_t offset)
+static inline struct bucket *live_bucket(const struct region *region, uint16_t tag)
 {
 	// The golden ratio, divided by the usual alignment, spreads evenly spaced blocks almost perfectly.
-	return offset * 0x59e3779bu >> region->shift;
+	return &region->buckets[(uint64_t)(tag * 0x59e3779bu) * region->bucket_count >> 32];
 }
 
-/// The entry for `offset`, or the free one where it belongs.
-static inline struct live_entry *live_entry_at(struct region *region, uint32_t offset)
+/// Bit 2 * N is set if entry N has this tag.
+static inline unsigned bucket_match(const struct bucket *bucket, uint16_t tag)
 {
-	for (uint32_t i = live_entry_home(region, offset);; i++) {
-		struct live_entry *entry = &region->entries[i & region->mask];
-		if (!entry->low || live_entry_offset(*entry) == offset)
-			return entry;
-	}
+#ifdef __SSE2__
+	__m128i tags = _mm_load_si128((const __m128i *)bucket);
+	return (unsigned)_mm_movemask_epi8(_mm_cmpeq_epi16(tags, _mm_set1_epi16((short)tag))) & BUCKET_MASK;
+#else
+	unsigned matches = 0;
+	for (unsigned i = 0; i < BUCKET_ENTRIES; i++)
+		matches |= (unsigned)(bucket->tags[i] == tag) << 2 * i;
+	return matches;
+#endif
 }
 
-static inline struct live_entry live_pack(uint32_t offset, struct block block)
+static inline unsigned first_match(unsigned matches)
 {
-	return (struct live_entry){ (uint64_t)offset << 50 | (uint64_t)block.site << 27 |
-					    (block.size & 0x7ffffff),
-				    block.born_us << 20 | block.size >> 27 };
+	return (unsigned)__builtin_ctz(matches) / 2;
+}
+
+static inline struct live_entry live_pack(struct block block)
+{
+	return (struct live_entry){ (uint64_t)block.site << 42 | (block.size & UINT64_MAX >> 22),
+				    block.born_us << 20 | block.born_slot << 6 | block.size >> 42 };
 }
 
 static inline struct block live_unpack(struct live_entry entry)
 {
-	return (struct block){ (entry.high & 0xfffff) << 27 | (entry.low & 0x7ffffff), entry.high >> 20,
-			       (uint32_t)(entry.low >> 27) & ((1 << SITE_BITS) - 1) };
+	return (struct block){ (entry.high & 0x3f) << 42 | (entry.low & UINT64_MAX >> 22), entry.high >> 20,
+			       (uint32_t)(entry.low >> 42), entry.high >> 6 & 0x3fff };
 }
 
-/// Makes the region of `address` exist, belong to this table alone, and have room for one more block.
-struct region_slot *live_table_prepare(struct live_table *table, uint64_t address, uint64_t size_hint);
-/// Gives back the memory of a region that has become nearly empty.
-void live_table_shrink(struct live_table *table, uint64_t address);
-
-static inline bool live_region_is_full(const struct region *region)
+/// Starts loading what a put or take at `address` will need.
+static inline void live_table_prefetch(const struct live_table *table, uint64_t address)
 {
-	return region->count >= region->mask - region->mask / 4u;
+	const struct region *region = live_region(table, address);
+	const char *bucket = region ? (const char *)live_bucket(region, live_tag(address)) : NULL;
+	__builtin_prefetch(bucket);
+	__builtin_prefetch((const void *)((uintptr_t)bucket + sizeof(struct bucket) / 2));
 }
 
 /// True is a contradiction: a block was live there already, and has been moved to `*replaced`.
-static inline bool live_table_put(struct live_table *table, uint64_t address, struct block block,
-				  struct block *replaced)
+static inline __attribute__((always_inline)) bool live_table_put(struct live_table *table, uint64_t address,
+								 struct block block, struct block *replaced)
 {
-	struct region_slot *slot = live_slot(table, address);
-	if (__builtin_expect(!slot || !slot->region || slot->shared || live_region_is_full(slot->region), 0))
-		slot = live_table_prepare(table, address, block.size);
-	struct live_entry *entry = live_entry_at(slot->region, live_offset(address)), old = *entry;
-	*entry = live_pack(live_offset(address), block);
-	if (__builtin_expect(old.low != 0, 0)) {
-		*replaced = live_unpack(old);
-		return true;
+	struct region *region = live_region(table, address);
+	if (__builtin_expect(region && region->count < region->limit && !region->shared, 1)) {
+		uint16_t tag = live_tag(address);
+		struct bucket *bucket = live_bucket(region, tag);
+		unsigned free = bucket_match(bucket, 0);
+		if (__builtin_expect(free && !(bucket_match(bucket, tag) | bucket->overflow_count), 1)) {
+			bucket->tags[first_match(free)] = tag;
+			bucket->entries[first_match(free)] = live_pack(block);
+			region->count++;
+			return false;
+		}
 	}
-	slot->region->count++;
-	return false;
+	return live_table_put_slowly(table, address, live_pack(block), replaced);
 }
 
 /// Moves the block at `address` to `*out`. False is normal for a block older than the recording.
-static inline bool live_table_take(struct live_table *table, uint64_t address, struct block *out)
+static inline __attribute__((always_inline)) bool live_table_take(struct live_table *table, uint64_t address,
+								  struct block *out)
 {
-	struct region_slot *slot = live_slot(table, address);
-	if (__builtin_expect(!slot || !slot->region, 0))
-		return false;
-	if (__builtin_expect(slot->shared, 0))
-		slot = live_table_prepare(table, address, 0);
-	struct region *region = slot->region;
-	struct live_entry *entry = live_entry_at(region, live_offset(address));
-	if (__builtin_expect(!entry->low, 0))
-		return false;
-	*out = live_unpack(*entry);
-
-	// Later members of the cluster move back, so that no search ends early at the hole.
-	uint32_t mask = region->mask, hole = (uint32_t)(entry - region->entries);
-	for (uint32_t i = (hole + 1) & mask; region->entries[i].low; i = (i + 1) & mask) {
-		if (((i - live_entry_home(region, live_entry_offset(region->entries[i]))) & mask) >=
-		    ((i - hole) & mask)) {
-			region->entries[hole] = region->entries[i];
-			hole = i;
+	struct region *region = live_region(table, address);
+	if (__builtin_expect(region && region->count && !region->shared, 1)) {
+		struct bucket *bucket = live_bucket(region, live_tag(address));
+		unsigned matches = bucket_match(bucket, live_tag(address));
+		if (__builtin_expect(matches != 0, 1)) {
+			bucket->tags[first_match(matches)] = 0;
+			*out = live_unpack(bucket->entries[first_match(matches)]);
+			region->count--;
+			return true;
 		}
 	}
-	region->entries[hole].low = 0;
-	if (__builtin_expect(--region->count <= mask / 32, 0))
-		live_table_shrink(table, address);
-	return true;
+	return live_table_take_slowly(table, address, out);
 }

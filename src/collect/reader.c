@@ -137,20 +137,8 @@ static bool read_site(struct collector *collector, struct reader *reader, const 
 	return true;
 }
 
-static void begin_resize(struct collector *collector, struct reader *reader, uint64_t address)
-{
-	struct block block = { 0 };
-	reader_abandon_resize(reader);
-	if (!live_table_take(&reader->actor.image->heap, address, &block))
-		collector->profile->run.unknown_free_count++;
-	else if (!block_is_inherited(reader->actor.image, block))
-		block_release(reader->actor, RESOURCE_HEAP, address, block);
-	reader->resizing = block;
-	reader->resizing_address = address;
-}
-
 /// Returns the old block, with a site of 0 if it is not this image's own.
-static struct block finish_resize(struct reader *reader)
+static struct block bury_resized(struct reader *reader)
 {
 	struct block old = reader->resizing;
 	reader->resizing.site = 0;
@@ -162,7 +150,14 @@ static struct block finish_resize(struct reader *reader)
 
 void reader_abandon_resize(struct reader *reader)
 {
-	finish_resize(reader);
+	bury_resized(reader);
+}
+
+void reader_finish_resize(struct reader *reader, uint64_t address, struct block block)
+{
+	struct block old = bury_resized(reader);
+	if (old.site)
+		books_add_resize(reader->actor.books, old, block, address != reader->resizing_address);
 }
 
 static void undo_resize(struct reader *reader)
@@ -175,14 +170,6 @@ static void undo_resize(struct reader *reader)
 		block_contradicted(reader->actor, RESOURCE_HEAP, reader->resizing_address, replaced);
 	if (!block_is_inherited(reader->actor.image, block))
 		block_hold(reader->actor, RESOURCE_HEAP, reader->resizing_address, block);
-}
-
-static void read_resized(struct reader *reader, uint64_t address, uint64_t size, uint32_t site)
-{
-	struct block old = finish_resize(reader),
-		     block = block_allocated(reader->actor, RESOURCE_HEAP, address, size, site);
-	if (old.site)
-		books_add_resize(reader->actor.books, old, block, address != reader->resizing_address);
 }
 
 static bool move_on(struct collector *collector, struct reader *reader, uint64_t index)
@@ -209,19 +196,10 @@ static __attribute__((noinline)) bool read_other(struct collector *collector, st
 		return reader->head < next - 1;
 	case RECORD_MOVE:
 		return move_on(collector, reader, argument);
-	case RECORD_RESIZING:
-		begin_resize(collector, reader, argument);
-		return true;
 	case RECORD_NOT_RESIZED:
+		collector_enter_batch(collector);
 		argument ? reader_abandon_resize(reader) : undo_resize(reader);
 		return true;
-	case RECORD_RESIZED: {
-		uint64_t second = next < end ? word_at(reader, reader->cursor++) : 0;
-		uint32_t site = reader->sites[second % SITE_SLOT_COUNT];
-		if (site && next < end)
-			read_resized(reader, argument, second >> 16, site);
-		return site && next < end;
-	}
 	default:
 		break;
 	}
@@ -233,48 +211,50 @@ static __attribute__((noinline)) bool read_other(struct collector *collector, st
 	const uint64_t *body = reader->ring->words + next;
 	if ((word & 0xff) == RECORD_SITE)
 		return words && read_site(collector, reader, body, words);
+	collector_enter_batch(collector);
 	return notice_read(collector, reader, word & 0xff, body, argument);
 }
 
-/// A block that is freed by the very next record never enters the table.
-static inline void read_pair(struct actor actor, uint64_t address, uint64_t size, uint32_t site)
+static inline void advance(struct collector *collector, uint64_t stamp)
 {
-	struct block block = { size & BLOCK_MAX_BYTES, actor.books->calendar.now_us, site };
-	block_count_birth(actor, RESOURCE_HEAP, address, block);
-	block_release(actor, RESOURCE_HEAP, address, block);
-	block_bury(actor, RESOURCE_HEAP, address, block);
+	uint64_t time_us = collector_stamp_us(collector, stamp);
+	if (unlikely(time_us * NS_PER_US >= collector->books->chart.next_time))
+		collector_enter_batch(collector);
+	books_advance(collector->books, time_us);
 }
 
-/// Reads allocations and frees from `*at` on, and returns the first word that is neither.
+/// Moves the records of blocks from `*at` on to the batch, and returns the first word that is not one.
+/// It takes no branch on which of them it is, since that is unpredictable.
 static inline uint64_t read_blocks(struct collector *collector, struct reader *reader, const uint64_t **at,
 				   const uint64_t *end)
 {
-	const struct actor actor = reader->actor;
-	const uint64_t *next = *at;
-	uint64_t word = 0, count = 0;
-	for (; next < end; count++) {
-		word = __atomic_load_n(next, __ATOMIC_RELAXED);
-		if ((word & 0xff) == RECORD_FREE) {
-			if (unlikely(!block_freed(actor, RESOURCE_HEAP, word >> 8)))
-				collector->profile->run.unknown_free_count++;
-			next++;
-			continue;
-		}
-		if ((word & 0xff) != RECORD_ALLOC || unlikely(next + 1 == end))
+	enum {
+		BLOCK_TYPES =
+			1 << RECORD_ALLOC | 1 << RECORD_FREE | 1 << RECORD_RESIZING | 1 << RECORD_RESIZED
+	};
+	struct batch *batch = &collector->batch;
+	struct event *event = batch->next, *const limit = batch->limit;
+	const uint64_t *next = *at, time_us = collector->books->calendar.now_us;
+	uint64_t word;
+	for (;; event++) {
+		word = next < end && event < limit ? __atomic_load_n(next, __ATOMIC_RELAXED) : RECORD_INVALID;
+		unsigned type = word & 0xff, has_second = type % 2;
+		if (type > RECORD_RESIZED || !(BLOCK_TYPES >> type & 1))
 			break;
-		uint64_t second = __atomic_load_n(next + 1, __ATOMIC_RELAXED);
+		uint64_t second = __atomic_load_n(next + 1, __ATOMIC_RELAXED) & -(uint64_t)has_second;
 		uint32_t site = reader->sites[second % SITE_SLOT_COUNT];
-		if (unlikely(!site))
+		if (unlikely(has_second & (!site | (next + 1 == end))))
 			break;
-		next += 2;
-		if (next < end && *next == word - RECORD_ALLOC + RECORD_FREE) {
-			read_pair(actor, word >> 8, second >> 16, site);
-			next++, count++;
-		} else {
-			block_allocated(actor, RESOURCE_HEAP, word >> 8, second >> 16, site);
-		}
+		event->reader = reader;
+		event->address = word >> 8;
+		event->time_us = time_us;
+		event->size = second >> 16;
+		event->type = type;
+		event->site = site;
+		next += 1 + has_second;
 	}
-	reader->event_count += count;
+	reader->event_count += (uint64_t)(event - batch->next);
+	batch->next = event;
 	*at = next;
 	return word;
 }
@@ -283,27 +263,23 @@ bool reader_run(struct collector *collector, struct reader *reader, uint64_t lim
 {
 	while (reader->cursor != reader->head) {
 		const uint64_t *words = reader->ring->words, *at = words + reader->cursor;
-		uint32_t end =
-			reader->head > reader->cursor ? reader->head : ring_word_count(reader->ring_index);
+		// No record ends in the ring's last word, so the word after any other can be read.
+		uint32_t end = reader->head > reader->cursor ? reader->head
+							     : ring_word_count(reader->ring_index) - 1;
 		uint64_t word = read_blocks(collector, reader, &at, words + end);
 		reader->cursor = (uint32_t)(at - words);
-		if (reader->cursor == end)
+		if (collector->batch.next == collector->batch.limit) {
+			collector_enter_batch(collector);
+		} else if (reader->cursor == end) {
 			return end == reader->head ? false : give_up(collector, reader);
-
-		if ((word & 0xff) == RECORD_STAMP) {
+		} else if ((word & 0xff) == RECORD_STAMP) {
 			reader->stamp = word >> 8;
 			if (reader->stamp > limit)
 				return true;
-			books_advance(collector->books, collector_stamp_us(collector, reader->stamp));
-			if (unlikely(++reader->cursor - reader->released > RELEASE_STEP_WORDS) &&
-			    reader->cursor < end)
+			advance(collector, reader->stamp);
+			if (unlikely(++reader->cursor - reader->released > RELEASE_STEP_WORDS))
 				reader_release(reader);
 		} else if (!read_other(collector, reader, word, end)) {
-			reader->cursor = 0;
-			return give_up(collector, reader);
-		}
-		if (unlikely(reader->cursor == ring_word_count(reader->ring_index))) {
-			reader->cursor = 0;
 			return give_up(collector, reader);
 		}
 	}

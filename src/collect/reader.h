@@ -29,9 +29,31 @@ void reader_free(struct collector *collector, struct reader *reader, bool recycl
 
 /// Looks for new records. False if there are none; otherwise `stamp` is that of the first.
 bool reader_refresh(struct collector *collector, struct reader *reader);
-/// Enters records until it has no more, or comes to a stamp above `limit`. True in that case.
+/// Enters records, those of heap blocks only into the batch, until it has no more, or comes to a stamp above
+/// `limit`. True in that case.
 bool reader_run(struct collector *collector, struct reader *reader, uint64_t limit);
 /// Lets the thread reuse the space of what has been read.
 void reader_release(struct reader *reader);
+/// Ends a `realloc` that gave this block.
+void reader_finish_resize(struct reader *reader, uint64_t address, struct block block);
 /// Ends a `realloc` that its thread will never finish.
 void reader_abandon_resize(struct reader *reader);
+
+/// `old` has been taken from the table.
+static inline void reader_begin_resize(struct reader *reader, uint64_t address, struct block old)
+{
+	if (reader->resizing.site)
+		reader_abandon_resize(reader);
+	reader->resizing = old;
+	reader->resizing_address = address;
+}
+
+ALWAYS_INLINE void event_change_table(struct event *event, const struct calendar *calendar)
+{
+	struct live_table *table = &event->reader->actor.image->heap;
+	event->gone.site = 0;
+	if (event_allocates(event))
+		live_table_put(table, event->address, event_block(event, calendar), &event->gone);
+	else
+		live_table_take(table, event->address, &event->gone);
+}

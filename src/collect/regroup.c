@@ -50,15 +50,15 @@ uint64_t weight_threshold(const uint64_t *weights, size_t count, size_t wanted)
 	return low;
 }
 
-static void add_account(struct account *sum, struct account part, const struct gauge *total)
+static void add_account(struct account *sum, struct account *part, const struct gauge *total)
 {
-	account_settle(sum, total);
-	account_settle(&part, total);
-	amount_add(&sum->live, part.live);
-	amount_add(&sum->at_peak, part.at_peak);
+	account_settle(sum, total->peak_bytes);
+	account_settle(part, total->peak_bytes);
+	amount_add(&sum->live, part->live);
+	amount_add(&sum->at_peak, part->at_peak);
 	// The parts' peaks need not have coincided, so the sum's is only known to be at least these.
 	raise_to(&sum->own_peak_bytes,
-		 GREATER(part.own_peak_bytes, GREATER(sum->live.bytes, sum->at_peak.bytes)));
+		 GREATER(part->own_peak_bytes, GREATER(sum->live.bytes, sum->at_peak.bytes)));
 }
 
 /// Works in place, since a site's new number is never above its old one. Returns the new numbers.
@@ -84,7 +84,7 @@ static uint32_t *move_accounts(struct books *books, site_mover *move, void *cont
 
 		uint32_t node = move(context, account.node, &origin);
 		uint32_t site = new_sites[old] = books_site(books, node, books_origin(books, origin));
-		add_account(&books->accounts[site], account, &books->totals[origin.resource]);
+		add_account(&books->accounts[site], &account, &books->totals[origin.resource]);
 		books->coarse[site] |= coarse;
 		books->variances[site] += variance;
 	}

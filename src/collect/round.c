@@ -1,7 +1,10 @@
 #include "collect/round.h"
 
+#include "base/memory.h"
 #include "collect/reader.h"
 #include "wire/stamp.h"
+
+#include <string.h>
 
 enum {
 	/// A ring must be this busy to go without stamps, and so many times busier than the rest.
@@ -39,19 +42,6 @@ static void find_new_rings(struct collector *collector)
 	}
 }
 
-/// The queue is a binary heap, with the earliest stamp on top.
-static void sift_down(struct reader **queue, size_t count, size_t index)
-{
-	struct reader *moving = queue[index];
-	for (size_t child; (child = 2 * index + 1) < count; index = child) {
-		child += child + 1 < count && queue[child + 1]->stamp < queue[child]->stamp;
-		if (queue[child]->stamp >= moving->stamp)
-			break;
-		queue[index] = queue[child];
-	}
-	queue[index] = moving;
-}
-
 /// Frees the readers whose threads are gone and whose records are all read.
 static void retire_readers(struct collector *collector)
 {
@@ -72,31 +62,80 @@ static void leave_if_spent(struct collector *collector, struct image *image)
 	ARRAY_EACH(reader, &collector->readers)
 		if ((*reader)->actor.image == image && (*reader)->cursor != (*reader)->head)
 			return;
+	collector_enter_batch(collector);
 	image_leave(collector->books, image);
+}
+
+/// The readers' next stamps compete in a tournament: a binary tree whose leaves are keys, and whose
+/// other nodes hold the least key below them. A key is a stamp above the reader's place in the queue.
+struct tournament {
+	uint64_t *keys;
+	size_t leaf_count;
+	uint64_t first_stamp;
+};
+
+enum {
+	PLACE_BITS = 16
+};
+_Static_assert(RING_COUNT <= 1 << PLACE_BITS, "a key holds any place");
+
+static uint64_t key_of(const struct tournament *tournament, uint64_t stamp, size_t place)
+{
+	uint64_t distance = stamp > tournament->first_stamp ? stamp - tournament->first_stamp : 0;
+	return LESSER(distance, UINT64_MAX >> PLACE_BITS) << PLACE_BITS | place;
+}
+
+static void replay(const struct tournament *tournament, size_t place, uint64_t key)
+{
+	for (size_t node = tournament->leaf_count + place; node; node /= 2) {
+		tournament->keys[node] = key;
+		key = LESSER(key, tournament->keys[node ^ 1]);
+	}
+}
+
+/// The least key but that of `place`.
+static uint64_t runner_up(const struct tournament *tournament, size_t place)
+{
+	uint64_t key = UINT64_MAX;
+	for (size_t node = tournament->leaf_count + place; node > 1; node /= 2)
+		key = LESSER(key, tournament->keys[node ^ 1]);
+	return key;
 }
 
 static void merge(struct collector *collector, uint64_t cut)
 {
 	struct reader **queue = collector->queue.items;
-	size_t count = collector->queue.count;
-	for (size_t i = count / 2; i--;)
-		sift_down(queue, count, i);
-	while (count && queue[0]->stamp < cut && !collector->cut_short) {
-		struct reader *reader = queue[0];
-		uint64_t limit = count > 1 ? LESSER(queue[1]->stamp, cut - 1) : cut - 1;
-		if (!reader_run(collector, reader, count > 2 ? LESSER(queue[2]->stamp, limit) : limit)) {
-			queue[0] = queue[--count];
-			if (reader->actor.image->member->dead)
-				leave_if_spent(collector, reader->actor.image);
-		}
-		sift_down(queue, count, 0);
-	}
+	const uint64_t span = UINT64_MAX >> (PLACE_BITS + 1); // Many hours.
+	struct tournament tournament = { .leaf_count = collector->queue.count,
+					 .first_stamp = cut > span ? cut - span : 0 };
+	SCOPED(memory) uint64_t *keys = tournament.keys = NEW_ARRAY(uint64_t, 2 * tournament.leaf_count + 2);
+	memset(keys, 0xff, (2 * tournament.leaf_count + 2) * sizeof *keys);
+	for (size_t place = 0; place < tournament.leaf_count; place++)
+		replay(&tournament, place, key_of(&tournament, queue[place]->stamp, place));
 
+	for (uint64_t cut_key = key_of(&tournament, cut, 0); keys[1] < cut_key && !collector->cut_short;) {
+		size_t place = keys[1] % (1 << PLACE_BITS);
+		struct reader *reader = queue[place];
+		uint64_t limit = LESSER(
+			tournament.first_stamp + (runner_up(&tournament, place) >> PLACE_BITS), cut - 1);
+		bool has_more = reader_run(collector, reader, limit);
+		replay(&tournament, place, has_more ? key_of(&tournament, reader->stamp, place) : UINT64_MAX);
+		if (!has_more && reader->actor.image->member->dead)
+			leave_if_spent(collector, reader->actor.image);
+	}
+	collector_enter_batch(collector);
+	collector->profile->run.unknown_free_count += collector->batch.unknown_free_count;
+	collector->batch.unknown_free_count = 0;
+}
+
+/// A stamp from the future would hold its ring up for ever.
+static void check_stamps(struct collector *collector)
+{
 	uint64_t horizon_us =
 		collector_stamp_us(collector, stamp_read(&collector->settings)) + MAX_CLOCK_LEAD_US;
-	while (count--)
-		if (collector_stamp_us(collector, queue[count]->stamp) > horizon_us)
-			collector_found_corruption(collector, queue[count]->actor.image->member);
+	ARRAY_EACH(reader, &collector->queue)
+		if (collector_stamp_us(collector, (*reader)->stamp) > horizon_us)
+			collector_found_corruption(collector, (*reader)->actor.image->member);
 }
 
 /// Also returns the number of events in the round.
@@ -125,7 +164,11 @@ uint64_t round_run(struct collector *collector)
 		 elapsed_ns = clock_now_ns() - collector->started_ns;
 	collector->us_per_stamp = (uint64_t)(((__uint128_t)elapsed_ns << 40) / NS_PER_US / cut);
 	atomic_thread_fence(memory_order_seq_cst);
+	return round_run_until(collector, cut);
+}
 
+uint64_t round_run_until(struct collector *collector, uint64_t cut)
+{
 	find_new_rings(collector);
 	// The dead open no more rings, so after this all of theirs are known and final.
 	if (family_poll_deaths(collector))
@@ -139,7 +182,8 @@ uint64_t round_run(struct collector *collector)
 			leave_if_spent(collector, *image);
 
 	merge(collector, cut);
-	books_advance(collector->books, elapsed_ns / NS_PER_US);
+	check_stamps(collector);
+	books_advance(collector->books, collector_stamp_us(collector, cut));
 	uint64_t event_count = choose_solo(collector);
 	collector->profile->run.event_count += event_count;
 

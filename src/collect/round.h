@@ -9,3 +9,5 @@
 
 /// Returns how many events it entered.
 uint64_t round_run(struct collector *collector);
+/// The same with a given reading of the clock, and `us_per_stamp` as it is. For replaying streams.
+uint64_t round_run_until(struct collector *collector, uint64_t cut);

@@ -3,6 +3,7 @@
 /// work to a worker, and the worker posts the result back.
 #pragma once
 
+#include "collect/batch.h"
 #include "collect/code_map.h"
 #include "collect/collector.h"
 #include "collect/resources.h"
@@ -44,6 +45,8 @@ struct collector {
 	ARRAY(struct heap_copy *) heap_copies;
 	ARRAY(struct reader *) readers;
 	ARRAY(struct reader *) queue; ///< Scratch space for merging them.
+	struct batch batch; ///< Empty between rounds, and whenever a notice is read.
+	uint32_t flooded_rounds; ///< In a row.
 	struct ring **rings; ///< By index; mapped on first use.
 	uint64_t us_per_stamp; ///< With 40 bits after the point.
 	uint32_t solo_count;
@@ -64,6 +67,11 @@ void collector_post(struct collector *collector, job_function *run, void *argume
 void collector_cut_short(struct collector *collector, const char *kind, uint32_t process, const char *reason);
 /// The same, because the shared memory holds something that no agent wrote.
 void collector_found_corruption(struct collector *collector, const struct member *member);
+
+static inline void collector_enter_batch(struct collector *collector)
+{
+	batch_enter(&collector->batch, collector->books);
+}
 
 /// Valid until the next process is added.
 static inline struct process *collector_process(const struct collector *collector,
