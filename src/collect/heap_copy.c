@@ -41,18 +41,6 @@ uint32_t *heap_copy_sample_bytes(const struct collector *collector, const struct
 	return sample_bytes;
 }
 
-static void unshare_regions(struct live_table *table)
-{
-	SCOPED(array) ARRAY(uint64_t) addresses = { 0 };
-	for (const struct live_shard *shard = table->shards; shard < table->shards + LIVE_SHARD_COUNT;
-	     shard++)
-		for (uint32_t i = 0; shard->slots && i <= shard->mask; i++)
-			if (shard->slots[i].region && shard->slots[i].shared)
-				array_add(&addresses, (uint64_t)shard->slots[i].number << REGION_BITS);
-	ARRAY_EACH(address, &addresses)
-		live_table_prepare(table, *address, 0);
-}
-
 void heap_copies_renumber(struct collector *collector, const uint32_t *new_sites)
 {
 	bool any_shares = false;
@@ -69,7 +57,7 @@ void heap_copies_renumber(struct collector *collector, const uint32_t *new_sites
 		return;
 	// Renumbering changes regions in place, so the tables must first stop sharing any with the copies.
 	ARRAY_EACH(image, &collector->family.images)
-		unshare_regions(&(*image)->heap);
+		live_table_unshare(&(*image)->heap);
 	ARRAY_EACH(bequest, &collector->family.bequests)
-		unshare_regions(&bequest->tables->heap);
+		live_table_unshare(&bequest->tables->heap);
 }

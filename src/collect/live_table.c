@@ -244,6 +244,12 @@ void live_table_share(struct live_table *table, struct live_table *copy)
 	region->inherited = true;
 }
 
+void live_table_unshare(struct live_table *table)
+{
+	REGIONS_EACH(region, table)
+	own_region(region);
+}
+
 static uint64_t address_of(const struct region *region, uint16_t tag)
 {
 	return region->number << REGION_BITS | (tag & (REGION_BYTES - 1));

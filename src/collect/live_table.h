@@ -64,6 +64,8 @@ struct live_table {
 void live_table_free(struct live_table *table);
 /// Makes the empty `copy` hold the same blocks, in time proportional to the regions.
 void live_table_share(struct live_table *table, struct live_table *copy);
+/// Gives the table its own copy of every region that it shares.
+void live_table_unshare(struct live_table *table);
 
 typedef void live_visitor(void *context, uint64_t address, struct block block);
 /// Visits the blocks born at or after `since_us`, in no order. Above 0, that must not be earlier than the

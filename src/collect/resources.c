@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-struct event {
+struct resource_event {
 	struct collector *collector;
 	struct reader *reader;
 	const void *body;
@@ -21,7 +21,7 @@ unsigned resources_row(const struct collector *collector, uint32_t key)
 	return 0;
 }
 
-static void read_type(const struct event *event)
+static void read_type(const struct resource_event *event)
 {
 	const struct resource_type_record *record = event->body;
 	struct collector *collector = event->collector;
@@ -42,7 +42,7 @@ static void read_type(const struct event *event)
 	collector->resource_types.traits[row] = record->traits;
 }
 
-static void read_site(const struct event *event)
+static void read_site(const struct resource_event *event)
 {
 	const struct resource_site_record *record = event->body;
 	struct reader *reader = event->reader;
@@ -62,7 +62,7 @@ static void end_block(struct actor actor, unsigned resource, uint64_t id)
 		holdings_remove(actor.image, resource, id);
 }
 
-static void read_created(const struct event *event)
+static void read_created(const struct resource_event *event)
 {
 	const struct created_record *record = event->body;
 	struct actor actor = event->reader->actor;
@@ -90,7 +90,7 @@ static void read_created(const struct event *event)
 	holdings_add(actor.image, resource, record->id, record->text);
 }
 
-static void release(const struct event *event, unsigned resource, uint64_t id)
+static void release(const struct resource_event *event, unsigned resource, uint64_t id)
 {
 	struct holding *holding = holdings_find(event->reader->actor.image, resource, id);
 	if (!holding || !--holding->reference_count)
@@ -110,7 +110,7 @@ static void collect_id(void *context, uint64_t id, struct block block)
 		array_add(&search->found, id);
 }
 
-static void read_released(const struct event *event)
+static void read_released(const struct resource_event *event)
 {
 	const struct released_record *record = event->body;
 	unsigned resource = resources_row(event->collector, record->key);
@@ -125,7 +125,7 @@ static void read_released(const struct event *event)
 	}
 }
 
-static void read_attempt(const struct event *event)
+static void read_attempt(const struct resource_event *event)
 {
 	const struct attempt_record *record = event->body;
 	unsigned resource = resources_row(event->collector, record->key);
@@ -140,7 +140,7 @@ static void read_attempt(const struct event *event)
 }
 
 static const struct {
-	void (*read)(const struct event *event);
+	void (*read)(const struct resource_event *event);
 	size_t min_bytes;
 } kinds[RECORD_TYPE_COUNT] = {
 	[RECORD_RESOURCE_TYPE] = { read_type, offsetof(struct resource_type_record, texts) },
@@ -160,7 +160,7 @@ bool resources_read(struct collector *collector, struct reader *reader, unsigned
 {
 	if (bytes < kinds[type].min_bytes)
 		return false;
-	kinds[type].read(&(struct event){ collector, reader, body, bytes });
+	kinds[type].read(&(struct resource_event){ collector, reader, body, bytes });
 	reader->event_count++;
 	return true;
 }
