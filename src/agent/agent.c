@@ -1,7 +1,9 @@
 #include "agent/agent.h"
 
+#include "agent/api.h"
 #include "agent/bare.h"
 #include "agent/channel.h"
+#include "agent/choice.h"
 #include "agent/hooks/hooks.h"
 #include "agent/modules.h"
 #include "agent/real.h"
@@ -163,10 +165,13 @@ void agent_announce(struct thread *self)
 		malloc_hooks_start(self);
 		allocator_hooks_start();
 		new_hooks_start(self);
+		api_listen();
 		trackers_start(self);
 	}
 	agent.solo = &agent.control->solo;
-	agent.mode = agent.settings.ignores_heap ? &always_idle : &agent.control->mode;
+	scopes_start_image(self);
+	agent.is_left_out = !choice_includes_process();
+	agent.mode = agent.settings.ignores_heap || agent.is_left_out ? &always_idle : &agent.control->mode;
 	phase = PHASE_RECORDING;
 	*agent.generation = ++last_generation;
 }

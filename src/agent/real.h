@@ -14,7 +14,7 @@
 #define REAL_FUNCTIONS(X) \
 	X(malloc) X(free) X(calloc) X(realloc) X(reallocarray) X(posix_memalign) X(aligned_alloc) X(memalign) \
 	X(valloc) X(pvalloc) X(execve) X(execvpe) X(fexecve) X(posix_spawn) X(posix_spawnp) X(system) X(popen) \
-	X(_exit) X(wait4) X(waitpid) X(waitid)
+	X(_exit) X(wait4) X(waitpid) X(waitid) X(sysconf)
 // clang-format on
 
 struct real_functions {

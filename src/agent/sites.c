@@ -46,3 +46,11 @@ uint32_t site_walk(struct thread *self, union site_kind kind, uintptr_t pc, uint
 	trails_walked(&self->trails, &self->stack, kind.bits, slot, is_new);
 	return slot;
 }
+
+void site_send_stack(struct thread *self, struct caller caller)
+{
+	if (self->code_version != agent.code_version)
+		thread_forget_stacks(self);
+	stack_walk(&self->stack, caller.pc, caller.sp, caller.fp);
+	site_send(self, (union site_kind){ 0 }, SITE_SLOT_NONE);
+}

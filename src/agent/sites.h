@@ -20,6 +20,9 @@ union site_kind {
 /// Walks the stack. Afterwards `self->stack` is the running one, which site_slot() does not promise.
 uint32_t site_walk(struct thread *self, union site_kind kind, uintptr_t pc, uintptr_t sp, uintptr_t fp);
 
+/// Makes the running stack the latest that the collector knows of this thread, without making a site of it.
+void site_send_stack(struct thread *self, struct caller caller);
+
 static INLINE uint32_t site_slot(struct thread *self, union site_kind kind, struct caller caller)
 {
 	uint32_t slot;

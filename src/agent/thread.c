@@ -72,7 +72,7 @@ static struct thread *take_state(int32_t tid)
 	return state;
 }
 
-static struct thread *thread_start(void)
+static struct thread *thread_start(const struct thread *previous)
 {
 	int32_t tid = (int32_t)SYSTEM(gettid);
 	// A vfork child runs as its parent's thread, which outlives the child's id.
@@ -85,12 +85,15 @@ static struct thread *thread_start(void)
 		self->tid = TID_FREE;
 		return NULL;
 	}
+	self->stack.depth_limit = agent.settings.depth_limit;
+	self->is_choosy = true;
 	thread_forget_stacks(self);
 	sampler_start_thread(self);
 
 	struct thread_record record = { .handle = (uint64_t)pthread_self(), .tid = tid };
 	SYSTEM(prctl, PR_GET_NAME, record.name);
 	writer_put(self, RECORD_THREAD, &record, sizeof record);
+	scopes_start_thread(self, previous);
 	return self;
 }
 
@@ -127,7 +130,7 @@ struct thread *thread_enter_slowly(uintptr_t frame)
 		return NULL;
 	}
 	thread_current = (struct thread *)blank;
-	self = thread_start();
+	self = thread_start(self == (struct thread *)blank ? NULL : self);
 	if (!self) {
 		agent.control->ringless_threads++;
 		if (must_announce)

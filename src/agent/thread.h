@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/agent.h"
+#include "agent/scopes.h"
 #include "agent/trails.h"
 #include "unwind/stack.h"
 #include "wire/record.h"
@@ -13,6 +14,8 @@ struct thread {
 	uintptr_t generation;
 	/// When sampling: allocations smaller than this go straight to the allocator. Otherwise 0.
 	uint64_t skip_bytes;
+	bool is_paused; ///< By the program, for this thread alone.
+	bool is_choosy; ///< See choice.h.
 
 	uint64_t *cursor; ///< Where the next record goes.
 	uint64_t *limit; ///< Records may reach this far before the writer must look at the ring again.
@@ -30,6 +33,7 @@ struct thread {
 	struct stack stack;
 	/// The hash of the stack, and of all else, that the collector knows by each slot.
 	uint64_t site_hashes[SITE_SLOT_COUNT];
+	struct scopes scopes;
 	struct trails trails;
 };
 

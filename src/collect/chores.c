@@ -17,6 +17,7 @@ enum {
 	CHECKPOINT_BLOCK_NS = 20,
 	/// Each chore takes no more than one part in this many of the time.
 	DUTY = 50,
+	REQUESTED_DUTY = 10, ///< The same for profiles that somebody has asked for.
 };
 
 struct reading {
@@ -98,6 +99,15 @@ static void post_draft(struct collector *collector, job_function *job, struct pr
 		    memory_copy(&(struct draft){ collector, profile }, sizeof(struct draft)));
 }
 
+struct profile *chores_draw(struct collector *collector)
+{
+	uint64_t began_ns = clock_now_ns();
+	struct profile *profile = statement_draw(collector, false);
+	collector->next_draft_us =
+		collector->books->calendar.now_us + (clock_now_ns() - began_ns) / NS_PER_US * REQUESTED_DUTY;
+	return profile;
+}
+
 /// Resolves the frames that are new since last time, only to have them remembered.
 static void name_ahead(struct collector *collector, uint64_t now_us)
 {
@@ -125,6 +135,8 @@ static bool checkpoint_is_due(const struct collector *collector, uint64_t now_us
 {
 	const struct books *books = collector->books;
 	uint64_t since_us = now_us - collector->last_checkpoint_us;
+	if (collector->moments.wants_checkpoint)
+		return now_us >= collector->next_draft_us;
 	if (since_us < (collector->last_checkpoint_us ? CHECKPOINT_PERIOD_US : FIRST_CHECKPOINT_US) ||
 	    since_us * NS_PER_US < (uint64_t)books->site_count * CHECKPOINT_SITE_NS * DUTY)
 		return false;
@@ -140,6 +152,7 @@ void chores_run(struct collector *collector)
 	memory_prefer_huge_pages();
 	books_tidy(collector->books);
 	budget_merge_processes(collector);
+	moments_tend(collector);
 	// Once the monitor is idle and its results are in, every module's file is held.
 	bool is_due = now_us >= collector->next_sample_us && worker_is_idle(collector->monitor);
 	job_queue_run(&collector->inbox);
@@ -148,7 +161,8 @@ void chores_run(struct collector *collector)
 	if (worker_is_idle(collector->scribe)) {
 		if (checkpoint_is_due(collector, now_us)) {
 			collector->last_checkpoint_us = now_us;
-			post_draft(collector, save_draft, statement_draw(collector, false));
+			collector->moments.wants_checkpoint = false;
+			post_draft(collector, save_draft, chores_draw(collector));
 		} else {
 			name_ahead(collector, now_us);
 		}

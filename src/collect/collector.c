@@ -197,6 +197,7 @@ void collector_free(struct collector *collector)
 	batch_free(&collector->batch);
 	free(collector->rings);
 	code_map_free(&collector->code_map);
+	map_free(&collector->context_index);
 	family_free(&collector->family);
 	books_free(collector->books);
 	profile_free(collector->profile);

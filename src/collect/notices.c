@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/quote.h"
 #include "collect/blind_spots.h"
+#include "collect/contexts.h"
 #include "collect/resources.h"
 
 #include <string.h>
@@ -23,7 +24,7 @@ static void read_thread(const struct notice *notice)
 	record->name[sizeof record->name - 1] = '\0';
 	reader_abandon_resize(reader);
 	reader->actor.thread = family_add_thread(notice->collector, notice->image, record->tid, record->name);
-	memset(reader->origins, 0, sizeof reader->origins);
+	contexts_start_thread(reader);
 	map_put(&notice->image->thread_rows, record->handle, reader->actor.thread);
 }
 
@@ -134,6 +135,17 @@ static void read_blind_spot(const struct notice *notice)
 	blind_spot_reported(notice->collector, notice->image, notice->body);
 }
 
+static void read_moment(const struct notice *notice)
+{
+	moments_read(notice->collector, notice->body);
+}
+
+static void read_context(const struct notice *notice)
+{
+	contexts_change(notice->collector, notice->reader, notice->body,
+			notice->bytes - sizeof(struct context_record));
+}
+
 static void read_sync(const struct notice *notice)
 {
 	const struct sync_record *record = notice->body;
@@ -165,6 +177,8 @@ static const struct {
 	[RECORD_REAPED] = { read_reaped, sizeof(struct reaped_record) },
 	[RECORD_BLIND_SPOT] = { read_blind_spot, sizeof(struct blind_spot_record) },
 	[RECORD_SYNC] = { read_sync, sizeof(struct sync_record) },
+	[RECORD_MOMENT] = { read_moment, sizeof(struct moment_record) },
+	[RECORD_CONTEXT] = { read_context, sizeof(struct context_record) },
 };
 
 bool notice_read(struct collector *collector, struct reader *reader, unsigned type, const void *body,

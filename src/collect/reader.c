@@ -53,6 +53,7 @@ void reader_free(struct collector *collector, struct reader *reader, bool recycl
 		recycle_ring(collector, reader->ring_index);
 	reader->actor.image->member->reader_count--;
 	array_free(&reader->path);
+	array_free(&reader->context_names);
 	free(reader);
 }
 
@@ -101,6 +102,7 @@ static uint32_t origin_of(struct collector *collector, struct reader *reader, st
 	uint32_t origin = books_origin(
 		collector->books,
 		(struct origin){ .thread = reader->actor.thread,
+				 .context = reader->context,
 				 .entry = collector->entry_names[record.entry],
 				 .resource = record.resource,
 				 .sample_bytes = known ? (uint32_t)collector->settings.sample_bytes : 0 });

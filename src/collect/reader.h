@@ -12,6 +12,8 @@ struct reader {
 	uint64_t stamp; ///< Of the record at the cursor.
 	uint64_t event_count; ///< In this round.
 	struct actor actor;
+	uint32_t context; ///< Of the sites that the thread sends from now on.
+	struct buffer context_names; ///< The thread's own part of its path.
 
 	ARRAY(uint32_t) path; ///< The node at each depth of the thread's latest stack.
 	/// The origins of the thread's sites that have no more than an entry point; 0 until needed.

@@ -48,6 +48,7 @@ static void read_site(const struct resource_event *event)
 	struct reader *reader = event->reader;
 	struct books *books = event->collector->books;
 	struct origin origin = { .thread = reader->actor.thread,
+				 .context = reader->context,
 				 .entry = profile_intern(event->collector->profile, record->entry),
 				 .resource = (uint16_t)resources_row(event->collector, record->key) };
 	uint32_t node = reader->path.items[reader->path.count - 1];

@@ -6,6 +6,7 @@
 #include "collect/batch.h"
 #include "collect/code_map.h"
 #include "collect/collector.h"
+#include "collect/moments.h"
 #include "collect/resources.h"
 #include "collect/worker.h"
 #include "wire/shared.h"
@@ -40,6 +41,8 @@ struct collector {
 	struct family family;
 	struct code_map code_map;
 	text_id entry_names[ENTRY_COUNT];
+	struct map context_index; ///< From the hash of a context's parent and name.
+	struct moments moments;
 	struct resource_types resource_types;
 
 	ARRAY(struct heap_copy *) heap_copies;
@@ -53,6 +56,7 @@ struct collector {
 	uint32_t renumbering_count;
 
 	uint64_t next_sample_us, next_naming_us, last_checkpoint_us;
+	uint64_t next_draft_us; ///< No profile is drawn up on request before this.
 	size_t named_frame_count;
 	/// The ring of a process that waits for the profile before it ends, and what to answer it.
 	struct ring *last_words_ring;

@@ -28,9 +28,23 @@ void stack_reset(struct stack *stack)
 		stack->frames = stack->room.frames;
 		stack->checks = stack->room.checks;
 	}
-	stack->frames[0] = (struct stack_frame){ .hash = BASE_HASH };
-	stack->depth = stack->unchanged_depth = 0;
+	stack->step_count = stack->capacity - SPARE_FRAMES;
+	if (stack->depth_limit && stack->depth_limit <= stack->step_count)
+		stack->step_count = stack->depth_limit - (stack->depth_limit > 1);
 	stack->window = (struct window){ 0 };
+	stack_set_seed(stack, stack->seed);
+}
+
+void stack_set_seed(struct stack *stack, uint64_t seed)
+{
+	stack->seed = seed;
+	stack->frames[0] = (struct stack_frame){ .hash = BASE_HASH ^ seed };
+	stack->depth = stack->unchanged_depth = 0;
+}
+
+static bool is_limited(const struct stack *stack)
+{
+	return stack->depth_limit && stack->depth_limit <= stack->step_count + 1;
 }
 
 /// Makes more room, at the price of forgetting the stack. False at the limit.
@@ -72,6 +86,15 @@ static void start_over(struct stack *stack, bool truncated)
 		push_loose(stack, STACK_TRUNCATED, 0);
 }
 
+/// Makes the stack out of the first steps, as many of `count` as the limit allows.
+static __attribute__((noinline)) uint64_t finish_loosely(struct stack *stack, uint32_t count, bool truncated)
+{
+	start_over(stack, truncated);
+	for (count = stack->depth_limit == 1 ? 0 : count; count--;)
+		push_loose(stack, stack->steps[count].pc, stack->steps[count].sp);
+	return stack->frames[stack->depth].hash;
+}
+
 /// Fills the steps from the frame at `sp` outwards. GENERAL_STEPPED means that they ran out.
 static __attribute__((noinline)) enum general_result step_generally(struct stack *stack, uintptr_t sp,
 								    uint32_t *count)
@@ -80,8 +103,7 @@ static __attribute__((noinline)) enum general_result step_generally(struct stack
 	frame.pc = registers_capture(frame.registers) + 1;
 	enum general_result result = GENERAL_STEPPED;
 	unsigned switches = 0;
-	for (*count = 0; result == GENERAL_STEPPED && *count + SPARE_FRAMES < stack->capacity;
-	     frame = caller) {
+	for (*count = 0; result == GENERAL_STEPPED && *count < stack->step_count; frame = caller) {
 		result = general_step(&frame, &stack->window, &caller);
 		if (*count || frame.registers[REGISTER_SP] >= sp)
 			stack->steps[(*count)++] =
@@ -97,12 +119,10 @@ static COLD uint64_t walk_generally(struct stack *stack, uintptr_t sp)
 {
 	uint32_t count;
 	enum general_result result;
-	while ((result = step_generally(stack, sp, &count)) == GENERAL_STEPPED && grow(stack))
+	while ((result = step_generally(stack, sp, &count)) == GENERAL_STEPPED && !is_limited(stack) &&
+	       grow(stack))
 		continue;
-	start_over(stack, result != GENERAL_ROOT);
-	while (count--)
-		push_loose(stack, stack->steps[count].pc, stack->steps[count].sp);
-	return stack->frames[stack->depth].hash;
+	return finish_loosely(stack, count, result != GENERAL_ROOT);
 }
 
 /// Puts the steps below `end`, outermost first, on top of `frames[depth]`, which is their caller.
@@ -163,6 +183,17 @@ static __attribute__((noinline)) uint64_t finish_at(struct stack *stack, const s
 	return hash;
 }
 
+/// A later walk that met these frames would end with more or fewer than the limit, so none may find them.
+static __attribute__((noinline)) uint64_t finish_at_limit(struct stack *stack, const struct stack_step *last)
+{
+	if (last == stack->steps)
+		return finish_loosely(stack, 1, true);
+	uint64_t hash = finish_at(stack, last, true);
+	for (const struct stack_step *step = stack->steps; step <= last; step++)
+		*finder_slot(stack, step->sp) = 0;
+	return hash;
+}
+
 /// The words from which one frame's caller is read.
 struct frame_words {
 	uintptr_t cfa;
@@ -205,7 +236,7 @@ uint64_t stack_walk(struct stack *stack, uintptr_t pc, uintptr_t sp, uintptr_t f
 {
 	const struct rule_table *rules = atomic_load_explicit(&rules_current, memory_order_acquire);
 	const struct stack_frame *frames = stack->frames;
-	struct stack_step *step = stack->steps, *const last_step = step + stack->capacity - SPARE_FRAMES - 1;
+	struct stack_step *step = stack->steps, *const last_step = step + stack->step_count - 1;
 	// Frames that rest on this many checks or more are known to be stale.
 	uint32_t stale_count = UINT32_MAX;
 	unsigned switches = 0;
@@ -224,6 +255,8 @@ uint64_t stack_walk(struct stack *stack, uintptr_t pc, uintptr_t sp, uintptr_t f
 		const union rule rule = rules_find(rules, pc);
 		*step = (struct stack_step){ pc, sp, fp, rule };
 		if (unlikely(step == last_step)) {
+			if (is_limited(stack))
+				return finish_at_limit(stack, step);
 			struct stack_step first = stack->steps[0];
 			return grow(stack) ? stack_walk(stack, first.pc, first.sp, first.fp)
 					   : finish_at(stack, step, true);

@@ -44,6 +44,10 @@ struct stack {
 	/// Walks lower this to the depth up to which they changed nothing. The reader raises it.
 	uint32_t unchanged_depth;
 	uint32_t capacity;
+	uint32_t step_count; ///< How many steps a walk may take.
+	/// One more than the innermost frames to keep; 0 for all. It takes effect with stack_reset().
+	uint32_t depth_limit;
+	uint64_t seed;
 	struct stack_check *checks;
 	struct stack_step *steps;
 	/// The frame that was last seen at a stack address.
@@ -58,6 +62,8 @@ struct stack {
 
 /// Prepares a zeroed stack. On a used one, forgets everything, as is needed once code has been unloaded.
 void stack_reset(struct stack *stack);
+/// Makes `seed` part of every hash from now on.
+void stack_set_seed(struct stack *stack, uint64_t seed);
 
 /// Makes the stack that of the running thread, with the given frame innermost. Returns its hash.
 uint64_t stack_walk(struct stack *stack, uintptr_t pc, uintptr_t sp, uintptr_t fp);

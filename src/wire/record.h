@@ -32,6 +32,8 @@ enum record_type {
 	RECORD_REAPED,
 	RECORD_BLIND_SPOT,
 	RECORD_SYNC,
+	RECORD_MOMENT,
+	RECORD_CONTEXT,
 	RECORD_RESOURCE_TYPE, ///< This and the next four are in resource_records.h.
 	RECORD_RESOURCE_SITE,
 	RECORD_CREATED,
@@ -47,6 +49,8 @@ enum {
 	/// The slot of a RECORD_SITE that only carries frames for the next one.
 	SITE_SLOT_NONE = 0xffff,
 	FRAME_WORD_TRUNCATED = 1,
+	NAME_MAX_BYTES = 255, ///< Of a mark or a context.
+	CONTEXT_PATH_MAX_BYTES = 1024,
 };
 
 static inline uint64_t record_word(enum record_type type, uint64_t argument)
@@ -159,8 +163,29 @@ struct blind_spot_record {
 	uint32_t kind;
 };
 
+enum moment_reason {
+	MOMENT_REASON_MARK,
+	MOMENT_REASON_SNAPSHOT,
+	MOMENT_REASON_SIGNAL,
+	MOMENT_REASON_RESUMED,
+	MOMENT_REASON_PAUSED,
+};
+
+struct moment_record {
+	uint8_t reason;
+	char name[];
+};
+
+/// All the contexts that the thread, or its process, is now inside. Later sites belong to them.
+struct context_record {
+	uint8_t whole_process;
+	uint8_t is_cut; ///< There are more, for which there was no room.
+	char names[]; ///< Outermost first, each ended by a NUL.
+};
+
 enum sync_reason {
 	SYNC_LAST_WORDS, ///< The process that started its own collector is about to end.
+	SYNC_SNAPSHOT, ///< The program has just taken one.
 };
 
 /// The thread waits until the collector stores `ticket` in the ring's `answered`.

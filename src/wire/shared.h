@@ -32,12 +32,24 @@ enum recording_mode {
 	MODE_RECORDING,
 	MODE_PAUSED, ///< Allocations are not recorded; frees are.
 	MODE_IDLE, ///< Paused, and no recorded block is live, so frees are not recorded either.
+	MODE_SETTLING, ///< As MODE_PAUSED. The collector sets it, to see that a pause lasts before it goes
+		       ///< idle.
+};
+
+enum {
+	PROGRAM_FILTERS_MAX_BYTES = 1024,
+	FILTER_ONLY = '+',
+	FILTER_SKIP = '-',
 };
 
 /// Fixed before the first agent connects. Agents keep a copy.
 struct wire_settings {
 	uint64_t stamp_origin;
 	uint64_t sample_bytes, sample_seed;
+	int32_t only_pid; ///< If not 0, no other process is recorded.
+	uint32_t depth_limit; ///< One more than the frames that a stack may have; 0 for no limit.
+	uint8_t toggle_signal, snapshot_signal; ///< 0 for none.
+	bool wants_free_stacks;
 	uint32_t trackers; ///< A bit for each row of wire/trackers.h.
 	bool ignores_heap;
 	bool stamps_are_cycles; ///< Otherwise they are nanoseconds of CLOCK_MONOTONIC.
@@ -59,11 +71,15 @@ struct control {
 	_Atomic uint32_t abandoned;
 	_Atomic uint32_t ringless_threads; ///< How many could get no ring, and went unrecorded.
 	_Atomic uint32_t last_image;
+	_Atomic uint32_t thread_was_paused;
+	_Atomic uint32_t untold_signals; ///< Snapshot signals whose handler could write no record.
 	_Atomic uint64_t waited_ns; ///< By all threads, for room or for an answer.
 	uint32_t ring_count; ///< Below RING_COUNT under a limit on file sizes.
 	/// Robust, and held by the collector, so the kernel marks it when the collector dies.
 	pthread_mutex_t lifeline;
 	struct wire_settings settings;
+	/// Patterns for programs' names, each after a FILTER_ONLY or FILTER_SKIP and ended by a NUL.
+	char program_filters[PROGRAM_FILTERS_MAX_BYTES];
 
 	/// A bit per ring. An agent sets it to take the ring; the collector clears it once the ring is blank.
 	alignas(128) _Atomic uint64_t claimed[RING_COUNT / 64];
@@ -124,6 +140,19 @@ static inline void control_ring_doorbell(struct control *control)
 {
 	control->doorbell++;
 	futex_wake(&control->doorbell);
+}
+
+/// False if it was recording already.
+static inline bool control_resume(struct control *control)
+{
+	return atomic_exchange(&control->mode, MODE_RECORDING) != MODE_RECORDING;
+}
+
+/// False if it was paused already.
+static inline bool control_pause(struct control *control)
+{
+	uint32_t expected = MODE_RECORDING;
+	return atomic_compare_exchange_strong(&control->mode, &expected, MODE_PAUSED);
 }
 
 static inline bool control_collector_died(const struct control *control)

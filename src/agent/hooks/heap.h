@@ -2,6 +2,7 @@
 /// unrecorded calls straight on, and the one that records. Arguments and results are never changed.
 #pragma once
 
+#include "agent/choice.h"
 #include "agent/sampler.h"
 #include "agent/sites.h"
 #include "agent/writer.h"
@@ -42,8 +43,7 @@ static INLINE bool heap_free_passes(const void *block)
 static INLINE void heap_allocated(struct thread *self, const void *block, size_t size, enum entry_point entry,
 				  struct caller caller)
 {
-	if (likely(self && block) &&
-	    (likely(!agent.settings.sample_bytes) || sampler_take(self, block, size)))
+	if (likely(self && block) && (likely(!self->is_choosy) || choice_takes(self, block, size)))
 		heap_put_block(self, RECORD_ALLOC, block, size, entry, caller);
 	thread_leave(self);
 }
@@ -52,7 +52,7 @@ static INLINE void heap_allocated(struct thread *self, const void *block, size_t
 /// False if nothing was recorded.
 static INLINE bool heap_releasing(struct thread *self, enum record_type type, const void *block)
 {
-	if (unlikely(!self || !block) || (unlikely(agent.settings.sample_bytes) && !sampler_forget(block)))
+	if (unlikely(!self || !block) || (unlikely(self->is_choosy) && !choice_releases(self, block)))
 		return false;
 	writer_put_short(self, type, (uintptr_t)block);
 	return true;
@@ -75,8 +75,7 @@ static INLINE void heap_resize_end(struct resizing resizing, const void *block, 
 				   enum entry_point entry, struct caller caller)
 {
 	struct thread *self = resizing.self;
-	if (self && block && !heap_is_paused() &&
-	    (!agent.settings.sample_bytes || sampler_take(self, block, size))) {
+	if (self && block && !heap_is_paused() && (!self->is_choosy || choice_takes(self, block, size))) {
 		heap_put_block(self, resizing.announced ? RECORD_RESIZED : RECORD_ALLOC, block, size, entry,
 			       caller);
 	} else if (resizing.announced) {

@@ -1,4 +1,5 @@
 /// The C library's allocation functions.
+#include "agent/api.h"
 #include "agent/hooks/heap.h"
 #include "agent/hooks/hooks.h"
 #include "agent/modules.h"
@@ -57,6 +58,11 @@ HOOK_FAMILY(static, libc_, libc)
 HOOK_FREE(static, libc_free, libc.free, (void *block), (block))
 // clang-format on
 
+static long libc_sysconf(int query)
+{
+	return api_sysconf(query, libc.sysconf);
+}
+
 #define LIBC_ROW(name) REDIRECTION(#name, libc_##name, libc.name)
 #define INTERNAL_ROW(name) REDIRECTION("__libc_" #name, libc_##name, internal.name)
 
@@ -64,7 +70,7 @@ static const struct redirection libc_rows[] = {
 	LIBC_ROW(malloc),         LIBC_ROW(free),         LIBC_ROW(calloc),   LIBC_ROW(realloc),
 	LIBC_ROW(aligned_alloc),  LIBC_ROW(memalign),     LIBC_ROW(valloc),   LIBC_ROW(pvalloc),
 	LIBC_ROW(posix_memalign), INTERNAL_ROW(malloc),   INTERNAL_ROW(free), INTERNAL_ROW(calloc),
-	INTERNAL_ROW(realloc),    INTERNAL_ROW(memalign),
+	INTERNAL_ROW(realloc),    INTERNAL_ROW(memalign), LIBC_ROW(sysconf),
 };
 
 void malloc_hooks_start(struct thread *self)

@@ -83,7 +83,8 @@ uint32_t resource_site(struct thread *self, struct resource_type *type, const ch
 
 bool resources_are_recorded(void)
 {
-	return agent_is_recording() && agent.control->mode == MODE_RECORDING;
+	return agent_is_recording() && agent.control->mode == MODE_RECORDING && !agent.is_left_out &&
+	       !thread_current->is_paused;
 }
 
 void resource_created(struct resource_type *type, struct creation creation, struct caller caller)

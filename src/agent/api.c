@@ -1,0 +1,142 @@
+#include "agent/api.h"
+
+#include "agent/choice.h"
+#include "agent/real.h"
+#include "agent/resources/resource.h"
+#include "agent/writer.h"
+
+#include <heaptally.h>
+#include <signal.h>
+#include <string.h>
+
+/// False if the thread cannot write a record now.
+static bool tell_moment(enum moment_reason reason, const char *name)
+{
+	struct thread *self = thread_enter();
+	if (!self)
+		return false;
+	size_t length = name ? strnlen(name, NAME_MAX_BYTES) : 0;
+	self->solo = NOT_SOLO;
+	struct moment_record *record = writer_begin(self, sizeof *record + length);
+	record->reason = reason;
+	if (length)
+		memcpy(record->name, name, length);
+	writer_end(self, RECORD_MOMENT, sizeof *record + length);
+	if (reason == MOMENT_REASON_SNAPSHOT)
+		writer_sync(self, SYNC_SNAPSHOT);
+	thread_leave(self);
+	return true;
+}
+
+/// This may be the first hook of a new process.
+static bool is_connected(void)
+{
+	thread_leave(thread_enter());
+	return agent_is_recording();
+}
+
+static int is_recording(void)
+{
+	struct thread *self = thread_enter();
+	bool records = self && resources_are_recorded();
+	thread_leave(self);
+	return records;
+}
+
+/// Each mark lies outside the stretch that is recorded.
+static void set_recording(int on)
+{
+	if (!is_connected())
+		return;
+	if (on && agent.control->mode != MODE_RECORDING) {
+		tell_moment(MOMENT_REASON_RESUMED, NULL);
+		control_resume(agent.control);
+	} else if (!on && control_pause(agent.control)) {
+		tell_moment(MOMENT_REASON_PAUSED, NULL);
+	}
+}
+
+static void pause_thread(int pause)
+{
+	struct thread *self = thread_enter();
+	if (!self)
+		return;
+	if (pause && !agent.control->thread_was_paused)
+		agent.control->thread_was_paused = true;
+	if (pause)
+		self->scopes.pause_depth++;
+	else if (self->scopes.pause_depth)
+		self->scopes.pause_depth--;
+	choice_update(self);
+	thread_leave(self);
+}
+
+static void mark(const char *name)
+{
+	tell_moment(MOMENT_REASON_MARK, name);
+}
+
+static void snapshot(const char *name)
+{
+	tell_moment(MOMENT_REASON_SNAPSHOT, name);
+}
+
+static void enter_context(int whole_process, const char *name)
+{
+	struct thread *self = thread_enter();
+	if (self)
+		scopes_change(self, whole_process, name && *name ? name : "unnamed");
+	thread_leave(self);
+}
+
+static void leave_context(int whole_process)
+{
+	struct thread *self = thread_enter();
+	if (self)
+		scopes_change(self, whole_process, NULL);
+	thread_leave(self);
+}
+
+static const struct heaptally_table table = {
+	.size = sizeof table,
+	.is_recording = is_recording,
+	.set_recording = set_recording,
+	.pause_thread = pause_thread,
+	.mark = mark,
+	.snapshot = snapshot,
+	.enter_context = enter_context,
+	.leave_context = leave_context,
+};
+
+long api_sysconf(int query, long (*next)(int))
+{
+	return query == HEAPTALLY_QUERY ? (long)&table : next(query);
+}
+
+EXPORT long sysconf(int query)
+{
+	real_resolve();
+	return api_sysconf(query, real.sysconf);
+}
+
+/// A handler that has interrupted a hook cannot write a record, so it leaves word on the control page.
+static void on_signal(int number)
+{
+	if (!is_connected())
+		return;
+	if (number == agent.settings.toggle_signal)
+		set_recording(agent.control->mode != MODE_RECORDING);
+	else if (!tell_moment(MOMENT_REASON_SIGNAL, NULL))
+		agent.control->untold_signals++;
+	control_ring_doorbell(agent.control);
+}
+
+void api_listen(void)
+{
+	const int numbers[] = { agent.settings.toggle_signal, agent.settings.snapshot_signal };
+	for (size_t i = 0; i < LENGTH(numbers); i++)
+		if (numbers[i])
+			sigaction(numbers[i],
+				  &(struct sigaction){ .sa_handler = on_signal, .sa_flags = SA_RESTART },
+				  NULL);
+}

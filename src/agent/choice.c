@@ -1,0 +1,88 @@
+#include "agent/choice.h"
+
+#include "agent/sampler.h"
+#include "agent/sites.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/auxv.h>
+
+/// `*` stands for any text and `?` for one byte.
+static bool pattern_matches(const char *pattern, const char *name)
+{
+	for (const char *star = NULL, *resume = NULL; *name;) {
+		if (*pattern == '*') {
+			star = ++pattern;
+			resume = name;
+		} else if (*pattern == *name || *pattern == '?') {
+			pattern++, name++;
+		} else if (star) {
+			pattern = star;
+			name = ++resume;
+		} else {
+			return false;
+		}
+	}
+	return !pattern[strspn(pattern, "*")];
+}
+
+static bool path_matches(const char *pattern, const char *path)
+{
+	const char *slash = strrchr(path, '/');
+	return pattern_matches(pattern, slash && !strchr(pattern, '/') ? slash + 1 : path);
+}
+
+/// A program goes by the name that it was started with, a script's or a link's too, and by its file's.
+static NOINLINE bool program_passes(const char *filters)
+{
+	char file[PATH_MAX] = "";
+	SYSTEM(readlinkat, AT_FDCWD, "/proc/self/exe", file, sizeof file - 1);
+	const char *started_as = (const char *)getauxval(AT_EXECFN);
+	bool has_wanted = false, is_wanted = false;
+	for (const char *filter = filters; *filter; filter += strlen(filter) + 1) {
+		bool matches = path_matches(filter + 1, file) ||
+			       (started_as && path_matches(filter + 1, started_as));
+		if (*filter == FILTER_SKIP && matches)
+			return false;
+		has_wanted |= *filter == FILTER_ONLY;
+		is_wanted |= matches;
+	}
+	return is_wanted || !has_wanted;
+}
+
+bool choice_includes_process(void)
+{
+	if (agent.settings.only_pid && agent.settings.only_pid != agent.pid)
+		return false;
+	if (!agent.control->program_filters[0])
+		return true;
+	char filters[PROGRAM_FILTERS_MAX_BYTES + 2] = "";
+	memcpy(filters, agent.control->program_filters, PROGRAM_FILTERS_MAX_BYTES);
+	return program_passes(filters);
+}
+
+void choice_update(struct thread *self)
+{
+	self->is_paused = self->scopes.pause_depth;
+	self->is_choosy = agent.settings.sample_bytes || agent.settings.wants_free_stacks || self->is_paused;
+}
+
+bool choice_takes(struct thread *self, const void *block, size_t size)
+{
+	// A thread starts out choosy: the call that starts the agent has passed a mode that was not yet
+	// known.
+	choice_update(self);
+	return !choice_is_paused(self) && (!agent.settings.sample_bytes || sampler_take(self, block, size));
+}
+
+bool choice_releases(struct thread *self, const void *block)
+{
+	if (agent.settings.sample_bytes && !sampler_forget(block))
+		return false;
+	if (agent.settings.wants_free_stacks)
+		site_send_stack(self, CALLER());
+	else
+		choice_update(self);
+	return true;
+}
