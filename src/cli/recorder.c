@@ -25,6 +25,12 @@ static const struct option_spec options[] = {
 	{ "track", 0, "LIST",
 	  "what to record, such as memory,file; --track list shows the choices (default: memory)",
 	  OPTION_CUSTOM, FIELD(recording.tracking), .parse = tracking_parse },
+	{ "wrap", 0, "TYPE:SYMBOL",
+	  "record a function of the program or a library as an allocator; TYPE is the C function that it "
+	  "resembles, such as malloc or free",
+	  OPTION_LIST, FIELD(recording.wraps.functions) },
+	{ "wrap-prefix", 0, "PREFIX", "wrap PREFIXmalloc, PREFIXfree and the rest of that family",
+	  OPTION_LIST, FIELD(recording.wraps.prefixes) },
 	{ "sample", 0, "BYTES",
 	  "record one block per so many bytes on average, at almost no cost, and give estimates; 512K suits "
 	  "most programs",

@@ -1,1 +1,5 @@
-add_room(collect USES wire profile)
+add_room(collect USES wire profile ${CMAKE_DL_LIBS} PACKAGES libelf)
+
+# Only its header: the library is loaded when a patch needs it.
+find_path(CAPSTONE_INCLUDE_DIR capstone/capstone.h REQUIRED)
+target_include_directories(collect SYSTEM PRIVATE ${CAPSTONE_INCLUDE_DIR})

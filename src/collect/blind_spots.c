@@ -48,6 +48,9 @@ static const struct wording blind_spots[BLIND_SPOT_COUNT] = {
 					   "functions were not recorded." },
 	[BLIND_JUMP] = { "jump", "In %s, a signal handler jumped out of the allocator. Some calls of that "
 				 "thread may be missing." },
+	[BLIND_UNPATCHED] = { "unpatched",
+			      "The code of %s could not be read or changed, so calls of an allocator "
+			      "within it were not seen." },
 	[BLIND_MODULE_LIMIT] = { "module_limit", "%s has over 4,096 libraries on its stacks. Frames in the "
 						 "later ones have no names, and may be truncated." },
 };

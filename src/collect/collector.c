@@ -6,6 +6,7 @@
 #include "collect/budget.h"
 #include "collect/chores.h"
 #include "collect/door.h"
+#include "collect/patches/desk.h"
 #include "collect/reader.h"
 #include "collect/round.h"
 #include "collect/shards.h"
@@ -100,6 +101,8 @@ static struct error *open_control(struct collector *collector)
 					    .sample_seed = options->seed,
 					    .trackers = options->tracking.trackers,
 					    .ignores_heap = options->tracking.ignores_heap,
+					    .wraps_functions = options->wraps.functions.count ||
+							       options->wraps.prefixes.count,
 					    .stamps_are_cycles = cycles_are_trusted() };
 	if (!settings->sample_seed && getrandom(&settings->sample_seed, sizeof settings->sample_seed, 0) < 0)
 		return error_from_errno(errno, "cannot get random numbers");
@@ -161,6 +164,7 @@ struct error *collector_new(const struct venue *venue, const struct collector_op
 	batch_init(&collector->batch);
 	batch_set_threads(&collector->batch, (unsigned)options->recording.thread_count);
 	TRY(open_control(collector));
+	TRY(patch_desk_new(collector, &collector->patch_desk));
 	TRY(door_open(collector, &collector->door));
 	describe_run(collector);
 	*out = TAKE(collector);
@@ -179,6 +183,7 @@ void collector_free(struct collector *collector)
 	if (!collector)
 		return;
 	door_free(collector->door);
+	patch_desk_free(collector->patch_desk);
 	stop_workers(collector);
 	ARRAY_EACH(reader, &collector->readers)
 		reader_free(collector, *reader, false);
@@ -292,6 +297,7 @@ struct error *collector_run(struct collector *collector)
 	struct profile *known = collector->profile;
 	bury_departed(collector);
 	known->run.complete = check_completeness(collector);
+	patch_desk_conclude(collector->patch_desk);
 	if (collector->owner == OWNER_DONE && collector->last_message.exit != EXIT_UNKNOWN)
 		known->processes.items[1].exit = collector->last_message.exit;
 	known->run.exit = known->processes.items[1].exit;

@@ -1,6 +1,7 @@
 /// Records a process tree: drains its rings, keeps the books, and writes the profile.
 #pragma once
 
+#include "collect/patches/catalogue.h"
 #include "collect/venue.h"
 #include "profile/profile.h"
 #include "wire/program.h"
@@ -27,6 +28,7 @@ struct tracking {
 /// What users can choose.
 struct recording_options {
 	struct tracking tracking;
+	struct wrap_options wraps;
 	uint64_t sample_bytes; ///< 0 records every block.
 	uint64_t seed; ///< For sampling; 0 for a random one.
 	uint64_t max_stacks, max_processes; ///< Budgets; 0 for the defaults.

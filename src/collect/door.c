@@ -1,6 +1,7 @@
 #include "collect/door.h"
 
 #include "base/memory.h"
+#include "collect/patches/desk.h"
 #include "collect/state.h"
 
 #include <poll.h>
@@ -57,6 +58,11 @@ static bool answer(struct door *door, int fd)
 	ssize_t got = recv(fd, &hello, sizeof hello, 0);
 	if (got < 0 && errno == EAGAIN)
 		return false;
+	if (got == sizeof hello && hello.version == PATCH_HELLO_VERSION &&
+	    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && is_trusted(venue, &peer, &hello)) {
+		patch_desk_serve(door->collector->patch_desk, fd);
+		return true;
+	}
 	if (got == sizeof hello && hello.version == WIRE_VERSION &&
 	    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && is_trusted(venue, &peer, &hello))
 		welcome(venue, fd, peer.pid);

@@ -1,6 +1,6 @@
 #include "wire/handshake.h"
 
-#include "wire/shared.h"
+#include "wire/patch.h"
 
 #include <string.h>
 
@@ -64,7 +64,8 @@ static int receive_welcome(int fd, struct welcome *welcome)
 	return rights.header.cmsg_type == SCM_RIGHTS ? rights.fd : -1;
 }
 
-int handshake(const struct address *address, struct welcome *welcome)
+/// Returns the connection, or -1.
+static int say_hello(const struct address *address, uint32_t version)
 {
 	int fd = (int)SYSTEM(socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
 	if (fd < 0)
@@ -73,13 +74,45 @@ int handshake(const struct address *address, struct welcome *welcome)
 	SYSTEM(setsockopt, fd, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
 	SYSTEM(setsockopt, fd, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
 
-	struct hello hello = { .version = WIRE_VERSION };
+	struct hello hello = { .version = version };
 	memcpy(hello.token, address->token, TOKEN_LENGTH);
-	int shared = -1;
 	if ((connect_to(fd, address, true) || connect_to(fd, address, false)) &&
 	    peer_is_collector(fd, address) &&
 	    SYSTEM(sendto, fd, &hello, sizeof hello, MSG_NOSIGNAL) == sizeof hello)
-		shared = receive_welcome(fd, welcome);
+		return fd;
+	SYSTEM(close, fd);
+	return -1;
+}
+
+int handshake(const struct address *address, struct welcome *welcome)
+{
+	int fd = say_hello(address, WIRE_VERSION);
+	if (fd < 0)
+		return -1;
+	int shared = receive_welcome(fd, welcome);
 	SYSTEM(close, fd);
 	return shared;
+}
+
+bool handshake_for_patches(const struct address *address, int file, const struct patch_request *request,
+			   struct patch_answer *answer)
+{
+	int fd = say_hello(address, PATCH_HELLO_VERSION);
+	if (fd < 0)
+		return false;
+	struct {
+		struct cmsghdr header;
+		int fd;
+	} rights = { { .cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS },
+		     file };
+	struct iovec body = { (void *)request, sizeof *request };
+	struct msghdr message = { .msg_iov = &body,
+				  .msg_iovlen = 1,
+				  .msg_control = &rights,
+				  .msg_controllen = CMSG_LEN(sizeof(int)) };
+	long got = SYSTEM(sendmsg, fd, &message, MSG_NOSIGNAL);
+	while (got > 0 && (got = SYSTEM(recvfrom, fd, answer, sizeof *answer)) == -EINTR)
+		got = 1;
+	SYSTEM(close, fd);
+	return got > 0 && (size_t)got == sizeof answer->count + answer->count * sizeof(struct patch);
 }

@@ -155,6 +155,7 @@ enum blind_spot {
 	BLIND_SANITIZER, ///< A sanitizer's `operator new` is left alone.
 	BLIND_JUMP, ///< A signal handler jumped out of a hook.
 	BLIND_MODULE_LIMIT,
+	BLIND_UNPATCHED, ///< The file at `address` could not be examined, or its code could not be changed.
 	BLIND_SPOT_COUNT,
 };
 

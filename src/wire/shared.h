@@ -52,6 +52,7 @@ struct wire_settings {
 	bool wants_free_stacks;
 	uint32_t trackers; ///< A bit for each row of wire/trackers.h.
 	bool ignores_heap;
+	bool wraps_functions; ///< Agents ask for the patches of every file, and not only of the program.
 	bool stamps_are_cycles; ///< Otherwise they are nanoseconds of CLOCK_MONOTONIC.
 };
 

@@ -3,6 +3,7 @@
 #include "agent/hooks/heap.h"
 #include "agent/hooks/hooks.h"
 #include "agent/modules.h"
+#include "agent/patches/allocators.h"
 #include "agent/real.h"
 #include "agent/redirect.h"
 
@@ -75,7 +76,8 @@ static const struct redirection libc_rows[] = {
 
 void malloc_hooks_start(struct thread *self)
 {
-	if (objects_find(objects_first(), "malloc").object != objects_own())
+	if (!patched_allocators_start(self) &&
+	    objects_find(objects_first(), "malloc").object != objects_own())
 		writer_blind_spot(self, BLIND_OWN_MALLOC, 0);
 	struct link_map *library = objects_find(objects_first(), "gnu_get_libc_version").object;
 	if (!redirect(library, libc_rows, LENGTH(libc_rows)))

@@ -1,0 +1,152 @@
+#include "agent/patches/patch.h"
+
+#include "agent/modules.h"
+#include "agent/patches/arch.h"
+#include "agent/writer.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+
+/// All that one patch needs near its function.
+struct landing {
+	alignas(16) uint8_t stub[STUB_MAX_BYTES];
+	uint8_t moved[PATCH_MAX_CODE_BYTES];
+	struct patched patched;
+};
+
+int patch_open_file(const struct link_map *object)
+{
+	// That link holds even if the file has been replaced, but is the loader if that was run by hand.
+	long file = !object->l_name[0] && getauxval(AT_BASE)
+			    ? SYSTEM(openat, AT_FDCWD, "/proc/self/exe", O_RDONLY | O_CLOEXEC)
+			    : -1;
+	char *path = file < 0 ? guest_map(PATH_MAX) : NULL;
+	if (path) {
+		module_path(object, path);
+		file = SYSTEM(openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+		guest_unmap(path, PATH_MAX);
+	}
+	return (int)file;
+}
+
+struct patch_answer *patch_ask(int file, struct patch_request request)
+{
+	struct patch_answer *answer = file < 0 ? NULL : guest_map(sizeof *answer);
+	if (answer && handshake_for_patches(&agent.address, file, &request, answer))
+		return answer;
+	patch_answer_free(answer);
+	return NULL;
+}
+
+void patch_answer_free(struct patch_answer *answer)
+{
+	if (answer)
+		guest_unmap(answer, sizeof *answer);
+}
+
+/// Looks below the object only: above a program lies the room for its heap.
+static struct landing *map_near(const struct link_map *object, size_t size)
+{
+	size_t count;
+	const Elf64_Phdr *segment = object_segments(object, &count);
+	while (count && segment->p_type != PT_LOAD)
+		count--, segment++;
+	uintptr_t start = count ? (object->l_addr + segment->p_vaddr) & -guest_page_bytes() : 0;
+	for (uintptr_t gap = size; gap < start && gap < patch_reach_bytes / 2;
+	     gap += size + (gap / 8 & -guest_page_bytes())) {
+		void *memory = system_address(SYSTEM(mmap, start - gap, size, PROT_READ | PROT_WRITE,
+						     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+		if (!memory || start - (uintptr_t)memory < patch_reach_bytes / 2)
+			return memory;
+		guest_unmap(memory, size);
+	}
+	return NULL;
+}
+
+/// The file may not be the one that was loaded, and a debugger may have put a breakpoint there.
+static bool is_as_planned(const struct link_map *object, const struct patch *patch)
+{
+	uintptr_t entry = object->l_addr + patch->address;
+	const Elf64_Phdr *segment = object_segment_at(object, entry);
+	return segment && segment->p_flags == (PF_R | PF_X) &&
+	       memcmp((const void *)entry, patch->moved, patch->moved_bytes) == 0;
+}
+
+/// The code stays executable throughout, for the sake of other threads.
+static bool protect_entries(const struct link_map *object, const struct patch_answer *answer, int protection)
+{
+	bool done = true;
+	for (const struct patch *patch = answer->patches; patch < answer->patches + answer->count; patch++) {
+		uintptr_t entry = object->l_addr + patch->address, page = entry & -guest_page_bytes();
+		done &= SYSTEM(mprotect, page, entry + patch->moved_bytes - page, protection) == 0;
+	}
+	return done;
+}
+
+bool patch_apply(const struct link_map *object, const struct patch_answer *answer,
+		 struct patch_route (*route)(const struct patch *, const struct patched *, void *context),
+		 void *context)
+{
+	size_t size = (answer->count * sizeof(struct landing) + guest_page_bytes() - 1) & -guest_page_bytes();
+	struct landing *landings = map_near(object, size);
+	if (!landings)
+		return false;
+	bool ready = true;
+	for (size_t i = 0; ready && i < answer->count; i++) {
+		const struct patch *patch = &answer->patches[i];
+		struct landing *landing = &landings[i];
+		ready = is_as_planned(object, patch) &&
+			patch_write_moved(landing->moved, patch, object->l_addr);
+		landing->patched = (struct patched){ landing->moved, patch->shape };
+		patch_write_stub(landing->stub, route(patch, &landing->patched, context), &landing->patched);
+	}
+	__builtin___clear_cache((char *)landings, (char *)landings + size);
+	if (ready && SYSTEM(mprotect, landings, size, PROT_READ | PROT_EXEC) == 0) {
+		ready = protect_entries(object, answer, PROT_READ | PROT_WRITE | PROT_EXEC);
+		for (size_t i = 0; ready && i < answer->count; i++)
+			patch_write_jump((uint8_t *)(object->l_addr + answer->patches[i].address),
+					 landings[i].stub);
+		protect_entries(object, answer, PROT_READ | PROT_EXEC);
+		if (ready)
+			return true;
+	}
+	guest_unmap(landings, size);
+	return false;
+}
+
+struct plain_hook {
+	void *hook, *original;
+};
+
+static struct patch_route route_plainly(const struct patch *patch, const struct patched *patched,
+					void *context)
+{
+	(void)patch;
+	const struct plain_hook *plain = context;
+	memcpy(plain->original, &patched->original, sizeof patched->original);
+	return (struct patch_route){ plain->hook, ROUTE_PLAIN };
+}
+
+bool patch_entry(void *function, void *hook, void *original)
+{
+	const struct module *module = modules_find((uintptr_t)function);
+	if (!module)
+		return false;
+	int file = patch_open_file(module->object);
+	struct patch_answer *answer =
+		patch_ask(file, (struct patch_request){ (uintptr_t)function - module->object->l_addr });
+	SYSTEM(close, file);
+
+	bool is_explained = answer && !answer->count;
+	bool done =
+		answer && answer->count && answer->patches[0].is_conventional &&
+		patch_apply(module->object, answer, route_plainly, &(struct plain_hook){ hook, original });
+	patch_answer_free(answer);
+	if (!done)
+		memcpy(original, &function, sizeof function);
+	if (!done && !is_explained)
+		writer_blind_spot(thread_current, BLIND_UNPATCHED, (uintptr_t)function);
+	return done;
+}

@@ -1,0 +1,41 @@
+/// Hooks that see every call of a function, even those that pass no import: a jump is written over its
+/// first instructions. The collector decodes them, and notes in the profile why it refuses a patch.
+///
+/// Callers are inside their thread's guard, and between records. No other thread may be within the
+/// function's first instructions, so patch a library before it is used. A patch stays for good.
+#pragma once
+
+#include "agent/objects.h"
+#include "wire/patch.h"
+
+/// Makes every call of `function`, which has a symbol in a loaded file, a call of `hook`. `original` points
+/// to a function pointer, which gets what `function` was before the hook can be called. The hook may
+/// change the registers that the ABI allows, so a function that calls nothing outside its file is refused.
+/// False if the code was left alone. Takes some milliseconds the first time that a file is asked about.
+bool patch_entry(void *function, void *hook, void *original);
+
+/// What a hook knows of the function that it stands for.
+struct patched {
+	void *original;
+	struct call_shape shape;
+};
+
+/// Where a patched function's calls go.
+struct patch_route {
+	void *hook;
+	enum {
+		ROUTE_PLAIN,
+		ROUTE_SIXTH_ARGUMENT, ///< The `struct patched` takes the place of that argument.
+		ROUTE_PRESERVING, ///< For `preserving_hook`.
+	} kind;
+};
+
+/// Opens the object's file, or gives a negative number.
+int patch_open_file(const struct link_map *object);
+/// NULL if the collector gave no answer.
+struct patch_answer *patch_ask(int file, struct patch_request request);
+void patch_answer_free(struct patch_answer *answer);
+/// Applies all of the patches, or none. `route` is called for each before any takes effect.
+bool patch_apply(const struct link_map *object, const struct patch_answer *answer,
+		 struct patch_route (*route)(const struct patch *, const struct patched *, void *context),
+		 void *context);

@@ -1,0 +1,184 @@
+#include "collect/patches/catalogue.h"
+
+#include "base/memory.h"
+#include "wire/record.h"
+
+#include <string.h>
+
+struct row {
+	const char *name;
+	struct call_shape shape;
+};
+
+// clang-format off
+#define ALLOCATES(size, entry) { CALL_ALLOCATES, 0, size, NO_ARGUMENT, ENTRY_##entry }
+#define ALLOCATES_PRODUCT(count, entry) { CALL_ALLOCATES, 0, (count) + 1, count, ENTRY_##entry }
+#define RESIZES(block, size, entry) { CALL_RESIZES, block, size, NO_ARGUMENT, ENTRY_##entry }
+#define RESIZES_PRODUCT(entry) { CALL_RESIZES, 0, 2, 1, ENTRY_##entry }
+#define FREES { CALL_FREES, 0, 0, NO_ARGUMENT, 0 }
+
+/// These are the types of --wrap too.
+static const struct row standard[] = {
+	{ "malloc", ALLOCATES(0, MALLOC) }, { "free", FREES }, { "calloc", ALLOCATES_PRODUCT(0, CALLOC) },
+	{ "realloc", RESIZES(0, 1, REALLOC) }, { "reallocarray", RESIZES_PRODUCT(REALLOCARRAY) },
+	{ "posix_memalign", { CALL_ALLOCATES_INTO, 0, 2, NO_ARGUMENT, ENTRY_POSIX_MEMALIGN } },
+	{ "aligned_alloc", ALLOCATES(1, ALIGNED_ALLOC) }, { "memalign", ALLOCATES(1, MEMALIGN) },
+	{ "valloc", ALLOCATES(0, VALLOC) }, { "pvalloc", ALLOCATES(0, PVALLOC) }, { 0 },
+};
+
+static const struct row jemalloc[] = {
+	{ "mallocx", ALLOCATES(0, MALLOCX) }, { "rallocx", RESIZES(0, 1, RALLOCX) },
+	{ "xallocx", { CALL_RESIZES_IN_PLACE, 0, 1, NO_ARGUMENT, ENTRY_XALLOCX } },
+	{ "dallocx", FREES }, { "sdallocx", FREES }, { "free_sized", FREES }, { "free_aligned_sized", FREES },
+	{ "cfree", FREES }, { 0 },
+};
+
+static const struct row mimalloc[] = {
+	{ "zalloc", ALLOCATES(0, MIMALLOC) }, { "mallocn", ALLOCATES_PRODUCT(0, MIMALLOC) },
+	{ "malloc_small", ALLOCATES(0, MIMALLOC) }, { "zalloc_small", ALLOCATES(0, MIMALLOC) },
+	{ "malloc_aligned", ALLOCATES(0, MIMALLOC) }, { "zalloc_aligned", ALLOCATES(0, MIMALLOC) },
+	{ "malloc_aligned_at", ALLOCATES(0, MIMALLOC) }, { "zalloc_aligned_at", ALLOCATES(0, MIMALLOC) },
+	{ "calloc_aligned", ALLOCATES_PRODUCT(0, MIMALLOC) }, { "new", ALLOCATES(0, NEW) },
+	{ "new_nothrow", ALLOCATES(0, NEW) }, { "new_aligned", ALLOCATES(0, NEW) },
+	{ "new_aligned_nothrow", ALLOCATES(0, NEW) }, { "new_n", ALLOCATES_PRODUCT(0, NEW) },
+	{ "heap_malloc", ALLOCATES(1, MIMALLOC) }, { "heap_zalloc", ALLOCATES(1, MIMALLOC) },
+	{ "heap_calloc", ALLOCATES_PRODUCT(1, MIMALLOC) }, { "heap_malloc_aligned", ALLOCATES(1, MIMALLOC) },
+	{ "rezalloc", RESIZES(0, 1, MIMALLOC) }, { "realloc_aligned", RESIZES(0, 1, MIMALLOC) },
+	{ "heap_realloc", RESIZES(1, 2, MIMALLOC) }, { "reallocn", RESIZES_PRODUCT(MIMALLOC) },
+	{ "recalloc", RESIZES_PRODUCT(MIMALLOC) }, { "free_size", FREES }, { "free_aligned", FREES },
+	{ "free_size_aligned", FREES }, { "cfree", FREES }, { 0 },
+};
+
+static const struct row tcmalloc[] = {
+	{ "malloc_skip_new_handler", ALLOCATES(0, TCMALLOC) }, { "free_sized", FREES }, { "cfree", FREES }, { 0 },
+};
+
+#define NEW_FORMS(kind, entry) \
+	{ kind "m", ALLOCATES(0, entry) }, { kind "mRKSt9nothrow_t", ALLOCATES(0, entry) }, \
+	{ kind "mSt11align_val_t", ALLOCATES(0, entry) }, { kind "mSt11align_val_tRKSt9nothrow_t", ALLOCATES(0, entry) }
+#define DELETE_FORMS(kind) \
+	{ kind "Pv", FREES }, { kind "Pvm", FREES }, { kind "PvRKSt9nothrow_t", FREES }, \
+	{ kind "PvSt11align_val_t", FREES }, { kind "PvmSt11align_val_t", FREES }, \
+	{ kind "PvSt11align_val_tRKSt9nothrow_t", FREES }
+static const struct row new_operators[] = { NEW_FORMS("w", NEW), NEW_FORMS("a", NEW_ARRAY), { 0 } };
+static const struct row delete_operators[] = { DELETE_FORMS("l"), DELETE_FORMS("a"), { 0 } };
+
+static const struct row rust[] = {
+	{ "alloc", ALLOCATES(0, MALLOC) }, { "alloc_zeroed", ALLOCATES(0, CALLOC) },
+	{ "realloc", RESIZES(0, 3, REALLOC) }, { "dealloc", FREES }, { 0 },
+};
+
+static const struct {
+	const char *prefix;
+	enum function_family family;
+	const struct row *tables[2];
+} prefixes[] = {
+	{ "", FAMILY_LIBC, { standard, jemalloc } },
+	{ "je_", FAMILY_JEMALLOC, { standard, jemalloc } },
+	{ "_rjem_", FAMILY_TIKV_JEMALLOC, { standard, jemalloc } },
+	{ "mi_", FAMILY_MIMALLOC, { standard, mimalloc } },
+	{ "tc_", FAMILY_TCMALLOC, { standard, tcmalloc } },
+	{ "_Zn", FAMILY_OPERATORS, { new_operators } },
+	{ "_Zd", FAMILY_OPERATORS, { delete_operators } },
+	{ "__rust_", FAMILY_RUST, { rust } },
+};
+// clang-format on
+
+static const struct row *row_named(const struct row *rows, const char *name)
+{
+	for (; rows && rows->name; rows++)
+		if (*rows->name == *name && strcmp(rows->name, name) == 0)
+			return rows;
+	return NULL;
+}
+
+const char *catalogue_plain_name(const char *symbol)
+{
+	static const char crate[] = "_7___rustc";
+	const char *name = strncmp(symbol, "_RNvC", 5) == 0 ? strstr(symbol, crate) : NULL;
+	if (!name)
+		return symbol;
+	name += strlen(crate);
+	name += strspn(name, "0123456789");
+	return name + (*name == '_');
+}
+
+bool catalogue_find(const char *symbol, enum function_family *family, struct call_shape *shape)
+{
+	for (size_t i = 0; i < LENGTH(prefixes); i++) {
+		const char *name = symbol, *prefix = prefixes[i].prefix;
+		while (*prefix && *prefix == *name)
+			prefix++, name++;
+		if (*prefix)
+			continue;
+		const struct row *row = row_named(prefixes[i].tables[0], name);
+		if (row || (row = row_named(prefixes[i].tables[1], name))) {
+			*family = prefixes[i].family;
+			*shape = row->shape;
+			return true;
+		}
+	}
+	return false;
+}
+
+static struct error *add_wrap(struct wraps *wraps, const char *prefix, const char *name,
+			      const struct row *type)
+{
+	SCOPED(memory) char *symbol = string_format("%s%s", prefix, name);
+	ARRAY_EACH(known, wraps)
+		if (strcmp(known->symbol, symbol) == 0)
+			return memcmp(&known->shape, &type->shape, sizeof type->shape) == 0
+				       ? NULL
+				       : error_new("--wrap: '%s' is given with two types", symbol);
+	if (wraps->count == PATCH_MAX_COUNT)
+		return error_new("--wrap: at most %d functions can be wrapped", PATCH_MAX_COUNT);
+	array_add(wraps, { TAKE(symbol), type->shape, strlen(prefix) });
+	return NULL;
+}
+
+static struct error *parse_function(char *text, struct wraps *wraps)
+{
+	char *symbol = strchr(text, ':');
+	if (!symbol || !symbol[1])
+		return error_new("--wrap: '%s' is not TYPE:SYMBOL, such as malloc:pool_get", text);
+	*symbol++ = '\0';
+	const struct row *type = row_named(standard, text);
+	if (!type)
+		return error_new(
+			"--wrap: '%s' is not a type; use malloc, free, calloc, realloc, reallocarray, "
+			"posix_memalign, aligned_alloc, memalign, valloc or pvalloc",
+			text);
+	return add_wrap(wraps, "", symbol, type);
+}
+
+static struct error *parse_prefix(char *text, struct wraps *wraps)
+{
+	for (const struct row *type = standard; type->name; type++)
+		TRY(add_wrap(wraps, text, type->name, type));
+	return NULL;
+}
+
+static struct error *parse_list(const struct text_list *list, struct error *(*parse)(char *, struct wraps *),
+				struct wraps *wraps)
+{
+	ARRAY_EACH(given, list) {
+		SCOPED(memory) char *copy = string_copy(*given);
+		for (char *rest = copy, *item; (item = strsep(&rest, ", \t"));)
+			if (*item)
+				TRY(parse(item, wraps));
+	}
+	return NULL;
+}
+
+struct error *wraps_parse(const struct wrap_options *options, struct wraps *wraps)
+{
+	TRY(parse_list(&options->functions, parse_function, wraps));
+	return parse_list(&options->prefixes, parse_prefix, wraps);
+}
+
+void drop_wraps(struct wraps *wraps)
+{
+	ARRAY_EACH(wrap, wraps)
+		free(wrap->symbol);
+	array_free(wraps);
+}
