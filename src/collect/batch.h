@@ -38,6 +38,9 @@ static inline void batch_enter(struct batch *batch, struct books *books)
 		batch_enter_events(batch, books);
 }
 
+/// Puts the event's block in its table or takes it out, and sets `gone`.
+void event_change_table(struct event *event, const struct calendar *calendar);
+
 static inline bool event_allocates(const struct event *event)
 {
 	_Static_assert(RECORD_ALLOC % 2 == 1 && RECORD_RESIZED % 2 == 1 && RECORD_FREE % 2 == 0 &&

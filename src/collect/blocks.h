@@ -86,12 +86,15 @@ ALWAYS_INLINE void block_bury(struct actor actor, unsigned resource, uint64_t id
 		      books_weigh(account, id, block));
 }
 
+ALWAYS_INLINE struct block block_born_now(const struct books *books, uint64_t size, uint32_t site)
+{
+	return (struct block){ size & BLOCK_MAX_BYTES, books->calendar.now_us, site, books->calendar.slot };
+}
+
 ALWAYS_INLINE struct block block_allocated(struct actor actor, unsigned resource, uint64_t id, uint64_t size,
 					   uint32_t site)
 {
-	struct block block = { size & BLOCK_MAX_BYTES, actor.books->calendar.now_us, site,
-			       actor.books->calendar.slot },
-		     old;
+	struct block block = block_born_now(actor.books, size, site), old;
 	if (live_table_put(image_table(actor.image, resource), id, block, &old))
 		block_contradicted(actor, resource, id, old);
 	block_count_birth(actor, resource, id, block);

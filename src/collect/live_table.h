@@ -150,48 +150,61 @@ static inline struct block live_unpack(struct live_entry entry)
 			       (uint32_t)(entry.low >> 42), entry.high >> 6 & 0x3fff };
 }
 
-/// Starts loading what a put or take at `address` will need.
-static inline void live_table_prefetch(const struct live_table *table, uint64_t address)
+/// Where an address belongs. It holds until the next slow put or take on the table.
+struct live_place {
+	struct region *region;
+	struct bucket *bucket; ///< NULL if only the slow functions can deal with the address.
+};
+
+/// Also starts loading the bucket.
+static inline struct live_place live_table_place(const struct live_table *table, uint64_t address)
 {
-	const struct region *region = live_region(table, address);
-	const char *bucket = region ? (const char *)live_bucket(region, live_tag(address)) : NULL;
+	struct region *region = live_region(table, address);
+	if (__builtin_expect(!region || !region->buckets || region->shared, 0))
+		return (struct live_place){ 0 };
+	struct bucket *bucket = live_bucket(region, live_tag(address));
 	__builtin_prefetch(bucket);
-	__builtin_prefetch((const void *)((uintptr_t)bucket + sizeof(struct bucket) / 2));
+	__builtin_prefetch(&bucket->entries[BUCKET_ENTRIES - 1]);
+	return (struct live_place){ region, bucket };
+}
+
+/// These two do the usual case, and are false, with nothing changed, for any other.
+static inline bool live_place_put(struct live_place place, uint64_t address, struct block block)
+{
+	struct bucket *bucket = place.bucket;
+	if (__builtin_expect(!bucket || place.region->count >= place.region->limit, 0))
+		return false;
+	unsigned free = bucket_match(bucket, 0);
+	if (__builtin_expect(!free || bucket_match(bucket, live_tag(address)) | bucket->overflow_count, 0))
+		return false;
+	bucket->tags[first_match(free)] = live_tag(address);
+	bucket->entries[first_match(free)] = live_pack(block);
+	place.region->count++;
+	return true;
+}
+
+static inline bool live_place_take(struct live_place place, uint64_t address, struct block *out)
+{
+	unsigned matches = place.bucket ? bucket_match(place.bucket, live_tag(address)) : 0;
+	if (__builtin_expect(!matches, 0))
+		return false;
+	place.bucket->tags[first_match(matches)] = 0;
+	*out = live_unpack(place.bucket->entries[first_match(matches)]);
+	place.region->count--;
+	return true;
 }
 
 /// True is a contradiction: a block was live there already, and has been moved to `*replaced`.
-static inline __attribute__((always_inline)) bool live_table_put(struct live_table *table, uint64_t address,
-								 struct block block, struct block *replaced)
+static inline bool live_table_put(struct live_table *table, uint64_t address, struct block block,
+				  struct block *replaced)
 {
-	struct region *region = live_region(table, address);
-	if (__builtin_expect(region && region->count < region->limit && !region->shared, 1)) {
-		uint16_t tag = live_tag(address);
-		struct bucket *bucket = live_bucket(region, tag);
-		unsigned free = bucket_match(bucket, 0);
-		if (__builtin_expect(free && !(bucket_match(bucket, tag) | bucket->overflow_count), 1)) {
-			bucket->tags[first_match(free)] = tag;
-			bucket->entries[first_match(free)] = live_pack(block);
-			region->count++;
-			return false;
-		}
-	}
-	return live_table_put_slowly(table, address, live_pack(block), replaced);
+	return !live_place_put(live_table_place(table, address), address, block) &&
+	       live_table_put_slowly(table, address, live_pack(block), replaced);
 }
 
 /// Moves the block at `address` to `*out`. False is normal for a block older than the recording.
-static inline __attribute__((always_inline)) bool live_table_take(struct live_table *table, uint64_t address,
-								  struct block *out)
+static inline bool live_table_take(struct live_table *table, uint64_t address, struct block *out)
 {
-	struct region *region = live_region(table, address);
-	if (__builtin_expect(region && region->count && !region->shared, 1)) {
-		struct bucket *bucket = live_bucket(region, live_tag(address));
-		unsigned matches = bucket_match(bucket, live_tag(address));
-		if (__builtin_expect(matches != 0, 1)) {
-			bucket->tags[first_match(matches)] = 0;
-			*out = live_unpack(bucket->entries[first_match(matches)]);
-			region->count--;
-			return true;
-		}
-	}
-	return live_table_take_slowly(table, address, out);
+	return live_place_take(live_table_place(table, address), address, out) ||
+	       live_table_take_slowly(table, address, out);
 }

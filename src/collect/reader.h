@@ -49,13 +49,3 @@ static inline void reader_begin_resize(struct reader *reader, uint64_t address, 
 	reader->resizing = old;
 	reader->resizing_address = address;
 }
-
-ALWAYS_INLINE void event_change_table(struct event *event, const struct calendar *calendar)
-{
-	struct live_table *table = &event->reader->actor.image->heap;
-	event->gone.site = 0;
-	if (event_allocates(event))
-		live_table_put(table, event->address, event_block(event, calendar), &event->gone);
-	else
-		live_table_take(table, event->address, &event->gone);
-}

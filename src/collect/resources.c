@@ -74,7 +74,7 @@ static void read_created(const struct resource_event *event)
 	uint32_t traits = event->collector->resource_types.traits[resource];
 	uint64_t size = traits & RESOURCE_SIZED ? record->size : 1;
 	if (traits & RESOURCE_FLEETING) {
-		struct block block = { size & BLOCK_MAX_BYTES, actor.books->calendar.now_us, site };
+		struct block block = block_born_now(actor.books, size, site);
 		block_count_birth(actor, resource, record->id, block);
 		block_release(actor, resource, record->id, block);
 		block_bury(actor, resource, record->id, block);

@@ -113,7 +113,7 @@ static void change_tables(struct shard *shard)
 	for (size_t i = 0; i < shard->events.count; i++) {
 		const struct event *ahead =
 			&events[shard->events.items[LESSER(i + LOOKAHEAD, shard->events.count - 1)]];
-		live_table_prefetch(&ahead->reader->actor.image->heap, ahead->address);
+		live_table_place(&ahead->reader->actor.image->heap, ahead->address);
 		event_change_table(&events[shard->events.items[i]], &books->calendar);
 	}
 	ARRAY_EACH(index, &shard->events) {
