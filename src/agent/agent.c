@@ -8,6 +8,7 @@
 #include "agent/modules.h"
 #include "agent/real.h"
 #include "agent/resources/tracker.h"
+#include "agent/runtimes/runtimes.h"
 #include "agent/sampler.h"
 #include "agent/writer.h"
 
@@ -115,6 +116,7 @@ static void restart_after_fork(void)
 	threads_after_fork();
 	modules_after_fork();
 	sampler_after_fork();
+	runtimes_after_fork();
 }
 
 bool agent_prepare(bool *must_announce)

@@ -6,6 +6,10 @@
 #include "wire/handshake.h"
 #include "wire/shared.h"
 
+/// Set in `code_version` once a runtime has frames of its own, and in no thread's copy of it. So every
+/// site then takes the slow path, which leads to runtimes/scripts.h.
+#define CODE_HAS_SCRIPTS (UINT32_C(1) << 31)
+
 struct agent {
 	/// These two point into the control page while recording. They are never NULL.
 	const _Atomic uint32_t *mode;

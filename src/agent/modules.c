@@ -1,5 +1,6 @@
 #include "agent/modules.h"
 
+#include "agent/runtimes/runtimes.h"
 #include "agent/writer.h"
 
 #include <fcntl.h>
@@ -237,6 +238,7 @@ struct module *modules_find(uintptr_t address)
 	if (module == modules + module_count)
 		module = add_module(object);
 	lock_release(&lock);
+	runtimes_notice(object);
 	return module;
 }
 
@@ -249,6 +251,7 @@ void modules_loader_freed(const void *block)
 		rules_forget(module->start, module_end);
 		writer_tell(RECORD_UNLOAD, &(struct unload_record){ module->start },
 			    sizeof(struct unload_record));
+		runtimes_unloaded(module->object);
 		module->end = 0;
 		agent.code_version++;
 	}

@@ -23,6 +23,10 @@ uint32_t site_walk(struct thread *self, union site_kind kind, uintptr_t pc, uint
 /// Makes the running stack the latest that the collector knows of this thread, without making a site of it.
 void site_send_stack(struct thread *self, struct caller caller);
 
+/// Sends a stack of `depth` words, outermost first, that shares `kept_depth` with the previous one.
+void site_send_words(struct thread *self, union site_kind kind, uint32_t slot, const uint64_t *words,
+		     uint32_t kept_depth, uint32_t depth);
+
 static INLINE uint32_t site_slot(struct thread *self, union site_kind kind, struct caller caller)
 {
 	uint32_t slot;

@@ -2,6 +2,7 @@
 
 #include "agent/channel.h"
 #include "agent/real.h"
+#include "agent/runtimes/scripts.h"
 #include "agent/sampler.h"
 #include "agent/writer.h"
 
@@ -38,7 +39,9 @@ static bool is_in_hook(const struct thread *self)
 
 void thread_forget_stacks(struct thread *self)
 {
-	self->code_version = agent.code_version;
+	self->code_version = agent.code_version & ~CODE_HAS_SCRIPTS;
+	if (self->scripts)
+		scripts_forget(self->scripts);
 	if (self->stack.capacity)
 		memset(self->site_hashes, 0, sizeof self->site_hashes);
 	stack_reset(&self->stack);

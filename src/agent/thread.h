@@ -30,6 +30,8 @@ struct thread {
 	_Atomic int32_t tid; ///< 0 if it must never be given away; -1 if it is free.
 	struct thread *next;
 
+	struct scripts *scripts; ///< NULL until the process has a runtime.
+
 	struct stack stack;
 	/// The hash of the stack, and of all else, that the collector knows by each slot.
 	uint64_t site_hashes[SITE_SLOT_COUNT];

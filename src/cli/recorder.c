@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "cli/runtime_options.h"
 #include "cli/tracking.h"
 
 #include <errno.h>
@@ -37,6 +38,12 @@ static const struct option_spec options[] = {
 	  OPTION_SIZE, FIELD(recording.sample_bytes) },
 	{ "seed", 0, NULL, "make --sample choose the same blocks in every run of a deterministic program",
 	  OPTION_COUNT, FIELD(recording.seed) },
+	{ "runtimes", 0, "LIST",
+	  "the language runtimes to look into: auto (the default), none, or some of python, r, julia and jit",
+	  OPTION_CUSTOM, FIELD(recording.runtimes_off), .parse = parse_runtimes },
+	{ "python-domains", 0, "LIST",
+	  "the allocators of Python to record: all (the default), none, or some of raw, mem and object",
+	  OPTION_CUSTOM, FIELD(recording.runtimes_off), .parse = parse_python_domains },
 	{ "max-stacks", 0, NULL,
 	  "past this many distinct stacks, merge the smallest into their callers (default: 2,097,152)",
 	  OPTION_COUNT, FIELD(recording.max_stacks) },

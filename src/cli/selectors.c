@@ -14,6 +14,8 @@
 		.offset = offsetof(struct selectors, field), .help = (text) \
 	}
 
+static const char *const frame_choices[] = { "mixed", "native", "script", "all", NULL };
+
 static const struct option_spec options[] = {
 	SELECTOR("metric", "NAME", OPTION_TEXT, selection.metric,
 		 "peak, live, unfreed, calls, bytes or temporary (default: peak, or live if a moment is "
@@ -33,6 +35,14 @@ static const struct option_spec options[] = {
 		 "charge what this function allocates to its caller; * stands for any text"),
 	SELECTOR("fold-recursion", NULL, OPTION_FLAG, stacks.fold_recursion,
 		 "show each function at most once in a stack"),
+	{ .name = "frames",
+	  .help = "which frames of Python, R and Julia programs to show; mixed, the default, leaves out only "
+		  "the interpreter's own",
+	  .kind = OPTION_CHOICE,
+	  .offset = offsetof(struct selectors, stacks.frames),
+	  .choices = frame_choices },
+	SELECTOR("fold-imports", NULL, OPTION_FLAG, stacks.fold_imports,
+		 "charge all that loading a module or package allocates to the line that asked for it"),
 	{ 0 },
 };
 

@@ -51,6 +51,17 @@ static const struct wording blind_spots[BLIND_SPOT_COUNT] = {
 	[BLIND_UNPATCHED] = { "unpatched",
 			      "The code of %s could not be read or changed, so calls of an allocator "
 			      "within it were not seen." },
+	[BLIND_PYTHON] = { "python",
+			   "The Python in %s is not CPython 3.9 to 3.14 as we know it. Its functions "
+			   "are in no stack, and its small objects may be missing." },
+	[BLIND_R] = { "r", "The R in %s is not R 4.2 to 4.6 as we know it. Its functions are in no stack." },
+	[BLIND_JULIA] = { "julia", "The Julia in %s is not Julia 1.10 or later as we know it. Its pooled "
+				   "objects were not recorded." },
+	[BLIND_R_LINES] = { "r_lines",
+			    "%s kept no line numbers of R code; source(FILE, keep.source = TRUE) does." },
+	[BLIND_JULIA_INNER] = { "julia_inner",
+				"In %s, small strings, arrays and boxes that Julia's runtime made "
+				"were not recorded: its allocator could not be patched." },
 	[BLIND_MODULE_LIMIT] = { "module_limit", "%s has over 4,096 libraries on its stacks. Frames in the "
 						 "later ones have no names, and may be truncated." },
 };

@@ -1,6 +1,7 @@
 #include "collect/code_map.h"
 
 #include "base/memory.h"
+#include "collect/script_frames.h"
 #include "collect/state.h"
 
 #include <fcntl.h>
@@ -140,6 +141,7 @@ static uint32_t native_frame(struct collector *collector, const struct image *im
 uint32_t code_map_new_frame(struct collector *collector, struct image *image, uint64_t word)
 {
 	uint32_t frame = word == FRAME_WORD_TRUNCATED ? code_map_special_frame(collector, FRAME_TRUNCATED)
+			 : word & FRAME_WORD_SCRIPT   ? script_frames_find(collector, word)
 						      : native_frame(collector, image, word - 1);
 	map_put(&image->frames, word, frame);
 	return frame;
@@ -149,5 +151,6 @@ void code_map_free(struct code_map *map)
 {
 	map_free(&map->modules);
 	map_free(&map->frames);
+	map_free(&map->script_frames);
 	string_pool_free(&map->identities);
 }

@@ -10,6 +10,7 @@ struct code_map {
 	struct map modules; ///< From the text of a module's identity.
 	struct string_pool identities;
 	struct map frames;
+	struct map script_frames; ///< From the word of a RECORD_SCRIPT_FRAME.
 };
 
 void code_map_free(struct code_map *map);

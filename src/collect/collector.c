@@ -99,6 +99,7 @@ static struct error *open_control(struct collector *collector)
 	struct wire_settings *settings = &collector->settings;
 	*settings = (struct wire_settings){ .sample_bytes = options->sample_bytes,
 					    .sample_seed = options->seed,
+					    .runtimes_off = options->runtimes_off,
 					    .trackers = options->tracking.trackers,
 					    .ignores_heap = options->tracking.ignores_heap,
 					    .wraps_functions = options->wraps.functions.count ||

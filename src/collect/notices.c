@@ -5,6 +5,7 @@
 #include "collect/blind_spots.h"
 #include "collect/contexts.h"
 #include "collect/resources.h"
+#include "collect/script_frames.h"
 
 #include <string.h>
 
@@ -60,6 +61,11 @@ static void read_module(const struct notice *notice)
 {
 	const struct module_record *record = notice->body;
 	code_map_load(notice->collector, notice->image, record, record->path);
+}
+
+static void read_script_frame(const struct notice *notice)
+{
+	script_frames_add(notice->collector, notice->body, notice->bytes);
 }
 
 static void read_unload(const struct notice *notice)
@@ -169,6 +175,7 @@ static const struct {
 	[RECORD_START] = { read_start, offsetof(struct start_record, executable) },
 	[RECORD_COMMAND] = { read_command, 0 },
 	[RECORD_MODULE] = { read_module, offsetof(struct module_record, path) },
+	[RECORD_SCRIPT_FRAME] = { read_script_frame, sizeof(struct script_frame_record) },
 	[RECORD_UNLOAD] = { read_unload, sizeof(struct unload_record) },
 	[RECORD_FORK] = { read_fork, sizeof(struct fork_record) },
 	[RECORD_EXEC] = { read_exec, sizeof(struct exec_record) },

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "collect/budget.h"
 #include "collect/notices.h"
+#include "collect/script_frames.h"
 
 #include <sys/mman.h>
 
@@ -105,7 +106,7 @@ static uint32_t origin_of(struct collector *collector, struct reader *reader, st
 				 .context = reader->context,
 				 .entry = collector->entry_names[record.entry],
 				 .resource = record.resource,
-				 .sample_bytes = known ? (uint32_t)collector->settings.sample_bytes : 0 });
+				 .sample_bytes = known ? entry_sample_bytes(collector, record.entry) : 0 });
 	return known ? (*known = origin) : origin;
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "query/labels.h"
+#include "query/languages.h"
 
 static const struct frame_labels *labels_of(const struct stacks *stacks, uint32_t node)
 {
@@ -35,6 +36,7 @@ struct stacks *stacks_new(const struct profile *profile, const struct stack_opti
 	stacks->nodes = profile->nodes.items;
 	stacks->node_count = profile->nodes.count;
 	labels_choose(stacks, options);
+	languages_fold(stacks, options);
 	if (options->fold_recursion)
 		recursion_fold(stacks);
 
@@ -57,6 +59,7 @@ void stacks_free(struct stacks *stacks)
 	array_free(&stacks->folded_nodes);
 	free(stacks->folded_node_of);
 	free(stacks->own_nodes);
+	free(stacks->script_nodes);
 	string_pool_free(&stacks->made_names);
 	free(stacks);
 }

@@ -3,11 +3,21 @@
 
 #include "profile/profile.h"
 
+/// Which frames of a language runtime are shown.
+enum frame_choice {
+	FRAMES_MIXED, ///< Script and native frames, but not the interpreter's own.
+	FRAMES_NATIVE,
+	FRAMES_SCRIPT, ///< Only script frames, in the stacks that have any.
+	FRAMES_ALL,
+};
+
 struct stack_options {
 	/// More wrappers: function names, in which `*` stands for any text.
 	struct text_list alloc_functions;
 	/// When a function recurs, drop its earlier call and everything in between.
 	bool fold_recursion;
+	enum frame_choice frames;
+	bool fold_imports; ///< End each stack where it starts to load a module or a package.
 };
 
 enum label_flag {
@@ -61,6 +71,7 @@ struct stacks {
 	ARRAY(struct node) folded_nodes;
 	uint32_t *folded_node_of;
 	uint32_t *own_nodes;
+	struct node *script_nodes;
 	struct string_pool made_names;
 };
 

@@ -39,6 +39,7 @@ enum record_type {
 	RECORD_CREATED,
 	RECORD_RELEASED,
 	RECORD_ATTEMPT,
+	RECORD_SCRIPT_FRAME, ///< In runtimes.h.
 	RECORD_TYPE_COUNT,
 };
 
@@ -65,7 +66,9 @@ static inline uint64_t record_word(enum record_type type, uint64_t argument)
 	X(POSIX_MEMALIGN, "posix_memalign") X(ALIGNED_ALLOC, "aligned_alloc") X(MEMALIGN, "memalign") \
 	X(VALLOC, "valloc") X(PVALLOC, "pvalloc") X(NEW, "operator new") X(NEW_ARRAY, "operator new[]") \
 	X(MALLOCX, "mallocx") X(RALLOCX, "rallocx") X(XALLOCX, "xallocx") \
-	X(TCMALLOC, "tc_malloc") X(MIMALLOC, "mi_malloc")
+	X(TCMALLOC, "tc_malloc") X(MIMALLOC, "mi_malloc") \
+	X(PYTHON_RAW, "PyMem_RawMalloc") X(PYTHON_MEM, "PyMem_Malloc") X(PYTHON_OBJECT, "PyObject_Malloc") \
+	X(R_VECTOR, "Rf_allocVector") X(R_NODE, "Rf_cons") X(JULIA_OBJECT, "jl_gc_alloc")
 // clang-format on
 
 enum entry_point {
@@ -156,6 +159,11 @@ enum blind_spot {
 	BLIND_JUMP, ///< A signal handler jumped out of a hook.
 	BLIND_MODULE_LIMIT,
 	BLIND_UNPATCHED, ///< The file at `address` could not be examined, or its code could not be changed.
+	BLIND_PYTHON, ///< This and the next two: the runtime is of no kind that the agent can read.
+	BLIND_R,
+	BLIND_JULIA,
+	BLIND_R_LINES,
+	BLIND_JULIA_INNER, ///< The allocator that Julia's runtime calls for itself could not be hooked.
 	BLIND_SPOT_COUNT,
 };
 

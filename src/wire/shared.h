@@ -51,6 +51,7 @@ struct wire_settings {
 	uint8_t toggle_signal, snapshot_signal; ///< 0 for none.
 	bool wants_free_stacks;
 	uint32_t trackers; ///< A bit for each row of wire/trackers.h.
+	uint32_t runtimes_off; ///< Bits of `enum runtime_part`.
 	bool ignores_heap;
 	bool wraps_functions; ///< Agents ask for the patches of every file, and not only of the program.
 	bool stamps_are_cycles; ///< Otherwise they are nanoseconds of CLOCK_MONOTONIC.

@@ -2,6 +2,7 @@
 #include "agent/hooks/hooks.h"
 #include "agent/real.h"
 #include "agent/resources/tracker.h"
+#include "agent/runtimes/runtimes.h"
 #include "agent/writer.h"
 
 #include <pthread.h>
@@ -86,6 +87,7 @@ __attribute__((constructor)) static void start(int count, char **arguments)
 	if (!self)
 		return;
 	tell_command(self, count, arguments);
+	runtimes_start();
 	int (*at_fork)(void (*)(void), void (*)(void), void (*)(void), void *) =
 		objects_next("__register_atfork");
 	int (*at_exit)(void (*)(int, void *), void *) = objects_next("on_exit");

@@ -1,0 +1,327 @@
+/// Finds CPython, and follows the frames of the running thread.
+#include "agent/runtimes/python.h"
+
+#include <string.h>
+
+enum {
+	CODE_EPOCH_BITS = 13,
+	READER_STRIPE_BITS = 4,
+	/// So many lists of frames are read with a probe before each step, which proves the layout.
+	PROBED_WALKS = 8,
+	MAX_WAIT_PAUSES = 50000,
+};
+
+struct python python;
+
+static const void *(*thread_state)(void);
+static int (*is_finalizing)(void);
+static void (*real_code_dealloc)(void *code);
+static uintptr_t code_start, code_bytes, loop_start, loop_bytes;
+
+/// From the first thread state until finalising. Otherwise the library may be gone, and is not called.
+static atomic_bool is_running;
+static _Atomic int probed_walks;
+
+/// By a hash of a code object's address. Odd once such an object is named, and raised when one is freed.
+static _Atomic uint32_t code_epochs[1 << CODE_EPOCH_BITS];
+/// Rises with any of them. It is part of every hash, so no site outlives a code object of its stack.
+static _Atomic uint64_t epoch;
+
+/// The threads that are reading their frames without the GIL. Finalising frees their states under them.
+static struct {
+	alignas(64) _Atomic uint32_t count;
+} readers[1 << READER_STRIPE_BITS];
+
+static INLINE uint64_t top_bits(const void *address, unsigned bits)
+{
+	return (uintptr_t)address * 0x9e3779b97f4a7c15u >> (64 - bits);
+}
+
+static void code_dealloc(void *code)
+{
+	_Atomic uint32_t *own = &code_epochs[top_bits(code, CODE_EPOCH_BITS)];
+	uint32_t seen = *own;
+	if (seen & 1 && atomic_compare_exchange_strong(own, &seen, seen + 1))
+		epoch++;
+	real_code_dealloc(code);
+}
+
+void python_before_raw_free(void)
+{
+	if (!is_running || !is_finalizing())
+		return;
+	is_running = false;
+	// A reader that a signal handler has jumped out of never finishes.
+	for (size_t i = 0, pauses = 0; i < LENGTH(readers); i++)
+		for (; readers[i].count && pauses < MAX_WAIT_PAUSES; pauses++)
+			guest_pause();
+}
+
+/// Leave to read a thread's frames. It must be given back with reading_end().
+struct reading {
+	const void *state; ///< NULL if it was refused.
+	_Atomic uint32_t *count;
+};
+
+static INLINE void reading_end(struct reading reading)
+{
+	if (reading.count)
+		atomic_fetch_sub_explicit(reading.count, 1, memory_order_release);
+}
+
+static INLINE struct reading reading_begin(union site_kind kind)
+{
+	struct reading reading = { thread_state() };
+	if (!reading.state || kind.bits == ENTRY_PYTHON_OBJECT || kind.bits == ENTRY_PYTHON_MEM)
+		return reading;
+	reading.count = &readers[top_bits(reading.state, READER_STRIPE_BITS)].count;
+	++*reading.count;
+	if (!is_running || is_finalizing())
+		reading.state = NULL;
+	return reading;
+}
+
+static INLINE const void *top_frame(const void *state)
+{
+	const struct python_layout *layout = &python.layout;
+	const void *top = FIELD_AT(const void *, state, layout->at.top_frame);
+	return top && layout->cframe_previous ? FIELD_AT(const void *, top, layout->cframe_frame) : top;
+}
+
+static INLINE const void *previous_frame(const void *frame)
+{
+	return FIELD_AT(const void *, frame, python.layout.at.previous);
+}
+
+static const void *code_of(const void *frame)
+{
+	return (const void *)(FIELD_AT(uintptr_t, frame, python.layout.at.code) & ~(uintptr_t)3);
+}
+
+static bool marks_loop(const void *frame)
+{
+	return python.layout.at.owner &&
+	       FIELD_AT(uint8_t, frame, python.layout.at.owner) >= PYTHON_OWNED_BY_LOOP;
+}
+
+static bool is_plausible(const void *state)
+{
+	const struct python_layout *layout = &python.layout;
+	uintptr_t top = FIELD_AT(uintptr_t, state, layout->at.top_frame);
+	if (top && layout->cframe_previous && !guest_readable(top + layout->cframe_frame))
+		return false;
+	const void *frame = top_frame(state);
+	for (int depth = 0; frame && depth < SCRIPT_MAX_DEPTH; depth++, frame = previous_frame(frame))
+		if (!guest_readable((uintptr_t)frame) ||
+		    !guest_readable((uintptr_t)frame + layout->at.position + sizeof(void *)) ||
+		    (!marks_loop(frame) && !python_is_code(code_of(frame))))
+			return false;
+	return true;
+}
+
+static COLD bool probe(const void *state)
+{
+	if (!is_plausible(state)) {
+		runtime_give_up(&python_runtime);
+		return false;
+	}
+	if (top_frame(state) && ++probed_walks == 1)
+		python_domains_hook(); // Start-up swaps the raw allocator back and forth until now.
+	return true;
+}
+
+static COLD bool wake(uintptr_t pc)
+{
+	if (pc - code_start >= code_bytes || is_finalizing() || !thread_state())
+		return false;
+	python_domains_hook();
+	probed_walks = 0;
+	is_running = true;
+	return true;
+}
+
+static uint64_t hash_frames(union site_kind kind, uintptr_t pc)
+{
+	if (unlikely(!atomic_load_explicit(&is_running, memory_order_acquire)) && !wake(pc))
+		return 0;
+	struct reading reading = reading_begin(kind);
+	const void *frame = NULL;
+	if (reading.state &&
+	    (likely(atomic_load_explicit(&probed_walks, memory_order_relaxed) >= PROBED_WALKS) ||
+	     probe(reading.state)))
+		frame = top_frame(reading.state);
+
+	const struct python_offsets *at = &python.layout.at;
+	const size_t previous = at->previous, position = at->position;
+	uint64_t hash =
+		frame ? stack_hash_step(1, atomic_load_explicit(&epoch, memory_order_relaxed) << 1) : 0;
+	// From 3.11 the position is an address, which tells the code object too.
+	for (int left = SCRIPT_MAX_DEPTH; frame && left;
+	     left--, frame = FIELD_AT(const void *, frame, previous))
+		hash = stack_hash_step(hash, at->bytecode ? FIELD_AT(uintptr_t, frame, position)
+							  : FIELD_AT(uintptr_t, frame, at->code) << 16 ^
+								    FIELD_AT(uint32_t, frame, position));
+	reading_end(reading);
+	return hash;
+}
+
+static intptr_t bytecode_offset(const void *frame, const void *code)
+{
+	const struct python_offsets *at = &python.layout.at;
+	if (!at->bytecode)
+		return (intptr_t)FIELD_AT(int32_t, frame, at->position) * (python.layout.minor == 10 ? 2 : 1);
+	uintptr_t start = (uintptr_t)code + at->bytecode;
+	// Without the GIL, threads run copies of the bytecode, which are listed after their number.
+	int32_t copy = at->bytecode_copy ? FIELD_AT(int32_t, frame, at->bytecode_copy) : 0;
+	const uintptr_t *copies = copy > 0 ? FIELD_AT(const uintptr_t *, code, at->bytecode_copies) : NULL;
+	if (copies && (uintptr_t)copy < copies[0])
+		start = copies[1 + copy];
+	return (intptr_t)(FIELD_AT(uintptr_t, frame, at->position) - start);
+}
+
+static bool add_frame(struct script_walk *walk, const void *frame, uintptr_t anchor)
+{
+	const void *code = code_of(frame);
+	_Atomic uint32_t *own = &code_epochs[top_bits(code, CODE_EPOCH_BITS)];
+	uint32_t own_epoch = *own;
+	if (!(own_epoch & 1))
+		own_epoch = atomic_fetch_or(own, 1) | 1;
+	struct python_point point = { code, bytecode_offset(frame, code),
+				      stack_hash_step((uintptr_t)code, (uint64_t)own_epoch << 40) };
+	return script_walk_add(walk, stack_hash_step(point.code_key, (uintptr_t)point.offset), anchor,
+			       python_name_point, &point);
+}
+
+/// 3.9 and 3.10: each frame has a call of the interpreter's loop to itself.
+static void list_by_loops(struct script_walk *walk, const void *state)
+{
+	const struct stack *stack = &walk->thread->stack;
+	uint32_t depth = stack->depth;
+	for (const void *frame = top_frame(state); frame; frame = previous_frame(frame)) {
+		while (depth && stack->frames[depth].pc - loop_start >= loop_bytes)
+			depth--;
+		if (!add_frame(walk, frame, depth ? stack->frames[depth--].sp : ANCHOR_UNKNOWN))
+			return;
+	}
+}
+
+/// 3.11: each call of the loop has a record on the C stack, which names its latest frame.
+static void list_by_records(struct script_walk *walk, const void *state)
+{
+	const struct python_layout *layout = &python.layout;
+	const void *record = NULL, *outer = FIELD_AT(const void *, state, layout->at.top_frame);
+	for (const void *frame = top_frame(state); frame; frame = previous_frame(frame)) {
+		while (outer && frame == FIELD_AT(const void *, outer, layout->cframe_frame)) {
+			record = outer;
+			outer = FIELD_AT(const void *, record, layout->cframe_previous);
+		}
+		if (!add_frame(walk, frame, (uintptr_t)record))
+			return;
+	}
+}
+
+/// From 3.12: each call of the loop starts with a frame of its own on the C stack.
+static void list_by_marks(struct script_walk *walk, const void *state)
+{
+	uint32_t anchored = 0;
+	for (const void *frame = top_frame(state); frame; frame = previous_frame(frame)) {
+		if (marks_loop(frame))
+			while (anchored < walk->count)
+				walk->frames[anchored++].anchor = (uintptr_t)frame;
+		else if (!add_frame(walk, frame, ANCHOR_UNKNOWN))
+			return;
+	}
+}
+
+static void list_frames(struct script_walk *walk)
+{
+	struct reading reading = reading_begin(walk->kind);
+	if (reading.state && python.layout.at.owner)
+		list_by_marks(walk, reading.state);
+	else if (reading.state && python.layout.cframe_previous)
+		list_by_records(walk, reading.state);
+	else if (reading.state)
+		list_by_loops(walk, reading.state);
+	reading_end(reading);
+}
+
+static bool read_published(const char *table)
+{
+	if (!table || memcmp(table, "xdebugpy", 8) != 0)
+		return false;
+	python.is_free_threaded = FIELD_AT(uint64_t, table, PYTHON_PUBLISHED_FREE_THREADED);
+	uint16_t *offsets = (uint16_t *)&python.layout.at;
+	for (size_t i = 0; i < sizeof python.layout.at / sizeof *offsets; i++) {
+		uint64_t offset = offsets[i] ? FIELD_AT(uint64_t, table, offsets[i]) : 0;
+		if (offset > WINDOW_PAGE_BYTES / 4)
+			return false;
+		offsets[i] = (uint16_t)offset;
+	}
+	return true;
+}
+
+static bool find_layout(struct link_map *object)
+{
+	// Before 3.11 the only way to ask also formats the answer, but into a buffer of its own.
+	const uint32_t *number = runtime_symbol(object, "Py_Version");
+	const char *(*get_version)(void) = runtime_symbol(object, "Py_GetVersion");
+	const char *text = number ? "" : get_version();
+	unsigned minor = number && *number >> 24 == 3 ? *number >> 16 & 0xff : 0;
+	for (const char *at = strncmp(text, "3.", 2) == 0 ? text + 2 : ""; *at >= '0' && *at <= '9'; at++)
+		minor = minor * 10 + (unsigned)(*at - '0');
+
+	for (size_t i = 0; i < LENGTH(python_layouts); i++) {
+		if (python_layouts[i].minor != minor)
+			continue;
+		python = (struct python){ python_layouts[i] };
+		return !python.layout.is_published || read_published(runtime_symbol(object, "_PyRuntime"));
+	}
+	return false;
+}
+
+static bool start(struct link_map *object)
+{
+	if (!find_layout(object))
+		return false;
+	char *code_type = runtime_symbol(object, "PyCode_Type");
+	struct definition loop = object_find(object, "_PyEval_EvalFrameDefault");
+	thread_state = runtime_symbol(object, "PyGILState_GetThisThreadState");
+	is_finalizing =
+		runtime_symbol(object, python.layout.minor >= 13 ? "Py_IsFinalizing" : "_Py_IsFinalizing");
+	if (!code_type || !loop.object || !thread_state || !is_finalizing)
+		return false;
+	const char *type_name =
+		FIELD_AT(const char *, code_type, python.layout.at.type + PYTHON_TYPE_TO_TYPE_NAME);
+	if (!guest_readable((uintptr_t)type_name) || strncmp(type_name, "code", sizeof "code") != 0)
+		return false;
+
+	python.code_type = code_type;
+	loop_start = (uintptr_t)definition_address(loop);
+	loop_bytes = loop.symbol->st_size;
+	const Elf64_Phdr *segment = object_segment_at(object, loop_start);
+	code_start = segment ? object->l_addr + segment->p_vaddr : 0;
+	code_bytes = segment ? segment->p_memsz : 0;
+	is_running = false;
+	if (!python_domains_start(object))
+		return false;
+
+	void (**dealloc)(void *) = (void *)(code_type + python.layout.at.type + PYTHON_TYPE_TO_DEALLOC);
+	real_code_dealloc = *dealloc;
+	__atomic_store_n(dealloc, code_dealloc, __ATOMIC_RELEASE);
+	return true;
+}
+
+static void after_fork(void)
+{
+	memset(readers, 0, sizeof readers);
+}
+
+const struct runtime python_runtime = {
+	.part = RUNTIME_PYTHON,
+	.marker = "Py_GetVersion",
+	.if_unknown = BLIND_PYTHON,
+	.start = start,
+	.hash_frames = hash_frames,
+	.list_frames = list_frames,
+	.after_fork = after_fork,
+};

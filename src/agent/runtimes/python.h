@@ -1,0 +1,32 @@
+/// What the files for CPython share. None of them calls a function that needs the GIL, or allocates.
+#pragma once
+
+#include "agent/runtimes/python_layouts.h"
+#include "agent/runtimes/scripts.h"
+
+struct python {
+	struct python_layout layout; ///< With the true offsets.
+	bool is_free_threaded;
+	const void *code_type;
+};
+
+extern HIDDEN struct python python;
+
+/// A point in a code object: `offset` bytes into its bytecode. It may be out of range.
+struct python_point {
+	const void *code;
+	intptr_t offset;
+	uint64_t code_key; ///< Differs for two code objects, even if they had the same address.
+};
+
+/// False unless the memory is readable, and holds a code object.
+bool python_is_code(const void *code);
+/// A `script_namer` for a `struct python_point`.
+bool python_name_point(const void *point, struct script_name *name);
+
+/// False if the interpreter has no way to replace its allocators.
+bool python_domains_start(struct link_map *object);
+/// Puts our hooks around the allocators, unless they are there. Initialising the interpreter may remove them.
+void python_domains_hook(void);
+/// Comes before the raw allocator frees anything, since that may be another thread's state.
+void python_before_raw_free(void);

@@ -1,0 +1,75 @@
+#include "agent/runtimes/runtimes.h"
+
+#include "agent/writer.h"
+
+static const struct runtime *const runtimes[] = { &python_runtime };
+/// The object of each. A second copy of a runtime in one process is left alone.
+static const struct link_map *_Atomic homes[LENGTH(runtimes)];
+
+const struct runtime *_Atomic script_runtimes[MAX_SCRIPT_RUNTIMES];
+
+void *runtime_symbol(struct link_map *object, const char *name)
+{
+	// A program that is not position-independent takes a copy of the variables that it uses.
+	struct definition copy = object_find(objects_first(), name);
+	bool is_copied = copy.object && ELF64_ST_TYPE(copy.symbol->st_info) == STT_OBJECT;
+	return definition_address(is_copied ? copy : object_find(object, name));
+}
+
+static void replace_script_runtime(const struct runtime *old, const struct runtime *new)
+{
+	for (size_t i = 0; i < MAX_SCRIPT_RUNTIMES; i++) {
+		const struct runtime *expected = old;
+		if (atomic_compare_exchange_strong(&script_runtimes[i], &expected, new))
+			break;
+	}
+	agent.code_version |= CODE_HAS_SCRIPTS;
+	agent.code_version++;
+}
+
+void runtime_give_up(const struct runtime *runtime)
+{
+	replace_script_runtime(runtime, NULL);
+	writer_blind_spot(thread_current, runtime->if_unknown, 0);
+}
+
+void runtimes_notice(struct link_map *object)
+{
+	for (size_t i = 0; i < LENGTH(runtimes); i++) {
+		const struct runtime *runtime = runtimes[i];
+		const struct link_map *none = NULL;
+		if (!runtime_is_wanted(runtime->part) || !object_find(object, runtime->marker).object ||
+		    !atomic_compare_exchange_strong(&homes[i], &none, object))
+			continue;
+		int saved_errno = errno;
+		if (!runtime->start(object))
+			writer_blind_spot(thread_current, runtime->if_unknown, 0);
+		else if (runtime->hash_frames)
+			replace_script_runtime(NULL, runtime);
+		errno = saved_errno;
+	}
+}
+
+void runtimes_start(void)
+{
+	for (struct link_map *object = objects_first(); object; object = object->l_next)
+		runtimes_notice(object);
+}
+
+void runtimes_unloaded(const struct link_map *object)
+{
+	for (size_t i = 0; i < LENGTH(runtimes); i++) {
+		if (homes[i] != object)
+			continue;
+		if (runtimes[i]->hash_frames)
+			replace_script_runtime(runtimes[i], NULL);
+		homes[i] = NULL;
+	}
+}
+
+void runtimes_after_fork(void)
+{
+	for (size_t i = 0; i < LENGTH(runtimes); i++)
+		if (homes[i] && runtimes[i]->after_fork)
+			runtimes[i]->after_fork();
+}

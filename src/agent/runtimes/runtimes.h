@@ -1,0 +1,55 @@
+/// Finds the language runtimes in a process. Until one is found, no hook pays for any of this.
+#pragma once
+
+#include "agent/objects.h"
+#include "agent/sites.h"
+#include "wire/runtimes.h"
+
+struct script_walk;
+
+/// One runtime. Its functions are called inside the thread's guard.
+struct runtime {
+	enum runtime_part part;
+	const char *marker; ///< A symbol that only the object with this runtime defines.
+	enum blind_spot if_unknown;
+	/// For an object that has been relocated. False if the runtime is of no kind that we can read.
+	bool (*start)(struct link_map *object);
+
+	// The rest may be NULL.
+	/// A hash that changes whenever the thread's script frames do; 0 if it has none. `pc` called the
+	/// hook.
+	uint64_t (*hash_frames)(union site_kind kind, uintptr_t pc);
+	/// Gives each frame to script_walk_add(), innermost first. The native stack has just been walked.
+	void (*list_frames)(struct script_walk *walk);
+	/// For the only thread of a forked child.
+	void (*after_fork)(void);
+};
+
+extern HIDDEN const struct runtime python_runtime;
+
+enum {
+	MAX_SCRIPT_RUNTIMES = 2
+};
+
+/// The running ones that have frames of their own. Any entry may be NULL.
+extern HIDDEN const struct runtime *_Atomic script_runtimes[MAX_SCRIPT_RUNTIMES];
+
+/// Looks at every loaded object. For the agent's constructor, when all have been relocated.
+void runtimes_start(void);
+/// For an object whose code is on the stack for the first time.
+void runtimes_notice(struct link_map *object);
+void runtimes_unloaded(const struct link_map *object);
+void runtimes_after_fork(void);
+
+/// Stops reading the frames of a runtime whose structures make no sense, and says so.
+void runtime_give_up(const struct runtime *runtime);
+/// The address that the code of `object` uses for one of its own symbols, or NULL.
+void *runtime_symbol(struct link_map *object, const char *name);
+
+static inline bool runtime_is_wanted(enum runtime_part part)
+{
+	return !(agent.settings.runtimes_off & part);
+}
+
+/// A field of one of the runtime's structures.
+#define FIELD_AT(type, base, offset) (*(type *)((uintptr_t)(base) + (offset)))

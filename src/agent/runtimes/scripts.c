@@ -1,0 +1,224 @@
+#include "agent/runtimes/scripts.h"
+
+#include "agent/writer.h"
+
+#include <string.h>
+
+enum {
+	KNOWN_FRAME_COUNT = 4096,
+	MAX_MIXED_DEPTH = UINT16_MAX,
+};
+
+struct known_frame {
+	uint64_t key, word;
+};
+
+/// One thread's. Few of its pages are ever touched.
+struct scripts {
+	uint32_t sent_depth;
+	bool knows_frames;
+	uint64_t slot_hashes[SITE_SLOT_COUNT]; ///< Of each site's script frames alone.
+	struct known_frame known[KNOWN_FRAME_COUNT];
+	struct script_walk walks[MAX_SCRIPT_RUNTIMES];
+	uint64_t sent[MAX_MIXED_DEPTH]; ///< The stack that the collector heard of last.
+};
+
+void scripts_forget(struct scripts *scripts)
+{
+	if (scripts->knows_frames)
+		memset(scripts->known, 0, sizeof scripts->known);
+	scripts->knows_frames = false;
+	scripts->sent_depth = 0;
+}
+
+void script_name_add(struct script_name *name, const char *text, size_t max_bytes)
+{
+	size_t room = (size_t)(name->end - name->at);
+	name->at = mempcpy(name->at, text, strnlen(text, max_bytes < room ? max_bytes : room));
+}
+
+void script_name_add_character(struct script_name *name, uint32_t character)
+{
+	static const uint8_t leads[] = { 0x00, 0xc0, 0xe0, 0xf0 };
+	int more = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
+	if (name->end - name->at <= more)
+		return;
+	*name->at++ = (char)(character ? leads[more] | character >> 6 * more : '?');
+	while (more--)
+		*name->at++ = (char)(0x80 | (character >> 6 * more & 0x3f));
+}
+
+void script_name_start_file(struct script_name *name)
+{
+	*name->at++ = '\0';
+	name->end = name->at + SCRIPT_FILE_MAX_BYTES;
+}
+
+/// Returns the frame's word, or 0.
+static COLD uint64_t send_frame(const struct script_walk *walk, script_namer *namer, const void *frame)
+{
+	const size_t max_bytes = SCRIPT_NAME_MAX_BYTES + SCRIPT_FILE_MAX_BYTES + 2 * sizeof(uint64_t);
+	struct script_frame_record *record = writer_begin(walk->thread, sizeof *record + max_bytes);
+	struct script_name name = { record->text, record->text + SCRIPT_NAME_MAX_BYTES };
+	if (!namer(frame, &name))
+		return 0;
+
+	memset(name.at, 0, sizeof(uint64_t));
+	uint64_t hash = stack_hash_step(walk->runtime->part, (uint64_t)name.line << 32);
+	for (const char *at = record->text; at < name.at; at += sizeof(uint64_t))
+		hash = stack_hash_step(hash, FIELD_AT(uint64_t, at, 0));
+	hash |= FRAME_WORD_SCRIPT;
+	*record = (struct script_frame_record){ hash, name.line, walk->runtime->part };
+	writer_end(walk->thread, RECORD_SCRIPT_FRAME, (size_t)(name.at - (char *)record));
+	return hash;
+}
+
+bool script_walk_add(struct script_walk *walk, uint64_t key, uintptr_t anchor, script_namer *namer,
+		     const void *frame)
+{
+	if (walk->count == SCRIPT_MAX_DEPTH) {
+		walk->is_truncated = true;
+		return false;
+	}
+	struct scripts *scripts = walk->thread->scripts;
+	struct known_frame *known = &scripts->known[key % KNOWN_FRAME_COUNT];
+	if (known->key != key) {
+		*known = (struct known_frame){ key, send_frame(walk, namer, frame) };
+		scripts->knows_frames = true;
+	}
+	walk->frames[walk->count++] = (struct script_frame){ known->word, anchor };
+	return true;
+}
+
+/// Writes a stack over the previous one, outermost first, and notes where they part.
+struct weaver {
+	uint64_t *words;
+	uint32_t depth, kept_depth;
+};
+
+static INLINE void weave(struct weaver *weaver, uint64_t word)
+{
+	if (weaver->depth < weaver->kept_depth && weaver->words[weaver->depth] != word)
+		weaver->kept_depth = weaver->depth;
+	weaver->words[weaver->depth] = word;
+	weaver->depth += weaver->depth < MAX_MIXED_DEPTH - 1;
+}
+
+/// The walk whose next frame lies furthest out, or NULL if all are spent.
+static INLINE struct script_walk *outermost(struct scripts *scripts, uintptr_t *anchor)
+{
+	struct script_walk *best = NULL;
+	*anchor = 0;
+	for (struct script_walk *walk = scripts->walks; walk < scripts->walks + MAX_SCRIPT_RUNTIMES; walk++) {
+		if (walk->count && walk->frames[walk->count - 1].anchor >= *anchor) {
+			best = walk;
+			*anchor = walk->frames[walk->count - 1].anchor;
+		}
+	}
+	return best;
+}
+
+/// Returns how many outer frames are as before.
+static uint32_t interleave(struct scripts *scripts, const struct stack *stack, bool is_truncated)
+{
+	struct weaver weaver = { scripts->sent, 0, scripts->sent_depth };
+	const struct stack_frame *native = stack->frames + 1, *end = native + stack->depth;
+	if (is_truncated && native->pc != STACK_TRUNCATED)
+		weave(&weaver, FRAME_WORD_TRUNCATED);
+
+	uintptr_t anchor;
+	struct script_walk *walk = outermost(scripts, &anchor);
+	for (; native < end; native++) {
+		weave(&weaver, native->pc);
+		uintptr_t floor = native + 1 < end ? native->sp : 0;
+		for (; walk && anchor >= floor && native->sp; walk = outermost(scripts, &anchor))
+			if (walk->frames[--walk->count].word)
+				weave(&weaver, walk->frames[walk->count].word);
+	}
+	scripts->sent_depth = weaver.depth;
+	return weaver.kept_depth < weaver.depth ? weaver.kept_depth : weaver.depth;
+}
+
+static NOINLINE void send_site(struct thread *self, union site_kind kind, uint32_t slot, unsigned with_frames)
+{
+	struct scripts *scripts = self->scripts;
+	bool is_truncated = false;
+	for (size_t i = 0; i < MAX_SCRIPT_RUNTIMES; i++) {
+		struct script_walk *walk = &scripts->walks[i];
+		walk->count = 0;
+		if (!(with_frames >> i & 1) || !(walk->runtime = script_runtimes[i]))
+			continue;
+		walk->thread = self;
+		walk->kind = kind;
+		walk->is_truncated = false;
+		walk->runtime->list_frames(walk);
+		is_truncated |= walk->is_truncated;
+	}
+	uint32_t kept_depth = interleave(scripts, &self->stack, is_truncated);
+	site_send_words(self, kind, slot, scripts->sent, kept_depth, scripts->sent_depth);
+}
+
+static COLD bool prepare(struct thread *self)
+{
+	if (!self->scripts)
+		self->scripts = guest_map(sizeof *self->scripts);
+	thread_forget_stacks(self);
+	if (!self->scripts) // With the same version as the agent's, the thread takes the native path.
+		self->code_version = agent.code_version;
+	return self->scripts;
+}
+
+static INLINE bool is_ready(struct thread *self)
+{
+	uint32_t version = atomic_load_explicit(&agent.code_version, memory_order_relaxed);
+	return likely((self->code_version ^ version) == CODE_HAS_SCRIPTS && self->scripts) || prepare(self);
+}
+
+/// Sets a bit in `*with_frames` for each runtime that has any.
+static INLINE uint64_t hash_scripts(union site_kind kind, uintptr_t pc, unsigned *with_frames)
+{
+	uint64_t sum = 0;
+	for (size_t i = 0; i < MAX_SCRIPT_RUNTIMES; i++) {
+		const struct runtime *runtime =
+			atomic_load_explicit(&script_runtimes[i], memory_order_acquire);
+		uint64_t hash = runtime ? runtime->hash_frames(kind, pc) : 0;
+		sum += hash;
+		*with_frames |= (unsigned)(hash != 0) << i;
+	}
+	return sum;
+}
+
+void scripts_send_stack(struct thread *self, struct caller caller)
+{
+	if (!is_ready(self)) {
+		site_send_stack(self, caller);
+		return;
+	}
+	unsigned with_frames = 0;
+	hash_scripts((union site_kind){ 0 }, caller.pc, &with_frames);
+	stack_walk(&self->stack, caller.pc, caller.sp, caller.fp);
+	send_site(self, (union site_kind){ 0 }, SITE_SLOT_NONE, with_frames);
+}
+
+uint32_t scripts_site(struct thread *self, union site_kind kind, uintptr_t pc, uintptr_t sp, uintptr_t fp)
+{
+	if (!is_ready(self))
+		return site_walk(self, kind, pc, sp, fp);
+	unsigned with_frames = 0;
+	uint64_t script_hash = hash_scripts(kind, pc, &with_frames);
+	uint32_t slot, trail_kind = kind.bits ^ (uint32_t)script_hash;
+	if (trails_follow(&self->trails, trail_kind, (struct caller){ pc, sp, fp }, &slot) &&
+	    self->scripts->slot_hashes[slot] == script_hash)
+		return slot;
+
+	uint64_t hash = stack_walk(&self->stack, pc, sp, fp) + script_hash + kind.bits;
+	slot = hash % SITE_SLOT_COUNT;
+	bool is_new = self->site_hashes[slot] != hash;
+	if (is_new) {
+		self->site_hashes[slot] = hash;
+		self->scripts->slot_hashes[slot] = script_hash;
+		send_site(self, kind, slot, with_frames);
+	}
+	trails_walked(&self->trails, &self->stack, trail_kind, slot, is_new);
+	return slot;
+}

@@ -1,0 +1,236 @@
+#include "query/languages.h"
+
+#include "base/memory.h"
+
+#include <string.h>
+
+enum role {
+	ROLE_NATIVE,
+	ROLE_INSTALLED, ///< Native code that came with the system or a package. It works for the script.
+	ROLE_INTERPRETER,
+	ROLE_SCRIPT,
+	ROLE_IMPORT, ///< Script code that loads a module or a package.
+	ROLE_MARKER,
+};
+
+static bool starts_with(const char *text, const char *prefix)
+{
+	return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+static bool python_wraps(const char *file)
+{
+	const char *package = strstr(file, "-packages/");
+	if (package)
+		return starts_with(package, "-packages/numpy/") || starts_with(package, "-packages/pandas/");
+	return strstr(file, "/lib/python3") || strstr(file, "/lib64/python3") ||
+	       starts_with(file, "<frozen ") || starts_with(file, "<__array_function__ ");
+}
+
+static bool r_wraps(const char *file)
+{
+	static const char *const packages[] = { "package:base",    "package:compiler", "package:methods",
+						"package:stats",   "package:tools",    "package:utils",
+						"package:parallel" };
+	for (size_t i = 0; i < LENGTH(packages); i++)
+		if (strcmp(file, packages[i]) == 0)
+			return true;
+	return false;
+}
+
+/// Julia's own files have relative paths. So has what is typed at its prompt, but without the suffix.
+static bool julia_wraps(const char *file)
+{
+	return (*file != '/' && strstr(file, ".jl")) || strstr(file, "/share/julia/");
+}
+
+bool language_wraps(const struct label *label)
+{
+	switch (label->language) {
+	case LANGUAGE_PYTHON:
+		return python_wraps(label->file);
+	case LANGUAGE_R:
+		return r_wraps(label->file);
+	case LANGUAGE_JULIA:
+		return julia_wraps(label->file);
+	default:
+		return false;
+	}
+}
+
+static bool is_import(const struct label *label)
+{
+	if (label->language == LANGUAGE_PYTHON)
+		return starts_with(label->file, "<frozen importlib._bootstrap");
+	if (!language_wraps(label))
+		return false;
+	if (label->language == LANGUAGE_R)
+		return strcmp(label->name, "library") == 0 || strcmp(label->name, "loadNamespace") == 0;
+	return strcmp(label->name, "require") == 0;
+}
+
+static bool is_interpreter(const char *module, const char *function, unsigned languages)
+{
+	const char *name = basename(module);
+	// An interpreter that is linked into another program is known by its functions' names.
+	if (languages & 1U << LANGUAGE_PYTHON &&
+	    (starts_with(name, "libpython3") || starts_with(name, "python3") || strcmp(name, "python") == 0 ||
+	     starts_with(function, "_PyEval_")))
+		return true;
+	if (languages & 1U << LANGUAGE_R && (strcmp(name, "libR.so") == 0 || strcmp(name, "R") == 0))
+		return true;
+	return languages & 1U << LANGUAGE_JULIA &&
+	       (starts_with(name, "libjulia") || strcmp(name, "julia") == 0 ||
+		(starts_with(name, "libLLVM") && strstr(name, "jl")) || starts_with(function, "jfptr_") ||
+		starts_with(function, "jlplt_") || starts_with(function, "tojlinvoke"));
+}
+
+static bool is_installed(const char *module)
+{
+	static const char *const parts[] = { "-packages/", "/lib-dynload/", "/lib/R/", "/lib/julia/",
+					     "/.julia/" };
+	for (size_t i = 0; i < LENGTH(parts); i++)
+		if (strstr(module, parts[i]))
+			return true;
+	return starts_with(module, "/usr/lib") || starts_with(module, "/lib");
+}
+
+static bool is_script_language(unsigned language)
+{
+	return language == LANGUAGE_PYTHON || language == LANGUAGE_R || language == LANGUAGE_JULIA;
+}
+
+static enum role role_of(const struct stacks *stacks, uint32_t row, unsigned languages)
+{
+	const struct profile *profile = stacks->profile;
+	struct label_span labels = stacks_frame_labels(stacks, row);
+	if (!labels.count)
+		return ROLE_NATIVE;
+	const struct label *label = stacks_label(stacks, labels.items[0]);
+	const char *module =
+		profile_text(profile, profile->modules.items[profile->frames.items[row].module].path);
+	if (label->flags & LABEL_MARKER)
+		return ROLE_MARKER;
+	if (is_interpreter(module, label->name, languages))
+		return ROLE_INTERPRETER;
+	if (is_script_language(label->language))
+		return is_import(label) ? ROLE_IMPORT : ROLE_SCRIPT;
+	return is_installed(module) ? ROLE_INSTALLED : ROLE_NATIVE;
+}
+
+/// What is known of a node's stack.
+struct path {
+	uint32_t shown; ///< Its innermost node that is shown.
+	uint32_t script_root; ///< The same among script frames and markers.
+	bool has_script, is_in_import;
+};
+
+struct folder {
+	struct stacks *stacks;
+	const struct stack_options *options;
+	uint8_t *roles; ///< By frame.
+	uint32_t *as_wrapper; ///< By frame: a row with the same labels, none of which names a site.
+	uint32_t interpreter_frame, import_frame;
+};
+
+static uint32_t add_marker_frame(struct stacks *stacks, const char *name, uint8_t flags)
+{
+	uint32_t label = (uint32_t)stacks->labels.count;
+	array_add(&stacks->labels, { name, "", "", .function = label, .flags = LABEL_MARKER | flags });
+	uint32_t first = (uint32_t)array_add(&stacks->spelled, label);
+	return (uint32_t)array_add(&stacks->frames, { first, 1, !(flags & LABEL_WRAPPER) });
+}
+
+static uint32_t wrapper_frame(struct folder *folder, uint32_t frame)
+{
+	if (!folder->as_wrapper[frame]) {
+		struct frame_labels labels = folder->stacks->frames.items[frame];
+		folder->as_wrapper[frame] =
+			(uint32_t)array_add(&folder->stacks->frames, { labels.first, labels.count, 0 });
+	}
+	return folder->as_wrapper[frame];
+}
+
+static uint32_t shown_script_frame(const struct folder *folder, uint32_t frame)
+{
+	const struct stack_options *options = folder->options;
+	const struct profile *profile = folder->stacks->profile;
+	bool is_native = profile->frames.items[frame].kind == FRAME_NATIVE;
+	bool is_python =
+		profile->places.items[profile->frames.items[frame].place].language == LANGUAGE_PYTHON;
+	if (folder->roles[frame] == ROLE_IMPORT && options->fold_imports)
+		return folder->import_frame;
+	if (options->frames == FRAMES_NATIVE)
+		return is_native ? frame : 0;
+	// Python's tracebacks leave its import machinery out too.
+	return folder->roles[frame] == ROLE_IMPORT && is_python && options->frames != FRAMES_ALL ? 0 : frame;
+}
+
+/// The row of `stacks.frames` to show for `frame` at the end of `path`, or 0.
+static uint32_t shown_frame(struct folder *folder, const struct path *path, uint32_t frame)
+{
+	enum frame_choice choice = folder->options->frames;
+	enum role role = folder->roles[frame];
+	if (path->is_in_import)
+		return 0;
+	if (role == ROLE_MARKER)
+		return frame;
+	if (role == ROLE_SCRIPT || role == ROLE_IMPORT)
+		return shown_script_frame(folder, frame);
+	if (choice == FRAMES_NATIVE)
+		return frame;
+	if (choice == FRAMES_SCRIPT && path->has_script)
+		return 0;
+	if (role == ROLE_INTERPRETER && choice != FRAMES_ALL) {
+		bool is_marked = folder->stacks->script_nodes[path->shown].frame == folder->interpreter_frame;
+		return path->has_script || is_marked || !path->shown ? 0 : folder->interpreter_frame;
+	}
+	return role != ROLE_NATIVE && path->has_script ? wrapper_frame(folder, frame) : frame;
+}
+
+static struct node fold_node(struct folder *folder, struct path *path, uint32_t row, uint32_t frame)
+{
+	const struct node *nodes = folder->stacks->script_nodes;
+	enum role role = folder->roles[frame];
+	bool is_script = role == ROLE_SCRIPT || role == ROLE_IMPORT;
+	struct node node = { path->shown, shown_frame(folder, path, frame) };
+	// The marker stands for the interpreter only while it runs no script.
+	if (is_script && node.frame && folder->options->frames == FRAMES_SCRIPT)
+		node.parent = path->script_root;
+	else if (is_script && node.frame && nodes[node.parent].frame == folder->interpreter_frame)
+		node.parent = nodes[node.parent].parent;
+
+	path->has_script |= is_script;
+	path->is_in_import |= node.frame == folder->import_frame;
+	if (node.frame)
+		path->shown = row;
+	if (node.frame && (is_script || role == ROLE_MARKER))
+		path->script_root = row;
+	return node;
+}
+
+void languages_fold(struct stacks *stacks, const struct stack_options *options)
+{
+	const struct profile *profile = stacks->profile;
+	unsigned languages = 0;
+	ROWS_EACH(place, &profile->places)
+		languages |= is_script_language(place->language) ? 1U << place->language : 0;
+	if (!languages)
+		return;
+
+	SCOPED(memory) uint8_t *roles = NEW_ARRAY(uint8_t, profile->frames.count);
+	SCOPED(memory) uint32_t *as_wrapper = NEW_ARRAY(uint32_t, profile->frames.count);
+	for (uint32_t frame = 1; frame < profile->frames.count; frame++)
+		roles[frame] = role_of(stacks, frame, languages);
+	struct folder folder = { stacks, options, roles, as_wrapper };
+	folder.interpreter_frame = add_marker_frame(stacks, "[interpreter]", 0);
+	folder.import_frame = add_marker_frame(stacks, "[import]", LABEL_WRAPPER);
+
+	SCOPED(memory) struct path *paths = NEW_ARRAY(struct path, stacks->node_count);
+	stacks->script_nodes = NEW_ARRAY(struct node, stacks->node_count);
+	for (uint32_t row = 1; row < stacks->node_count; row++) {
+		paths[row] = paths[stacks->nodes[row].parent];
+		stacks->script_nodes[row] = fold_node(&folder, &paths[row], row, stacks->nodes[row].frame);
+	}
+	stacks->nodes = stacks->script_nodes;
+}

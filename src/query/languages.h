@@ -1,0 +1,10 @@
+/// How stacks that hold Python, R or Julia are shown. Private to this room.
+#pragma once
+
+#include "query/stacks.h"
+
+/// Whether a function of a runtime's own library works for its caller, as `numeric` does in R.
+bool language_wraps(const struct label *label);
+
+/// Replaces the nodes by ones without the frames that `options` hide. They keep their numbers.
+void languages_fold(struct stacks *stacks, const struct stack_options *options);
