@@ -17,8 +17,21 @@ endforeach()
 add_executable(frame_tool tools/frame_tool.c)
 target_link_libraries(frame_tool PRIVATE profile)
 
+add_executable(replay tools/replay.c)
+target_link_libraries(replay PRIVATE collect)
+
+pkg_check_modules(libunwind QUIET IMPORTED_TARGET libunwind)
+if(libunwind_FOUND)
+	set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+	add_agent(checking_agent tools/oracle.c)
+	set_target_properties(checking_agent PROPERTIES EXCLUDE_FROM_ALL ON)
+	target_compile_definitions(checking_agent PRIVATE HEAPTALLY_ORACLE)
+	target_link_libraries(checking_agent PRIVATE PkgConfig::libunwind)
+	add_dependencies(unit_tests checking_agent)
+endif()
+
 add_test(NAME build_unit_tests COMMAND ${CMAKE_COMMAND} --build ${PROJECT_BINARY_DIR} --target unit_tests)
 set_tests_properties(build_unit_tests PROPERTIES FIXTURES_SETUP built)
 
 add_test(NAME e2e COMMAND /usr/bin/python3 -m pytest -q -n auto tests/e2e WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-set_tests_properties(e2e PROPERTIES ENVIRONMENT HEAPTALLY_BUILD=${PROJECT_BINARY_DIR} RUN_SERIAL ON)
+set_tests_properties(e2e PROPERTIES ENVIRONMENT HEAPTALLY_BUILD=${PROJECT_BINARY_DIR} RUN_SERIAL ON FIXTURES_REQUIRED built)
