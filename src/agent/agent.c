@@ -66,7 +66,7 @@ static bool find_collector(void)
 	if (given && strlen(given) < ADDRESS_MAX_BYTES)
 		memcpy(address, given, strlen(given) + 1);
 	else if (!given)
-		agent.started_collector = bare_start_collector(agent_path, address);
+		bare_start_collector(agent_path, address);
 	return address_parse(address, &agent.address);
 }
 
@@ -112,7 +112,6 @@ static void restart_after_fork(void)
 	start = (struct start_record){ agent.pid, agent.image, lifetime_take_fork_number() };
 	agent.pid = pid_after_fork();
 	agent.own_pid = (int32_t)SYSTEM(getpid);
-	agent.started_collector = false;
 	threads_after_fork();
 	modules_after_fork();
 	sampler_after_fork();

@@ -26,7 +26,6 @@ struct agent {
 	uint32_t image;
 	int32_t pid; ///< As the collector sees it; 0 if unknown.
 	int32_t own_pid; ///< As getpid() gives it.
-	bool started_collector;
 	bool is_left_out; ///< By the user's filters. It still tells of its children.
 	struct address address;
 	struct injection injection;

@@ -78,7 +78,7 @@ bool choice_takes(struct thread *self, const void *block, size_t size)
 
 bool choice_releases(struct thread *self, const void *block)
 {
-	if (agent.settings.sample_bytes && !sampler_forget(block))
+	if (agent.settings.sample_bytes && !sampler_forget(self, block))
 		return false;
 	if (agent.settings.wants_free_stacks)
 		site_send_stack(self, CALLER());

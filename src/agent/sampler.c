@@ -1,6 +1,7 @@
 #include "agent/sampler.h"
 
 #include "agent/real.h"
+#include "agent/writer.h"
 
 enum {
 	FIRST_CAPACITY = 256,
@@ -97,7 +98,7 @@ static void remove_at(struct address_set *set, size_t hole)
 	set->count--;
 }
 
-bool sampler_forget(const void *block)
+static bool forget(const void *block)
 {
 	if (sampler_ignores(block))
 		return false;
@@ -145,7 +146,7 @@ static void draw(struct thread *self)
 {
 	__uint128_t distance =
 		(__uint128_t)minus_log(random_next(&self->random_state)) * agent.settings.sample_bytes;
-	*countdown_of(self) = (uint64_t)(distance >> 32) + 1;
+	*countdown_of(self) = self->drawn_bytes = (uint64_t)(distance >> 32) + 1;
 }
 
 bool sampler_take(struct thread *self, const void *block, size_t size)
@@ -155,7 +156,17 @@ bool sampler_take(struct thread *self, const void *block, size_t size)
 		return false;
 	}
 	draw(self);
+	self->last_sample = block;
 	sampler_remember(block);
+	return true;
+}
+
+bool sampler_forget(struct thread *self, const void *block)
+{
+	if (!forget(block))
+		return false;
+	if (block == self->last_sample && *countdown_of(self) == self->drawn_bytes)
+		writer_put_short(self, RECORD_LATEST, (uintptr_t)block);
 	return true;
 }
 

@@ -33,5 +33,5 @@ static INLINE bool sampler_ignores(const void *block)
 /// Decides whether to record a new block, and remembers it if so.
 bool sampler_take(struct thread *self, const void *block, size_t size);
 void sampler_remember(const void *block);
-/// Whether the block was recorded.
-bool sampler_forget(const void *block);
+/// Whether the block was recorded. If so, its free must be recorded next.
+bool sampler_forget(struct thread *self, const void *block);

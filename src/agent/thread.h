@@ -27,6 +27,8 @@ struct thread {
 
 	uint64_t guarded_skip_bytes; ///< Takes the place of `skip_bytes` for allocators that need the guard.
 	uint64_t random_state;
+	const void *last_sample;
+	uint64_t drawn_bytes; ///< The countdown as it was right after the last sample.
 	_Atomic int32_t tid; ///< 0 if it must never be given away; -1 if it is free.
 	struct thread *next;
 

@@ -16,7 +16,9 @@ static struct error *start(const struct recorder_settings *settings, const struc
 	// Nobody stays to end it, so it ends with its last process.
 	struct recorder recorder;
 	TRY(recorder_start(settings, venue,
-			   (struct collector_options){ .output_path = output, .root_pid = pid }, &recorder));
+			   (struct collector_options){
+				   .output_path = output, .root_pid = pid, .root_awaits_profile = true },
+			   &recorder));
 	close(recorder.fd);
 	return NULL;
 }

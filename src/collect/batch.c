@@ -172,10 +172,10 @@ static const struct event *book_run(struct books *books, const struct event *eve
 		if (event->type == RECORD_RESIZING)
 			reader_begin_resize(reader, event->address, gone);
 		else
-			death_log_add(&books->log,
-				      block_death(actor, RESOURCE_HEAP, event->address, gone, account->thread,
-						  false),
-				      (struct amount){ 1, gone.size });
+			death_log_add(
+				&books->log,
+				block_death(actor, RESOURCE_HEAP, event->address, gone, account->thread),
+				(struct amount){ 1, gone.size });
 	}
 	store_sums(books, actor, sums);
 	return event;

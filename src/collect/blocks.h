@@ -54,7 +54,8 @@ ALWAYS_INLINE void block_note_birth(struct actor actor, unsigned resource, uint6
 		books->chart.current.calls += amount.count;
 		books->chart.current.allocated_bytes += amount.bytes;
 	}
-	books->threads.items[actor.thread].latest[resource] = id + 1;
+	// After a sample, the next allocation is usually unseen. A RECORD_LATEST says if there was none.
+	books->threads.items[actor.thread].latest[resource] = is_sample ? 0 : id + 1;
 }
 
 /// All of a birth but the table.
@@ -69,10 +70,9 @@ ALWAYS_INLINE void block_count_birth(struct actor actor, unsigned resource, uint
 
 /// `thread` is the one that allocated it.
 ALWAYS_INLINE union death_key block_death(struct actor actor, unsigned resource, uint64_t id,
-					  struct block block, uint32_t thread, bool is_sample)
+					  struct block block, uint32_t thread)
 {
-	// Among samples, the next allocation is usually unseen, so nothing can be called temporary.
-	bool temporary = (actor.books->threads.items[thread].latest[resource] == id + 1) & !is_sample;
+	bool temporary = actor.books->threads.items[thread].latest[resource] == id + 1;
 	return death_key_of(block, &actor.books->calendar, temporary ? FATE_TEMPORARY : FATE_FREED,
 			    thread != actor.thread);
 }
@@ -81,8 +81,7 @@ ALWAYS_INLINE union death_key block_death(struct actor actor, unsigned resource,
 ALWAYS_INLINE void block_bury(struct actor actor, unsigned resource, uint64_t id, struct block block)
 {
 	const struct account *account = &actor.books->accounts[block.site];
-	death_log_add(&actor.books->log,
-		      block_death(actor, resource, id, block, account->thread, account->sample_bytes != 0),
+	death_log_add(&actor.books->log, block_death(actor, resource, id, block, account->thread),
 		      books_weigh(account, id, block));
 }
 

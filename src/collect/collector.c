@@ -107,6 +107,8 @@ static struct error *open_control(struct collector *collector)
 					    .stamps_are_cycles = cycles_are_trusted() };
 	if (!settings->sample_seed && getrandom(&settings->sample_seed, sizeof settings->sample_seed, 0) < 0)
 		return error_from_errno(errno, "cannot get random numbers");
+	settings->unowned_root_pid =
+		collector->options->root_awaits_profile ? collector->options->root_pid : 0;
 	collector->started_ns = clock_now_ns();
 	settings->stamp_origin = stamp_read(settings);
 	control->settings = *settings;

@@ -46,6 +46,7 @@ struct collector_options {
 	/// The program that the root is about to run, or NULL if it is running already.
 	const char *root_path;
 	enum verdict root_verdict;
+	bool root_awaits_profile; ///< At its exit, if it is the last process.
 	/// An `owner_message` comes from here. With -1, or if it is closed without one, the recording
 	/// ends with its last process.
 	int owner_fd;

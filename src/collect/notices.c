@@ -152,13 +152,22 @@ static void read_context(const struct notice *notice)
 			notice->bytes - sizeof(struct context_record));
 }
 
+static bool everyone_has_left(const struct family *family)
+{
+	ARRAY_EACH(entry, &family->members) {
+		const struct member *member = *entry;
+		if (!member->dead && (!member->image || !member->image->left || member->awaiting))
+			return false;
+	}
+	return !family->bequests.count;
+}
+
 static void read_sync(const struct notice *notice)
 {
 	const struct sync_record *record = notice->body;
 	struct collector *collector = notice->collector;
 	struct ring *ring = notice->reader->ring;
-	if (record->reason == SYNC_LAST_WORDS && collector->family.members.count == 1 &&
-	    !collector->family.bequests.count) {
+	if (record->reason == SYNC_LAST_WORDS && everyone_has_left(&collector->family)) {
 		collector->last_words_ring = ring;
 		collector->last_words_ticket = record->ticket;
 	} else {

@@ -199,6 +199,10 @@ static __attribute__((noinline)) bool read_other(struct collector *collector, st
 		return reader->head < next - 1;
 	case RECORD_MOVE:
 		return move_on(collector, reader, argument);
+	case RECORD_LATEST:
+		collector_enter_batch(collector);
+		collector->books->threads.items[reader->actor.thread].latest[RESOURCE_HEAP] = argument + 1;
+		return true;
 	case RECORD_NOT_RESIZED:
 		collector_enter_batch(collector);
 		argument ? reader_abandon_resize(reader) : undo_resize(reader);

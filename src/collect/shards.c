@@ -14,7 +14,7 @@ enum {
 struct weights {
 	struct amount born, gone;
 	uint32_t born_thread, gone_thread;
-	bool born_is_sample, gone_is_sample;
+	bool born_is_sample;
 };
 
 /// One change of one account.
@@ -123,11 +123,8 @@ static void change_tables(struct shard *shard)
 		shard->all->weights[*index] =
 			(struct weights){ books_weigh(born, event->address,
 						      event_block(event, &books->calendar)),
-					  books_weigh(gone, event->address, event->gone),
-					  born->thread,
-					  gone->thread,
-					  born->sample_bytes != 0,
-					  gone->sample_bytes != 0 };
+					  books_weigh(gone, event->address, event->gone), born->thread,
+					  gone->thread, born->sample_bytes != 0 };
 	}
 }
 
@@ -150,8 +147,8 @@ static void order_departure(struct shards *shards, const struct event *event, co
 		books_lower(books, RESOURCE_HEAP, weights->gone_thread, &actor.image->member->heap,
 			    weights->gone.bytes);
 	if (buries)
-		posting.death = block_death(actor, RESOURCE_HEAP, event->address, event->gone,
-					    weights->gone_thread, weights->gone_is_sample);
+		posting.death =
+			block_death(actor, RESOURCE_HEAP, event->address, event->gone, weights->gone_thread);
 	post(shards, posting);
 }
 

@@ -13,6 +13,7 @@ enum record_type {
 	RECORD_RESIZING, ///< An address that `realloc` is about to release. One of the next two follows.
 	RECORD_RESIZED, ///< As RECORD_ALLOC.
 	RECORD_NOT_RESIZED, ///< 0 if the call failed; 1 if it gave a block that is not recorded.
+	RECORD_LATEST, ///< The address of a sample since which its thread has allocated nothing, seen or not.
 	RECORD_WRAP, ///< Reading goes on at the ring's start.
 	RECORD_MOVE, ///< Reading goes on in the ring of this index.
 

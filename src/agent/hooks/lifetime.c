@@ -44,7 +44,7 @@ static void tell_of_exit(int status)
 			writer_blind_spot(self, BLIND_NAMESPACE, 0);
 		writer_put(self, RECORD_EXIT, &(struct exit_record){ status & 0xff },
 			   sizeof(struct exit_record));
-		if (agent.started_collector)
+		if (agent.pid && agent.pid == agent.settings.unowned_root_pid)
 			writer_sync(self, SYNC_LAST_WORDS);
 	}
 	thread_leave(self);
