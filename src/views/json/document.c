@@ -1,5 +1,7 @@
 #include "views/json/document.h"
 
+#include "views/json/habits.h"
+
 // clang-format off
 static void (*const sections[])(const struct document *) = {
 	write_run,
@@ -10,6 +12,7 @@ static void (*const sections[])(const struct document *) = {
 	write_threads,
 	write_contexts,
 	write_marks,
+	write_habits,
 	write_sites,
 };
 // clang-format on

@@ -68,7 +68,10 @@ static void add_total(struct grid *grid, const struct diff *diff, const struct m
 	grid_cell(grid, "%s", metric->name);
 	add_figures(grid, totals[SIDE_OLD], totals[SIDE_NEW]);
 	struct change change = change_between(totals[SIDE_OLD], totals[SIDE_NEW]);
-	if (change.sign && totals[SIDE_OLD].number)
+	if (change.size.number / 10 > totals[SIDE_OLD].number && totals[SIDE_OLD].number)
+		grid_cell(grid, "%s times",
+			  format_count(totals[SIDE_NEW].number / totals[SIDE_OLD].number).text);
+	else if (change.sign && totals[SIDE_OLD].number)
 		grid_cell(grid, "%s", format_share(change.size.number, totals[SIDE_OLD].number).text);
 }
 

@@ -23,6 +23,7 @@ static const struct section {
 	{ "graph", print_graph },
 	{ "marks", print_marks },
 	{ "sites", print_sites },
+	{ "blocks", print_habits },
 	{ "top-down", print_top_down },
 	{ "bottom-up", print_bottom_up },
 	{ "processes", print_processes },

@@ -11,6 +11,7 @@ void print_not_seen(struct report *report);
 
 void print_graph(struct report *report);
 void print_sites(struct report *report);
+void print_habits(struct report *report);
 void print_top_down(struct report *report);
 void print_bottom_up(struct report *report);
 void print_processes(struct report *report);

@@ -1,0 +1,93 @@
+#include "query/habits.h"
+
+#include "base/memory.h"
+
+static void add_amount(struct amount *sum, struct amount amount)
+{
+	sum->count += amount.count;
+	sum->bytes += amount.bytes;
+}
+
+static void add_resize(struct resizing_totals *sum, const struct resize *resize, bool is_inner)
+{
+	sum->count += resize->count;
+	sum->moved_count += resize->moved_count;
+	sum->copied_bytes += resize->copied_bytes;
+	sum->grown_bytes += resize->grown_bytes;
+	sum->inner_count += is_inner ? resize->count : 0;
+}
+
+/// `positions` has, for each site, one more than the index of its habits, or 0.
+static struct habits *gather(const struct profile *profile, const uint32_t *positions, size_t count)
+{
+	struct habits *all = NEW_ARRAY(struct habits, count);
+	ARRAY_EACH(shape, &profile->shapes) {
+		if (!positions[shape->site])
+			continue;
+		struct habits *habits = &all[positions[shape->site] - 1];
+		add_amount(&habits->all, shape->amount);
+		add_amount(&habits->by_size[shape->size_class], shape->amount);
+		add_amount(&habits->by_lifetime[shape->lifetime_class], shape->amount);
+		if (shape->freed_elsewhere)
+			add_amount(&habits->freed_elsewhere, shape->amount);
+		habits->estimated |= profile->sites.items[shape->site].flags & SITE_ESTIMATED;
+	}
+	ARRAY_EACH(resize, &profile->resizes) {
+		uint32_t position = positions[resize->to_site];
+		if (position)
+			add_resize(&all[position - 1].resizing, resize,
+				   positions[resize->from_site] == position);
+	}
+	return all;
+}
+
+struct habits *habits_of_groups(const struct query *query, enum grouping grouping, const uint32_t *rows,
+				size_t count)
+{
+	SCOPED(memory) uint32_t *of_row = NEW_ARRAY(uint32_t, group_count(query, grouping));
+	SCOPED(memory) uint32_t *positions = NEW_ARRAY(uint32_t, query->profile->sites.count);
+	for (uint32_t i = 0; i < count; i++)
+		of_row[rows[i]] = i + 1;
+	ARRAY_EACH(site, &query->sites)
+		positions[*site] = of_row[group_of(query, grouping, *site)];
+	return gather(query->profile, positions, count);
+}
+
+struct habits *habits_of_listing(const struct query *query, const struct listing *listing, size_t first,
+				 size_t count)
+{
+	SCOPED(memory) uint32_t *positions = NEW_ARRAY(uint32_t, query->profile->sites.count);
+	for (uint32_t i = 0; i < count && first + i < listing->stacks.count; i++)
+		for (uint32_t site = listing->first_site[listing->stacks.items[first + i].row]; site;
+		     site = listing->next_site[site])
+			positions[site] = i + 1;
+	return gather(query->profile, positions, count);
+}
+
+struct resizing_totals *resizing_of_groups(const struct query *query, enum grouping grouping)
+{
+	struct resizing_totals *totals = NEW_ARRAY(struct resizing_totals, group_count(query, grouping));
+	SCOPED(memory) bool *selected = NEW_ARRAY(bool, query->profile->sites.count);
+	ARRAY_EACH(site, &query->sites)
+		selected[*site] = true;
+	ARRAY_EACH(resize, &query->profile->resizes) {
+		if (!selected[resize->to_site])
+			continue;
+		uint32_t row = group_of(query, grouping, resize->to_site);
+		add_resize(&totals[row], resize,
+			   selected[resize->from_site] &&
+				   group_of(query, grouping, resize->from_site) == row);
+	}
+	return totals;
+}
+
+unsigned habits_median(const struct amount classes[HABIT_CLASS_COUNT])
+{
+	uint64_t total = 0, below = 0;
+	for (unsigned i = 0; i < HABIT_CLASS_COUNT; i++)
+		total += classes[i].count;
+	for (unsigned i = 0; i < HABIT_CLASS_COUNT; i++)
+		if ((below += classes[i].count) > total / 2)
+			return i;
+	return 0;
+}
