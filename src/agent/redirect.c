@@ -120,7 +120,7 @@ bool redirect(struct link_map *provider, const struct redirection *rows, size_t 
 	for (const struct redirection *row = rows; row < rows + count; row++) {
 		struct definition definition = provider ? object_find(provider, row->name)
 							: objects_find(objects_first(), row->name);
-		if (!definition.object || definition.object == own || original_of(row))
+		if (!definition.object || (definition.object == own && !provider) || original_of(row))
 			continue;
 		uintptr_t address = (uintptr_t)definition_address(definition);
 		memcpy(row->original, &address, sizeof address);

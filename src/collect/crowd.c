@@ -76,6 +76,8 @@ static void merge_processes(struct profile *profile, struct crowd *crowd)
 	profile->processes.count = count;
 	for (uint32_t row = 1; row < count; row++)
 		rows[row].parent = crowd->new_processes[rows[row].parent];
+	ARRAY_EACH(leftover, &profile->leftovers)
+		leftover->process = crowd->new_processes[leftover->process];
 	ARRAY_EACH(note, &profile->notes)
 		note->process = crowd->new_processes[note->process];
 }

@@ -44,12 +44,6 @@ struct deaths {
 	struct death_rows cells, shapes;
 };
 
-static inline void amount_add(struct amount *sum, struct amount amount)
-{
-	sum->count += amount.count;
-	sum->bytes += amount.bytes;
-}
-
 static inline unsigned bit_length(uint64_t value)
 {
 	return 63 - (unsigned)__builtin_clzll(2 * value + 1);

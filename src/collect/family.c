@@ -5,7 +5,9 @@
 #include "collect/blind_spots.h"
 #include "collect/blocks.h"
 #include "collect/holdings.h"
+#include "collect/leftovers.h"
 #include "collect/state.h"
+#include "collect/system_wide.h"
 
 #include <signal.h>
 #include <string.h>
@@ -58,6 +60,10 @@ void family_free(struct family *family)
 		image_free(*image);
 	ARRAY_EACH(member, &family->members)
 		member_free(*member);
+	if (family->system) {
+		free(family->system->member);
+		image_free(family->system);
+	}
 	array_free(&family->bequests);
 	array_free(&family->images);
 	array_free(&family->members);
@@ -165,7 +171,9 @@ static void end_image(struct collector *collector, struct image *image)
 	image_log_remains(collector->books, image, &collector->books->log);
 	collector->profile->run.contradiction_count += image->contradiction_count;
 	image->contradiction_count = 0;
+	leftovers_list(collector->books, image, collector->profile);
 	free_tables(image);
+	system_wide_sweep(collector, 0);
 }
 
 /// The program that was announced ran without an agent.

@@ -58,6 +58,7 @@ struct family {
 	ARRAY(struct member *) members;
 	ARRAY(struct image *) images;
 	ARRAY(struct bequest) bequests;
+	struct image *system; ///< See system_wide.h; NULL while unused.
 	struct map row_by_pid; ///< The latest process that had the id, living or not.
 	int epoll_fd;
 	uint64_t last_poll_us;

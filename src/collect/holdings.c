@@ -39,12 +39,22 @@ void holdings_remove(struct image *image, unsigned resource, uint64_t id)
 	map_remove(&holdings->index[resource], id);
 }
 
+struct holding *holdings_all(const struct image *image, size_t *count)
+{
+	*count = image->holdings ? image->holdings->rows.count : 0;
+	return *count ? image->holdings->rows.items : NULL;
+}
+
 void holdings_copy(const struct image *from, struct image *to)
 {
-	if (from->holdings)
-		ARRAY_EACH(old, &from->holdings->rows)
-			holdings_add(to, old->resource, old->id, old->text)->reference_count =
-				old->reference_count;
+	size_t count;
+	for (const struct holding *old = holdings_all(from, &count); count--; old++) {
+		struct holding *copy = holdings_add(to, old->resource, old->id, old->text);
+		copy->reference_count = old->reference_count;
+		copy->anchor_resource = old->anchor_resource;
+		copy->anchor_id = old->anchor_id;
+		copy->is_inherited = true;
+	}
 }
 
 void holdings_free(struct image *image)

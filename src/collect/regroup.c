@@ -125,6 +125,10 @@ void regroup_sites(struct collector *collector, site_mover *move, void *context)
 	uint16_t version = (uint16_t)(collector->renumbering_count++ % UINT16_MAX + 1); // New regions have 0.
 	ARRAY_EACH(image, &collector->family.images)
 		move_blocks(*image, new_sites, version);
+	if (collector->family.system)
+		move_blocks(collector->family.system, new_sites, version);
+	ARRAY_EACH(leftover, &collector->profile->leftovers)
+		leftover->site = new_sites[leftover->site];
 	ARRAY_EACH(bequest, &collector->family.bequests)
 		move_blocks(bequest->tables, new_sites, version);
 	ARRAY_EACH(entry, &collector->readers) {

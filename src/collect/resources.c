@@ -1,7 +1,9 @@
 #include "collect/resources.h"
 
+#include "base/memory.h"
 #include "collect/holdings.h"
 #include "collect/reader.h"
+#include "collect/system_wide.h"
 #include "wire/resource_records.h"
 
 #include <string.h>
@@ -59,8 +61,8 @@ static void read_site(const struct resource_event *event)
 
 static void end_block(struct actor actor, unsigned resource, uint64_t id)
 {
-	if (block_freed(actor, resource, id))
-		holdings_remove(actor.image, resource, id);
+	block_freed(actor, resource, id);
+	holdings_remove(actor.image, resource, id);
 }
 
 static void read_created(const struct resource_event *event)
@@ -72,6 +74,7 @@ static void read_created(const struct resource_event *event)
 	if (!site || resource == RESOURCE_HEAP)
 		return;
 	uint32_t traits = event->collector->resource_types.traits[resource];
+	actor = system_wide_actor(event->collector, actor, resource);
 	uint64_t size = traits & RESOURCE_SIZED ? record->size : 1;
 	if (traits & RESOURCE_FLEETING) {
 		struct block block = block_born_now(actor.books, size, site);
@@ -88,49 +91,55 @@ static void read_created(const struct resource_event *event)
 	}
 	end_block(actor, resource, record->id);
 	block_allocated(actor, resource, record->id, size, site);
-	holdings_add(actor.image, resource, record->id, record->text);
+	holding = holdings_add(actor.image, resource, record->id, record->text);
+	holding->anchor_resource =
+		record->anchor_key ? (uint16_t)resources_row(event->collector, record->anchor_key) : 0;
+	holding->anchor_id = record->anchor_id;
+}
+
+static struct holding *find_holding(const struct resource_event *event, unsigned resource, uint64_t id)
+{
+	return holdings_find(system_wide_actor(event->collector, event->reader->actor, resource).image,
+			     resource, id);
 }
 
 static void release(const struct resource_event *event, unsigned resource, uint64_t id)
 {
-	struct holding *holding = holdings_find(event->reader->actor.image, resource, id);
-	if (!holding || !--holding->reference_count)
+	struct holding *holding = find_holding(event, resource, id);
+	if (!holding || !holding->reference_count || --holding->reference_count)
+		return;
+	bool is_system_wide = event->collector->resource_types.traits[resource] & RESOURCE_SYSTEM_WIDE;
+	bool needs_sweep = is_system_wide || holding->anchor_resource;
+	if (!is_system_wide)
 		end_block(event->reader->actor, resource, id);
+	if (needs_sweep)
+		system_wide_sweep(event->collector, event->reader->actor.thread);
 }
 
-struct id_search {
-	uint64_t first, last;
-	ARRAY(uint64_t) found;
-};
-
-static void collect_id(void *context, uint64_t id, struct block block)
+static void release_range(struct actor actor, unsigned resource, uint64_t first_id, uint64_t last_id)
 {
-	struct id_search *search = context;
-	(void)block;
-	if (id >= search->first && id <= search->last)
-		array_add(&search->found, id);
+	size_t count;
+	for (const struct holding *all = holdings_all(actor.image, &count); count--;)
+		if (all[count].resource == resource && all[count].id >= first_id &&
+		    all[count].id <= last_id && !all[count].is_confirmed)
+			end_block(actor, resource, all[count].id);
 }
 
 static void read_released(const struct resource_event *event)
 {
 	const struct released_record *record = event->body;
 	unsigned resource = resources_row(event->collector, record->key);
-	if (resource && record->first_id == record->last_id) {
+	if (resource && record->first_id == record->last_id)
 		release(event, resource, record->first_id);
-	} else if (resource) {
-		struct id_search search = { record->first_id, record->last_id };
-		live_table_each(image_table(event->reader->actor.image, resource), 0, collect_id, &search);
-		ARRAY_EACH(id, &search.found)
-			end_block(event->reader->actor, resource, *id);
-		array_free(&search.found);
-	}
+	else if (resource)
+		release_range(event->reader->actor, resource, record->first_id, record->last_id);
 }
 
 static void read_attempt(const struct resource_event *event)
 {
 	const struct attempt_record *record = event->body;
 	unsigned resource = resources_row(event->collector, record->key);
-	struct holding *holding = holdings_find(event->reader->actor.image, resource, record->id);
+	struct holding *holding = find_holding(event, resource, record->id);
 	if (holding && record->stage == ATTEMPT_BEGINS) {
 		holding->attempt_count++;
 	} else if (holding && holding->attempt_count) {
@@ -138,6 +147,31 @@ static void read_attempt(const struct resource_event *event)
 		if (record->stage == ATTEMPT_SUCCEEDED)
 			release(event, resource, record->id);
 	}
+}
+
+static void read_sighting(const struct resource_event *event)
+{
+	const struct sighting_record *record = event->body;
+	struct actor actor = event->reader->actor;
+	unsigned resource = resources_row(event->collector, record->key);
+	if (!resource)
+		return;
+	if (record->sighting == SIGHTING_NO_OTHERS) {
+		release_range(actor, resource, 0, UINT64_MAX);
+		return;
+	}
+	struct holding *holding = holdings_find(actor.image, resource, record->id);
+	if (!holding && (record->sighting == SIGHTING_INHERITED || record->sighting == SIGHTING_PRESENT)) {
+		holding = holdings_add(actor.image, resource, record->id, NULL);
+		holding->is_inherited = record->sighting == SIGHTING_INHERITED;
+	}
+	if (!holding)
+		return;
+	holding->is_confirmed |= record->sighting == SIGHTING_PRESENT;
+	SCOPED(memory) char *old = holding->text;
+	holding->text = record->sighting == SIGHTING_REMARK && old
+				? string_format("%.*s, %s", RESOURCE_MAX_TEXT_BYTES, old, record->text)
+				: string_copy(record->text);
 }
 
 static const struct {
@@ -148,6 +182,7 @@ static const struct {
 	[RECORD_RESOURCE_SITE] = { read_site, offsetof(struct resource_site_record, entry) },
 	[RECORD_CREATED] = { read_created, offsetof(struct created_record, text) },
 	[RECORD_RELEASED] = { read_released, sizeof(struct released_record) },
+	[RECORD_SIGHTING] = { read_sighting, offsetof(struct sighting_record, text) },
 	[RECORD_ATTEMPT] = { read_attempt, sizeof(struct attempt_record) },
 };
 

@@ -1,6 +1,7 @@
 #include "collect/statement.h"
 
 #include "base/memory.h"
+#include "collect/leftovers.h"
 #include "collect/reader.h"
 
 enum {
@@ -62,6 +63,8 @@ static void order_processes(struct profile *profile)
 	profile->processes.capacity = count;
 	ARRAY_EACH(thread, &profile->threads)
 		thread->process = new_rows[thread->process];
+	ARRAY_EACH(leftover, &profile->leftovers)
+		leftover->process = new_rows[leftover->process];
 	ARRAY_EACH(note, &profile->notes)
 		note->process = new_rows[note->process];
 }
@@ -142,6 +145,8 @@ static void log_living(const struct collector *collector, struct death_log *log)
 	const struct books *books = collector->books;
 	ARRAY_EACH(image, &collector->family.images)
 		image_log_remains(books, *image, log);
+	if (collector->family.system)
+		image_log_remains(books, collector->family.system, log);
 	ARRAY_EACH(entry, &collector->readers) {
 		const struct reader *reader = *entry;
 		struct block block = reader->resizing;
@@ -168,6 +173,10 @@ struct profile *statement_draw(struct collector *collector, bool is_final)
 
 	struct profile *profile = profile_copy(collector->profile);
 	draw_run(collector, profile);
+	ARRAY_EACH(image, &collector->family.images)
+		leftovers_list(books, *image, profile);
+	if (collector->family.system)
+		leftovers_list(books, collector->family.system, profile);
 	order_processes(profile);
 	draw_sites(books, coarse, profile);
 	draw_cells(books, deaths, profile);

@@ -10,6 +10,7 @@
 #include "base/scope.h"
 #include "profile/code.h"
 #include "profile/history.h"
+#include "profile/leftovers.h"
 #include "profile/residence.h"
 
 /// Declares `row` as a pointer to each row of a table but the blank.
@@ -80,6 +81,12 @@ struct resource {
 	uint8_t sized; ///< 0 if each counts 1, so that its `bytes` are counts.
 	uint64_t peak_bytes, peak_time; ///< Of all processes together.
 };
+
+static inline void amount_add(struct amount *sum, struct amount amount)
+{
+	sum->count += amount.count;
+	sum->bytes += amount.bytes;
+}
 
 enum site_flag {
 	/// Figures are scaled up from samples; see `spread_bytes`.
@@ -152,6 +159,7 @@ struct profile {
 	ARRAY(struct cell) cells;
 	ARRAY(struct shape) shapes;
 	ARRAY(struct resize) resizes;
+	ARRAY(struct leftover) leftovers;
 	ARRAY(struct ledger) ledgers;
 	ARRAY(struct footprint) footprints;
 	ARRAY(struct heap) heaps;

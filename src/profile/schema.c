@@ -233,6 +233,18 @@ static const struct column tile_columns[] = {
 	{ 0 },
 };
 
+static const struct column leftover_columns[] = {
+	COLUMN(leftover, process, .refers = "processes"),
+	COLUMN(leftover, site, .refers = "sites"),
+	COLUMN(leftover, resource, .refers = "resources"),
+	COLUMN(leftover, kind, .limit = LEFTOVER_SYSTEM_WIDE + 1),
+	TEXT_COLUMN(leftover, text),
+	COLUMN(leftover, id),
+	COLUMN(leftover, count),
+	COLUMN(leftover, bytes),
+	{ 0 },
+};
+
 #define TABLE(field, type, ...) \
 	{ #field, offsetof(struct profile, field), sizeof(struct type), .columns = type##_columns, __VA_ARGS__ }
 
@@ -255,6 +267,7 @@ const struct table profile_tables[] = {
 	TABLE(footprints, footprint, .part = PART_CORE),
 	TABLE(heaps, heap, .part = PART_CORE, .has_blank = true),
 	TABLE(tiles, tile, .part = PART_CORE),
+	TABLE(leftovers, leftover, .part = PART_CORE),
 	TABLE(cells, cell, .part = PART_CELLS),
 	TABLE(shapes, shape, .part = PART_SHAPES),
 	TABLE(resizes, resize, .part = PART_SHAPES),

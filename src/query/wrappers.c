@@ -13,7 +13,7 @@ static const char *const functions[] = {
 	"boost::unordered::*", "absl::*container_internal::*", "llvm::allocate_buffer", "llvm::safe_*alloc",
 	"llvm::SmallVector*", "llvm::DenseMap*", "llvm::SmallDenseMap*", "llvm::SmallPtrSet*", "llvm::StringMap*",
 	"llvm::BumpPtrAllocatorImpl*", "llvm::MallocAllocator::*", "llvm::FoldingSetBase::*", "*::operator new*",
-	"QArrayData::*", "Eigen::internal::*aligned_*",
+	"QObject::QObject", "QArrayData::*", "Eigen::internal::*aligned_*",
 	// Rust.
 	"alloc::*", "core::*", "hashbrown::*", "<alloc::*", "<core::*", "<std::*", "<hashbrown::*", "<T as *",
 	"<I as *", "<&*as core::*", "<* as alloc::*", "__rust_*", "__rdl_*", "__rg_*", "__rustc*",

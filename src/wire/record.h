@@ -35,11 +35,12 @@ enum record_type {
 	RECORD_SYNC,
 	RECORD_MOMENT,
 	RECORD_CONTEXT,
-	RECORD_RESOURCE_TYPE, ///< This and the next four are in resource_records.h.
+	RECORD_RESOURCE_TYPE, ///< This and the next five are in resource_records.h.
 	RECORD_RESOURCE_SITE,
 	RECORD_CREATED,
 	RECORD_RELEASED,
 	RECORD_ATTEMPT,
+	RECORD_SIGHTING,
 	RECORD_SCRIPT_FRAME, ///< In runtimes.h.
 	RECORD_TYPE_COUNT,
 };

@@ -13,6 +13,9 @@ enum resource_trait {
 	/// Creating an id that is live adds a reference, and it dies when the last one is released.
 	RESOURCE_COUNTED = 1 << 1,
 	RESOURCE_FLEETING = 1 << 2, ///< An event, which is over as soon as it is created.
+	/// It outlives its process, and any process may release it. It then ends with the last one anchored
+	/// to it.
+	RESOURCE_SYSTEM_WIDE = 1 << 3,
 };
 
 /// RECORD_RESOURCE_TYPE: before any other record with that key. All processes share the types.
@@ -32,6 +35,8 @@ struct resource_site_record {
 /// RECORD_CREATED. If the id is live and not counted, the older one has ended.
 struct created_record {
 	uint64_t id, size;
+	uint64_t anchor_id;
+	uint32_t anchor_key; ///< Of the system-wide resource that it keeps alive, or 0.
 	uint32_t slot;
 	char text[];
 };
@@ -53,4 +58,20 @@ struct attempt_record {
 	uint64_t id;
 	uint32_t key;
 	uint32_t stage; ///< An `enum attempt_stage`.
+};
+
+enum sighting {
+	SIGHTING_INHERITED, ///< The program had it when it started.
+	SIGHTING_CHANGED, ///< It has a new text.
+	SIGHTING_REMARK, ///< The text is added to its own.
+	SIGHTING_PRESENT, ///< The kernel says that it is there at the end, with this text.
+	SIGHTING_NO_OTHERS, ///< Those that were not said to be present are gone. The id means nothing.
+};
+
+/// RECORD_SIGHTING: what is learned of a resource other than by its creation and release.
+struct sighting_record {
+	uint64_t id;
+	uint32_t key;
+	uint32_t sighting; ///< An `enum sighting`.
+	char text[];
 };

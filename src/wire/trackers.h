@@ -5,6 +5,11 @@
 /// Name, resources, and what it records.
 // clang-format off
 #define TRACKERS(X) \
+	X(file, "fd fp", "descriptors and streams, with their paths or addresses") \
+	X(shmsysv, "segment address control", "System V shared memory") \
+	X(gobject, "gobject", "GObject instances, by type") \
+	X(qobject, "qobject", "QObject instances of Qt 5 and 6") \
+	X(memtransfer, "memtransfer", "bytes that memcpy, memset, strcpy and their kin move") \
 	X(thread, "thread", "threads that were neither joined nor detached") \
 	/* The end of the table. */
 // clang-format on

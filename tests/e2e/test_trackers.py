@@ -1,4 +1,12 @@
 """--track: resources other than the heap, each against the real kernel object or library."""
+import os
+import subprocess
+
+import pytest
+
+from harness import need
+
+ALL_TRACKERS = "memory,file,shmsysv,gobject,qobject,memtransfer,thread"
 
 
 def figures(recording, resource, *path):
@@ -9,6 +17,139 @@ def figures(recording, resource, *path):
 
 def track(lab, trackers, *command, **options):
     return lab.record(*command, options=["--track", trackers], **options)
+
+
+def leftovers(recording, resource, **wanted):
+    return [row for row in recording.json("--resource", resource)["leftovers"]
+            if wanted.items() <= row.items()]
+
+
+def texts(recording, resource, **wanted):
+    return sorted(row["text"] for row in leftovers(recording, resource, **wanted))
+
+
+def package_flags(package):
+    need("pkg-config")
+    result = subprocess.run(["pkg-config", "--cflags", "--libs", package], capture_output=True, text=True)
+    if result.returncode:
+        pytest.skip(f"needs {package}")
+    return result.stdout.split()
+
+
+def linked_or_opened(lab, how, source, *flags):
+    """The command that runs `source`, whose libraries are there from the start or come later."""
+    if how == "linked":
+        return [lab.build(source, *flags)]
+    library = lab.build(source, "-shared", "-fPIC", "-Wl,-z,nodelete", *flags, output="plugin.so")
+    return [lab.build("trackers/opener.c"), library]
+
+
+@pytest.fixture(scope="module")
+def files(module_lab):
+    return track(module_lab, "memory,file", module_lab.build("trackers/files.c"))
+
+
+@pytest.mark.parametrize("function, expected", [
+    ("paths", (3, 1)), ("copies", (3, 1)), ("pass_descriptors", (4, 2)), ("receive", (2, 2)),
+    ("streams", (4, 1)), ("folders", (2, 1)), ("before_vfork", (1, 1))])
+def test_descriptors_are_counted(files, function, expected):
+    assert figures(files, "fd", function) == expected
+
+
+def test_descriptors_of_newer_system_calls_are_counted(files):
+    supported = sum(int(word) for word in files.stdout.split()[:2])
+    assert figures(files, "fd", "newer_calls") == (3 + supported, 1 + supported)
+
+
+def test_streams_are_counted(files):
+    assert figures(files, "fp", "streams") == (4, 1)
+    assert texts(files, "fp", function="streams") == ["/dev/zero (read)"]
+
+
+def test_open_descriptors_are_listed_with_path_or_address(files):
+    assert texts(files, "fd", function="paths") == [f"{files.lab.path}/kept.log (write, append)"]
+    assert texts(files, "fd", function="serve") == [f"TCP socket 127.0.0.1:{files.stdout.split()[2]}"]
+    assert "kept.log (write, append)" in files.text()
+
+
+def test_descriptors_are_reconciled_with_the_kernel(files):
+    pid = files.report["processes"][0]["pid"]
+    assert [row["id"] for row in leftovers(files, "fd", kind="inherited", pid=pid)] == ["0", "1", "2"]
+    assert [row["id"] for row in leftovers(files, "fd", kind="unseen")] == ["300"]
+    assert figures(files, "fd", "behind_its_back") == (1, 0)
+    assert "1 more opened unseen" in files.text()
+
+
+@pytest.mark.parametrize("ending", ["return 0", "raise(SIGKILL)"])
+def test_a_program_that_ran_out_of_descriptors_is_explained(lab, ending):
+    program = lab.build(source="""
+        #include <fcntl.h>
+        #include <signal.h>
+        #include <sys/resource.h>
+        int main(void) {
+            setrlimit(RLIMIT_NOFILE, &(struct rlimit){50, 50});
+            while (open("/dev/null", O_RDONLY) >= 0) {}
+            %s;
+        }""" % ending)
+    recording = track(lab, "file", program, status=None)
+    [row] = leftovers(recording, "fd", kind="created")
+    assert (row["text"], row["count"], row["function"]) == ("/dev/null (read)", 47, "main")
+
+
+def test_a_segment_lives_until_it_is_removed_and_detached(lab):
+    recording = track(lab, "shmsysv", lab.build("trackers/segments.c"))
+    lab.run("ipcrm", "-m", recording.stdout.strip())
+    assert figures(recording, "segment", "removed_while_attached") == (1, 0)
+    for mark, size in ("removed", 4096), ("detached", 0):
+        assert recording.total(metric="live", options=("--resource", "segment", "--at", mark)) == size
+    assert figures(recording, "segment", "removed_by_child") == (1, 0)
+    assert figures(recording, "segment", "attached_to_the_end") == (1, 0)
+    assert figures(recording, "address", "attached_to_the_end") == (1, 12288)
+    assert figures(recording, "segment", "left_behind") == (1, 20000)
+    [row] = leftovers(recording, "segment")
+    assert (row["id"], row["kind"]) == (recording.stdout.strip(), "left_behind")
+
+
+@pytest.mark.parametrize("how", ["linked", "opened"])
+def test_gobjects_by_type_with_their_references(lab, how):
+    command = linked_or_opened(lab, how, "trackers/gobjects.c", *package_flags("gobject-2.0"))
+    recording = track(lab, "gobject", *command)
+    assert figures(recording, "gobject", "released") == (4, 0)
+    assert figures(recording, "gobject", "kept") == (2, 200 + 24)
+    assert texts(recording, "gobject") == ["GObject, 1 reference", "Widget, 2 references"]
+    assert "GSignalGroup" in recording.text("--resource", "gobject")
+
+
+@pytest.mark.parametrize("version, how", [(5, "linked"), (6, "linked"), (6, "opened")])
+def test_qobjects_by_class(lab, version, how):
+    library = f"libQt{version}Core.so.{version}"
+    if not os.path.isabs(lab.run("g++", f"-print-file-name={library}").stdout):
+        pytest.skip(f"needs {library}")
+    recording = track(lab, "qobject", *linked_or_opened(lab, how, "trackers/qobjects.cpp", f"-l:{library}"))
+    assert figures(recording, "qobject", "released") == (2, 0)
+    assert figures(recording, "qobject", "kept") == (2, 2)
+    assert {"QTimer", "shop::Basket"} <= set(texts(recording, "qobject"))
+
+
+def test_bytes_copied_or_set(lab):
+    recording = track(lab, "memtransfer", lab.build("trackers/transfers.c"))
+    assert figures(recording, "memtransfer", "blocks") == (13, 0)
+    assert recording.total("blocks", options=("--resource", "memtransfer")) == 10234
+    assert recording.total("strings", options=("--resource", "memtransfer")) == 12 + 5 + 12 + 12
+
+
+def test_all_trackers_leave_a_real_program_as_it_is(lab):
+    script = lab.write("work.py", """if True:
+        import hashlib, multiprocessing.pool, os, sqlite3, subprocess
+        with multiprocessing.pool.ThreadPool(3) as pool:
+            print(pool.map(lambda n: hashlib.sha1(b"x" * n).hexdigest(), range(5)))
+        print(sqlite3.connect(":memory:").execute("select 6 * 7").fetchall())
+        print(subprocess.run("seq 1000 | sort -r | head -3", shell=True, capture_output=True).stdout)
+        print(os.open("/dev/null", os.O_RDONLY))""")
+    recording = track(lab, ALL_TRACKERS, "/usr/bin/python3", script)
+    assert recording.stdout == lab.run("/usr/bin/python3", script).stdout
+    assert recording.report["complete"]
+    assert not leftovers(recording, "fd", kind="unseen")
 
 
 def test_threads_never_joined_or_detached(lab):

@@ -92,9 +92,11 @@ void resource_created(struct resource_type *type, struct creation creation, stru
 	struct thread *self = thread_enter();
 	if (self && resources_are_recorded()) {
 		uint32_t slot = resource_site(self, type, creation.entry, caller);
+		uint32_t anchor_key = creation.anchor ? resource_declare(self, creation.anchor) : 0;
 		size_t text_bytes = creation.text ? strnlen(creation.text, RESOURCE_MAX_TEXT_BYTES) : 0;
 		struct created_record *record = writer_begin(self, sizeof *record + text_bytes);
-		*record = (struct created_record){ creation.id, creation.size, slot };
+		*record = (struct created_record){ creation.id, creation.size, creation.anchor_id, anchor_key,
+						   slot };
 		char *end = put_text(record->text, creation.text, text_bytes);
 		writer_end(self, RECORD_CREATED, (size_t)(end - (char *)record));
 	}
@@ -131,4 +133,26 @@ void resource_releasing(struct resource_type *type, uint64_t id)
 void resource_settle(struct resource_type *type, uint64_t id, bool released)
 {
 	tell_of_attempt(type, id, released ? ATTEMPT_SUCCEEDED : ATTEMPT_FAILED);
+}
+
+void resource_seen(struct thread *self, struct resource_type *type, enum sighting sighting, uint64_t id,
+		   const char *text)
+{
+	uint32_t key = resource_declare(self, type);
+	size_t text_bytes = text ? strnlen(text, RESOURCE_MAX_TEXT_BYTES) : 0;
+	struct sighting_record *record = writer_begin(self, sizeof *record + text_bytes);
+	*record = (struct sighting_record){ id, key, sighting };
+	put_text(record->text, text, text_bytes);
+	writer_end(self, RECORD_SIGHTING, sizeof *record + text_bytes);
+}
+
+char *text_put_number(char *at, uint64_t number, unsigned base)
+{
+	size_t length = 1;
+	for (uint64_t rest = number / base; rest; rest /= base)
+		length++;
+	at[length] = '\0';
+	for (size_t i = length; i--; number /= base)
+		at[i] = "0123456789abcdef"[number % base];
+	return at + length;
 }

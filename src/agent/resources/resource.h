@@ -20,6 +20,9 @@ struct creation {
 	uint64_t id;
 	uint64_t size; ///< Ignored unless the type is sized.
 	const char *text; ///< A path, an address or a type's name; may be NULL.
+	/// A system-wide resource that cannot end before this one, or NULL.
+	struct resource_type *anchor;
+	uint64_t anchor_id;
 };
 
 /// `caller` is the hook's CALLER(). Does nothing while the recording is paused.
@@ -40,10 +43,16 @@ void resource_settle(struct resource_type *type, uint64_t id, bool released);
 /// Whether creations are being recorded, for a hook that would spare itself some work.
 bool resources_are_recorded(void);
 
+/// Writes the digits and a NUL, and returns the place of that. `base` is 10 or 16.
+char *text_put_number(char *at, uint64_t number, unsigned base);
+
 // For trackers with records of their own. The caller is inside the guard.
 
 /// Makes the resource exist in the profile, even if none is ever created, and returns its key.
 uint32_t resource_declare(struct thread *self, struct resource_type *type);
+/// `text` may be NULL.
+void resource_seen(struct thread *self, struct resource_type *type, enum sighting sighting, uint64_t id,
+		   const char *text);
 /// The slot of the running stack's site.
 uint32_t resource_site(struct thread *self, struct resource_type *type, const char *entry,
 		       struct caller caller);

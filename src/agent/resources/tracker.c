@@ -51,6 +51,7 @@ void tracker_start(struct thread *self, const struct tracker *tracker)
 	for (size_t i = 0; i < tracker->type_count; i++)
 		resource_declare(self, &tracker->types[i]);
 	redirect(NULL, tracker->hooks, tracker->hook_count);
+	redirect(objects_own(), tracker->hooks, tracker->hook_count); // Those that the agent exports.
 	running[running_count] = tracker;
 	running_count++;
 	if (tracker->hooks_later_libraries)

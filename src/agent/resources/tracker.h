@@ -28,6 +28,15 @@ struct tracker {
 	static result(*real_##name) parameters; \
 	static result hook_##name parameters
 // NOLINTEND(bugprone-macro-parentheses)
+
+/// The same for any function with up to six integer or pointer arguments, `a` to `f`, variadic or not.
+/// Of a narrower argument or result, only the low bits have a meaning.
+typedef uintptr_t word;
+#define WORD_HOOK(name) \
+	static word (*real_##name)(word, ...); \
+	static word hook_##name(word a, word b, word c, word d, word e, word f)
+#define CALL_REAL(name) real_##name(a, b, c, d, e, f)
+
 #define TRACKER_ROW(name) REDIRECTION(#name, hook_##name, real_##name)
 
 #define X(name, resources, summary) extern HIDDEN const struct tracker name##_tracker;

@@ -12,6 +12,8 @@ static void (*const sections[])(const struct document *) = {
 	write_threads,
 	write_contexts,
 	write_marks,
+	write_resources,
+	write_leftovers,
 	write_habits,
 	write_sites,
 };

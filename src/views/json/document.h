@@ -19,6 +19,8 @@ struct document {
 void write_run(const struct document *document);
 void write_selection(const struct document *document);
 void write_marks(const struct document *document);
+void write_resources(const struct document *document);
+void write_leftovers(const struct document *document);
 void write_not_seen(const struct document *document);
 void write_heap(const struct document *document);
 void write_processes(const struct document *document);

@@ -12,6 +12,7 @@ static void (*const summary_sections[])(struct report *) = {
 	print_headline,
 	print_main_sites,
 	print_totals,
+	print_resource_lines,
 	print_not_seen,
 };
 
@@ -24,6 +25,7 @@ static const struct section {
 	{ "marks", print_marks },
 	{ "sites", print_sites },
 	{ "blocks", print_habits },
+	{ "resources", print_resources },
 	{ "top-down", print_top_down },
 	{ "bottom-up", print_bottom_up },
 	{ "processes", print_processes },

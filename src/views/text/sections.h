@@ -7,6 +7,7 @@ void print_header(struct report *report);
 void print_headline(struct report *report);
 void print_main_sites(struct report *report);
 void print_totals(struct report *report);
+void print_resource_lines(struct report *report);
 void print_not_seen(struct report *report);
 
 void print_graph(struct report *report);
@@ -18,6 +19,7 @@ void print_processes(struct report *report);
 void print_threads(struct report *report);
 void print_contexts(struct report *report);
 void print_marks(struct report *report);
+void print_resources(struct report *report);
 
 /// The top sites of any metric, under its heading.
 void print_ranking(struct report *report, const struct query *query);
