@@ -1,8 +1,10 @@
 #include "agent/sites.h"
 
 #include "agent/resources/resource.h"
+#include "agent/resources/stack.h"
 #include "agent/runtimes/scripts.h"
 #include "agent/writer.h"
+#include "wire/trackers.h"
 
 _Static_assert((int)STACK_TRUNCATED == FRAME_WORD_TRUNCATED, "frames are sent as they are");
 _Static_assert(STACK_MAX_DEPTH <= UINT16_MAX, "kept_depth has 16 bits");
@@ -56,6 +58,8 @@ uint32_t site_walk(struct thread *self, union site_kind kind, uintptr_t pc, uint
 	bool is_new = self->site_hashes[slot] != hash;
 	if (is_new) {
 		self->site_hashes[slot] = hash;
+		if (unlikely(agent.settings.trackers & TRACKER_BIT(stack)))
+			stack_tracker_consider(self);
 		site_send(self, kind, slot);
 	}
 	trails_walked(&self->trails, &self->stack, kind.bits, slot, is_new);

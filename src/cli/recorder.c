@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "cli/pages.h"
 #include "cli/runtime_options.h"
 #include "cli/tracking.h"
 
@@ -147,6 +148,7 @@ static _Noreturn void become_collector(const struct recorder_settings *settings,
 	struct collector *collector = NULL;
 	struct error *err = naming_new(&settings->naming, &namer.naming);
 	err = err ? err : collector_new(venue, &plan, &collector);
+	err = err || !settings->pages ? err : pages_start(collector, plan.root_pid);
 	answer(plan.owner_fd, err);
 	if (!err)
 		answer(plan.owner_fd, err = collector_run(collector));

@@ -8,6 +8,7 @@
 struct recorder_settings {
 	const char *output;
 	bool quiet;
+	bool pages, keep_aslr; ///< Only `run` has these options; see pages.h.
 	struct recording_options recording;
 	struct naming_settings naming;
 };

@@ -3,6 +3,7 @@
 #include "base/quote.h"
 #include "cli/budgets.h"
 #include "cli/command.h"
+#include "cli/pages.h"
 #include "cli/recorder.h"
 #include "cli/summary.h"
 #include "launch/spawn.h"
@@ -63,8 +64,11 @@ static struct error *record(struct invocation *call, struct venue *venue, char *
 	SCOPED(memory) char *agent_path = NULL, *command = shell_join(call->operands);
 	TRY(spawn_find_agent(&agent_path));
 	SCOPED(spawn) struct spawn spawn = { .gate_fd = -1 };
-	TRY(spawn_prepare(&(struct spawn_request){ call->operands, agent_path, venue->address_text },
-			  &spawn));
+	TRY(spawn_prepare(
+		&(struct spawn_request){ call->operands, agent_path, venue->address_text,
+					 .is_traced = settings->pages,
+					 .fixes_addresses = settings->pages && !settings->keep_aslr },
+		&spawn));
 	TRY(recorder_choose_output(settings, call->operands[0], spawn.pid, output));
 
 	struct recorder recorder;
@@ -98,6 +102,7 @@ static struct error *run(struct invocation *call)
 {
 	const struct run_settings *settings = call->settings;
 	reserve_standard_descriptors();
+	TRY(pages_check(call, &settings->recorder));
 	const struct selectors everything = { 0 };
 	SCOPED(budgets) struct budgets budgets = { 0 };
 	SCOPED(memory) char *output = NULL;
@@ -115,6 +120,7 @@ static struct error *run(struct invocation *call)
 
 static const struct option_use groups[] = {
 	RECORDER_GROUPS(0),
+	{ &pages_options, 0 },
 	{ &budget_options, offsetof(struct run_settings, budgets) },
 	{ 0 },
 };

@@ -45,7 +45,8 @@ struct error *summary_print_file(const char *path, FILE *out)
 	TRY(query_new(analysis, &selection, &query));
 
 	struct page page = page_open(out, 0);
-	summary_print(&(struct report){ &page, query, &selection, { .top = SUMMARY_ROWS } });
+	summary_print(
+		&(struct report){ &page, query, &selection, { .top = SUMMARY_ROWS, .is_alone = true } });
 	print_saved(&page, path, &status);
 	return NULL;
 }

@@ -205,6 +205,7 @@ void collector_free(struct collector *collector)
 	batch_free(&collector->batch);
 	free(collector->rings);
 	code_map_free(&collector->code_map);
+	deep_stacks_free(&collector->deep_stacks);
 	map_free(&collector->context_index);
 	family_free(&collector->family);
 	books_free(collector->books);

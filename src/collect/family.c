@@ -6,6 +6,7 @@
 #include "collect/blocks.h"
 #include "collect/holdings.h"
 #include "collect/leftovers.h"
+#include "collect/mappings.h"
 #include "collect/state.h"
 #include "collect/system_wide.h"
 
@@ -29,6 +30,7 @@ void family_init(struct family *family)
 static void free_tables(struct image *image)
 {
 	holdings_free(image);
+	mappings_free(image);
 	live_table_free(&image->heap);
 	for (struct live_table **table = image->tables; table < image->tables + MAX_RESOURCES; table++) {
 		if (*table)

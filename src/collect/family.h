@@ -27,6 +27,7 @@ struct placement {
 	uint64_t start, end, bias;
 	uint32_t module;
 	bool is_agent;
+	uint64_t data_start; ///< Of its writable segments, once the survey of globals knows.
 };
 
 /// An address space: a process between one fork or exec and the next exec or its end.
@@ -41,6 +42,7 @@ struct image {
 	struct live_table heap;
 	struct live_table *tables[MAX_RESOURCES]; ///< Of the other resources; NULL while unused.
 	struct holdings *holdings; ///< See holdings.h; NULL while unused.
+	struct mappings *mappings; ///< See mappings.c; NULL while unused.
 	ARRAY(struct placement) placements;
 	struct map frames; ///< From a word of a stack to its frame.
 	struct map thread_rows; ///< From a pthread_t.

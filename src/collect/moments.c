@@ -2,6 +2,7 @@
 
 #include "base/units.h"
 #include "collect/state.h"
+#include "collect/survey.h"
 
 enum {
 	/// A program may pause around every call of something. The rest of the moments are for its own marks.
@@ -16,6 +17,8 @@ bool moments_add(struct collector *collector, enum moment_kind kind, const char 
 {
 	struct books *books = collector->books;
 	collector->moments.wants_checkpoint |= kind == MOMENT_SNAPSHOT;
+	if (kind == MOMENT_SNAPSHOT)
+		survey_at_snapshot(collector);
 	if (books->calendar.exact_count < MAX_EXACT_MOMENTS)
 		return calendar_add_exact(&books->calendar,
 					  (struct moment){ books->time, (uint8_t)kind,

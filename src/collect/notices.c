@@ -4,8 +4,10 @@
 #include "base/quote.h"
 #include "collect/blind_spots.h"
 #include "collect/contexts.h"
+#include "collect/mappings.h"
 #include "collect/resources.h"
 #include "collect/script_frames.h"
+#include "collect/survey.h"
 
 #include <string.h>
 
@@ -162,12 +164,36 @@ static bool everyone_has_left(const struct family *family)
 	return !family->bequests.count;
 }
 
+static void read_mapping(const struct notice *notice)
+{
+	const struct mapping_change *change = notice->body;
+	mappings_change(notice->collector, notice->reader->actor, *change,
+			change->slot < SITE_SLOT_COUNT ? notice->reader->sites[change->slot] : 0);
+}
+
+static void read_deep_stack(const struct notice *notice)
+{
+	deep_stacks_read(notice->collector, notice->reader, notice->body, notice->bytes);
+}
+
+static void read_stack_use(const struct notice *notice)
+{
+	deep_stacks_read_use(notice->collector, notice->reader, notice->body);
+}
+
+static void read_globals(const struct notice *notice)
+{
+	survey_add_globals(notice->collector, notice->image, notice->body);
+}
+
 static void read_sync(const struct notice *notice)
 {
 	const struct sync_record *record = notice->body;
 	struct collector *collector = notice->collector;
 	struct ring *ring = notice->reader->ring;
-	if (record->reason == SYNC_LAST_WORDS && everyone_has_left(&collector->family)) {
+	if (record->reason == SYNC_SURVEY) {
+		survey_at_end(collector, notice->image, ring, record->ticket);
+	} else if (record->reason == SYNC_LAST_WORDS && everyone_has_left(&collector->family)) {
 		collector->last_words_ring = ring;
 		collector->last_words_ticket = record->ticket;
 	} else {
@@ -192,6 +218,10 @@ static const struct {
 	[RECORD_EXIT] = { read_exit, sizeof(struct exit_record) },
 	[RECORD_REAPED] = { read_reaped, sizeof(struct reaped_record) },
 	[RECORD_BLIND_SPOT] = { read_blind_spot, sizeof(struct blind_spot_record) },
+	[RECORD_MAPPING] = { read_mapping, sizeof(struct mapping_change) },
+	[RECORD_DEEP_STACK] = { read_deep_stack, sizeof(struct deep_stack_record) },
+	[RECORD_STACK_USE] = { read_stack_use, sizeof(struct stack_use_record) },
+	[RECORD_GLOBALS] = { read_globals, sizeof(struct globals_record) },
 	[RECORD_SYNC] = { read_sync, sizeof(struct sync_record) },
 	[RECORD_MOMENT] = { read_moment, sizeof(struct moment_record) },
 	[RECORD_CONTEXT] = { read_context, sizeof(struct context_record) },

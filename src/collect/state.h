@@ -6,6 +6,7 @@
 #include "collect/batch.h"
 #include "collect/code_map.h"
 #include "collect/collector.h"
+#include "collect/deep_stacks.h"
 #include "collect/moments.h"
 #include "collect/resources.h"
 #include "collect/worker.h"
@@ -45,6 +46,8 @@ struct collector {
 	struct map context_index; ///< From the hash of a context's parent and name.
 	struct moments moments;
 	struct resource_types resource_types;
+	struct deep_stacks deep_stacks;
+	struct tracing *tracing; ///< NULL unless --pages was given; see traced/tracing.h.
 
 	ARRAY(struct heap_copy *) heap_copies;
 	ARRAY(struct reader *) readers;

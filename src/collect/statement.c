@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "collect/leftovers.h"
 #include "collect/reader.h"
+#include "collect/traced/tracing.h"
 
 enum {
 	SPARE_CELLS_IN_FILE = 1 << 16
@@ -180,6 +181,8 @@ struct profile *statement_draw(struct collector *collector, bool is_final)
 	order_processes(profile);
 	draw_sites(books, coarse, profile);
 	draw_cells(books, deaths, profile);
+	deep_stacks_draw(&collector->deep_stacks, profile);
+	tracing_draw(collector, profile);
 	deaths_free(&copy);
 	return profile;
 }

@@ -1,1 +1,1 @@
-add_room(launch USES wire base)
+add_room(launch USES wire base PACKAGES libdw)

@@ -9,6 +9,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/personality.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -55,8 +56,15 @@ static void become_program(const struct spawn_request *request, const struct spa
 	struct injection injection = { request->agent_path,
 				       string_format(ADDRESS_VARIABLE "=%s", request->address),
 				       !verdict_forbids_preload(spawn->verdict) };
-	size_t room = environment_room(environ, &injection);
+	size_t room = request->is_traced ? 0 : environment_room(environ, &injection);
 	char **environment = room ? environment_compose(environ, &injection, memory_new(room, 1)) : environ;
+
+	if (request->fixes_addresses)
+		personality((unsigned)personality(UINT32_MAX) | ADDR_NO_RANDOMIZE);
+	if (request->is_traced) {
+		prctl(PR_SET_PTRACER, getppid()); // Where Yama allows only ancestors.
+		send(gate_fd, "", 1, MSG_NOSIGNAL);
+	}
 
 	char go;
 	if (TEMP_FAILURE_RETRY(read(gate_fd, &go, 1)) == 1) {
@@ -93,6 +101,9 @@ struct error *spawn_prepare(const struct spawn_request *request, struct spawn *o
 		sigprocmask(SIG_SETMASK, &old_mask, NULL);
 		become_program(request, out, theirs);
 	}
+	close(take_fd(&theirs));
+	if (request->is_traced) // It must be ready for the tracer.
+		TEMP_FAILURE_RETRY(recv(ours, &(char){ 0 }, 1, 0));
 	out->pid = pid;
 	out->gate_fd = take_fd(&ours);
 	return NULL;

@@ -11,6 +11,9 @@ struct spawn_request {
 	char *const *arguments;
 	const char *agent_path;
 	const char *address; ///< Of the collector.
+	/// Load no agent, and let a child of the caller trace the program.
+	bool is_traced;
+	bool fixes_addresses; ///< Turn off the randomisation of the address space.
 };
 
 /// The program's process. It exists, so that its id is known, but runs nothing until spawn_release().

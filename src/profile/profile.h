@@ -10,6 +10,7 @@
 #include "base/scope.h"
 #include "profile/code.h"
 #include "profile/history.h"
+#include "profile/layout.h"
 #include "profile/leftovers.h"
 #include "profile/residence.h"
 
@@ -63,6 +64,12 @@ struct thread {
 	text_id name;
 	uint64_t start_time;
 	uint64_t peak_bytes; ///< The most that was live at once of what it allocated.
+	/// With the tracker `stack`: from the stack's top to the deepest frame seen, and to the lowest
+	/// resident page.
+	uint64_t stack_seen_bytes, stack_touched_bytes;
+	uint64_t stack_resident_bytes, stack_limit_bytes; ///< 0 if unknown.
+	uint8_t stack_instrumented; ///< The deepest frame was seen on entry to a function.
+	uint32_t deep_path; ///< Not stored; see collect/deep_stacks.h.
 };
 
 /// A named scope that the program declared.
@@ -164,6 +171,13 @@ struct profile {
 	ARRAY(struct footprint) footprints;
 	ARRAY(struct heap) heaps;
 	ARRAY(struct tile) tiles;
+	ARRAY(struct deep_frame) deep_frames;
+	ARRAY(struct data_segment) data_segments;
+	ARRAY(struct data_run) data_runs;
+	ARRAY(struct variable) variables;
+	ARRAY(struct page_survey) page_surveys;
+	ARRAY(struct page_area) page_areas;
+	ARRAY(struct page_span) page_spans;
 
 	/// Not stored. If the file was cut off or damaged, says how; the rest of it was loaded.
 	char *damage;

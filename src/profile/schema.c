@@ -57,6 +57,11 @@ static const struct column thread_columns[] = {
 	TEXT_COLUMN(thread, name),
 	COLUMN(thread, start_time, .coding = CODING_DELTA),
 	COLUMN(thread, peak_bytes),
+	COLUMN(thread, stack_seen_bytes),
+	COLUMN(thread, stack_touched_bytes),
+	COLUMN(thread, stack_resident_bytes),
+	COLUMN(thread, stack_limit_bytes),
+	COLUMN(thread, stack_instrumented),
 	{ 0 },
 };
 
@@ -245,6 +250,66 @@ static const struct column leftover_columns[] = {
 	{ 0 },
 };
 
+static const struct column deep_frame_columns[] = {
+	COLUMN(deep_frame, thread, .coding = CODING_DELTA, .refers = "threads"),
+	COLUMN(deep_frame, frame, .refers = "frames"),
+	COLUMN(deep_frame, count),
+	COLUMN(deep_frame, bytes),
+	{ 0 },
+};
+
+static const struct column data_segment_columns[] = {
+	COLUMN(data_segment, module, .refers = "modules"),
+	COLUMN(data_segment, bytes),
+	COLUMN(data_segment, thread_local_bytes),
+	COLUMN(data_segment, measured),
+	COLUMN(data_segment, in_full),
+	{ 0 },
+};
+
+static const struct column data_run_columns[] = {
+	COLUMN(data_run, module, .refers = "modules"),
+	COLUMN(data_run, address),
+	COLUMN(data_run, bytes),
+	{ 0 },
+};
+
+static const struct column variable_columns[] = {
+	COLUMN(variable, module, .refers = "modules"),
+	TEXT_COLUMN(variable, name),
+	TEXT_COLUMN(variable, file),
+	COLUMN(variable, line),
+	COLUMN(variable, bytes),
+	COLUMN(variable, resident_bytes),
+	COLUMN(variable, is_thread_local),
+	{ 0 },
+};
+
+static const struct column page_survey_columns[] = {
+	COLUMN(page_survey, pid),
+	TEXT_COLUMN(page_survey, command),
+	COLUMN(page_survey, time),
+	COLUMN(page_survey, at_end),
+	{ 0 },
+};
+
+static const struct column page_area_columns[] = {
+	COLUMN(page_area, survey, .refers = "page_surveys"),
+	COLUMN(page_area, start, .coding = CODING_DELTA),
+	COLUMN(page_area, bytes),
+	TEXT_COLUMN(page_area, permissions),
+	TEXT_COLUMN(page_area, name),
+	{ 0 },
+};
+
+static const struct column page_span_columns[] = {
+	COLUMN(page_span, area, .coding = CODING_DELTA, .refers = "page_areas"),
+	COLUMN(page_span, offset),
+	COLUMN(page_span, bytes),
+	COLUMN(page_span, state, .limit = PAGE_STATE_COUNT),
+	{ 0 },
+};
+
 #define TABLE(field, type, ...) \
 	{ #field, offsetof(struct profile, field), sizeof(struct type), .columns = type##_columns, __VA_ARGS__ }
 
@@ -268,6 +333,13 @@ const struct table profile_tables[] = {
 	TABLE(heaps, heap, .part = PART_CORE, .has_blank = true),
 	TABLE(tiles, tile, .part = PART_CORE),
 	TABLE(leftovers, leftover, .part = PART_CORE),
+	TABLE(deep_frames, deep_frame, .part = PART_CORE),
+	TABLE(data_segments, data_segment, .part = PART_CORE),
+	TABLE(data_runs, data_run, .part = PART_CORE),
+	TABLE(variables, variable, .part = PART_NAMES),
+	TABLE(page_surveys, page_survey, .part = PART_CORE),
+	TABLE(page_areas, page_area, .part = PART_CORE),
+	TABLE(page_spans, page_span, .part = PART_CORE),
 	TABLE(cells, cell, .part = PART_CELLS),
 	TABLE(shapes, shape, .part = PART_SHAPES),
 	TABLE(resizes, resize, .part = PART_SHAPES),

@@ -1,6 +1,7 @@
 #include "query/query.h"
 
 #include "base/memory.h"
+#include "profile/mappings.h"
 #include "profile/schema.h"
 #include "query/choices.h"
 #include "query/filter.h"
@@ -24,6 +25,8 @@ unsigned selection_parts(const struct selection *selection, bool every_metric)
 static struct error *choose_resource(struct query *query, const char *name)
 {
 	const struct profile *profile = query->profile;
+	if (!name && profile->residence.traced) // It has nothing else.
+		query->resource = (uint16_t)profile_mapping_resource(profile);
 	if (!name || strcasecmp(name, "heap") == 0)
 		return NULL;
 	SCOPED(choices) struct choices choices = { 0 };

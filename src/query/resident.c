@@ -1,6 +1,7 @@
 #include "query/resident.h"
 
 #include "base/memory.h"
+#include "profile/mappings.h"
 
 const struct part_name ledger_part_names[LEDGER_PART_COUNT] = {
 	[LEDGER_LIVE] = { "live", "live data" },
@@ -151,8 +152,10 @@ static struct amount measure_pinning(const struct query *query, uint32_t site)
 static struct error *check_measured(const struct query *query, enum occasion unsaid, unsigned unwanted)
 {
 	const char *name = query->metric->name;
-	if (query->resource != RESOURCE_HEAP)
-		return error_new("the metric '%s' is for the heap only", name);
+	if (query->resource != RESOURCE_HEAP &&
+	    (unwanted || query->resource != profile_mapping_resource(query->profile)))
+		return error_new("the metric '%s' is for the heap%s only", name,
+				 unwanted ? "" : " and for mappings");
 	if (query->window.from.moment)
 		return error_new("the metric '%s' is for one moment", name);
 	struct visit visit = visit_of(query, unsaid);

@@ -133,6 +133,11 @@ void debug_info_free(struct debug_info *info)
 	free(info);
 }
 
+Dwarf *debug_info_dwarf(const struct debug_info *info)
+{
+	return info->dwarf;
+}
+
 size_t debug_info_heap_bytes(const struct debug_info *info)
 {
 	return info->ranges.count * BYTES_PER_RANGE + info->walked_units.count * BYTES_PER_UNIT;

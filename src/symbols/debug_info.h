@@ -4,6 +4,8 @@
 #include "symbols/place_index.h"
 #include "symbols/symbol_table.h"
 
+#include <elfutils/libdw.h>
+
 struct debug_info;
 
 /// `files` must have DWARF. It and `symbols` must outlive the result.
@@ -18,5 +20,7 @@ void debug_info_resolve(struct debug_info *info, struct batch *batch, struct pla
 			void (*advance)(void *context, size_t count), void *context);
 /// The name of a split DWARF file that was needed and is missing or stale, or NULL.
 const char *debug_info_missing_file(const struct debug_info *info);
+/// Valid as long as `info`.
+Dwarf *debug_info_dwarf(const struct debug_info *info);
 /// Roughly the memory that it holds beside the files.
 size_t debug_info_heap_bytes(const struct debug_info *info);

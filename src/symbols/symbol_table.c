@@ -16,6 +16,7 @@ struct section {
 	Elf_Data *symbols;
 	size_t count;
 	struct bytes names; ///< Ends with a NUL.
+	Elf *elf;
 };
 
 struct symbol_table {
@@ -35,7 +36,8 @@ static void add_section(struct symbol_table *table, Elf *elf, Elf_Data *symbols,
 		array_add(&table->sections,
 			  { symbols,
 			    symbols->d_size / gelf_fsize(elf, ELF_T_SYM, 1, EV_CURRENT),
-			    { names->d_buf, (size_t)(last - (const uint8_t *)names->d_buf) + 1 } });
+			    { names->d_buf, (size_t)(last - (const uint8_t *)names->d_buf) + 1 },
+			    elf });
 }
 
 static void add_sections(struct symbol_table *table, const struct elf_file *file)
@@ -159,4 +161,24 @@ const char *symbol_table_public_name(struct symbol_table *table, const char *nam
 		return NULL;
 	uint32_t best = map_get(&table->best_by_start, table->unmangled.items[number - 1].start);
 	return table->unmangled.items[best - 1].name;
+}
+
+void symbol_table_each_variable(const struct symbol_table *table,
+				void (*visit)(void *context, struct data_symbol symbol), void *context)
+{
+	ARRAY_EACH(section, &table->sections) {
+		for (size_t i = 0; i < section->count; i++) {
+			GElf_Sym symbol;
+			GElf_Shdr home;
+			int type = gelf_getsym(section->symbols, (int)i, &symbol)
+					   ? GELF_ST_TYPE(symbol.st_info)
+					   : STT_NOTYPE;
+			if ((type == STT_OBJECT || type == STT_TLS) && symbol.st_name < section->names.size &&
+			    gelf_getshdr(elf_getscn(section->elf, symbol.st_shndx), &home) &&
+			    home.sh_flags & SHF_WRITE)
+				visit(context, (struct data_symbol){
+						       (const char *)section->names.start + symbol.st_name,
+						       symbol.st_value, symbol.st_size, type == STT_TLS });
+		}
+	}
 }

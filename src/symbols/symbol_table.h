@@ -15,3 +15,13 @@ DEFINE_DROP(symbol_table)
 void symbol_table_resolve(const struct symbol_table *table, struct batch *batch, struct string_pool *strings);
 /// The best-known symbol of the C function that has the internal one `name`, or NULL.
 const char *symbol_table_public_name(struct symbol_table *table, const char *name);
+
+struct data_symbol {
+	const char *name;
+	uint64_t address, size; ///< For a thread-local one, the offset in each thread's copy.
+	bool is_thread_local;
+};
+
+/// Visits the variables in writable sections. One may come several times.
+void symbol_table_each_variable(const struct symbol_table *table,
+				void (*visit)(void *context, struct data_symbol symbol), void *context);

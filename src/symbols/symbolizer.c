@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "symbols/module_reader.h"
 #include "symbols/notes.h"
+#include "symbols/variables.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -209,4 +210,5 @@ void symbolizer_resolve(struct symbolizer *symbolizer, struct profile *profile)
 		symbolizer->done_frames = done_after;
 	}
 	notes_update(profile, has_file);
+	variables_resolve(profile, &symbolizer->reading.search);
 }

@@ -42,6 +42,10 @@ enum record_type {
 	RECORD_ATTEMPT,
 	RECORD_SIGHTING,
 	RECORD_SCRIPT_FRAME, ///< In runtimes.h.
+	RECORD_MAPPING, ///< A mapping_change.
+	RECORD_DEEP_STACK, ///< This and the next two are in layout_records.h.
+	RECORD_STACK_USE,
+	RECORD_GLOBALS,
 	RECORD_TYPE_COUNT,
 };
 
@@ -197,6 +201,7 @@ struct context_record {
 enum sync_reason {
 	SYNC_LAST_WORDS, ///< The process that started its own collector is about to end.
 	SYNC_SNAPSHOT, ///< The program has just taken one.
+	SYNC_SURVEY, ///< The process is about to end; see collect/survey.h.
 };
 
 /// The thread waits until the collector stores `ticket` in the ring's `answered`.

@@ -11,6 +11,10 @@
 	X(qobject, "qobject", "QObject instances of Qt 5 and 6") \
 	X(memtransfer, "memtransfer", "bytes that memcpy, memset, strcpy and their kin move") \
 	X(thread, "thread", "threads that were neither joined nor detached") \
+	X(mapping, "mapping", "the program's own mmap, mremap and brk, by kind") \
+	X(stack, "-", "how deep each thread's stack gets, and its frames") \
+	X(globals, "-", "all global and thread-local variables") \
+	X(pagemap, "-", "the state of each page, at the end and at snapshots") \
 	/* The end of the table. */
 // clang-format on
 

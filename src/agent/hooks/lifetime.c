@@ -1,6 +1,7 @@
 /// How a process starts, forks and ends, and what it learns of its children's ends.
 #include "agent/hooks/hooks.h"
 #include "agent/real.h"
+#include "agent/resources/survey.h"
 #include "agent/resources/tracker.h"
 #include "agent/runtimes/runtimes.h"
 #include "agent/writer.h"
@@ -40,6 +41,7 @@ static void tell_of_exit(int status)
 	struct thread *self = thread_enter();
 	if (self && !agent_is_borrowed()) {
 		trackers_finish(self);
+		survey_before_exit(self);
 		if (objects_have_namespaces())
 			writer_blind_spot(self, BLIND_NAMESPACE, 0);
 		writer_put(self, RECORD_EXIT, &(struct exit_record){ status & 0xff },

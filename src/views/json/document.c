@@ -15,6 +15,7 @@ static void (*const sections[])(const struct document *) = {
 	write_resources,
 	write_leftovers,
 	write_habits,
+	write_layout,
 	write_sites,
 };
 // clang-format on

@@ -13,6 +13,7 @@ static void (*const summary_sections[])(struct report *) = {
 	print_main_sites,
 	print_totals,
 	print_resource_lines,
+	print_asked_layout,
 	print_not_seen,
 };
 
@@ -28,6 +29,10 @@ static const struct section {
 	{ "resources", print_resources },
 	{ "top-down", print_top_down },
 	{ "bottom-up", print_bottom_up },
+	{ "mappings", print_mappings },
+	{ "stacks", print_stacks },
+	{ "globals", print_globals },
+	{ "pagemap", print_pagemap },
 	{ "processes", print_processes },
 	{ "threads", print_threads },
 	{ "contexts", print_contexts },

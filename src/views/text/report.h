@@ -10,6 +10,7 @@ struct report_options {
 	uint64_t depth; ///< Of the trees; 0 for the default.
 	bool lines; ///< The trees tell the lines of a function apart.
 	bool all_frames; ///< The trees keep wrappers, and every frame of a long chain.
+	bool is_alone; ///< Only the summary is printed.
 };
 
 /// What a section prints, and where. A section that has nothing to say prints nothing.

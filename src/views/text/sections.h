@@ -18,6 +18,12 @@ void print_bottom_up(struct report *report);
 void print_processes(struct report *report);
 void print_threads(struct report *report);
 void print_contexts(struct report *report);
+void print_mappings(struct report *report);
+void print_stacks(struct report *report);
+void print_globals(struct report *report);
+void print_pagemap(struct report *report);
+/// Those of the last four that --track asked for, in a summary that stands alone.
+void print_asked_layout(struct report *report);
 void print_marks(struct report *report);
 void print_resources(struct report *report);
 

@@ -1,0 +1,37 @@
+#include "cli/pages.h"
+
+#include "collect/traced/tracing.h"
+#include "launch/trace/tracer.h"
+
+#include <string.h>
+
+static const struct option_spec options[] = {
+	{ "pages", 0, NULL,
+	  "find the exact resident peak by tracing system calls, in place of recording the heap; works for "
+	  "static "
+	  "and Go programs too",
+	  OPTION_FLAG, offsetof(struct recorder_settings, pages) },
+	{ "keep-aslr", 0, NULL, "with --pages, leave addresses random; runs then differ by a few pages",
+	  OPTION_FLAG, offsetof(struct recorder_settings, keep_aslr) },
+	{ 0 },
+};
+
+const struct option_group pages_options = { .title = "Pages", .options = options };
+
+struct error *pages_check(const struct invocation *call, const struct recorder_settings *settings)
+{
+	static const char *const need_agent[] = { "sample", "track",  "leaks", "access",
+						  "log",    "paused", "wrap",  "wrap-prefix" };
+	for (size_t i = 0; settings->pages && i < LENGTH(need_agent); i++)
+		ARRAY_EACH(name, &call->given)
+			if (strcmp(*name, need_agent[i]) == 0)
+				return error_new(
+					"--pages loads nothing into the program, so it cannot go with --%s",
+					*name);
+	return NULL;
+}
+
+struct error *pages_start(struct collector *collector, pid_t root)
+{
+	return tracer_start(root, tracing_begin(collector));
+}

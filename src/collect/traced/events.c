@@ -1,0 +1,173 @@
+/// Enters the tracer's events as the records of agents are entered.
+#include "base/memory.h"
+#include "base/quote.h"
+#include "collect/budget.h"
+#include "collect/mappings.h"
+#include "collect/traced/state.h"
+
+#include <errno.h>
+#include <string.h>
+
+enum {
+	MAX_PENDING = 4096
+};
+
+struct posting {
+	struct tracing *tracing;
+	struct trace_event event; ///< Owns its text, and its data, which a NUL follows.
+};
+
+void tracing_post(struct tracing *tracing, job_function *job, void *argument)
+{
+	TEMP_FAILURE_RETRY(sem_wait(&tracing->room));
+	collector_post(tracing->collector, job, argument);
+}
+
+void tracing_done(struct tracing *tracing)
+{
+	sem_post(&tracing->room);
+}
+
+struct member *tracing_member(const struct collector *collector, int32_t pid)
+{
+	ARRAY_EACH(member, &collector->family.members)
+		if ((*member)->pid == pid && (*member)->image && (*member)->reader_count)
+			return *member;
+	return NULL;
+}
+
+/// The tracer counts as a reader of the process, which keeps it from being buried before its exit is told.
+static struct image *start_image(struct collector *collector, int32_t pid, const struct start_record *start,
+				 const char *executable)
+{
+	struct image *image = family_image(collector, ++collector->control->last_image, pid);
+	image->member->reader_count = 1;
+	family_image_started(collector, image, start, executable);
+	return image;
+}
+
+static void enter_exec(struct collector *collector, const struct trace_event *event)
+{
+	struct image *image = start_image(collector, event->pid, &(struct start_record){ 0 }, event->text);
+	SCOPED(array) ARRAY(char *) arguments = { 0 };
+	for (char *at = (char *)event->data; at < (char *)event->data + event->data_bytes;
+	     at += strlen(at) + 1)
+		array_add(&arguments, at);
+	array_add(&arguments, NULL);
+	SCOPED(memory) char *command = shell_join(arguments.items);
+	if (*command)
+		collector_process(collector, image->member)->command =
+			profile_intern(collector->profile, command);
+}
+
+static void enter_fork(struct collector *collector, const struct trace_event *event)
+{
+	const struct member *parent = tracing_member(collector, event->value);
+	start_image(collector, event->pid,
+		    &(struct start_record){ event->value, parent ? parent->image->number : 0 }, "");
+}
+
+static uint32_t thread_row(struct collector *collector, struct image *image, int32_t tid)
+{
+	uint32_t row = map_get(&image->thread_rows, (uint64_t)tid);
+	if (!row) {
+		const char *executable = profile_text(
+			collector->profile, collector_process(collector, image->member)->executable);
+		map_put(&image->thread_rows, (uint64_t)tid,
+			row = family_add_thread(collector, image, tid, basename(executable)));
+	}
+	return row;
+}
+
+static void enter_mapping(struct collector *collector, struct image *image, const struct trace_event *event)
+{
+	struct books *books = collector->books;
+	if (budget_is_spent(books) && !budget_merge_stacks(collector))
+		return;
+	struct actor actor = { books, image, thread_row(collector, image, event->tid) };
+	const uint64_t *words = event->data;
+	uint32_t node = 0, site = 0;
+	for (size_t i = 0; i < event->data_bytes / sizeof *words && books->trie.count < books->trie.capacity;
+	     i++)
+		node = trie_child(&books->trie, node, code_map_frame(collector, image, words[i]));
+	struct origin origin = { .thread = actor.thread,
+				 .entry = mappings_entry(collector, event->change.kind),
+				 .resource = (uint16_t)mappings_resource(collector) };
+	if (event->data_bytes)
+		site = books_site(books, node, books_origin(books, origin));
+	mappings_change(collector, actor, event->change, site);
+}
+
+static void enter_gap(struct collector *collector, const struct member *member, enum trace_gap gap)
+{
+	static const struct {
+		const char *kind, *text;
+	} gaps[GAP_COUNT] = {
+		[GAP_PRIVILEGED] = { "privileged",
+				     "as it runs alone: it is setuid, setgid or has capabilities, and "
+				     "the kernel withholds those from a traced program" },
+		[GAP_FOREIGN] = { "foreign_calls",
+				  "mapping its memory: its system calls are another processor's. Its "
+				  "pages are counted" },
+		[GAP_TRACES] = { "tracer", "as it runs alone: it calls ptrace, and a process can have only "
+					   "one tracer" },
+		[GAP_SUDDEN_END] = { "sudden_end", "just before it was killed, so the peak may be too low" },
+	};
+	profile_note(collector->profile, gaps[gap].kind, member->row, "%s %s.",
+		     profile_text(collector->profile, collector_process(collector, member)->executable),
+		     gaps[gap].text);
+}
+
+static void enter_event(struct collector *collector, const struct trace_event *event)
+{
+	struct member *member = tracing_member(collector, event->pid);
+	const struct module_record *module = event->data;
+	if (event->type == TRACE_EXEC) {
+		enter_exec(collector, event);
+	} else if (event->type == TRACE_FORK) {
+		enter_fork(collector, event);
+	} else if (member && event->type == TRACE_MODULE) {
+		code_map_unload(member->image, module->start);
+		code_map_load(collector, member->image, module, module->path);
+	} else if (member && event->type == TRACE_MAPPING) {
+		enter_mapping(collector, member->image, event);
+	} else if (member && event->type == TRACE_GAP) {
+		enter_gap(collector, member, (enum trace_gap)event->value);
+	} else if (member && event->type == TRACE_EXIT) {
+		collector_process(collector, member)->exit = event->value;
+		member->reader_count = 0;
+		family_bury(collector, member);
+	}
+}
+
+static void enter_posting(void *argument)
+{
+	SCOPED(memory) struct posting *posting = argument;
+	enter_event(posting->tracing->collector, &posting->event);
+	free((char *)posting->event.text);
+	free((void *)posting->event.data);
+	tracing_done(posting->tracing);
+}
+
+static void tell(void *context, const struct trace_event *event)
+{
+	struct posting *posting = NEW(struct posting);
+	*posting = (struct posting){ context, *event };
+	void *data = memory_new(event->data_bytes + 1, 1);
+	posting->event.data = event->data_bytes ? memcpy(data, event->data, event->data_bytes) : data;
+	posting->event.text = event->text ? string_copy(event->text) : NULL;
+	tracing_post(context, enter_posting, posting);
+}
+
+struct trace_observer tracing_begin(struct collector *collector)
+{
+	struct tracing *tracing = collector->tracing = NEW(struct tracing);
+	*tracing = (struct tracing){ collector, .counter_error_bytes = tracing_counter_error() };
+	sem_init(&tracing->room, 0, MAX_PENDING);
+	sem_init(&tracing->entered, 0, 0);
+	mappings_resource(collector);
+	profile_note(
+		collector->profile, "heap_untracked", 0,
+		"Single heap blocks: --pages sees only system calls, so the heap is among the mappings.");
+	return (struct trace_observer){ tell, tracing_measure, tracing };
+}

@@ -1,0 +1,134 @@
+#include "launch/trace/stacks.h"
+
+#include "base/array.h"
+#include "base/memory.h"
+#include "base/scope.h"
+
+#include <elfutils/libdwfl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+enum {
+	MAX_DEPTH = 1024
+};
+
+struct remote_stacks {
+	int32_t pid;
+	const struct trace_observer *observer;
+	Dwfl *session;
+	bool is_current, is_attached;
+	bool is_lost; ///< The walk has left all known code.
+	ARRAY(uint64_t) words;
+};
+
+/// Unwind tables are in the binary itself. Searching further would cost time, or ask a server.
+static int find_no_debug_file(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr start,
+			      const char *path, const char *link, GElf_Word crc, char **found)
+{
+	(void)module, (void)data, (void)name, (void)start, (void)path, (void)link, (void)crc, (void)found;
+	return -1;
+}
+
+struct remote_stacks *remote_stacks_new(int32_t pid, const struct trace_observer *observer)
+{
+	struct remote_stacks *stacks = NEW(struct remote_stacks);
+	*stacks = (struct remote_stacks){ pid, observer };
+	return stacks;
+}
+
+void remote_stacks_free(struct remote_stacks *stacks)
+{
+	if (!stacks)
+		return;
+	dwfl_end(stacks->session);
+	array_free(&stacks->words);
+	free(stacks);
+}
+
+void remote_stacks_invalidate(struct remote_stacks *stacks)
+{
+	stacks->is_current = false;
+}
+
+static bool refresh(struct remote_stacks *stacks, int32_t tid)
+{
+	static const Dwfl_Callbacks callbacks = { dwfl_linux_proc_find_elf, find_no_debug_file };
+	if (stacks->is_current)
+		return stacks->is_attached;
+	if (!stacks->session && !(stacks->session = dwfl_begin(&callbacks)))
+		return false;
+	dwfl_report_begin(stacks->session);
+	dwfl_linux_proc_report(stacks->session, tid);
+	dwfl_report_end(stacks->session, NULL, NULL);
+	stacks->is_attached = stacks->is_attached || dwfl_linux_proc_attach(stacks->session, tid, true) == 0;
+	stacks->is_current = true;
+	return stacks->is_attached;
+}
+
+static void announce(const struct remote_stacks *stacks, Dwfl_Module *module)
+{
+	void **announced;
+	Dwarf_Addr start, end, bias;
+	const char *path = dwfl_module_info(module, &announced, &start, &end, NULL, NULL, NULL, NULL);
+	if (*announced || !dwfl_module_getelf(module, &bias))
+		return;
+	*announced = module;
+
+	size_t bytes = sizeof(struct module_record) + strlen(path) + 1;
+	SCOPED(memory) struct module_record *record = memory_new(bytes, 1);
+	*record = (struct module_record){ .start = start, .end = end, .bias = bias };
+	const unsigned char *id;
+	GElf_Addr id_address;
+	struct stat file;
+	int id_bytes = dwfl_module_build_id(module, &id, &id_address);
+	if (id_bytes > 0 && (size_t)id_bytes <= sizeof record->build_id) {
+		memcpy(record->build_id, id, record->build_id_bytes = (uint8_t)id_bytes);
+	} else if (stat(path, &file) == 0) {
+		record->file_bytes = (uint64_t)file.st_size;
+		record->modified_ns =
+			(uint64_t)file.st_mtim.tv_sec * 1000000000 + (uint64_t)file.st_mtim.tv_nsec;
+	}
+	memcpy(record->path, path, strlen(path) + 1);
+	stacks->observer->tell(
+		stacks->observer->context,
+		&(struct trace_event){ TRACE_MODULE, stacks->pid, .data = record, .data_bytes = bytes });
+}
+
+static int add_frame(Dwfl_Frame *frame, void *context)
+{
+	struct remote_stacks *stacks = context;
+	Dwarf_Addr pc;
+	bool is_interrupted;
+	if (!dwfl_frame_pc(frame, &pc, &is_interrupted) || pc <= FRAME_WORD_TRUNCATED)
+		return DWARF_CB_ABORT;
+	// The innermost address follows the system call's instruction, as a return address follows a call.
+	uint64_t word = pc + (is_interrupted && stacks->words.count);
+	Dwfl_Module *module = dwfl_addrmodule(stacks->session, word - 1);
+	if (module)
+		announce(stacks, module);
+	else if (stacks->is_lost) // One frame may be generated code; after two it is guesswork.
+		return DWARF_CB_ABORT;
+	stacks->is_lost = !module;
+	array_add(&stacks->words, word);
+	return stacks->words.count < MAX_DEPTH ? DWARF_CB_OK : DWARF_CB_ABORT;
+}
+
+const uint64_t *remote_stacks_walk(struct remote_stacks *stacks, int32_t tid, size_t *depth)
+{
+	stacks->words.count = 0;
+	stacks->is_lost = false;
+	bool is_whole =
+		refresh(stacks, tid) && dwfl_getthread_frames(stacks->session, tid, add_frame, stacks) == 0;
+	stacks->words.count -= stacks->is_lost;
+	if (!is_whole || stacks->is_lost)
+		array_add(&stacks->words, FRAME_WORD_TRUNCATED);
+
+	uint64_t *words = stacks->words.items;
+	*depth = stacks->words.count;
+	for (size_t i = 0; i < *depth / 2; i++) {
+		uint64_t inner = words[i];
+		words[i] = words[*depth - 1 - i];
+		words[*depth - 1 - i] = inner;
+	}
+	return words;
+}
