@@ -7,6 +7,7 @@
 #include "agent/hooks/hooks.h"
 #include "agent/modules.h"
 #include "agent/real.h"
+#include "agent/release.h"
 #include "agent/resources/tracker.h"
 #include "agent/runtimes/runtimes.h"
 #include "agent/sampler.h"
@@ -169,6 +170,7 @@ void agent_announce(struct thread *self)
 		api_listen();
 		trackers_start(self);
 	}
+	release_start();
 	agent.solo = &agent.control->solo;
 	scopes_start_image(self);
 	agent.is_left_out = !choice_includes_process();

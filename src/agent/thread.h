@@ -26,6 +26,7 @@ struct thread {
 	uint32_t last_ticket;
 
 	uint64_t guarded_skip_bytes; ///< Takes the place of `skip_bytes` for allocators that need the guard.
+	uint64_t released_bytes; ///< See release.h.
 	uint64_t random_state;
 	const void *last_sample;
 	uint64_t drawn_bytes; ///< The countdown as it was right after the last sample.

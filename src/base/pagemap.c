@@ -3,6 +3,7 @@
 #include "base/macros.h"
 
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <sys/ioctl.h>
 
 // The kernel's interface, which Debian 12's headers do not have yet.
@@ -35,6 +36,19 @@ int pagemap_open(int32_t pid)
 	char path[64];
 	snprintf(path, sizeof path, "/proc/%d/pagemap", pid);
 	return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+bool pagemap_skips_holes(void)
+{
+	static _Atomic int answer; // 0 until it is known.
+	if (!answer) {
+		SCOPED(fd) int fd = pagemap_open(getpid());
+		answer = ioctl(fd, SCAN_PAGES,
+			       &(struct scan_request){ .size = sizeof(struct scan_request) }) < 0
+				 ? -1
+				 : 1;
+	}
+	return answer > 0;
 }
 
 static void add_run(struct page_runs *runs, struct page_run run)

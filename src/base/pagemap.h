@@ -27,6 +27,8 @@ enum pagemap_method {
 	PAGEMAP_WITH_SHARING,
 };
 
+/// Whether this kernel can pass over untouched memory at no cost.
+bool pagemap_skips_holes(void);
 /// -1 if it cannot be opened. The descriptor stays with the address space of now.
 int pagemap_open(int32_t pid);
 /// Appends the resident pages between two page boundaries, in order. Pages that were only read, and so are

@@ -3,7 +3,9 @@
 #include "base/file.h"
 #include "base/units.h"
 
+#include <linux/kcmp.h>
 #include <string.h>
+#include <sys/syscall.h>
 
 enum {
 	MAX_LIST_BYTES = 256 << 20,
@@ -108,6 +110,11 @@ void drop_proc_areas(struct proc_areas *areas)
 {
 	array_free(areas);
 	free(TAKE(areas->text));
+}
+
+bool proc_share_memory(int32_t pid, int32_t other_pid)
+{
+	return syscall(SYS_kcmp, pid, other_pid, KCMP_VM, 0, 0) == 0;
 }
 
 void proc_add_children(int32_t pid, struct pid_list *children)

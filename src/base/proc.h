@@ -45,6 +45,9 @@ struct proc_areas {
 bool proc_read_areas(int32_t pid, struct proc_areas *out);
 void drop_proc_areas(struct proc_areas *areas);
 
+/// Whether the two have one address space, as after vfork(). False if the kernel does not tell.
+bool proc_share_memory(int32_t pid, int32_t other_pid);
+
 struct pid_list {
 	int32_t *items;
 	size_t count, capacity;

@@ -26,7 +26,7 @@ static void widen(struct chart *chart)
 			continue;
 		}
 		last->heap_bytes = GREATER(last->heap_bytes, sample->heap_bytes);
-		last->rss_bytes = GREATER(last->rss_bytes, sample->rss_bytes);
+		sample_join_readings(last, sample);
 		last->calls = sample->calls;
 		last->allocated_bytes = sample->allocated_bytes;
 	}
@@ -36,9 +36,10 @@ static void widen(struct chart *chart)
 static void begin_sample(struct chart *chart, uint64_t time, uint64_t live_bytes)
 {
 	array_add(&chart->samples, chart->current);
-	chart->current.time = time;
-	chart->current.heap_bytes = live_bytes;
-	chart->current.rss_bytes = 0;
+	chart->current = (struct sample){ .time = time,
+					  .heap_bytes = live_bytes,
+					  .calls = chart->current.calls,
+					  .allocated_bytes = chart->current.allocated_bytes };
 }
 
 void chart_advance(struct chart *chart, uint64_t time, uint64_t live_bytes)
@@ -53,7 +54,7 @@ void chart_advance(struct chart *chart, uint64_t time, uint64_t live_bytes)
 	chart->next_time = time - time % chart->width + chart->width;
 }
 
-void chart_add_resident(struct chart *chart, uint64_t rss_bytes)
+void chart_add_resident(struct chart *chart, const struct sample *reading)
 {
-	chart->current.rss_bytes = GREATER(chart->current.rss_bytes, rss_bytes);
+	sample_join_readings(&chart->current, reading);
 }

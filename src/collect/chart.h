@@ -14,4 +14,5 @@ void chart_init(struct chart *chart, uint64_t first_width);
 void chart_free(struct chart *chart);
 /// Ends the current sample, once `time` has reached `next_time`.
 void chart_advance(struct chart *chart, uint64_t time, uint64_t live_bytes);
-void chart_add_resident(struct chart *chart, uint64_t rss_bytes);
+/// Enters the fields of `reading` that come from /proc.
+void chart_add_resident(struct chart *chart, const struct sample *reading);

@@ -1,14 +1,13 @@
 #include "collect/chores.h"
 
-#include "base/file.h"
 #include "base/memory.h"
 #include "collect/budget.h"
+#include "collect/resident/watch.h"
 #include "collect/statement.h"
 #include "profile/store.h"
 
 enum {
-	SAMPLE_PERIOD_US = 10 * 1000,
-	SAMPLE_COST_US = 20, ///< Per process.
+	PERIOD_US = 10 * 1000,
 	FIRST_NAMING_US = 20 * 1000,
 	FIRST_CHECKPOINT_US = 2 * 1000 * 1000,
 	CHECKPOINT_PERIOD_US = 10 * 1000 * 1000,
@@ -19,41 +18,6 @@ enum {
 	DUTY = 50,
 	REQUESTED_DUTY = 10, ///< The same for profiles that somebody has asked for.
 };
-
-struct reading {
-	struct collector *collector;
-	ARRAY(int32_t) pids;
-	uint64_t rss_bytes;
-};
-
-static void enter_reading(void *argument)
-{
-	SCOPED(memory) struct reading *reading = argument;
-	chart_add_resident(&reading->collector->books->chart, reading->rss_bytes);
-	array_free(&reading->pids);
-}
-
-static void read_resident(void *argument)
-{
-	struct reading *reading = argument;
-	ARRAY_EACH(pid, &reading->pids) {
-		char text[128], *rest;
-		if (file_peek(text, sizeof text, "/proc/%d/statm", *pid) && strtoull(text, &rest, 10))
-			reading->rss_bytes += strtoull(rest, NULL, 10) * (uint64_t)getpagesize();
-	}
-	job_queue_post(&reading->collector->inbox, enter_reading, reading);
-}
-
-static void sample_resident(struct collector *collector, uint64_t now_us)
-{
-	struct reading *reading = NEW(struct reading);
-	reading->collector = collector;
-	ARRAY_EACH(member, &collector->family.members)
-		array_add(&reading->pids, (*member)->pid);
-	collector->next_sample_us =
-		now_us + GREATER((size_t)SAMPLE_PERIOD_US, reading->pids.count * SAMPLE_COST_US * DUTY);
-	worker_post(collector->monitor, read_resident, reading);
-}
 
 /// A profile for the scribe.
 struct draft {
@@ -156,6 +120,7 @@ void chores_run(struct collector *collector)
 	// Once the monitor is idle and its results are in, every module's file is held.
 	bool is_due = now_us >= collector->next_sample_us && worker_is_idle(collector->monitor);
 	job_queue_run(&collector->inbox);
+	watch_tend(collector->watch);
 	if (!is_due)
 		return;
 	if (worker_is_idle(collector->scribe)) {
@@ -167,5 +132,5 @@ void chores_run(struct collector *collector)
 			name_ahead(collector, now_us);
 		}
 	}
-	sample_resident(collector, now_us);
+	collector->next_sample_us = now_us + PERIOD_US;
 }

@@ -8,6 +8,7 @@
 #include "collect/door.h"
 #include "collect/patches/desk.h"
 #include "collect/reader.h"
+#include "collect/resident/watch.h"
 #include "collect/round.h"
 #include "collect/shards.h"
 #include "collect/statement.h"
@@ -167,6 +168,7 @@ struct error *collector_new(const struct venue *venue, const struct collector_op
 	batch_init(&collector->batch);
 	batch_set_threads(&collector->batch, (unsigned)options->recording.thread_count);
 	TRY(open_control(collector));
+	collector->watch = watch_new(collector);
 	TRY(patch_desk_new(collector, &collector->patch_desk));
 	TRY(door_open(collector, &collector->door));
 	describe_run(collector);
@@ -186,6 +188,7 @@ void collector_free(struct collector *collector)
 	if (!collector)
 		return;
 	door_free(collector->door);
+	watch_free(collector->watch);
 	patch_desk_free(collector->patch_desk);
 	stop_workers(collector);
 	ARRAY_EACH(reader, &collector->readers)
@@ -305,6 +308,7 @@ struct error *collector_run(struct collector *collector)
 	if (collector->owner == OWNER_DONE && collector->last_message.exit != EXIT_UNKNOWN)
 		known->processes.items[1].exit = collector->last_message.exit;
 	known->run.exit = known->processes.items[1].exit;
+	watch_finish(collector->watch);
 
 	stop_workers(collector);
 	SCOPED(profile) struct profile *profile = statement_draw(collector, true);

@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "collect/reader.h"
 #include "collect/regroup.h"
+#include "collect/resident/watch.h"
 
 #define ALWAYS_KEPT (UINT64_MAX / 2)
 
@@ -70,6 +71,7 @@ static void merge_processes(struct profile *profile, struct crowd *crowd)
 						  .start_time = process.start_time };
 		crowd->new_processes[row] = merged;
 		rows[merged].merged_count += GREATER(process.merged_count, 1);
+		raise_to(&rows[merged].resident_peak_bytes, process.resident_peak_bytes);
 		rows[merged].end_time = GREATER(rows[merged].end_time, process.end_time);
 		rows[merged].peak_bytes += process.peak_bytes; // So that the sum of all peaks stays right.
 	}
@@ -172,5 +174,6 @@ void budget_merge_processes(struct collector *collector)
 	merge_processes(profile, &crowd);
 	merge_threads(collector, &crowd);
 	renumber_family(collector, &crowd);
+	watch_renumber_processes(collector->watch, crowd.new_processes);
 	regroup_sites(collector, move_to_new_thread, &crowd);
 }

@@ -7,6 +7,7 @@
 #include "collect/holdings.h"
 #include "collect/leftovers.h"
 #include "collect/mappings.h"
+#include "collect/resident/watch.h"
 #include "collect/state.h"
 #include "collect/system_wide.h"
 
@@ -43,6 +44,7 @@ static void image_free(struct image *image)
 {
 	free_tables(image);
 	array_free(&image->placements);
+	array_free(&image->resident.pools);
 	map_free(&image->frames);
 	map_free(&image->thread_rows);
 	free(image);
@@ -82,7 +84,7 @@ static bool looks_dead(int32_t pid)
 	return strstr(status, "\nState:\tZ") && strstr(status, "\nThreads:\t1\n");
 }
 
-static void watch(struct family *family, struct member *member)
+static void watch_death(struct family *family, struct member *member)
 {
 	member->pidfd = member->pid ? (int)syscall(SYS_pidfd_open, member->pid, 0) : -1;
 	struct epoll_event event = { .events = EPOLLIN | EPOLLONESHOT, .data.ptr = member };
@@ -108,7 +110,7 @@ struct member *family_member(struct collector *collector, int32_t pid)
 								      .start_time = collector->books->time });
 	map_put(&family->row_by_pid, (uint64_t)pid, member->row);
 	array_add(&family->members, member);
-	watch(family, member);
+	watch_death(family, member);
 	return member;
 }
 
@@ -292,6 +294,7 @@ void family_image_started(struct collector *collector, struct image *image, cons
 		give_up_waiting(collector, member);
 	member->awaiting = false;
 	member->image = image;
+	watch_image_started(collector, image, record->parent_image);
 	image->born_us = ++collector->books->calendar.now_us;
 	if (!process->recorded)
 		process->start_time = collector->books->time;
@@ -316,6 +319,7 @@ void family_image_started(struct collector *collector, struct image *image, cons
 void family_expect(struct collector *collector, struct member *member, enum verdict verdict, const char *path)
 {
 	member->awaiting = true;
+	member->awaited_since_us = 0;
 	member->awaited_verdict = verdict;
 	member->awaited_path = profile_intern(collector->profile, path);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collect/books.h"
+#include "collect/resident/notes.h"
 #include "wire/program.h"
 #include "wire/record.h"
 
@@ -20,6 +21,7 @@ struct member {
 	text_id awaited_path;
 	enum verdict awaited_verdict;
 	bool awaiting;
+	uint64_t awaited_since_us; ///< When a census first found it so.
 };
 
 /// A module's place in one address space.
@@ -47,6 +49,7 @@ struct image {
 	struct map frames; ///< From a word of a stack to its frame.
 	struct map thread_rows; ///< From a pthread_t.
 	uint64_t contradiction_count;
+	struct resident_notes resident;
 };
 
 /// The parent's tables as of a fork, until the child claims them.

@@ -1,6 +1,7 @@
 #include "collect/moments.h"
 
 #include "base/units.h"
+#include "collect/resident/watch.h"
 #include "collect/state.h"
 #include "collect/survey.h"
 
@@ -17,8 +18,10 @@ bool moments_add(struct collector *collector, enum moment_kind kind, const char 
 {
 	struct books *books = collector->books;
 	collector->moments.wants_checkpoint |= kind == MOMENT_SNAPSHOT;
-	if (kind == MOMENT_SNAPSHOT)
+	if (kind == MOMENT_SNAPSHOT) {
 		survey_at_snapshot(collector);
+		watch_measure_moment(collector->watch);
+	}
 	if (books->calendar.exact_count < MAX_EXACT_MOMENTS)
 		return calendar_add_exact(&books->calendar,
 					  (struct moment){ books->time, (uint8_t)kind,

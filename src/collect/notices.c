@@ -5,6 +5,7 @@
 #include "collect/blind_spots.h"
 #include "collect/contexts.h"
 #include "collect/mappings.h"
+#include "collect/resident/watch.h"
 #include "collect/resources.h"
 #include "collect/script_frames.h"
 #include "collect/survey.h"
@@ -191,6 +192,8 @@ static void read_sync(const struct notice *notice)
 	const struct sync_record *record = notice->body;
 	struct collector *collector = notice->collector;
 	struct ring *ring = notice->reader->ring;
+	if (watch_hold(collector->watch, notice->reader, *record))
+		return;
 	if (record->reason == SYNC_SURVEY) {
 		survey_at_end(collector, notice->image, ring, record->ticket);
 	} else if (record->reason == SYNC_LAST_WORDS && everyone_has_left(&collector->family)) {

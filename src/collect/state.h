@@ -32,6 +32,7 @@ struct collector {
 	struct job_queue inbox;
 
 	struct door *door;
+	struct watch *watch;
 	struct patch_desk *patch_desk;
 	_Atomic enum owner_state owner; ///< The door stores it after `last_message`.
 	struct owner_message last_message;

@@ -3,6 +3,8 @@
 #include "base/memory.h"
 #include "collect/leftovers.h"
 #include "collect/reader.h"
+#include "collect/resident/archive.h"
+#include "collect/resident/watch.h"
 #include "collect/traced/tracing.h"
 
 enum {
@@ -66,6 +68,8 @@ static void order_processes(struct profile *profile)
 		thread->process = new_rows[thread->process];
 	ARRAY_EACH(leftover, &profile->leftovers)
 		leftover->process = new_rows[leftover->process];
+	ARRAY_EACH(ledger, &profile->ledgers)
+		ledger->process = new_rows[ledger->process];
 	ARRAY_EACH(note, &profile->notes)
 		note->process = new_rows[note->process];
 }
@@ -178,6 +182,7 @@ struct profile *statement_draw(struct collector *collector, bool is_final)
 		leftovers_list(books, *image, profile);
 	if (collector->family.system)
 		leftovers_list(books, collector->family.system, profile);
+	archive_draw(watch_archive(collector->watch), profile);
 	order_processes(profile);
 	draw_sites(books, coarse, profile);
 	draw_cells(books, deaths, profile);

@@ -4,6 +4,7 @@
 /// start and the last is the end. A block is live at moment M if `born < M && died >= M`.
 #pragma once
 
+#include "base/macros.h"
 #include "profile/code.h"
 
 /// A number of blocks and their size together.
@@ -50,3 +51,16 @@ struct sample {
 	uint64_t available_bytes; ///< The least that the machine had to spare.
 	uint64_t calls, allocated_bytes; ///< Since the start.
 };
+
+/// Makes the figures of `sum` that come from /proc cover `part` too.
+static inline void sample_join_readings(struct sample *sum, const struct sample *part)
+{
+	if (!part->rss_bytes)
+		return;
+	sum->available_bytes =
+		sum->rss_bytes ? LESSER(sum->available_bytes, part->available_bytes) : part->available_bytes;
+	sum->rss_bytes = GREATER(sum->rss_bytes, part->rss_bytes);
+	sum->pss_bytes = GREATER(sum->pss_bytes, part->pss_bytes);
+	sum->virtual_bytes = GREATER(sum->virtual_bytes, part->virtual_bytes);
+	sum->swap_bytes = GREATER(sum->swap_bytes, part->swap_bytes);
+}

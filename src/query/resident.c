@@ -16,6 +16,12 @@ const struct part_name ledger_part_names[LEDGER_PART_COUNT] = {
 	[LEDGER_UNEXPLAINED] = { "unexplained", "unexplained" },
 };
 
+const struct part_name heap_kind_names[HEAP_OTHER + 1] = {
+	[HEAP_MAIN] = { "main", "main heap" },
+	[HEAP_ARENA] = { "arena", "thread arena" },
+	[HEAP_OTHER] = { "other", "allocator's mapping" },
+};
+
 /// An occasion, and for OCCASION_MOMENT its time.
 struct visit {
 	enum occasion occasion;
@@ -215,6 +221,18 @@ const struct metric metric_pinning = {
 	.check = check_pinned,
 	.measure = measure_pinning,
 };
+
+void resident_series(const struct profile *profile, size_t limit, struct sample_list *samples)
+{
+	uint64_t width = profile->run.end_time / limit + 1;
+	ARRAY_EACH(sample, &profile->samples) {
+		struct sample *last = samples->count ? &samples->items[samples->count - 1] : NULL;
+		if (last && last->time / width == sample->time / width)
+			sample_join_readings(last, sample);
+		else if (sample->rss_bytes)
+			array_add(samples, *sample);
+	}
+}
 
 static int compare_heaps(const void *a, const void *b)
 {

@@ -37,6 +37,16 @@ static inline bool query_has_residence(const struct query *query)
 /// that `metric_resident` and `metric_pinned` are about.
 extern const struct metric metric_resident, metric_pinned, metric_asked, metric_pinning;
 
+struct sample_list {
+	struct sample *items;
+	size_t count, capacity;
+};
+
+/// Appends the samples that have readings of the whole tree, joined so that there are at most `limit`.
+void resident_series(const struct profile *profile, size_t limit, struct sample_list *samples);
+
+extern const struct part_name heap_kind_names[HEAP_OTHER + 1];
+
 struct heap_list {
 	const struct heap **items;
 	size_t count, capacity;

@@ -202,6 +202,11 @@ enum sync_reason {
 	SYNC_LAST_WORDS, ///< The process that started its own collector is about to end.
 	SYNC_SNAPSHOT, ///< The program has just taken one.
 	SYNC_SURVEY, ///< The process is about to end; see collect/survey.h.
+	// Before these, resident memory is measured. The ring's `claim` is bytes, or the image's age.
+	SYNC_LARGE_FREE,
+	SYNC_MANY_FREES,
+	SYNC_ENDING,
+	SYNC_REPLACING, ///< An exec.
 };
 
 /// The thread waits until the collector stores `ticket` in the ring's `answered`.

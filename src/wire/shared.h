@@ -59,6 +59,13 @@ struct wire_settings {
 	bool stamps_are_cycles; ///< Otherwise they are nanoseconds of CLOCK_MONOTONIC.
 };
 
+/// From when on agents wait for a measurement before memory goes. The collector adjusts it all the time.
+struct patience {
+	_Atomic uint64_t block_bytes; ///< Of one block.
+	_Atomic uint64_t run_bytes; ///< Of the blocks that a thread has freed since it last waited.
+	_Atomic uint64_t life_ns; ///< The age of an image that is ending.
+};
+
 struct control {
 	/// While one ring is the only busy one, the collector puts a fresh number here with the ring's index
 	/// plus 1 in its low bits. Its thread may then reuse a stamp that it took after reading this, for as
@@ -66,6 +73,8 @@ struct control {
 	/// publishing.
 	alignas(128) _Atomic uint32_t solo;
 	_Atomic uint32_t mode; ///< An `enum recording_mode`.
+
+	alignas(128) struct patience patience;
 
 	/// Agents add 1 and wake it to start a round at once.
 	alignas(128) _Atomic uint32_t doorbell;
@@ -110,6 +119,7 @@ struct ring {
 	/// The address space that it belongs to: a new number after every fork and exec.
 	uint32_t image;
 	int32_t pid; ///< As the collector sees it; 0 if unknown.
+	_Atomic uint64_t claim; ///< Goes with a RECORD_SYNC; see `enum sync_reason`.
 	alignas(128) uint64_t words[];
 };
 

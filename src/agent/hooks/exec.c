@@ -1,6 +1,7 @@
 /// Every way to start a program. The hooks pass our settings on, whatever environment they are given,
 /// and tell the collector what is about to run. A vfork child may be the caller, so they use only the stack.
 #include "agent/real.h"
+#include "agent/release.h"
 #include "agent/writer.h"
 #include "wire/program.h"
 
@@ -29,6 +30,8 @@ static void tell_of_program(int32_t child_pid, enum verdict verdict, const char 
 	struct thread *self = thread_enter();
 	if (!self)
 		return;
+	if (!child_pid)
+		release_before_end(self, SYNC_REPLACING);
 	size_t length = strnlen(path, PATH_MAX);
 	self->solo = NOT_SOLO;
 	struct exec_record *record = writer_begin(self, sizeof *record + length);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "agent/choice.h"
+#include "agent/release.h"
 #include "agent/sampler.h"
 #include "agent/sites.h"
 #include "agent/writer.h"
@@ -16,6 +17,7 @@ static INLINE void heap_put_block(struct thread *self, enum record_type type, co
 	at[0] = record_word(type, (uintptr_t)block);
 	at[1] = (uint64_t)size << 16 | slot;
 	writer_publish(self, at + 2);
+	release_note_block(block, size);
 }
 
 static INLINE bool heap_is_paused(void)
@@ -54,6 +56,7 @@ static INLINE bool heap_releasing(struct thread *self, enum record_type type, co
 {
 	if (unlikely(!self || !block) || (unlikely(self->is_choosy) && !choice_releases(self, block)))
 		return false;
+	release_before_free(self, block);
 	writer_put_short(self, type, (uintptr_t)block);
 	return true;
 }

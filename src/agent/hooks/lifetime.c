@@ -1,6 +1,7 @@
 /// How a process starts, forks and ends, and what it learns of its children's ends.
 #include "agent/hooks/hooks.h"
 #include "agent/real.h"
+#include "agent/release.h"
 #include "agent/resources/survey.h"
 #include "agent/resources/tracker.h"
 #include "agent/runtimes/runtimes.h"
@@ -40,6 +41,7 @@ static void tell_of_exit(int status)
 {
 	struct thread *self = thread_enter();
 	if (self && !agent_is_borrowed()) {
+		release_before_end(self, SYNC_ENDING);
 		trackers_finish(self);
 		survey_before_exit(self);
 		if (objects_have_namespaces())

@@ -7,6 +7,7 @@ static void (*const sections[])(const struct document *) = {
 	write_run,
 	write_selection,
 	write_heap,
+	write_resident,
 	write_not_seen,
 	write_processes,
 	write_threads,

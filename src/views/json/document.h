@@ -23,6 +23,7 @@ void write_resources(const struct document *document);
 void write_leftovers(const struct document *document);
 void write_not_seen(const struct document *document);
 void write_heap(const struct document *document);
+void write_resident(const struct document *document);
 void write_processes(const struct document *document);
 void write_threads(const struct document *document);
 void write_contexts(const struct document *document);

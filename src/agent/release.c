@@ -1,0 +1,63 @@
+#include "agent/release.h"
+
+#include "agent/writer.h"
+
+enum {
+	/// A process that execs sooner has hardly touched any memory of its own.
+	MIN_LIFE_BEFORE_EXEC_NS = 5 * 1000 * 1000
+};
+
+_Atomic uint64_t release_table[RELEASE_SLOT_COUNT];
+static uint64_t born_ns;
+
+static uint64_t rank_of(uint64_t entry)
+{
+	return (entry >> RELEASE_SIZE_SHIFT << RELEASE_SIZE_SHIFT) | entry * 0x9e3779b97f4a7c15u >> 8;
+}
+
+void release_remember(const void *block, size_t size)
+{
+	uint64_t entry = (uint64_t)(63 - __builtin_clzll(size)) << RELEASE_SIZE_SHIFT |
+			 (uintptr_t)block << (64 - RELEASE_SIZE_SHIFT) >> (64 - RELEASE_SIZE_SHIFT);
+	_Atomic uint64_t *slot = release_slot(block);
+	if (rank_of(entry) > rank_of(atomic_load_explicit(slot, memory_order_relaxed)))
+		atomic_store_explicit(slot, entry, memory_order_relaxed);
+}
+
+void release_forget(struct thread *self, const void *block)
+{
+	_Atomic uint64_t *slot = release_slot(block);
+	uint64_t bits = atomic_load_explicit(slot, memory_order_relaxed) >> RELEASE_SIZE_SHIFT;
+	atomic_store_explicit(slot, 0, memory_order_relaxed);
+	release_before(self, UINT64_C(3) << bits >> 1);
+}
+
+static void wait_for_measurement(struct thread *self, enum sync_reason reason, uint64_t claim)
+{
+	self->released_bytes = 0;
+	self->ring->claim = claim;
+	writer_sync(self, reason);
+}
+
+void release_before(struct thread *self, uint64_t bytes)
+{
+	const struct patience *patience = &agent.control->patience;
+	self->released_bytes += bytes;
+	if (bytes >= atomic_load_explicit(&patience->block_bytes, memory_order_relaxed))
+		wait_for_measurement(self, SYNC_LARGE_FREE, bytes);
+	else if (self->released_bytes >= atomic_load_explicit(&patience->run_bytes, memory_order_relaxed))
+		wait_for_measurement(self, SYNC_MANY_FREES, self->released_bytes);
+}
+
+void release_start(void)
+{
+	born_ns = guest_now_ns();
+}
+
+void release_before_end(struct thread *self, enum sync_reason reason)
+{
+	uint64_t life_ns = guest_now_ns() - born_ns;
+	if (life_ns >= agent.control->patience.life_ns &&
+	    (reason == SYNC_ENDING || life_ns >= MIN_LIFE_BEFORE_EXEC_NS))
+		wait_for_measurement(self, reason, life_ns);
+}

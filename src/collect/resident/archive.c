@@ -1,0 +1,86 @@
+#include "collect/resident/archive.h"
+
+#include "base/macros.h"
+
+enum {
+	MAX_ENDS = 64
+};
+
+void archive_free(struct archive *archive)
+{
+	ARRAY_EACH(inventory, &archive->inventories)
+		inventory_free(*inventory);
+	array_free(&archive->inventories);
+}
+
+static void remove_inventory(struct archive *archive, struct inventory **inventory)
+{
+	inventory_free(*inventory);
+	*inventory = archive->inventories.items[--archive->inventories.count];
+}
+
+void archive_add(struct archive *archive, struct inventory *inventory)
+{
+	array_add(&archive->inventories, inventory);
+	if (inventory->ledger.occasion != OCCASION_END)
+		return;
+	size_t end_count = 0;
+	struct inventory **least = NULL;
+	ARRAY_EACH(known, &archive->inventories) {
+		if ((*known)->ledger.occasion != OCCASION_END)
+			continue;
+		end_count++;
+		if (!least || ledger_total(&(*known)->ledger) < ledger_total(&(*least)->ledger))
+			least = known;
+	}
+	if (end_count > MAX_ENDS)
+		remove_inventory(archive, least);
+}
+
+void archive_forget_peak(struct archive *archive)
+{
+	for (size_t i = archive->inventories.count; i--;)
+		if (archive->inventories.items[i]->ledger.occasion == OCCASION_PEAK)
+			remove_inventory(archive, &archive->inventories.items[i]);
+}
+
+void archive_renumber_sites(struct archive *archive, const uint32_t *new_sites)
+{
+	ARRAY_EACH(inventory, &archive->inventories)
+		ARRAY_EACH(footprint, &(*inventory)->footprints)
+			footprint->site = new_sites[footprint->site];
+}
+
+void archive_renumber_processes(struct archive *archive, const uint32_t *new_processes)
+{
+	ARRAY_EACH(inventory, &archive->inventories)
+		(*inventory)->ledger.process = new_processes[(*inventory)->ledger.process];
+}
+
+static int compare_footprints(const void *a, const void *b)
+{
+	const struct footprint *left = a, *right = b;
+	return left->site != right->site ? COMPARE(left->site, right->site)
+					 : COMPARE(left->ledger, right->ledger);
+}
+
+void archive_draw(const struct archive *archive, struct profile *profile)
+{
+	ARRAY_EACH(entry, &archive->inventories) {
+		const struct inventory *inventory = *entry;
+		uint32_t ledger = (uint32_t)array_add(&profile->ledgers, inventory->ledger);
+		ARRAY_EACH(footprint, &inventory->footprints) {
+			size_t row = array_add(&profile->footprints, *footprint);
+			profile->footprints.items[row].ledger = ledger;
+		}
+		ARRAY_EACH(tile, &inventory->tiles) {
+			size_t row = array_add(&profile->tiles, *tile);
+			profile->tiles.items[row].heap += (uint32_t)profile->heaps.count;
+		}
+		ARRAY_EACH(heap, &inventory->heaps) {
+			size_t row = array_add(&profile->heaps, *heap);
+			profile->heaps.items[row].ledger = ledger;
+		}
+	}
+	array_sort(&profile->footprints, compare_footprints);
+}

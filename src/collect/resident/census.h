@@ -1,0 +1,52 @@
+/// One look at the memory of all processes: the kernel's counters, and if asked every page.
+/// The draining thread fills in the questions, and a worker the answers.
+#pragma once
+
+#include "collect/resident/layout.h"
+
+struct subject {
+	int32_t pid;
+	bool has_agent, may_share;
+	bool is_ending; ///< Its layout is wanted in any case.
+	/// If an exec is under way: a process that runs the program which it is leaving.
+	int32_t former_self;
+	struct address_range agent;
+	uint64_t ring_bytes; ///< The most of our shared memory that it can have touched.
+	struct own_bytes own;
+
+	bool is_alive;
+	struct proc_usage usage;
+	uint64_t anonymous_share;
+	struct layout layout;
+};
+
+/// The counters do not tell how many pages of files the processes have in common.
+struct level {
+	uint64_t least_bytes, most_bytes;
+};
+
+/// A child of a subject without an agent, which may have told nobody of it.
+struct stranger {
+	int32_t pid, parent_pid;
+	char executable[256];
+};
+
+struct census {
+	ARRAY(struct subject) subjects;
+	/// All layouts are read if either figure of `level` is above its counterpart here.
+	struct level worth_layouts;
+
+	struct level level;
+	uint64_t anonymous_bytes; ///< With shared memory.
+	uint64_t rss_bytes, virtual_bytes, swap_bytes, available_bytes, system_bytes;
+	bool has_layouts; ///< Of all. Then `level.least_bytes` is exact.
+	ARRAY(struct stranger) strangers;
+	uint64_t counting_ns, layouts_ns;
+};
+
+void census_take(struct census *census);
+void drop_census(struct census *census);
+
+/// What the subject has resident, and the most that it has had since its last exec, without our own memory.
+uint64_t subject_resident_bytes(const struct subject *subject);
+uint64_t subject_highest_bytes(const struct subject *subject);

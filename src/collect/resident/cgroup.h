@@ -1,0 +1,20 @@
+/// The memory controller of a process's cgroup, in version 1 or 2.
+#pragma once
+
+#include <stdint.h>
+
+/// A zeroed one is none.
+struct cgroup {
+	char *membership; ///< The text of /proc/PID/cgroup that it was found from.
+	char *folder; ///< NULL if no memory controller is in sight.
+	uint64_t limit_bytes; ///< The tightest of its own and its ancestors'; 0 if there is none.
+	uint64_t first_kill_count;
+};
+
+/// `mounts` is the text of /proc/self/mountinfo.
+struct cgroup cgroup_find(const char *membership, const char *mounts);
+/// Looks again if the process is in another cgroup than `cgroup`.
+void cgroup_follow(struct cgroup *cgroup, int32_t pid);
+/// How many of its processes the OOM killer has ended since it was found.
+uint64_t cgroup_count_kills(const struct cgroup *cgroup);
+void drop_cgroup(struct cgroup *cgroup);

@@ -1,0 +1,105 @@
+#include "collect/resident/figures.h"
+
+#include "base/file.h"
+#include "base/units.h"
+#include "collect/state.h"
+
+#include <signal.h>
+
+/// The kernel's counters lag a little, and our own part of them is known only as of the last layout.
+static uint64_t counters_doubt(uint64_t bytes)
+{
+	return GREATER(bytes / 400, 512 * KIB);
+}
+
+static void raise_peak(struct residence *residence, uint64_t bytes, uint64_t time)
+{
+	if (bytes > residence->peak_bytes && !residence->traced) {
+		residence->peak_bytes = bytes;
+		residence->peak_time = time;
+	}
+}
+
+/// Returns the highest of the processes' own peaks, which the tree's cannot be below.
+static uint64_t enter_processes(const struct inspection *inspection)
+{
+	struct collector *collector = inspection->collector;
+	uint64_t highest_bytes = 0;
+	for (size_t i = 0; i < inspection->specimens.count; i++) {
+		const struct subject *subject = &inspection->census.subjects.items[i];
+		const struct specimen *specimen = &inspection->specimens.items[i];
+		if (!subject->is_alive)
+			continue;
+		struct image *image =
+			subject->layout.areas.count ? inspection_image(inspection, specimen) : NULL;
+		if (image)
+			image->resident.own = subject->layout.own;
+		// A process that was running before the recording may have had its peak then.
+		bool is_older = specimen->row == 1 && !collector->options->root_path;
+		uint64_t own_peak =
+			is_older ? subject_resident_bytes(subject) : subject_highest_bytes(subject);
+		raise_to(&collector->profile->processes.items[specimen->row].resident_peak_bytes,
+			 GREATER(own_peak, layout_whole_bytes(&subject->layout)));
+		raise_to(&highest_bytes, own_peak);
+	}
+	return highest_bytes;
+}
+
+static void enter_stranger(struct collector *collector, const struct stranger *stranger)
+{
+	if (map_get(&collector->family.row_by_pid, (uint64_t)stranger->pid))
+		return;
+	uint32_t parent_row = map_get(&collector->family.row_by_pid, (uint64_t)stranger->parent_pid);
+	struct member *member = family_member(collector, stranger->pid);
+	family_adopt(collector, member, parent_row);
+	collector_process(collector, member)->command = collector_process(collector, member)->executable =
+		profile_intern(collector->profile, stranger->executable);
+}
+
+void figures_enter(const struct inspection *inspection, uint64_t measured_bytes)
+{
+	struct collector *collector = inspection->collector;
+	struct residence *residence = &collector->profile->residence;
+	const struct census *census = &inspection->census;
+	uint64_t highest_bytes = enter_processes(inspection);
+	raise_to(&highest_bytes, census->level.least_bytes);
+	if (census->has_layouts)
+		raise_peak(residence, census->level.least_bytes, inspection->time);
+	if (highest_bytes > measured_bytes + counters_doubt(measured_bytes) || !measured_bytes)
+		raise_peak(residence, highest_bytes, inspection->time);
+	if (!residence->traced)
+		raise_to(&residence->peak_anonymous_bytes,
+			 LESSER(census->anonymous_bytes, residence->peak_bytes));
+	raise_to(&residence->system_bytes, census->system_bytes);
+	if (census->rss_bytes)
+		chart_add_resident(
+			&collector->books->chart,
+			&(struct sample){ .rss_bytes = GREATER(census->rss_bytes, census->level.least_bytes),
+					  .pss_bytes = census->level.least_bytes,
+					  .virtual_bytes = census->virtual_bytes,
+					  .swap_bytes = census->swap_bytes,
+					  .available_bytes = census->available_bytes });
+	ARRAY_EACH(stranger, &census->strangers)
+		enter_stranger(collector, stranger);
+}
+
+/// A shell passes on the status of a child that was killed, so size decides who it really was.
+static struct process *likeliest_victim(struct profile *profile)
+{
+	struct process *victim = NULL;
+	ROWS_EACH(process, &profile->processes)
+		if (process->exit == 128 + SIGKILL && !process->oom_killed &&
+		    (!victim || process->resident_peak_bytes > victim->resident_peak_bytes))
+			victim = process;
+	return victim;
+}
+
+void figures_enter_kills(struct profile *profile, const struct cgroup *cgroup)
+{
+	profile->residence.limit_bytes = cgroup->limit_bytes;
+	uint64_t kill_count = likeliest_victim(profile) ? cgroup_count_kills(cgroup) : 0;
+	for (struct process *victim; kill_count && (victim = likeliest_victim(profile)); kill_count--) {
+		victim->oom_killed = true;
+		profile->residence.oom_kill_count++;
+	}
+}

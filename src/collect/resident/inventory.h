@@ -1,0 +1,33 @@
+/// Explains one process's resident pages by its live blocks. It reads nothing of the allocator's own:
+/// what lies between two blocks of a heap is overhead, as far as the allocator needs that, and else is free.
+#pragma once
+
+#include "collect/live_table.h"
+#include "collect/resident/layout.h"
+#include "profile/residence.h"
+
+struct evidence {
+	const struct layout *layout;
+	const struct live_table *blocks; ///< NULL for a process without an agent.
+	const uint32_t *sample_bytes; ///< By site; NULL if none is sampled.
+	uint32_t site_count;
+	uint64_t born_us; ///< Older blocks were inherited.
+	struct address_ranges modules, pools; ///< Tidy.
+	bool gaps_unknown;
+};
+
+/// Rows as in a profile, but for one ledger: no row refers to it, and tiles count heaps from 0.
+struct inventory {
+	struct ledger ledger;
+	ARRAY(struct footprint) footprints;
+	ARRAY(struct heap) heaps;
+	ARRAY(struct tile) tiles;
+	bool has_inherited; ///< Blocks, that is.
+};
+
+/// Leaves the ledger's process, occasion, time, files and shared memory to the caller. With `alone`, forked
+/// pages count in full, and inherited blocks are left to their maker's footprints. Any thread may call it.
+struct inventory *inventory_new(const struct evidence *evidence, bool alone);
+struct inventory *inventory_copy(const struct inventory *inventory);
+void inventory_free(struct inventory *inventory);
+DEFINE_DROP(inventory)

@@ -1,0 +1,170 @@
+#include "collect/resident/layout.h"
+
+#include "base/macros.h"
+#include "base/units.h"
+
+#include <string.h>
+
+/// Where the kernel cannot skip untouched memory, larger mappings are not searched.
+#define MAX_SLOW_AREA_BYTES (256 * GIB)
+
+static bool starts_with(const char *text, const char *start)
+{
+	return strncmp(text, start, strlen(start)) == 0;
+}
+
+static bool is_shared_memory(const struct proc_area *area)
+{
+	static const char *const starts[] = { "/dev/zero", "/dev/shm/", "/SYSV", "/memfd:", "[anon_shmem" };
+	for (size_t i = 0; i < LENGTH(starts); i++)
+		if (starts_with(area->name, starts[i]))
+			return true;
+	return false;
+}
+
+static bool is_worth_searching(const struct proc_area *area)
+{
+	if (starts_with(area->name, "/memfd:heaptally:") || starts_with(area->name, "[vvar") ||
+	    starts_with(area->name, "[vsyscall"))
+		return false;
+	return pagemap_skips_holes() ||
+	       ((area->readable || area->writable) && area->end - area->start <= MAX_SLOW_AREA_BYTES);
+}
+
+struct search {
+	struct layout *layout;
+	int fd;
+	enum pagemap_method method;
+	struct page_runs found;
+	uint64_t own_forked_bytes;
+};
+
+static void search_own(struct search *search, uint64_t start, uint64_t end)
+{
+	search->found.count = 0;
+	pagemap_scan(search->fd, search->method, start, end, &search->found);
+	ARRAY_EACH(run, &search->found) {
+		struct own_bytes *own = &search->layout->own;
+		*(run->kind == PAGE_FILE ? &own->file : &own->anonymous) += run->end - run->start;
+		search->own_forked_bytes += run->kind == PAGE_FORKED ? run->end - run->start : 0;
+	}
+}
+
+static void search_program(struct search *search, const struct proc_area *area, uint64_t start)
+{
+	struct layout *layout = search->layout;
+	search->found.count = 0;
+	pagemap_scan(search->fd, search->method, start, area->end, &search->found);
+	uint64_t *mapped = is_shared_memory(area) ? &layout->whole.shared : &layout->whole.files;
+	ARRAY_EACH(run, &search->found) {
+		array_add(run->kind == PAGE_FILE ? &layout->mapped : &layout->anonymous, *run);
+		*(run->kind == PAGE_FILE     ? mapped
+		  : run->kind == PAGE_FORKED ? &layout->forked_bytes
+					     : &layout->private_bytes) += run->end - run->start;
+	}
+}
+
+static void search_area(struct search *search, const struct proc_area *area, struct address_range agent)
+{
+	// The end of the agent's variables may share an area with the program's memory.
+	uint64_t own_end = area->start;
+	if (agent.end && area->writable && !area->readable && !area->inode)
+		own_end = area->end; // See guest_map().
+	else if (area->start >= agent.start && area->start < agent.end)
+		own_end = LESSER(area->end, agent.end);
+	search_own(search, area->start, own_end);
+	search_program(search, area, own_end);
+}
+
+void layout_read(int32_t pid, struct address_range agent, bool may_share, struct layout *out)
+{
+	*out = (struct layout){ .forked_share = 1 };
+	struct proc_usage before, after;
+	if (!proc_read_usage(pid, &before))
+		return;
+	const uint64_t page_mask = (uint64_t)getpagesize() - 1;
+	agent = (struct address_range){ agent.start & ~page_mask, (agent.end + page_mask) & ~page_mask };
+	SCOPED(fd) int fd = pagemap_open(pid);
+	struct search search = { out, fd, may_share ? PAGEMAP_WITH_SHARING : PAGEMAP_QUICK };
+	if (fd >= 0 && proc_read_areas(pid, &out->areas))
+		ARRAY_EACH(area, &out->areas)
+			if (is_worth_searching(area))
+				search_area(&search, area, agent);
+	array_free(&search.found);
+
+	uint64_t seen = out->private_bytes + out->forked_bytes + out->own.anonymous;
+	uint64_t forked = out->forked_bytes + search.own_forked_bytes;
+	struct proc_shares shares;
+	if (forked && proc_read_shares(pid, &shares)) {
+		uint64_t share = shares.anonymous_bytes - LESSER(seen - forked, shares.anonymous_bytes);
+		out->forked_share = LESSER((double)share / (double)forked, 1);
+	}
+	if (!proc_read_usage(pid, &after))
+		return;
+	uint64_t counted = LESSER(before.anonymous_bytes, after.anonymous_bytes);
+	out->unseen_bytes = counted - LESSER(seen, counted);
+	if (!out->areas.count)
+		out->whole.files = out->share.files = after.file_bytes;
+}
+
+void drop_layout(struct layout *layout)
+{
+	drop_proc_areas(&layout->areas);
+	array_free(&layout->anonymous);
+	array_free(&layout->mapped);
+}
+
+/// Where a layout's run of resident pages starts or ends in a file.
+struct edge {
+	uint64_t device, inode, offset;
+	double *share;
+	int step;
+};
+
+struct file_shares {
+	double files, shared;
+};
+
+static int compare_edges(const void *a, const void *b)
+{
+	const struct edge *left = a, *right = b;
+	if (left->device != right->device)
+		return COMPARE(left->device, right->device);
+	if (left->inode != right->inode)
+		return COMPARE(left->inode, right->inode);
+	return COMPARE(left->offset, right->offset);
+}
+
+void layouts_divide_files(struct layout *const *layouts, size_t count)
+{
+	SCOPED(array) ARRAY(struct edge) edges = { 0 };
+	SCOPED(array) ARRAY(struct file_shares) shares = { 0 };
+	array_extend(&shares, count);
+	for (size_t i = 0; i < count; i++) {
+		const struct proc_area *area = layouts[i]->areas.items;
+		ARRAY_EACH(run, &layouts[i]->mapped) {
+			while (area->end <= run->start)
+				area++;
+			double *share =
+				is_shared_memory(area) ? &shares.items[i].shared : &shares.items[i].files;
+			uint64_t shift = area->offset - area->start;
+			array_add(&edges, { area->device, area->inode, run->start + shift, share, 1 });
+			array_add(&edges, { area->device, area->inode, run->end + shift, share, -1 });
+		}
+	}
+	array_sort(&edges, compare_edges);
+
+	// A run's share is how much `each` grows between its two edges.
+	double each = 0;
+	int open_count = 0;
+	ARRAY_EACH(edge, &edges) {
+		if (open_count > 0)
+			each += (double)(edge->offset - edge[-1].offset) / open_count;
+		*edge->share -= edge->step * each;
+		open_count += edge->step;
+	}
+	for (size_t i = 0; i < count; i++)
+		if (layouts[i]->areas.count)
+			layouts[i]->share = (struct mapped_bytes){ (uint64_t)(shares.items[i].files + 0.5),
+								   (uint64_t)(shares.items[i].shared + 0.5) };
+}

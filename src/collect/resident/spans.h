@@ -1,0 +1,30 @@
+/// Says what each stretch of a process's anonymous memory is for, from its addresses alone.
+#pragma once
+
+#include "base/proc.h"
+#include "collect/resident/notes.h"
+
+enum span_kind {
+	SPAN_MAPPING, ///< It may turn out to hold blocks.
+	SPAN_MAIN_HEAP,
+	SPAN_ARENA,
+	SPAN_STACK,
+	SPAN_GLOBALS,
+};
+
+struct span {
+	uint64_t start, end;
+	enum span_kind kind;
+};
+
+/// Sorted, and without overlaps.
+struct spans {
+	struct span *items;
+	size_t count, capacity;
+};
+
+/// `modules` are the loaded files' extents, sorted; there are none for a process without an agent.
+void spans_find(const struct proc_areas *areas, const struct address_ranges *modules, struct spans *out);
+
+/// Sorts the ranges, and joins those that touch.
+void address_ranges_tidy(struct address_ranges *ranges);

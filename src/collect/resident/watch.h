@@ -1,0 +1,30 @@
+/// Watches the resident memory of the process tree, and decides when to measure it.
+///
+/// That memory falls only when pages are given back, so the peak is found just before: agents wait ahead of
+/// large frees and at their ends. A timer, and the heap's own turning down, cover the rest.
+/// Only the draining thread calls these functions.
+#pragma once
+
+#include "collect/family.h"
+
+struct reader;
+struct watch;
+
+struct watch *watch_new(struct collector *collector);
+/// Accepts NULL.
+void watch_free(struct watch *watch);
+
+/// Between rounds: starts whatever is due.
+void watch_tend(struct watch *watch);
+/// Takes a RECORD_SYNC over, to answer it after a measurement. False if it needs none.
+bool watch_hold(struct watch *watch, struct reader *reader, struct sync_record record);
+/// Measures the exact moment that has just been added. A SYNC_SNAPSHOT after it waits for that.
+void watch_measure_moment(struct watch *watch);
+/// `parent_image` is 0 after an exec.
+void watch_image_started(struct collector *collector, struct image *image, uint32_t parent_image);
+/// Measures the ends of the processes that are still running, and waits for all results.
+void watch_finish(struct watch *watch);
+
+/// What is known so far, to go into a profile.
+struct archive *watch_archive(struct watch *watch);
+void watch_renumber_processes(struct watch *watch, const uint32_t *new_processes);
