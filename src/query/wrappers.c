@@ -26,6 +26,10 @@ static const char *const functions[] = {
 	// The C library, for when it is linked in or inlined.
 	"strdup", "strndup", "__strdup", "__strndup", "wcsdup", "asprintf", "vasprintf", "getline", "getdelim",
 	"reallocarray", "_IO_*", "__GI_*", "__libc_*", "_start",
+	"mmap", "mmap64", "mremap", "brk", "sbrk", "__brk*", "sysmalloc*", "_int_*alloc", "_int_memalign", "_mid_memalign",
+	"tcache_init*", "__default_morecore", "__glibc_morecore", "alloc_new_heap", "new_heap", "arena_get*", "mremap_chunk",
+	// Go's runtime: what follows a dot is dropped.
+	"runtime",
 	// Interpreters.
 	"PyMem_*", "_PyMem_*", "PyObject_*alloc", "_PyObject_*alloc", "pymalloc_*", "_PyObject_GC_*",
 	"_PyObject_New*", "PyType_GenericAlloc", "_PyType_AllocNoTrack", "gc_alloc", "PyDataMem_*",

@@ -166,6 +166,7 @@ struct trace_observer tracing_begin(struct collector *collector)
 	sem_init(&tracing->room, 0, MAX_PENDING);
 	sem_init(&tracing->entered, 0, 0);
 	mappings_resource(collector);
+	family_member(collector, collector->options->root_pid)->awaiting = false; // No agent is to come.
 	profile_note(
 		collector->profile, "heap_untracked", 0,
 		"Single heap blocks: --pages sees only system calls, so the heap is among the mappings.");

@@ -3,14 +3,20 @@
 #include "base/array.h"
 #include "base/memory.h"
 #include "base/scope.h"
+#include "wire/system.h"
 
 #include <elfutils/libdwfl.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 
 enum {
-	MAX_DEPTH = 1024
+	MAX_DEPTH = 1024,
+	ENTRY_CODE_BYTES = 64,
 };
+
+/// What a module's user data points to, once the observer has been told of it.
+static char native_code, go_code;
 
 struct remote_stacks {
 	int32_t pid;
@@ -18,6 +24,8 @@ struct remote_stacks {
 	Dwfl *session;
 	bool is_current, is_attached;
 	bool is_lost; ///< The walk has left all known code.
+	bool is_in_go; ///< The walk has come to Go code, whose frame pointer is `frame_pointer`.
+	uint64_t frame_pointer;
 	ARRAY(uint64_t) words;
 };
 
@@ -65,14 +73,30 @@ static bool refresh(struct remote_stacks *stacks, int32_t tid)
 	return stacks->is_attached;
 }
 
-static void announce(const struct remote_stacks *stacks, Dwfl_Module *module)
+static bool is_go(Elf *elf)
+{
+	size_t names;
+	GElf_Shdr header;
+	for (Elf_Scn *section = NULL;
+	     elf_getshdrstrndx(elf, &names) == 0 && (section = elf_nextscn(elf, section));) {
+		const char *name =
+			gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
+		if (name && strcmp(name, ".go.buildinfo") == 0)
+			return true;
+	}
+	return false;
+}
+
+/// Returns whether it is a Go program.
+static bool announce(const struct remote_stacks *stacks, Dwfl_Module *module)
 {
 	void **announced;
 	Dwarf_Addr start, end, bias;
 	const char *path = dwfl_module_info(module, &announced, &start, &end, NULL, NULL, NULL, NULL);
-	if (*announced || !dwfl_module_getelf(module, &bias))
-		return;
-	*announced = module;
+	Elf *elf = *announced ? NULL : dwfl_module_getelf(module, &bias);
+	if (!elf)
+		return *announced == &go_code;
+	*announced = is_go(elf) ? &go_code : &native_code;
 
 	size_t bytes = sizeof(struct module_record) + strlen(path) + 1;
 	SCOPED(memory) struct module_record *record = memory_new(bytes, 1);
@@ -92,6 +116,7 @@ static void announce(const struct remote_stacks *stacks, Dwfl_Module *module)
 	stacks->observer->tell(
 		stacks->observer->context,
 		&(struct trace_event){ TRACE_MODULE, stacks->pid, .data = record, .data_bytes = bytes });
+	return *announced == &go_code;
 }
 
 static int add_frame(Dwfl_Frame *frame, void *context)
@@ -104,23 +129,57 @@ static int add_frame(Dwfl_Frame *frame, void *context)
 	// The innermost address follows the system call's instruction, as a return address follows a call.
 	uint64_t word = pc + (is_interrupted && stacks->words.count);
 	Dwfl_Module *module = dwfl_addrmodule(stacks->session, word - 1);
-	if (module)
-		announce(stacks, module);
-	else if (stacks->is_lost) // One frame may be generated code; after two it is guesswork.
+	if (!module && stacks->is_lost) // One frame may be generated code; after two it is guesswork.
 		return DWARF_CB_ABORT;
 	stacks->is_lost = !module;
 	array_add(&stacks->words, word);
-	return stacks->words.count < MAX_DEPTH ? DWARF_CB_OK : DWARF_CB_ABORT;
+	stacks->is_in_go = module && announce(stacks, module) &&
+			   dwfl_frame_reg(frame, FRAME_POINTER_REGISTER, &stacks->frame_pointer) == 0;
+	return stacks->words.count < MAX_DEPTH && !stacks->is_in_go ? DWARF_CB_OK : DWARF_CB_ABORT;
+}
+
+/// Go's unwind tables stop where its runtime switches stacks, and stripping removes them. Its frame pointers
+/// lead on to the goroutine. True if they reach the root.
+static bool follow_frame_pointers(struct remote_stacks *stacks, int32_t tid)
+{
+	while (stacks->frame_pointer && stacks->words.count < MAX_DEPTH) {
+		struct {
+			uint64_t frame_pointer, pc;
+		} saved;
+		if (process_vm_readv(tid, &(struct iovec){ &saved, sizeof saved }, 1,
+				     &(struct iovec){ (void *)stacks->frame_pointer, sizeof saved }, 1,
+				     0) != sizeof saved)
+			return false;
+		Dwfl_Module *module = dwfl_addrmodule(stacks->session, saved.pc - 1);
+		if (!module)
+			return false;
+		announce(stacks, module);
+		array_add(&stacks->words, saved.pc);
+		stacks->frame_pointer = saved.frame_pointer;
+	}
+	return !stacks->frame_pointer;
+}
+
+/// The code at a file's entry point is a root, though the loader's has no tables to say so.
+static bool ends_at_entry(const struct remote_stacks *stacks)
+{
+	uint64_t word = stacks->words.count ? stacks->words.items[stacks->words.count - 1] : 0;
+	Dwfl_Module *module = word ? dwfl_addrmodule(stacks->session, word - 1) : NULL;
+	Dwarf_Addr bias = 0;
+	GElf_Ehdr header;
+	return module && gelf_getehdr(dwfl_module_getelf(module, &bias), &header) &&
+	       word - bias - header.e_entry <= ENTRY_CODE_BYTES;
 }
 
 const uint64_t *remote_stacks_walk(struct remote_stacks *stacks, int32_t tid, size_t *depth)
 {
 	stacks->words.count = 0;
-	stacks->is_lost = false;
+	stacks->is_lost = stacks->is_in_go = false;
 	bool is_whole =
 		refresh(stacks, tid) && dwfl_getthread_frames(stacks->session, tid, add_frame, stacks) == 0;
 	stacks->words.count -= stacks->is_lost;
-	if (!is_whole || stacks->is_lost)
+	is_whole = stacks->is_in_go ? follow_frame_pointers(stacks, tid) : is_whole && !stacks->is_lost;
+	if (!is_whole && !ends_at_entry(stacks))
 		array_add(&stacks->words, FRAME_WORD_TRUNCATED);
 
 	uint64_t *words = stacks->words.items;

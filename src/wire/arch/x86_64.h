@@ -6,6 +6,8 @@
 #include <stdint.h>
 
 #define NATIVE_MACHINE EM_X86_64
+/// In DWARF's numbering.
+#define FRAME_POINTER_REGISTER 6
 /// The kernel trusts the cycle counter to agree between cores if this is its clock source.
 #define CYCLE_CLOCK_SOURCE "tsc"
 
