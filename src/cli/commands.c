@@ -7,6 +7,7 @@
 
 extern const struct command check_command;
 extern const struct command collect_command;
+extern const struct command ctl_command;
 extern const struct command diff_command;
 extern const struct command export_command;
 extern const struct command help_command;
@@ -17,6 +18,7 @@ extern const struct command symbolize_command;
 // clang-format off
 const struct command *const commands[] = {
 	&run_command,
+	&ctl_command,
 	&report_command,
 	&export_command,
 	&diff_command,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/naming.h"
+#include "cli/steering.h"
 #include "collect/collector.h"
 
 /// The defaults are all zeroes.
@@ -18,6 +19,9 @@ extern const struct option_group recorder_options;
 /// The rows of a command's `groups` for a `struct recorder_settings` at that offset.
 #define RECORDER_GROUPS(offset) \
 	{ &recorder_options, offset }, \
+		{ &moment_options, (offset) + offsetof(struct recorder_settings, recording.steering) }, \
+		{ &filter_options, (offset) + offsetof(struct recorder_settings, recording.steering) }, \
+		{ &event_log_options, (offset) + offsetof(struct recorder_settings, recording.steering) }, \
 	{ \
 		&naming_options, (offset) + offsetof(struct recorder_settings, naming) \
 	}

@@ -67,12 +67,10 @@ static struct event *change_tables(struct event *event, const struct event *end,
 	return event;
 }
 
-static void book_event(struct batch *batch, struct books *books, const struct event *event)
+void batch_book_event(struct batch *batch, struct books *books, const struct event *event)
 {
 	struct reader *reader = event->reader;
 	const struct actor actor = reader->actor;
-	books->calendar.now_us = event->time_us;
-	books->time = event->time_us * NS_PER_US;
 	if (event_allocates(event)) {
 		struct block block = event_block(event, &books->calendar);
 		if (event->type == RECORD_RESIZED)
@@ -93,6 +91,13 @@ static void book_event(struct batch *batch, struct books *books, const struct ev
 	block_release(actor, RESOURCE_HEAP, event->address, event->gone);
 	if (event->type == RECORD_FREE)
 		block_bury(actor, RESOURCE_HEAP, event->address, event->gone);
+}
+
+static void book_event(struct batch *batch, struct books *books, const struct event *event)
+{
+	books->calendar.now_us = event->time_us;
+	books->time = event->time_us * NS_PER_US;
+	batch_book_event(batch, books, event);
 }
 
 /// The sums that every event changes, while they are kept in registers.

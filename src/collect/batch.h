@@ -31,6 +31,8 @@ void batch_free(struct batch *batch);
 void batch_set_threads(struct batch *batch, unsigned count);
 
 void batch_enter_events(struct batch *batch, struct books *books);
+/// Enters one event, whose table has been changed, at the books' present time.
+void batch_book_event(struct batch *batch, struct books *books, const struct event *event);
 
 static inline void batch_enter(struct batch *batch, struct books *books)
 {

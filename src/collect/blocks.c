@@ -52,6 +52,7 @@ void image_leave(struct books *books, struct image *image)
 	sweep_tables((struct sweep){ { books, image } }, release_block);
 	image->left = true;
 	image->last_slot = books->calendar.slot;
+	block_log((struct actor){ books, image }, (struct log_event){ LOG_END });
 }
 
 void image_return(struct books *books, struct image *image)
@@ -59,6 +60,7 @@ void image_return(struct books *books, struct image *image)
 	if (!image->left)
 		return;
 	image->left = false;
+	block_log((struct actor){ books, image }, (struct log_event){ LOG_RETURN });
 	sweep_tables((struct sweep){ { books, image } }, hold_block);
 }
 

@@ -15,6 +15,14 @@ struct live_table *image_new_table(struct image *image, unsigned resource);
 /// Enters the death of a block that was still in the table when its address was given out again.
 void block_contradicted(struct actor actor, unsigned resource, uint64_t id, struct block old);
 
+/// Adds an event of the actor to the log, if there is one. The heap's own go through stepwise.c.
+ALWAYS_INLINE void block_log(struct actor actor, struct log_event event)
+{
+	event.thread = actor.thread;
+	if (actor.books->journal)
+		journal_add(actor.books->journal, actor.image, event);
+}
+
 ALWAYS_INLINE struct live_table *image_table(struct image *image, unsigned resource)
 {
 	if (resource == RESOURCE_HEAP)
@@ -63,6 +71,9 @@ ALWAYS_INLINE void block_count_birth(struct actor actor, unsigned resource, uint
 {
 	struct account *account = &actor.books->accounts[block.site];
 	struct amount amount = books_weigh(account, id, block);
+	if (resource != RESOURCE_HEAP)
+		block_log(actor, (struct log_event){ LOG_ALLOCATE, .id = id, .size = block.size,
+						     .site = block.site });
 	block_note_birth(actor, resource, id, block, amount, account->sample_bytes != 0);
 	if (__builtin_expect(!actor.image->left, 1))
 		books_hold(actor.books, resource, account, &actor.image->member->heap, amount);
@@ -81,6 +92,8 @@ ALWAYS_INLINE union death_key block_death(struct actor actor, unsigned resource,
 ALWAYS_INLINE void block_bury(struct actor actor, unsigned resource, uint64_t id, struct block block)
 {
 	const struct account *account = &actor.books->accounts[block.site];
+	if (resource != RESOURCE_HEAP)
+		block_log(actor, (struct log_event){ LOG_RELEASE, .resource = (uint16_t)resource, .id = id });
 	death_log_add(&actor.books->log, block_death(actor, resource, id, block, account->thread),
 		      books_weigh(account, id, block));
 }

@@ -90,6 +90,13 @@ uint32_t books_other_site(struct books *books, uint32_t node, uint32_t origin)
 	return site;
 }
 
+void books_count_time(struct books *books, enum time_unit unit)
+{
+	books->time_unit = unit;
+	chart_init(&books->chart, 1);
+	books->calendar.next_tick = books->calendar.tick_width = 1;
+}
+
 void books_pass_boundaries(struct books *books)
 {
 	chart_advance(&books->chart, books->time, books->totals[RESOURCE_HEAP].live_bytes);

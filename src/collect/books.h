@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "collect/chart.h"
 #include "collect/deaths.h"
+#include "collect/journal.h"
 #include "collect/trie.h"
 
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
@@ -49,6 +50,7 @@ struct books {
 	ARRAY(struct thread_account) threads; ///< By row of the profile.
 	struct gauge totals[MAX_RESOURCES];
 	uint64_t time; ///< Now, in the run's time unit.
+	enum time_unit time_unit;
 	struct chart chart;
 	struct calendar calendar;
 
@@ -62,6 +64,7 @@ struct books {
 
 	struct deaths deaths;
 	struct death_log log;
+	struct journal *journal; ///< NULL unless every event is logged.
 };
 
 /// Has room for that many sites and nodes, which the caller must watch.
@@ -79,12 +82,16 @@ static inline uint32_t books_site(struct books *books, uint32_t node, uint32_t o
 								: books_other_site(books, node, origin);
 }
 
+/// Before any event: from now on, `time` moves only as stepwise.c counts calls or bytes.
+void books_count_time(struct books *books, enum time_unit unit);
 void books_pass_boundaries(struct books *books);
 
 /// Moves the clock on; never back.
 static inline void books_advance(struct books *books, uint64_t time_us)
 {
 	books->calendar.now_us = time_us > books->calendar.now_us ? time_us : books->calendar.now_us;
+	if (books->time_unit != TIME_NS)
+		return;
 	books->time = books->calendar.now_us * NS_PER_US;
 	if (books->time >= books->chart.next_time)
 		books_pass_boundaries(books);

@@ -116,14 +116,14 @@ void chores_run(struct collector *collector)
 	memory_prefer_huge_pages();
 	books_tidy(collector->books);
 	budget_merge_processes(collector);
-	moments_tend(collector);
+	steering_tend(collector);
 	// Once the monitor is idle and its results are in, every module's file is held.
 	bool is_due = now_us >= collector->next_sample_us && worker_is_idle(collector->monitor);
 	job_queue_run(&collector->inbox);
 	watch_tend(collector->watch);
 	if (!is_due)
 		return;
-	if (worker_is_idle(collector->scribe)) {
+	if (worker_is_idle(collector->scribe) && !requests_serve_profile(collector)) {
 		if (checkpoint_is_due(collector, now_us)) {
 			collector->last_checkpoint_us = now_us;
 			collector->moments.wants_checkpoint = false;

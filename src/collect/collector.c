@@ -47,6 +47,7 @@ struct error *recording_options_check(const struct recording_options *options)
 		return error_new("--collector-threads can be at most %d", MAX_SHARD_THREADS);
 	if (options->max_processes && options->max_processes < MIN_MAX_PROCESSES)
 		return error_new("--max-processes must be at least %d", MIN_MAX_PROCESSES);
+	TRY(steering_options_check(&options->steering));
 	return NULL;
 }
 
@@ -170,6 +171,7 @@ struct error *collector_new(const struct venue *venue, const struct collector_op
 	TRY(open_control(collector));
 	collector->watch = watch_new(collector);
 	TRY(patch_desk_new(collector, &collector->patch_desk));
+	TRY(steering_start(collector));
 	TRY(door_open(collector, &collector->door));
 	describe_run(collector);
 	*out = TAKE(collector);
@@ -191,6 +193,8 @@ void collector_free(struct collector *collector)
 	watch_free(collector->watch);
 	patch_desk_free(collector->patch_desk);
 	stop_workers(collector);
+	requests_free(&collector->requests);
+	journal_free(TAKE(collector->books->journal));
 	ARRAY_EACH(reader, &collector->readers)
 		reader_free(collector, *reader, false);
 	for (uint32_t i = 0; i < RING_COUNT; i++)
@@ -229,7 +233,8 @@ static void add_threads_if_flooded(struct collector *collector, uint64_t event_c
 	collector->flooded_rounds = event_count >= FLOOD_EVENTS ? collector->flooded_rounds + 1 : 0;
 	cpu_set_t cores;
 	if (collector->flooded_rounds == FLOOD_ROUNDS && !collector->options->recording.thread_count &&
-	    !collector->batch.shards && sched_getaffinity(0, sizeof cores, &cores) == 0)
+	    !collector->batch.shards && !collector->is_stepwise &&
+	    sched_getaffinity(0, sizeof cores, &cores) == 0)
 		batch_set_threads(&collector->batch, LESSER((unsigned)CPU_COUNT(&cores) / CORES_PER_THREAD,
 							    (unsigned)MAX_CHOSEN_THREADS));
 }
@@ -311,8 +316,13 @@ struct error *collector_run(struct collector *collector)
 	watch_finish(collector->watch);
 
 	stop_workers(collector);
+	struct journal *journal = collector->books->journal;
+	if (journal)
+		journal_end_events(journal);
 	SCOPED(profile) struct profile *profile = statement_draw(collector, true);
 	struct error *err = chores_save(collector, profile, collector->options->output_path, true);
+	if (journal)
+		journal_end(journal, profile);
 	if (collector->last_words_ring)
 		ring_answer(collector->last_words_ring, collector->last_words_ticket);
 	return err;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collect/patches/catalogue.h"
+#include "collect/steering.h"
 #include "collect/venue.h"
 #include "profile/profile.h"
 #include "wire/program.h"
@@ -28,6 +29,7 @@ struct tracking {
 /// What users can choose.
 struct recording_options {
 	struct tracking tracking;
+	struct steering_options steering;
 	struct wrap_options wraps;
 	uint64_t sample_bytes; ///< 0 records every block.
 	uint32_t runtimes_off; ///< Bits of `enum runtime_part`.

@@ -39,6 +39,8 @@ static uint32_t follow_path(struct collector *collector, uint32_t row, const cha
 
 static void set_context(struct reader *reader, uint32_t row)
 {
+	if (row != reader->context && reader->actor.thread)
+		block_log(reader->actor, (struct log_event){ LOG_CONTEXT, .context = row });
 	reader->context = row;
 	memset(reader->origins, 0, sizeof reader->origins);
 }
@@ -76,5 +78,6 @@ void contexts_change(struct collector *collector, struct reader *reader, const s
 void contexts_start_thread(struct reader *reader)
 {
 	reader->context_names.count = 0;
+	reader->context = 0;
 	set_context(reader, reader->actor.image->context);
 }

@@ -1,6 +1,7 @@
 #include "collect/door.h"
 
 #include "base/memory.h"
+#include "base/message.h"
 #include "collect/patches/desk.h"
 #include "collect/state.h"
 
@@ -32,32 +33,24 @@ static bool is_trusted(const struct venue *venue, const struct ucred *peer, cons
 	return !difference || peer->uid == venue->address.uid;
 }
 
-static void welcome(const struct venue *venue, int fd, pid_t pid)
-{
-	struct {
-		struct cmsghdr header;
-		int fd;
-	} rights = { { .cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS },
-		     venue->memory_fd };
-	struct welcome answer = { pid };
-	struct iovec body = { &answer, sizeof answer };
-	struct msghdr message = { .msg_iov = &body,
-				  .msg_iovlen = 1,
-				  .msg_control = &rights,
-				  .msg_controllen = CMSG_LEN(sizeof(int)) };
-	sendmsg(fd, &message, MSG_NOSIGNAL);
-}
-
 /// False if the caller has not spoken yet. Otherwise it is done with.
 static bool answer(struct door *door, int fd)
 {
 	const struct venue *venue = door->collector->venue;
-	struct hello hello;
+	union {
+		struct hello hello;
+		struct steering_request request;
+	} message;
 	struct ucred peer;
 	socklen_t size = sizeof peer;
-	ssize_t got = recv(fd, &hello, sizeof hello, 0);
+	ssize_t got = recv(fd, &message, sizeof message, 0);
 	if (got < 0 && errno == EAGAIN)
 		return false;
+	if (got == sizeof message.request) {
+		requests_admit(door->collector, fd, &message.request);
+		return true;
+	}
+	const struct hello hello = message.hello;
 	if (got == sizeof hello && hello.version == PATCH_HELLO_VERSION &&
 	    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && is_trusted(venue, &peer, &hello)) {
 		patch_desk_serve(door->collector->patch_desk, fd);
@@ -65,7 +58,7 @@ static bool answer(struct door *door, int fd)
 	}
 	if (got == sizeof hello && hello.version == WIRE_VERSION &&
 	    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && is_trusted(venue, &peer, &hello))
-		welcome(venue, fd, peer.pid);
+		message_send(fd, &(struct welcome){ peer.pid }, sizeof(struct welcome), venue->memory_fd);
 	close(fd);
 	return true;
 }

@@ -40,6 +40,7 @@ struct image {
 	bool ended; ///< Another image has replaced it, or the process is dead.
 	uint32_t last_slot;
 	uint32_t number;
+	uint32_t log_row; ///< In the log's processes; 0 until it has an event there.
 	uint32_t context; ///< The one that the whole process is inside.
 	struct live_table heap;
 	struct live_table *tables[MAX_RESOURCES]; ///< Of the other resources; NULL while unused.

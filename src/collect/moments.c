@@ -22,6 +22,10 @@ bool moments_add(struct collector *collector, enum moment_kind kind, const char 
 		survey_at_snapshot(collector);
 		watch_measure_moment(collector->watch);
 	}
+	if (books->journal)
+		journal_add(
+			books->journal, NULL,
+			(struct log_event){ kind == MOMENT_MARK ? LOG_MARK : LOG_SNAPSHOT, .text = name });
 	if (books->calendar.exact_count < MAX_EXACT_MOMENTS)
 		return calendar_add_exact(&books->calendar,
 					  (struct moment){ books->time, (uint8_t)kind,

@@ -171,8 +171,10 @@ static void undo_resize(struct reader *reader)
 		return;
 	if (live_table_put(&reader->actor.image->heap, reader->resizing_address, block, &replaced))
 		block_contradicted(reader->actor, RESOURCE_HEAP, reader->resizing_address, replaced);
-	if (!block_is_inherited(reader->actor.image, block))
-		block_hold(reader->actor, RESOURCE_HEAP, reader->resizing_address, block);
+	if (block_is_inherited(reader->actor.image, block))
+		return;
+	block_hold(reader->actor, RESOURCE_HEAP, reader->resizing_address, block);
+	block_log(reader->actor, (struct log_event){ LOG_RESTORE, .id = reader->resizing_address });
 }
 
 static bool move_on(struct collector *collector, struct reader *reader, uint64_t index)

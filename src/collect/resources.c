@@ -196,7 +196,13 @@ bool resources_read(struct collector *collector, struct reader *reader, unsigned
 {
 	if (bytes < kinds[type].min_bytes)
 		return false;
+	// A release's stack is sent just before it.
+	bool has_stack = collector->settings.wants_free_stacks && type != RECORD_CREATED;
+	journal_expect(collector->books->journal,
+		       type == RECORD_CREATED ? ((const struct created_record *)body)->text : NULL,
+		       has_stack ? reader->path.items[reader->path.count - 1] : 0);
 	kinds[type].read(&(struct resource_event){ collector, reader, body, bytes });
+	journal_expect(collector->books->journal, NULL, 0);
 	reader->event_count++;
 	return true;
 }

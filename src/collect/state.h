@@ -8,7 +8,9 @@
 #include "collect/collector.h"
 #include "collect/deep_stacks.h"
 #include "collect/moments.h"
+#include "collect/requests.h"
 #include "collect/resources.h"
+#include "collect/stepwise.h"
 #include "collect/worker.h"
 #include "wire/shared.h"
 
@@ -46,6 +48,9 @@ struct collector {
 	text_id entry_names[ENTRY_COUNT];
 	struct map context_index; ///< From the hash of a context's parent and name.
 	struct moments moments;
+	struct triggers triggers;
+	struct requests requests;
+	bool is_stepwise; ///< See stepwise.h.
 	struct resource_types resource_types;
 	struct deep_stacks deep_stacks;
 	struct tracing *tracing; ///< NULL unless --pages was given; see traced/tracing.h.
@@ -79,7 +84,10 @@ void collector_found_corruption(struct collector *collector, const struct member
 
 static inline void collector_enter_batch(struct collector *collector)
 {
-	batch_enter(&collector->batch, collector->books);
+	if (collector->is_stepwise)
+		stepwise_enter_batch(collector);
+	else
+		batch_enter(&collector->batch, collector->books);
 }
 
 /// Valid until the next process is added.

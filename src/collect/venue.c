@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "wire/shared.h"
+#include "wire/steering.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -27,7 +28,7 @@ static struct error *open_memory(struct venue *venue)
 				 (ring_offset(FIRST_SMALL_RING + 1) >> 20) + 1);
 
 	// The name shows in /proc/PID/maps, which is how a process's collector can be found from outside.
-	SCOPED(memory) char *name = string_format("heaptally:%s", venue->address.path);
+	SCOPED(memory) char *name = string_format(MEMORY_NAME_PREFIX "%s", venue->address.path);
 	venue->memory_fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
 	if (venue->memory_fd < 0 || ftruncate(venue->memory_fd, (off_t)ring_offset(venue->ring_count)) < 0 ||
 	    fcntl(venue->memory_fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) < 0)

@@ -1,11 +1,9 @@
 """<heaptally.h>: marks, pauses and contexts from the program's own code."""
 import pytest
 
+from serving import notes
+
 HEAD = "#include <heaptally.h>\n#include <stdio.h>\n#include <stdlib.h>\nvoid *volatile kept;\n"
-
-
-def notes(recording):
-    return {note["kind"] for note in recording.report["not_seen"]}
 
 
 @pytest.mark.parametrize("flags", [[], ["-no-pie", "-fno-pie"], ["-fno-plt", "-Wl,-z,now"]], ids=" ".join)

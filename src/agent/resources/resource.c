@@ -108,6 +108,8 @@ void resource_released_range(struct resource_type *type, uint64_t first_id, uint
 	struct thread *self = thread_enter();
 	if (self) {
 		uint32_t key = resource_declare(self, type);
+		if (agent.settings.wants_free_stacks)
+			site_send_stack(self, CALLER());
 		struct released_record *record = writer_begin(self, sizeof *record);
 		*record = (struct released_record){ first_id, last_id, key };
 		writer_end(self, RECORD_RELEASED, sizeof *record);
@@ -120,6 +122,8 @@ static void tell_of_attempt(struct resource_type *type, uint64_t id, enum attemp
 	struct thread *self = thread_enter();
 	if (self) {
 		struct attempt_record record = { id, resource_declare(self, type), stage };
+		if (agent.settings.wants_free_stacks)
+			site_send_stack(self, CALLER());
 		writer_put(self, RECORD_ATTEMPT, &record, sizeof record);
 	}
 	thread_leave(self);

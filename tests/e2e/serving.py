@@ -1,0 +1,45 @@
+"""A small server under `heaptally run`, for tests that act on a recording while it goes on."""
+import contextlib
+import time
+
+from harness import HEAPTALLY, TIME_LIMIT_S, Recording
+
+
+def notes(recording):
+    return {note["kind"] for note in recording.report["not_seen"]}
+
+
+def wait_for(condition):
+    """Return the first true result."""
+    deadline = time.monotonic() + TIME_LIMIT_S / 4
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return result
+
+
+class Server:
+    def __init__(self, lab, child):
+        self.lab, self.child = lab, child
+        self.pid = int(child.stdout.readline())
+        self.path = lab.path / "server.tally"
+
+    def ask(self, *requests):
+        for request in requests:
+            print(request, file=self.child.stdin, flush=True)
+            assert self.child.stdout.readline() == "ok\n"
+
+    def ctl(self, *words, **options):
+        return self.lab.heaptally("ctl", self.pid, *words, **options)
+
+    def finish(self):
+        self.child.communicate(timeout=TIME_LIMIT_S)
+        assert self.child.returncode == 0
+        return Recording(self.lab, self.path)
+
+
+@contextlib.contextmanager
+def serve(lab, *options):
+    program = lab.build("moments/server.c")
+    with lab.start(HEAPTALLY, "run", "-q", "-o", "server.tally", *options, "--", program) as child:
+        yield Server(lab, child)
