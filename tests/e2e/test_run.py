@@ -56,7 +56,8 @@ def test_a_pipeline_is_a_tree_with_each_status(lab):
 
 
 def test_a_killed_process_does_not_add_to_its_successors_peak(lab):
-    source = "#include <signal.h>\n#include <stdlib.h>\nint main(void) { return malloc(50000000) && raise(SIGKILL); }"
+    source = ("#include <signal.h>\n#include <stdlib.h>\n"
+              "int main(void) { return malloc(50000000) && raise(SIGKILL); }")
     recording = lab.record("sh", "-c",
                            f"for i in 1 2 3 4 5 6 7 8 9; do {lab.build(source=source)}; done; true")
     assert recording.total("main", metric="peak") == 50_000_000
