@@ -117,6 +117,9 @@ void books_tidy(struct books *books)
 struct resize *books_resize(struct books *books, uint32_t from_site, uint32_t to_site)
 {
 	uint32_t row = map_get(&books->resize_index, map_pair(from_site, to_site));
+	// Pairs of sites could far outnumber the sites. Past the limit, new pairs lose their first site.
+	if (!row && from_site && books->resizes.count >= books->site_capacity)
+		return books_resize(books, 0, to_site);
 	if (!row) {
 		row = (uint32_t)array_add(&books->resizes, { from_site, to_site });
 		map_put(&books->resize_index, map_pair(from_site, to_site), row);

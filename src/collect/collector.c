@@ -24,9 +24,6 @@ enum {
 	BUSY_EVENTS = 64,
 	/// With more, the next round starts at once.
 	FLOOD_EVENTS = 1 << 16,
-	FLOOD_ROUNDS = 8,
-	CORES_PER_THREAD = 4,
-	MAX_CHOSEN_THREADS = 8,
 	SPARE_NODES = 1 << 17, ///< So that even the smallest budget holds the deepest stack.
 	MIN_MAX_STACKS = 1000,
 	MIN_MAX_PROCESSES = 16,
@@ -227,25 +224,16 @@ static bool is_over(const struct collector *collector)
 	       (collector->owner == OWNER_NONE && !family_is_alive(collector));
 }
 
-/// One thread is the cheapest, so more are started only when it cannot keep up, and cores are to be had.
-static void add_threads_if_flooded(struct collector *collector, uint64_t event_count)
-{
-	collector->flooded_rounds = event_count >= FLOOD_EVENTS ? collector->flooded_rounds + 1 : 0;
-	cpu_set_t cores;
-	if (collector->flooded_rounds == FLOOD_ROUNDS && !collector->options->recording.thread_count &&
-	    !collector->batch.shards && !collector->is_stepwise &&
-	    sched_getaffinity(0, sizeof cores, &cores) == 0)
-		batch_set_threads(&collector->batch, LESSER((unsigned)CPU_COUNT(&cores) / CORES_PER_THREAD,
-							    (unsigned)MAX_CHOSEN_THREADS));
-}
-
 static void drain(struct collector *collector)
 {
 	struct control *control = collector->control;
 	for (uint64_t nap_ns = SHORT_NAP_NS; !is_over(collector);) {
 		uint32_t doorbell = control->doorbell;
-		uint64_t event_count = round_run(collector);
-		add_threads_if_flooded(collector, event_count);
+		uint64_t started_ns = clock_now_ns(), event_count = round_run(collector);
+		if (event_count >= FLOOD_EVENTS && !collector->options->recording.thread_count &&
+		    !collector->is_stepwise)
+			staffing_observe(&collector->staffing, &collector->batch, event_count,
+					 clock_now_ns() - started_ns);
 		chores_run(collector);
 		nap_ns = event_count >= BUSY_EVENTS ? SHORT_NAP_NS : LESSER(2 * nap_ns, LONG_NAP_NS);
 		if (event_count >= FLOOD_EVENTS || is_over(collector))

@@ -283,6 +283,8 @@ bool reader_run(struct collector *collector, struct reader *reader, uint64_t lim
 			return end == reader->head ? false : give_up(collector, reader);
 		} else if ((word & 0xff) == RECORD_STAMP) {
 			reader->stamp = word >> 8;
+			__builtin_prefetch(at + 24); // For its next turn: there are too many rings for the
+						     // processor to guess.
 			if (reader->stamp > limit)
 				return true;
 			advance(collector, reader->stamp);

@@ -10,28 +10,35 @@ enum {
 	LOOKAHEAD = 8
 };
 
-/// What the pass in order needs of an event's accounts, so that it need not touch them.
-struct weights {
-	struct amount born, gone;
-	uint32_t born_thread, gone_thread;
+/// A block that an event brings or takes away, with all that the later passes need of it.
+struct movement {
+	struct amount amount;
+	union death_key death; ///< As if it were not temporary. 0 unless the block is buried.
+	uint32_t site; ///< 0 for none.
+	uint32_t thread; ///< That allocated it.
+};
+
+/// Each shard writes these in an array of its own, so that no two threads share a cache line.
+struct outcome {
+	struct movement born, gone;
+	struct block gone_block;
 	bool born_is_sample;
 };
 
 /// One change of one account.
 struct posting {
-	uint32_t site;
-	bool holds, releases;
-	uint64_t peak_bytes; ///< The record as of just before it.
-	struct amount amount;
-	union death_key death; ///< 0 for none.
+	const struct movement *movement;
+	uint64_t peak_bytes : 61; ///< The record as of just before it.
+	uint64_t holds : 1, releases : 1, temporary : 1;
 };
 
 struct shard {
 	_Alignas(128) struct shards *all;
 	pthread_t thread;
 	sem_t start;
-	ARRAY(uint32_t) events; ///< Those whose addresses are this shard's.
-	ARRAY(struct posting) postings; ///< Those whose sites are.
+	uint32_t *events; ///< Those whose addresses are this shard's.
+	struct outcome *outcomes, *next_outcome;
+	struct posting *postings, *next_posting; ///< For the sites that are this shard's.
 	struct death_log *log;
 };
 
@@ -42,7 +49,6 @@ struct shards {
 	void (*work)(struct shard *shard); ///< NULL ends the threads.
 	struct batch *batch;
 	struct books *books;
-	struct weights *weights;
 };
 
 static void wait_for(sem_t *semaphore)
@@ -77,13 +83,15 @@ struct shards *shards_new(unsigned thread_count)
 {
 	struct shards *shards = pages_new(sizeof *shards);
 	sem_init(&shards->done, 0, 0);
-	shards->weights = NEW_ARRAY(struct weights, SHARDED_EVENTS);
 	for (; shards->count < LESSER(thread_count, (unsigned)MAX_SHARD_THREADS); shards->count++) {
 		struct shard *shard = &shards->shards[shards->count];
 		shard->all = shards;
 		sem_init(&shard->start, 0, 0);
 		if (shards->count && pthread_create(&shard->thread, NULL, serve, shard) != 0)
 			break;
+		shard->events = NEW_ARRAY(uint32_t, SHARDED_EVENTS + 1);
+		shard->outcomes = NEW_ARRAY(struct outcome, SHARDED_EVENTS);
+		shard->postings = NEW_ARRAY(struct posting, 2 * (size_t)SHARDED_EVENTS);
 		shard->log = NEW(struct death_log);
 	}
 	return shards;
@@ -97,124 +105,141 @@ void shards_free(struct shards *shards)
 	for (struct shard *shard = shards->shards; shard < shards->shards + shards->count; shard++) {
 		if (shard != shards->shards)
 			pthread_join(shard->thread, NULL);
-		array_free(&shard->events);
-		array_free(&shard->postings);
+		free(shard->events);
+		free(shard->outcomes);
+		free(shard->postings);
 		array_free(&shard->log->rows);
 		free(shard->log);
 	}
-	free(shards->weights);
 	pages_free(shards, sizeof *shards);
+}
+
+static struct shard *shard_of_address(struct shards *shards, uint64_t address)
+{
+	return &shards->shards[live_shard_of(address) * shards->count / LIVE_SHARD_COUNT];
+}
+
+static struct movement movement_of(const struct books *books, uint64_t address, struct block block)
+{
+	const struct account *account = &books->accounts[block.site];
+	return (struct movement){ books_weigh(account, address, block), .site = block.site,
+				  .thread = account->thread };
+}
+
+static void describe(const struct books *books, const struct event *event, struct outcome *outcome)
+{
+	const struct actor actor = event->reader->actor;
+	struct block gone = outcome->gone_block;
+	outcome->born.site = outcome->gone.site = 0;
+	if (event_allocates(event)) {
+		outcome->born = movement_of(books, event->address, event_block(event, &books->calendar));
+		outcome->born_is_sample = books->accounts[event->site].sample_bytes;
+	}
+	if (!gone.site || block_is_inherited(actor.image, gone))
+		return;
+	outcome->gone = movement_of(books, event->address, gone);
+	struct calendar then = { .now_us = event->time_us, .slot = books->calendar.slot };
+	if (event->type != RECORD_RESIZING)
+		outcome->gone.death =
+			death_key_of(gone, &then, FATE_FREED, outcome->gone.thread != actor.thread);
 }
 
 static void change_tables(struct shard *shard)
 {
 	const struct books *books = shard->all->books;
-	struct event *events = shard->all->batch->events;
-	for (size_t i = 0; i < shard->events.count; i++) {
-		const struct event *ahead =
-			&events[shard->events.items[LESSER(i + LOOKAHEAD, shard->events.count - 1)]];
+	const struct event *events = shard->all->batch->events;
+	size_t count = 0;
+	for (uint32_t i = 0, end = (uint32_t)(shard->all->batch->next - events); i < end; i++) {
+		shard->events[count] = i;
+		count += shard_of_address(shard->all, events[i].address) == shard;
+	}
+	for (size_t i = 0; i < count; i++) {
+		const struct event *ahead = &events[shard->events[LESSER(i + LOOKAHEAD, count - 1)]];
 		live_table_place(&ahead->reader->actor.image->heap, ahead->address);
-		event_change_table(&events[shard->events.items[i]], &books->calendar);
+		struct event event = events[shard->events[i]];
+		event_change_table(&event, &books->calendar);
+		shard->outcomes[i].gone_block = event.gone;
+		__builtin_prefetch(&books->accounts[event_allocates(&event) ? event.site : event.gone.site]);
+		if (i >= LOOKAHEAD)
+			describe(books, &events[shard->events[i - LOOKAHEAD]],
+				 &shard->outcomes[i - LOOKAHEAD]);
 	}
-	ARRAY_EACH(index, &shard->events) {
-		const struct event *event = &events[*index];
-		const struct account *born = &books->accounts[event_allocates(event) ? event->site : 0];
-		const struct account *gone = &books->accounts[event->gone.site];
-		shard->all->weights[*index] =
-			(struct weights){ books_weigh(born, event->address,
-						      event_block(event, &books->calendar)),
-					  books_weigh(gone, event->address, event->gone), born->thread,
-					  gone->thread, born->sample_bytes != 0 };
-	}
+	for (size_t i = count > LOOKAHEAD ? count - LOOKAHEAD : 0; i < count; i++)
+		describe(books, &events[shard->events[i]], &shard->outcomes[i]);
+	shard->next_outcome = shard->outcomes;
+	shard->next_posting = shard->postings;
 }
 
-static void post(struct shards *shards, struct posting posting)
+static inline void post(struct shards *shards, struct posting posting)
 {
-	array_add(&shards->shards[(uint64_t)(posting.site * 0x9e3779b9u) * shards->count >> 32].postings,
-		  posting);
+	*shards->shards[(uint64_t)(posting.movement->site * 0x9e3779b9u) * shards->count >> 32]
+		 .next_posting++ = posting;
 }
 
-static void order_departure(struct shards *shards, const struct event *event, const struct weights *weights,
-			    bool buries)
+static void order_event(struct shards *shards, const struct event *event, const struct outcome *outcome)
 {
 	struct books *books = shards->books;
 	const struct actor actor = event->reader->actor;
-	if (block_is_inherited(actor.image, event->gone))
-		return;
-	struct posting posting = { event->gone.site, false, !actor.image->left,
-				   books->totals[RESOURCE_HEAP].peak_bytes, weights->gone };
-	if (posting.releases)
-		books_lower(books, RESOURCE_HEAP, weights->gone_thread, &actor.image->member->heap,
-			    weights->gone.bytes);
-	if (buries)
-		posting.death =
-			block_death(actor, RESOURCE_HEAP, event->address, event->gone, weights->gone_thread);
-	post(shards, posting);
-}
-
-static void order_event(struct shards *shards, const struct event *event, const struct weights *weights)
-{
-	struct books *books = shards->books;
-	const struct actor actor = event->reader->actor;
+	const struct movement *born = &outcome->born, *gone = &outcome->gone;
+	struct gauge *process = &actor.image->member->heap;
+	bool counts = !actor.image->left;
 	books->calendar.now_us = event->time_us;
 	books->time = event->time_us * NS_PER_US;
-	if (!event_allocates(event)) {
-		if (event->type == RECORD_RESIZING)
-			reader_begin_resize(event->reader, event->address, event->gone);
-		shards->batch->unknown_free_count += !event->gone.site;
-		if (event->gone.site)
-			order_departure(shards, event, weights, event->type == RECORD_FREE);
-		return;
-	}
+	if (event->type == RECORD_RESIZING)
+		reader_begin_resize(event->reader, event->address, outcome->gone_block);
+	else if (event->type == RECORD_RESIZED)
+		reader_finish_resize(event->reader, event->address, event_block(event, &books->calendar));
+	shards->batch->unknown_free_count += !born->site & !outcome->gone_block.site;
+	actor.image->contradiction_count += born->site && outcome->gone_block.site;
 
-	struct block block = event_block(event, &books->calendar);
-	if (event->type == RECORD_RESIZED)
-		reader_finish_resize(event->reader, event->address, block);
-	if (event->gone.site) {
-		actor.image->contradiction_count++;
-		order_departure(shards, event, weights, true);
+	if (gone->site) {
+		bool temporary =
+			books->threads.items[gone->thread].latest[RESOURCE_HEAP] == event->address + 1;
+		post(shards, (struct posting){ gone, books->totals[RESOURCE_HEAP].peak_bytes, false, counts,
+					       temporary });
+		books_lower(books, RESOURCE_HEAP, gone->thread, process, counts ? gone->amount.bytes : 0);
 	}
-	block_note_birth(actor, RESOURCE_HEAP, event->address, block, weights->born, weights->born_is_sample);
-	if (actor.image->left)
+	if (!born->site)
 		return;
-	post(shards, (struct posting){ event->site, true, false, books->totals[RESOURCE_HEAP].peak_bytes,
-				       weights->born });
-	books_raise(books, RESOURCE_HEAP, weights->born_thread, &actor.image->member->heap,
-		    weights->born.bytes);
+	block_note_birth(actor, RESOURCE_HEAP, event->address, event_block(event, &books->calendar),
+			 born->amount, outcome->born_is_sample);
+	if (counts) {
+		post(shards, (struct posting){ born, books->totals[RESOURCE_HEAP].peak_bytes, true });
+		books_raise(books, RESOURCE_HEAP, born->thread, process, born->amount.bytes);
+	}
 }
 
 static void change_accounts(struct shard *shard)
 {
 	struct account *accounts = shard->all->books->accounts;
-	for (size_t i = 0; i < shard->postings.count; i++) {
-		const struct posting *posting = &shard->postings.items[i];
+	for (const struct posting *posting = shard->postings, *last = shard->next_posting - 1;
+	     posting <= last; posting++) {
+		__builtin_prefetch(posting[LESSER(last - posting, 2 * (ptrdiff_t)LOOKAHEAD)].movement);
 		__builtin_prefetch(
-			&accounts[shard->postings.items[LESSER(i + LOOKAHEAD, shard->postings.count - 1)]
-					  .site]);
+			&accounts[posting[LESSER(last - posting, (ptrdiff_t)LOOKAHEAD)].movement->site]);
+		struct movement movement = *posting->movement;
 		if (posting->holds)
-			account_hold(&accounts[posting->site], posting->peak_bytes, posting->amount);
+			account_hold(&accounts[movement.site], posting->peak_bytes, movement.amount);
 		if (posting->releases)
-			account_release(&accounts[posting->site], posting->peak_bytes, posting->amount);
-		if (posting->death.bits)
-			death_log_add(shard->log, posting->death, posting->amount);
+			account_release(&accounts[movement.site], posting->peak_bytes, movement.amount);
+		if (!movement.death.bits)
+			continue;
+		movement.death.fate = posting->temporary ? FATE_TEMPORARY : FATE_FREED;
+		death_log_add(shard->log, movement.death, movement.amount);
 	}
 	death_log_flush(shard->log);
-	shard->postings.count = shard->events.count = 0;
 }
 
 void shards_enter(struct shards *shards, struct batch *batch, struct books *books)
 {
 	shards->batch = batch;
 	shards->books = books;
-	uint32_t count = (uint32_t)(batch->next - batch->events);
-	for (uint32_t i = 0; i < count; i++)
-		array_add(&shards->shards[live_shard_of(batch->events[i].address) * shards->count /
-					  LIVE_SHARD_COUNT]
-				   .events,
-			  i);
 	run_all(shards, change_tables);
-	for (uint32_t i = 0; i < count; i++)
-		order_event(shards, &batch->events[i], &shards->weights[i]);
+	for (const struct event *event = batch->events; event < batch->next; event++) {
+		const struct outcome *outcome = shard_of_address(shards, event->address)->next_outcome++;
+		__builtin_prefetch((const char *)outcome + LOOKAHEAD * sizeof *outcome);
+		order_event(shards, event, outcome);
+	}
 	run_all(shards, change_accounts);
 
 	for (struct shard *shard = shards->shards; shard < shards->shards + shards->count; shard++) {

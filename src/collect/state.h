@@ -10,6 +10,7 @@
 #include "collect/moments.h"
 #include "collect/requests.h"
 #include "collect/resources.h"
+#include "collect/staffing.h"
 #include "collect/stepwise.h"
 #include "collect/worker.h"
 #include "wire/shared.h"
@@ -59,7 +60,7 @@ struct collector {
 	ARRAY(struct reader *) readers;
 	ARRAY(struct reader *) queue; ///< Scratch space for merging them.
 	struct batch batch; ///< Empty between rounds, and whenever a notice is read.
-	uint32_t flooded_rounds; ///< In a row.
+	struct staffing staffing;
 	struct ring **rings; ///< By index; mapped on first use.
 	uint64_t us_per_stamp; ///< With 40 bits after the point.
 	uint32_t solo_count;

@@ -22,9 +22,9 @@ def test_threads_of_the_collector_change_nothing(lab, rings):
 
 @pytest.mark.parametrize("threads", [1, 3])
 def test_totals_stay_exact_past_the_budget_of_stacks(lab, threads):
-    result = replay(lab, rings=4, threads=threads, max_stacks=1000)
+    result = replay(lab, rings=16, threads=threads, max_stacks=1000)
     assert result["found"] == result["expected"]
-    assert result["sites"] <= 1000 < replay(lab, rings=4)["sites"]
+    assert result["sites"] <= 1000 < replay(lab, rings=16)["sites"]
 
 
 def test_spoiled_rings_end_the_recording_but_not_the_collector(lab):

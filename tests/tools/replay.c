@@ -73,9 +73,10 @@ static void put_event(struct model *model, struct writer *writer)
 {
 	uint64_t index = random_below(model, POOL_SIZE), address = 0x10000000 + index * 272;
 	uint64_t old_size = model->sizes[index], size = 1 + random_below(model, 256);
-	uint16_t slot = (uint16_t)(random_below(model, 16) ? random_below(model, 32)
-							   : random_below(model, STACK_COUNT));
-	bool resizes = old_size && !random_below(model, 8);
+	uint16_t slot = (uint16_t)(random_below(model, 256) ? random_below(model, 32)
+							    : random_below(model, STACK_COUNT));
+	bool resizes = old_size && index % 8 == 0 && random_below(model, 2);
+	slot = index % 8 ? slot : slot % 4; // Few sites make the blocks that are resized.
 	put(writer, &(uint64_t){ record_word(RECORD_STAMP, ++model->stamp) }, 1);
 	if (old_size)
 		put(writer, &(uint64_t){ record_word(resizes ? RECORD_RESIZING : RECORD_FREE, address) }, 1);
