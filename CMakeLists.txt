@@ -12,6 +12,7 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/heaptally)
 foreach(room base wire profile symbols query views collect launch agent cli)
 	add_subdirectory(src/${room})
 endforeach()
+include(cmake/web.cmake)
 install(FILES include/heaptally.h TYPE INCLUDE)
 
 # A plain build needs no test library. `cmake --build build --target unit_tests` builds the tests.

@@ -14,6 +14,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 BUILD = Path(os.environ.get("HEAPTALLY_BUILD", ROOT / "build")).resolve()
+WEB_TOOLS = "web/node_modules/.bin"
 GENERATED = re.compile(r"build|build-.*|node_modules|__pycache__|\.git|\..*_cache")
 # clang does not know all of gcc's flags, and needs only these.
 PREPROCESSOR_FLAG = re.compile(r"-(?:[IDU]|std=|isystem|include)")
@@ -105,8 +106,21 @@ def mypy(files: list[Path]) -> Iterator[Command]:
                "--no-error-summary", f"--cache-dir={BUILD / 'mypy' / folder}", *scripts]
 
 
+def web_sources(files: list[Path], *suffixes: str) -> list[str]:
+    return written_in([file for file in files if file.parts[0] == "web" and "built" not in file.parts],
+                      ".ts", ".js", *suffixes)
+
+
+def web(files: list[Path]) -> Iterator[Command]:
+    if scripts := web_sources(files):
+        yield [f"{WEB_TOOLS}/tsc", "--strict", "--project", "web"]
+        yield [f"{WEB_TOOLS}/eslint", "--config", "web/eslint.config.js", *scripts]
+    if sources := web_sources(files, ".css"):
+        yield [f"{WEB_TOOLS}/prettier", "--check", *sources]
+
+
 # The slowest start first.
-LINTERS: list[Linter] = [mypy, flake8, clang_format, shellcheck, clang_tidy]
+LINTERS: list[Linter] = [mypy, web, flake8, clang_format, shellcheck, clang_tidy]
 
 
 def run(command: Command) -> bool:
@@ -118,7 +132,7 @@ def run(command: Command) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev lint", description=__doc__)
-    parser.add_argument("--fix", action="store_true", help="format C and C++ files first")
+    parser.add_argument("--fix", action="store_true", help="format C, C++ and web files first")
     parser.add_argument("paths", nargs="*", type=Path, default=[ROOT], metavar="FILE")
     arguments = parser.parse_args()
 
@@ -130,6 +144,8 @@ def main() -> int:
     os.chdir(ROOT)
     if arguments.fix and c_family(files):
         subprocess.run(["clang-format", "-i", *c_family(files)], check=True)
+    if arguments.fix and (sources := web_sources(files, ".css")):
+        subprocess.run([f"{WEB_TOOLS}/prettier", "--write", "--log-level=warn", *sources], check=True)
 
     commands = [command for linter in LINTERS for command in linter(files)]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:

@@ -14,12 +14,14 @@ extern const struct command help_command;
 extern const struct command report_command;
 extern const struct command run_command;
 extern const struct command symbolize_command;
+extern const struct command view_command;
 
 // clang-format off
 const struct command *const commands[] = {
 	&run_command,
 	&ctl_command,
 	&report_command,
+	&view_command,
 	&export_command,
 	&diff_command,
 	&check_command,

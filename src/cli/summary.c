@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/quote.h"
 #include "cli/selectors.h"
+#include "views/http/page.h"
 #include "views/text/report.h"
 
 #include <errno.h>
@@ -26,7 +27,8 @@ static void print_saved(struct page *page, const char *path, const struct stat *
 	SCOPED(memory) char *quoted = shell_quote(implied ? newest : path);
 	page_print(page, STYLE_PLAIN, "Saved %s (%s). Next: ", quoted,
 		   format_size((uint64_t)status->st_size).text);
-	page_print(page, STYLE_BOLD, "heaptally report%s%s", implied ? "" : " ", implied ? "" : quoted);
+	page_print(page, STYLE_BOLD, "heaptally %s%s%s", web_is_built() ? "view" : "report",
+		   implied ? "" : " ", implied ? "" : quoted);
 	page_end_line(page);
 }
 

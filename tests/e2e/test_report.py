@@ -33,7 +33,7 @@ def first_site(text):
 
 def test_summary_names_the_users_own_line(recording):
     assert first_site(recording.stderr)[:4] == ["fill_table", "known.cpp:10", "8.0", "MiB"]
-    assert "Next: heaptally report" in recording.stderr
+    assert "Next: heaptally view" in recording.stderr
     assert len(recording.stderr.splitlines()) <= 24
 
 

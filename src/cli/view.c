@@ -1,0 +1,201 @@
+/// heaptally view
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/terminal.h"
+#include "cli/command.h"
+#include "cli/selectors.h"
+#include "profile/schema.h"
+#include "views/http/page.h"
+#include "views/http/server.h"
+#include "views/http/standalone.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <string.h>
+
+struct view_settings {
+	struct selectors selectors;
+	const char *html, *baseline;
+	struct text_list source_folders, source_maps;
+	uint64_t port;
+	bool open, with_source;
+};
+
+#define FIELD(field) .offset = offsetof(struct view_settings, field)
+
+static const struct option_spec options[] = {
+	{ "html", .value_name = "OUT", .kind = OPTION_TEXT, FIELD(html),
+	  .help = "write the page as one file that works offline, and serve nothing" },
+	{ "baseline", .value_name = "FILE", .kind = OPTION_TEXT, FIELD(baseline),
+	  .help = "an earlier profile, for the flame graph to compare with" },
+	{ "source-dir", .value_name = "DIR", .kind = OPTION_LIST, FIELD(source_folders),
+	  .help = "show source files that lie under this folder (default: the current one)" },
+	{ "source-map", .value_name = "OLD=NEW", .kind = OPTION_LIST, FIELD(source_maps),
+	  .help = "look in NEW for source files that were built in OLD" },
+	{ "with-source", .kind = OPTION_FLAG, FIELD(with_source),
+	  .help = "put the text of those source files in the file that --html writes" },
+	{ "port", .kind = OPTION_COUNT, FIELD(port), .help = "the port on 127.0.0.1 (default: a free one)" },
+	{ "open", .kind = OPTION_FLAG, FIELD(open),
+	  .help = "start $BROWSER, or the desktop's browser (the default; --no-open only prints the "
+		  "address)" },
+	{ 0 },
+};
+
+static const struct option_group group = { .options = options };
+static const struct option_use groups[] = {
+	{ &group, 0 },
+	{ &selector_options, offsetof(struct view_settings, selectors) },
+	{ 0 },
+};
+static const struct view_settings defaults = { .open = true };
+
+static bool is_set(const char *variable)
+{
+	const char *value = getenv(variable);
+	return value && *value;
+}
+
+/// Without a desktop, xdg-open would start a text browser, which cannot show the page.
+static void open_browser(const char *address)
+{
+	if (!is_set("BROWSER") && !is_set("DISPLAY") && !is_set("WAYLAND_DISPLAY"))
+		return;
+	// $BROWSER is a list of commands with colons between, in which %s may stand for the address.
+	static const char script[] = "IFS=:; set -f; for b in $BROWSER xdg-open; do IFS=' '; case $b in "
+				     "*%s*) ${b%%%s*}$1${b#*%s};; *) $b \"$1\";; esac && break; done";
+	posix_spawn_file_actions_t actions;
+	posix_spawn_file_actions_init(&actions);
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		posix_spawn_file_actions_addopen(&actions, fd, "/dev/null", O_RDWR, 0);
+	// In a session of its own, the browser outlasts our Ctrl-C.
+	posix_spawnattr_t attributes;
+	sigset_t none;
+	sigemptyset(&none);
+	posix_spawnattr_init(&attributes);
+	posix_spawnattr_setsigmask(&attributes, &none);
+	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
+	pid_t child = 0;
+	char *const argv[] = { "sh", "-c", (char *)script, "sh", (char *)address, NULL };
+	int failure = posix_spawn(&child, "/bin/sh", &actions, &attributes, argv, environ);
+	if (failure)
+		terminal_say("cannot start a browser: %s", strerror(failure));
+	posix_spawnattr_destroy(&attributes);
+	posix_spawn_file_actions_destroy(&actions);
+}
+
+static struct error *serve(struct subject *subject, const struct view_settings *settings)
+{
+	// The server's threads inherit the mask, so these come to this one.
+	sigset_t endings;
+	sigemptyset(&endings);
+	sigaddset(&endings, SIGINT);
+	sigaddset(&endings, SIGTERM);
+	pthread_sigmask(SIG_BLOCK, &endings, NULL);
+
+	SCOPED(server) struct server *server = NULL;
+	TRY(server_start(subject, (uint16_t)settings->port, &server));
+	printf("%s\n", server_address(server));
+	fflush(stdout);
+	terminal_say("showing %s at this address until Ctrl-C", subject->path);
+	char host[256] = "HOST";
+	if (is_set("SSH_CONNECTION") && gethostname(host, sizeof host - 1) == 0)
+		terminal_say("to reach it from your own machine: ssh -N -L %u:127.0.0.1:%u %s",
+			     server_port(server), server_port(server), host);
+	if (settings->open)
+		open_browser(server_invitation(server));
+	int ending = 0;
+	sigwait(&endings, &ending);
+	return NULL;
+}
+
+static void show_progress(size_t done, size_t count, void *progress)
+{
+	progress_show(progress, "writing the page: %zu of %zu views", done, count);
+}
+
+static struct error *write_page(const struct subject *subject, const struct query *query, const char *path)
+{
+	SCOPED(replacement) struct replacement *replacement = NULL;
+	TRY(replacement_open(strcmp(path, "-") == 0 ? "/dev/stdout" : path, &replacement));
+	SCOPED(fd) int fd = fcntl(replacement_fd(replacement), F_DUPFD_CLOEXEC, 0);
+	SCOPED(file) FILE *out = fd < 0 ? NULL : fdopen(fd, "w");
+	if (!out)
+		return error_from_errno(errno, "cannot write %s", path);
+	take_fd(&fd);
+	SCOPED(progress) struct progress progress = progress_start();
+	standalone_write(subject, query, out, show_progress, &progress);
+	if (fflush(out) != 0 || ferror(out))
+		return error_from_errno(errno, "cannot write %s", path);
+	return replacement_commit(replacement, false);
+}
+
+static struct error *check_settings(const struct view_settings *settings, const struct stat *profile)
+{
+	if (!web_is_built())
+		return error_new(
+			"this build has no web view, as HEAPTALLY_WEB was off; use 'heaptally report'");
+	if (settings->port > UINT16_MAX)
+		return error_new("--port: the highest port is %u", UINT16_MAX);
+	if (!settings->html)
+		return NULL;
+	struct stat output;
+	const char *suffix = strrchr(settings->html, '.');
+	if ((suffix && strcmp(suffix, ".tally") == 0) ||
+	    (stat(settings->html, &output) == 0 && output.st_dev == profile->st_dev &&
+	     output.st_ino == profile->st_ino))
+		return error_new(
+			"--html takes the page to write, such as page.html, and %s is a profile's name",
+			settings->html);
+	return NULL;
+}
+
+static struct error *run_view(struct invocation *call)
+{
+	const struct view_settings *settings = call->settings;
+	const struct selectors *selectors = &settings->selectors;
+	SCOPED(memory) char *path = NULL;
+	SCOPED(sources) struct sources *sources = NULL;
+	TRY(profile_choose(call->operands[0], &path));
+	TRY(sources_new(&settings->source_folders, &settings->source_maps, &sources));
+	SCOPED(subject)
+	struct subject subject = { .path = path,
+				   .stack_options = &selectors->stacks,
+				   .baseline_path = settings->baseline,
+				   .sources = !settings->html || settings->with_source ? sources : NULL,
+				   .selection = &selectors->selection };
+	if (stat(path, &subject.status) != 0)
+		return error_from_errno(errno, "cannot open %s", path);
+	TRY(check_settings(settings, &subject.status));
+	TRY(analysis_open(path, PART_ALL, &selectors->stacks, &subject.analysis));
+	if (settings->baseline)
+		TRY(analysis_open(settings->baseline, PART_ALL, &selectors->stacks, &subject.baseline));
+
+	SCOPED(query) struct query *query = NULL;
+	TRY(query_new(subject.analysis, &selectors->selection, &query));
+	if (settings->html)
+		return write_page(&subject, query, settings->html);
+	query_free(TAKE(query));
+	return serve(&subject, settings);
+}
+
+const struct command view_command = {
+	.name = "view",
+	.summary = "Explore a profile in the browser",
+	.operands = "[FILE]",
+	.description =
+		"Serves a page with a timeline, flame graphs, tables and source on 127.0.0.1, prints its "
+		"address, and opens it if there is a browser. The page follows a file that changes. The "
+		"selectors choose what it shows first. Without FILE, it reads the newest profile in this "
+		"folder.",
+	.examples = "heaptally view\n"
+		    "heaptally view new.tally --baseline old.tally\n"
+		    "heaptally view app.tally --port 8080 --no-open --source-dir ~/app\n"
+		    "heaptally view app.tally --html app.html",
+	.groups = groups,
+	.settings_size = sizeof defaults,
+	.defaults = &defaults,
+	.max_operands = 1,
+	.run = run_view,
+};

@@ -1,0 +1,84 @@
+/// The questions that the page asks, and their answers in JSON. The server and the file share them.
+/// A new topic is a function, a row of the table in answer.c, and a type in web/src/answers.ts.
+#pragma once
+
+#include "query/walk.h"
+#include "views/http/subject.h"
+#include "views/json/writer.h"
+
+struct parameter {
+	const char *name, *value;
+};
+
+/// The parameters are the selectors, under the names of their options, and the topic's own. All is borrowed.
+struct question {
+	const char *topic;
+	ARRAY(struct parameter) parameters;
+};
+
+/// NULL if it is absent or empty.
+const char *question_get(const struct question *question, const char *name);
+/// Adds a parameter, unless `value` is NULL.
+void question_add(struct question *question, const char *name, const char *value);
+/// Adds the selectors that leave sites out, which are all but the metric, the resource and the moments.
+void question_add_filters(struct question *question, const struct selection *selection);
+
+static inline void drop_question(struct question *question)
+{
+	array_free(&question->parameters);
+}
+
+/// The labels that answers have referred to. Those of the baseline are numbered after the profile's own.
+struct glossary {
+	const struct subject *subject;
+	bool *used;
+};
+
+struct glossary glossary_open(const struct subject *subject);
+void drop_glossary(struct glossary *glossary);
+
+/// An object, which the caller frees. If the question has no answer, its one member is `error`. It lists the
+/// `labels` that it refers to; but `for_file`, that is left to the topic "labels", and lists are cut shorter.
+char *answer_text(const struct question *question, struct glossary *glossary, bool for_file);
+
+/// What a topic works with.
+struct answer {
+	const struct subject *subject;
+	const struct question *question;
+	const struct selection *selection;
+	struct query *query; ///< Its own, which it may narrow.
+	struct tree_options frames; ///< From the parameters `up`, `lines` and `wrappers`.
+	bool for_file;
+	struct json_writer *json;
+	struct glossary *glossary;
+};
+
+/// The number under which the glossary lists a label of the profile or the baseline.
+void answer_put_label(const struct answer *answer, const char *key, const struct stacks *stacks,
+		      uint32_t label);
+/// A number; for an estimate, a list of the number and its error.
+void answer_put_reading(const struct answer *answer, const char *key, struct reading reading);
+/// The label of the profile whose number is in the parameter `name`.
+MUST_USE struct error *answer_get_label(const struct answer *answer, const char *name, uint32_t *out);
+
+/// What to give a selector to mean exactly this moment. The caller frees it.
+char *moment_address(const struct profile *profile, uint32_t moment);
+
+/// The member `resident` of the topic "run", if it was measured.
+void answer_put_residence(const struct answer *answer);
+/// The sections of `report --json` that the topic "report" gives, from 0; NULL after the last.
+const char *report_section_name(size_t index);
+
+MUST_USE struct error *answer_run(const struct answer *answer);
+MUST_USE struct error *answer_timeline(const struct answer *answer);
+MUST_USE struct error *answer_totals(const struct answer *answer);
+MUST_USE struct error *answer_ranking(const struct answer *answer);
+MUST_USE struct error *answer_sites(const struct answer *answer);
+MUST_USE struct error *answer_tree(const struct answer *answer);
+MUST_USE struct error *answer_functions(const struct answer *answer);
+MUST_USE struct error *answer_graph(const struct answer *answer);
+MUST_USE struct error *answer_lines(const struct answer *answer);
+MUST_USE struct error *answer_source(const struct answer *answer);
+MUST_USE struct error *answer_ledgers(const struct answer *answer);
+MUST_USE struct error *answer_heaps(const struct answer *answer);
+MUST_USE struct error *answer_report(const struct answer *answer);

@@ -1,0 +1,105 @@
+/// The topic `tree`: a flame graph, cut to what a screen can show of the branch `zoom`. With `against`, each
+/// branch also has its figure at another moment or in the baseline; `swap` exchanges the two sides.
+#include "base/memory.h"
+#include "query/branches.h"
+#include "views/http/answer.h"
+
+#include <string.h>
+
+enum {
+	/// Branches narrower than one of these are joined.
+	COLUMNS = 1200,
+	/// Callers multiply so quickly that the narrow ones cost most and say least.
+	COLUMNS_BOTTOM_UP = 400,
+	/// Beyond the zoomed branch.
+	LEVELS = 256,
+	LEVELS_BOTTOM_UP = 32,
+};
+
+/// Keys in base 36, with dots between.
+static struct error *parse_path(const char *text, struct branch_path *path)
+{
+	for (const char *at = text; at && *at; at += *at == '.') {
+		char *end = NULL;
+		array_add(path, (uint32_t)strtoul(at, &end, 36));
+		if (end == at)
+			return error_new("'%s' is not a place in a flame graph", text);
+		at = end;
+	}
+	return NULL;
+}
+
+/// Leaves `*out` alone if nothing is compared.
+static struct error *query_other_side(const struct answer *answer, struct query **out)
+{
+	const char *moment = question_get(answer->question, "against");
+	struct selection selection = *answer->selection;
+	if (question_get(answer->question, "baseline")) {
+		if (!answer->subject->baseline)
+			return error_new("there is no profile to compare with; name one with --baseline");
+		return error_wrap(query_new(answer->subject->baseline, &selection, out), "%s",
+				  answer->subject->baseline_path);
+	}
+	if (!moment)
+		return NULL;
+	const struct metric *metric = answer->query->metric;
+	if (!(metric->traits & METRIC_HELD))
+		return error_new("the metric '%s' is not for one moment; to compare two, choose live",
+				 metric->name);
+	selection.metric = metric->traits & METRIC_AT ? metric->name : metric_live.name;
+	selection.at = moment;
+	selection.from = selection.to = NULL;
+	return query_new(answer->subject->analysis, &selection, out);
+}
+
+static void write_columns(const struct answer *answer, const struct query *query, const struct tree *tree)
+{
+	struct json_writer *json = answer->json;
+	json_begin_list(json, "label");
+	ARRAY_EACH(node, &tree->nodes)
+		answer_put_label(answer, NULL, query->stacks, node->label);
+	json_end_list(json);
+	json_begin_list(json, "depth");
+	ARRAY_EACH(node, &tree->nodes)
+		json_put_count(json, NULL, node->depth);
+	json_end_list(json);
+	json_begin_list(json, "joined");
+	ARRAY_EACH(node, &tree->nodes)
+		json_put_count(json, NULL, node->joined_count);
+	json_end_list(json);
+	json_begin_list(json, "total");
+	ARRAY_EACH(node, &tree->nodes)
+		answer_put_reading(answer, NULL, query_reading(query, &node->total));
+	json_end_list(json);
+}
+
+struct error *answer_tree(const struct answer *answer)
+{
+	SCOPED(array) struct branch_path zoom = { 0 };
+	SCOPED(query) struct query *compared = NULL;
+	TRY(parse_path(question_get(answer->question, "zoom"), &zoom));
+	TRY(query_other_side(answer, &compared));
+	bool swap = compared && question_get(answer->question, "swap");
+	struct query *query = swap ? compared : answer->query, *other = swap ? answer->query : compared;
+
+	struct tree_options options = answer->frames;
+	options.threshold = 1.0 / (options.bottom_up ? COLUMNS_BOTTOM_UP : COLUMNS);
+	options.max_depth = (uint32_t)zoom.count + (options.bottom_up ? LEVELS_BOTTOM_UP : LEVELS);
+	json_put_count(answer->json, "max_depth", options.max_depth);
+	if (zoom.count) {
+		struct value whole = query_total(query);
+		answer_put_reading(answer, "whole", query_reading(query, &whole));
+		query_keep_branch(query, &options, &zoom);
+	}
+	SCOPED(tree) struct tree *tree = tree_new(query, &options);
+	write_columns(answer, query, tree);
+	if (!other)
+		return NULL;
+
+	SCOPED(memory) struct value *values = tree_values_in(tree, query->stacks, &options, other);
+	json_begin_list(answer->json, "other");
+	for (size_t row = 0; row < tree->nodes.count; row++)
+		answer_put_reading(answer, NULL, query_reading(other, &values[row]));
+	json_end_list(answer->json);
+	return NULL;
+}

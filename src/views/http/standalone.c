@@ -1,0 +1,228 @@
+/// Each answer is one line: its question as in a URL, a space, and itself, deflated and in base 64.
+/// web/src/ask.ts looks them up by the parameters, so these must be just the ones that the page gives.
+#include "views/http/standalone.h"
+
+#include "base/memory.h"
+#include "query/rollup.h"
+#include "views/http/answer.h"
+#include "views/http/page.h"
+
+#include <ctype.h>
+#include <libdeflate.h>
+#include <string.h>
+
+/// Less is carried once the answers have reached this size. The labels and the script come on top.
+#define ANSWER_BUDGET (6 * MIB)
+#define SOURCE_BUDGET (2 * MIB)
+
+enum {
+	SPACED_MOMENTS = 12,
+	COMPRESSION_LEVEL = 6,
+};
+
+/// A metric of a resource, at a moment or in a window.
+struct outlook {
+	const char *resource, *metric, *at, *from, *to;
+	const char *against; ///< The moment to compare with.
+};
+
+struct packer {
+	const struct subject *subject;
+	struct glossary glossary;
+	struct libdeflate_compressor *compressor;
+	FILE *out;
+	size_t written_bytes;
+	ARRAY(struct outlook) outlooks; ///< The most wanted first.
+	struct string_pool addresses;
+};
+
+static void drop_packer(struct packer *packer)
+{
+	drop_glossary(&packer->glossary);
+	libdeflate_free_compressor(packer->compressor);
+	array_free(&packer->outlooks);
+	string_pool_free(&packer->addresses);
+}
+
+static void write_packed(struct packer *packer, const char *text)
+{
+	static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+	size_t room = libdeflate_zlib_compress_bound(packer->compressor, strlen(text));
+	SCOPED(memory) uint8_t *bytes = NEW_ARRAY(uint8_t, room + 1);
+	size_t size = libdeflate_zlib_compress(packer->compressor, text, strlen(text), bytes, room);
+	bytes[size] = 0;
+	for (size_t bit = 0; bit < 8 * size; bit += 6, packer->written_bytes++)
+		fputc_unlocked(digits[(bytes[bit / 8] << 8 | bytes[bit / 8 + 1]) >> (10 - bit % 8) & 63],
+			       packer->out);
+}
+
+/// Escapes all but letters and digits, so that no name can end the element.
+static void write_escaped(FILE *out, const char *text)
+{
+	for (const char *at = text; *at; at++)
+		fprintf(out, isalnum((unsigned char)*at) ? "%c" : "%%%02X", (unsigned char)*at);
+}
+
+/// The filters are the same for all questions, so they are left out of the line.
+static void carry(struct packer *packer, const char *topic, const struct parameter *parameters)
+{
+	SCOPED(question) struct question question = { topic };
+	for (const struct parameter *parameter = parameters; parameter->name; parameter++)
+		question_add(&question, parameter->name, parameter->value);
+	fprintf(packer->out, "%s?", topic);
+	ARRAY_EACH(parameter, &question.parameters) {
+		fprintf(packer->out, "&%s=", parameter->name);
+		write_escaped(packer->out, parameter->value);
+	}
+	question_add_filters(&question, packer->subject->selection);
+	SCOPED(memory) char *text = answer_text(&question, &packer->glossary, true);
+	fputc(' ', packer->out);
+	write_packed(packer, text);
+	fputc('\n', packer->out);
+}
+
+#define CARRY(packer, topic, ...) carry(packer, topic, (const struct parameter[]){ __VA_ARGS__, { 0 } })
+
+/// With up to two more parameters.
+static void carry_for(struct packer *packer, const struct outlook *outlook, const char *topic,
+		      struct parameter first, struct parameter second)
+{
+	CARRY(packer, topic, { "resource", outlook->resource }, { "metric", outlook->metric },
+	      { "at", outlook->at }, { "from", outlook->from }, { "to", outlook->to }, first, second);
+}
+
+static void carry_outlook(struct packer *packer, const struct outlook *outlook)
+{
+	static const char *const topics[] = { "totals",    "ranking", "sites", "tree",
+					      "functions", "graph",   "lines" };
+	const struct parameter none = { 0 }, swap = { "swap", "1" };
+	for (size_t i = 0; i < LENGTH(topics); i++)
+		carry_for(packer, outlook, topics[i], none, none);
+	carry_for(packer, outlook, "tree", (struct parameter){ "up", "1" }, none);
+
+	const struct parameter sides[] = {
+		{ "against", outlook->against },
+		{ "baseline", packer->subject->baseline && !outlook->at ? "1" : NULL },
+	};
+	for (size_t i = 0; i < LENGTH(sides); i++) {
+		if (!sides[i].value)
+			continue;
+		carry_for(packer, outlook, "tree", sides[i], none);
+		carry_for(packer, outlook, "tree", sides[i], swap);
+	}
+}
+
+/// What does not depend on the metric or the moment.
+static void carry_resource(struct packer *packer, const char *resource)
+{
+	static const char *const stackings[] = { "site", "process", "thread", "context" };
+	for (size_t i = 0; i < LENGTH(stackings); i++)
+		CARRY(packer, "timeline", { "resource", resource }, { "stack", stackings[i] });
+	for (size_t i = 0; report_section_name(i); i++)
+		CARRY(packer, "report", { "resource", resource }, { "section", report_section_name(i) });
+}
+
+static void carry_sources(struct packer *packer)
+{
+	const struct stacks *stacks = packer->subject->analysis->stacks;
+	SCOPED(memory) uint32_t *file_of = classes_by_file(stacks);
+	size_t limit = packer->written_bytes + SOURCE_BUDGET;
+	for (uint32_t label = 1; label < stacks->labels.count && packer->written_bytes < limit; label++) {
+		if (file_of[label] != label || !packer->glossary.used[label])
+			continue;
+		SCOPED(memory) char *number = string_format("%u", label);
+		CARRY(packer, "source", { "label", number });
+	}
+}
+
+static const char *address_of(struct packer *packer, uint32_t moment)
+{
+	SCOPED(memory) char *address = moment_address(packer->subject->analysis->profile, moment);
+	return string_pool_text(&packer->addresses, string_pool_intern(&packer->addresses, address));
+}
+
+/// The page names no resource for the heap.
+static const char *resource_name(const struct profile *profile, size_t resource)
+{
+	return resource == RESOURCE_HEAP ? NULL
+					 : profile_text(profile, profile->resources.items[resource].name);
+}
+
+static void plan_metrics(struct packer *packer, const struct query *asked, uint16_t resource)
+{
+	struct query query = query_with_window(asked, window_whole(asked->profile));
+	query.resource = resource;
+	const char *name = resource_name(query.profile, resource);
+	for (size_t i = 0; i < metric_count; i++) {
+		if (metrics[i] == &metric_live)
+			array_add(&packer->outlooks, { name, metrics[i]->name, "end", .against = "peak" });
+		else if (query_supports(&query, metrics[i]))
+			array_add(&packer->outlooks, { name, metrics[i]->name });
+	}
+}
+
+/// Each mark, compared with the one before it, and then evenly spaced ticks.
+static void plan_moments(struct packer *packer, const struct query *asked)
+{
+	const struct profile *profile = asked->profile;
+	const char *resource = resource_name(profile, asked->resource), *before = NULL;
+	if (!analysis_has_history(asked->analysis))
+		return;
+	for (uint32_t i = 0; i < profile->moments.count; i++) {
+		if (!moment_is_named(&profile->moments.items[i]))
+			continue;
+		array_add(&packer->outlooks,
+			  { resource, metric_live.name, address_of(packer, i), .against = before });
+		before = address_of(packer, i);
+	}
+	uint64_t gap = profile->moments.items[profile->moments.count - 1].time / (SPACED_MOMENTS + 1) + 1;
+	uint64_t next = gap;
+	for (uint32_t i = 0; i < profile->moments.count; i++) {
+		const struct moment *moment = &profile->moments.items[i];
+		if (moment->kind != MOMENT_TICK || moment->time < next)
+			continue;
+		array_add(&packer->outlooks, { resource, metric_live.name, address_of(packer, i) });
+		next = (moment->time / gap + 1) * gap;
+	}
+}
+
+static void plan(struct packer *packer, const struct query *asked)
+{
+	const struct selection *given = packer->subject->selection;
+	if (asked->window.given)
+		array_add(&packer->outlooks, { resource_name(asked->profile, asked->resource),
+					       asked->metric->name, given->at, given->from, given->to });
+	plan_metrics(packer, asked, asked->resource);
+	for (size_t resource = 0; resource < asked->profile->resources.count; resource++)
+		if (resource != asked->resource)
+			plan_metrics(packer, asked, (uint16_t)resource);
+	plan_moments(packer, asked);
+}
+
+void standalone_write(const struct subject *subject, const struct query *asked, FILE *out,
+		      standalone_progress *progress, void *context)
+{
+	const struct profile *profile = asked->profile;
+	SCOPED(packer) struct packer packer = { subject, glossary_open(subject), .out = out };
+	packer.compressor = libdeflate_alloc_compressor(COMPRESSION_LEVEL);
+	plan(&packer, asked);
+
+	fprintf(out,
+		"%s<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; img-src data:; "
+		"script-src 'unsafe-inline'; style-src 'unsafe-inline'\">\n"
+		"<style>%s</style>\n<body><script type=\"text/plain\" id=\"answers\">\n",
+		web_head, web_style);
+	CARRY(&packer, "run", { 0 });
+	CARRY(&packer, "ledgers", { 0 });
+	for (size_t resource = 0; resource < profile->resources.count; resource++)
+		carry_resource(&packer, resource_name(profile, resource));
+	size_t count = packer.outlooks.count;
+	for (size_t i = 0; i < count && (!i || packer.written_bytes < ANSWER_BUDGET) && !ferror(out); i++) {
+		progress(i, count, context);
+		carry_outlook(&packer, &packer.outlooks.items[i]);
+	}
+	if (subject->sources)
+		carry_sources(&packer);
+	CARRY(&packer, "labels", { 0 });
+	fprintf(out, "</script>\n<script>%s</script>\n", web_script);
+}

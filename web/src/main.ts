@@ -1,0 +1,187 @@
+// The frame of the page, and the loop that draws it anew whenever the address changes.
+import "uplot/dist/uPlot.min.css";
+import "./styles/theme.css";
+import "./styles/frame.css";
+import "./styles/widgets.css";
+import "./styles/panels.css";
+
+import type { Run } from "./answers";
+import { ask, hasChanged, offline } from "./ask";
+import { type Child, fill, h, svg } from "./dom";
+import { counted, duration, size } from "./format";
+import { onKey, showHelp } from "./keys";
+import { PANELS } from "./panels";
+import { headline, overview } from "./panels/overview";
+import { Selection, begin, get, link } from "./state";
+import { startTheme, toggleTheme } from "./theme";
+import { timeline } from "./timeline";
+import { toolbar } from "./toolbar";
+import { type Panel, failure, hideTip, icon } from "./widgets";
+
+const POLL_MS = 1500;
+
+const parts = {
+	nav: h("nav", { "aria-label": "Panels" }),
+	header: h("header.run"),
+	headline: h("div.headline"),
+	timeline: h("div.timeline"),
+	toolbar: h("div.toolbar"),
+	warnings: h("div.warnings"),
+	panel: h("div.panel"),
+};
+
+let run: Run;
+let stopped = false;
+let latest = 0;
+
+function offered(selection: Selection): Panel[] {
+	return PANELS.filter((panel) => panel.offered?.(selection) ?? true);
+}
+
+function navigation(panels: Panel[], current: Panel): Child {
+	const logo = svg(
+		"svg",
+		{ viewBox: "0 0 16 16", "aria-hidden": true },
+		svg("path", { d: "M1 9h4v6H1zm5-8h4v14H6zm5 5h4v9h-4z" }),
+	);
+	const entry = (panel: Panel, index: number): Child => [
+		panel.group !== (panels[index - 1]?.group ?? "") && h("h2", {}, panel.group),
+		h(
+			"a",
+			{
+				href: `#panel=${panel.id}`,
+				"data-key": panel.id,
+				"aria-current": panel === current && "page",
+				// The rest of the address may change without a new drawing, so it is added at the last moment.
+				onpointerdown: relink(panel),
+				onfocus: relink(panel),
+			},
+			icon(panel.icon),
+			h("span", {}, panel.title),
+		),
+	];
+	return [
+		h("div.brand", {}, logo, h("span", {}, "heaptally")),
+		panels.map(entry),
+		h(
+			"footer",
+			{},
+			h(
+				"button.plain",
+				{ onclick: toggleTheme, title: "Light or dark (t)", "data-key": "theme" },
+				icon("M8 2a6 6 0 1 0 0 12A6 6 0 0 0 8 2v12M8 5h5M8 8h6M8 11h5"),
+				h("span", {}, "Theme"),
+			),
+			h(
+				"button.plain",
+				{ onclick: showHelp, title: "Keys (?)" },
+				icon("M1.5 4h13v8h-13zM4 6.5h.5M7.75 6.5h.5M11.5 6.5h.5M5 9.5h6"),
+				h("span", {}, "Keys"),
+			),
+		),
+	];
+}
+
+function relink(panel: Panel): (event: Event) => void {
+	return ({ currentTarget }) =>
+		(currentTarget as HTMLElement).setAttribute("href", link({ panel: panel.id, search: undefined }));
+}
+
+function header(): Child {
+	const started = run.started ? new Date(run.started * 1000).toLocaleString() : "";
+	return [
+		h("code", { title: run.command }, run.command),
+		run.exit !== null && h(run.exit ? "span.badge.bad" : "span.badge", {}, `exit ${run.exit}`),
+		!run.complete && h("span.badge.warn", {}, run.exit === null ? "running or cut off" : "incomplete"),
+		run.sample_bytes > 0 && h("span.badge.warn", {}, `sampled every ${size(run.sample_bytes)}`),
+		stopped && h("span.badge.bad", {}, "the server has stopped"),
+		h(
+			"span.facts",
+			{ title: [run.host, started].filter(Boolean).join(", ") },
+			[duration(run.seconds), counted(run.processes.length, "process", "processes"), run.file].join(
+				"  ·  ",
+			),
+		),
+	];
+}
+
+/** The overview lists every caveat. Those that cast doubt on the figures go with every panel. */
+async function warnings(selection: Selection): Promise<Child> {
+	const { caveats } = await ask("totals", selection.parameters);
+	return caveats.filter(({ gravity }) => gravity === "warning").map(({ text }) => h("p", {}, text));
+}
+
+async function render(): Promise<void> {
+	const turn = ++latest;
+	const selection = new Selection(run);
+	const panels = offered(selection);
+	const panel = panels.find(({ id }) => id === get("panel")) ?? overview;
+	const focused = (document.activeElement as HTMLElement | null)?.dataset.key;
+	const refocus = (): void => {
+		if (focused && document.activeElement === document.body)
+			document
+				.querySelector<HTMLElement>(`[data-key="${CSS.escape(focused)}"]`)
+				?.focus({ preventScroll: true });
+	};
+	document.body.setAttribute("aria-busy", "true");
+	document.title = `${panel.title} · ${run.file} · heaptally`;
+	fill(parts.nav, navigation(panels, panel));
+	fill(parts.header, header());
+	fill(parts.toolbar, toolbar(selection));
+	refocus();
+
+	const [body, top, chart, doubts] = await Promise.all([
+		panel.render(selection).catch(failure),
+		panel === overview && headline(selection).catch(() => null),
+		timeline(selection).catch(() => null),
+		warnings(selection).catch(() => null),
+	]);
+	if (turn !== latest) return;
+	dispatchEvent(new Event("rendering"));
+	hideTip();
+	if (document.body.dataset.panel !== panel.id) scrollTo(0, 0);
+	document.body.dataset.panel = panel.id;
+	fill(parts.headline, top);
+	fill(parts.timeline, chart);
+	fill(parts.warnings, doubts);
+	fill(parts.panel, body);
+	refocus();
+	// Canvases are drawn once they have a size, which is in the next frame.
+	requestAnimationFrame(() =>
+		setTimeout(() => {
+			if (turn === latest) document.body.setAttribute("aria-busy", "false");
+		}),
+	);
+}
+
+async function follow(): Promise<void> {
+	try {
+		if (!document.hidden && (await hasChanged())) {
+			run = await ask("run");
+			await render();
+		}
+		setTimeout(follow, POLL_MS);
+	} catch {
+		stopped = true;
+		fill(parts.header, header());
+	}
+}
+
+async function start(): Promise<void> {
+	startTheme();
+	const { nav, ...main } = parts;
+	document.body.append(nav, h("main", {}, Object.values(main)));
+	await (offline ? ask("labels") : hasChanged());
+	run = await ask("run");
+	begin(run);
+	addEventListener("hashchange", render);
+	addEventListener("themechange", render);
+	addEventListener("keydown", (event) => {
+		const selection = new Selection(run);
+		onKey(event, selection, offered(selection));
+	});
+	await render();
+	if (!offline) setTimeout(follow, POLL_MS);
+}
+
+start().catch((error: unknown) => fill(parts.panel, failure(error)));

@@ -1,0 +1,143 @@
+// Functions by what passes through them, and the callers and callees of one.
+import type { Call, Share, Topics } from "../answers";
+import { ask, label, offline } from "../ask";
+import { type Child, h } from "../dom";
+import { counted, exactly, fit, number, share } from "../format";
+import { type Selection, get, getAll, link } from "../state";
+import { type Column, figures, shares, table } from "../table";
+import {
+	type Panel,
+	bar,
+	card,
+	empty,
+	figure,
+	footnote,
+	functionLink,
+	hint,
+	nothing,
+	sourceLink,
+	wrappersToggle,
+} from "../widgets";
+import { searchable } from "./sites";
+
+function neighbours(
+	selection: Selection,
+	answer: Topics["functions"],
+	chosen: Share,
+	side: "caller" | "callee",
+): Child {
+	const all = answer.calls.filter((call) => call[side === "caller" ? "callee" : "caller"] === chosen.label);
+	const line = (call: Call): Child =>
+		h(
+			"li",
+			{},
+			functionLink(label(call[side]), 44),
+			figure(call.figure, selection.unit),
+			bar(call.figure, chosen.total),
+		);
+	const none = side === "caller" ? "Stacks start here." : "It calls nothing that counts here.";
+	return h(
+		"div.neighbours",
+		{ "data-side": side },
+		h(
+			"h3",
+			{},
+			side === "caller" ? "Called by" : "Calls",
+			all.length >= answer.neighbours && hint(`the ${answer.neighbours} largest`),
+		),
+		all.length ? h("ul", {}, all.slice(0, answer.neighbours).map(line)) : hint(none),
+	);
+}
+
+function detail(selection: Selection, answer: Topics["functions"], chosen: Share | undefined): Child {
+	if (!chosen)
+		return empty(
+			"That function has nothing here",
+			offline
+				? "Or it is too small for this file to carry. Choose one from the list."
+				: "Choose one from the list, or another metric or moment.",
+		);
+	const own = label(chosen.label);
+	const narrow = (name: string, text: string): Child =>
+		h("a", { href: link({ [name]: [...getAll(name), exactly(own.name)] }) }, text);
+	return [
+		neighbours(selection, answer, chosen, "caller"),
+		h(
+			"div.chosen",
+			{},
+			h("div.name", { title: own.name }, fit(own.name, 160)),
+			h(
+				"div.strip",
+				{},
+				h("span", {}, figure(chosen.total, selection.unit), " in all"),
+				h(
+					"span",
+					{},
+					figure(chosen.self, selection.unit),
+					` its own (${share(chosen.self, chosen.total)})`,
+				),
+			),
+			h(
+				"div.strip",
+				{},
+				sourceLink(own),
+				!offline && [narrow("focus", "Focus"), narrow("ignore", "Ignore")],
+			),
+		),
+		neighbours(selection, answer, chosen, "callee"),
+	];
+}
+
+export const calls: Panel = {
+	id: "calls",
+	title: "Callers",
+	group: "Code",
+	icon: "M2 3h3l3 5-3 5H2M8 8h6M11.5 5.5 14 8l-2.5 2.5",
+	async render(selection) {
+		const parameters = { ...selection.parameters, wrappers: get("wrappers") };
+		const wanted = get("function");
+		const isWanted = (row: Share): boolean => label(row.label).key === wanted;
+		const totals = ask("totals", selection.parameters);
+		let answer = await ask("functions", parameters);
+		if (wanted && !offline && !answer.functions.some(isWanted))
+			answer = await ask("functions", { ...parameters, function: wanted });
+		if (!answer.functions.length) return card("functions", "Functions", null, nothing(selection));
+
+		const largest = answer.functions.reduce((a, b) => (number(b.self) > number(a.self) ? b : a));
+		const chosen = wanted ? answer.functions.find(isWanted) : largest;
+		const columns: Column<Share>[] = [
+			{
+				title: "Function",
+				kind: "wide",
+				cell: (row) => functionLink(label(row.label), 50),
+				order: (row) => label(row.label).name,
+			},
+			{
+				...figures("Own", selection.unit, (row: Share) => row.self),
+				help: "Allocated by the function itself",
+			},
+			{
+				...shares("In all", selection.unit, (await totals).total, (row: Share) => row.total),
+				help: "With all that it calls. Recursion counts once.",
+			},
+		];
+		const [box, holder] = searchable(answer.functions, (rows) =>
+			table("functions", columns, rows, {
+				sort: "In all",
+				dress: (row) => ({ "aria-selected": row === chosen }),
+			}),
+		);
+		return h(
+			"div.columns.calls",
+			{},
+			card(
+				"functions",
+				"Functions",
+				box,
+				holder,
+				answer.omitted > 0 && footnote(`${counted(answer.omitted, "smaller function")} not listed.`),
+			),
+			card("neighbours", "Callers and callees", wrappersToggle(), detail(selection, answer, chosen)),
+		);
+	},
+};

@@ -1,0 +1,214 @@
+// Draws a tree as a flame graph that hangs from its root, and follows the mouse and the arrow keys over it.
+import type { Figure, Label, Tree } from "../answers";
+import { label } from "../ask";
+import { type Child, fill, h, onWidth, prepare } from "../dom";
+import { counted, fit, number } from "../format";
+import { themed } from "../theme";
+import { hideTip, showTip } from "../widgets";
+
+export interface Frame {
+	label: Label;
+	name: string;
+	key: string;
+	depth: number;
+	joined: number;
+	/** The weight to its left. */
+	offset: number;
+	total: Figure;
+	other?: Figure;
+	parent?: Frame;
+	children: Frame[];
+}
+
+interface Hooks {
+	colour: (frame: Frame) => string;
+	caption: (frame: Frame) => string;
+	describe: (frame: Frame) => Child;
+	zoom: (frame: Frame) => void;
+}
+
+const ROW = 20;
+/** How many callers of the zoomed frame stay in sight. */
+const ANCESTORS = 3;
+
+/** The root comes first. */
+export function layOut(tree: Tree, lines: boolean): Frame[] {
+	const path: Frame[] = [];
+	return tree.label.map((id, i) => {
+		const [depth = 0, joined = 0, total = 0] = [tree.depth[i], tree.joined[i], tree.total[i]];
+		const parent = path[depth - 1];
+		const before = parent?.children.at(-1);
+		const own = label(id);
+		const name = own.name + (lines && own.line ? `:${own.line}` : "");
+		const frame: Frame = {
+			label: own,
+			depth,
+			joined,
+			total,
+			parent,
+			children: [],
+			name: !parent ? "all" : joined ? counted(joined, "smaller frame") : name,
+			key: lines ? own.lineKey : own.key,
+			offset: before ? before.offset + number(before.total) : (parent?.offset ?? 0),
+			other: tree.other?.[i],
+		};
+		parent?.children.push(frame);
+		return (path[depth] = frame);
+	});
+}
+
+export function pathOf(frame: Frame): string {
+	const keys = [];
+	for (let at = frame; at.parent; at = at.parent) keys.push(at.key);
+	return keys.reverse().join(".");
+}
+
+/** The root, if the tree has no such path. */
+export function findFrame(frames: Frame[], path: string | undefined): Frame {
+	const [root] = frames;
+	if (!root) throw new Error("The tree has no root.");
+	const step = (at: Frame | undefined, key: string): Frame | undefined =>
+		at?.children.find((child) => child.key === key);
+	return (path ? path.split(".").reduce(step, root) : root) ?? root;
+}
+
+export class FlameCanvas {
+	readonly element: HTMLElement;
+	private readonly canvas = h("canvas") as HTMLCanvasElement;
+	private readonly outline = h("div.outline", { hidden: true });
+	private readonly spoken = h("div.spoken", { "aria-live": "polite" });
+	private readonly rows: Frame[][] = [];
+	private readonly firstDepth: number;
+	private width = 0;
+	private matches?: (name: string) => boolean;
+	private current: Frame;
+
+	constructor(
+		private readonly zoomed: Frame,
+		private readonly hooks: Hooks,
+	) {
+		this.current = zoomed;
+		this.firstDepth = Math.max(zoomed.depth - ANCESTORS, 0);
+		for (let at = zoomed.parent; at && at.depth >= this.firstDepth; at = at.parent)
+			this.rows.unshift([at]);
+		for (let row = [zoomed]; row.length; row = row.flatMap((frame) => frame.children))
+			this.rows.push(row);
+		this.element = h(
+			"div.flame",
+			{
+				tabindex: 0,
+				role: "application",
+				"aria-label": "Flame graph. Use the arrow keys.",
+				"data-key": "graph",
+				onmousemove: (event) => this.point(this.frameAt(event), event),
+				onmouseleave: () => this.point(undefined),
+				onblur: () => this.point(undefined),
+				onclick: (event) => this.zoom(this.frameAt(event)),
+				onkeydown: (event) => this.onKey(event),
+			},
+			this.canvas,
+			this.outline,
+			this.spoken,
+		);
+		this.canvas.style.height = `${this.rows.length * ROW}px`;
+		onWidth(this.element, (width) => {
+			this.width = width;
+			this.draw();
+		});
+	}
+
+	highlight(matches?: (name: string) => boolean): void {
+		this.matches = matches;
+		if (this.width) this.draw();
+	}
+
+	private box(frame: Frame): { x: number; y: number; width: number } {
+		const y = (frame.depth - this.firstDepth) * ROW;
+		if (frame.depth < this.zoomed.depth) return { x: 0, y, width: this.width };
+		const scale = this.width / number(this.zoomed.total);
+		return { x: (frame.offset - this.zoomed.offset) * scale, y, width: number(frame.total) * scale };
+	}
+
+	private draw(): void {
+		const pen = prepare(this.canvas, this.width, this.rows.length * ROW);
+		const [ink, match] = [themed("text"), themed("match")];
+		pen.font = `11.5px ${themed("mono")}`;
+		pen.textBaseline = "middle";
+		const letter = pen.measureText("m").width;
+		for (const frame of this.rows.flat()) {
+			const { x, y, width } = this.box(frame);
+			if (width < 0.3) continue;
+			const above = frame.depth < this.zoomed.depth;
+			const matched = !frame.joined && this.matches?.(frame.name);
+			pen.globalAlpha = above || (this.matches && !matched) ? 0.45 : 1;
+			pen.fillStyle = matched ? match : this.hooks.colour(frame);
+			if (width < 6) {
+				pen.fillRect(x, y, Math.max(width - 0.5, 0.5), ROW - 1);
+				continue;
+			}
+			pen.beginPath();
+			pen.roundRect(x, y, width - 1, ROW - 1, 2.5);
+			pen.fill();
+			const room = Math.floor((width - 9) / letter);
+			if (room < 4) continue;
+			const name = fit(frame.name, room);
+			const caption = this.hooks.caption(frame);
+			pen.fillStyle = matched ? "#1a1a1a" : ink;
+			pen.fillText(name, x + 5, y + ROW / 2, width - 8);
+			if (above || name.length + caption.length + 2 > room) continue;
+			pen.globalAlpha *= 0.66;
+			pen.fillText(caption, x + width - 6 - caption.length * letter, y + ROW / 2);
+		}
+	}
+
+	private frameAt(event: MouseEvent): Frame | undefined {
+		const { left, top } = this.canvas.getBoundingClientRect();
+		return this.rows[Math.floor((event.clientY - top) / ROW)]?.find((frame) => {
+			const { x, width } = this.box(frame);
+			return event.clientX - left >= x && event.clientX - left < x + width;
+		});
+	}
+
+	/** Without a place for the tip, it goes under the frame. */
+	private point(frame: Frame | undefined, at?: MouseEvent): void {
+		this.outline.hidden = !frame;
+		if (!frame) return hideTip();
+		const { x, y, width } = this.box(frame);
+		Object.assign(this.outline.style, {
+			left: `${x}px`,
+			top: `${y}px`,
+			width: `${Math.max(width - 1, 2)}px`,
+		});
+		if (!at) this.outline.scrollIntoView({ block: "nearest" });
+		const { left, top } = this.outline.getBoundingClientRect();
+		// The server cut a zoomed graph down to its branch, so the figures above that are not whole.
+		const content =
+			frame.depth < this.zoomed.depth
+				? `Zoom out to ${fit(frame.name, 80)}`
+				: this.hooks.describe(frame);
+		showTip(at ?? { clientX: left, clientY: top + ROW / 2 }, content);
+	}
+
+	private zoom(frame: Frame | undefined): void {
+		const target = frame?.joined ? frame.parent : frame;
+		if (target) this.hooks.zoom(target);
+	}
+
+	private onKey(event: KeyboardEvent): void {
+		const { current } = this;
+		const row = this.rows[current.depth - this.firstDepth] ?? [];
+		const moves: Partial<Record<string, Frame>> = {
+			ArrowUp: current === this.zoomed ? current : current.parent,
+			ArrowDown: current.children[0] ?? current,
+			ArrowLeft: row[row.indexOf(current) - 1] ?? current,
+			ArrowRight: row[row.indexOf(current) + 1] ?? current,
+		};
+		if (event.key === "Enter") this.zoom(current);
+		if (event.key === "Escape") this.zoom(this.zoomed.parent);
+		const next = moves[event.key];
+		if (!next) return;
+		event.preventDefault();
+		this.point((this.current = next));
+		fill(this.spoken, `${next.name}, ${this.hooks.caption(next)}`);
+	}
+}

@@ -1,0 +1,193 @@
+// Maps of the heaps' pages: which hold live data, and which hold freed memory that malloc keeps.
+import type { Heap } from "../answers";
+import { ask, canAsk } from "../ask";
+import { type Child, fill, h, onWidth, prepare } from "../dom";
+import { counted, number, size } from "../format";
+import { type Selection, get } from "../state";
+import { mix, themed } from "../theme";
+import {
+	type Panel,
+	card,
+	empty,
+	figure,
+	footnote,
+	hideTip,
+	hint,
+	legend,
+	menu,
+	showTip,
+	tipRow,
+} from "../widgets";
+import { rankingList } from "./overview";
+
+const CELL = 13;
+
+function describe(heap: Heap, index: number): Child {
+	const [used = 0, kept = 0] = heap.tiles[index] ?? [];
+	const address = BigInt(heap.start) + BigInt(index * heap.tile_bytes);
+	return [
+		h("div.tip-title.name", {}, `0x${address.toString(16)} · ${size(heap.tile_bytes)}`),
+		tipRow("in use", figure(used, "bytes")),
+		tipRow("freed, still in RAM", figure(kept, "bytes")),
+	];
+}
+
+function pageMap(heap: Heap): HTMLElement {
+	const canvas = h("canvas") as HTMLCanvasElement;
+	const outline = h("div.outline", { hidden: true });
+	const chosen = h("div.page-detail", { role: "status" });
+	let columns = 1;
+	let current = 0;
+	const indexAt = (event: MouseEvent): number | undefined => {
+		const { left, top } = canvas.getBoundingClientRect();
+		const column = Math.floor((event.clientX - left) / CELL);
+		const index = Math.floor((event.clientY - top) / CELL) * columns + column;
+		return column < columns && heap.tiles[index] ? index : undefined;
+	};
+	const choose = (index: number | undefined): void => {
+		if (index === undefined || !heap.tiles[index]) return;
+		current = index;
+		outline.hidden = false;
+		outline.style.left = `${(index % columns) * CELL}px`;
+		outline.style.top = `${Math.floor(index / columns) * CELL}px`;
+		fill(chosen, describe(heap, index));
+	};
+	const holder = h(
+		"div.page-map",
+		{
+			tabindex: 0,
+			role: "application",
+			"aria-label": "Page map. Use the arrow keys.",
+			onclick: (event) => choose(indexAt(event)),
+			onmouseleave: hideTip,
+			onmousemove(event) {
+				const index = indexAt(event);
+				if (index === undefined) hideTip();
+				else showTip(event, describe(heap, index));
+			},
+			onkeydown(event) {
+				const step = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -columns, ArrowDown: columns }[
+					event.key
+				];
+				if (!step) return;
+				event.preventDefault();
+				choose(outline.hidden ? 0 : current + step);
+			},
+		},
+		canvas,
+		outline,
+	);
+	onWidth(holder, (width) => {
+		columns = Math.max(Math.floor(width / CELL), 1);
+		const pen = prepare(canvas, width, Math.ceil(heap.tiles.length / columns) * CELL);
+		const colours = [themed("part-live"), themed("part-kept")];
+		const absent = mix(themed("rest"), themed("surface"), 0.2);
+		heap.tiles.forEach((parts, index) => {
+			const x = (index % columns) * CELL;
+			let bottom = Math.floor(index / columns) * CELL + CELL - 1;
+			pen.fillStyle = absent;
+			pen.fillRect(x, bottom, CELL - 1, 1 - CELL);
+			let room = CELL - 1;
+			parts.forEach((bytes, i) => {
+				// A few live bytes are what pins a page, so they must not round to nothing.
+				const height = Math.min(
+					bytes ? Math.max(Math.round((bytes / heap.tile_bytes) * (CELL - 1)), 2) : 0,
+					room,
+				);
+				pen.fillStyle = colours[i] ?? absent;
+				pen.fillRect(x, bottom, CELL - 1, -height);
+				bottom -= height;
+				room -= height;
+			});
+		});
+	});
+	return h("div", {}, holder, chosen);
+}
+
+function heapSection(selection: Selection, heap: Heap): Child {
+	const program = selection.run.processes.find(({ pid }) => pid === heap.pid)?.name ?? "";
+	return h(
+		"div.heap",
+		{},
+		h(
+			"div.strip",
+			{},
+			h("h3", {}, `${program} ${heap.pid} · ${heap.kind}`),
+			h("span", {}, figure(heap.used, "bytes"), " in use"),
+			h("span", {}, figure(heap.kept, "bytes"), " kept"),
+			hint(`each square is ${size(heap.tile_bytes)}`),
+		),
+		pageMap(heap),
+	);
+}
+
+async function pinners(selection: Selection, at: string): Promise<Child> {
+	const parameters = { ...selection.sites, metric: "pinned", at: at === "end" ? undefined : at };
+	if (!selection.resource.metrics.includes("pinned") || !canAsk("ranking", parameters)) return null;
+	const ranking = await ask("ranking", parameters).catch(() => undefined);
+	return (
+		!!ranking?.places.length &&
+		card(
+			"pinned",
+			"Who pins freed memory",
+			figure(ranking.total, "bytes"),
+			rankingList(
+				ranking,
+				"bytes",
+				() => "part-kept",
+				({ other, asked }) => `by ${counted(number(other), "block")}, ${size(number(asked))}`,
+			),
+		)
+	);
+}
+
+export const pages: Panel = {
+	id: "pages",
+	title: "Heap pages",
+	group: "Memory",
+	icon: "M2 2h12v12H2zM2 6h12M2 10h12M6 2v12M10 2v12",
+	offered: ({ run, isHeap }) => isHeap && !!run.resident?.has_heaps,
+	async render(selection) {
+		const ledgers = await ask("ledgers", selection.sites);
+		const measured = [ledgers.end ? "end" : [], ledgers.peak ? "peak" : [], Object.keys(ledgers.moments)]
+			.flat()
+			.filter((at) => canAsk("heaps", { ...selection.sites, at }));
+		const at =
+			[get("measured"), selection.at].find((name) => name && measured.includes(name)) ??
+			measured[0] ??
+			"end";
+		const [{ heaps, omitted }, pinning] = await Promise.all([
+			ask("heaps", { ...selection.sites, at }),
+			pinners(selection, at),
+		]);
+		const choices = measured.map((name) => ({
+			text: `at ${name}`,
+			chosen: name === at,
+			changes: { measured: name },
+		}));
+		return h(
+			"div.columns.pages",
+			{},
+			card(
+				"pages",
+				"Heap pages",
+				menu("Measured", choices),
+				heaps.length
+					? [
+							legend([
+								["part-live", "in use"],
+								["part-kept", "freed, still in RAM"],
+								["line", "not in RAM"],
+							]),
+							heaps.map((heap) => heapSection(selection, heap)),
+						]
+					: empty(
+							"No heap was mapped then",
+							"Only the largest heaps are, at the peak, at snapshots and at the end.",
+						),
+				omitted > 0 && footnote(`${counted(omitted, "smaller heap")} not shown.`),
+			),
+			pinning,
+		);
+	},
+};

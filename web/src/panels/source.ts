@@ -1,0 +1,205 @@
+// Source files, with a figure beside each line.
+import type { Figure, Share, Topics } from "../answers";
+import { Refusal, ask, canAsk, label } from "../ask";
+import { type Child, h, onWidth, percent } from "../dom";
+import { basename, counted, fit, number } from "../format";
+import { type Selection, get, link } from "../state";
+import {
+	type Panel,
+	card,
+	empty,
+	figure,
+	footnote,
+	functionLink,
+	hint,
+	nothing,
+	wrappersToggle,
+} from "../widgets";
+
+/** A longer file shows only the lines near those with figures. */
+const MOST_LINES = 3000;
+const LINES_AROUND = 12;
+
+/** Comments and strings on one line, which is enough to guide the eye in most languages. */
+function tint(text: string, path: string): Child {
+	const comment = /\.(py|r|jl|sh|pl|rb)$/i.test(path) ? "#.*" : "//.*|/\\*.*?(?:\\*/|$)";
+	return text
+		.split(new RegExp(`(${comment}|"(?:[^"\\\\]|\\\\.)*")`))
+		.map((part, i) =>
+			i % 2 ? h(part.startsWith('"') ? "span.string" : "span.comment", {}, part) : part,
+		);
+}
+
+function listing(
+	selection: Selection,
+	path: string,
+	lines: Share[],
+	text: string[] | undefined,
+): HTMLElement {
+	const byNumber = new Map(lines.map((line) => [label(line.label).line, line]));
+	const weight = (line: Share): number => number(line.self) + number(line.total);
+	const heaviest = lines.reduce<Share | undefined>(
+		(a, b) => (a && weight(a) >= weight(b) ? a : b),
+		undefined,
+	);
+	const chosen = Number(get("line")) || (heaviest ? label(heaviest.label).line : 1);
+	const most = Math.max(...lines.map(({ total }) => number(total)));
+	const around = (line: number): number[] =>
+		!text
+			? [line]
+			: Array.from({ length: 2 * LINES_AROUND + 1 }, (_, i) => line - LINES_AROUND + i).filter(
+					(near) => near > 0 && (near <= text.length || near === line),
+				);
+	const every = text && text.length <= MOST_LINES ? text.map((_, i) => i + 1) : [];
+	const wanted = [...byNumber.keys(), ...(text ? [chosen] : [])];
+	const numbers = [...new Set([...every, ...wanted.flatMap(around)])].sort((a, b) => a - b);
+
+	const cell = (value: Figure | undefined, kind: string): Child =>
+		h(
+			`td.number.${kind}`,
+			{ style: { "--share": percent(number(value) / most) } },
+			value !== undefined && number(value) > 0 && figure(value, selection.unit),
+		);
+	const rows = numbers.map((line, i) => {
+		const entry = byNumber.get(line);
+		const kinds = `${entry ? ".counted" : ""}${text && line > (numbers[i - 1] ?? line) + 1 ? ".gap" : ""}`;
+		return h(
+			`tr${kinds}`,
+			{ "data-line": line, "aria-selected": line === chosen },
+			cell(entry?.self, "own"),
+			cell(entry?.total, "all"),
+			h("td.line", {}, line),
+			h(
+				"td.code",
+				{},
+				text ? tint(text[line - 1] ?? "", path) : entry && functionLink(label(entry.label), 90),
+			),
+		);
+	});
+	const holder = h(
+		"div.listing",
+		{ tabindex: 0 },
+		h(
+			"table",
+			{},
+			h(
+				"thead",
+				{},
+				h("tr", {}, h("th.number", {}, "Own"), h("th.number", {}, "In all"), h("th"), h("th")),
+			),
+			h("tbody", {}, rows),
+		),
+	);
+	onWidth(holder, () => {
+		holder.scrollTop = (rows[numbers.indexOf(chosen)]?.offsetTop ?? 0) - holder.clientHeight / 3;
+	});
+	return holder;
+}
+
+async function readText(file: Share): Promise<Topics["source"] | string> {
+	const parameters = { label: String(file.label) };
+	if (!canAsk("source", parameters))
+		return "This page does not hold the text of this file; see --with-source.";
+	return ask("source", parameters).catch((error: unknown) => {
+		if (error instanceof Refusal) return `${error.message}.`;
+		throw error;
+	});
+}
+
+async function fileCard(
+	selection: Selection,
+	answer: Topics["lines"],
+	file: Share | undefined,
+): Promise<Child> {
+	if (!file)
+		return card(
+			"source",
+			basename(get("file") ?? ""),
+			null,
+			empty(
+				"This file has little or nothing here",
+				"Choose one from the list, or another metric or moment.",
+			),
+		);
+	const path = label(file.label).file;
+	const found = await readText(file);
+	const remarks =
+		typeof found === "string"
+			? [found]
+			: [
+					found.guessed && `This is ${found.path}, found by the end of its path.`,
+					found.newer && "The file has changed since the run, so lines may have moved.",
+				];
+	const text =
+		typeof found === "string"
+			? undefined
+			: found.text
+					.replace(/^\uFEFF/, "")
+					.replace(/\r?\n$/, "")
+					.split(/\r\n|\r|\n/);
+	return card(
+		"source",
+		[basename(path), hint(path)],
+		wrappersToggle(),
+		remarks.map((remark) => remark && h("p.remark", {}, remark)),
+		listing(
+			selection,
+			path,
+			answer.lines.filter((line) => label(line.label).file === path),
+			text,
+		),
+		answer.lines_omitted > 0 && footnote("This page leaves out the figures of the smallest lines."),
+	);
+}
+
+export const source: Panel = {
+	id: "source",
+	title: "Source",
+	group: "Code",
+	icon: "M5.5 4 2 8l3.5 4M10.5 4 14 8l-3.5 4",
+	async render(selection) {
+		const answer = await ask("lines", { ...selection.parameters, wrappers: get("wrappers") });
+		if (!answer.files.length) {
+			const { total } = await ask("totals", selection.parameters);
+			return card(
+				"source",
+				"Source",
+				null,
+				!number(total)
+					? nothing(selection)
+					: empty(
+							"No frame here has a line",
+							"Build the program with -g, or install its debug files and run ",
+							h("code", {}, "heaptally symbolize"),
+							".",
+						),
+			);
+		}
+		const files = [...answer.files].sort(
+			(a, b) => number(b.self) - number(a.self) || number(b.total) - number(a.total),
+		);
+		const chosen = get("file") ? files.find((file) => label(file.label).file === get("file")) : files[0];
+		const entry = (file: Share): Child => {
+			const path = label(file.label).file;
+			return h(
+				"a",
+				{ href: link({ file: path, line: undefined }), title: path, "aria-current": file === chosen },
+				h("span.name", {}, fit(basename(path), 40)),
+				number(file.self) ? figure(file.self, selection.unit) : hint("calls"),
+			);
+		};
+		return h(
+			"div.columns.source",
+			{},
+			card(
+				"files",
+				"Files",
+				hint("own"),
+				h("div.files", {}, files.map(entry)),
+				answer.files_omitted > 0 &&
+					footnote(`${counted(answer.files_omitted, "smaller file")} not listed.`),
+			),
+			await fileCard(selection, answer, chosen),
+		);
+	},
+};
