@@ -1,6 +1,7 @@
 #include "agent/agent.h"
 
 #include "agent/api.h"
+#include "agent/attach.h"
 #include "agent/bare.h"
 #include "agent/channel.h"
 #include "agent/choice.h"
@@ -64,6 +65,8 @@ static bool find_collector(void)
 {
 	char *address = address_entry + sizeof ADDRESS_VARIABLE;
 	const char *given = environment_get(environ, ADDRESS_VARIABLE);
+	if (objects_own_is_late()) // It waits for an attach, which leaves the address here.
+		return address_parse(address, &agent.address);
 	if (given && strlen(given) < ADDRESS_MAX_BYTES)
 		memcpy(address, given, strlen(given) + 1);
 	else if (!given)
@@ -79,8 +82,9 @@ static bool connect_first(void)
 	module_path(objects_own(), agent_path);
 	agent.injection = (struct injection){ agent_path, address_entry, true };
 	struct welcome welcome;
-	_Atomic uintptr_t *wiped = guest_map(guest_page_bytes());
-	if (!wiped || !find_collector() || !channel_open(&welcome))
+	_Atomic uintptr_t *wiped = restart_claimed ? agent.generation : NULL;
+	if (!find_collector() || !channel_open(&welcome) ||
+	    !(wiped || (wiped = guest_map(guest_page_bytes()))))
 		return false;
 
 	SYSTEM(madvise, wiped, guest_page_bytes(), MADV_WIPEONFORK);
@@ -108,22 +112,47 @@ static int32_t pid_after_fork(void)
 	return welcome.pid;
 }
 
-static void restart_after_fork(void)
+static void forget_other_threads(void)
 {
-	start = (struct start_record){ agent.pid, agent.image, lifetime_take_fork_number() };
-	agent.pid = pid_after_fork();
-	agent.own_pid = (int32_t)SYSTEM(getpid);
 	threads_after_fork();
 	modules_after_fork();
 	sampler_after_fork();
 	runtimes_after_fork();
 }
 
+static void restart_after_fork(void)
+{
+	start = (struct start_record){ agent.pid, agent.image, lifetime_take_fork_number() };
+	agent.pid = pid_after_fork();
+	agent.own_pid = (int32_t)SYSTEM(getpid);
+	forget_other_threads();
+}
+
+enum attach_outcome agent_reconnect(const char address[ADDRESS_MAX_BYTES])
+{
+	if (agent_is_recording())
+		return ATTACH_TAKEN;
+	agent_stop();
+	bool was_forked = restart_claimed && !atomic_exchange(restart_claimed, true);
+	if (was_forked)
+		forget_other_threads();
+	*agent.generation = 0;
+	if (!threads_retire(was_forked))
+		return ATTACH_BUSY;
+
+	memcpy(address_entry + sizeof ADDRESS_VARIABLE, address, ADDRESS_MAX_BYTES - 1);
+	start = (struct start_record){ 0 };
+	agent.is_attached = true;
+	phase = PHASE_NEW;
+	thread_leave(thread_enter());
+	return agent_is_recording() ? ATTACH_RECORDING : ATTACH_UNREACHABLE;
+}
+
 bool agent_prepare(bool *must_announce)
 {
 	real_resolve();
 	// The loader may allocate before libc has found the environment.
-	if (phase == PHASE_STOPPED || (phase == PHASE_NEW && !environ))
+	if (phase == PHASE_STOPPED || (phase == PHASE_NEW && !environ && !agent.is_attached))
 		return false;
 
 	enum phase expected = PHASE_NEW;
@@ -163,6 +192,8 @@ void agent_announce(struct thread *self)
 
 	if (start.parent_image) {
 		modules_announce_again(self);
+	} else if (agent.is_attached) {
+		attach_start_hooks(self);
 	} else {
 		malloc_hooks_start(self);
 		allocator_hooks_start();
@@ -176,5 +207,5 @@ void agent_announce(struct thread *self)
 	agent.is_left_out = !choice_includes_process();
 	agent.mode = agent.settings.ignores_heap || agent.is_left_out ? &always_idle : &agent.control->mode;
 	phase = PHASE_RECORDING;
-	*agent.generation = ++last_generation;
+	*agent.generation = last_generation = last_generation % (MAX_GENERATION - 1) + 1;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/guest.h"
+#include "wire/attach.h"
 #include "wire/environment.h"
 #include "wire/handshake.h"
 #include "wire/shared.h"
@@ -26,6 +27,7 @@ struct agent {
 	uint32_t image;
 	int32_t pid; ///< As the collector sees it; 0 if unknown.
 	int32_t own_pid; ///< As getpid() gives it.
+	bool is_attached; ///< See attach.h.
 	bool is_left_out; ///< By the user's filters. It still tells of its children.
 	struct address address;
 	struct injection injection;
@@ -39,7 +41,9 @@ bool agent_prepare(bool *must_announce);
 struct thread;
 /// Writes the image's first records, and lets the other threads go on.
 void agent_announce(struct thread *self);
-/// Ends the recording of this process for good. The program runs on.
+/// For `attach`: forgets the last recording, if that is over, and starts one with the collector at `address`.
+enum attach_outcome agent_reconnect(const char address[ADDRESS_MAX_BYTES]);
+/// Ends the recording of this process. The program runs on.
 void agent_stop(void);
 /// Whether the recording has been reached and still goes on.
 bool agent_is_recording(void);

@@ -23,11 +23,14 @@ bool channel_open(struct welcome *welcome)
 	int fd = handshake(&agent.address, welcome);
 	if (fd < 0)
 		return false;
-	agent.control = system_address(
-		SYSTEM(mmap, NULL, SHARED_GRAIN_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0));
+	// That of an earlier recording is replaced in one step, since threads may still look at it.
+	struct control *control =
+		system_address(SYSTEM(mmap, agent.control, SHARED_GRAIN_BYTES, PROT_READ | PROT_WRITE,
+				      MAP_SHARED | (agent.control ? MAP_FIXED : 0), fd, 0));
 	SYSTEM(close, fd);
-	if (!agent.control)
+	if (!control)
 		return false;
+	agent.control = control;
 	SYSTEM(madvise, agent.control, SHARED_GRAIN_BYTES, MADV_DONTDUMP);
 	ring_count = agent.control->ring_count < RING_COUNT ? agent.control->ring_count : RING_COUNT;
 	return !agent.control->abandoned;

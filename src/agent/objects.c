@@ -1,5 +1,7 @@
 #include "agent/objects.h"
 
+#include "agent/attach.h"
+
 #include <string.h>
 #include <sys/auxv.h>
 
@@ -52,6 +54,20 @@ struct link_map *objects_own(void)
 	while (object && object->l_ld != _DYNAMIC)
 		object = object->l_next;
 	return object;
+}
+
+bool objects_own_is_late(void)
+{
+	for (const struct link_map *object = objects_own(); object; object = object->l_prev)
+		if (object_is_named(object, "libc.so.6"))
+			return true;
+	return false;
+}
+
+struct link_map *objects_behind_own(void)
+{
+	struct link_map *own = objects_own();
+	return objects_own_is_late() ? objects_first() : own ? own->l_next : NULL;
 }
 
 bool objects_have_namespaces(void)
@@ -147,6 +163,20 @@ static Elf64_Sym *find_by_gnu_hash(const struct link_map *object, const uint32_t
 	return NULL;
 }
 
+size_t object_symbol_count(const struct link_map *object)
+{
+	const uint32_t *table = object_table(object, DT_GNU_HASH);
+	if (!table)
+		return 0;
+	const uint32_t *buckets = table + 4 + 2 * (size_t)table[2], *chain = buckets + table[0];
+	uint32_t last = 0;
+	for (uint32_t i = 0; i < table[0]; i++)
+		last = buckets[i] > last ? buckets[i] : last;
+	while (last && !(chain[last - table[1]] & 1))
+		last++;
+	return last + 1;
+}
+
 static Elf64_Sym *find_by_classic_hash(const struct link_map *object, const uint32_t *table, const char *name)
 {
 	uint32_t hash = 0, bucket_count = table[0];
@@ -194,6 +224,11 @@ void *definition_address(struct definition definition)
 
 void *objects_next(const char *name)
 {
-	struct link_map *own = objects_own();
-	return definition_address(objects_find(own ? own->l_next : NULL, name));
+	void *displaced = attach_displaced(name);
+	if (displaced)
+		return displaced;
+	struct definition next = objects_find(objects_behind_own(), name);
+	if (next.object && next.object == objects_own())
+		next = objects_find(next.object->l_next, name);
+	return definition_address(next);
 }

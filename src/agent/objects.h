@@ -10,6 +10,11 @@
 /// The program comes first, and the others follow through `l_next` in the order of lookup.
 struct link_map *objects_first(void);
 struct link_map *objects_own(void);
+/// Whether the agent comes after libc, as when `attach` has loaded it. Its exported hooks then get no calls
+/// by themselves.
+bool objects_own_is_late(void);
+/// Where the search for the functions behind our hooks begins.
+struct link_map *objects_behind_own(void);
 /// Whether `dlmopen` has made a second list, as far as this libc tells.
 bool objects_have_namespaces(void);
 /// Whether the loader is in the middle of adding objects.
@@ -23,6 +28,8 @@ const Elf64_Phdr *object_segment_at(const struct link_map *object, uintptr_t add
 uintptr_t object_value(const struct link_map *object, Elf64_Sxword tag);
 /// The table that a dynamic entry points to, or NULL.
 void *object_table(const struct link_map *object, Elf64_Sxword tag);
+/// Of its dynamic symbols; 0 without a GNU hash table.
+size_t object_symbol_count(const struct link_map *object);
 /// Whether its file name, without folders, starts so.
 bool object_is_named(const struct link_map *object, const char *prefix);
 

@@ -9,7 +9,7 @@ void real_resolve(void)
 		return;
 	// Threads that race here store the same values. Nothing is redirected before one has finished.
 	struct real_functions found;
-	struct link_map *next = objects_own()->l_next;
+	struct link_map *next = objects_behind_own();
 #define X(name) found.name = definition_address(objects_find(next, #name));
 	REAL_FUNCTIONS(X)
 #undef X

@@ -172,6 +172,10 @@ bool sampler_forget(struct thread *self, const void *block)
 
 bool sampler_start(void)
 {
+	if (recorded) // Of an earlier recording.
+		guest_unmap(recorded, set_bytes(recorded->capacity));
+	recorded = NULL;
+	sample_filter = NULL;
 	return !agent.settings.sample_bytes || grow();
 }
 

@@ -17,8 +17,6 @@ enum {
 	TID_FREE = -1,
 	/// How many states a new thread examines, at a system call each, before it maps a new one.
 	MAX_PROBES = 8,
-	/// Guards above this are addresses.
-	MAX_GENERATION = 1 << 16,
 };
 
 #define NO_GENERATION ((uintptr_t)MAX_GENERATION)
@@ -31,6 +29,8 @@ THREAD_LOCAL struct thread *thread_current = (struct thread *)blank;
 static THREAD_LOCAL bool unrecorded;
 
 static struct thread *_Atomic all_threads, *_Atomic next_to_probe;
+/// How many threads are on their way to a state, and not yet inside its guard.
+static _Atomic int32_t starting_count;
 
 static bool is_in_hook(const struct thread *self)
 {
@@ -75,13 +75,18 @@ static struct thread *take_state(int32_t tid)
 	return state;
 }
 
-static struct thread *thread_start(const struct thread *previous)
+static struct thread *thread_start(struct thread *previous)
 {
 	int32_t tid = (int32_t)SYSTEM(gettid);
 	// A vfork child runs as its parent's thread, which outlives the child's id.
-	struct thread *self = take_state(agent_is_borrowed() ? TID_PINNED : tid);
+	struct thread *self = previous && previous->tid == tid
+				      ? previous // From an earlier recording.
+				      : take_state(agent_is_borrowed() ? TID_PINNED : tid);
 	if (!self)
 		return NULL;
+	if (self->is_disconnected)
+		writer_close(self);
+	self->skip_bytes = 0;
 	if (self->ring) {
 		writer_resume(self);
 	} else if (!writer_open(self)) {
@@ -108,24 +113,8 @@ static bool guard_was_left_behind(const struct thread *self, uintptr_t frame)
 	       !(alternate.ss_flags & SS_ONSTACK);
 }
 
-struct thread *thread_enter_slowly(uintptr_t frame)
+static struct thread *enter_anew(struct thread *self, uintptr_t frame)
 {
-	struct thread *self = thread_current;
-	if (is_in_hook(self)) {
-		if (!guard_was_left_behind(self, frame))
-			return NULL;
-		self->guard = frame;
-		if (self->generation == *agent.generation) {
-			writer_resume(self);
-			thread_forget_stacks(self);
-			writer_blind_spot(self, BLIND_JUMP, 0);
-			return self;
-		}
-		self->guard = self->generation;
-	}
-	if (unrecorded)
-		return NULL;
-
 	unrecorded = true;
 	bool must_announce = false;
 	if (!agent_prepare(&must_announce)) {
@@ -149,8 +138,50 @@ struct thread *thread_enter_slowly(uintptr_t frame)
 	return self;
 }
 
+struct thread *thread_enter_slowly(uintptr_t frame)
+{
+	struct thread *self = thread_current;
+	if (is_in_hook(self)) {
+		if (!guard_was_left_behind(self, frame))
+			return NULL;
+		self->guard = frame;
+		if (self->generation == *agent.generation) {
+			writer_resume(self);
+			thread_forget_stacks(self);
+			writer_blind_spot(self, BLIND_JUMP, 0);
+			return self;
+		}
+		self->guard = self->generation;
+	}
+	if (unrecorded)
+		return NULL;
+
+	starting_count++;
+	self = enter_anew(self, frame);
+	starting_count--;
+	return self;
+}
+
+bool threads_retire(bool was_forked)
+{
+	// Whichever thread made the fork still points to its state, so that none may be given away.
+	for (struct thread *state = all_threads; state && was_forked; state = state->next)
+		state->tid = TID_PINNED;
+	if (starting_count > 0)
+		return false;
+	for (struct thread *state = all_threads; state; state = state->next)
+		if (is_in_hook(state) && state->tid > 0 && SYSTEM(tgkill, agent.own_pid, state->tid, 0) == 0)
+			return false;
+	for (struct thread *state = all_threads; state; state = state->next) {
+		state->skip_bytes = 0;
+		writer_disconnect(state);
+	}
+	return true;
+}
+
 void threads_after_fork(void)
 {
+	starting_count = unrecorded;
 	for (struct thread *state = all_threads; state; state = state->next) {
 		state->ring = NULL;
 		state->tid = TID_FREE;

@@ -7,6 +7,11 @@
 #include "unwind/stack.h"
 #include "wire/record.h"
 
+enum {
+	/// Guards above this are addresses.
+	MAX_GENERATION = 1 << 16
+};
+
 /// It outlives its thread, whose destructors may allocate to the last, and is then given to a new one.
 struct thread {
 	/// Outside a hook, the process's generation. Inside, the address of that hook's frame.
@@ -24,6 +29,7 @@ struct thread {
 	uint32_t solo; ///< The control word under which the last stamp still holds.
 	uint32_t code_version;
 	uint32_t last_ticket;
+	bool is_disconnected; ///< Its ring is of an earlier recording.
 
 	uint64_t guarded_skip_bytes; ///< Takes the place of `skip_bytes` for allocators that need the guard.
 	uint64_t released_bytes; ///< See release.h.
@@ -68,6 +74,9 @@ static INLINE void thread_leave(struct thread *self)
 
 /// Forgets the previous stack and the meaning of every slot.
 void thread_forget_stacks(struct thread *self);
+/// Once the recording has stopped and the generation is 0: cuts all threads off from their rings. False if
+/// one is still in a hook, so that this must be tried again.
+bool threads_retire(bool was_forked);
 /// For the only thread of a forked child: frees the state of the others.
 void threads_after_fork(void);
 /// For a forked child: if a signal handler forked in the middle of a hook, lets that hook end harmlessly.

@@ -3,6 +3,7 @@
 #include "agent/channel.h"
 
 #include <string.h>
+#include <sys/mman.h>
 
 enum {
 	/// The writer looks at the ring, and takes a fresh stamp, at least this often.
@@ -41,6 +42,23 @@ void writer_resume(struct thread *self)
 {
 	uint32_t head = self->ring == &nowhere.ring ? 0 : self->ring->head;
 	self->cursor = self->limit = self->ring->words + head % ring_word_count(self->ring_index);
+}
+
+void writer_close(struct thread *self)
+{
+	struct ring *ring = self->ring;
+	self->ring = NULL;
+	self->is_disconnected = false;
+	if (ring && ring != &nowhere.ring)
+		SYSTEM(munmap, ring, ring_bytes(self->ring_index));
+}
+
+void writer_disconnect(struct thread *other)
+{
+	if (other->ring && other->ring != &nowhere.ring && !other->is_disconnected)
+		SYSTEM(mmap, other->ring, ring_bytes(other->ring_index), PROT_READ | PROT_WRITE,
+		       MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, -1, 0);
+	other->is_disconnected = true;
 }
 
 void writer_discard(struct thread *self)
@@ -109,6 +127,7 @@ uint64_t *writer_make_room(struct thread *self, size_t words)
 	if (self->ring != &nowhere.ring) {
 		control->abandoned = true;
 		agent_stop();
+		writer_close(self);
 	}
 	writer_discard(self);
 	return self->cursor;

@@ -13,6 +13,10 @@
 bool writer_open(struct thread *self);
 /// Goes on after the last whole record, whatever happened to the previous writer.
 void writer_resume(struct thread *self);
+/// Unmaps the thread's ring, if it has one, and leaves it with none.
+void writer_close(struct thread *self);
+/// For another thread's ring, whose recording is over: puts private memory in its place.
+void writer_disconnect(struct thread *other);
 /// Sends all later records nowhere.
 void writer_discard(struct thread *self);
 /// Wraps, moves to a larger ring or waits, until `words` fit at the cursor, which it returns.

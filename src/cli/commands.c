@@ -5,6 +5,7 @@
 
 #include <string.h>
 
+extern const struct command attach_command;
 extern const struct command check_command;
 extern const struct command collect_command;
 extern const struct command ctl_command;
@@ -20,6 +21,7 @@ extern const struct command view_command;
 const struct command *const commands[] = {
 	&run_command,
 	&ctl_command,
+	&attach_command,
 	&report_command,
 	&view_command,
 	&export_command,

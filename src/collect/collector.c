@@ -138,6 +138,12 @@ static void describe_run(struct collector *collector)
 	if (options->recording.tracking.ignores_heap)
 		profile_note(profile, "heap_untracked", 0, "The heap, since --track does not name memory.");
 
+	if (options->is_attached)
+		profile_note(
+			profile, "attached", 0,
+			"Blocks from before the attach are unknown. The heap's figures count only what was "
+			"allocated since, and \"unfreed\" is what of that was still live at the end.");
+
 	struct member *root = family_member(collector, options->root_pid);
 	collector_process(collector, root)->command = profile->run.command;
 	if (options->root_path)
@@ -258,7 +264,8 @@ static bool check_completeness(struct collector *collector)
 		profile_note(profile, "abandoned", 0,
 			     "The recording ended early: the collector was stalled or memory ran out, so the "
 			     "program went on without it.");
-	else if (!collector->last_words_ring && collector->family.members.count)
+	else if (!collector->options->is_attached && !collector->last_words_ring &&
+		 collector->family.members.count)
 		profile_note(profile, "still_running", 0,
 			     "The recording ended while %zu of the processes were still running.",
 			     collector->family.members.count);

@@ -48,6 +48,7 @@ struct collector_options {
 	/// The program that the root is about to run, or NULL if it is running already.
 	const char *root_path;
 	enum verdict root_verdict;
+	bool is_attached; ///< The root was running long before, and may run on afterwards.
 	bool root_awaits_profile; ///< At its exit, if it is the last process.
 	/// An `owner_message` comes from here. With -1, or if it is closed without one, the recording
 	/// ends with its last process.

@@ -95,12 +95,24 @@ void venue_remove(const struct venue *venue)
 		rmdir(folder);
 }
 
-void venue_close(struct venue *venue)
+void venue_close_sockets(struct venue *venue)
 {
-	drop_fd(&venue->memory_fd);
 	drop_fd(&venue->listeners[0]);
 	drop_fd(&venue->listeners[1]);
-	venue->memory_fd = venue->listeners[0] = venue->listeners[1] = -1;
+	venue->listeners[0] = venue->listeners[1] = -1;
+}
+
+void venue_close(struct venue *venue)
+{
+	venue_close_sockets(venue);
+	drop_fd(&venue->memory_fd);
+	venue->memory_fd = -1;
+}
+
+void venue_empty_rings(const struct venue *venue)
+{
+	fallocate(venue->memory_fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)ring_offset(0),
+		  (off_t)(ring_offset(venue->ring_count) - ring_offset(0)));
 }
 
 void venue_free(struct venue *venue)

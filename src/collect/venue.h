@@ -18,5 +18,9 @@ MUST_USE struct error *venue_open(struct venue **out);
 void venue_remove(const struct venue *venue);
 /// Closes this process's descriptors.
 void venue_close(struct venue *venue);
+/// Closes all but that of the shared memory.
+void venue_close_sockets(struct venue *venue);
+/// After a recording whose processes run on, and so keep the shared memory mapped: frees its pages.
+void venue_empty_rings(const struct venue *venue);
 void venue_free(struct venue *venue);
 DEFINE_DROP(venue)

@@ -83,6 +83,15 @@ static void tell_command(struct thread *self, int count, char **arguments)
 	writer_end(self, RECORD_COMMAND, (size_t)(at - start));
 }
 
+void lifetime_hooks_start(void)
+{
+	int (*at_fork)(void (*)(void), void (*)(void), void (*)(void), void *) =
+		objects_next("__register_atfork");
+	int (*at_exit)(void (*)(int, void *), void *) = objects_next("on_exit");
+	at_fork(before_fork, after_fork_in_parent, after_fork_in_child, NULL);
+	at_exit(last_exit_handler, NULL);
+}
+
 /// Other libraries' constructors may have allocated already, and started the recording. glibc passes
 /// the arguments of main() to constructors.
 __attribute__((constructor)) static void start(int count, char **arguments)
@@ -92,11 +101,7 @@ __attribute__((constructor)) static void start(int count, char **arguments)
 		return;
 	tell_command(self, count, arguments);
 	runtimes_start();
-	int (*at_fork)(void (*)(void), void (*)(void), void (*)(void), void *) =
-		objects_next("__register_atfork");
-	int (*at_exit)(void (*)(int, void *), void *) = objects_next("on_exit");
-	at_fork(before_fork, after_fork_in_parent, after_fork_in_child, NULL);
-	at_exit(last_exit_handler, NULL);
+	lifetime_hooks_start();
 	thread_leave(self);
 }
 

@@ -76,8 +76,9 @@ static const struct redirection libc_rows[] = {
 
 void malloc_hooks_start(struct thread *self)
 {
+	struct link_map *first = objects_find(objects_first(), "malloc").object;
 	if (!patched_allocators_start(self) &&
-	    objects_find(objects_first(), "malloc").object != objects_own())
+	    (agent.is_attached ? first == objects_first() : first != objects_own()))
 		writer_blind_spot(self, BLIND_OWN_MALLOC, 0);
 	struct link_map *library = objects_find(objects_first(), "gnu_get_libc_version").object;
 	if (!redirect(library, libc_rows, LENGTH(libc_rows)))

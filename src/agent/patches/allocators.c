@@ -1,5 +1,6 @@
 #include "agent/patches/allocators.h"
 
+#include "agent/attach.h"
 #include "agent/patches/arch.h"
 #include "agent/patches/calls.h"
 
@@ -78,7 +79,7 @@ static bool patch_object(struct thread *self, struct link_map *object)
 	bool allocates = false, failed = asks && !answer;
 	for (size_t i = 0; answer && i < answer->count; i++)
 		allocates |= answer->patches[i].shape.action == CALL_ALLOCATES;
-	if (answer && answer->count)
+	if (answer && answer->count && !attach_has_jumps()) // An earlier attach has made them.
 		failed = !patch_apply(object, answer, route, NULL);
 	patch_answer_free(answer);
 	if (failed) {

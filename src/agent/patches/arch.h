@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/patches/patch.h"
+#include "wire/attach.h"
 
 enum {
 	STUB_MAX_BYTES = 32
@@ -14,8 +15,8 @@ extern HIDDEN const uintptr_t patch_reach_bytes;
 bool patch_write_moved(uint8_t *code, const struct patch *patch, uintptr_t bias);
 /// Writes the code that leads from a patch to its hook.
 void patch_write_stub(uint8_t stub[STUB_MAX_BYTES], struct patch_route route, const struct patched *patched);
-/// Writes the jump to `stub` over the writable `entry`, in one step where the processor allows.
-void patch_write_jump(uint8_t *entry, const uint8_t *stub);
+/// The jump from `entry` to `stub`.
+struct attach_jump patch_make_jump(uintptr_t entry, const uint8_t *stub);
 
 /// Records a call, and leaves every register as the function alone would have.
 HIDDEN void preserving_hook(void);

@@ -32,7 +32,8 @@ static INLINE void call_begin(struct call *call, enum call_action action, const 
 			return;
 		heap_releasing(call->resizing.self = thread_enter(), RECORD_FREE, block);
 	} else if (action == CALL_RESIZES || action == CALL_RESIZES_IN_PLACE) {
-		call->resizing = heap_resize_begin(block);
+		if (!heap_free_passes(block) || !heap_is_paused())
+			call->resizing = heap_resize_begin(block);
 	} else if (!heap_is_paused() && !(size >> 46)) { // Such a size fails, perhaps by an exception.
 		call->resizing.self = thread_enter();
 	}

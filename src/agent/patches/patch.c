@@ -1,5 +1,6 @@
 #include "agent/patches/patch.h"
 
+#include "agent/attach.h"
 #include "agent/modules.h"
 #include "agent/patches/arch.h"
 #include "agent/writer.h"
@@ -85,6 +86,34 @@ static bool protect_entries(const struct link_map *object, const struct patch_an
 	return done;
 }
 
+/// In one step, if it lies within a word.
+static void write_jump(struct attach_jump jump)
+{
+	size_t offset = jump.address % sizeof(uint64_t);
+	if (offset + jump.code_bytes <= sizeof(uint64_t)) {
+		uint64_t *place = (uint64_t *)(jump.address - offset), word = *place;
+		memcpy((uint8_t *)&word + offset, jump.code, jump.code_bytes);
+		__atomic_store_n(place, word, __ATOMIC_RELEASE);
+	} else {
+		memcpy((void *)jump.address, jump.code, jump.code_bytes);
+	}
+	__builtin___clear_cache((char *)jump.address, (char *)jump.address + jump.code_bytes);
+}
+
+static bool write_jumps(const struct link_map *object, const struct patch_answer *answer,
+			const struct landing *landings)
+{
+	// After an attach, threads are using these functions, and only the command can stop them.
+	void (*write)(struct attach_jump) = agent.is_attached ? attach_defer_jump : write_jump;
+	bool can_write =
+		agent.is_attached || protect_entries(object, answer, PROT_READ | PROT_WRITE | PROT_EXEC);
+	for (size_t i = 0; can_write && i < answer->count; i++)
+		write(patch_make_jump(object->l_addr + answer->patches[i].address, landings[i].stub));
+	if (!agent.is_attached)
+		protect_entries(object, answer, PROT_READ | PROT_EXEC);
+	return can_write;
+}
+
 bool patch_apply(const struct link_map *object, const struct patch_answer *answer,
 		 struct patch_route (*route)(const struct patch *, const struct patched *, void *context),
 		 void *context)
@@ -103,15 +132,9 @@ bool patch_apply(const struct link_map *object, const struct patch_answer *answe
 		patch_write_stub(landing->stub, route(patch, &landing->patched, context), &landing->patched);
 	}
 	__builtin___clear_cache((char *)landings, (char *)landings + size);
-	if (ready && SYSTEM(mprotect, landings, size, PROT_READ | PROT_EXEC) == 0) {
-		ready = protect_entries(object, answer, PROT_READ | PROT_WRITE | PROT_EXEC);
-		for (size_t i = 0; ready && i < answer->count; i++)
-			patch_write_jump((uint8_t *)(object->l_addr + answer->patches[i].address),
-					 landings[i].stub);
-		protect_entries(object, answer, PROT_READ | PROT_EXEC);
-		if (ready)
-			return true;
-	}
+	if (ready && SYSTEM(mprotect, landings, size, PROT_READ | PROT_EXEC) == 0 &&
+	    write_jumps(object, answer, landings))
+		return true;
 	guest_unmap(landings, size);
 	return false;
 }

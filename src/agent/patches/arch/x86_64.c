@@ -37,19 +37,12 @@ void patch_write_stub(uint8_t stub[STUB_MAX_BYTES], struct patch_route route, co
 	memcpy(mempcpy(stub, jump, sizeof jump), words, sizeof words);
 }
 
-void patch_write_jump(uint8_t *entry, const uint8_t *stub)
+struct attach_jump patch_make_jump(uintptr_t entry, const uint8_t *stub)
 {
-	uint8_t jump[5] = { 0xe9 };
-	int32_t distance = (int32_t)((uintptr_t)stub - (uintptr_t)entry - sizeof jump);
-	memcpy(jump + 1, &distance, sizeof distance);
-	size_t offset = (uintptr_t)entry % sizeof(uint64_t);
-	if (offset + sizeof jump > sizeof(uint64_t)) {
-		memcpy(entry, jump, sizeof jump);
-		return;
-	}
-	uint64_t *place = (uint64_t *)(entry - offset), word = *place;
-	memcpy((uint8_t *)&word + offset, jump, sizeof jump);
-	__atomic_store_n(place, word, __ATOMIC_RELEASE);
+	struct attach_jump jump = { entry, { 0xe9 }, 5 };
+	int32_t distance = (int32_t)((uintptr_t)stub - entry - jump.code_bytes);
+	memcpy(jump.code + 1, &distance, sizeof distance);
+	return jump;
 }
 
 /// The locals of preserving_hook().

@@ -1,0 +1,14 @@
+/// The agent in a process that was already running. It is loaded once and stays; each `attach` starts a
+/// new recording, and between them the hooks pass calls on.
+#pragma once
+
+#include "agent/thread.h"
+#include "wire/attach.h"
+
+/// In place of the hooks' own starts, for each recording, inside the first thread's guard.
+void attach_start_hooks(struct thread *self);
+/// The function that an exported hook of this name has displaced, or NULL.
+void *attach_displaced(const char *name);
+/// Leaves a patch for the command to write.
+void attach_defer_jump(struct attach_jump jump);
+bool attach_has_jumps(void);

@@ -1,0 +1,166 @@
+/// `heaptally attach`: records a process that is already running.
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/units.h"
+#include "cli/command.h"
+#include "cli/recorder.h"
+#include "cli/summary.h"
+#include "launch/attach/inject.h"
+#include "launch/spawn.h"
+
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+
+struct attach_settings {
+	struct recorder_settings recorder;
+	uint64_t duration_ns;
+	bool despite_seccomp;
+};
+
+enum {
+	LOOK_PERIOD_MS = 50
+};
+
+static struct error *refuse_options(const struct invocation *call)
+{
+	static const char *const need_the_start[] = { "track", "wrap",   "wrap-prefix", "python-domains",
+						      "leaks", "access", "pages",       "runtimes" };
+	for (size_t i = 0; i < LENGTH(need_the_start); i++)
+		if (invocation_given(call, need_the_start[i]))
+			return error_new("--%s works only with `heaptally run`", need_the_start[i]);
+	return NULL;
+}
+
+/// From here on, they only end the recording.
+static int hold_ending_signals(void)
+{
+	sigset_t ending;
+	sigemptyset(&ending);
+	sigaddset(&ending, SIGINT);
+	sigaddset(&ending, SIGTERM);
+	sigaddset(&ending, SIGHUP);
+	sigprocmask(SIG_BLOCK, &ending, NULL);
+	return signalfd(-1, &ending, SFD_CLOEXEC);
+}
+
+static void wait_for_end(const struct invocation *call, int32_t pid, int signals,
+			 const struct recorder *recorder)
+{
+	const struct attach_settings *settings = call->settings;
+	bool is_timed = invocation_given(call, "for");
+	if (!settings->recorder.quiet)
+		terminal_say("recording process %d%s%s; Ctrl-C detaches", pid, is_timed ? " for " : "",
+			     is_timed ? format_duration(settings->duration_ns).text : "");
+	struct pollfd watched[] = { { signals, POLLIN }, { recorder->fd, POLLIN } };
+	uint64_t started_ns = clock_now_ns(), limit_ns = is_timed ? settings->duration_ns : UINT64_MAX;
+	struct proc_usage usage;
+	for (uint64_t passed_ns; (passed_ns = clock_now_ns() - started_ns) < limit_ns;) {
+		struct timespec nap =
+			clock_timespec(LESSER(limit_ns - passed_ns, LOOK_PERIOD_MS * NS_PER_MS));
+		if (ppoll(watched, LENGTH(watched), &nap, NULL) > 0 || !proc_read_usage(pid, &usage))
+			return;
+	}
+}
+
+static struct error *record(const struct invocation *call, struct target *target, struct venue *venue,
+			    const char *output)
+{
+	const struct attach_settings *settings = call->settings;
+	int32_t pid = target->request.pid;
+	SCOPED(fd) int signals = hold_ending_signals();
+	struct recorder recorder;
+	TRY(recorder_start(
+		&settings->recorder, venue,
+		(struct collector_options){ .output_path = output, .root_pid = pid, .is_attached = true },
+		&recorder));
+	venue_close_sockets(venue);
+
+	struct error *err = error_wrap(inject_agent(target, venue->address_text), "cannot attach to %d", pid);
+	if (!err)
+		wait_for_end(call, pid, signals, &recorder);
+	struct error *unsaved =
+		recorder_finish(&recorder, (struct owner_message){ EXIT_UNKNOWN, .discard = err });
+	venue_empty_rings(venue);
+	if (!err)
+		return unsaved;
+	error_free(unsaved);
+	return err;
+}
+
+static struct error *examine_and_record(const struct invocation *call, int32_t pid, struct venue *venue,
+					char **output)
+{
+	const struct attach_settings *settings = call->settings;
+	SCOPED(memory) char *agent_path = NULL;
+	TRY(spawn_find_agent(&agent_path));
+	SCOPED(target) struct target *target = NULL;
+	TRY(error_wrap(target_open(&(struct target_request){ pid, agent_path, &venue->address,
+							     settings->despite_seccomp },
+				   &target),
+		       "cannot attach to %d", pid));
+	char program[PATH_MAX] = "";
+	file_peek(program, sizeof program, "/proc/%d/comm", pid);
+	program[strcspn(program, "\n")] = '\0';
+	TRY(recorder_choose_output(&settings->recorder, program, pid, output));
+	return record(call, target, venue, *output);
+}
+
+static struct error *attach(struct invocation *call)
+{
+	const struct attach_settings *settings = call->settings;
+	uint64_t pid = 0;
+	SCOPED(error) struct error *unreadable = parse_count(call->operands[0], &pid);
+	if (unreadable || !pid || pid > INT32_MAX)
+		return error_new("'%s' is not a process id; pgrep finds one by name", call->operands[0]);
+	TRY(refuse_options(call));
+
+	SCOPED(venue) struct venue *venue = NULL;
+	TRY(venue_open(&venue));
+	SCOPED(memory) char *output = NULL;
+	struct error *err = examine_and_record(call, (int32_t)pid, venue, &output);
+	venue_remove(venue);
+
+	struct stat file;
+	if (err || settings->recorder.quiet || stat(output, &file) < 0 || !S_ISREG(file.st_mode))
+		return err;
+	return summary_print_file(output, stderr);
+}
+
+static const struct option_spec options[] = {
+	{ "for", 0, NULL, "detach after this long (default: at Ctrl-C, or when the process ends)",
+	  OPTION_DURATION, offsetof(struct attach_settings, duration_ns) },
+	{ "despite-seccomp", 0, NULL,
+	  "attach to a process under a seccomp filter, which must allow opening files and Unix sockets",
+	  OPTION_FLAG, offsetof(struct attach_settings, despite_seccomp) },
+	{ 0 },
+};
+
+static const struct option_group group = { .options = options };
+static const struct option_use groups[] = { { &group, 0 }, RECORDER_GROUPS(0), { 0 } };
+
+const struct command attach_command = {
+	.name = "attach",
+	.summary = "Record a process that is already running",
+	.operands = "PID",
+	.description =
+		"Loads the agent into the process, records its heap and that of the children that it starts "
+		"meanwhile, saves a profile, and prints a summary on standard error. The process runs on, "
+		"and can "
+		"be attached to again. Blocks that it allocated before are unknown.\n\n"
+		"It takes the permission to trace the process. What cannot work is refused before the "
+		"process "
+		"is touched.",
+	.examples = "heaptally attach --for 30s 4120\n"
+		    "heaptally attach --sample 512K -o server.tally $(pgrep -x server)\n",
+	.groups = groups,
+	.settings_size = sizeof(struct attach_settings),
+	.min_operands = 1,
+	.max_operands = 1,
+	.configurable = true,
+	.run = attach,
+};

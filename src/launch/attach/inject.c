@@ -1,0 +1,228 @@
+#include "launch/attach/inject.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "launch/attach/tracee.h"
+#include "wire/patch.h"
+
+#include <signal.h>
+#include <string.h>
+
+#define SEARCH_LIMIT_NS (10 * NS_PER_S)
+#define CALL_LIMIT_NS (20 * NS_PER_S)
+
+enum {
+	FRAME_BYTES = 16 << 10, ///< The most that we write below the stack pointer.
+	NEEDED_STACK_BYTES = 48 << 10, ///< With what dlopen() and the agent's start use.
+	PAUSE_US = 200,
+	ROUNDS_PER_REFRESH = 64,
+};
+
+static struct pid_list list_threads(int32_t pid)
+{
+	struct pid_list threads = { 0 };
+	SCOPED(memory) char *path = string_format("/proc/%d/task", pid);
+	SCOPED(dir) DIR *folder = opendir(path);
+	for (struct dirent *entry; folder && (entry = readdir(folder));)
+		if (entry->d_name[0] != '.')
+			array_add(&threads, (int32_t)strtol(entry->d_name, NULL, 10));
+	return threads;
+}
+
+/// A coroutine's stack, or one for signals, may be too small, and nothing tells where it ends.
+static bool has_roomy_stack(const struct target *target, struct position position)
+{
+	const struct proc_area *stack = area_at(&target->areas, position.sp);
+	if (stack && strcmp(stack->name, "[stack]") == 0) // It grows, though not for our own writes.
+		return position.sp - stack->start >= FRAME_BYTES;
+	return stack && position.sp - stack->start >= NEEDED_STACK_BYTES &&
+	       position.thread_pointer > position.sp && position.thread_pointer < stack->end;
+}
+
+/// Whether neither the allocator nor the loader makes such a call while it holds a lock.
+static bool is_harmless_call(struct position position)
+{
+	// Conditions, semaphores and joins wait in this way; locks in another.
+	if (position.system_call == SYS_futex)
+		return (position.second_argument & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET;
+	static const int64_t calls[] = { SYS_write, SYS_writev, SYS_sendto, SYS_recvfrom, SYS_pwrite64 };
+	for (size_t i = 0; i < LENGTH(calls); i++)
+		if (calls[i] == position.system_call)
+			return true;
+	return position.was_waiting && position.system_call != SYS_clone &&
+	       position.system_call != SYS_clone3;
+}
+
+static bool is_safe_point(const struct target *target, struct position position)
+{
+	static const char *const delicate[] = { "ld-",     "libjemalloc", "libtcmalloc", "libmimalloc",
+						"libasan", "libtsan",     "liblsan",     "[vdso]" };
+	static const char *const libc[] = { "libc.so", "libc-2.", "libpthread", "libdl" };
+	const struct proc_area *code = area_at(&target->areas, position.pc);
+	if (!code || !has_roomy_stack(target, position) ||
+	    strcmp(code->name, target->request.agent_path) == 0)
+		return false;
+	for (size_t i = 0; i < LENGTH(delicate); i++)
+		if (area_is_named(code, delicate[i]))
+			return false;
+	bool may_hold_lock = target->program_inode && code->inode == target->program_inode;
+	for (size_t i = 0; i < LENGTH(libc); i++)
+		may_hold_lock |= area_is_named(code, libc[i]);
+	return position.system_call >= 0 ? is_harmless_call(position) : !may_hold_lock;
+}
+
+static struct error *stop_at_safe_point(struct target *target, uint64_t deadline_ns, struct tracee *out)
+{
+	for (unsigned round = 1; clock_now_ns() < deadline_ns; round++) {
+		SCOPED(array) struct pid_list threads = list_threads(target->request.pid);
+		if (!threads.count || round % ROUNDS_PER_REFRESH == 0)
+			TRY(target_refresh(target));
+		ARRAY_EACH(tid, &threads) {
+			TRY(tracee_stop(*tid, deadline_ns + NS_PER_S, out));
+			if (out->tid && is_safe_point(target, registers_position(&out->registers)) &&
+			    !registers_are_in_handler(out->tid, target->memory, &out->registers,
+						      target->signal_return))
+				return NULL;
+			drop_tracee(out);
+		}
+		usleep(PAUSE_US);
+	}
+	return error_new(
+		"for %d s, none of its threads was outside the allocator and the C library, on a stack "
+		"with %d KiB to spare",
+		(int)(SEARCH_LIMIT_NS / NS_PER_S), NEEDED_STACK_BYTES >> 10);
+}
+
+static struct error *load_agent(struct target *target, struct tracee *tracee)
+{
+	SCOPED(memory) char *path = string_copy(target->request.agent_path);
+	TRY(tracee_call(tracee, target, target->dlopen, path, strlen(path) + 1, target->dlopen_flags,
+			clock_now_ns() + CALL_LIMIT_NS));
+	TRY(target_refresh(target));
+	return target->attach_function
+		       ? NULL
+		       : error_new("its loader could not load %s; a security policy may forbid it, or "
+				   "the process may be out of descriptors or memory",
+				   target->request.agent_path);
+}
+
+static struct error *call_agent(struct target *target, const char *address, struct attach_call *call)
+{
+	for (uint64_t deadline_ns = clock_now_ns() + SEARCH_LIMIT_NS; clock_now_ns() < deadline_ns;
+	     usleep(PAUSE_US)) {
+		SCOPED(tracee) struct tracee tracee = { 0 };
+		TRY(stop_at_safe_point(target, deadline_ns, &tracee));
+		// The memory that was opened is gone after an exec, and with it all that is known of the
+		// process.
+		if (!remote_read(target->memory, target->dlopen, &(char){ 0 }, 1))
+			return error_new("it has just started another program; try again");
+		if (!target->attach_function)
+			TRY(load_agent(target, &tracee));
+		*call = (struct attach_call){ 0 };
+		snprintf(call->address, sizeof call->address, "%s", address);
+		TRY(tracee_call(&tracee, target, target->attach_function, call, sizeof *call, 0,
+				clock_now_ns() + CALL_LIMIT_NS));
+		if (call->outcome != ATTACH_BUSY)
+			return NULL;
+	}
+	return error_new("one of its threads is still inside a hook of the last recording");
+}
+
+struct standstill {
+	struct tracee *items;
+	size_t count, capacity;
+};
+
+static void drop_standstill(struct standstill *standstill)
+{
+	ARRAY_EACH(tracee, standstill)
+		drop_tracee(tracee);
+	array_free(standstill);
+}
+
+static struct error *stop_all(int32_t pid, uint64_t deadline_ns, struct standstill *standstill)
+{
+	// Threads that still run may start others.
+	for (size_t known = SIZE_MAX; known != standstill->count;) {
+		known = standstill->count;
+		SCOPED(array) struct pid_list threads = list_threads(pid);
+		ARRAY_EACH(tid, &threads) {
+			bool is_stopped = false;
+			ARRAY_EACH(tracee, standstill)
+				is_stopped |= tracee->tid == *tid;
+			struct tracee tracee = { 0 };
+			if (!is_stopped)
+				TRY(tracee_stop(*tid, deadline_ns, &tracee));
+			if (tracee.tid)
+				array_add(standstill, tracee);
+		}
+	}
+	return NULL;
+}
+
+static bool any_inside(const struct standstill *standstill, const struct attach_jump *jumps, size_t count)
+{
+	ARRAY_EACH(tracee, standstill) {
+		uint64_t pc = registers_position(&tracee->registers).pc;
+		for (size_t i = 0; i < count; i++)
+			if (pc > jumps[i].address && pc < jumps[i].address + jumps[i].code_bytes)
+				return true;
+	}
+	return false;
+}
+
+static bool is_written(const struct target *target, const struct attach_jump *jump)
+{
+	uint8_t code[sizeof jump->code];
+	return jump->code_bytes > sizeof code ||
+	       (remote_read(target->memory, jump->address, code, jump->code_bytes) &&
+		memcmp(code, jump->code, jump->code_bytes) == 0);
+}
+
+static struct error *write_jumps(const struct target *target, const struct attach_call *call)
+{
+	struct attach_jump jumps[PATCH_MAX_COUNT];
+	size_t count = 0, given = LESSER(call->jump_count, LENGTH(jumps));
+	if (!remote_read(target->memory, call->jumps, jumps, given * sizeof *jumps))
+		return error_new("it has ended");
+	for (size_t i = 0; i < given; i++)
+		if (!is_written(target, &jumps[i]))
+			jumps[count++] = jumps[i];
+
+	for (uint64_t deadline_ns = clock_now_ns() + SEARCH_LIMIT_NS; count; usleep(PAUSE_US)) {
+		SCOPED(standstill) struct standstill standstill = { 0 };
+		TRY(stop_all(target->request.pid, clock_now_ns() + NS_PER_S, &standstill));
+		bool must_wait = any_inside(&standstill, jumps, count);
+		if (must_wait && clock_now_ns() > deadline_ns)
+			return error_new("its threads never leave the first instructions of its allocator");
+		for (; !must_wait && count; count--)
+			if (!remote_write(target->memory, jumps[count - 1].address, jumps[count - 1].code,
+					  jumps[count - 1].code_bytes))
+				return error_from_errno(errno, "cannot patch its allocator");
+	}
+	return NULL;
+}
+
+static struct error *inject(struct target *target, const char *address)
+{
+	struct attach_call call = { 0 };
+	TRY(call_agent(target, address, &call));
+	if (call.outcome == ATTACH_TAKEN)
+		return error_new("it is being recorded already");
+	if (call.outcome != ATTACH_RECORDING)
+		return error_new("it could not reach the collector; it may be out of descriptors or memory");
+	return write_jumps(target, &call);
+}
+
+struct error *inject_agent(struct target *target, const char *address)
+{
+	// A thread must not wait for us while we are suspended.
+	sigset_t held, old;
+	sigemptyset(&held);
+	sigaddset(&held, SIGCHLD);
+	sigaddset(&held, SIGTSTP);
+	sigprocmask(SIG_BLOCK, &held, &old);
+	struct error *err = inject(target, address);
+	sigprocmask(SIG_SETMASK, &old, NULL);
+	return err;
+}

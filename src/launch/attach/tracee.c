@@ -1,0 +1,176 @@
+#include "launch/attach/tracee.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+
+#include <signal.h>
+#include <string.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+
+enum {
+	RED_ZONE_BYTES = 128,
+	STOP_AT_SYSTEM_CALL = SIGTRAP | 0x80,
+};
+
+enum event {
+	EVENT_LATE,
+	EVENT_GONE,
+	EVENT_INTERRUPTED, ///< By us, or because its job has been stopped.
+	EVENT_SYSTEM_CALL,
+};
+
+/// Passes signals on, and resumes with `request` after each. The caller has SIGCHLD blocked.
+static enum event await_event(int32_t tid, enum __ptrace_request request, uint64_t deadline_ns)
+{
+	sigset_t child;
+	sigemptyset(&child);
+	sigaddset(&child, SIGCHLD);
+	for (;;) {
+		int status;
+		pid_t changed = waitpid(tid, &status, __WALL | WNOHANG);
+		if (changed == 0 && clock_now_ns() >= deadline_ns)
+			return EVENT_LATE;
+		if (changed == 0) {
+			sigtimedwait(&child, NULL, &(struct timespec){ .tv_nsec = NS_PER_MS });
+			continue;
+		}
+		if (changed < 0 || !WIFSTOPPED(status))
+			return EVENT_GONE;
+		if (status >> 16 == PTRACE_EVENT_STOP)
+			return EVENT_INTERRUPTED;
+		if (WSTOPSIG(status) == STOP_AT_SYSTEM_CALL)
+			return EVENT_SYSTEM_CALL;
+		if (request == PTRACE_CONT) // Any stop uses up a request to interrupt.
+			ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
+		ptrace(request, tid, NULL, WSTOPSIG(status));
+	}
+}
+
+/// These fail with EINTR after a mere stop, where others are made again.
+static bool is_cut_short_by_stops(int64_t system_call)
+{
+	static const int64_t calls[] = {
+#ifdef SYS_epoll_wait
+		SYS_epoll_wait,
+#endif
+#ifdef SYS_epoll_pwait2
+		SYS_epoll_pwait2,
+#endif
+		SYS_epoll_pwait,    SYS_rt_sigtimedwait, SYS_semop,    SYS_semtimedop, SYS_io_getevents,
+		SYS_io_uring_enter, SYS_accept,          SYS_accept4,  SYS_read,       SYS_readv,
+		SYS_recvfrom,       SYS_recvmsg,         SYS_recvmmsg, SYS_write,      SYS_writev,
+		SYS_sendto,         SYS_sendmsg,         SYS_sendmmsg,
+	};
+	for (size_t i = 0; i < LENGTH(calls); i++)
+		if (calls[i] == system_call)
+			return true;
+	return false;
+}
+
+static bool is_ending(int32_t tid)
+{
+	char status[1024];
+	return !file_peek(status, sizeof status, "/proc/%d/status", tid) || strstr(status, "\nState:\tZ") ||
+	       strstr(status, "\nState:\tX");
+}
+
+struct error *tracee_stop(int32_t tid, uint64_t deadline_ns, struct tracee *out)
+{
+	*out = (struct tracee){ 0 };
+	if (ptrace(PTRACE_SEIZE, tid, NULL, PTRACE_O_TRACESYSGOOD) < 0) {
+		// A thread that is ending refuses too.
+		int failure = errno;
+		return failure == ESRCH || is_ending(tid)
+			       ? NULL
+			       : error_from_errno(failure, "cannot trace its thread %d", tid);
+	}
+	ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
+	enum event event = await_event(tid, PTRACE_CONT, deadline_ns);
+	if (event == EVENT_LATE)
+		return error_new("its thread %d does not stop; it may be waiting for a disk", tid);
+	if (event == EVENT_GONE || !registers_read(tid, &out->registers))
+		return NULL;
+	out->tid = tid;
+	if (is_cut_short_by_stops(registers_position(&out->registers).system_call) &&
+	    registers_undo_interruption(&out->registers))
+		registers_write(tid, &out->registers);
+	return NULL;
+}
+
+void drop_tracee(struct tracee *tracee)
+{
+	if (tracee->tid)
+		ptrace(PTRACE_DETACH, tracee->tid, NULL, NULL);
+	array_free(&tracee->registers.extended);
+	tracee->tid = 0;
+}
+
+/// Runs the thread until it asks the kernel to return from the frame at `final_sp`.
+static enum event await_return(int32_t tid, uint64_t final_sp, uint64_t deadline_ns)
+{
+	for (;;) {
+		ptrace(PTRACE_SYSCALL, tid, NULL, NULL);
+		enum event event = await_event(tid, PTRACE_SYSCALL, deadline_ns);
+		struct registers now = { 0 };
+		if (event == EVENT_LATE || event == EVENT_GONE)
+			return event;
+		if (event == EVENT_SYSTEM_CALL && registers_read(tid, &now) &&
+		    registers_position(&now).system_call == SYS_rt_sigreturn &&
+		    registers_position(&now).sp == final_sp)
+			return event;
+	}
+}
+
+/// No handler may run in the middle of the call. A fault that is blocked would reset the handler.
+static uint64_t all_but_faults(uint64_t old_mask)
+{
+	static const int faults[] = { SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS };
+	uint64_t mask = UINT64_MAX;
+	for (size_t i = 0; i < LENGTH(faults); i++)
+		mask &= ~(UINT64_C(1) << (faults[i] - 1));
+	return mask | old_mask;
+}
+
+struct error *tracee_call(struct tracee *tracee, const struct target *target, uint64_t function, void *data,
+			  size_t size, uint64_t argument, uint64_t deadline_ns)
+{
+	const int32_t tid = tracee->tid;
+	struct registers *saved = &tracee->registers;
+	struct position position = registers_position(saved);
+	uint64_t data_at = (position.sp - RED_ZONE_BYTES - size) & -UINT64_C(16), mask = 0, final_sp = 0;
+	uint64_t errno_at = position.thread_pointer + (uint64_t)target->errno_offset;
+	int saved_errno = 0;
+	if ((saved->extended.count || registers_read_extended(tid, saved)) &&
+	    ptrace(PTRACE_GETSIGMASK, tid, sizeof mask, &mask) == 0 &&
+	    remote_read(target->memory, errno_at, &saved_errno, sizeof saved_errno) &&
+	    remote_write(target->memory, data_at, data, size))
+		final_sp = registers_prepare_call(tid, target->memory, saved, mask, data_at,
+						  target->signal_return, function,
+						  (uint64_t[]){ data_at, argument });
+	if (!final_sp)
+		return error_from_errno(errno, "cannot prepare its thread %d", tid);
+	ptrace(PTRACE_SETSIGMASK, tid, sizeof mask, &(uint64_t){ all_but_faults(mask) });
+
+	enum event event = await_return(tid, final_sp, deadline_ns);
+	if (event == EVENT_GONE)
+		return error_new("it has ended");
+	if (event == EVENT_LATE)
+		return error_new(
+			"its thread %d is waiting for a lock inside the loader or the allocator; it will go "
+			"on by itself once it gets it",
+			tid);
+	remote_read(target->memory, data_at, data, size);
+	remote_write(target->memory, errno_at, &saved_errno, sizeof saved_errno);
+
+	// Returning through the frame would forget how long a sleep has left. So the thread is led to a stop
+	// like its first, where the kernel restarts its call.
+	struct registers settled = registers_settled(saved);
+	registers_write(tid, &settled);
+	ptrace(PTRACE_SETSIGMASK, tid, sizeof mask, &mask);
+	ptrace(PTRACE_INTERRUPT, tid, NULL, NULL); // That stop comes before any signal.
+	ptrace(PTRACE_CONT, tid, NULL, NULL);
+	if (await_event(tid, PTRACE_CONT, UINT64_MAX) != EVENT_INTERRUPTED || !registers_write(tid, saved))
+		return error_new("it has ended");
+	return NULL;
+}

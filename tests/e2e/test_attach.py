@@ -1,0 +1,278 @@
+"""`heaptally attach`, on processes that the tests start."""
+import contextlib
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from harness import HEAPTALLY, MIB, Recording, need
+
+STATIC_JEMALLOC = ["-l:libjemalloc_pic.a", "-lm"]
+ROUNDS = [5, pytest.param(200, marks=pytest.mark.slow)]
+THREADED_PYTHON = """
+import json, signal, threading
+done = []
+signal.signal(signal.SIGTERM, lambda *_: done.append(True))
+def work():
+    while not done:
+        data = [{"n": n, "text": "x" * 900} for n in range(200)]
+        assert json.loads(json.dumps(data)) == data
+def supervise():
+    while not done:
+        thread = threading.Thread(target=lambda: bytes(10000))
+        thread.start()
+        thread.join()
+threads = [threading.Thread(target=job) for job in (work, work, work, supervise)]
+[thread.start() for thread in threads]
+print(0, flush=True)
+while not done:
+    threads[0].join(0.05)
+"""
+
+
+@contextlib.contextmanager
+def running(lab, *command, **options):
+    with lab.start(*command, **options) as process:
+        assert process.stdout.readline() == "0\n"
+        yield process
+
+
+def tell(server, *commands):
+    for command in commands:
+        server.stdin.write(command + "\n")
+        server.stdin.flush()
+        answer = int(server.stdout.readline())
+    return answer
+
+
+def assert_ends_well(server):
+    server.stdin.close()
+    assert server.wait() == 0
+
+
+@contextlib.contextmanager
+def attached(lab, pid, *options):
+    """Yields the recording, which can be read after the block."""
+    path = lab.path / "attached.tally"
+    with lab.start(HEAPTALLY, "attach", "-o", path, *options, pid) as command:
+        assert "Ctrl-C detaches" in (line := command.stderr.readline()), line
+        recording = Recording(lab, path)
+        yield recording
+        command.send_signal(signal.SIGINT)
+        recording.stderr = command.stderr.read()
+        assert command.wait() == 0, recording.stderr
+
+
+def refusal(lab, pid, *options):
+    maps = Path(f"/proc/{pid}/maps")
+    before = maps.exists() and "heaptally" in maps.read_text()
+    error = lab.heaptally("attach", "--for", "0", *options, pid, status=2).stderr
+    assert before == (maps.exists() and "heaptally" in maps.read_text())
+    assert not list(lab.path.glob(f"*.{pid}.tally"))
+    return error
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 30
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def survive(lab, pid, rounds):
+    """Gives the calls of each round."""
+    calls = []
+    for index in range(rounds):
+        options = ["--sample", "4K"] * (index % 3 == 1)
+        lab.heaptally("attach", "-q", "--for", "20ms", "-o", "round.tally", *options, pid)
+        report = Recording(lab, lab.path / "round.tally").report
+        assert report["complete"]
+        assert {note["kind"] for note in report["not_seen"]} <= {"attached", "names", "waited"}
+        calls.append(report["heap"]["calls"])
+    return calls
+
+
+@pytest.mark.parametrize("flags", [
+    [], ["-fno-plt", "-Wl,-z,now"], ["-no-pie", "-fno-pie"], ["-ljemalloc"], STATIC_JEMALLOC,
+    [*STATIC_JEMALLOC, "-Wl,--exclude-libs,ALL"],
+], ids=["plain", "no_plt", "non_pie", "jemalloc", "own_jemalloc", "hidden_jemalloc"])
+def test_each_attach_counts_exactly_what_happened_during_it(lab, flags):
+    with running(lab, lab.build("attach/server.c", *flags)) as server:
+        for puts, commands in ((3, ["drop"]), (5, [])):
+            tell(server, "put")
+            with attached(lab, server.pid) as recording:
+                tell(server, "get", *["put"] * puts, *commands)
+            assert recording.total("main", "handle_get") == 5000
+            assert recording.total("main", "handle_put", metric="calls") == 2 * puts
+            assert recording.report["heap"]["unfreed"] == 700 * puts
+            assert recording.report["complete"]
+            assert [note["kind"] for note in recording.report["not_seen"]] == ["attached"]
+            assert "before the attach are unknown" in " ".join(recording.stderr.split())
+        assert_ends_well(server)
+
+
+def test_a_sampled_attach_leaves_nothing_behind_for_an_exact_one(lab):
+    with running(lab, lab.build("attach/server.c")) as server:
+        with attached(lab, server.pid, "--sample", "100M"):
+            tell(server, "put")
+        with attached(lab, server.pid) as recording:
+            tell(server, "put", "get")
+        assert (recording.report["heap"]["calls"], recording.report["heap"]["unfreed"]) == (3, 700)
+
+
+def test_children_and_libraries_that_come_later_are_recorded(lab):
+    lab.build("plugin.c", "-shared", "-fPIC", output="plugin.so",
+              source="#include <stdlib.h>\nvoid *volatile kept;\nvoid in_plugin(void) { kept = malloc(77); }")
+    with running(lab, lab.build("attach/server.c")) as server:
+        for _ in range(2):
+            with attached(lab, server.pid) as recording:
+                tell(server, "fork", "plugin", "plugin")
+            assert recording.total("in_child") == 11
+            assert recording.total("main", "in_plugin") == 2 * 77
+            assert [process["command"] for process in recording.report["processes"]][1:] == ["true"]
+            tell(server, "fork", "plugin")
+        assert_ends_well(server)
+
+
+def test_a_child_forked_between_recordings_can_be_attached_to(lab):
+    with running(lab, lab.build("attach/server.c")) as server:
+        with attached(lab, server.pid):
+            tell(server, "put")
+        with attached(lab, tell(server, "succeed")) as recording:
+            tell(server, "put")
+        assert recording.total("handle_put", metric="unfreed") == 700
+        assert_ends_well(server)
+
+
+def test_the_recording_ends_with_the_process(lab):
+    with running(lab, lab.build("attach/server.c")) as server:
+        with lab.start(HEAPTALLY, "attach", server.pid) as command:
+            command.stderr.readline()
+            tell(server, "put")
+            assert_ends_well(server)
+            assert command.wait() == 0
+    recording = Recording(lab, lab.path / f"server.{server.pid}.tally")
+    assert (recording.report["exit"], recording.total("handle_put")) == (0, 1000)
+
+
+def test_a_sleep_is_not_cut_short(lab):
+    program = lab.build(source="""#include <stdio.h>\n#include <unistd.h>
+        int main(void) { puts("0"); fflush(stdout); return usleep(900000) != 0; }""")
+    with running(lab, program) as sleeper:
+        lab.heaptally("attach", "-q", "--for", "0", sleeper.pid)
+        assert sleeper.wait() == 0
+
+
+def test_a_thread_finds_its_way_back_if_the_command_is_killed(lab):
+    # The main thread is borrowed while another holds the loader's lock, so the call cannot end.
+    lab.build("slow.c", "-shared", "-fPIC", output="slow.so", source="""#include <unistd.h>
+        __attribute__((constructor)) static void hold(void) { char byte; write(1, "0\\n", 2); read(0, &byte, 1); }""")
+    program = lab.build(source="""#include <dlfcn.h>\n#include <pthread.h>\n#include <signal.h>
+        static void *load(void *unused) { return dlopen("./slow.so", RTLD_NOW); }
+        int main(void) {
+            pthread_t thread; void *library = 0; sigset_t mask;
+            pthread_create(&thread, 0, load, 0);
+            int failure = pthread_join(thread, &library);
+            sigprocmask(SIG_BLOCK, 0, &mask);
+            return failure || !library || sigismember(&mask, SIGTERM);
+        }""")
+    with running(lab, program) as process:
+        status = Path(f"/proc/{process.pid}/status")
+        wait_until(lambda: "State:\tS" in status.read_text())
+        with lab.start(HEAPTALLY, "attach", process.pid) as command:
+            wait_until(lambda: "SigBlk:\tffff" in status.read_text())
+            command.kill()
+            command.wait()
+        assert_ends_well(process)
+
+
+@pytest.mark.parametrize("rounds", ROUNDS)
+@pytest.mark.parametrize("arguments, flags", [(["1"], []), (["3", "storm"], []), (["2"], ["-ljemalloc"])],
+                         ids=["alone", "threads_and_signals", "jemalloc"])
+def test_a_malloc_loop_survives(lab, rounds, arguments, flags):
+    with running(lab, lab.build("attach/churn.c", *flags), *arguments) as process:
+        assert any(survive(lab, process.pid, rounds))
+        assert Path(f"/proc/{process.pid}/maps").read_text().count("memfd:heaptally") <= 4
+        assert int(Path(f"/proc/{process.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") < 32 * MIB
+        process.terminate()
+        assert process.wait() == 0
+
+
+@pytest.mark.parametrize("rounds", ROUNDS)
+def test_threaded_python_survives(lab, rounds):
+    with running(lab, sys.executable, "-c", THREADED_PYTHON) as process:
+        assert any(survive(lab, process.pid, rounds))
+        process.terminate()
+        assert (process.wait(), process.stderr.read()) == (0, "")
+
+
+@pytest.mark.parametrize("rounds", ROUNDS)
+def test_redis_survives_under_load(lab, rounds):
+    need("redis-server", "redis-benchmark", "redis-cli")
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    with lab.start("redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "") as server:
+        assert any("Ready to accept" in line for line in server.stdout)
+        with lab.start("redis-benchmark", "-p", port, "-l", "-c", "8", "-r", "1000", "-t", "set,get",
+                       stdout=subprocess.DEVNULL) as load:
+            assert any(survive(lab, server.pid, rounds))
+            assert load.poll() is None
+        assert lab.run("redis-cli", "-p", port, "ping").stdout == "PONG\n"
+        server.terminate()
+        assert server.wait() == 0
+
+
+def test_refuses_a_stopped_job_and_leaves_it_stopped(lab):
+    with running(lab, lab.build("attach/server.c")) as server:
+        server.send_signal(signal.SIGSTOP)
+        os.waitpid(server.pid, os.WUNTRACED)
+        assert "it is stopped" in refusal(lab, server.pid)
+        assert "State:\tT" in Path(f"/proc/{server.pid}/status").read_text()
+
+
+def test_refuses_a_static_program(lab):
+    with running(lab, lab.build("attach/churn.c", "-static"), "1") as process:
+        assert "statically linked" in refusal(lab, process.pid)
+
+
+def test_refuses_a_process_that_is_being_recorded(lab):
+    program = lab.build("attach/server.c")
+    with running(lab, program) as server, attached(lab, server.pid):
+        assert "being recorded already" in refusal(lab, server.pid)
+    with running(lab, HEAPTALLY, "run", "-q", "-o", "run.tally", "--", program) as server:
+        assert "being recorded already" in refusal(lab, tell(server, "succeed"))
+        assert_ends_well(server)
+
+
+def test_refuses_a_process_under_its_own_seccomp_filter_unless_told(lab):
+    program = lab.build(source="""#include <linux/filter.h>\n#include <linux/seccomp.h>\n#include <stdio.h>
+        #include <sys/prctl.h>
+        int main(void) {
+            struct sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+            prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+            prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ 1, &allow });
+            puts("0"); fflush(stdout); return getchar() != EOF;
+        }""")
+    with running(lab, program) as process:
+        assert "seccomp filter" in refusal(lab, process.pid)
+        lab.heaptally("attach", "--for", "0", "--despite-seccomp", process.pid)
+        assert_ends_well(process)
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root, for chroot")
+def test_refuses_a_process_that_cannot_see_the_agent(lab):
+    program = lab.build(source="""#include <stdio.h>\n#include <unistd.h>
+        int main(void) { puts(chroot(".") ? "no" : "0"); fflush(stdout); return getchar() != EOF; }""")
+    with running(lab, program) as process:
+        assert "its own view of the files" in refusal(lab, process.pid)
+
+
+def test_refuses_what_is_no_process_or_needs_the_start(lab):
+    assert "no such process" in refusal(lab, 2**31 - 1)
+    assert "not a process id" in refusal(lab, "redis")
+    assert "only with `heaptally run`" in refusal(lab, 2**31 - 1, "--wrap", "malloc:get")
