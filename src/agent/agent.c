@@ -6,6 +6,7 @@
 #include "agent/channel.h"
 #include "agent/choice.h"
 #include "agent/hooks/hooks.h"
+#include "agent/leaks/leaks.h"
 #include "agent/modules.h"
 #include "agent/real.h"
 #include "agent/release.h"
@@ -202,6 +203,7 @@ void agent_announce(struct thread *self)
 		trackers_start(self);
 	}
 	release_start();
+	leaks_start();
 	agent.solo = &agent.control->solo;
 	scopes_start_image(self);
 	agent.is_left_out = !choice_includes_process();

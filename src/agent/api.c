@@ -1,6 +1,7 @@
 #include "agent/api.h"
 
 #include "agent/choice.h"
+#include "agent/leaks/leaks.h"
 #include "agent/real.h"
 #include "agent/resources/resource.h"
 #include "agent/writer.h"
@@ -22,6 +23,8 @@ static bool tell_moment(enum moment_reason reason, const char *name)
 	if (length)
 		memcpy(record->name, name, length);
 	writer_end(self, RECORD_MOMENT, sizeof *record + length);
+	if (reason == MOMENT_REASON_SNAPSHOT || reason == MOMENT_REASON_SIGNAL)
+		leaks_scan(self, false);
 	if (reason == MOMENT_REASON_SNAPSHOT)
 		writer_sync(self, SYNC_SNAPSHOT);
 	thread_leave(self);

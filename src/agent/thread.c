@@ -37,6 +37,11 @@ static bool is_in_hook(const struct thread *self)
 	return self->guard > MAX_GENERATION;
 }
 
+bool thread_is_in_hook(void)
+{
+	return is_in_hook(thread_current);
+}
+
 void thread_forget_stacks(struct thread *self)
 {
 	self->code_version = agent.code_version & ~CODE_HAS_SCRIPTS;

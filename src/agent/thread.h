@@ -72,6 +72,8 @@ static INLINE void thread_leave(struct thread *self)
 		self->guard = self->generation;
 }
 
+/// Whether the calling thread is inside its guard, as a signal handler may find it.
+bool thread_is_in_hook(void);
 /// Forgets the previous stack and the meaning of every slot.
 void thread_forget_stacks(struct thread *self);
 /// Once the recording has stopped and the generation is 0: cuts all threads off from their rings. False if

@@ -126,8 +126,7 @@ static int take_entry(void *argument, const char *section, const char *key, cons
 	return !scan->error;
 }
 
-/// Gives terminated UTF-8, or NULL if the bytes are not text.
-static char *decode(const char *bytes, size_t size)
+char *ini_decode(const char *bytes, size_t size)
 {
 	if (size < 2 || (memcmp(bytes, "\xff\xfe", 2) != 0 && memcmp(bytes, "\xfe\xff", 2) != 0))
 		return memchr(bytes, '\0', size) ? NULL : string_copy_n(bytes, size);
@@ -145,7 +144,7 @@ static char *decode(const char *bytes, size_t size)
 
 struct error *ini_scan(const char *bytes, size_t size, const char *origin, ini_visitor *visit, void *context)
 {
-	SCOPED(memory) char *text = decode(bytes, size);
+	SCOPED(memory) char *text = ini_decode(bytes, size);
 	if (!text)
 		return error_new("%s is not a text file", origin);
 	struct scan scan = { .rest = text + (starts_with(text, UTF8_MARK) ? strlen(UTF8_MARK) : 0),

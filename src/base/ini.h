@@ -29,5 +29,8 @@ MUST_USE struct error *ini_load(const char *path, ini_visitor *visit, void *cont
 MUST_USE struct error *ini_scan(const char *bytes, size_t size, const char *origin, ini_visitor *visit,
 				void *context);
 
+/// The bytes of any text file as terminated UTF-8, or NULL if they are not text. The caller frees it.
+char *ini_decode(const char *bytes, size_t size);
+
 /// Ignores case, and takes '-', '_' and ' ' as the same.
 bool ini_name_is(const char *name, const char *wanted);

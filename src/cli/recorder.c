@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "cli/pages.h"
 #include "cli/runtime_options.h"
+#include "cli/suppression_files.h"
 #include "cli/tracking.h"
 
 #include <errno.h>
@@ -33,6 +34,10 @@ static const struct option_spec options[] = {
 	  OPTION_LIST, FIELD(recording.wraps.functions) },
 	{ "wrap-prefix", 0, "PREFIX", "wrap PREFIXmalloc, PREFIXfree and the rest of that family",
 	  OPTION_LIST, FIELD(recording.wraps.prefixes) },
+	{ "leaks", 0, NULL,
+	  "at each process's end and at snapshots, find the blocks that no pointer leads to", OPTION_FLAG,
+	  FIELD(recording.leaks) },
+	SUPPRESSION_OPTIONS(FIELD(suppressions)),
 	{ "sample", 0, "BYTES",
 	  "record one block per so many bytes on average, at almost no cost, and give estimates; 512K suits "
 	  "most programs",
@@ -120,12 +125,14 @@ static void step_aside(const struct venue *venue, int owner_fd, bool shows_progr
 
 struct namer {
 	struct naming *naming;
+	struct profile *rules; ///< Holds the suppressions, which every saved profile gets.
 	bool shows_progress;
 };
 
 static void name_frames(struct profile *profile, bool is_final, void *context)
 {
 	const struct namer *namer = context;
+	suppressions_copy(namer->rules, profile);
 	naming_resolve(namer->naming, profile, is_final && namer->shows_progress);
 }
 
@@ -138,9 +145,9 @@ static void answer(int fd, const struct error *err)
 
 /// Ends without freeing: for a large recording that would keep the user waiting.
 static _Noreturn void become_collector(const struct recorder_settings *settings, const struct venue *venue,
-				       struct collector_options plan)
+				       struct collector_options plan, struct profile *rules)
 {
-	struct namer namer = { .shows_progress = !settings->quiet && isatty(STDERR_FILENO) };
+	struct namer namer = { .rules = rules, .shows_progress = !settings->quiet && isatty(STDERR_FILENO) };
 	step_aside(venue, plan.owner_fd, namer.shows_progress);
 	plan.name_frames = name_frames;
 	plan.context = &namer;
@@ -168,6 +175,8 @@ struct error *recorder_start(const struct recorder_settings *settings, const str
 			     struct collector_options plan, struct recorder *out)
 {
 	TRY(recording_options_check(&settings->recording));
+	SCOPED(profile) struct profile *rules = profile_new();
+	TRY(suppression_files_load(&settings->suppressions, rules));
 	int ends[2];
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
 		return error_from_errno(errno, "cannot make a socket");
@@ -180,7 +189,7 @@ struct error *recorder_start(const struct recorder_settings *settings, const str
 
 	pid_t pid = fork();
 	if (pid == 0)
-		become_collector(settings, venue, plan);
+		become_collector(settings, venue, plan, rules);
 	int failure = errno;
 	close(ends[1]);
 	if (pid < 0)

@@ -4,6 +4,7 @@
 #include "cli/naming.h"
 #include "cli/steering.h"
 #include "collect/collector.h"
+#include "query/stacks.h"
 
 /// The defaults are all zeroes.
 struct recorder_settings {
@@ -12,6 +13,7 @@ struct recorder_settings {
 	bool pages, keep_aslr; ///< Only `run` has these options; see pages.h.
 	struct recording_options recording;
 	struct naming_settings naming;
+	struct suppression_options suppressions;
 };
 
 extern const struct option_group recorder_options;

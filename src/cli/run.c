@@ -7,6 +7,7 @@
 #include "cli/recorder.h"
 #include "cli/summary.h"
 #include "launch/spawn.h"
+#include "query/leaks.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -100,13 +101,15 @@ static struct error *record_and_summarise(struct invocation *call, char **output
 
 static struct error *run(struct invocation *call)
 {
-	const struct run_settings *settings = call->settings;
+	struct run_settings *settings = call->settings;
 	reserve_standard_descriptors();
 	TRY(pages_check(call, &settings->recorder));
 	const struct selectors everything = { 0 };
 	SCOPED(budgets) struct budgets budgets = { 0 };
 	SCOPED(memory) char *output = NULL;
 	TRY(budgets_prepare(&settings->budgets, &everything, settings->recorder.output, &budgets));
+	ARRAY_EACH(allowance, &budgets.allowances)
+		settings->recorder.recording.leaks |= allowance->metric == &metric_lost;
 	TRY(record_and_summarise(call, &output));
 	if (!budgets.allowances.count)
 		return NULL;

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/terminal.h"
+#include "cli/suppression_files.h"
 #include "profile/store.h"
 
 #include <errno.h>
@@ -17,9 +18,10 @@
 static const char *const frame_choices[] = { "mixed", "native", "script", "all", NULL };
 
 static const struct option_spec options[] = {
-	SELECTOR("metric", "NAME", OPTION_TEXT, selection.metric,
-		 "peak, live, unfreed, calls, bytes or temporary (default: peak, or live if a moment is "
-		 "given)"),
+	SELECTOR(
+		"metric", "NAME", OPTION_TEXT, selection.metric,
+		"peak, live, unfreed, lost, calls, bytes or temporary (default: peak, or live if a moment is "
+		"given)"),
 	SELECTOR("resource", "NAME", OPTION_TEXT, selection.resource, "what to look at (default: memory)"),
 	SELECTOR("at", "MOMENT", OPTION_TEXT, selection.at,
 		 "what was live at peak, end, a time such as 2.5s, or a mark; NAME#2 is a mark's second use"),
@@ -43,6 +45,7 @@ static const struct option_spec options[] = {
 	  .choices = frame_choices },
 	SELECTOR("fold-imports", NULL, OPTION_FLAG, stacks.fold_imports,
 		 "charge all that loading a module or package allocates to the line that asked for it"),
+	SUPPRESSION_OPTIONS(offsetof(struct selectors, stacks.suppressions)),
 	{ 0 },
 };
 
@@ -89,10 +92,12 @@ struct error *analysis_open(const char *operand, unsigned parts, const struct st
 	if (!operand)
 		terminal_say("reading %s, the newest profile here", path);
 
-	struct profile *profile = NULL;
+	SCOPED(profile) struct profile *profile = NULL;
 	TRY(profile_load(path, parts, &profile));
 	if (profile->damage)
 		terminal_say("%s: %s; showing what is whole", path, profile->damage);
-	*out = analysis_new(profile, stack_options);
+	if (stack_options)
+		TRY(suppression_files_load(&stack_options->suppressions, profile));
+	*out = analysis_new(TAKE(profile), stack_options);
 	return NULL;
 }

@@ -6,6 +6,7 @@
 #include "collect/budget.h"
 #include "collect/chores.h"
 #include "collect/door.h"
+#include "collect/leaks/checks.h"
 #include "collect/patches/desk.h"
 #include "collect/reader.h"
 #include "collect/resident/watch.h"
@@ -37,6 +38,8 @@ struct error *recording_options_check(const struct recording_options *options)
 {
 	if (options->sample_bytes > GIB)
 		return error_new("--sample: the distance between samples can be at most 1 GiB");
+	if (options->leaks && options->sample_bytes)
+		return error_new("--leaks has to know every block, so it cannot go with --sample");
 	if (options->max_stacks &&
 	    (options->max_stacks < MIN_MAX_STACKS || options->max_stacks > MAX_MAX_STACKS))
 		return error_new("--max-stacks must be from %d to %d", MIN_MAX_STACKS, MAX_MAX_STACKS);
@@ -98,6 +101,7 @@ static struct error *open_control(struct collector *collector)
 	struct wire_settings *settings = &collector->settings;
 	*settings = (struct wire_settings){ .sample_bytes = options->sample_bytes,
 					    .sample_seed = options->seed,
+					    .leaks = options->leaks,
 					    .runtimes_off = options->runtimes_off,
 					    .trackers = options->tracking.trackers,
 					    .ignores_heap = options->tracking.ignores_heap,
@@ -183,6 +187,7 @@ struct error *collector_new(const struct venue *venue, const struct collector_op
 
 static void stop_workers(struct collector *collector)
 {
+	leak_checks_finish(collector);
 	worker_free(TAKE(collector->monitor));
 	worker_free(TAKE(collector->scribe));
 	job_queue_run(&collector->inbox);

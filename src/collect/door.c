@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/message.h"
+#include "collect/leaks/checks.h"
 #include "collect/patches/desk.h"
 #include "collect/state.h"
 
@@ -43,7 +44,8 @@ static bool answer(struct door *door, int fd)
 	} message;
 	struct ucred peer;
 	socklen_t size = sizeof peer;
-	ssize_t got = recv(fd, &message, sizeof message, 0);
+	SCOPED(fd) int lent = -1;
+	ssize_t got = message_receive(fd, &message, sizeof message, &lent);
 	if (got < 0 && errno == EAGAIN)
 		return false;
 	if (got == sizeof message.request) {
@@ -57,8 +59,13 @@ static bool answer(struct door *door, int fd)
 		return true;
 	}
 	if (got == sizeof hello && hello.version == WIRE_VERSION &&
-	    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && is_trusted(venue, &peer, &hello))
-		message_send(fd, &(struct welcome){ peer.pid }, sizeof(struct welcome), venue->memory_fd);
+	    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && is_trusted(venue, &peer, &hello)) {
+		if (lent >= 0)
+			leak_checks_borrow(door->collector, peer.pid, take_fd(&lent));
+		else
+			message_send(fd, &(struct welcome){ peer.pid }, sizeof(struct welcome),
+				     venue->memory_fd);
+	}
 	close(fd);
 	return true;
 }

@@ -38,6 +38,7 @@ struct image {
 	uint64_t born_us; ///< Older blocks in its tables were inherited, and count in the parent.
 	bool left; ///< It has announced its exit or an exec; see image_leave().
 	bool ended; ///< Another image has replaced it, or the process is dead.
+	uint64_t scanned_time; ///< Of its last scan for leaks; UINT64_MAX for the one at its end.
 	uint32_t last_slot;
 	uint32_t number;
 	uint32_t log_row; ///< In the log's processes; 0 until it has an event there.

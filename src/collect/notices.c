@@ -4,6 +4,7 @@
 #include "base/quote.h"
 #include "collect/blind_spots.h"
 #include "collect/contexts.h"
+#include "collect/leaks/checks.h"
 #include "collect/mappings.h"
 #include "collect/resident/watch.h"
 #include "collect/resources.h"
@@ -204,6 +205,11 @@ static void read_sync(const struct notice *notice)
 	}
 }
 
+static void read_scan(const struct notice *notice)
+{
+	leak_checks_request(notice->collector, notice->reader, notice->body);
+}
+
 static const struct {
 	void (*read)(const struct notice *notice);
 	size_t min_bytes;
@@ -225,6 +231,7 @@ static const struct {
 	[RECORD_DEEP_STACK] = { read_deep_stack, sizeof(struct deep_stack_record) },
 	[RECORD_STACK_USE] = { read_stack_use, sizeof(struct stack_use_record) },
 	[RECORD_GLOBALS] = { read_globals, sizeof(struct globals_record) },
+	[RECORD_SCAN] = { read_scan, sizeof(struct scan_record) },
 	[RECORD_SYNC] = { read_sync, sizeof(struct sync_record) },
 	[RECORD_MOMENT] = { read_moment, sizeof(struct moment_record) },
 	[RECORD_CONTEXT] = { read_context, sizeof(struct context_record) },

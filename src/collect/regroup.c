@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "collect/heap_copy.h"
+#include "collect/leaks/checks.h"
 #include "collect/reader.h"
 #include "collect/resident/archive.h"
 #include "collect/resident/watch.h"
@@ -123,6 +124,7 @@ void regroup_sites(struct collector *collector, site_mover *move, void *context)
 	SCOPED(memory) uint32_t *new_sites = move_accounts(books, move, context);
 	deaths_absorb(&books->deaths, &books->log, &books->calendar, books->site_count, new_sites);
 	move_resizes(books, new_sites);
+	leak_checks_renumber(collector, new_sites);
 	heap_copies_renumber(collector, new_sites);
 	tracing_renumber_sites(collector, new_sites);
 	archive_renumber_sites(watch_archive(collector->watch), new_sites);

@@ -46,6 +46,7 @@ struct collector {
 	struct books *books;
 	struct family family;
 	struct code_map code_map;
+	struct leak_checks *leak_checks; ///< NULL until the first scan.
 	text_id entry_names[ENTRY_COUNT];
 	struct map context_index; ///< From the hash of a context's parent and name.
 	struct moments moments;

@@ -1,6 +1,7 @@
 #include "collect/statement.h"
 
 #include "base/memory.h"
+#include "collect/leaks/checks.h"
 #include "collect/leftovers.h"
 #include "collect/reader.h"
 #include "collect/resident/archive.h"
@@ -188,6 +189,7 @@ struct profile *statement_draw(struct collector *collector, bool is_final)
 	draw_cells(books, deaths, profile);
 	deep_stacks_draw(&collector->deep_stacks, profile);
 	tracing_draw(collector, profile);
+	leak_checks_draw(collector, profile);
 	deaths_free(&copy);
 	return profile;
 }

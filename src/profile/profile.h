@@ -11,6 +11,7 @@
 #include "profile/code.h"
 #include "profile/history.h"
 #include "profile/layout.h"
+#include "profile/leaks.h"
 #include "profile/leftovers.h"
 #include "profile/residence.h"
 
@@ -166,6 +167,10 @@ struct profile {
 	ARRAY(struct cell) cells;
 	ARRAY(struct shape) shapes;
 	ARRAY(struct resize) resizes;
+	struct leak_check leak_check;
+	ARRAY(struct holder) holders;
+	ARRAY(struct reach) reaches;
+	ARRAY(struct suppression) suppressions;
 	ARRAY(struct leftover) leftovers;
 	ARRAY(struct ledger) ledgers;
 	ARRAY(struct footprint) footprints;

@@ -310,6 +310,41 @@ static const struct column page_span_columns[] = {
 	{ 0 },
 };
 
+static const struct column leak_check_columns[] = {
+	COLUMN(leak_check, wanted),
+	COLUMN(leak_check, without_defaults),
+	COLUMN(leak_check, end_scan_count),
+	COLUMN(leak_check, scanned_bytes),
+	COLUMN(leak_check, scan_ns),
+	{ 0 },
+};
+
+static const struct column holder_columns[] = {
+	COLUMN(holder, kind, .limit = HOLDER_KIND_COUNT),
+	COLUMN(holder, module, .refers = "modules"),
+	COLUMN(holder, address, .coding = CODING_DELTA),
+	TEXT_COLUMN(holder, name),
+	{ 0 },
+};
+
+static const struct column reach_columns[] = {
+	COLUMN(reach, site, .coding = CODING_DELTA, .refers = "sites"),
+	COLUMN(reach, leak_class, .limit = LEAK_CLASS_COUNT),
+	COLUMN(reach, at_end),
+	COLUMN(reach, holder, .coding = CODING_DELTA, .refers = "holders"),
+	COLUMN(reach, leader_site, .refers = "sites"),
+	COLUMN(reach, time),
+	AMOUNT_COLUMNS(reach, amount),
+	{ 0 },
+};
+
+static const struct column suppression_columns[] = {
+	TEXT_COLUMN(suppression, name),
+	TEXT_COLUMN(suppression, frames),
+	COLUMN(suppression, classes),
+	{ 0 },
+};
+
 #define TABLE(field, type, ...) \
 	{ #field, offsetof(struct profile, field), sizeof(struct type), .columns = type##_columns, __VA_ARGS__ }
 
@@ -340,6 +375,10 @@ const struct table profile_tables[] = {
 	TABLE(page_surveys, page_survey, .part = PART_CORE),
 	TABLE(page_areas, page_area, .part = PART_CORE),
 	TABLE(page_spans, page_span, .part = PART_CORE),
+	TABLE(leak_check, leak_check, .part = PART_CORE, .single = true),
+	TABLE(suppressions, suppression, .part = PART_NAMES),
+	TABLE(holders, holder, .part = PART_NAMES, .has_blank = true),
+	TABLE(reaches, reach, .part = PART_CORE),
 	TABLE(cells, cell, .part = PART_CELLS),
 	TABLE(shapes, shape, .part = PART_SHAPES),
 	TABLE(resizes, resize, .part = PART_SHAPES),

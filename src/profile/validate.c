@@ -72,6 +72,7 @@ void profile_validate(struct profile *profile)
 
 	KEEP_SORTED(profile, samples, time)
 	KEEP_SORTED(profile, cells, site)
+	KEEP_SORTED(profile, reaches, site)
 	KEEP_SORTED(profile, shapes, site)
 	KEEP_SORTED(profile, footprints, site)
 	if (profile->damage)

@@ -1,6 +1,7 @@
 #include "query/analysis.h"
 
 #include "base/memory.h"
+#include "query/suppressions.h"
 
 static uint32_t *index_cells(const struct profile *profile)
 {
@@ -25,6 +26,7 @@ struct analysis *analysis_new(struct profile *profile, const struct stack_option
 	struct analysis *analysis = NEW(struct analysis);
 	analysis->profile = profile;
 	analysis->stacks = stacks_new(profile, options);
+	analysis->suppressions = suppressions_new(analysis->stacks);
 	analysis->first_cells = profile->cells.count ? index_cells(profile) : NULL;
 	return analysis;
 }
@@ -33,6 +35,7 @@ void analysis_free(struct analysis *analysis)
 {
 	if (!analysis)
 		return;
+	suppressions_free(analysis->suppressions);
 	stacks_free(analysis->stacks);
 	profile_free(analysis->profile);
 	free(analysis->first_cells);

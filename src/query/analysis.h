@@ -7,6 +7,7 @@
 struct analysis {
 	struct profile *profile;
 	struct stacks *stacks;
+	struct suppressions *suppressions; ///< NULL without --leaks or rules.
 	uint32_t *first_cells; ///< Private. NULL without cells.
 };
 

@@ -1,6 +1,7 @@
 #include "query/metric.h"
 
 #include "query/choices.h"
+#include "query/leaks.h"
 #include "query/resident.h"
 
 #include <strings.h>
@@ -128,7 +129,7 @@ const struct metric metric_temporary = {
 };
 
 const struct metric *const metrics[] = {
-	&metric_peak,  &metric_live,      &metric_unfreed,  &metric_calls,
+	&metric_peak,  &metric_live,      &metric_unfreed,  &metric_lost,   &metric_calls,
 	&metric_bytes, &metric_temporary, &metric_resident, &metric_pinned,
 };
 const size_t metric_count = LENGTH(metrics);

@@ -11,7 +11,13 @@ enum frame_choice {
 	FRAMES_ALL,
 };
 
+struct suppression_options {
+	struct text_list files;
+	bool without_defaults;
+};
+
 struct stack_options {
+	struct suppression_options suppressions; ///< For whoever opens the profile to add to it.
 	/// More wrappers: function names, in which `*` stands for any text.
 	struct text_list alloc_functions;
 	/// When a function recurs, drop its earlier call and everything in between.

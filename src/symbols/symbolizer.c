@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/units.h"
+#include "symbols/holders.h"
 #include "symbols/module_reader.h"
 #include "symbols/notes.h"
 #include "symbols/variables.h"
@@ -211,4 +212,5 @@ void symbolizer_resolve(struct symbolizer *symbolizer, struct profile *profile)
 	}
 	notes_update(profile, has_file);
 	variables_resolve(profile, &symbolizer->reading.search);
+	holders_resolve(profile, &symbolizer->reading.search);
 }

@@ -64,8 +64,24 @@ static int receive_welcome(int fd, struct welcome *welcome)
 	return rights.header.cmsg_type == SCM_RIGHTS ? rights.fd : -1;
 }
 
+/// Sends the descriptor `file` along, unless it is -1.
+static long send_with(int fd, const void *bytes, size_t size, int file)
+{
+	struct {
+		struct cmsghdr header;
+		int fd;
+	} rights = { { .cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS },
+		     file };
+	struct iovec body = { (void *)bytes, size };
+	struct msghdr message = { .msg_iov = &body,
+				  .msg_iovlen = 1,
+				  .msg_control = file < 0 ? NULL : &rights,
+				  .msg_controllen = file < 0 ? 0 : CMSG_LEN(sizeof(int)) };
+	return SYSTEM(sendmsg, fd, &message, MSG_NOSIGNAL);
+}
+
 /// Returns the connection, or -1.
-static int say_hello(const struct address *address, uint32_t version)
+static int say_hello(const struct address *address, uint32_t version, int file)
 {
 	int fd = (int)SYSTEM(socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
 	if (fd < 0)
@@ -77,8 +93,7 @@ static int say_hello(const struct address *address, uint32_t version)
 	struct hello hello = { .version = version };
 	memcpy(hello.token, address->token, TOKEN_LENGTH);
 	if ((connect_to(fd, address, true) || connect_to(fd, address, false)) &&
-	    peer_is_collector(fd, address) &&
-	    SYSTEM(sendto, fd, &hello, sizeof hello, MSG_NOSIGNAL) == sizeof hello)
+	    peer_is_collector(fd, address) && send_with(fd, &hello, sizeof hello, file) == sizeof hello)
 		return fd;
 	SYSTEM(close, fd);
 	return -1;
@@ -86,7 +101,7 @@ static int say_hello(const struct address *address, uint32_t version)
 
 int handshake(const struct address *address, struct welcome *welcome)
 {
-	int fd = say_hello(address, WIRE_VERSION);
+	int fd = say_hello(address, WIRE_VERSION, -1);
 	if (fd < 0)
 		return -1;
 	int shared = receive_welcome(fd, welcome);
@@ -97,22 +112,23 @@ int handshake(const struct address *address, struct welcome *welcome)
 bool handshake_for_patches(const struct address *address, int file, const struct patch_request *request,
 			   struct patch_answer *answer)
 {
-	int fd = say_hello(address, PATCH_HELLO_VERSION);
+	int fd = say_hello(address, PATCH_HELLO_VERSION, -1);
 	if (fd < 0)
 		return false;
-	struct {
-		struct cmsghdr header;
-		int fd;
-	} rights = { { .cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS },
-		     file };
-	struct iovec body = { (void *)request, sizeof *request };
-	struct msghdr message = { .msg_iov = &body,
-				  .msg_iovlen = 1,
-				  .msg_control = &rights,
-				  .msg_controllen = CMSG_LEN(sizeof(int)) };
-	long got = SYSTEM(sendmsg, fd, &message, MSG_NOSIGNAL);
+	long got = send_with(fd, request, sizeof *request, file);
 	while (got > 0 && (got = SYSTEM(recvfrom, fd, answer, sizeof *answer)) == -EINTR)
 		got = 1;
 	SYSTEM(close, fd);
 	return got > 0 && (size_t)got == sizeof answer->count + answer->count * sizeof(struct patch);
+}
+
+void handshake_lend(const struct address *address, int memory)
+{
+	int fd = say_hello(address, WIRE_VERSION, memory);
+	if (fd < 0)
+		return;
+	char none;
+	while (SYSTEM(recvfrom, fd, &none, sizeof none) == -EINTR)
+		continue;
+	SYSTEM(close, fd);
 }

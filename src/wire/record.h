@@ -33,6 +33,7 @@ enum record_type {
 	RECORD_REAPED,
 	RECORD_BLIND_SPOT,
 	RECORD_SYNC,
+	RECORD_SCAN, ///< See scan.h.
 	RECORD_MOMENT,
 	RECORD_CONTEXT,
 	RECORD_RESOURCE_TYPE, ///< This and the next five are in resource_records.h.

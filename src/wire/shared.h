@@ -56,6 +56,7 @@ struct wire_settings {
 	bool wraps_functions; ///< Agents ask for the patches of every file, and not only of the program.
 	/// Under a bare preload, this process waits at its exit for the profile, as `run` would. Otherwise 0.
 	int32_t unowned_root_pid;
+	bool leaks;
 	bool stamps_are_cycles; ///< Otherwise they are nanoseconds of CLOCK_MONOTONIC.
 };
 

@@ -1,5 +1,6 @@
 /// How a process starts, forks and ends, and what it learns of its children's ends.
 #include "agent/hooks/hooks.h"
+#include "agent/leaks/leaks.h"
 #include "agent/real.h"
 #include "agent/release.h"
 #include "agent/resources/survey.h"
@@ -43,6 +44,7 @@ static void tell_of_exit(int status)
 	if (self && !agent_is_borrowed()) {
 		release_before_end(self, SYNC_ENDING);
 		trackers_finish(self);
+		leaks_scan(self, true);
 		survey_before_exit(self);
 		if (objects_have_namespaces())
 			writer_blind_spot(self, BLIND_NAMESPACE, 0);

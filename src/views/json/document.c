@@ -15,6 +15,7 @@ static void (*const sections[])(const struct document *) = {
 	write_marks,
 	write_resources,
 	write_leftovers,
+	write_leaks,
 	write_habits,
 	write_layout,
 	write_sites,

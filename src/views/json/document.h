@@ -28,6 +28,7 @@ void write_processes(const struct document *document);
 void write_threads(const struct document *document);
 void write_contexts(const struct document *document);
 void write_layout(const struct document *document);
+void write_leaks(const struct document *document);
 void write_sites(const struct document *document);
 
 /// The member `key`, and for an estimate also `key_error`.

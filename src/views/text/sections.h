@@ -8,10 +8,12 @@ void print_headline(struct report *report);
 void print_main_sites(struct report *report);
 void print_totals(struct report *report);
 void print_resource_lines(struct report *report);
+void print_leak_summary(struct report *report);
 void print_not_seen(struct report *report);
 
 void print_graph(struct report *report);
 void print_sites(struct report *report);
+void print_leaks(struct report *report);
 void print_habits(struct report *report);
 void print_top_down(struct report *report);
 void print_bottom_up(struct report *report);

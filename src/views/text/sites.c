@@ -1,6 +1,7 @@
 /// The top sites of a metric.
 #include "base/memory.h"
 #include "query/caveats.h"
+#include "query/leaks.h"
 #include "query/ranking.h"
 #include "views/text/grid.h"
 #include "views/text/sections.h"
@@ -116,8 +117,8 @@ void print_sites(struct report *report)
 	if (report->selection->metric || query->window.given)
 		return;
 	for (size_t i = 0; i < metric_count; i++) {
-		// Without a moment, what is live is what is unfreed.
-		if (metrics[i] == query->metric || metrics[i] == &metric_live ||
+		// Without a moment, what is live is what is unfreed. Leaks have their own section.
+		if (metrics[i] == query->metric || metrics[i] == &metric_live || metrics[i] == &metric_lost ||
 		    !query_supports(query, metrics[i]))
 			continue;
 		struct query other = query_with_metric(query, metrics[i]);

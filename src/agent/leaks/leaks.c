@@ -1,0 +1,81 @@
+#include "agent/leaks/leaks.h"
+
+#include "agent/channel.h"
+#include "agent/leaks/halt.h"
+#include "agent/real.h"
+#include "agent/writer.h"
+#include "unwind/general.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+enum {
+	/// Ours, and those of libc between exit() and its handlers.
+	MAX_DEAD_FRAMES = 16
+};
+
+void leaks_start(void)
+{
+	if (!agent.settings.leaks)
+		return;
+	halt_after_fork();
+	wiping_start();
+}
+
+/// Our frames, and those of exit(), lie where the program's were a moment ago. Their unused slots still hold
+/// its pointers, so the roots start at the frame that called them.
+static NOINLINE struct general_frame find_live_frame(struct thread *self, bool at_end)
+{
+	struct definition exit = objects_find(objects_own()->l_next, "exit");
+	uintptr_t exit_start = (uintptr_t)definition_address(exit);
+	struct general_frame frame = { 0 }, caller;
+	frame.pc = registers_capture(frame.registers) + 1;
+	struct general_frame live = frame;
+	bool is_ours = true;
+	for (int depth = 0; depth < MAX_DEAD_FRAMES && (is_ours || at_end); depth++, frame = caller) {
+		if (general_step(&frame, &self->stack.window, &caller) != GENERAL_STEPPED)
+			break;
+		if (exit_start && frame.pc - 1 - exit_start < exit.symbol->st_size)
+			return caller;
+		if (is_ours)
+			live = caller;
+		is_ours = is_ours && object_segment_at(objects_own(), caller.pc - 1);
+	}
+	return live;
+}
+
+/// A process may always open its own memory, and whoever has the descriptor may read it.
+static void lend_memory(void)
+{
+	int memory = (int)SYSTEM(openat, AT_FDCWD, "/proc/thread-self/mem", O_RDONLY | O_CLOEXEC);
+	if (memory < 0)
+		return;
+	handshake_lend(&agent.address, memory);
+	SYSTEM(close, memory);
+}
+
+void leaks_scan(struct thread *self, bool at_end)
+{
+	if (!agent.settings.leaks || agent.settings.ignores_heap || agent.is_left_out ||
+	    !agent_is_recording() || agent_is_borrowed())
+		return;
+	struct general_frame live = find_live_frame(self, at_end);
+	struct scan_record record = {
+		.ticket = ++self->last_ticket,
+		.flags = (at_end ? SCAN_AT_END : 0) |
+			 (object_is_named(real.allocator, "libc.so") ? 0 : SCAN_OTHER_ALLOCATOR),
+		.tid = agent_translate_pid((int32_t)SYSTEM(gettid)),
+	};
+	if (!halt_begin(&record))
+		return;
+	struct scan_thread *caller = (struct scan_thread *)record.threads;
+	memcpy(caller->registers, live.registers, sizeof live.registers);
+	caller->stack_pointer = live.registers[REGISTER_SP];
+
+	lend_memory();
+	writer_put(self, RECORD_SCAN, &record, sizeof record);
+	for (uint32_t seen; agent_is_recording() && (seen = self->ring->answered) != record.ticket;)
+		if (!channel_wait(&self->ring->answered, seen))
+			break;
+	halt_end();
+}

@@ -1,0 +1,13 @@
+/// The agent's part of --leaks. The collector does the scanning.
+#pragma once
+
+#include "agent/thread.h"
+
+/// For each new image, forked ones too. Does nothing without --leaks, like the next.
+void leaks_start(void);
+/// Stops all threads, and waits until the collector has read the process's memory. The caller is inside its
+/// guard.
+void leaks_scan(struct thread *self, bool at_end);
+
+/// Puts functions in `real` that clear what the last owner of a block's memory left in it.
+void wiping_start(void);

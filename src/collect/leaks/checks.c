@@ -1,0 +1,293 @@
+#include "collect/leaks/checks.h"
+
+#include "base/memory.h"
+#include "collect/leaks/scan.h"
+
+enum {
+	HOLDERS_PER_SCAN = 1 << 16,
+	/// Past this many rows, later scans name only the module of a global.
+	SPARE_ROWS = 1 << 20,
+};
+
+struct loan {
+	struct collector *collector;
+	int32_t pid;
+	int memory_fd;
+};
+
+struct leak_checks {
+	struct worker *worker; ///< NULL once the recording has ended.
+	ARRAY(struct loan) loans;
+	struct map holder_index;
+};
+
+struct errand {
+	struct collector *collector;
+	struct scan scan;
+	struct ring *ring;
+	uint32_t image_number;
+	uint64_t time, took_ns;
+};
+
+static struct leak_checks *checks_of(struct collector *collector)
+{
+	if (!collector->leak_checks) {
+		collector->leak_checks = NEW(struct leak_checks);
+		collector->leak_checks->worker = worker_new(false);
+	}
+	return collector->leak_checks;
+}
+
+/// -1 if it has lent none.
+static int take_loan(struct leak_checks *checks, int32_t pid)
+{
+	ARRAY_EACH(loan, &checks->loans) {
+		if (loan->pid != pid)
+			continue;
+		int fd = loan->memory_fd;
+		*loan = checks->loans.items[--checks->loans.count];
+		return fd;
+	}
+	return -1;
+}
+
+static void enter_loan(void *argument)
+{
+	SCOPED(memory) struct loan *loan = argument;
+	struct leak_checks *checks = checks_of(loan->collector);
+	SCOPED(fd) int unused = take_loan(checks, loan->pid);
+	array_add(&checks->loans, *loan);
+}
+
+static void end_loan(void *argument)
+{
+	SCOPED(memory) struct loan *loan = argument;
+	SCOPED(fd) int unused = take_loan(checks_of(loan->collector), loan->pid);
+}
+
+void leak_checks_borrow(struct collector *collector, int32_t pid, int memory_fd)
+{
+	if (collector->settings.leaks)
+		collector_post(collector, enter_loan,
+			       memory_copy(&(struct loan){ collector, pid, memory_fd }, sizeof(struct loan)));
+	else
+		close(memory_fd);
+}
+
+/// Unless it has died, and its ring has gone to another.
+static void release_process(void *argument)
+{
+	const struct errand *errand = argument;
+	ARRAY_EACH(reader, &errand->collector->readers)
+		if ((*reader)->ring == errand->ring && (*reader)->actor.image->number == errand->image_number)
+			ring_answer(errand->ring, errand->scan.record.ticket);
+}
+
+static uint32_t enter_holder(struct collector *collector, const struct found_holder *found)
+{
+	struct profile *profile = collector->profile;
+	struct holder holder = found->holder;
+	holder.name = profile_intern(profile, found->name);
+	uint64_t key =
+		hash_mix(map_pair(holder.module, holder.name)) + hash_mix(~holder.address) + holder.kind;
+	for (uint32_t row; (row = map_get(&collector->leak_checks->holder_index, key)); key++) {
+		const struct holder *known = &profile->holders.items[row];
+		if (known->kind == holder.kind && known->module == holder.module &&
+		    known->address == holder.address && known->name == holder.name)
+			return row;
+	}
+	uint32_t row = (uint32_t)array_add(&profile->holders, holder);
+	map_put(&collector->leak_checks->holder_index, key, row);
+	return row;
+}
+
+static void note_doubts(struct profile *profile, const struct scan *scan)
+{
+	if (scan->failure)
+		profile_note(profile, "leaks_unscanned", 0,
+			     "A process was not scanned for leaks, because %s.", scan->failure);
+	if (scan->failure)
+		return;
+	if (scan->record.flags & (SCAN_THREADS_UNKNOWN | SCAN_INSIDE_ALLOCATOR))
+		profile_note(profile, "leaks_threads", 0,
+			     "Not every thread could be stopped at a safe point for the scan, so blocks that "
+			     "one was "
+			     "working on may count as lost.");
+	if (scan->landscape.gaps_unknown)
+		profile_note(profile, "leaks_gaps", 0,
+			     "Some blocks were not recorded, so the scan took all the rest of the heap for "
+			     "roots. What "
+			     "it calls lost is lost, but it misses leaks.");
+	else if (scan->record.flags & SCAN_OTHER_ALLOCATOR)
+		profile_note(profile, "leaks_allocator", 0,
+			     "The allocator is not glibc's, so the scan took its free memory and its tables "
+			     "for roots. "
+			     "What it calls lost is lost, but it misses leaks.");
+}
+
+static void enter_result(void *argument)
+{
+	SCOPED(memory) struct errand *errand = argument;
+	SCOPED(scan) struct scan scan = errand->scan;
+	struct collector *collector = errand->collector;
+	struct profile *profile = collector->profile;
+	bool at_end = scan.record.flags & SCAN_AT_END;
+	ARRAY_EACH(found, &scan.reaches) {
+		struct reach reach = *found;
+		reach.site = heap_copy_site(scan.copy, reach.site);
+		reach.leader_site = heap_copy_site(scan.copy, reach.leader_site);
+		if (reach.leak_class >= LEAK_POSSIBLE)
+			reach.holder = enter_holder(collector, &scan.holders.items[reach.holder]);
+		reach.at_end = at_end;
+		reach.time = errand->time;
+		array_add(&profile->reaches, reach);
+	}
+	note_doubts(profile, &scan);
+	profile->leak_check.end_scan_count += at_end && !scan.failure;
+	profile->leak_check.scanned_bytes += scan.live_bytes;
+	profile->leak_check.scan_ns += errand->took_ns;
+	heap_copy_free(collector, scan.copy);
+}
+
+static void run_scan(void *argument)
+{
+	struct errand *errand = argument;
+	uint64_t started_ns = clock_now_ns();
+	scan_read(&errand->scan);
+	collector_post(errand->collector, release_process, errand);
+	scan_conclude(&errand->scan);
+	errand->took_ns = clock_now_ns() - started_ns;
+	collector_post(errand->collector, enter_result, errand);
+}
+
+/// It comes through the inbox, so that the loan which the process made beforehand is in.
+static void start_scan(void *argument)
+{
+	struct errand *errand = argument;
+	struct leak_checks *checks = checks_of(errand->collector);
+	errand->scan.landscape.memory_fd = take_loan(checks, errand->scan.pid);
+	if (checks->worker) {
+		worker_post(checks->worker, run_scan, errand);
+	} else {
+		errand->scan.failure = "the recording ended first";
+		enter_result(errand);
+	}
+}
+
+static uint64_t last_snapshot_time(const struct calendar *calendar)
+{
+	for (size_t i = calendar->boundaries.count; i--;)
+		if (calendar->boundaries.items[i].moment.kind == MOMENT_SNAPSHOT)
+			return calendar->boundaries.items[i].moment.time;
+	return 0;
+}
+
+/// One process is scanned at most once for each snapshot, and once at its end.
+static bool claim_scan(struct image *image, bool at_end, uint64_t snapshot_time)
+{
+	if (image->left || image->scanned_time == UINT64_MAX ||
+	    (!at_end && snapshot_time <= image->scanned_time))
+		return false;
+	image->scanned_time = at_end ? UINT64_MAX : snapshot_time;
+	return true;
+}
+
+static void note_block(void *context, uint64_t address, struct block block)
+{
+	(void)address, (void)block;
+	*(bool *)context = true;
+}
+
+/// Many a forked child ends with none, and its parent's heap may be large.
+static bool has_own_blocks(const struct image *image)
+{
+	bool any = image->member->heap.live_bytes > 0;
+	if (!any)
+		live_table_each(&image->heap, image->born_us, note_block, &any);
+	return any;
+}
+
+void leak_checks_request(struct collector *collector, struct reader *reader, const struct scan_record *record)
+{
+	struct image *image = reader->actor.image;
+	bool at_end = record->flags & SCAN_AT_END;
+	uint64_t time = at_end ? 0 : last_snapshot_time(&collector->books->calendar);
+	bool is_wanted = collector->settings.leaks && record->thread_count <= SCAN_MAX_THREADS &&
+			 claim_scan(image, at_end, time);
+	if (!is_wanted || !has_own_blocks(image)) {
+		collector->profile->leak_check.end_scan_count += is_wanted && at_end;
+		collector_post(
+			collector, end_loan,
+			memory_copy(&(struct loan){ collector, image->member->pid }, sizeof(struct loan)));
+		ring_answer(reader->ring, record->ticket);
+		return;
+	}
+	struct errand *errand = NEW(struct errand);
+	*errand = (struct errand){ collector, .ring = reader->ring, .image_number = image->number,
+				   .time = time };
+	errand->scan = (struct scan){ image->member->pid, *record, heap_copy_new(collector, image),
+				      collector->profile->reaches.count < SPARE_ROWS ? HOLDERS_PER_SCAN : 0 };
+	struct landscape *landscape = &errand->scan.landscape;
+	landscape->gaps_unknown = collector->moments.was_paused || image->resident.gaps_unknown;
+	ARRAY_EACH(placement, &image->placements)
+		array_add(&landscape->placements, *placement);
+	for (size_t i = 0; i < image->thread_rows.capacity; i++)
+		if (image->thread_rows.slots[i].value)
+			array_add(&landscape->handles, image->thread_rows.slots[i].key);
+	collector_post(collector, start_scan, errand);
+}
+
+void leak_checks_finish(struct collector *collector)
+{
+	if (!collector->settings.leaks)
+		return;
+	struct leak_checks *checks = checks_of(collector);
+	worker_free(TAKE(checks->worker));
+	job_queue_run(&collector->inbox);
+	ARRAY_EACH(loan, &checks->loans)
+		close(loan->memory_fd);
+	array_free(&checks->loans);
+	map_free(&checks->holder_index);
+	free(TAKE(collector->leak_checks));
+}
+
+static int compare_reaches(const void *left, const void *right)
+{
+	const struct reach *a = left, *b = right;
+	const uint64_t keys[][2] = { { a->site, b->site },     { a->at_end, b->at_end },
+				     { a->time, b->time },     { a->leak_class, b->leak_class },
+				     { a->holder, b->holder }, { a->leader_site, b->leader_site } };
+	for (size_t i = 0; i < LENGTH(keys); i++)
+		if (keys[i][0] != keys[i][1])
+			return COMPARE(keys[i][0], keys[i][1]);
+	return 0;
+}
+
+static void sort_reaches(struct profile *profile)
+{
+	array_sort(&profile->reaches, compare_reaches);
+	struct reach *rows = profile->reaches.items;
+	size_t count = 0;
+	ARRAY_EACH(reach, &profile->reaches) {
+		if (count && compare_reaches(&rows[count - 1], reach) == 0)
+			amount_add(&rows[count - 1].amount, reach->amount);
+		else
+			rows[count++] = *reach;
+	}
+	profile->reaches.count = count;
+}
+
+void leak_checks_renumber(struct collector *collector, const uint32_t *new_sites)
+{
+	ARRAY_EACH(reach, &collector->profile->reaches) {
+		reach->site = new_sites[reach->site];
+		reach->leader_site = new_sites[reach->leader_site];
+	}
+	sort_reaches(collector->profile);
+}
+
+void leak_checks_draw(const struct collector *collector, struct profile *profile)
+{
+	profile->leak_check.wanted = collector->settings.leaks;
+	sort_reaches(profile);
+}

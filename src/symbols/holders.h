@@ -1,0 +1,7 @@
+/// The names of the globals that hold blocks.
+#pragma once
+
+#include "symbols/module_files.h"
+
+/// A holder that no symbol covers keeps the name that it has.
+void holders_resolve(struct profile *profile, const struct search_path *search);
