@@ -13,6 +13,7 @@
 #include "collect/round.h"
 #include "collect/shards.h"
 #include "collect/statement.h"
+#include "collect/traced/tracing.h"
 #include "wire/stamp.h"
 
 #include <string.h>
@@ -302,6 +303,7 @@ static void bury_departed(struct collector *collector)
 struct error *collector_run(struct collector *collector)
 {
 	drain(collector);
+	tracing_finish(collector);
 	venue_remove(collector->venue);
 	if (collector->owner == OWNER_DONE && collector->last_message.discard)
 		return NULL;

@@ -6,7 +6,6 @@
 #include "collect/reader.h"
 #include "collect/resident/archive.h"
 #include "collect/resident/watch.h"
-#include "collect/traced/tracing.h"
 
 #include <string.h>
 
@@ -126,7 +125,6 @@ void regroup_sites(struct collector *collector, site_mover *move, void *context)
 	move_resizes(books, new_sites);
 	leak_checks_renumber(collector, new_sites);
 	heap_copies_renumber(collector, new_sites);
-	tracing_renumber_sites(collector, new_sites);
 	archive_renumber_sites(watch_archive(collector->watch), new_sites);
 
 	uint16_t version = (uint16_t)(collector->renumbering_count++ % UINT16_MAX + 1); // New regions have 0.

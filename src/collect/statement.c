@@ -6,7 +6,6 @@
 #include "collect/reader.h"
 #include "collect/resident/archive.h"
 #include "collect/resident/watch.h"
-#include "collect/traced/tracing.h"
 
 enum {
 	SPARE_CELLS_IN_FILE = 1 << 16
@@ -188,7 +187,6 @@ struct profile *statement_draw(struct collector *collector, bool is_final)
 	draw_sites(books, coarse, profile);
 	draw_cells(books, deaths, profile);
 	deep_stacks_draw(&collector->deep_stacks, profile);
-	tracing_draw(collector, profile);
 	leak_checks_draw(collector, profile);
 	deaths_free(&copy);
 	return profile;

@@ -26,6 +26,7 @@ enum call_action {
 	CALL_RESIZES,
 	CALL_RESIZES_IN_PLACE, ///< As jemalloc's xallocx.
 	CALL_FREES,
+	CALL_PREPARES, ///< An allocator's constructor. What it maps is the heap, and no `mapping`.
 };
 
 /// What an allocation function does, and the positions of its arguments.

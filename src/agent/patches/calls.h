@@ -5,6 +5,7 @@
 #include "agent/hooks/heap.h"
 #include "agent/modules.h"
 #include "agent/patches/patch.h"
+#include "wire/trackers.h"
 
 enum {
 	SHAPE_ARGUMENT_COUNT = 4
@@ -31,6 +32,8 @@ static INLINE void call_begin(struct call *call, enum call_action action, const 
 		if (heap_free_passes(block))
 			return;
 		heap_releasing(call->resizing.self = thread_enter(), RECORD_FREE, block);
+	} else if (action == CALL_PREPARES) {
+		call->resizing.self = agent.settings.trackers & TRACKER_BIT(mapping) ? thread_enter() : NULL;
 	} else if (action == CALL_RESIZES || action == CALL_RESIZES_IN_PLACE) {
 		if (!heap_free_passes(block) || !heap_is_paused())
 			call->resizing = heap_resize_begin(block);
@@ -70,6 +73,7 @@ static INLINE void call_end(const struct call *call, enum call_action action, co
 				result - size > extra ? size + extra : result, shape->entry, caller);
 		break;
 	case CALL_FREES:
+	case CALL_PREPARES:
 		thread_leave(self);
 	}
 }

@@ -2,6 +2,7 @@
 #include "wire/mapping.h"
 
 #include "agent/real.h"
+#include "agent/release.h"
 #include "agent/resources/tracker.h"
 #include "agent/writer.h"
 
@@ -30,6 +31,8 @@ static void tell(struct mapping_change change, struct caller caller)
 		change.slot = is_recorded ? (uint16_t)resource_site(self, mappings, entry_of(change), caller)
 					  : SITE_SLOT_NONE;
 	}
+	if (self && change.action == MAPPING_UNMAP && !is_allocators(caller))
+		release_before(self, change.bytes); // The resident peak may be right now.
 	if (self)
 		writer_put(self, RECORD_MAPPING, &change, sizeof change);
 	thread_leave(self);

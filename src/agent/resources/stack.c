@@ -36,6 +36,13 @@ struct watch {
 static struct watch *_Atomic all_watches;
 static THREAD_LOCAL struct watch *own_watch;
 
+/// The process's first generation begins only after the trackers have started.
+static uintptr_t generation_now(void)
+{
+	uintptr_t generation = *agent.generation;
+	return generation ? generation : 1;
+}
+
 static uintptr_t round_up_to_page(uintptr_t address)
 {
 	return (address + guest_page_bytes() - 1) & -guest_page_bytes();
@@ -43,7 +50,7 @@ static uintptr_t round_up_to_page(uintptr_t address)
 
 static struct watch *take_watch(void)
 {
-	uintptr_t generation = *agent.generation;
+	uintptr_t generation = generation_now();
 	for (struct watch *watch = all_watches; watch; watch = watch->next) {
 		uintptr_t none = 0;
 		if (!watch->generation &&
@@ -67,7 +74,7 @@ static void begin_watch(struct thread *self, struct watch *watch, uintptr_t top)
 	watch->handle = (uint64_t)pthread_self();
 	watch->lowest = watch->worth_telling = top;
 	watch->told_depth = 0;
-	watch->generation = *agent.generation;
+	watch->generation = generation_now();
 	watch->top = top;
 	own_watch = watch;
 	writer_put(self, RECORD_STACK_USE, &(struct stack_use_record){ watch->handle, watch->limit_bytes },
@@ -78,7 +85,7 @@ static void begin_watch(struct thread *self, struct watch *watch, uintptr_t top)
 static struct watch *current_watch(struct thread *self)
 {
 	struct watch *watch = own_watch;
-	if (watch && watch->generation != *agent.generation)
+	if (watch && watch->generation != generation_now())
 		begin_watch(self, watch, watch->top);
 	return watch;
 }
@@ -169,7 +176,7 @@ TRACKER_HOOK(void, __cyg_profile_func_enter, (void *function, void *call))
 	const struct watch *watch = own_watch;
 	struct caller caller = CALLER();
 	if (watch && ((caller.sp < watch->lowest && caller.sp >= watch->bottom) ||
-		      watch->generation != *agent.generation))
+		      watch->generation != generation_now()))
 		enter_deeper(caller);
 	real___cyg_profile_func_enter(function, call);
 }
@@ -287,7 +294,7 @@ static void finish(struct thread *self)
 {
 	current_watch(self);
 	for (const struct watch *watch = all_watches; watch; watch = watch->next)
-		if (watch->generation == *agent.generation && watch->top)
+		if (watch->generation == generation_now() && watch->top)
 			tell_of_use(self, watch);
 }
 

@@ -63,6 +63,9 @@ static const struct row tcmalloc[] = {
 static const struct row new_operators[] = { NEW_FORMS("w", NEW), NEW_FORMS("a", NEW_ARRAY), { 0 } };
 static const struct row delete_operators[] = { DELETE_FORMS("l"), DELETE_FORMS("a"), { 0 } };
 
+#define PREPARES { CALL_PREPARES, 0, 0, NO_ARGUMENT, 0 }
+static const struct row constructors[] = { { "jemalloc_constructor", PREPARES }, { 0 } };
+
 static const struct row rust[] = {
 	{ "alloc", ALLOCATES(0, MALLOC) }, { "alloc_zeroed", ALLOCATES(0, CALLOC) },
 	{ "realloc", RESIZES(0, 3, REALLOC) }, { "dealloc", FREES }, { 0 },
@@ -74,6 +77,7 @@ static const struct {
 	const struct row *tables[2];
 } prefixes[] = {
 	{ "", FAMILY_LIBC, { standard, jemalloc } },
+	{ "", FAMILY_LIBC, { constructors } },
 	{ "je_", FAMILY_JEMALLOC, { standard, jemalloc } },
 	{ "_rjem_", FAMILY_TIKV_JEMALLOC, { standard, jemalloc } },
 	{ "mi_", FAMILY_MIMALLOC, { standard, mimalloc } },

@@ -160,7 +160,7 @@ struct survey survey_allocators(struct binary *binary, const char *name, bool is
 		if (!candidate->refusal &&
 		    (!is_spoilt[candidate->family] || candidate->shape.action == CALL_FREES))
 			array_add(&survey.patches, candidate->patch);
-		else if (!is_spoilt[candidate->family])
+		else if (!is_spoilt[candidate->family] && candidate->shape.action != CALL_PREPARES)
 			array_add(&survey.unseen,
 				  string_format(
 					  "In %s, %s could not be patched, because %s. Its blocks were not "

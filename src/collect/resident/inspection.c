@@ -96,6 +96,7 @@ void inspection_free(struct inspection *inspection)
 		free((uint32_t *)specimen->evidence.sample_bytes);
 		array_free(&specimen->evidence.modules);
 		array_free(&specimen->evidence.pools);
+		array_free(&specimen->ranges);
 		inventory_free(specimen->together);
 		inventory_free(specimen->alone);
 	}
@@ -124,6 +125,7 @@ void inspection_copy_blocks(struct inspection *inspection, bool of_all)
 		if (!image)
 			continue;
 		specimen->copy = heap_copy_new(collector, image);
+		mapped_ranges_copy(collector->profile, image, &specimen->ranges);
 		struct evidence *evidence = &specimen->evidence;
 		*evidence = (struct evidence){ .blocks = &specimen->copy->blocks,
 					       .site_count = specimen->copy->site_count,
@@ -171,6 +173,7 @@ static void examine_specimen(struct specimen *specimen, const struct layout *lay
 	if (wants_together) {
 		specimen->together = inventory_new(evidence, false);
 		set_mapped(specimen->together, layout->share);
+		mapped_ranges_add_footprints(&specimen->ranges, layout, false, specimen->together);
 	}
 	if (specimen->wants_end) {
 		bool is_the_same =
@@ -178,6 +181,8 @@ static void examine_specimen(struct specimen *specimen, const struct layout *lay
 		specimen->alone =
 			is_the_same ? inventory_copy(specimen->together) : inventory_new(evidence, true);
 		set_mapped(specimen->alone, layout->whole);
+		if (!is_the_same)
+			mapped_ranges_add_footprints(&specimen->ranges, layout, true, specimen->alone);
 	}
 }
 

@@ -5,6 +5,7 @@
 #include "collect/heap_copy.h"
 #include "collect/resident/archive.h"
 #include "collect/resident/census.h"
+#include "collect/resident/ranges.h"
 
 /// Goes with the census's subject of the same index.
 struct specimen {
@@ -13,6 +14,7 @@ struct specimen {
 	uint64_t live_bytes; ///< When the inspection began.
 	struct heap_copy *copy;
 	struct evidence evidence;
+	struct mapped_ranges ranges; ///< Taken with `copy`, and with its numbers of sites.
 	bool wants_end;
 	struct inventory *together, *alone;
 };

@@ -91,6 +91,10 @@ static void examine(void *argument)
 
 static void start_inventories(struct watch *watch, struct inspection *inspection)
 {
+	if (watch->collector->tracing) { // The tracer files its own, which are exact.
+		discard(watch, inspection);
+		return;
+	}
 	inspection_prepare_inventories(inspection);
 	if (watch->clerk)
 		worker_post(watch->clerk, examine, inspection);

@@ -9,7 +9,9 @@
 #include <string.h>
 
 enum {
-	MAX_PENDING = 4096
+	MAX_PENDING = 4096,
+	LAST_EVENTS_PAUSES = 10000,
+	PAUSE_US = 100,
 };
 
 struct posting {
@@ -166,9 +168,26 @@ struct trace_observer tracing_begin(struct collector *collector)
 	sem_init(&tracing->room, 0, MAX_PENDING);
 	sem_init(&tracing->entered, 0, 0);
 	mappings_resource(collector);
+	collector->profile->residence.traced = true;
 	family_member(collector, collector->options->root_pid)->awaiting = false; // No agent is to come.
 	profile_note(
 		collector->profile, "heap_untracked", 0,
 		"Single heap blocks: --pages sees only system calls, so the heap is among the mappings.");
 	return (struct trace_observer){ tell, tracing_measure, tracing };
+}
+
+static bool awaits_an_exit(const struct collector *collector)
+{
+	ARRAY_EACH(member, &collector->family.members)
+		if ((*member)->reader_count && (*member)->dead)
+			return true;
+	return false;
+}
+
+void tracing_finish(struct collector *collector)
+{
+	// A parent learns of a death as soon as the tracer has, which may be before the tracer tells us.
+	for (int i = 0; collector->tracing && i < LAST_EVENTS_PAUSES && awaits_an_exit(collector); i++)
+		if (!job_queue_run(&collector->inbox))
+			usleep(PAUSE_US);
 }

@@ -3,7 +3,9 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/proc.h"
-#include "collect/mappings.h"
+#include "collect/resident/archive.h"
+#include "collect/resident/ranges.h"
+#include "collect/resident/watch.h"
 #include "collect/traced/state.h"
 
 #include <errno.h>
@@ -11,22 +13,44 @@
 #include <sys/utsname.h>
 
 enum {
-	/// Of the processes that end, so many of the largest keep their ledgers.
-	MAX_END_LEDGERS = 256,
 	LEAST_BATCH_PAGES = 32,
 };
 
 /// What the kernel's counters say of the tree, with shared pages in full.
 struct bound {
 	uint64_t anonymous_bytes, file_bytes;
+	uint64_t shared_bytes; ///< The part of the anonymous ones that is shared memory.
 	uint64_t faults, files; ///< Hashes.
 };
+
+/// The resident pages of some address spaces.
+struct picture {
+	ARRAY(int32_t) pids;
+	ARRAY(struct layout *) layouts;
+	/// A page that several map counts once. Shared memory is anonymous.
+	uint64_t anonymous_bytes, file_bytes;
+};
+
+static void picture_free(struct picture *picture)
+{
+	if (!picture)
+		return;
+	ARRAY_EACH(layout, &picture->layouts) {
+		drop_layout(*layout);
+		free(*layout);
+	}
+	array_free(&picture->layouts);
+	array_free(&picture->pids);
+	free(picture);
+}
+
+DEFINE_DROP(picture)
 
 struct finding {
 	struct tracing *tracing;
 	struct picture *picture; ///< NULL if only the anonymous peak has risen.
 	uint64_t peak_anonymous_bytes;
-	int32_t ending_pid; ///< If not 0, the picture is of that process alone.
+	enum occasion occasion;
 	uint64_t highest_bytes;
 };
 
@@ -59,85 +83,74 @@ static struct bound read_bound(const struct traced_space *spaces, size_t count, 
 		struct proc_usage usage = { 0 };
 		bound.faults += hash_mix(hash_mix((uint64_t)space->pid) + count_faults(space->tid));
 		proc_read_usage(space->tid, &usage);
-		bound.anonymous_bytes += usage.anonymous_bytes + error_bytes;
-		bound.file_bytes += usage.file_bytes + usage.shmem_bytes + error_bytes;
+		bound.anonymous_bytes += usage.anonymous_bytes + usage.shmem_bytes + error_bytes;
+		bound.shared_bytes += usage.shmem_bytes;
+		bound.file_bytes += usage.file_bytes + error_bytes;
 		bound.files +=
 			hash_mix(hash_mix((uint64_t)space->pid) + usage.file_bytes + usage.shmem_bytes);
 	}
 	return bound;
 }
 
-struct attribution {
-	const struct space_picture *space;
-	struct traced_ledger *ledger;
-	struct map rows; ///< From a site, to one more than the index of its footprint.
-};
-
-static void attribute_range(void *context, uint64_t start, struct block block)
+static struct picture *picture_take(const struct tracing *tracing, const struct traced_space *spaces,
+				    size_t count)
 {
-	struct attribution *attribution = context;
-	struct traced_ledger *ledger = attribution->ledger;
-	if (!map_get(&attribution->rows, block.site))
-		map_put(&attribution->rows, block.site,
-			(uint32_t)array_add(&ledger->footprints, { block.site }) + 1);
-	footprint_add(&ledger->footprints.items[map_get(&attribution->rows, block.site) - 1],
-		      &(struct footprint){ .asked = { 1, block.size },
-					   .resident_bytes = picture_resident_bytes(attribution->space, start,
-										    start + block.size) });
-}
-
-static void add_ledger(struct tracing *tracing, const struct space_picture *space, enum occasion occasion)
-{
-	struct collector *collector = tracing->collector;
-	struct traced_ledger ledger = { space->pid, space->ledger };
-	ledger.ledger.occasion = (uint8_t)occasion;
-	ledger.ledger.flags = LEDGER_GAPS_UNKNOWN;
-	ledger.ledger.time = collector->books->time;
-	const struct member *member = tracing_member(collector, space->pid);
-	struct attribution attribution = { space, &ledger };
-	if (member)
-		live_table_each(image_table(member->image, mappings_resource(collector)), 0, attribute_range,
-				&attribution);
-	map_free(&attribution.rows);
-	array_add(&tracing->ledgers, ledger);
-}
-
-static void remove_ledger(struct tracing *tracing, struct traced_ledger *ledger)
-{
-	array_free(&ledger->footprints);
-	*ledger = tracing->ledgers.items[--tracing->ledgers.count];
-}
-
-static void enter_end(struct tracing *tracing, const struct finding *finding)
-{
-	struct member *member = tracing_member(tracing->collector, finding->ending_pid);
-	if (member)
-		collector_process(tracing->collector, member)->resident_peak_bytes = finding->highest_bytes;
-	add_ledger(tracing, &finding->picture->spaces.items[0], OCCASION_END);
-	struct traced_ledger *smallest = NULL;
-	size_t count = 0;
-	ARRAY_EACH(ledger, &tracing->ledgers) {
-		if (ledger->ledger.occasion != OCCASION_END)
-			continue;
-		count++;
-		if (!smallest || ledger_total(&ledger->ledger) < ledger_total(&smallest->ledger))
-			smallest = ledger;
+	struct picture *picture = NEW(struct picture);
+	for (size_t i = 0; i < count; i++) {
+		struct layout *layout = NEW(struct layout);
+		layout_read(spaces[i].tid, (struct address_range){ 0 }, count > 1, layout);
+		if (layout->areas.count && layout->unseen_bytes <= tracing->counter_error_bytes)
+			layout->unseen_bytes = 0;
+		picture->anonymous_bytes += layout_anonymous_share(layout);
+		array_add(&picture->layouts, layout);
+		array_add(&picture->pids, spaces[i].pid);
 	}
-	if (count > MAX_END_LEDGERS)
-		remove_ledger(tracing, smallest);
+	layouts_divide_files(picture->layouts.items, count);
+	ARRAY_EACH(layout, &picture->layouts) {
+		picture->file_bytes += (*layout)->share.files;
+		picture->anonymous_bytes += (*layout)->share.shared;
+	}
+	return picture;
 }
 
-static void enter_peak(struct tracing *tracing, const struct picture *picture)
+/// Quicker than a picture. Without the right to look at a process, gives up.
+static uint64_t anonymous_at_most(const struct traced_space *spaces, size_t count, const struct bound *bound)
 {
-	for (size_t i = tracing->ledgers.count; i--;)
-		if (tracing->ledgers.items[i].ledger.occasion == OCCASION_PEAK)
-			remove_ledger(tracing, &tracing->ledgers.items[i]);
-	ARRAY_EACH(space, &picture->spaces)
-		add_ledger(tracing, space, OCCASION_PEAK);
-	tracing->residence.peak_bytes = picture->anonymous_bytes + picture->file_bytes;
-	tracing->residence.peak_time = tracing->collector->books->time;
-	if (picture->has_unreadable)
-		profile_note(tracing->collector->profile, "unreadable", 0,
+	uint64_t bytes = bound->shared_bytes;
+	for (size_t i = 0; i < count; i++) {
+		struct proc_shares shares;
+		if (count == 1 || !proc_read_shares(spaces[i].tid, &shares))
+			return bound->anonymous_bytes;
+		bytes += shares.anonymous_bytes;
+	}
+	return bytes;
+}
+
+static void file_ledger(struct collector *collector, const struct finding *finding, size_t index)
+{
+	const struct layout *layout = finding->picture->layouts.items[index];
+	const struct member *member = tracing_member(collector, finding->picture->pids.items[index]);
+	if (!member)
+		return;
+	bool alone = finding->occasion == OCCASION_END;
+	struct inventory *inventory = inventory_new(&(struct evidence){ layout }, alone);
+	struct ledger *ledger = &inventory->ledger;
+	// With no block known, heaps are mappings like any other.
+	ledger->mappings = ledger->unexplained - layout->unseen_bytes;
+	ledger->unexplained = layout->unseen_bytes;
+	ledger->files = layout->share.files;
+	ledger->shared = layout->share.shared;
+	ledger->process = member->row;
+	ledger->occasion = finding->occasion;
+	ledger->time = collector->books->time;
+	SCOPED(array) struct mapped_ranges ranges = { 0 };
+	mapped_ranges_copy(collector->profile, member->image, &ranges);
+	mapped_ranges_add_footprints(&ranges, layout, alone, inventory);
+	archive_add(watch_archive(collector->watch), inventory);
+
+	raise_to(&collector_process(collector, member)->resident_peak_bytes, finding->highest_bytes);
+	if (!layout->areas.count && layout->unseen_bytes)
+		profile_note(collector->profile, "unreadable", 0,
 			     "Which pages some processes share, since they may not be looked at. They count "
 			     "in full.");
 }
@@ -146,20 +159,30 @@ static void enter_finding(void *argument)
 {
 	SCOPED(memory) struct finding *finding = argument;
 	SCOPED(picture) struct picture *picture = finding->picture;
-	struct tracing *tracing = finding->tracing;
-	raise_to(&tracing->residence.peak_anonymous_bytes, finding->peak_anonymous_bytes);
-	if (finding->ending_pid) {
-		enter_end(tracing, finding);
-		sem_post(&tracing->entered);
-	} else if (picture) {
-		enter_peak(tracing, picture);
+	struct collector *collector = finding->tracing->collector;
+	struct residence *residence = &collector->profile->residence;
+	raise_to(&residence->peak_anonymous_bytes, finding->peak_anonymous_bytes);
+	if (picture && finding->occasion == OCCASION_PEAK) {
+		archive_forget_peak(watch_archive(collector->watch));
+		residence->peak_bytes = picture->anonymous_bytes + picture->file_bytes;
+		residence->peak_time = collector->books->time;
 	}
-	tracing_done(tracing);
+	for (size_t i = 0; picture && i < picture->layouts.count; i++)
+		file_ledger(collector, finding, i);
+	if (finding->occasion == OCCASION_END)
+		sem_post(&finding->tracing->entered);
+	tracing_done(finding->tracing);
 }
 
 static void post_finding(struct finding finding)
 {
 	tracing_post(finding.tracing, enter_finding, memory_copy(&finding, sizeof finding));
+}
+
+static bool is_record(const struct tracing *tracing, uint64_t anonymous_bytes, uint64_t file_bytes)
+{
+	return anonymous_bytes > tracing->peak_anonymous_bytes ||
+	       anonymous_bytes + file_bytes > tracing->peak_bytes;
 }
 
 static void measure_tree(struct tracing *tracing, const struct traced_space *spaces, size_t count)
@@ -170,24 +193,18 @@ static void measure_tree(struct tracing *tracing, const struct traced_space *spa
 	tracing->last_faults = bound.faults;
 	if (bound.files == tracing->last_files && !tracing->counter_error_bytes)
 		bound.file_bytes = tracing->last_file_bytes;
-	if (bound.anonymous_bytes <= tracing->peak_anonymous_bytes &&
-	    bound.anonymous_bytes + bound.file_bytes <= tracing->peak_bytes)
+	if (!is_record(tracing, bound.anonymous_bytes, bound.file_bytes) ||
+	    !is_record(tracing, anonymous_at_most(spaces, count, &bound), bound.file_bytes))
 		return;
 
-	// Alone, a process shares no anonymous page, so the bound is as good as a first look.
-	uint64_t anonymous = count > 1 ? picture_anonymous_bytes(spaces, count) : bound.anonymous_bytes;
-	SCOPED(picture) struct picture *picture = NULL;
-	if (count == 1 || anonymous + bound.file_bytes > tracing->peak_bytes) {
-		picture = picture_take(spaces, count, count == 1);
-		anonymous = picture->anonymous_bytes;
-		tracing->last_files = bound.files;
-		tracing->last_file_bytes = picture->file_bytes;
-	}
-	bool is_peak = picture && anonymous + picture->file_bytes > tracing->peak_bytes;
-	if (is_peak)
-		tracing->peak_bytes = anonymous + picture->file_bytes;
-	if (is_peak || anonymous > tracing->peak_anonymous_bytes)
-		post_finding((struct finding){ tracing, is_peak ? TAKE(picture) : NULL, anonymous });
+	SCOPED(picture) struct picture *picture = picture_take(tracing, spaces, count);
+	uint64_t anonymous = picture->anonymous_bytes, total = anonymous + picture->file_bytes;
+	tracing->last_files = bound.files;
+	tracing->last_file_bytes = picture->file_bytes;
+	if (is_record(tracing, anonymous, picture->file_bytes))
+		post_finding((struct finding){ tracing, total > tracing->peak_bytes ? TAKE(picture) : NULL,
+					       anonymous, OCCASION_PEAK });
+	raise_to(&tracing->peak_bytes, total);
 	raise_to(&tracing->peak_anonymous_bytes, anonymous);
 }
 
@@ -201,57 +218,9 @@ void tracing_measure(void *context, const struct traced_space *spaces, size_t co
 		if (space->pid != pid)
 			continue;
 		proc_read_usage(space->tid, &usage);
-		post_finding((struct finding){ tracing, picture_take(space, 1, true), 0, pid,
+		post_finding((struct finding){ tracing, picture_take(tracing, space, 1), 0, OCCASION_END,
 					       usage.highest_bytes });
 		// Once the process is seen to be dead, its ranges no longer count. So it must wait for them.
 		TEMP_FAILURE_RETRY(sem_wait(&tracing->entered));
 	}
-}
-
-void tracing_renumber_sites(struct collector *collector, const uint32_t *new_sites)
-{
-	if (!collector->tracing)
-		return;
-	ARRAY_EACH(ledger, &collector->tracing->ledgers)
-		ARRAY_EACH(footprint, &ledger->footprints)
-			footprint->site = new_sites[footprint->site];
-}
-
-/// The latest process of that id that had started by then, or else the row that it was merged into.
-static uint32_t process_row(const struct profile *profile, const struct traced_ledger *ledger)
-{
-	uint32_t found = 0, merged = 0;
-	for (uint32_t row = 1; row < profile->processes.count; row++) {
-		const struct process *process = &profile->processes.items[row];
-		merged = process->merged_count ? row : merged;
-		if (process->pid == ledger->pid && process->start_time <= ledger->ledger.time)
-			found = row;
-	}
-	return found ? found : merged;
-}
-
-static int compare_sites(const void *left, const void *right)
-{
-	return COMPARE(((const struct footprint *)left)->site, ((const struct footprint *)right)->site);
-}
-
-void tracing_draw(const struct collector *collector, struct profile *profile)
-{
-	const struct tracing *tracing = collector->tracing;
-	if (!tracing)
-		return;
-	profile->residence.traced = true;
-	profile->residence.peak_bytes = tracing->residence.peak_bytes;
-	profile->residence.peak_time = tracing->residence.peak_time;
-	profile->residence.peak_anonymous_bytes = tracing->residence.peak_anonymous_bytes;
-	profile->ledgers.count = profile->heaps.count = 1;
-	profile->footprints.count = profile->tiles.count = 0;
-	ARRAY_EACH(ledger, &tracing->ledgers) {
-		uint32_t row = (uint32_t)array_add(&profile->ledgers, ledger->ledger);
-		profile->ledgers.items[row].process = process_row(profile, ledger);
-		ARRAY_EACH(footprint, &ledger->footprints)
-			array_add(&profile->footprints,
-				  { footprint->site, row, footprint->asked, footprint->resident_bytes });
-	}
-	array_sort(&profile->footprints, compare_sites);
 }

@@ -2,17 +2,9 @@
 #pragma once
 
 #include "collect/state.h"
-#include "collect/traced/picture.h"
 #include "collect/traced/tracing.h"
 
 #include <semaphore.h>
-
-/// The resident pages of one process, with ids that no renumbering changes.
-struct traced_ledger {
-	int32_t pid;
-	struct ledger ledger;
-	ARRAY(struct footprint) footprints;
-};
 
 struct tracing {
 	struct collector *collector;
@@ -24,10 +16,6 @@ struct tracing {
 	uint64_t counter_error_bytes; ///< Per process.
 	uint64_t last_faults; ///< A hash of the tree's counts of page faults when it was last measured.
 	uint64_t last_files, last_file_bytes; ///< The same of its pages of files, and what they added up to.
-
-	// The draining thread's.
-	struct residence residence;
-	ARRAY(struct traced_ledger) ledgers;
 };
 
 /// Waits if the draining thread is far behind. The job must end with tracing_done().

@@ -1,0 +1,66 @@
+#include "collect/resident/ranges.h"
+
+#include "profile/mappings.h"
+
+struct copying {
+	const struct image *image;
+	struct mapped_ranges *ranges;
+};
+
+static void copy_range(void *context, uint64_t start, struct block block)
+{
+	const struct copying *copying = context;
+	array_add(copying->ranges,
+		  { start, start + block.size, block.site, block.born_us < copying->image->born_us });
+}
+
+void mapped_ranges_copy(const struct profile *profile, const struct image *image, struct mapped_ranges *out)
+{
+	unsigned resource = profile_mapping_resource(profile);
+	if (resource && image->tables[resource])
+		live_table_each(image->tables[resource], 0, copy_range, &(struct copying){ image, out });
+}
+
+/// Private pages count in full, and the others by `share`.
+static double resident_bytes(const struct page_runs *runs, const struct mapped_range *range, double share)
+{
+	size_t low = 0, high = runs->count;
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+		if (runs->items[middle].end <= range->start)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	double bytes = 0;
+	for (; low < runs->count && runs->items[low].start < range->end; low++) {
+		const struct page_run *run = &runs->items[low];
+		bytes += (double)(LESSER(run->end, range->end) - GREATER(run->start, range->start)) *
+			 (run->kind == PAGE_PRIVATE ? 1 : share);
+	}
+	return bytes;
+}
+
+void mapped_ranges_add_footprints(const struct mapped_ranges *ranges, const struct layout *layout, bool alone,
+				  struct inventory *inventory)
+{
+	double forked_share = alone ? 1 : layout->forked_share;
+	double file_share = alone ? 1
+				  : (double)(layout->share.files + layout->share.shared) /
+					    (double)GREATER(layout->whole.files + layout->whole.shared, 1);
+	SCOPED(map) struct map rows = { 0 };
+	ARRAY_EACH(range, ranges) {
+		inventory->has_inherited |= range->is_inherited;
+		if (range->is_inherited && alone)
+			continue;
+		if (!map_get(&rows, range->site))
+			map_put(&rows, range->site,
+				(uint32_t)array_add(&inventory->footprints, { range->site }) + 1);
+		struct footprint *footprint = &inventory->footprints.items[map_get(&rows, range->site) - 1];
+		footprint->resident_bytes +=
+			(uint64_t)(resident_bytes(&layout->anonymous, range, forked_share) +
+				   resident_bytes(&layout->mapped, range, file_share));
+		if (!range->is_inherited)
+			amount_add(&footprint->asked, (struct amount){ 1, range->end - range->start });
+	}
+}

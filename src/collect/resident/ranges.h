@@ -1,0 +1,22 @@
+/// How much of the ranges of the resource `mapping` is resident.
+#pragma once
+
+#include "collect/family.h"
+#include "collect/resident/inventory.h"
+
+struct mapped_range {
+	uint64_t start, end;
+	uint32_t site;
+	bool is_inherited;
+};
+
+struct mapped_ranges {
+	struct mapped_range *items;
+	size_t count, capacity;
+};
+
+/// Appends the image's ranges as they are now. For the draining thread.
+void mapped_ranges_copy(const struct profile *profile, const struct image *image, struct mapped_ranges *out);
+/// Adds their sites' footprints. `alone` is as for inventory_new(). Any thread may call it.
+void mapped_ranges_add_footprints(const struct mapped_ranges *ranges, const struct layout *layout, bool alone,
+				  struct inventory *inventory);
