@@ -26,6 +26,8 @@ static const struct topic {
 	{ "source", answer_source },
 	{ "ledgers", answer_ledgers },
 	{ "heaps", answer_heaps },
+	{ "shapes", answer_shapes },
+	{ "growth", answer_growth },
 	{ "report", answer_report },
 	{ "labels", answer_labels },
 };

@@ -81,4 +81,6 @@ MUST_USE struct error *answer_lines(const struct answer *answer);
 MUST_USE struct error *answer_source(const struct answer *answer);
 MUST_USE struct error *answer_ledgers(const struct answer *answer);
 MUST_USE struct error *answer_heaps(const struct answer *answer);
+MUST_USE struct error *answer_shapes(const struct answer *answer);
+MUST_USE struct error *answer_growth(const struct answer *answer);
 MUST_USE struct error *answer_report(const struct answer *answer);

@@ -78,9 +78,6 @@ struct error *answer_ledgers(const struct answer *answer)
 
 static void write_heap_map(const struct answer *answer, const struct heap *heap)
 {
-	static const char *const kinds[] = {
-		[HEAP_MAIN] = "main heap", [HEAP_ARENA] = "thread arena", [HEAP_OTHER] = "mapping"
-	};
 	struct json_writer *json = answer->json;
 	const struct profile *profile = answer->query->profile;
 	size_t count = MAX_TILES;
@@ -90,7 +87,7 @@ static void write_heap_map(const struct answer *answer, const struct heap *heap)
 	json_begin_object(json, NULL);
 	json_put_integer(json, "pid",
 			 profile->processes.items[profile->ledgers.items[heap->ledger].process].pid);
-	json_put_text(json, "kind", kinds[LESSER(heap->kind, HEAP_OTHER)]);
+	json_put_text(json, "kind", heap_kind_names[heap->kind].text);
 	json_put_text(json, "start", start);
 	json_put_count(json, "bytes", heap->bytes);
 	json_put_count(json, "tile_bytes", tile_bytes);
@@ -102,6 +99,12 @@ static void write_heap_map(const struct answer *answer, const struct heap *heap)
 		json_begin_list(json, NULL);
 		json_put_count(json, NULL, tile->used_bytes);
 		json_put_count(json, NULL, tile->kept_bytes);
+		if (tile->site) {
+			json_put_count(json, NULL, tile->block_count);
+			answer_put_label(answer, NULL, answer->query->stacks, stacks_owner(answer->query->stacks, tile->site));
+			json_put_count(json, NULL, tile->block_bytes);
+			json_put_count(json, NULL, tile->pinned_bytes);
+		}
 		json_end_list(json);
 	}
 	json_end_list(json);

@@ -2,6 +2,8 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "query/caveats.h"
+#include "query/layout.h"
+#include "query/leftovers.h"
 #include "query/timeline.h"
 #include "views/http/answer.h"
 #include "views/json/document.h"
@@ -57,6 +59,7 @@ static void list_resources(const struct answer *answer)
 		json_put_text(json, "name", profile_text(profile, resource->name));
 		json_put_text(json, "description", profile_text(profile, resource->description));
 		json_put_bool(json, "sized", resource->sized);
+		json_put_bool(json, "tracked", resource_is_tracked(profile, query.resource));
 		answer_put_reading(answer, "peak", resource_peak(&query));
 		json_put_time(json, "peak_time", profile, resource->peak_time);
 		json_begin_list(json, "metrics");
@@ -126,6 +129,18 @@ static void list_members(const struct answer *answer)
 	json_put_count(json, "context_count", profile->contexts.count - 1);
 }
 
+/// Which of the panels that need more than sites have anything to show.
+static void list_extras(const struct answer *answer)
+{
+	const struct profile *profile = answer->query->profile;
+	SCOPED(array) struct row_list stacks = { 0 };
+	layout_stack_threads(answer->query, &stacks);
+	json_put_bool(answer->json, "has_shapes", profile->shapes.count);
+	json_put_bool(answer->json, "has_resizes", profile->resizes.count);
+	json_put_bool(answer->json, "has_stacks", stacks.count);
+	json_put_bool(answer->json, "has_globals", profile->data_segments.count);
+}
+
 struct error *answer_run(const struct answer *answer)
 {
 	const struct subject *subject = answer->subject;
@@ -136,6 +151,7 @@ struct error *answer_run(const struct answer *answer)
 	list_resources(answer);
 	list_moments(answer);
 	list_members(answer);
+	list_extras(answer);
 	list_start(answer);
 	answer_put_residence(answer);
 	return NULL;
@@ -259,6 +275,9 @@ static const struct section {
 	{ "processes", write_processes },
 	{ "threads", write_threads },
 	{ "contexts", write_contexts },
+	{ "resident", write_resident },
+	{ "layout", write_layout },
+	{ "leftovers", write_leftovers },
 };
 // clang-format on
 

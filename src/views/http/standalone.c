@@ -3,6 +3,7 @@
 #include "views/http/standalone.h"
 
 #include "base/memory.h"
+#include "query/resident.h"
 #include "query/rollup.h"
 #include "views/http/answer.h"
 #include "views/http/page.h"
@@ -17,6 +18,7 @@
 
 enum {
 	SPACED_MOMENTS = 12,
+	MAPPED_SNAPSHOTS = 8,
 	COMPRESSION_LEVEL = 6,
 };
 
@@ -118,6 +120,8 @@ static void carry_resource(struct packer *packer, const char *resource)
 	static const char *const stackings[] = { "site", "process", "thread", "context" };
 	for (size_t i = 0; i < LENGTH(stackings); i++)
 		CARRY(packer, "timeline", { "resource", resource }, { "stack", stackings[i] });
+	CARRY(packer, "shapes", { "resource", resource });
+	CARRY(packer, "growth", { "resource", resource });
 	for (size_t i = 0; report_section_name(i); i++)
 		CARRY(packer, "report", { "resource", resource }, { "section", report_section_name(i) });
 }
@@ -139,6 +143,26 @@ static const char *address_of(struct packer *packer, uint32_t moment)
 {
 	SCOPED(memory) char *address = moment_address(packer->subject->analysis->profile, moment);
 	return string_pool_text(&packer->addresses, string_pool_intern(&packer->addresses, address));
+}
+
+static void carry_pages(struct packer *packer, const char *moment)
+{
+	CARRY(packer, "heaps", { "at", moment });
+	CARRY(packer, "ranking", { "metric", metric_pinned.name }, { "at", moment });
+}
+
+static void carry_residence(struct packer *packer, const struct query *asked)
+{
+	const struct profile *profile = asked->profile;
+	CARRY(packer, "ledgers", { 0 });
+	carry_pages(packer, "peak");
+	carry_pages(packer, "end");
+	for (uint32_t i = 0, count = 0; i < profile->moments.count && count < MAPPED_SNAPSHOTS; i++) {
+		if (profile->moments.items[i].kind != MOMENT_SNAPSHOT)
+			continue;
+		carry_pages(packer, address_of(packer, i));
+		count++;
+	}
 }
 
 /// The page names no resource for the heap.
@@ -213,7 +237,7 @@ void standalone_write(const struct subject *subject, const struct query *asked, 
 		"<style>%s</style>\n<body><script type=\"text/plain\" id=\"answers\">\n",
 		web_head, web_style);
 	CARRY(&packer, "run", { 0 });
-	CARRY(&packer, "ledgers", { 0 });
+	carry_residence(&packer, asked);
 	for (size_t resource = 0; resource < profile->resources.count; resource++)
 		carry_resource(&packer, resource_name(profile, resource));
 	size_t count = packer.outlooks.count;
