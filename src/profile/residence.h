@@ -84,7 +84,24 @@ struct heap {
 struct tile {
 	uint32_t heap, index;
 	uint64_t used_bytes, kept_bytes;
+	uint64_t block_count; ///< The known live blocks that reach into it.
+	/// Of those, the one that pins most, or else the largest: its site, its size, and what it pins.
+	uint32_t site;
+	uint64_t block_bytes, pinned_bytes;
 };
+
+/// Adds the blocks of `part`, and takes its foremost one if that pins more.
+static inline void tile_add_blocks(struct tile *tile, const struct tile *part)
+{
+	bool ahead = part->pinned_bytes != tile->pinned_bytes ? part->pinned_bytes > tile->pinned_bytes
+							      : part->block_bytes > tile->block_bytes;
+	if (ahead || !tile->block_count) {
+		tile->site = part->site;
+		tile->block_bytes = part->block_bytes;
+		tile->pinned_bytes = part->pinned_bytes;
+	}
+	tile->block_count += part->block_count;
+}
 
 static inline uint64_t ledger_total(const struct ledger *ledger)
 {

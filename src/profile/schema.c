@@ -235,6 +235,10 @@ static const struct column tile_columns[] = {
 	COLUMN(tile, index, .coding = CODING_DELTA),
 	COLUMN(tile, used_bytes),
 	COLUMN(tile, kept_bytes),
+	COLUMN(tile, block_count),
+	COLUMN(tile, site, .refers = "sites"),
+	COLUMN(tile, block_bytes),
+	COLUMN(tile, pinned_bytes),
 	{ 0 },
 };
 

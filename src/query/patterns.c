@@ -14,7 +14,8 @@ struct shape_grid *shape_grids_of_groups(const struct query *query, enum groupin
 		of_site[*site] = of_row[group_of(query, grouping, *site)];
 	ARRAY_EACH(shape, &query->profile->shapes)
 		if (of_site[shape->site])
-			amount_add(&grids[of_site[shape->site] - 1].cells[shape->size_class][shape->lifetime_class],
+			amount_add(&grids[of_site[shape->site] - 1]
+					    .cells[shape->size_class][shape->lifetime_class],
 				   shape->amount);
 	return grids;
 }

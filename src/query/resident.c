@@ -265,6 +265,7 @@ struct tile *heap_tiles(const struct profile *profile, const struct heap *heap, 
 			continue;
 		tiles[tile->index / joined].used_bytes += tile->used_bytes;
 		tiles[tile->index / joined].kept_bytes += tile->kept_bytes;
+		tile_add_blocks(&tiles[tile->index / joined], tile);
 	}
 	return tiles;
 }

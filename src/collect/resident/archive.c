@@ -46,9 +46,12 @@ void archive_forget_peak(struct archive *archive)
 
 void archive_renumber_sites(struct archive *archive, const uint32_t *new_sites)
 {
-	ARRAY_EACH(inventory, &archive->inventories)
+	ARRAY_EACH(inventory, &archive->inventories) {
 		ARRAY_EACH(footprint, &(*inventory)->footprints)
 			footprint->site = new_sites[footprint->site];
+		ARRAY_EACH(tile, &(*inventory)->tiles)
+			tile->site = tile->site ? new_sites[tile->site] : 0;
+	}
 }
 
 void archive_renumber_processes(struct archive *archive, const uint32_t *new_processes)

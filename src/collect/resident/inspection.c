@@ -205,6 +205,8 @@ static void file_inventory(const struct inspection *inspection, const struct spe
 	inventory->ledger.time = inspection->time;
 	ARRAY_EACH(footprint, &inventory->footprints)
 		footprint->site = heap_copy_site(specimen->copy, footprint->site);
+	ARRAY_EACH(tile, &inventory->tiles)
+		tile->site = tile->site ? heap_copy_site(specimen->copy, tile->site) : 0;
 	archive_add(archive, inventory);
 }
 

@@ -40,7 +40,7 @@ struct sweep {
 	struct heap heap;
 	unsigned tile_shift;
 	struct tile tiles[TILE_COUNT];
-	bool has_small_blocks;
+	bool has_blocks, has_small_blocks;
 
 	int64_t parts[LEDGER_PART_COUNT]; ///< An estimate may claim more than there is.
 	uint64_t returnable;
@@ -82,7 +82,7 @@ static void enter_span(struct sweep *sweep)
 				     .start = span->start,
 				     .bytes = span->end - span->start,
 				     .tile_bytes = UINT64_C(1) << sweep->tile_shift };
-	sweep->has_small_blocks = false;
+	sweep->has_blocks = sweep->has_small_blocks = false;
 	sweep->at = GREATER(sweep->at, span->start);
 }
 
@@ -123,10 +123,13 @@ static void keep_heap(struct sweep *sweep)
 	if (!make_room_for_heap(sweep->inventory, heap_weight(&heap)))
 		return;
 	uint32_t row = (uint32_t)array_add(&sweep->inventory->heaps, heap);
-	for (uint32_t i = 0; i < TILE_COUNT; i++)
-		if (sweep->tiles[i].used_bytes || sweep->tiles[i].kept_bytes)
-			array_add(&sweep->inventory->tiles, { row, i, sweep->tiles[i].used_bytes / FULL_SHARE,
-							      sweep->tiles[i].kept_bytes / FULL_SHARE });
+	for (uint32_t i = 0; i < TILE_COUNT; i++) {
+		const struct tile *found = &sweep->tiles[i];
+		struct tile tile = { row, i, found->used_bytes / FULL_SHARE, found->kept_bytes / FULL_SHARE };
+		tile_add_blocks(&tile, found);
+		if (found->used_bytes || found->kept_bytes)
+			array_add(&sweep->inventory->tiles, tile);
+	}
 }
 
 static void leave_span(struct sweep *sweep)
@@ -138,8 +141,9 @@ static void leave_span(struct sweep *sweep)
 			sweep->returnable += sweep->heap.returnable_bytes;
 			keep_heap(sweep);
 		}
-		memset(sweep->tiles, 0, sizeof sweep->tiles);
 	}
+	if (heap_weight(&sweep->heap) || sweep->has_blocks)
+		memset(sweep->tiles, 0, sizeof sweep->tiles);
 	sweep->span++;
 	enter_span(sweep);
 }
@@ -275,6 +279,20 @@ static uint64_t scale_up(struct sweep *sweep, uint64_t resident, uint64_t size, 
 	return scaled;
 }
 
+/// Enters a block that starts in the current span in each tile that it reaches into.
+static inline void tile_block(struct sweep *sweep, uint64_t address, struct block block, uint64_t pinned)
+{
+	const struct tile part = { .block_count = 1,
+				   .site = block.site,
+				   .block_bytes = block.size,
+				   .pinned_bytes = pinned / FULL_SHARE };
+	uint64_t first = address - sweep->heap.start;
+	uint64_t last = LESSER(first + GREATER(part.block_bytes, 1), sweep->heap.bytes) - 1;
+	for (uint64_t i = first >> sweep->tile_shift; i <= last >> sweep->tile_shift; i++)
+		tile_add_blocks(&sweep->tiles[i], &part);
+	sweep->has_blocks = true;
+}
+
 static void visit_block(void *context, uint64_t address, struct block block)
 {
 	struct sweep *sweep = context;
@@ -288,6 +306,7 @@ static void visit_block(void *context, uint64_t address, struct block block)
 		pinned = pass_gap(sweep, padded.start, address);
 		enum ledger_part part = pinned || sample_bytes ? gap_part(sweep) : LEDGER_KEPT;
 		pinned = part == LEDGER_KEPT ? pinned : 0;
+		tile_block(sweep, address, block, pinned);
 		if (sample_bytes && is_in_pool(sweep, address))
 			part = LEDGER_RUNTIME_SLACK;
 		sweep->padded_end = GREATER(sweep->padded_end, padded.end);

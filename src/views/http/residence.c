@@ -101,7 +101,8 @@ static void write_heap_map(const struct answer *answer, const struct heap *heap)
 		json_put_count(json, NULL, tile->kept_bytes);
 		if (tile->site) {
 			json_put_count(json, NULL, tile->block_count);
-			answer_put_label(answer, NULL, answer->query->stacks, stacks_owner(answer->query->stacks, tile->site));
+			answer_put_label(answer, NULL, answer->query->stacks,
+					 stacks_owner(answer->query->stacks, tile->site));
 			json_put_count(json, NULL, tile->block_bytes);
 			json_put_count(json, NULL, tile->pinned_bytes);
 		}

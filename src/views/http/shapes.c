@@ -24,7 +24,8 @@ static void write_classes(struct json_writer *json, const char *key, const struc
 }
 
 /// Those of each of the rows, or with GROUP_ALL of everything.
-static void write_shapes(const struct answer *answer, enum grouping grouping, const uint32_t *rows, size_t count)
+static void write_shapes(const struct answer *answer, enum grouping grouping, const uint32_t *rows,
+			 size_t count)
 {
 	struct json_writer *json = answer->json;
 	SCOPED(memory) struct habits *habits = habits_of_groups(answer->query, grouping, rows, count);
@@ -79,7 +80,8 @@ struct error *answer_growth(const struct answer *answer)
 	struct json_writer *json = answer->json;
 	const struct query *query = answer->query;
 	if (query->has_estimates)
-		return error_new("samples seldom hold both ends of a realloc; record without --sample to see growth");
+		return error_new(
+			"samples seldom hold both ends of a realloc; record without --sample to see growth");
 	SCOPED(memory) struct resizing_totals *totals = resizing_of_groups(query, GROUP_OWNER);
 	SCOPED(array) struct weighed_list top = { 0 };
 	for (uint32_t row = 0; row < group_count(query, GROUP_OWNER); row++)
@@ -90,7 +92,8 @@ struct error *answer_growth(const struct answer *answer)
 	SCOPED(array) struct label_list places = { 0 };
 	ARRAY_EACH(place, &top)
 		array_add(&places, place->row);
-	SCOPED(memory) struct habits *habits = habits_of_groups(query, GROUP_OWNER, places.items, places.count);
+	SCOPED(memory)
+	struct habits *habits = habits_of_groups(query, GROUP_OWNER, places.items, places.count);
 	SCOPED(memory) uint32_t *origins = resizing_origins(query);
 
 	json_begin_list(json, "places");
