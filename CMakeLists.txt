@@ -13,7 +13,8 @@ foreach(room base wire profile symbols query views collect launch agent cli)
 	add_subdirectory(src/${room})
 endforeach()
 include(cmake/web.cmake)
-install(FILES include/heaptally.h TYPE INCLUDE)
+configure_file(include/heaptally_tracker.h include/heaptally_tracker.h COPYONLY)
+install(FILES include/heaptally.h include/heaptally_tracker.h TYPE INCLUDE)
 
 # A plain build needs no test library. `cmake --build build --target unit_tests` builds the tests.
 pkg_check_modules(cmocka QUIET IMPORTED_TARGET GLOBAL cmocka)

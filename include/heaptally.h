@@ -38,6 +38,11 @@ struct heaptally_table {
 	void (*snapshot)(const char *name);
 	void (*enter_context)(int whole_process, const char *name);
 	void (*leave_context)(int whole_process);
+	void (*pool_add)(const void *start, size_t size);
+	void (*pool_reset)(const void *start, size_t size);
+	void (*pool_remove)(const void *start, size_t size);
+	void (*pool_alloc)(const void *object, size_t size);
+	void (*pool_free)(const void *object);
 };
 
 /* The table, if an agent is present and its table has a member at `offset`. */
@@ -126,6 +131,36 @@ HEAPTALLY_INLINE void heaptally_enter_process_context(const char *name)
 HEAPTALLY_INLINE void heaptally_leave_process_context(void)
 {
 	HEAPTALLY_CALL(leave_context, (1));
+}
+
+/* Says that a pool will hand out this space. If `start` came from malloc or new, that block stops counting as
+ * heap, so that no byte counts twice. Call it before the first object. */
+HEAPTALLY_INLINE void heaptally_pool_add(void *start, size_t size)
+{
+	HEAPTALLY_CALL(pool_add, (start, size));
+}
+
+/* An object in a pool's space counts as a heap block from the first of these calls until the second. */
+HEAPTALLY_INLINE void heaptally_pool_alloc(void *object, size_t size)
+{
+	HEAPTALLY_CALL(pool_alloc, (object, size));
+}
+
+HEAPTALLY_INLINE void heaptally_pool_free(void *object)
+{
+	HEAPTALLY_CALL(pool_free, (object));
+}
+
+/* Frees every object that starts in this range. */
+HEAPTALLY_INLINE void heaptally_pool_reset(void *start, size_t size)
+{
+	HEAPTALLY_CALL(pool_reset, (start, size));
+}
+
+/* The same, and ends what heaptally_pool_add() began. Call it before the space is freed or unmapped. */
+HEAPTALLY_INLINE void heaptally_pool_remove(void *start, size_t size)
+{
+	HEAPTALLY_CALL(pool_remove, (start, size));
 }
 
 #ifdef __cplusplus

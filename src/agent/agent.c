@@ -10,6 +10,7 @@
 #include "agent/modules.h"
 #include "agent/real.h"
 #include "agent/release.h"
+#include "agent/resources/modules.h"
 #include "agent/resources/tracker.h"
 #include "agent/runtimes/runtimes.h"
 #include "agent/sampler.h"
@@ -95,6 +96,7 @@ static bool connect_first(void)
 	agent.settings = agent.control->settings;
 	agent.own_pid = (int32_t)SYSTEM(getpid);
 	agent.pid = welcome.pid;
+	tracker_modules_remember(&welcome);
 	start.parent_pid = agent_translate_pid((int32_t)SYSTEM(getppid));
 	modules_start();
 	return sampler_start();

@@ -3,6 +3,7 @@
 #include "agent/choice.h"
 #include "agent/leaks/leaks.h"
 #include "agent/real.h"
+#include "agent/resources/pools.h"
 #include "agent/resources/resource.h"
 #include "agent/writer.h"
 
@@ -109,6 +110,11 @@ static const struct heaptally_table table = {
 	.snapshot = snapshot,
 	.enter_context = enter_context,
 	.leave_context = leave_context,
+	.pool_add = pool_add,
+	.pool_reset = pool_reset,
+	.pool_remove = pool_remove,
+	.pool_alloc = pool_alloc,
+	.pool_free = pool_free,
 };
 
 long api_sysconf(int query, long (*next)(int))

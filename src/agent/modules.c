@@ -1,5 +1,6 @@
 #include "agent/modules.h"
 
+#include "agent/resources/modules.h"
 #include "agent/runtimes/runtimes.h"
 #include "agent/writer.h"
 
@@ -158,8 +159,9 @@ static void announce(struct thread *self, const struct link_map *object)
 					  .bias = object->l_addr,
 					  .first_mapping_end = extent.first_mapping_end,
 					  .is_program = object == objects_first(),
-					  .is_agent = (uintptr_t)announce - extent.start <
-						      extent.end - extent.start };
+					  .is_agent = tracker_modules_include(object) ||
+						      (uintptr_t)announce - extent.start <
+							      extent.end - extent.start };
 	find_build_id(object, record);
 	if (record->build_id_bytes || !path_from_kernel(object, record->path))
 		module_path(object, record->path);

@@ -16,7 +16,7 @@
 struct scan {
 	char *rest;
 	char *line;
-	unsigned line_number;
+	unsigned line_number, section_line;
 	ini_visitor *visit;
 	void *context;
 	struct error *error;
@@ -99,6 +99,8 @@ static char *give_line(char *buffer, int capacity, void *argument)
 	char *end = scan->rest + strcspn(scan->rest, "\r\n");
 	scan->line = skip_blanks(scan->rest);
 	scan->line_number++;
+	if (*scan->line == '[')
+		scan->section_line = scan->line_number;
 	scan->rest = end + (starts_with(end, "\r\n") ? 2 : *end != '\0');
 	*end = '\0';
 	scan->error = check_lengths(scan->line);
@@ -110,7 +112,8 @@ static struct error *visit_entry(struct scan *scan, const char *section, const c
 {
 	SCOPED(memory) char *section_copy = string_copy(section);
 	SCOPED(memory) char *key_copy = string_copy(key);
-	struct ini_entry entry = { trim(section_copy), trim(key_copy), .line = scan->line_number };
+	struct ini_entry entry = { trim(section_copy), trim(key_copy), .line = scan->line_number,
+				   .section_line = scan->section_line };
 	char *separator = strpbrk(scan->line, "=:");
 	if (!separator || !*entry.key)
 		return error_new("expected 'key = value'");

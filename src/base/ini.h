@@ -19,6 +19,7 @@ struct ini_entry {
 	const char *key;
 	const char *value; ///< Without its quotes and comment. Of any length, and maybe empty.
 	unsigned line;
+	unsigned section_line; ///< Of its heading, which tells repeated sections apart.
 };
 
 /// An error stops the reading, and gets "PATH:LINE: " put before it.

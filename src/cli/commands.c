@@ -12,6 +12,7 @@ extern const struct command ctl_command;
 extern const struct command diff_command;
 extern const struct command export_command;
 extern const struct command help_command;
+extern const struct command module_command;
 extern const struct command report_command;
 extern const struct command run_command;
 extern const struct command symbolize_command;
@@ -28,6 +29,7 @@ const struct command *const commands[] = {
 	&diff_command,
 	&check_command,
 	&symbolize_command,
+	&module_command,
 	&help_command,
 	&collect_command,
 	NULL,

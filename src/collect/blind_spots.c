@@ -62,6 +62,8 @@ static const struct wording blind_spots[BLIND_SPOT_COUNT] = {
 	[BLIND_JULIA_INNER] = { "julia_inner",
 				"In %s, small strings, arrays and boxes that Julia's runtime made "
 				"were not recorded: its allocator could not be patched." },
+	[BLIND_TRACKER] = { "tracker", "A tracker that --track names could not be loaded into %s, so its "
+				       "resources were not recorded there." },
 	[BLIND_MODULE_LIMIT] = { "module_limit", "%s has over 4,096 libraries on its stacks. Frames in the "
 						 "later ones have no names, and may be truncated." },
 };

@@ -24,6 +24,7 @@ struct tracking {
 	uint32_t trackers; ///< A bit for each row of wire/trackers.h.
 	bool ignores_heap;
 	bool is_chosen;
+	char module_paths[TRACKER_PATHS_BYTES]; ///< As in a `welcome`.
 };
 
 /// What users can choose.

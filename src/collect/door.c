@@ -34,6 +34,14 @@ static bool is_trusted(const struct venue *venue, const struct ucred *peer, cons
 	return !difference || peer->uid == venue->address.uid;
 }
 
+static void welcome(const struct collector *collector, int fd, pid_t pid)
+{
+	struct welcome message = { pid };
+	memcpy(message.tracker_paths, collector->options->recording.tracking.module_paths,
+	       sizeof message.tracker_paths);
+	message_send(fd, &message, sizeof message, collector->venue->memory_fd);
+}
+
 /// False if the caller has not spoken yet. Otherwise it is done with.
 static bool answer(struct door *door, int fd)
 {
@@ -63,8 +71,7 @@ static bool answer(struct door *door, int fd)
 		if (lent >= 0)
 			leak_checks_borrow(door->collector, peer.pid, take_fd(&lent));
 		else
-			message_send(fd, &(struct welcome){ peer.pid }, sizeof(struct welcome),
-				     venue->memory_fd);
+			welcome(door->collector, fd, peer.pid);
 	}
 	close(fd);
 	return true;

@@ -46,7 +46,7 @@ struct image {
 	struct live_table heap;
 	struct live_table *tables[MAX_RESOURCES]; ///< Of the other resources; NULL while unused.
 	struct holdings *holdings; ///< See holdings.h; NULL while unused.
-	struct mappings *mappings; ///< See mappings.c; NULL while unused.
+	struct mappings *mappings[MAX_RESOURCES]; ///< See mappings.c; NULL while unused.
 	ARRAY(struct placement) placements;
 	struct map frames; ///< From a word of a stack to its frame.
 	struct map thread_rows; ///< From a pthread_t.

@@ -267,6 +267,32 @@ void live_table_each(const struct live_table *table, uint64_t since_us, live_vis
 	}
 }
 
+static void visit_within(const struct region *region, uint64_t first, uint64_t last, live_visitor *visit,
+			 void *context)
+{
+	if (!region || !region->buckets || region->number < first >> REGION_BITS ||
+	    region->number > last >> REGION_BITS)
+		return;
+	ENTRIES_EACH(bucket, i, region)
+	if (address_of(region, bucket->tags[i]) - first <= last - first)
+		visit(context, address_of(region, bucket->tags[i]), live_unpack(bucket->entries[i]));
+}
+
+void live_table_each_within(const struct live_table *table, uint64_t first, uint64_t last,
+			    live_visitor *visit, void *context)
+{
+	uint64_t region_count = 0;
+	for (size_t i = 0; i < LIVE_SHARD_COUNT; i++)
+		region_count += table->shards[i].count;
+	if ((last - first) >> REGION_BITS >= region_count) {
+		REGIONS_EACH(region, table)
+		visit_within(region, first, last, visit, context);
+		return;
+	}
+	for (uint64_t number = first >> REGION_BITS; number <= last >> REGION_BITS; number++)
+		visit_within(live_region(table, number << REGION_BITS), first, last, visit, context);
+}
+
 static int compare_regions(const void *a, const void *b)
 {
 	return COMPARE(((const struct region *)a)->number, ((const struct region *)b)->number);

@@ -73,6 +73,9 @@ typedef void live_visitor(void *context, uint64_t address, struct block block);
 void live_table_each(const struct live_table *table, uint64_t since_us, live_visitor *visit, void *context);
 /// Visits all blocks in the order of their addresses.
 void live_table_each_sorted(const struct live_table *table, live_visitor *visit, void *context);
+/// Visits those from `first` to `last`, in no order.
+void live_table_each_within(const struct live_table *table, uint64_t first, uint64_t last,
+			    live_visitor *visit, void *context);
 bool live_table_find(const struct live_table *table, uint64_t address, struct block *out);
 /// Replaces each site S by `new_sites[S]` in the regions that are not yet at `version`. It changes shared
 /// regions in place, so it must be done to every copy at once.

@@ -53,11 +53,13 @@ text_id mappings_entry(struct collector *collector, enum mapping_kind kind)
 
 void mappings_free(struct image *image)
 {
-	if (!image->mappings)
-		return;
-	array_free(&image->mappings->ranges);
-	array_free(&image->mappings->moves);
-	free(TAKE(image->mappings));
+	for (size_t i = 0; i < MAX_RESOURCES; i++) {
+		if (!image->mappings[i])
+			continue;
+		array_free(&image->mappings[i]->ranges);
+		array_free(&image->mappings[i]->moves);
+		free(TAKE(image->mappings[i]));
+	}
 }
 
 static void list_range(void *context, uint64_t address, struct block block)
@@ -186,15 +188,21 @@ static struct move take_move(struct mappings *mappings, int32_t tid)
 void mappings_change(struct collector *collector, struct actor actor, struct mapping_change told,
 		     uint32_t site)
 {
+	mappings_change_in(collector, actor, mappings_resource(collector), told, site);
+}
+
+void mappings_change_in(struct collector *collector, struct actor actor, unsigned resource,
+			struct mapping_change told, uint32_t site)
+{
 	int32_t tid = collector->profile->threads.items[actor.thread].tid;
-	unsigned resource = mappings_resource(collector);
 	struct books *books = actor.books;
 	if (!resource || actor.image->ended || told.kind >= MAPPING_KIND_COUNT ||
 	    told.bytes > BLOCK_MAX_BYTES || told.start + told.bytes < told.start)
 		return;
-	struct change change = { actor, resource, actor.image->mappings, image_table(actor.image, resource) };
+	struct change change = { actor, resource, actor.image->mappings[resource],
+				 image_table(actor.image, resource) };
 	if (!change.mappings) {
-		change.mappings = actor.image->mappings = NEW(struct mappings);
+		change.mappings = actor.image->mappings[resource] = NEW(struct mappings);
 		live_table_each(change.table, 0, list_range, change.mappings);
 		array_sort(&change.mappings->ranges, compare_downwards);
 	}

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "collect/holdings.h"
+#include "collect/mappings.h"
 #include "collect/reader.h"
 #include "collect/system_wide.h"
 #include "wire/resource_records.h"
@@ -174,6 +175,40 @@ static void read_sighting(const struct resource_event *event)
 				: string_copy(record->text);
 }
 
+static void read_extent(const struct resource_event *event)
+{
+	const struct extent_record *record = event->body;
+	uint16_t slot = record->change.slot;
+	journal_expect(event->collector->books->journal, record->text, 0);
+	mappings_change_in(event->collector, event->reader->actor,
+			   resources_row(event->collector, record->key), record->change,
+			   slot < SITE_SLOT_COUNT ? event->reader->sites[slot] : 0);
+}
+
+struct id_list {
+	ARRAY(uint64_t) ids;
+};
+
+static void list_id(void *list, uint64_t id, struct block block)
+{
+	(void)block;
+	array_add(&((struct id_list *)list)->ids, id);
+}
+
+static void read_pool_reset(const struct resource_event *event)
+{
+	const struct released_record *record = event->body;
+	struct actor actor = event->reader->actor;
+	struct id_list list = { 0 };
+	live_table_each_within(image_table(actor.image, RESOURCE_HEAP), record->first_id, record->last_id,
+			       list_id, &list);
+	ARRAY_EACH(id, &list.ids) {
+		block_log(actor, (struct log_event){ LOG_RELEASE, .id = *id });
+		block_freed(actor, RESOURCE_HEAP, *id);
+	}
+	array_free(&list.ids);
+}
+
 static const struct {
 	void (*read)(const struct resource_event *event);
 	size_t min_bytes;
@@ -183,6 +218,8 @@ static const struct {
 	[RECORD_CREATED] = { read_created, offsetof(struct created_record, text) },
 	[RECORD_RELEASED] = { read_released, sizeof(struct released_record) },
 	[RECORD_SIGHTING] = { read_sighting, offsetof(struct sighting_record, text) },
+	[RECORD_POOL_RESET] = { read_pool_reset, sizeof(struct released_record) },
+	[RECORD_EXTENT] = { read_extent, offsetof(struct extent_record, text) },
 	[RECORD_ATTEMPT] = { read_attempt, sizeof(struct attempt_record) },
 };
 
@@ -197,7 +234,8 @@ bool resources_read(struct collector *collector, struct reader *reader, unsigned
 	if (bytes < kinds[type].min_bytes)
 		return false;
 	// A release's stack is sent just before it.
-	bool has_stack = collector->settings.wants_free_stacks && type != RECORD_CREATED;
+	bool has_stack =
+		collector->settings.wants_free_stacks && (type == RECORD_RELEASED || type == RECORD_ATTEMPT);
 	journal_expect(collector->books->journal,
 		       type == RECORD_CREATED ? ((const struct created_record *)body)->text : NULL,
 		       has_stack ? reader->path.items[reader->path.count - 1] : 0);

@@ -13,6 +13,8 @@
 enum {
 	TOKEN_LENGTH = 32,
 	ADDRESS_MAX_BYTES = 160,
+	MAX_TRACKER_MODULES = 16,
+	TRACKER_PATHS_BYTES = 2048,
 	HANDSHAKE_LIMIT_S = 5
 };
 
@@ -29,6 +31,9 @@ struct hello {
 
 struct welcome {
 	int32_t pid; ///< The caller's, as the collector sees it.
+	/// Libraries to load, each ended by a NUL. They are not on the control page, which any process can
+	/// change.
+	char tracker_paths[TRACKER_PATHS_BYTES];
 };
 
 bool address_parse(const char *text, struct address *out);

@@ -36,12 +36,14 @@ enum record_type {
 	RECORD_SCAN, ///< See scan.h.
 	RECORD_MOMENT,
 	RECORD_CONTEXT,
-	RECORD_RESOURCE_TYPE, ///< This and the next five are in resource_records.h.
+	RECORD_RESOURCE_TYPE, ///< This and the next six are in resource_records.h.
 	RECORD_RESOURCE_SITE,
 	RECORD_CREATED,
 	RECORD_RELEASED,
 	RECORD_ATTEMPT,
 	RECORD_SIGHTING,
+	RECORD_EXTENT,
+	RECORD_POOL_RESET, ///< A `released_record` for the heap, without a key.
 	RECORD_SCRIPT_FRAME, ///< In runtimes.h.
 	RECORD_MAPPING, ///< A mapping_change.
 	RECORD_DEEP_STACK, ///< This and the next two are in layout_records.h.
@@ -73,7 +75,7 @@ static inline uint64_t record_word(enum record_type type, uint64_t argument)
 	X(POSIX_MEMALIGN, "posix_memalign") X(ALIGNED_ALLOC, "aligned_alloc") X(MEMALIGN, "memalign") \
 	X(VALLOC, "valloc") X(PVALLOC, "pvalloc") X(NEW, "operator new") X(NEW_ARRAY, "operator new[]") \
 	X(MALLOCX, "mallocx") X(RALLOCX, "rallocx") X(XALLOCX, "xallocx") \
-	X(TCMALLOC, "tc_malloc") X(MIMALLOC, "mi_malloc") \
+	X(TCMALLOC, "tc_malloc") X(MIMALLOC, "mi_malloc") X(POOL, "heaptally_pool_alloc") \
 	X(PYTHON_RAW, "PyMem_RawMalloc") X(PYTHON_MEM, "PyMem_Malloc") X(PYTHON_OBJECT, "PyObject_Malloc") \
 	X(R_VECTOR, "Rf_allocVector") X(R_NODE, "Rf_cons") X(JULIA_OBJECT, "jl_gc_alloc")
 // clang-format on
@@ -165,6 +167,7 @@ enum blind_spot {
 	BLIND_SANITIZER, ///< A sanitizer's `operator new` is left alone.
 	BLIND_JUMP, ///< A signal handler jumped out of a hook.
 	BLIND_MODULE_LIMIT,
+	BLIND_TRACKER, ///< A tracker's library could not be loaded.
 	BLIND_UNPATCHED, ///< The file at `address` could not be examined, or its code could not be changed.
 	BLIND_PYTHON, ///< This and the next two: the runtime is of no kind that the agent can read.
 	BLIND_R,

@@ -1,7 +1,7 @@
 /// The bodies of the records about resources other than the heap.
 #pragma once
 
-#include <stdint.h>
+#include "wire/mapping.h"
 
 enum {
 	RESOURCE_MAX_NAME_BYTES = 256,
@@ -73,5 +73,12 @@ struct sighting_record {
 	uint64_t id;
 	uint32_t key;
 	uint32_t sighting; ///< An `enum sighting`.
+	char text[];
+};
+
+/// RECORD_EXTENT: for a resource whose ids are ranges of addresses, as those of `mapping` are.
+struct extent_record {
+	struct mapping_change change;
+	uint32_t key;
 	char text[];
 };

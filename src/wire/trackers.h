@@ -6,6 +6,7 @@
 // clang-format off
 #define TRACKERS(X) \
 	X(file, "fd fp", "descriptors and streams, with their paths or addresses") \
+	X(shmposix, "pshmobj pshmfd pshmmap fshmmap shmmap", "POSIX shared memory, and mappings by their source") \
 	X(shmsysv, "segment address control", "System V shared memory") \
 	X(gobject, "gobject", "GObject instances, by type") \
 	X(qobject, "qobject", "QObject instances of Qt 5 and 6") \

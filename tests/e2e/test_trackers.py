@@ -6,7 +6,7 @@ import pytest
 
 from harness import need
 
-ALL_TRACKERS = "memory,file,shmsysv,gobject,qobject,memtransfer,thread"
+ALL_TRACKERS = "memory,file,shmposix,shmsysv,gobject,qobject,memtransfer,thread"
 
 
 def figures(recording, resource, *path):
@@ -110,6 +110,22 @@ def test_a_segment_lives_until_it_is_removed_and_detached(lab):
     assert (row["id"], row["kind"]) == (recording.stdout.strip(), "left_behind")
 
 
+def test_posix_shared_memory_and_its_mappings(lab):
+    name = f"heaptally-test-{os.getpid()}"
+    page = os.sysconf("SC_PAGESIZE")
+    recording = track(lab, "shmposix,mapping", lab.build("trackers/objects.c"), f"/{name}")
+    os.unlink(f"/dev/shm/{name}")
+    assert figures(recording, "pshmobj", "removed") == (1, 0)
+    assert figures(recording, "pshmfd", "removed") == (1, 0)
+    assert figures(recording, "pshmobj", "left_behind") == (1, 1)
+    assert figures(recording, "pshmfd", "left_behind") == (2, 1)
+    assert figures(recording, "pshmmap", "left_behind") == (1, 3 * page)
+    assert figures(recording, "fshmmap", "other_mappings") == (1, 100)
+    assert figures(recording, "shmmap", "other_mappings") == (2, 8 * page)
+    assert figures(recording, "mapping", "left_behind") == (1, 3 * page)
+    assert texts(recording, "pshmobj", kind="left_behind") == [f"/dev/shm/{name}"]
+
+
 @pytest.mark.parametrize("how", ["linked", "opened"])
 def test_gobjects_by_type_with_their_references(lab, how):
     command = linked_or_opened(lab, how, "trackers/gobjects.c", *package_flags("gobject-2.0"))
@@ -165,3 +181,16 @@ def test_a_mistyped_tracker_is_refused(lab):
     result = lab.heaptally("run", "--track", "memory,thred", "true", status=125)
     assert "did you mean thread?" in result.stderr
     assert "neither joined nor detached" in lab.heaptally("run", "--track", "list").stdout
+
+
+def test_a_pool_shows_as_its_objects_and_each_byte_counts_once(lab):
+    program = lab.build("trackers/arena.c")
+    lab.run(program)
+    recording = lab.record(program)
+    assert recording.report["heap"]["peak"] == 100005
+    assert recording.report["contradictions"] == 0
+    live = {mark: recording.folded("live", "--at", mark) for mark in ("full", "used", "closed")}
+    assert (live["full"].total(), live["full"].total("scratch", "arena_take")) == (100005, 100000)
+    assert (live["used"].total(), live["used"].total("nodes")) == (35, 30)
+    assert live["closed"].total() == 5
+    assert figures(recording, "pool", "arena_open") == (1, 0)

@@ -3,6 +3,7 @@
 #include "agent/leaks/leaks.h"
 #include "agent/real.h"
 #include "agent/release.h"
+#include "agent/resources/modules.h"
 #include "agent/resources/survey.h"
 #include "agent/resources/tracker.h"
 #include "agent/runtimes/runtimes.h"
@@ -103,6 +104,7 @@ __attribute__((constructor)) static void start(int count, char **arguments)
 		return;
 	tell_command(self, count, arguments);
 	runtimes_start();
+	tracker_modules_load(self);
 	lifetime_hooks_start();
 	thread_leave(self);
 }

@@ -5,7 +5,7 @@
 #include <string.h>
 
 enum {
-	MAX_RUNNING = TRACKER_COUNT + 32
+	MAX_RUNNING = TRACKER_COUNT + MAX_TRACKER_MODULES
 };
 
 static const struct tracker *const built_in[] = {
