@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "wire/shared.h"
 
 #include <sys/stat.h>
 
@@ -87,6 +88,14 @@ static bool count_again(struct census *census)
 	return lost_bytes <= total_bytes / 256;
 }
 
+/// The shared memory that is surely the program's.
+static uint64_t least_shmem_bytes(const struct subject *subject)
+{
+	uint64_t all = subject->usage.shmem_bytes;
+	uint64_t beyond_rings = less(all, subject->ring_bytes + (uint64_t)subject->ring_count * LARGE_RING_BYTES);
+	return GREATER(beyond_rings, LESSER(subject->own.program_shmem, less(all, subject->ring_bytes)));
+}
+
 static void add_up_counters(struct census *census)
 {
 	uint64_t anonymous = 0, most_file = 0, most_shmem = 0, mapped = 0;
@@ -96,9 +105,9 @@ static void add_up_counters(struct census *census)
 			continue;
 		const struct proc_usage *usage = &subject->usage;
 		uint64_t file = less(usage->file_bytes, subject->own.file);
-		uint64_t shmem = less(usage->shmem_bytes, subject->ring_bytes);
+		uint64_t shmem = least_shmem_bytes(subject);
 		anonymous += subject->anonymous_share;
-		mapped += file + shmem;
+		mapped += file + GREATER(shmem, less(usage->shmem_bytes, subject->ring_bytes));
 		most_file = GREATER(most_file, file);
 		most_shmem = GREATER(most_shmem, shmem);
 		census->rss_bytes += less(usage->anonymous_bytes, subject->own.anonymous) + file + shmem;
@@ -109,12 +118,12 @@ static void add_up_counters(struct census *census)
 	census->level = (struct level){ anonymous + most_file + most_shmem, anonymous + mapped };
 }
 
-static void read_layouts(struct census *census, bool of_all)
+static void read_layouts(struct census *census, struct unwind_tables *tables, bool of_all)
 {
 	ARRAY_EACH(subject, &census->subjects) {
 		if (!subject->is_alive || !(of_all || subject->is_ending))
 			continue;
-		layout_read(subject->pid, subject->agent, of_all && subject->may_share, &subject->layout);
+		layout_read(subject->pid, subject->agent, of_all && subject->may_share, tables, &subject->layout);
 		subject->own = subject->layout.own;
 		if (of_all)
 			subject->anonymous_share = layout_anonymous_share(&subject->layout);
@@ -146,27 +155,27 @@ static void read_system(struct census *census)
 	census->available_bytes = proc_field(text, "MemAvailable:");
 }
 
-void census_take(struct census *census)
+void census_take(struct census *census, struct unwind_tables *tables)
 {
-	uint64_t started_ns = clock_now_ns();
+	uint64_t started_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
 	read_counters(census);
 	if (census->subjects.count > 1)
 		count_again(census);
 	add_up_counters(census);
 	read_system(census);
-	uint64_t counted_ns = clock_now_ns();
+	uint64_t counted_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
 	census->counting_ns = counted_ns - started_ns;
 
 	bool of_all = census->level.least_bytes > census->worth_layouts.least_bytes ||
 		      census->level.most_bytes > census->worth_layouts.most_bytes;
-	read_layouts(census, of_all);
+	read_layouts(census, tables, of_all);
 	if (of_all) {
 		census->has_layouts = count_again(census);
 		add_up_counters(census);
 	}
 	if (census->has_layouts)
 		add_up_layouts(census);
-	census->layouts_ns = clock_now_ns() - counted_ns;
+	census->layouts_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - counted_ns;
 }
 
 void drop_census(struct census *census)
@@ -180,7 +189,7 @@ void drop_census(struct census *census)
 static uint64_t own_bytes(const struct subject *subject)
 {
 	return subject->own.anonymous + subject->own.file +
-	       LESSER(subject->ring_bytes, subject->usage.shmem_bytes);
+	       subject->usage.shmem_bytes - least_shmem_bytes(subject);
 }
 
 uint64_t subject_resident_bytes(const struct subject *subject)
@@ -190,5 +199,7 @@ uint64_t subject_resident_bytes(const struct subject *subject)
 
 uint64_t subject_highest_bytes(const struct subject *subject)
 {
-	return less(subject->usage.highest_bytes, own_bytes(subject));
+	// A thread that moves to a larger ring has both for a moment.
+	uint64_t moving_bytes = subject->ring_bytes > LARGE_RING_BYTES ? MEDIUM_RING_BYTES : 0;
+	return GREATER(less(subject->usage.highest_bytes, own_bytes(subject) + moving_bytes), subject_resident_bytes(subject));
 }

@@ -11,7 +11,8 @@ struct subject {
 	/// If an exec is under way: a process that runs the program which it is leaving.
 	int32_t former_self;
 	struct address_range agent;
-	uint64_t ring_bytes; ///< The most of our shared memory that it can have touched.
+	uint64_t ring_bytes; ///< Our shared memory in it, but for a larger ring that a thread is just moving to.
+	uint32_t ring_count;
 	struct own_bytes own;
 
 	bool is_alive;
@@ -41,10 +42,10 @@ struct census {
 	uint64_t rss_bytes, virtual_bytes, swap_bytes, available_bytes, system_bytes;
 	bool has_layouts; ///< Of all. Then `level.least_bytes` is exact.
 	ARRAY(struct stranger) strangers;
-	uint64_t counting_ns, layouts_ns;
+	uint64_t counting_ns, layouts_ns; ///< Of the processor's time.
 };
 
-void census_take(struct census *census);
+void census_take(struct census *census, struct unwind_tables *tables);
 void drop_census(struct census *census);
 
 /// What the subject has resident, and the most that it has had since its last exec, without our own memory.

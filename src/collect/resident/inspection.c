@@ -80,7 +80,9 @@ struct inspection *inspection_new(struct collector *collector, struct own_bytes 
 	ARRAY_EACH(reader, &collector->readers) {
 		const struct image *image = (*reader)->actor.image;
 		uint32_t found = image->left ? 0 : map_get(&by_pid, (uint64_t)image->member->pid);
-		if (found)
+		if (!found)
+			continue;
+		inspection->census.subjects.items[found - 1].ring_count++;
 			inspection->census.subjects.items[found - 1].ring_bytes +=
 				ring_bytes((*reader)->ring_index);
 	}

@@ -26,6 +26,7 @@ struct inspection {
 	uint64_t time;
 	bool is_peak, is_moment;
 	bool has_blocks;
+	bool is_deferred; ///< Its inventories were put off, in case a higher peak should come.
 	uint64_t inventory_ns;
 };
 

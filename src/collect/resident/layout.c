@@ -7,6 +7,8 @@
 
 /// Where the kernel cannot skip untouched memory, larger mappings are not searched.
 #define MAX_SLOW_AREA_BYTES (256 * GIB)
+/// In a smaller piece of a file, the unwind tables come in with the pages around them anyway.
+#define MIN_TABLES_AREA_BYTES (128 * KIB)
 
 static bool starts_with(const char *text, const char *start)
 {
@@ -33,6 +35,7 @@ static bool is_worth_searching(const struct proc_area *area)
 
 struct search {
 	struct layout *layout;
+	struct unwind_tables *tables;
 	int fd;
 	enum pagemap_method method;
 	struct page_runs found;
@@ -50,11 +53,11 @@ static void search_own(struct search *search, uint64_t start, uint64_t end)
 	}
 }
 
-static void search_program(struct search *search, const struct proc_area *area, uint64_t start)
+static void search_program(struct search *search, const struct proc_area *area, uint64_t start, uint64_t end)
 {
 	struct layout *layout = search->layout;
 	search->found.count = 0;
-	pagemap_scan(search->fd, search->method, start, area->end, &search->found);
+	pagemap_scan(search->fd, search->method, start, end, &search->found);
 	uint64_t *mapped = is_shared_memory(area) ? &layout->whole.shared : &layout->whole.files;
 	ARRAY_EACH(run, &search->found) {
 		array_add(run->kind == PAGE_FILE ? &layout->mapped : &layout->anonymous, *run);
@@ -64,19 +67,40 @@ static void search_program(struct search *search, const struct proc_area *area, 
 	}
 }
 
-static void search_area(struct search *search, const struct proc_area *area, struct address_range agent)
+static bool may_hold_unwind_tables(const struct proc_areas *areas, const struct proc_area *area)
 {
-	// The end of the agent's variables may share an area with the program's memory.
-	uint64_t own_end = area->start;
-	if (agent.end && area->writable && !area->readable && !area->inode)
-		own_end = area->end; // See guest_map().
-	else if (area->start >= agent.start && area->start < agent.end)
-		own_end = LESSER(area->end, agent.end);
-	search_own(search, area->start, own_end);
-	search_program(search, area, own_end);
+	if (!area->inode || area->writable || area->end - area->start < MIN_TABLES_AREA_BYTES)
+		return false;
+	return area->executable || (area > areas->items && area[-1].inode == area->inode && area[-1].executable) ||
+	       (area + 1 < areas->items + areas->count && area[1].inode == area->inode && area[1].executable);
 }
 
-void layout_read(int32_t pid, struct address_range agent, bool may_share, struct layout *out)
+/// The part of the area that is resident because of us. It may reach beyond.
+static struct address_range own_part(struct search *search, const struct proc_area *area, struct address_range agent)
+{
+	if (!agent.end)
+		return (struct address_range){ 0 };
+	if (area->writable && !area->readable && !area->inode) // See guest_map().
+		return (struct address_range){ area->start, area->end };
+	// The end of the agent's variables may share an area with the program's memory.
+	if (area->start < agent.end && area->end > agent.start)
+		return agent;
+	if (may_hold_unwind_tables(&search->layout->areas, area))
+		return unwind_tables_find(search->tables, area);
+	return (struct address_range){ 0 };
+}
+
+static void search_area(struct search *search, const struct proc_area *area, struct address_range agent)
+{
+	struct address_range own = own_part(search, area, agent);
+	uint64_t own_start = LESSER(GREATER(own.start, area->start), area->end);
+	uint64_t own_end = LESSER(GREATER(own.end, own_start), area->end);
+	search_program(search, area, area->start, own_start);
+	search_own(search, own_start, own_end);
+	search_program(search, area, own_end, area->end);
+}
+
+void layout_read(int32_t pid, struct address_range agent, bool may_share, struct unwind_tables *tables, struct layout *out)
 {
 	*out = (struct layout){ .forked_share = 1 };
 	struct proc_usage before, after;
@@ -85,7 +109,7 @@ void layout_read(int32_t pid, struct address_range agent, bool may_share, struct
 	const uint64_t page_mask = (uint64_t)getpagesize() - 1;
 	agent = (struct address_range){ agent.start & ~page_mask, (agent.end + page_mask) & ~page_mask };
 	SCOPED(fd) int fd = pagemap_open(pid);
-	struct search search = { out, fd, may_share ? PAGEMAP_WITH_SHARING : PAGEMAP_QUICK };
+	struct search search = { out, tables, fd, may_share ? PAGEMAP_WITH_SHARING : PAGEMAP_QUICK };
 	if (fd >= 0 && proc_read_areas(pid, &out->areas))
 		ARRAY_EACH(area, &out->areas)
 			if (is_worth_searching(area))
@@ -103,6 +127,7 @@ void layout_read(int32_t pid, struct address_range agent, bool may_share, struct
 		return;
 	uint64_t counted = LESSER(before.anonymous_bytes, after.anonymous_bytes);
 	out->unseen_bytes = counted - LESSER(seen, counted);
+	out->own.program_shmem = out->whole.shared;
 	if (!out->areas.count)
 		out->whole.files = out->share.files = after.file_bytes;
 }

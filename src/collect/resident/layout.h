@@ -3,7 +3,7 @@
 
 #include "base/pagemap.h"
 #include "base/proc.h"
-#include "collect/resident/notes.h"
+#include "collect/resident/unwind_tables.h"
 
 struct mapped_bytes {
 	uint64_t files, shared;
@@ -22,7 +22,7 @@ struct layout {
 };
 
 /// `agent` is where our library is loaded. Without `may_share`, no page is taken for forked.
-void layout_read(int32_t pid, struct address_range agent, bool may_share, struct layout *out);
+void layout_read(int32_t pid, struct address_range agent, bool may_share, struct unwind_tables *tables, struct layout *out);
 void drop_layout(struct layout *layout);
 
 /// Divides each page of a file, or of shared memory, among the layouts that have it.

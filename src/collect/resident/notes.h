@@ -15,6 +15,7 @@ struct address_ranges {
 /// The resident memory of the agent, other than its rings.
 struct own_bytes {
 	uint64_t anonymous, file;
+	uint64_t program_shmem; ///< The shared memory that is not our rings.
 };
 
 struct resident_notes {

@@ -57,18 +57,24 @@ void pace_advance(struct pace *pace, uint64_t now_ns, struct patience *patience)
 	publish(&patience->life_ns, LESSER(2 * pace->vain_life_ns, LONG_LIFE_NS));
 }
 
-struct level pace_worth_layouts(const struct pace *pace, enum urgency urgency)
+bool pace_affords(const struct pace *pace, enum urgency urgency)
 {
 	// Lesser occasions leave something for greater ones.
 	int64_t cost_ns = (int64_t)pace->inspection_ns;
-	int64_t reserve_ns = urgency == URGENCY_GROWING   ? 2 * cost_ns + FIRST_WORK_NS / 2
-			     : urgency == URGENCY_TURNING ? -cost_ns
-							  : -4 * cost_ns - FIRST_WORK_NS;
+	return pace->work_ns >= (urgency == URGENCY_GROWING   ? 3 * cost_ns
+				 : urgency == URGENCY_TURNING ? 0
+							      : -4 * cost_ns - FIRST_WORK_NS);
+}
+
+struct level pace_worth_layouts(const struct pace *pace, enum urgency urgency)
+{
 	// Without time to spare the steps are large, so that all of them cost little more than the last.
-	uint64_t step = pace_margin_bytes(pace);
-	if (pace->work_ns < reserve_ns)
-		step += pace->measured.least_bytes / (urgency == URGENCY_GROWING ? 2 : 8);
-	return (struct level){ pace->measured.least_bytes + step, pace->measured.most_bytes + step };
+	uint64_t step = pace_margin_bytes(pace), bytes = pace->measured.least_bytes;
+	if (!pace_affords(pace, urgency))
+		step += bytes / (urgency == URGENCY_GROWING ? 2 : urgency == URGENCY_TURNING ? 4 : 8);
+	else if (urgency == URGENCY_GROWING)
+		step += bytes / 32;
+	return (struct level){ bytes + step, pace->measured.most_bytes + step };
 }
 
 void pace_waited_in_vain(struct pace *pace, enum sync_reason reason, uint64_t claim, uint64_t waited_ns)

@@ -31,6 +31,7 @@ void pace_advance(struct pace *pace, uint64_t now_ns, struct patience *patience)
 
 /// The least growth that is worth a new measurement.
 uint64_t pace_margin_bytes(const struct pace *pace);
+bool pace_affords(const struct pace *pace, enum urgency urgency);
 /// Above which level a census should read every page.
 struct level pace_worth_layouts(const struct pace *pace, enum urgency urgency);
 /// Enters a wait that found nothing new. `claim` is as in the ring.

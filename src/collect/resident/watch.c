@@ -12,8 +12,8 @@ enum {
 	CENSUS_PERIOD_US = 10 * 1000,
 	CENSUS_DUTY = 100, ///< The timer's censuses take one part in this many of the time.
 	/// Most peaks are soon overtaken, so one is explained only once it has stood this long.
-	RIPENING_US = 700 * 1000,
-	RIPENING_DUTY = 100,
+	RIPENING_US = 1200 * 1000,
+	RIPENING_DUTY = 50,
 	WAKING_NS = 50 * 1000, ///< What a wait costs beyond the time that we see of it.
 	MAX_MEASURED_MOMENTS = 256,
 };
@@ -33,6 +33,7 @@ struct watch {
 	struct own_bytes typical_own;
 	/// The counter's, until it has ended.
 	struct cgroup cgroup;
+	struct unwind_tables unwind_tables;
 
 	ARRAY(struct inspection *) inspections; ///< All that exist.
 	struct inspection *counting; ///< With the counter.
@@ -43,8 +44,9 @@ struct watch {
 	bool is_finishing;
 
 	uint64_t next_census_us, ripe_us;
+	uint64_t ripening_ns; ///< What the last peak cost to explain.
 	uint64_t last_bytes; ///< Of the last census.
-	bool is_level; ///< That found no growth.
+	uint64_t level_bytes, level_since_ns; ///< There has been no growth from that size since that time.
 	uint64_t heap_seen_bytes; ///< The greatest height of the heap that a census has followed.
 	uint64_t ledger_bytes, ledger_heap_bytes; ///< When the peak's ledger was taken.
 	uint64_t largest_end_bytes;
@@ -65,6 +67,11 @@ static uint64_t elapsed_ns(const struct watch *watch)
 	return clock_now_ns() - watch->collector->started_ns;
 }
 
+static uint64_t work_clock_ns(void)
+{
+	return clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+}
+
 static void discard(struct watch *watch, struct inspection *inspection)
 {
 	ARRAY_EACH(known, &watch->inspections)
@@ -77,7 +84,10 @@ static void file_inventories(void *argument)
 {
 	struct inspection *inspection = argument;
 	struct watch *watch = inspection->collector->watch;
-	watch->pace.work_ns -= (int64_t)inspection->inventory_ns;
+	if (inspection->is_deferred)
+		watch->ripening_ns = inspection->inventory_ns;
+	else
+		watch->pace.work_ns -= (int64_t)inspection->inventory_ns;
 	inspection_file_inventories(inspection, &watch->archive);
 	discard(watch, inspection);
 }
@@ -146,7 +156,10 @@ static void follow_level(struct watch *watch, const struct inspection *inspectio
 	const struct census *census = &inspection->census;
 	struct pace *pace = &watch->pace;
 	uint64_t bytes = census->level.least_bytes, margin_bytes = pace_margin_bytes(pace);
-	watch->is_level = bytes < watch->last_bytes + margin_bytes / 2;
+	if (bytes > watch->level_bytes + margin_bytes / 2 || bytes + margin_bytes < watch->level_bytes) {
+		watch->level_bytes = bytes;
+		watch->level_since_ns = pace->now_ns;
+	}
 	watch->last_bytes = bytes;
 	if (bytes > pace->measured.least_bytes + margin_bytes)
 		pace->vain_run_count = 0;
@@ -182,7 +195,7 @@ static void conclude(void *argument)
 {
 	struct inspection *inspection = argument;
 	struct watch *watch = inspection->collector->watch;
-	uint64_t started_ns = clock_now_ns(), heap_bytes = 0;
+	uint64_t started_ns = work_clock_ns(), heap_bytes = 0;
 	ARRAY_EACH(specimen, &inspection->specimens)
 		heap_bytes += specimen->live_bytes;
 	watch->counting = NULL;
@@ -194,7 +207,7 @@ static void conclude(void *argument)
 	figures_enter(inspection, watch->pace.measured.least_bytes);
 	inspection_copy_blocks(inspection, inspection->is_peak);
 
-	uint64_t cost_ns = inspection->census.layouts_ns + clock_now_ns() - started_ns;
+	uint64_t cost_ns = inspection->census.layouts_ns + work_clock_ns() - started_ns;
 	watch->pace.work_ns -= (int64_t)cost_ns;
 	if (inspection->is_peak) {
 		watch->pace.inspection_ns = cost_ns;
@@ -206,8 +219,9 @@ static void conclude(void *argument)
 		start_inventories(watch, inspection);
 	} else if (inspection->is_peak) {
 		watch->ripening = inspection;
+		inspection->is_deferred = true;
 		watch->ripe_us = inspection->collector->books->calendar.now_us +
-				 GREATER((uint64_t)RIPENING_US, cost_ns * RIPENING_DUTY / NS_PER_US);
+				 GREATER((uint64_t)RIPENING_US, watch->ripening_ns * RIPENING_DUTY / NS_PER_US);
 	} else {
 		discard(watch, inspection);
 	}
@@ -217,7 +231,7 @@ static void count(void *argument)
 {
 	struct inspection *inspection = argument;
 	struct watch *watch = inspection->collector->watch;
-	census_take(&inspection->census);
+	census_take(&inspection->census, &watch->unwind_tables);
 	const struct subject *largest = NULL;
 	ARRAY_EACH(subject, &inspection->census.subjects)
 		if (subject->is_alive && (!largest || subject->anonymous_share > largest->anonymous_share))
@@ -283,6 +297,15 @@ static bool heap_has_turned(struct watch *watch)
 	       heap->live_bytes + margin_bytes < heap->peak_bytes;
 }
 
+/// A level that has lasted long has paid for its measurement.
+static enum urgency urgency_of_timer(const struct watch *watch)
+{
+	uint64_t level_ns = watch->pace.now_ns - watch->level_since_ns;
+	if (level_ns < 3 * NS_PER_US * CENSUS_PERIOD_US / 2)
+		return URGENCY_GROWING;
+	return level_ns < watch->pace.inspection_ns * watch->pace.work_duty ? URGENCY_TURNING : URGENCY_FALLING;
+}
+
 static void start_census(struct watch *watch)
 {
 	bool is_asked = watch->waiting.count || watch->moment_times.count,
@@ -291,14 +314,14 @@ static void start_census(struct watch *watch)
 	    !(is_asked || has_turned || watch->collector->books->calendar.now_us >= watch->next_census_us))
 		return;
 	struct inspection *inspection =
-		begin_inspection(watch, has_turned || watch->is_level ? URGENCY_TURNING : URGENCY_GROWING);
+		begin_inspection(watch, has_turned ? URGENCY_FALLING : urgency_of_timer(watch));
 	if (has_turned) {
 		// The blocks are going fast, and their pages stay a while, so the blocks are taken first.
-		uint64_t started_ns = clock_now_ns();
+		uint64_t started_ns = work_clock_ns();
 		watch->heap_seen_bytes = watch->collector->books->totals[RESOURCE_HEAP].peak_bytes;
-		if (!is_asked && watch->pace.work_ns > 0)
+		if (!is_asked && pace_affords(&watch->pace, URGENCY_FALLING))
 			inspection_copy_blocks(inspection, true);
-		watch->pace.work_ns -= (int64_t)(clock_now_ns() - started_ns);
+		watch->pace.work_ns -= (int64_t)(work_clock_ns() - started_ns);
 	}
 	worker_post(watch->counter, count, inspection);
 }
@@ -385,6 +408,7 @@ void watch_free(struct watch *watch)
 	array_free(&watch->served);
 	array_free(&watch->moment_times);
 	archive_free(&watch->archive);
+	drop_unwind_tables(&watch->unwind_tables);
 	drop_cgroup(&watch->cgroup);
 	free(watch);
 }

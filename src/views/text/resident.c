@@ -1,0 +1,191 @@
+/// Resident memory in the summary: the peak, what it was, and who held it.
+#include "query/resident.h"
+#include "base/memory.h"
+#include "query/ranking.h"
+#include "views/text/grid.h"
+#include "views/text/sections.h"
+
+enum {
+	MAX_SHARES = 4,
+	NAME_COLUMNS = 12,
+	GUTTER = 4,
+};
+
+/// Below this, what blocks hold is lost among the pages of libraries.
+#define NOTABLE_BYTES (256 * KIB)
+
+void print_oom_kills(struct report *report)
+{
+	const struct profile *profile = report->query->profile;
+	ROWS_EACH(process, &profile->processes) {
+		if (!process->oom_killed)
+			continue;
+		SCOPED(memory) char *text = describe_oom_kill(profile, (uint32_t)(process - profile->processes.items));
+		page_gap(report->page);
+		page_paragraph(report->page, "", text);
+	}
+}
+
+static void print_process_shares(struct report *report, const struct balance *peak)
+{
+	const struct profile *profile = report->query->profile;
+	struct share shares[MAX_SHARES];
+	size_t count = LESSER(peak->rows.count, (size_t)MAX_SHARES);
+	struct value rest = { 0 };
+	for (size_t i = 0; i < peak->rows.count; i++) {
+		const struct ledger *ledger = &profile->ledgers.items[peak->rows.items[i]];
+		if (i < count)
+			shares[i] = (struct share){ ledger->process, { .amount.bytes = ledger_total(ledger) } };
+		else
+			rest.amount.bytes += ledger_total(ledger);
+	}
+	print_shares(report, shares, count, rest, peak->rows.count - count);
+}
+
+static void print_peak(struct report *report, const struct balance *peak)
+{
+	struct page *page = report->page;
+	const struct profile *profile = report->query->profile;
+	const struct residence *residence = &profile->residence;
+	bool has_several = profile->processes.count > 2;
+	SCOPED(memory)
+	char *limit = residence->limit_bytes ? string_format(" (%s of the %s limit)",
+							     format_share(residence->peak_bytes, residence->limit_bytes).text,
+							     format_size(residence->limit_bytes).text)
+					     : string_copy("");
+	// A limit that is far away is not worth the room.
+	SCOPED(memory)
+	char *text = string_format("Peak %s resident%s at %s%s", format_size(residence->peak_bytes).text,
+				   residence->peak_bytes > residence->limit_bytes / 2 ? limit : "",
+				   format_time(profile, residence->peak_time).text,
+				   has_several ? ", all processes together" : "");
+	page_gap(page);
+	page_print(page, STYLE_BOLD, "%s", text);
+	size_t used = page_measure(page, text) + GUTTER;
+	if (used + 12 <= page->width)
+		print_sparkline(report, LESSER(page->width - used, 24), true);
+	page_end_line(page);
+	if (has_several)
+		print_process_shares(report, peak);
+}
+
+static void add_figure(struct grid *grid, const struct balance *balance, int part)
+{
+	if (!balance->rows.count)
+		return;
+	bool is_estimate = balance->sum.flags & LEDGER_ESTIMATED && part == LEDGER_LIVE;
+	uint64_t bytes = part == LEDGER_PART_COUNT ? balance->total : balance->sum.parts[part];
+	grid_cell(grid, "%s%s", is_estimate ? "~" : "", bytes ? format_size(bytes).text : "-");
+}
+
+static bool is_notable(const struct balance *balance, int part)
+{
+	return balance->sum.parts[part] > balance->total / 100;
+}
+
+static const char *explain_unexplained(const struct balance *first, const struct balance *end)
+{
+	if (first->missed_bytes > first->sum.unexplained / 2)
+		return "came and went between two measurements";
+	if ((first->sum.flags | end->sum.flags) & LEDGER_ESTIMATED)
+		return "overhead and freed memory, which sampling cannot tell apart";
+	if ((first->sum.flags | end->sum.flags) & LEDGER_GAPS_UNKNOWN)
+		return "anonymous memory whose blocks were not recorded";
+	return "";
+}
+
+void print_ledger(struct report *report, const struct balance *first, const char *heading, bool in_full)
+{
+	const struct profile *profile = report->query->profile;
+	SCOPED(balance) struct balance end = { 0 };
+	if (first->sum.occasion != OCCASION_END)
+		balance_at_end(report->query, &end);
+	SCOPED(grid) struct grid grid = { report->page, end.rows.count ? "lrrl" : "lrl" };
+	grid_row(&grid, STYLE_BOLD);
+	grid_cell(&grid, "What it was");
+	grid_cell(&grid, "%s", heading);
+	if (end.rows.count && profile->processes.count > 2) {
+		SCOPED(memory) char *name = process_name(profile, end.sum.process);
+		SCOPED(memory) char *short_name = page_cut(report->page, name, NAME_COLUMNS);
+		grid_cell(&grid, "%s's end", short_name);
+	} else if (end.rows.count) {
+		grid_cell(&grid, "at end");
+	}
+
+	struct balance first_rest = *first, end_rest = end;
+	for (int part = 0; part < LEDGER_PART_COUNT; part++) {
+		if (!in_full && !is_notable(first, part) && !is_notable(&end, part))
+			continue;
+		grid_row(&grid, STYLE_PLAIN);
+		grid_cell(&grid, "%s", ledger_part_names[part].text);
+		add_figure(&grid, first, part);
+		add_figure(&grid, &end, part);
+		first_rest.total -= first->sum.parts[part];
+		end_rest.total -= end.sum.parts[part];
+		if (part == LEDGER_UNEXPLAINED) {
+			SCOPED(memory) char *why = page_cut(report->page, explain_unexplained(first, &end), grid_room(&grid));
+			grid_cell(&grid, "%s", why);
+		}
+	}
+	if (in_full || first_rest.total || end_rest.total) {
+		grid_row(&grid, in_full ? STYLE_BOLD : STYLE_DIM);
+		grid_cell(&grid, in_full ? "total" : "the rest");
+		add_figure(&grid, in_full ? first : &first_rest, LEDGER_PART_COUNT);
+		add_figure(&grid, in_full ? &end : &end_rest, LEDGER_PART_COUNT);
+	}
+	page_gap(report->page);
+	grid_print(&grid);
+}
+
+static uint64_t total_bytes(const struct query *query, const struct metric *metric)
+{
+	struct query other = query_with_metric(query, metric);
+	return query_supports(query, metric) ? query_total(&other).amount.bytes : 0;
+}
+
+/// The heap may have had its own peak at another time, with other blocks.
+static void print_holders(struct report *report)
+{
+	const struct query *query = report->query;
+	uint64_t heap_bytes = total_bytes(query, &metric_peak);
+	bool is_the_same = total_bytes(query, &metric_asked) >= heap_bytes - heap_bytes / 8;
+	if (query_supports(query, &metric_resident) && (is_the_same || total_bytes(query, &metric_resident) >= NOTABLE_BYTES)) {
+		struct query resident = query_with_metric(query, &metric_resident);
+		print_ranking_as(report, &resident, is_the_same ? metric_peak.heading : metric_resident.heading);
+		report->ranked_resident = true;
+	}
+	if (query->resource == RESOURCE_HEAP)
+		print_heap_peak(report, false);
+	if (!is_the_same && query->resource == RESOURCE_HEAP) {
+		print_ranking_as(report, query, "Who held it at the heap's peak");
+		report->ranked = true;
+	}
+}
+
+bool print_resident_summary(struct report *report)
+{
+	const struct query *query = report->query;
+	SCOPED(balance) struct balance peak = { 0 };
+	if (report->selection->metric || report->selection->resource || query->window.given || query->filtered ||
+	    !balance_at_peak(query, &peak))
+		return false;
+	print_peak(report, &peak);
+	print_ledger(report, &peak, "at peak", false);
+	print_holders(report);
+	return true;
+}
+
+void print_pinning(struct report *report)
+{
+	const struct query *query = report->query;
+	SCOPED(balance) struct balance end = { 0 };
+	if (query->window.given || !balance_at_end(query, &end))
+		return;
+	SCOPED(memory) char *text = describe_kept(query, &end);
+	if (!text)
+		return;
+	page_gap(report->page);
+	page_print(report->page, STYLE_BOLD, "Worth a look");
+	page_end_line(report->page);
+	page_paragraph(report->page, "  ", text);
+}
