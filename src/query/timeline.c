@@ -115,17 +115,17 @@ static void hold(const struct timeline *timeline, uint64_t *line, uint64_t from,
 
 static void fill_from_samples(struct timeline *timeline, const struct profile *profile)
 {
-	timeline->rss_bytes = NEW_ARRAY(uint64_t, timeline->count);
-	uint64_t rss_bytes = 0;
+	timeline->resident_bytes = NEW_ARRAY(uint64_t, timeline->count);
+	uint64_t resident_bytes = 0;
 	for (size_t i = 0; i < profile->samples.count; i++) {
 		const struct sample *sample = &profile->samples.items[i];
 		uint64_t until = i + 1 < profile->samples.count ? sample[1].time : timeline->end_time;
-		rss_bytes = sample->rss_bytes ? sample->rss_bytes : rss_bytes;
+		resident_bytes = sample->pss_bytes ? sample->pss_bytes : resident_bytes;
 		hold(timeline, timeline->live_bytes, sample->time, until, sample->heap_bytes);
-		hold(timeline, timeline->rss_bytes, sample->time, until, rss_bytes);
+		hold(timeline, timeline->resident_bytes, sample->time, until, resident_bytes);
 	}
-	if (!rss_bytes)
-		free(TAKE(timeline->rss_bytes));
+	if (!resident_bytes)
+		free(TAKE(timeline->resident_bytes));
 }
 
 static void fill_from_moments(struct timeline *timeline, const struct query *query)
@@ -163,8 +163,9 @@ struct timeline *timeline_new(const struct query *query, size_t count)
 		fill_from_samples(timeline, profile);
 	for (size_t i = 0; i < count; i++) {
 		timeline->most_live_bytes = GREATER(timeline->most_live_bytes, timeline->live_bytes[i]);
-		if (timeline->rss_bytes)
-			timeline->most_rss_bytes = GREATER(timeline->most_rss_bytes, timeline->rss_bytes[i]);
+		if (timeline->resident_bytes)
+			timeline->most_resident_bytes =
+				GREATER(timeline->most_resident_bytes, timeline->resident_bytes[i]);
 	}
 	return timeline;
 }
@@ -174,6 +175,6 @@ void timeline_free(struct timeline *timeline)
 	if (!timeline)
 		return;
 	free(timeline->live_bytes);
-	free(timeline->rss_bytes);
+	free(timeline->resident_bytes);
 	free(timeline);
 }

@@ -27,8 +27,8 @@ struct timeline {
 	size_t count;
 	uint64_t start_time, end_time;
 	uint64_t *live_bytes;
-	uint64_t *rss_bytes; ///< NULL if that is unknown for the selection.
-	uint64_t most_live_bytes, most_rss_bytes;
+	uint64_t *resident_bytes; ///< NULL if that is unknown for the selection.
+	uint64_t most_live_bytes, most_resident_bytes;
 	/// The selection is not the whole heap, so only the moments are known, and no spike between them.
 	bool from_moments;
 };

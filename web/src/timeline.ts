@@ -162,7 +162,7 @@ function describe(chart: Chart, moment: Moment): Child {
 	const when = time(selection.run, moment.time);
 	return [
 		h("div.tip-title", {}, name === when ? when : `${name} · ${when}`),
-		rss !== undefined && tipRow("RSS, summed", size(rss)),
+		rss !== undefined && tipRow("Resident", size(rss)),
 		figures.length > 0 && tipRow("Live", show(figures.reduce((a, b) => a + b, 0))),
 		chart.layers.map(
 			({ name: text, colour }, i) =>
@@ -359,7 +359,7 @@ export async function timeline(selection: Selection): Promise<HTMLElement> {
 		holder,
 		legend([
 			...(answer.rss
-				? [["rss", run.processes.length > 1 ? "RSS, summed" : "RSS"] as [string, string]]
+				? [["rss", run.processes.length > 1 ? "Resident" : "RSS"] as [string, string]]
 				: []),
 			...chart.layers.map(({ colour, name }): [string, string] => [colour, name]),
 			...parts.map(({ key, text }): [string, string] => [`part-${key}`, text]),

@@ -92,7 +92,8 @@ static bool count_again(struct census *census)
 static uint64_t least_shmem_bytes(const struct subject *subject)
 {
 	uint64_t all = subject->usage.shmem_bytes;
-	uint64_t beyond_rings = less(all, subject->ring_bytes + (uint64_t)subject->ring_count * LARGE_RING_BYTES);
+	uint64_t beyond_rings =
+		less(all, subject->ring_bytes + (uint64_t)subject->ring_count * LARGE_RING_BYTES);
 	return GREATER(beyond_rings, LESSER(subject->own.program_shmem, less(all, subject->ring_bytes)));
 }
 
@@ -123,7 +124,8 @@ static void read_layouts(struct census *census, struct unwind_tables *tables, bo
 	ARRAY_EACH(subject, &census->subjects) {
 		if (!subject->is_alive || !(of_all || subject->is_ending))
 			continue;
-		layout_read(subject->pid, subject->agent, of_all && subject->may_share, tables, &subject->layout);
+		layout_read(subject->pid, subject->agent, of_all && subject->may_share, tables,
+			    &subject->layout);
 		subject->own = subject->layout.own;
 		if (of_all)
 			subject->anonymous_share = layout_anonymous_share(&subject->layout);
@@ -188,8 +190,8 @@ void drop_census(struct census *census)
 
 static uint64_t own_bytes(const struct subject *subject)
 {
-	return subject->own.anonymous + subject->own.file +
-	       subject->usage.shmem_bytes - least_shmem_bytes(subject);
+	return subject->own.anonymous + subject->own.file + subject->usage.shmem_bytes -
+	       least_shmem_bytes(subject);
 }
 
 uint64_t subject_resident_bytes(const struct subject *subject)
@@ -201,5 +203,6 @@ uint64_t subject_highest_bytes(const struct subject *subject)
 {
 	// A thread that moves to a larger ring has both for a moment.
 	uint64_t moving_bytes = subject->ring_bytes > LARGE_RING_BYTES ? MEDIUM_RING_BYTES : 0;
-	return GREATER(less(subject->usage.highest_bytes, own_bytes(subject) + moving_bytes), subject_resident_bytes(subject));
+	return GREATER(less(subject->usage.highest_bytes, own_bytes(subject) + moving_bytes),
+		       subject_resident_bytes(subject));
 }

@@ -83,8 +83,7 @@ struct inspection *inspection_new(struct collector *collector, struct own_bytes 
 		if (!found)
 			continue;
 		inspection->census.subjects.items[found - 1].ring_count++;
-			inspection->census.subjects.items[found - 1].ring_bytes +=
-				ring_bytes((*reader)->ring_index);
+		inspection->census.subjects.items[found - 1].ring_bytes += ring_bytes((*reader)->ring_index);
 	}
 	return inspection;
 }

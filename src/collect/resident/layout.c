@@ -71,12 +71,14 @@ static bool may_hold_unwind_tables(const struct proc_areas *areas, const struct 
 {
 	if (!area->inode || area->writable || area->end - area->start < MIN_TABLES_AREA_BYTES)
 		return false;
-	return area->executable || (area > areas->items && area[-1].inode == area->inode && area[-1].executable) ||
+	return area->executable ||
+	       (area > areas->items && area[-1].inode == area->inode && area[-1].executable) ||
 	       (area + 1 < areas->items + areas->count && area[1].inode == area->inode && area[1].executable);
 }
 
 /// The part of the area that is resident because of us. It may reach beyond.
-static struct address_range own_part(struct search *search, const struct proc_area *area, struct address_range agent)
+static struct address_range own_part(struct search *search, const struct proc_area *area,
+				     struct address_range agent)
 {
 	if (!agent.end)
 		return (struct address_range){ 0 };
@@ -100,7 +102,8 @@ static void search_area(struct search *search, const struct proc_area *area, str
 	search_program(search, area, own_end, area->end);
 }
 
-void layout_read(int32_t pid, struct address_range agent, bool may_share, struct unwind_tables *tables, struct layout *out)
+void layout_read(int32_t pid, struct address_range agent, bool may_share, struct unwind_tables *tables,
+		 struct layout *out)
 {
 	*out = (struct layout){ .forked_share = 1 };
 	struct proc_usage before, after;

@@ -22,7 +22,8 @@ struct layout {
 };
 
 /// `agent` is where our library is loaded. Without `may_share`, no page is taken for forked.
-void layout_read(int32_t pid, struct address_range agent, bool may_share, struct unwind_tables *tables, struct layout *out);
+void layout_read(int32_t pid, struct address_range agent, bool may_share, struct unwind_tables *tables,
+		 struct layout *out);
 void drop_layout(struct layout *layout);
 
 /// Divides each page of a file, or of shared memory, among the layouts that have it.

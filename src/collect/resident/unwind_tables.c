@@ -22,10 +22,11 @@ static struct address_range read_offsets(int fd)
 {
 	struct address_range found = { 0 };
 	SCOPED(memory) Elf64_Ehdr *header = read_piece(fd, 0, sizeof *header);
-	if (!header || memcmp(header->e_ident, ELFMAG, SELFMAG) != 0 || header->e_shentsize != sizeof(Elf64_Shdr) ||
-	    header->e_shstrndx >= header->e_shnum)
+	if (!header || memcmp(header->e_ident, ELFMAG, SELFMAG) != 0 ||
+	    header->e_shentsize != sizeof(Elf64_Shdr) || header->e_shstrndx >= header->e_shnum)
 		return found;
-	SCOPED(memory) Elf64_Shdr *sections = read_piece(fd, header->e_shoff, header->e_shnum * sizeof *sections);
+	SCOPED(memory)
+	Elf64_Shdr *sections = read_piece(fd, header->e_shoff, header->e_shnum * sizeof *sections);
 	if (!sections)
 		return found;
 	size_t names_bytes = LESSER(sections[header->e_shstrndx].sh_size, (size_t)MAX_NAMES_BYTES);
@@ -54,7 +55,8 @@ struct address_range unwind_tables_find(struct unwind_tables *tables, const stru
 {
 	uint64_t identity = hash_mix(area->device) ^ area->inode;
 	if (!map_get(&tables->rows, identity))
-		map_put(&tables->rows, identity, (uint32_t)array_add(&tables->offsets, find_offsets(area)) + 1);
+		map_put(&tables->rows, identity,
+			(uint32_t)array_add(&tables->offsets, find_offsets(area)) + 1);
 	struct address_range offsets = tables->offsets.items[map_get(&tables->rows, identity) - 1];
 	const uint64_t page_mask = (uint64_t)getpagesize() - 1, shift = area->start - area->offset;
 	return (struct address_range){ ((offsets.start + page_mask) & ~page_mask) + shift,

@@ -220,8 +220,9 @@ static void conclude(void *argument)
 	} else if (inspection->is_peak) {
 		watch->ripening = inspection;
 		inspection->is_deferred = true;
-		watch->ripe_us = inspection->collector->books->calendar.now_us +
-				 GREATER((uint64_t)RIPENING_US, watch->ripening_ns * RIPENING_DUTY / NS_PER_US);
+		watch->ripe_us =
+			inspection->collector->books->calendar.now_us +
+			GREATER((uint64_t)RIPENING_US, watch->ripening_ns * RIPENING_DUTY / NS_PER_US);
 	} else {
 		discard(watch, inspection);
 	}
@@ -303,7 +304,8 @@ static enum urgency urgency_of_timer(const struct watch *watch)
 	uint64_t level_ns = watch->pace.now_ns - watch->level_since_ns;
 	if (level_ns < 3 * NS_PER_US * CENSUS_PERIOD_US / 2)
 		return URGENCY_GROWING;
-	return level_ns < watch->pace.inspection_ns * watch->pace.work_duty ? URGENCY_TURNING : URGENCY_FALLING;
+	return level_ns < watch->pace.inspection_ns * watch->pace.work_duty ? URGENCY_TURNING
+									    : URGENCY_FALLING;
 }
 
 static void start_census(struct watch *watch)

@@ -231,8 +231,8 @@ struct error *answer_timeline(const struct answer *answer)
 	SCOPED(timeline) struct timeline *timeline = timeline_new(query, TIMELINE_STRETCHES);
 	if (timeline)
 		write_figures(answer->json, "heap", timeline->live_bytes, timeline->count);
-	if (timeline && timeline->rss_bytes)
-		write_figures(answer->json, "rss", timeline->rss_bytes, timeline->count);
+	if (timeline && timeline->resident_bytes)
+		write_figures(answer->json, "rss", timeline->resident_bytes, timeline->count);
 	return NULL;
 }
 

@@ -25,22 +25,35 @@ static size_t scale(uint64_t bytes, uint64_t most_bytes, size_t steps)
 	return (size_t)ceil(share_of(bytes, most_bytes) * (double)steps);
 }
 
+static void print_bars(struct page *page, const uint64_t *bytes, size_t count, uint64_t most_bytes)
+{
+	page_pad(page, 4);
+	SCOPED(array) struct buffer line = { 0 };
+	for (size_t i = 0; i < count; i++) {
+		size_t eighths = scale(bytes[i], most_bytes, EIGHTHS);
+		const char *glyph = bar(page, GREATER(eighths, 1));
+		buffer_add(&line, glyph, strlen(glyph));
+	}
+	page_print(page, STYLE_CYAN, "%.*s", (int)line.count, (const char *)line.items);
+}
+
 void print_sparkline(struct report *report, size_t columns)
 {
 	// A selection's own line would cost a pass over all cells, which the graph spends anyway.
 	if (report->query->filtered)
 		return;
 	SCOPED(timeline) struct timeline *timeline = timeline_new(report->query, columns);
-	if (!timeline || !timeline->most_live_bytes)
-		return;
-	page_pad(report->page, 4);
-	SCOPED(array) struct buffer line = { 0 };
-	for (size_t i = 0; i < columns; i++) {
-		size_t eighths = scale(timeline->live_bytes[i], timeline->most_live_bytes, EIGHTHS);
-		const char *glyph = bar(report->page, GREATER(eighths, 1));
-		buffer_add(&line, glyph, strlen(glyph));
-	}
-	page_print(report->page, STYLE_CYAN, "%.*s", (int)line.count, (const char *)line.items);
+	if (timeline && timeline->most_live_bytes)
+		print_bars(report->page, timeline->live_bytes, columns, timeline->most_live_bytes);
+}
+
+void print_resident_sparkline(struct report *report, size_t columns)
+{
+	struct query of_heap = *report->query;
+	of_heap.resource = RESOURCE_HEAP;
+	SCOPED(timeline) struct timeline *timeline = timeline_new(&of_heap, columns);
+	if (timeline && timeline->most_resident_bytes)
+		print_bars(report->page, timeline->resident_bytes, columns, timeline->most_resident_bytes);
 }
 
 struct graph {
@@ -80,8 +93,8 @@ static void print_graph_row(const struct graph *graph, size_t row)
 				    : eighths > 4 ? "#"
 				    : eighths     ? "_"
 						  : " ";
-		if (!eighths && timeline->rss_bytes &&
-		    scale(timeline->rss_bytes[i], graph->top_bytes, GRAPH_ROWS) == row + 1)
+		if (!eighths && timeline->resident_bytes &&
+		    scale(timeline->resident_bytes[i], graph->top_bytes, GRAPH_ROWS) == row + 1)
 			glyph = page_symbol(page, "·", ".");
 		buffer_add(&line, glyph, strlen(glyph));
 		inked = *glyph == ' ' ? inked : line.count;
@@ -122,16 +135,17 @@ void print_graph(struct report *report)
 	if (!timeline || !timeline->most_live_bytes)
 		return;
 	graph.timeline = timeline;
-	graph.top_bytes = GREATER(timeline->most_live_bytes, timeline->most_rss_bytes);
+	graph.top_bytes = GREATER(timeline->most_live_bytes, timeline->most_resident_bytes);
 
 	page_gap(graph.page);
 	page_print(graph.page, STYLE_BOLD, "%s over time", graph.query->resource ? "In use" : "Heap");
 	if (timeline->from_moments)
 		page_print(graph.page, STYLE_DIM, "    read at %s only",
 			   format_counted(graph.query->profile->moments.count, "moment", "moments").text);
-	if (timeline->rss_bytes)
-		page_print(graph.page, STYLE_DIM, "    %s is the sum of the processes' RSS, up to %s",
-			   page_symbol(graph.page, "·", "."), format_size(timeline->most_rss_bytes).text);
+	if (timeline->resident_bytes)
+		page_print(graph.page, STYLE_DIM, "    %s is resident memory, up to %s",
+			   page_symbol(graph.page, "·", "."),
+			   format_size(timeline->most_resident_bytes).text);
 	page_end_line(graph.page);
 	for (size_t row = GRAPH_ROWS; row--;)
 		print_graph_row(&graph, row);

@@ -45,7 +45,7 @@ static char *describe_metric(const struct report *report, const struct groups *s
 			     *window ? window : unsaid);
 }
 
-static void print_shares(struct report *report, const struct groups *shares)
+void print_shares(struct report *report, const struct groups *shares)
 {
 	struct page *page = report->page;
 	const struct query *query = report->query;
@@ -75,6 +75,14 @@ static void print_shares(struct report *report, const struct groups *shares)
 			   format_counted(left, "other", "others").text,
 			   page_reading(page, query_reading(query, &rest)).text);
 	page_end_line(page);
+}
+
+void print_heap_peak(struct report *report)
+{
+	SCOPED(groups) struct groups *shares = groups_new(report->query, GROUP_PROCESS, 1);
+	SCOPED(memory) char *text = describe_peak(report, shares);
+	page_gap(report->page);
+	page_paragraph(report->page, "", text);
 }
 
 void print_headline(struct report *report)

@@ -40,7 +40,8 @@ static void add_headings(struct grid *grid, const char *const *headings, size_t 
 
 static void print_process_ledgers(struct report *report, const struct balance *balance)
 {
-	static const char *const headings[] = { "Each one's share", "pid", "resident", "live", "kept", "own peak" };
+	static const char *const headings[] = { "Each one's share", "pid", "resident", "live", "kept",
+						"own peak" };
 	const struct profile *profile = report->query->profile;
 	SCOPED(grid) struct grid grid = { report->page, "lr" };
 	add_headings(&grid, headings, LENGTH(headings));
@@ -52,7 +53,8 @@ static void print_process_ledgers(struct report *report, const struct balance *b
 			  page_fit_command(report->page, profile_text(profile, process->command),
 					   LESSER((size_t)COMMAND_COLUMNS, report->page->width / 3)));
 		grid_cell(&grid, "%d", process->pid);
-		uint64_t sizes[] = { ledger_total(ledger), ledger->live, ledger->kept, process->resident_peak_bytes };
+		uint64_t sizes[] = { ledger_total(ledger), ledger->live, ledger->kept,
+				     process->resident_peak_bytes };
 		add_sizes(&grid, sizes, LENGTH(sizes));
 	}
 	page_gap(report->page);
@@ -72,8 +74,8 @@ static void print_course(struct report *report)
 	ARRAY_EACH(sample, &samples) {
 		grid_row(&grid, STYLE_PLAIN);
 		grid_cell(&grid, "%s", format_time(profile, sample->time).text);
-		uint64_t sizes[] = { sample->pss_bytes, sample->rss_bytes, sample->virtual_bytes, sample->swap_bytes,
-				     sample->available_bytes };
+		uint64_t sizes[] = { sample->pss_bytes, sample->rss_bytes, sample->virtual_bytes,
+				     sample->swap_bytes, sample->available_bytes };
 		add_sizes(&grid, sizes, LENGTH(sizes));
 	}
 	page_gap(report->page);
@@ -86,7 +88,9 @@ void print_resident(struct report *report)
 	SCOPED(balance) struct balance balance = { 0 };
 	if (!balance_at_window(query, &balance) && (query->window.given || !balance_at_end(query, &balance)))
 		return;
-	static const char *const headings[] = { [OCCASION_PEAK] = "at peak", [OCCASION_END] = "at end", [OCCASION_MOMENT] = "then" };
+	static const char *const headings[] = {
+		[OCCASION_PEAK] = "at peak", [OCCASION_END] = "at end", [OCCASION_MOMENT] = "then"
+	};
 	print_ledger(report, &balance, headings[balance.sum.occasion], true);
 	if (balance.rows.count > 1)
 		print_process_ledgers(report, &balance);
@@ -121,11 +125,12 @@ static void print_map(struct report *report, const struct heap *heap)
 	uint32_t process = profile->ledgers.items[heap->ledger].process;
 	SCOPED(memory) char *name = process_name(profile, process);
 	SCOPED(memory)
-	char *title = string_format("The %s of %s (%d) at 0x%" PRIx64 ": %s in use, %s freed but resident, of which "
-				    "malloc_trim would return %s. Each sign is %s.",
-				    heap_kind_names[heap->kind].text, name, profile->processes.items[process].pid,
-				    heap->start, format_size(heap->used_bytes).text, format_size(heap->kept_bytes).text,
-				    format_size(heap->returnable_bytes).text, format_size(tile_bytes).text);
+	char *title = string_format(
+		"The %s of %s (%d) at 0x%" PRIx64 ": %s in use, %s freed but resident, of which "
+		"malloc_trim would return %s. Each sign is %s.",
+		heap_kind_names[heap->kind].text, name, profile->processes.items[process].pid, heap->start,
+		format_size(heap->used_bytes).text, format_size(heap->kept_bytes).text,
+		format_size(heap->returnable_bytes).text, format_size(tile_bytes).text);
 	page_gap(page);
 	page_paragraph(page, "", title);
 	for (size_t first = 0; first < count; first += columns) {
@@ -148,15 +153,20 @@ void print_heaps(struct report *report)
 	balance_heaps(query, &balance, &heaps);
 	bool is_asked = report->options.sections.count;
 	size_t count = LESSER(heaps.count, is_asked ? report_limit(report) : (size_t)MAX_MAPS);
-	while (!is_asked && count && heaps.items[count - 1]->used_bytes + heaps.items[count - 1]->kept_bytes < NOTABLE_BYTES)
+	while (!is_asked && count &&
+	       heaps.items[count - 1]->used_bytes + heaps.items[count - 1]->kept_bytes < NOTABLE_BYTES)
 		count--;
 	if (!count)
 		return;
 	SCOPED(memory) char *when = query_describe_window(query);
 	page_gap(report->page);
-	page_print(report->page, STYLE_BOLD, "Heaps %s", *when ? when : is_at_end ? "at the end" : "at the peak");
+	page_print(report->page, STYLE_BOLD, "Heaps %s",
+		   *when       ? when
+		   : is_at_end ? "at the end"
+			       : "at the peak");
 	page_end_line(report->page);
-	page_paragraph(report->page, "  ", "# in use, + partly, o freed but pinned by a few blocks, - freed, . not resident");
+	page_paragraph(report->page, "  ",
+		       "# in use, + partly, o freed but pinned by a few blocks, - freed, . not resident");
 	for (size_t i = 0; i < count; i++)
 		print_map(report, heaps.items[i]);
 }

@@ -6,15 +6,24 @@
 
 #include <string.h>
 
+static void print_main_figures(struct report *report)
+{
+	if (print_resident_summary(report))
+		return;
+	print_headline(report);
+	print_main_sites(report);
+}
+
 // clang-format off
 static void (*const summary_sections[])(struct report *) = {
 	print_header,
-	print_headline,
-	print_main_sites,
+	print_oom_kills,
+	print_main_figures,
 	print_totals,
 	print_leak_summary,
 	print_resource_lines,
 	print_asked_layout,
+	print_pinning,
 	print_not_seen,
 };
 
@@ -24,6 +33,8 @@ static const struct section {
 } sections[] = {
 	{ "summary", summary_print },
 	{ "graph", print_graph },
+	{ "resident", print_resident },
+	{ "heaps", print_heaps },
 	{ "marks", print_marks },
 	{ "sites", print_sites },
 	{ "leaks", print_leaks },

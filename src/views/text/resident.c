@@ -20,7 +20,8 @@ void print_oom_kills(struct report *report)
 	ROWS_EACH(process, &profile->processes) {
 		if (!process->oom_killed)
 			continue;
-		SCOPED(memory) char *text = describe_oom_kill(profile, (uint32_t)(process - profile->processes.items));
+		SCOPED(memory)
+		char *text = describe_oom_kill(profile, (uint32_t)(process - profile->processes.items));
 		page_gap(report->page);
 		page_paragraph(report->page, "", text);
 	}
@@ -28,18 +29,18 @@ void print_oom_kills(struct report *report)
 
 static void print_process_shares(struct report *report, const struct balance *peak)
 {
-	const struct profile *profile = report->query->profile;
-	struct share shares[MAX_SHARES];
-	size_t count = LESSER(peak->rows.count, (size_t)MAX_SHARES);
-	struct value rest = { 0 };
-	for (size_t i = 0; i < peak->rows.count; i++) {
-		const struct ledger *ledger = &profile->ledgers.items[peak->rows.items[i]];
-		if (i < count)
-			shares[i] = (struct share){ ledger->process, { .amount.bytes = ledger_total(ledger) } };
-		else
-			rest.amount.bytes += ledger_total(ledger);
+	SCOPED(groups) struct groups *shares = NEW(struct groups);
+	ARRAY_EACH(row, &peak->rows) {
+		const struct ledger *ledger = &report->query->profile->ledgers.items[*row];
+		if (shares->top.count < MAX_SHARES) {
+			array_add(&shares->top,
+				  { ledger->process, { .amount.bytes = ledger_total(ledger) } });
+		} else {
+			shares->rest.amount.bytes += ledger_total(ledger);
+			shares->rest_count++;
+		}
 	}
-	print_shares(report, shares, count, rest, peak->rows.count - count);
+	print_shares(report, shares);
 }
 
 static void print_peak(struct report *report, const struct balance *peak)
@@ -49,10 +50,12 @@ static void print_peak(struct report *report, const struct balance *peak)
 	const struct residence *residence = &profile->residence;
 	bool has_several = profile->processes.count > 2;
 	SCOPED(memory)
-	char *limit = residence->limit_bytes ? string_format(" (%s of the %s limit)",
-							     format_share(residence->peak_bytes, residence->limit_bytes).text,
-							     format_size(residence->limit_bytes).text)
-					     : string_copy("");
+	char *limit =
+		residence->limit_bytes
+			? string_format(" (%s of the %s limit)",
+					format_share(residence->peak_bytes, residence->limit_bytes).text,
+					format_size(residence->limit_bytes).text)
+			: string_copy("");
 	// A limit that is far away is not worth the room.
 	SCOPED(memory)
 	char *text = string_format("Peak %s resident%s at %s%s", format_size(residence->peak_bytes).text,
@@ -63,7 +66,7 @@ static void print_peak(struct report *report, const struct balance *peak)
 	page_print(page, STYLE_BOLD, "%s", text);
 	size_t used = page_measure(page, text) + GUTTER;
 	if (used + 12 <= page->width)
-		print_sparkline(report, LESSER(page->width - used, 24), true);
+		print_resident_sparkline(report, LESSER(page->width - used, 24));
 	page_end_line(page);
 	if (has_several)
 		print_process_shares(report, peak);
@@ -123,7 +126,9 @@ void print_ledger(struct report *report, const struct balance *first, const char
 		first_rest.total -= first->sum.parts[part];
 		end_rest.total -= end.sum.parts[part];
 		if (part == LEDGER_UNEXPLAINED) {
-			SCOPED(memory) char *why = page_cut(report->page, explain_unexplained(first, &end), grid_room(&grid));
+			SCOPED(memory)
+			char *why =
+				page_cut(report->page, explain_unexplained(first, &end), grid_room(&grid));
 			grid_cell(&grid, "%s", why);
 		}
 	}
@@ -149,13 +154,15 @@ static void print_holders(struct report *report)
 	const struct query *query = report->query;
 	uint64_t heap_bytes = total_bytes(query, &metric_peak);
 	bool is_the_same = total_bytes(query, &metric_asked) >= heap_bytes - heap_bytes / 8;
-	if (query_supports(query, &metric_resident) && (is_the_same || total_bytes(query, &metric_resident) >= NOTABLE_BYTES)) {
+	if (query_supports(query, &metric_resident) &&
+	    (is_the_same || total_bytes(query, &metric_resident) >= NOTABLE_BYTES)) {
 		struct query resident = query_with_metric(query, &metric_resident);
-		print_ranking_as(report, &resident, is_the_same ? metric_peak.heading : metric_resident.heading);
+		print_ranking_as(report, &resident,
+				 is_the_same ? metric_peak.heading : metric_resident.heading);
 		report->ranked_resident = true;
 	}
 	if (query->resource == RESOURCE_HEAP)
-		print_heap_peak(report, false);
+		print_heap_peak(report);
 	if (!is_the_same && query->resource == RESOURCE_HEAP) {
 		print_ranking_as(report, query, "Who held it at the heap's peak");
 		report->ranked = true;
@@ -166,8 +173,8 @@ bool print_resident_summary(struct report *report)
 {
 	const struct query *query = report->query;
 	SCOPED(balance) struct balance peak = { 0 };
-	if (report->selection->metric || report->selection->resource || query->window.given || query->filtered ||
-	    !balance_at_peak(query, &peak))
+	if (report->selection->metric || report->selection->resource || query->window.given ||
+	    query->filtered || !balance_at_peak(query, &peak))
 		return false;
 	print_peak(report, &peak);
 	print_ledger(report, &peak, "at peak", false);

@@ -1,6 +1,8 @@
 /// The sections that report.c lists, and what they share.
 #pragma once
 
+#include "query/groups.h"
+#include "query/resident.h"
 #include "views/text/report.h"
 
 void print_header(struct report *report);
@@ -10,6 +12,16 @@ void print_totals(struct report *report);
 void print_resource_lines(struct report *report);
 void print_leak_summary(struct report *report);
 void print_not_seen(struct report *report);
+
+void print_oom_kills(struct report *report);
+/// The resident peak, its ledger and its sites. False, with nothing printed, if the query is about something
+/// else.
+bool print_resident_summary(struct report *report);
+void print_pinning(struct report *report);
+void print_resident(struct report *report);
+void print_heaps(struct report *report);
+/// One balance under `heading`, and beside it that of the end. Unless `in_full`, small parts share a row.
+void print_ledger(struct report *report, const struct balance *first, const char *heading, bool in_full);
 
 void print_graph(struct report *report);
 void print_sites(struct report *report);
@@ -31,7 +43,13 @@ void print_resources(struct report *report);
 
 /// The top sites of any metric, under its heading.
 void print_ranking(struct report *report, const struct query *query);
+void print_ranking_as(struct report *report, const struct query *query, const char *heading);
+/// The headline of the heap, as a plain line.
+void print_heap_peak(struct report *report);
+/// One line with the processes of `shares`.
+void print_shares(struct report *report, const struct groups *shares);
 /// A row of bars as wide as `columns`, if the profile can tell.
 void print_sparkline(struct report *report, size_t columns);
+void print_resident_sparkline(struct report *report, size_t columns);
 /// What one of the query's resource is called: "block", "file".
 const char *resource_noun(const struct query *query);

@@ -38,23 +38,29 @@ static char *fit_callers(const struct report *report, const struct callers *call
 }
 
 static void add_figures(struct grid *grid, const struct query *query, const struct value *value,
-			const struct value *total)
+			const struct value *total, const struct value *asked)
 {
 	struct reading reading = query_reading(query, value), other;
 	grid_cell(grid, "%s", page_reading(grid->page, reading).text);
 	grid_cell(grid, "%s", format_share(reading.number, query_weight(query, total->amount)).text);
+	if (asked)
+		other = value_bytes(asked);
 	grid_cell(grid, "%s",
-		  query_other_reading(query, value, &other) ? page_reading(grid->page, other).text : "");
+		  asked || query_other_reading(query, value, &other) ? page_reading(grid->page, other).text
+								     : "");
 }
 
-static void add_heading(struct grid *grid, const struct query *query, const struct value *total)
+static void add_heading(struct grid *grid, const struct query *query, const struct value *total,
+			const char *heading)
 {
 	struct reading other;
 	grid_row(grid, STYLE_BOLD);
-	grid_cell(grid, "%s", query->metric->heading);
+	grid_cell(grid, "%s", heading);
 	grid_cell(grid, "%s", query->metric->name);
 	grid_cell(grid, "share");
-	if (!query_other_reading(query, total, &other))
+	if (query->metric == &metric_resident)
+		grid_cell(grid, "asked");
+	else if (!query_other_reading(query, total, &other))
 		grid_cell(grid, "%s", "");
 	else if (other.is_bytes)
 		grid_cell(grid, "bytes");
@@ -62,7 +68,7 @@ static void add_heading(struct grid *grid, const struct query *query, const stru
 		grid_cell(grid, "%ss", resource_noun(query));
 }
 
-void print_ranking(struct report *report, const struct query *query)
+void print_ranking_as(struct report *report, const struct query *query, const char *heading)
 {
 	struct page *page = report->page;
 	SCOPED(ranking) struct ranking *ranking = ranking_new(query, report_limit(report));
@@ -73,18 +79,26 @@ void print_ranking(struct report *report, const struct query *query)
 	SCOPED(grid) struct grid grid = { page, "lrrrl" };
 	size_t figure_columns = places->total.estimated ? FIGURE_COLUMNS * 3 / 2 : FIGURE_COLUMNS;
 	size_t label_columns = GREATER((page->width - LESSER(figure_columns, page->width)) * 3 / 5, 24);
-	add_heading(&grid, query, &places->total);
+	add_heading(&grid, query, &places->total, heading);
+	struct query in_full = query_with_metric(query, &metric_asked);
+	SCOPED(memory)
+	struct value *asked = query->metric == &metric_resident ? groups_values(&in_full, GROUP_OWNER) : NULL;
 	ARRAY_EACH(place, &places->top) {
 		const struct label *label = stacks_label(query->stacks, place->row);
 		grid_row(&grid, STYLE_PLAIN);
 		grid_give(&grid, grid.rows.count - 1, page_fit_label(page, label, label_columns));
-		add_figures(&grid, query, &place->value, &places->total);
+		add_figures(&grid, query, &place->value, &places->total, asked ? &asked[place->row] : NULL);
+		if (asked)
+			asked[place->row] = (struct value){ 0 };
 	}
 	if (places->rest_count) {
 		grid_row(&grid, STYLE_DIM);
 		grid_cell(&grid, "%s",
 			  format_counted(places->rest_count, "other place", "other places").text);
-		add_figures(&grid, query, &places->rest, &places->total);
+		struct value asked_rest = { 0 };
+		for (size_t row = 0; asked && row < group_count(query, GROUP_OWNER); row++)
+			value_add(&asked_rest, &asked[row]);
+		add_figures(&grid, query, &places->rest, &places->total, asked ? &asked_rest : NULL);
 	}
 
 	size_t room = grid_room(&grid);
@@ -98,6 +112,11 @@ void print_ranking(struct report *report, const struct query *query)
 		grid_give(&grid, 0, string_copy("mostly via"));
 	page_gap(page);
 	grid_print(&grid);
+}
+
+void print_ranking(struct report *report, const struct query *query)
+{
+	print_ranking_as(report, query, query->metric->heading);
 }
 
 void print_main_sites(struct report *report)
@@ -118,8 +137,9 @@ void print_sites(struct report *report)
 		return;
 	for (size_t i = 0; i < metric_count; i++) {
 		// Without a moment, what is live is what is unfreed. Leaks have their own section.
-		if (metrics[i] == query->metric || metrics[i] == &metric_live || metrics[i] == &metric_lost ||
-		    !query_supports(query, metrics[i]))
+		if (metrics[i] == query->metric || metrics[i] == &metric_live ||
+		    (metrics[i] == &metric_resident && report->ranked_resident) ||
+		    metrics[i] == &metric_lost || !query_supports(query, metrics[i]))
 			continue;
 		struct query other = query_with_metric(query, metrics[i]);
 		print_ranking(report, &other);
