@@ -359,7 +359,7 @@ export async function timeline(selection: Selection): Promise<HTMLElement> {
 		holder,
 		legend([
 			...(answer.rss
-				? [["rss", run.processes.length > 1 ? "Resident" : "RSS"] as [string, string]]
+				? [["rss", "Resident"] as [string, string]]
 				: []),
 			...chart.layers.map(({ colour, name }): [string, string] => [colour, name]),
 			...parts.map(({ key, text }): [string, string] => [`part-${key}`, text]),

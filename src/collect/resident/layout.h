@@ -21,7 +21,8 @@ struct layout {
 	struct own_bytes own;
 };
 
-/// `agent` is where our library is loaded. Without `may_share`, no page is taken for forked.
+/// `agent` is where our library is loaded; if nowhere, `tables` may be NULL.
+/// Without `may_share`, no page is taken for forked.
 void layout_read(int32_t pid, struct address_range agent, bool may_share, struct unwind_tables *tables,
 		 struct layout *out);
 void drop_layout(struct layout *layout);
