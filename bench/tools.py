@@ -23,6 +23,7 @@ def tools_for(heaptally: Path) -> dict[str, Tool]:
         "control": Tool([]),
         "exact": Tool([*run, "--"], report),
         "sampled": Tool([*run, "--sample", "512K", "--"], report),
+        "pages": Tool([*run, "--pages", "--"], report),
         "heaptrack": Tool(["heaptrack", "-o", "out/p"], ["heaptrack_print"], is_peer=True),
         "massif": Tool(["valgrind", "-q", "--tool=massif", "--massif-out-file=out/p"], ["ms_print"],
                        is_peer=True),

@@ -33,6 +33,22 @@ def test_kinds_are_apart_and_the_heap_is_in_none(lab):
     assert {name: kind["unfreed"] / MIB for name, kind in kinds.items()} == {
         "anonymous": 79, "file": 6, "shared": 2, "break": 4}
     assert recording.report["heap"]["peak"] == 32 * MIB
+    assert (kinds["anonymous"]["reserved"], kinds["file"]["resident"]) == (79 * MIB, 0)
+    assert kinds["anonymous"]["resident"] == pytest.approx(16 * MIB, abs=KIB)
+    assert kinds["shared"]["resident"] == 2 * MIB
+
+
+def test_a_brief_mapping_has_its_resident_bytes(lab):
+    program = lab.build("brief.c", source="""
+        #include <string.h>
+        #include <sys/mman.h>
+        int main(void)
+        {
+            char *start = mmap(0, 256 << 20, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+            return munmap(memset(start, 1, 40 << 20), 256 << 20);
+        }""")
+    recording = lab.record(program, options=tracking("mapping"))
+    assert recording.total("main", metric="resident", options=("--resource", "mapping")) == 40 * MIB
 
 
 def test_random_changes_match_a_model(lab):

@@ -99,7 +99,9 @@ static void plan_candidates(struct findings *findings, struct binary *binary)
 	struct candidate *const first = findings->candidates.items;
 	size_t count = 0;
 	ARRAY_EACH(candidate, &findings->candidates) {
-		bool is_new = is_wanted(findings, candidate->family);
+		bool is_new = candidate->shape.action == CALL_PREPARES
+				      ? has_c_allocator(findings)
+				      : is_wanted(findings, candidate->family);
 		for (size_t i = 0; i < count && is_new; i++)
 			is_new = first[i].function.address != candidate->function.address;
 		if (!is_new)

@@ -41,13 +41,29 @@ static double resident_bytes(const struct page_runs *runs, const struct mapped_r
 	return bytes;
 }
 
+static int compare_with_area(const void *key, const void *item)
+{
+	const uint64_t *address = key;
+	const struct proc_area *area = item;
+	return *address < area->start ? -1 : *address >= area->end;
+}
+
+/// The process's average share of the kind of pages that the range has.
+static double file_share(const struct layout *layout, const struct mapped_range *range)
+{
+	const struct proc_area *area = layout->areas.count
+					       ? bsearch(&range->start, layout->areas.items,
+							 layout->areas.count, sizeof *area, compare_with_area)
+					       : NULL;
+	if (area && area->shared && layout->whole.shared)
+		return (double)layout->share.shared / (double)layout->whole.shared;
+	return (double)layout->share.files / (double)GREATER(layout->whole.files, 1);
+}
+
 void mapped_ranges_add_footprints(const struct mapped_ranges *ranges, const struct layout *layout, bool alone,
 				  struct inventory *inventory)
 {
 	double forked_share = alone ? 1 : layout->forked_share;
-	double file_share = alone ? 1
-				  : (double)(layout->share.files + layout->share.shared) /
-					    (double)GREATER(layout->whole.files + layout->whole.shared, 1);
 	SCOPED(map) struct map rows = { 0 };
 	ARRAY_EACH(range, ranges) {
 		inventory->has_inherited |= range->is_inherited;
@@ -59,7 +75,8 @@ void mapped_ranges_add_footprints(const struct mapped_ranges *ranges, const stru
 		struct footprint *footprint = &inventory->footprints.items[map_get(&rows, range->site) - 1];
 		footprint->resident_bytes +=
 			(uint64_t)(resident_bytes(&layout->anonymous, range, forked_share) +
-				   resident_bytes(&layout->mapped, range, file_share));
+				   resident_bytes(&layout->mapped, range,
+						  alone ? 1 : file_share(layout, range)));
 		if (!range->is_inherited)
 			amount_add(&footprint->asked, (struct amount){ 1, range->end - range->start });
 	}
