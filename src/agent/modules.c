@@ -77,7 +77,7 @@ static struct link_map *search_objects(uintptr_t address)
 	return NULL;
 }
 
-static struct link_map *object_at(uintptr_t address)
+struct link_map *modules_object_at(uintptr_t address)
 {
 	struct found_object found;
 	if (!find_object)
@@ -231,7 +231,7 @@ static struct module *add_module(struct link_map *object)
 struct module *modules_find(uintptr_t address)
 {
 	struct module *module = known_module(address);
-	struct link_map *object = module ? NULL : object_at(address);
+	struct link_map *object = module ? NULL : modules_object_at(address);
 	if (!object)
 		return module;
 	lock_acquire(&lock);

@@ -18,6 +18,8 @@ struct module {
 void modules_start(void);
 /// NULL for code outside any file. The caller is inside its thread's guard, and between records.
 struct module *modules_find(uintptr_t address);
+/// The same without describing it to the collector.
+struct link_map *modules_object_at(uintptr_t address);
 /// For each block that the dynamic loader frees: it may be the record of a library that it has unloaded.
 /// The loader still holds its lock then, so no other library can yet have taken the addresses.
 void modules_loader_freed(const void *block);

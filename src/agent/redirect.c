@@ -135,6 +135,42 @@ bool redirect(struct link_map *provider, const struct redirection *rows, size_t 
 	return !batch.editor.failed;
 }
 
+static bool edit_import(struct editor *editor, const struct link_map *object, const struct redirection *row,
+			Elf64_Sxword table_tag, Elf64_Sxword size_tag)
+{
+	const Elf64_Sym *symbols = object_table(object, DT_SYMTAB);
+	const char *names = object_table(object, DT_STRTAB);
+	const Elf64_Rela *relocation = object_table(object, table_tag);
+	bool found = false;
+	for (size_t count = object_value(object, size_tag) / sizeof *relocation; count--; relocation++) {
+		if (!relocation_binds_address(relocation) ||
+		    strcmp(names + symbols[ELF64_R_SYM(relocation->r_info)].st_name, row->name) != 0)
+			continue;
+		void **slot = (void **)(object->l_addr + relocation->r_offset), *target = *slot;
+		// A slot that is not bound yet leads into the object itself.
+		if (object_segment_at(object, (uintptr_t)target)) {
+			struct definition own = object_find((struct link_map *)object, row->name);
+			target = definition_address(own.object ? own
+							       : objects_find(objects_first(), row->name));
+		}
+		if (!original_of(row))
+			memcpy(row->original, &target, sizeof target);
+		if (target)
+			edit_word(editor, object, slot, (uintptr_t)row->hook);
+		found |= target != NULL;
+	}
+	return found;
+}
+
+bool redirect_import(const struct link_map *object, const struct redirection *row)
+{
+	struct editor editor = { 0 };
+	bool found = edit_import(&editor, object, row, DT_JMPREL, DT_PLTRELSZ);
+	found |= edit_import(&editor, object, row, DT_RELA, DT_RELASZ);
+	editor_close(&editor);
+	return found && !editor.failed;
+}
+
 void redirect_pointers(const struct link_map *object, const void *old, const void *hook)
 {
 	struct editor editor = { 0 };

@@ -21,5 +21,8 @@ struct redirection {
 /// Redirects those of the functions that `provider` defines; with NULL, each one's first definition.
 /// False if some memory could not be made writable.
 bool redirect(struct link_map *provider, const struct redirection *rows, size_t count);
+/// Redirects only the calls that `object` makes. The original is set only if it is NULL.
+/// False if the object does not import the function, or its memory could not be made writable.
+bool redirect_import(const struct link_map *object, const struct redirection *row);
 /// Replaces `old` wherever the initialised data of `object` holds it.
 void redirect_pointers(const struct link_map *object, const void *old, const void *hook);

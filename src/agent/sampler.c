@@ -142,11 +142,15 @@ static uint64_t *countdown_of(struct thread *self)
 	return real.allocator_is_plain ? &self->skip_bytes : &self->guarded_skip_bytes;
 }
 
+uint64_t sampler_distance(uint64_t *random_state, uint64_t mean_bytes)
+{
+	return (uint64_t)((__uint128_t)minus_log(random_next(random_state)) * mean_bytes >> 32) + 1;
+}
+
 static void draw(struct thread *self)
 {
-	__uint128_t distance =
-		(__uint128_t)minus_log(random_next(&self->random_state)) * agent.settings.sample_bytes;
-	*countdown_of(self) = self->drawn_bytes = (uint64_t)(distance >> 32) + 1;
+	*countdown_of(self) = self->drawn_bytes =
+		sampler_distance(&self->random_state, agent.settings.sample_bytes);
 }
 
 bool sampler_take(struct thread *self, const void *block, size_t size)

@@ -32,6 +32,8 @@ static INLINE bool sampler_ignores(const void *block)
 
 /// Decides whether to record a new block, and remembers it if so.
 bool sampler_take(struct thread *self, const void *block, size_t size);
+/// A random distance to the next sample.
+uint64_t sampler_distance(uint64_t *random_state, uint64_t mean_bytes);
 void sampler_remember(const void *block);
 /// Whether the block was recorded. If so, its free must be recorded next.
 bool sampler_forget(struct thread *self, const void *block);

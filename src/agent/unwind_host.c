@@ -2,6 +2,7 @@
 #include "unwind/host.h"
 
 #include "agent/modules.h"
+#include "agent/runtimes/jit.h"
 #include "agent/writer.h"
 
 bool unwind_host_tables(uintptr_t address, struct cfi_tables *out)
@@ -15,7 +16,9 @@ bool unwind_host_tables(uintptr_t address, struct cfi_tables *out)
 void unwind_host_guessing(uintptr_t address)
 {
 	struct module *module = modules_find(address);
-	if (module && !atomic_exchange(&module->told_of_missing_tables, true))
+	if (!module)
+		jit_describe(address);
+	else if (!atomic_exchange(&module->told_of_missing_tables, true))
 		writer_blind_spot(thread_current, BLIND_NO_TABLES, address);
 }
 

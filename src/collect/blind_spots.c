@@ -57,6 +57,8 @@ static const struct wording blind_spots[BLIND_SPOT_COUNT] = {
 	[BLIND_R] = { "r", "The R in %s is not R 4.2 to 4.6 as we know it. Its functions are in no stack." },
 	[BLIND_JULIA] = { "julia", "The Julia in %s is not Julia 1.10 or later as we know it. Its pooled "
 				   "objects were not recorded." },
+	[BLIND_R_COLLECTIONS] = { "r_collections", "The garbage collections of %s could not be seen, so the "
+						   "figures for its small objects are wrong." },
 	[BLIND_R_LINES] = { "r_lines",
 			    "%s kept no line numbers of R code; source(FILE, keep.source = TRUE) does." },
 	[BLIND_JULIA_INNER] = { "julia_inner",

@@ -58,8 +58,8 @@ static void hold_file(struct collector *collector, uint32_t module, int32_t pid,
 	worker_post(collector->monitor, open_file, opening);
 }
 
-static uint32_t intern_module(struct collector *collector, int32_t pid, const struct module_record *record,
-			      const char *path)
+uint32_t code_map_module(struct collector *collector, int32_t pid, const struct module_record *record,
+			 const char *path)
 {
 	struct code_map *map = &collector->code_map;
 	struct profile *profile = collector->profile;
@@ -89,7 +89,7 @@ static uint32_t intern_module(struct collector *collector, int32_t pid, const st
 void code_map_load(struct collector *collector, struct image *image, const struct module_record *record,
 		   const char *path)
 {
-	uint32_t module = record->is_agent ? 0 : intern_module(collector, image->member->pid, record, path);
+	uint32_t module = record->is_agent ? 0 : code_map_module(collector, image->member->pid, record, path);
 	array_add(&image->placements, { record->start, record->end, record->bias, module, record->is_agent });
 }
 
@@ -129,6 +129,9 @@ static uint32_t native_frame(struct collector *collector, const struct image *im
 	const struct placement *placement = code_map_placement(image, address);
 	if (placement && placement->is_agent)
 		return FRAME_OF_AGENT;
+	uint32_t generated = placement ? 0 : jit_code_module(&image->jit, address);
+	if (generated) // No other process has that module, so the image's own map is enough.
+		return (uint32_t)array_add(&collector->profile->frames, { generated, address });
 	if (!placement || (address - placement->bias) >> MODULE_ADDRESS_BITS)
 		return intern_frame(collector, address & UINT64_MAX >> 2,
 				    (struct frame){ .address = address });

@@ -15,6 +15,9 @@ struct code_map {
 
 void code_map_free(struct code_map *map);
 
+/// Finds or adds the module's row.
+uint32_t code_map_module(struct collector *collector, int32_t pid, const struct module_record *record,
+			 const char *path);
 void code_map_load(struct collector *collector, struct image *image, const struct module_record *record,
 		   const char *path);
 void code_map_unload(struct image *image, uint64_t start);

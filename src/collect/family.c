@@ -46,6 +46,8 @@ static void image_free(struct image *image)
 	array_free(&image->placements);
 	array_free(&image->resident.pools);
 	map_free(&image->frames);
+	jit_code_free(&image->jit);
+	map_free(&image->pool_numbers);
 	map_free(&image->thread_rows);
 	free(image);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collect/books.h"
+#include "collect/jit_code.h"
 #include "collect/resident/notes.h"
 #include "wire/program.h"
 #include "wire/record.h"
@@ -49,6 +50,8 @@ struct image {
 	struct mappings *mappings[MAX_RESOURCES]; ///< See mappings.c; NULL while unused.
 	ARRAY(struct placement) placements;
 	struct map frames; ///< From a word of a stack to its frame.
+	struct jit_code jit;
+	struct map pool_numbers; ///< From the start of one of `resident.pools` to its index plus 1.
 	struct map thread_rows; ///< From a pthread_t.
 	uint64_t contradiction_count;
 	struct resident_notes resident;

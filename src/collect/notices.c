@@ -8,6 +8,7 @@
 #include "collect/mappings.h"
 #include "collect/resident/watch.h"
 #include "collect/resources.h"
+#include "collect/runtime_pools.h"
 #include "collect/script_frames.h"
 #include "collect/survey.h"
 
@@ -70,6 +71,21 @@ static void read_module(const struct notice *notice)
 static void read_script_frame(const struct notice *notice)
 {
 	script_frames_add(notice->collector, notice->body, notice->bytes);
+}
+
+static void read_pool(const struct notice *notice)
+{
+	runtime_pools_change(notice->image, notice->body);
+}
+
+static void read_jit_code(const struct notice *notice)
+{
+	jit_code_add_part(notice->collector, notice->image, notice->body, notice->bytes);
+}
+
+static void read_perf_map(const struct notice *notice)
+{
+	jit_code_add_map(notice->collector, notice->image, notice->body);
 }
 
 static void read_unload(const struct notice *notice)
@@ -220,6 +236,9 @@ static const struct {
 	[RECORD_COMMAND] = { read_command, 0 },
 	[RECORD_MODULE] = { read_module, offsetof(struct module_record, path) },
 	[RECORD_SCRIPT_FRAME] = { read_script_frame, sizeof(struct script_frame_record) },
+	[RECORD_POOL] = { read_pool, sizeof(struct pool_record) },
+	[RECORD_JIT_CODE] = { read_jit_code, sizeof(struct jit_code_record) },
+	[RECORD_PERF_MAP] = { read_perf_map, sizeof(struct perf_map_record) },
 	[RECORD_UNLOAD] = { read_unload, sizeof(struct unload_record) },
 	[RECORD_FORK] = { read_fork, sizeof(struct fork_record) },
 	[RECORD_EXEC] = { read_exec, sizeof(struct exec_record) },

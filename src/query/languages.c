@@ -10,8 +10,15 @@ enum role {
 	ROLE_INTERPRETER,
 	ROLE_SCRIPT,
 	ROLE_IMPORT, ///< Script code that loads a module or a package.
+	/// R compiles a function within its call, but before it runs. That is not the function's doing.
+	ROLE_COMPILER,
 	ROLE_MARKER,
 };
+
+static bool is_script_role(enum role role)
+{
+	return role == ROLE_SCRIPT || role == ROLE_IMPORT || role == ROLE_COMPILER;
+}
 
 static bool starts_with(const char *text, const char *prefix)
 {
@@ -39,9 +46,12 @@ static bool r_wraps(const char *file)
 }
 
 /// Julia's own files have relative paths. So has what is typed at its prompt, but without the suffix.
-static bool julia_wraps(const char *file)
+static bool julia_wraps(const struct label *label)
 {
-	return (*file != '/' && strstr(file, ".jl")) || strstr(file, "/share/julia/");
+	const char *file = label->file;
+	bool is_constructor = *label->name >= 'A' && *label->name <= 'Z';
+	return is_constructor || (*file != '/' && strstr(file, ".jl")) || strstr(file, "/share/julia/") ||
+	       strstr(label->module, "/lib/julia/");
 }
 
 bool language_wraps(const struct label *label)
@@ -52,7 +62,7 @@ bool language_wraps(const struct label *label)
 	case LANGUAGE_R:
 		return r_wraps(label->file);
 	case LANGUAGE_JULIA:
-		return julia_wraps(label->file);
+		return julia_wraps(label);
 	default:
 		return false;
 	}
@@ -113,6 +123,8 @@ static enum role role_of(const struct stacks *stacks, uint32_t row, unsigned lan
 		return ROLE_MARKER;
 	if (is_interpreter(module, label->name, languages))
 		return ROLE_INTERPRETER;
+	if (strcmp(label->name, "tryCmpfun") == 0 && strcmp(label->file, "package:compiler") == 0)
+		return ROLE_COMPILER;
 	if (is_script_language(label->language))
 		return is_import(label) ? ROLE_IMPORT : ROLE_SCRIPT;
 	return is_installed(module) ? ROLE_INSTALLED : ROLE_NATIVE;
@@ -129,7 +141,8 @@ struct folder {
 	struct stacks *stacks;
 	const struct stack_options *options;
 	uint8_t *roles; ///< By frame.
-	uint32_t *as_wrapper; ///< By frame: a row with the same labels, none of which names a site.
+	/// By frame: rows with the same labels, of which none names a site, and of which all may.
+	uint32_t (*variants)[2];
 	uint32_t interpreter_frame, import_frame;
 };
 
@@ -141,29 +154,34 @@ static uint32_t add_marker_frame(struct stacks *stacks, const char *name, uint8_
 	return (uint32_t)array_add(&stacks->frames, { first, 1, !(flags & LABEL_WRAPPER) });
 }
 
-static uint32_t wrapper_frame(struct folder *folder, uint32_t frame)
+static uint32_t variant_frame(struct folder *folder, uint32_t frame, bool names_sites)
 {
-	if (!folder->as_wrapper[frame]) {
-		struct frame_labels labels = folder->stacks->frames.items[frame];
-		folder->as_wrapper[frame] =
-			(uint32_t)array_add(&folder->stacks->frames, { labels.first, labels.count, 0 });
-	}
-	return folder->as_wrapper[frame];
+	uint32_t *variant = &folder->variants[frame][names_sites];
+	struct frame_labels labels = folder->stacks->frames.items[frame];
+	if (!*variant)
+		*variant = (uint32_t)array_add(&folder->stacks->frames, { labels.first, labels.count,
+									  names_sites ? labels.count : 0 });
+	return *variant;
 }
 
-static uint32_t shown_script_frame(const struct folder *folder, uint32_t frame)
+static uint32_t shown_script_frame(struct folder *folder, const struct path *path, uint32_t frame)
 {
 	const struct stack_options *options = folder->options;
 	const struct profile *profile = folder->stacks->profile;
 	bool is_native = profile->frames.items[frame].kind == FRAME_NATIVE;
-	bool is_python =
-		profile->places.items[profile->frames.items[frame].place].language == LANGUAGE_PYTHON;
+	unsigned language = profile->places.items[profile->frames.items[frame].place].language;
 	if (folder->roles[frame] == ROLE_IMPORT && options->fold_imports)
 		return folder->import_frame;
 	if (options->frames == FRAMES_NATIVE)
 		return is_native ? frame : 0;
+	// R's top level has no frame, so the call that it makes stands for it.
+	if (language == LANGUAGE_R && !path->has_script)
+		return variant_frame(folder, frame, true);
 	// Python's tracebacks leave its import machinery out too.
-	return folder->roles[frame] == ROLE_IMPORT && is_python && options->frames != FRAMES_ALL ? 0 : frame;
+	return folder->roles[frame] == ROLE_IMPORT && language == LANGUAGE_PYTHON &&
+			       options->frames != FRAMES_ALL
+		       ? 0
+		       : frame;
 }
 
 /// The row of `stacks.frames` to show for `frame` at the end of `path`, or 0.
@@ -175,8 +193,8 @@ static uint32_t shown_frame(struct folder *folder, const struct path *path, uint
 		return 0;
 	if (role == ROLE_MARKER)
 		return frame;
-	if (role == ROLE_SCRIPT || role == ROLE_IMPORT)
-		return shown_script_frame(folder, frame);
+	if (is_script_role(role))
+		return shown_script_frame(folder, path, frame);
 	if (choice == FRAMES_NATIVE)
 		return frame;
 	if (choice == FRAMES_SCRIPT && path->has_script)
@@ -185,19 +203,21 @@ static uint32_t shown_frame(struct folder *folder, const struct path *path, uint
 		bool is_marked = folder->stacks->script_nodes[path->shown].frame == folder->interpreter_frame;
 		return path->has_script || is_marked || !path->shown ? 0 : folder->interpreter_frame;
 	}
-	return role != ROLE_NATIVE && path->has_script ? wrapper_frame(folder, frame) : frame;
+	return role != ROLE_NATIVE && path->has_script ? variant_frame(folder, frame, false) : frame;
 }
 
 static struct node fold_node(struct folder *folder, struct path *path, uint32_t row, uint32_t frame)
 {
 	const struct node *nodes = folder->stacks->script_nodes;
 	enum role role = folder->roles[frame];
-	bool is_script = role == ROLE_SCRIPT || role == ROLE_IMPORT;
+	bool is_script = is_script_role(role);
 	struct node node = { path->shown, shown_frame(folder, path, frame) };
 	// The marker stands for the interpreter only while it runs no script.
 	if (is_script && node.frame && folder->options->frames == FRAMES_SCRIPT)
 		node.parent = path->script_root;
 	else if (is_script && node.frame && nodes[node.parent].frame == folder->interpreter_frame)
+		node.parent = nodes[node.parent].parent;
+	if (role == ROLE_COMPILER && node.frame && path->has_script && folder->options->frames != FRAMES_ALL)
 		node.parent = nodes[node.parent].parent;
 
 	path->has_script |= is_script;
@@ -219,10 +239,10 @@ void languages_fold(struct stacks *stacks, const struct stack_options *options)
 		return;
 
 	SCOPED(memory) uint8_t *roles = NEW_ARRAY(uint8_t, profile->frames.count);
-	SCOPED(memory) uint32_t *as_wrapper = NEW_ARRAY(uint32_t, profile->frames.count);
+	SCOPED(memory) uint32_t *variants = NEW_ARRAY(uint32_t, 2 * profile->frames.count);
 	for (uint32_t frame = 1; frame < profile->frames.count; frame++)
 		roles[frame] = role_of(stacks, frame, languages);
-	struct folder folder = { stacks, options, roles, as_wrapper };
+	struct folder folder = { stacks, options, roles, (uint32_t(*)[2])variants };
 	folder.interpreter_frame = add_marker_frame(stacks, "[interpreter]", 0);
 	folder.import_frame = add_marker_frame(stacks, "[import]", LABEL_WRAPPER);
 

@@ -240,6 +240,8 @@ static char *name_function(struct function_names *names, Dwarf_Die *function, en
 	const char *name = string_of(function, DW_AT_name);
 	if (!name)
 		return NULL;
+	if (*language == LANGUAGE_JULIA) // It ends the name of an inlined function with a semicolon.
+		return string_copy_n(name, strcspn(name, ";"));
 	if (*language == LANGUAGE_C)
 		return demangle_symbol(public_name(names, function, name), &mangling);
 	// A dot outside template arguments marks a piece that the compiler split off, such as `f._omp_fn.0`.

@@ -6,6 +6,7 @@
 #include "symbols/holders.h"
 #include "symbols/module_reader.h"
 #include "symbols/notes.h"
+#include "symbols/perf_map.h"
 #include "symbols/variables.h"
 
 #include <inttypes.h>
@@ -171,11 +172,32 @@ static void apply_names(const struct module_reader *reader, struct place_index *
 	}
 }
 
-/// `[vdso]` and its like are no files.
+static int compare_addresses(const void *left, const void *right)
+{
+	return COMPARE(((const struct lookup *)left)->address, ((const struct lookup *)right)->address);
+}
+
+/// The file grows while its process runs, so nothing of it is remembered.
+static void apply_perf_map(struct place_index *places, struct module *module, const struct frame_list *frames,
+			   struct batch *batch)
+{
+	struct profile *profile = places->profile;
+	array_sort(batch, compare_addresses);
+	if (!perf_map_resolve(module, batch, &profile->strings))
+		return;
+	ARRAY_EACH(row, frames) {
+		struct frame *frame = &profile->frames.items[*row];
+		frame->place = place_index_add(places, batch->items[batch_find(batch, frame->address)].place);
+	}
+	module->names = NAMES_SYMBOLS;
+	module->names_detail = profile_intern(profile, "the map that the program wrote for perf");
+}
+
+/// `[vdso]` and its like are no files, unless the collector holds one.
 static bool is_file(const struct profile *profile, uint32_t module)
 {
 	const char *path = profile_text(profile, profile->modules.items[module].path);
-	return *path && *path != '[';
+	return *path && (*path != '[' || profile->modules.items[module].held_fd);
 }
 
 void symbolizer_resolve(struct symbolizer *symbolizer, struct profile *profile)
@@ -203,6 +225,11 @@ void symbolizer_resolve(struct symbolizer *symbolizer, struct profile *profile)
 		SCOPED(array) struct batch batch = { 0 };
 		ARRAY_EACH(row, &frames)
 			array_add(&batch, { .address = profile->frames.items[*row].address });
+		if (perf_map_is_path(symbolizer->module_path)) {
+			apply_perf_map(&places, module, &frames, &batch);
+			symbolizer->done_frames = done_after;
+			continue;
+		}
 		struct module_reader *reader = reader_for(symbolizer, profile, module);
 		module_reader_resolve(reader, profile, module, &batch, &symbolizer->reading);
 		limit_open(symbolizer, reader);

@@ -44,7 +44,10 @@ enum record_type {
 	RECORD_SIGHTING,
 	RECORD_EXTENT,
 	RECORD_POOL_RESET, ///< A `released_record` for the heap, without a key.
-	RECORD_SCRIPT_FRAME, ///< In runtimes.h.
+	RECORD_SCRIPT_FRAME, ///< This and the next three are in runtimes.h.
+	RECORD_POOL,
+	RECORD_JIT_CODE,
+	RECORD_PERF_MAP,
 	RECORD_MAPPING, ///< A mapping_change.
 	RECORD_DEEP_STACK, ///< This and the next two are in layout_records.h.
 	RECORD_STACK_USE,
@@ -173,6 +176,7 @@ enum blind_spot {
 	BLIND_R,
 	BLIND_JULIA,
 	BLIND_R_LINES,
+	BLIND_R_COLLECTIONS,
 	BLIND_JULIA_INNER, ///< The allocator that Julia's runtime calls for itself could not be hooked.
 	BLIND_SPOT_COUNT,
 };

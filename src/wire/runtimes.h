@@ -41,3 +41,28 @@ enum {
 	R_NODE_SAMPLE_BYTES = 7924,
 	JULIA_SAMPLE_BYTES = 64 << 10,
 };
+
+/// Memory in which a runtime keeps its objects, or no longer does.
+struct pool_record {
+	uint64_t start, bytes;
+	uint64_t is_gone;
+};
+
+enum {
+	JIT_MAX_FILE_BYTES = 64 << 20
+};
+
+/// The parts of an ELF object that describes generated code come in order. Its sections have their final
+/// addresses, but its symbols and debug information may still need relocating.
+struct jit_code_record {
+	uint32_t file_bytes, offset;
+	uint8_t part[];
+};
+
+#define PERF_MAP_PREFIX "/tmp/perf-"
+#define PERF_MAP_SUFFIX ".map"
+
+/// The process writes such a file.
+struct perf_map_record {
+	int32_t own_pid;
+};

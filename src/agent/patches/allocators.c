@@ -3,6 +3,7 @@
 #include "agent/attach.h"
 #include "agent/patches/arch.h"
 #include "agent/patches/calls.h"
+#include "agent/runtimes/runtimes.h"
 
 #include <string.h>
 
@@ -116,5 +117,7 @@ EXPORT void __gmon_start__(void) // NOLINT
 	struct thread *self = thread_enter();
 	if (self && last_at_start)
 		patch_if_new(self, (uintptr_t)__builtin_return_address(0));
+	if (self)
+		runtimes_notice(modules_object_at((uintptr_t)__builtin_return_address(0)));
 	thread_leave(self);
 }

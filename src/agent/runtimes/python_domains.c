@@ -3,6 +3,7 @@
 /// What an allocator takes from `malloc` is nested in our hook, and so counts once.
 #include "agent/hooks/heap.h"
 #include "agent/real.h"
+#include "agent/runtimes/pools.h"
 #include "agent/runtimes/python.h"
 
 #include <string.h>
@@ -121,5 +122,7 @@ bool python_domains_start(struct link_map *object)
 	// These allocators call malloc, so even a block that is not sampled needs the guard.
 	real.allocator_is_plain = false;
 	python_domains_hook();
+	if (runtime_is_wanted(PYTHON_MEM | PYTHON_OBJECT))
+		pools_watch(object, false);
 	return true;
 }

@@ -1,8 +1,11 @@
 #include "agent/runtimes/runtimes.h"
 
+#include "agent/modules.h"
+#include "agent/runtimes/jit.h"
 #include "agent/writer.h"
 
-static const struct runtime *const runtimes[] = { &python_runtime };
+static const struct runtime *const runtimes[] = { &python_runtime, &r_runtime, &julia_runtime,
+						  &julia_compiler_runtime };
 /// The object of each. A second copy of a runtime in one process is left alone.
 static const struct link_map *_Atomic homes[LENGTH(runtimes)];
 
@@ -35,6 +38,7 @@ void runtime_give_up(const struct runtime *runtime)
 
 void runtimes_notice(struct link_map *object)
 {
+	jit_notice(object);
 	for (size_t i = 0; i < LENGTH(runtimes); i++) {
 		const struct runtime *runtime = runtimes[i];
 		const struct link_map *none = NULL;
@@ -42,6 +46,7 @@ void runtimes_notice(struct link_map *object)
 		    !atomic_compare_exchange_strong(&homes[i], &none, object))
 			continue;
 		int saved_errno = errno;
+		modules_find((uintptr_t)object->l_ld); // So that its unloading is noticed.
 		if (!runtime->start(object))
 			writer_blind_spot(thread_current, runtime->if_unknown, 0);
 		else if (runtime->hash_frames)
@@ -52,12 +57,14 @@ void runtimes_notice(struct link_map *object)
 
 void runtimes_start(void)
 {
+	jit_start();
 	for (struct link_map *object = objects_first(); object; object = object->l_next)
 		runtimes_notice(object);
 }
 
 void runtimes_unloaded(const struct link_map *object)
 {
+	jit_unloaded(object);
 	for (size_t i = 0; i < LENGTH(runtimes); i++) {
 		if (homes[i] != object)
 			continue;
@@ -69,6 +76,7 @@ void runtimes_unloaded(const struct link_map *object)
 
 void runtimes_after_fork(void)
 {
+	jit_after_fork();
 	for (size_t i = 0; i < LENGTH(runtimes); i++)
 		if (homes[i] && runtimes[i]->after_fork)
 			runtimes[i]->after_fork();

@@ -25,7 +25,7 @@ struct runtime {
 	void (*after_fork)(void);
 };
 
-extern HIDDEN const struct runtime python_runtime;
+extern HIDDEN const struct runtime python_runtime, r_runtime, julia_runtime, julia_compiler_runtime;
 
 enum {
 	MAX_SCRIPT_RUNTIMES = 2
@@ -36,7 +36,7 @@ extern HIDDEN const struct runtime *_Atomic script_runtimes[MAX_SCRIPT_RUNTIMES]
 
 /// Looks at every loaded object. For the agent's constructor, when all have been relocated.
 void runtimes_start(void);
-/// For an object whose code is on the stack for the first time.
+/// For an object that has been relocated. It may be known already, or NULL.
 void runtimes_notice(struct link_map *object);
 void runtimes_unloaded(const struct link_map *object);
 void runtimes_after_fork(void);
@@ -46,9 +46,10 @@ void runtime_give_up(const struct runtime *runtime);
 /// The address that the code of `object` uses for one of its own symbols, or NULL.
 void *runtime_symbol(struct link_map *object, const char *name);
 
-static inline bool runtime_is_wanted(enum runtime_part part)
+/// Whether any of these `enum runtime_part`s is.
+static inline bool runtime_is_wanted(uint32_t parts)
 {
-	return !(agent.settings.runtimes_off & part);
+	return ~agent.settings.runtimes_off & parts;
 }
 
 /// A field of one of the runtime's structures.

@@ -1,6 +1,8 @@
 #include "agent/runtimes/scripts.h"
 
+#include "agent/resources/stack.h"
 #include "agent/writer.h"
+#include "wire/trackers.h"
 
 #include <string.h>
 
@@ -217,6 +219,8 @@ uint32_t scripts_site(struct thread *self, union site_kind kind, uintptr_t pc, u
 	if (is_new) {
 		self->site_hashes[slot] = hash;
 		self->scripts->slot_hashes[slot] = script_hash;
+		if (unlikely(agent.settings.trackers & TRACKER_BIT(stack)))
+			stack_tracker_consider(self);
 		send_site(self, kind, slot, with_frames);
 	}
 	trails_walked(&self->trails, &self->stack, trail_kind, slot, is_new);

@@ -1,0 +1,206 @@
+/// Samples R's small vectors, and learns from its marks which of them live. Large ones are plain blocks.
+#include "agent/patches/patch.h"
+#include "agent/redirect.h"
+#include "agent/runtimes/r_pages.h"
+#include "agent/runtimes/samples.h"
+#include "agent/writer.h"
+
+enum {
+	MAX_SMALL_DATA_BYTES = 128,
+	LAST_GRAPHICS_DEVICE = 63,
+	/// Vectors between two polls of the pages, for each step that a poll takes.
+	VECTORS_PER_POLL_STEP = 1,
+};
+
+static struct {
+	void *(*allocate)(unsigned type, ptrdiff_t length, void *allocator);
+	void *(*get_device)(int number);
+	void *(*malloc)(size_t size);
+	void (*free)(void *block);
+} next;
+
+static struct sample_set vectors;
+static intptr_t bytes_until_sample, vectors_until_poll;
+/// A collection has run since the last sweep.
+static bool must_sweep;
+static bool told_of_unseen_collections;
+static uintptr_t page_caller;
+
+static INLINE void claim_r(void)
+{
+	if (likely(r_runs_here()))
+		return;
+	if (atomic_exchange(&r_activity.thread, r_this_thread()))
+		r_activity.has_moved = true;
+}
+
+/// Nothing announces a collection, but its marking asks for each graphics device in turn.
+static void *hook_get_device(int number)
+{
+	static int previous;
+	if (number == LAST_GRAPHICS_DEVICE && previous == number - 1) {
+		claim_r();
+		r_activity.collection_count++;
+		must_sweep = true;
+	}
+	previous = number;
+	return next.get_device(number);
+}
+
+/// Marks stay set until the next collection.
+static bool is_marked(struct object_sample *sample)
+{
+	return FIELD_AT(uint32_t, sample->object, 0) & R_IS_MARKED;
+}
+
+static void sweep_if_due(struct thread *self, struct caller caller)
+{
+	if (!must_sweep)
+		return;
+	must_sweep = false;
+	samples_sweep(self, &vectors, is_marked);
+	r_pages_sweep(self, caller);
+}
+
+static NOINLINE void sweep(void)
+{
+	struct thread *self = thread_enter();
+	sweep_if_due(self, CALLER());
+	thread_leave(self);
+}
+
+/// The room that a vector takes in a page, or 0 if it is large or a bare node.
+static INLINE size_t small_vector_bytes(unsigned type, size_t length)
+{
+	static const uint8_t widths[R_NEW_CHARACTERS + 1] = {
+		[R_LOGICALS] = 4, [R_INTEGERS] = 4,    [R_REALS] = 8, [R_COMPLEXES] = 16,     [R_STRINGS] = 8,
+		[R_LIST] = 8,     [R_EXPRESSIONS] = 8, [R_RAWS] = 1,  [R_NEW_CHARACTERS] = 1,
+	};
+	if (type > R_NEW_CHARACTERS || length > MAX_SMALL_DATA_BYTES)
+		return 0;
+	size_t bytes = (length + (type == R_NEW_CHARACTERS)) * widths[type];
+	if (!bytes || bytes > MAX_SMALL_DATA_BYTES)
+		return 0;
+	return R_VECTOR_DATA + ((size_t)1 << (64 - __builtin_clzll((bytes - 1) | 7)));
+}
+
+/// The real call is outside the guard, since it may collect, and may jump out with an error.
+static NOINLINE void *allocate_watched(unsigned type, ptrdiff_t length, void *allocator, size_t size)
+{
+	void *vector = next.allocate(type, length, allocator);
+	struct thread *self = thread_enter();
+	sweep_if_due(self, CALLER());
+	if (size && bytes_until_sample < 0) {
+		bytes_until_sample = samples_draw(&vectors, R_VECTOR_SAMPLE_BYTES);
+		samples_add(self, &vectors, vector, size, ENTRY_R_VECTOR, CALLER());
+	}
+	if (vectors_until_poll < 0)
+		vectors_until_poll = (intptr_t)r_pages_poll(self, CALLER()) * VECTORS_PER_POLL_STEP;
+	thread_leave(self);
+	return vector;
+}
+
+static void *hook_allocate(unsigned type, ptrdiff_t length, void *allocator)
+{
+	claim_r();
+	size_t size = allocator ? 0 : small_vector_bytes(type, (size_t)length);
+	bytes_until_sample -= (intptr_t)size;
+	if (unlikely((bytes_until_sample | --vectors_until_poll) < 0 || must_sweep))
+		return allocate_watched(type, length, allocator, size);
+	return next.allocate(type, length, allocator);
+}
+
+static NOINLINE void *allocate_page(void)
+{
+	claim_r();
+	struct thread *self = thread_enter();
+	sweep_if_due(self, CALLER());
+	void *page = next.malloc(R_PAGE_BYTES);
+	if (page)
+		r_pages_add(self, page, CALLER());
+	thread_leave(self);
+	return page;
+}
+
+/// A vector may have a page's size by chance, but R needs pages long before it makes one.
+static void *hook_malloc(size_t size)
+{
+	uintptr_t caller = (uintptr_t)__builtin_return_address(0);
+	if (size == R_PAGE_BYTES && caller == (page_caller = page_caller ? page_caller : caller))
+		return allocate_page();
+	if (unlikely(must_sweep) && r_runs_here())
+		sweep();
+	return next.malloc(size);
+}
+
+static bool is_never_alive(struct object_sample *sample)
+{
+	(void)sample;
+	return false;
+}
+
+static NOINLINE void free_page(void *page)
+{
+	struct thread *self = thread_enter();
+	// Only a collection frees pages. If none was seen, no sample can be trusted to have memory behind it.
+	if (!r_activity.collection_count) {
+		samples_sweep(self, &vectors, is_never_alive);
+		if (self && !told_of_unseen_collections)
+			writer_blind_spot(self, BLIND_R_COLLECTIONS, 0);
+		told_of_unseen_collections = true;
+	}
+	r_pages_remove(self, page);
+	next.free(page);
+	thread_leave(self);
+}
+
+static void hook_free(void *block)
+{
+	bool may_be_page = block && r_runs_here();
+	if (may_be_page && unlikely(must_sweep))
+		sweep();
+	if (may_be_page && r_pages_has(block))
+		free_page(block);
+	else
+		next.free(block);
+}
+
+static struct patch_route route_to_device_hook(const struct patch *patch, const struct patched *patched,
+					       void *context)
+{
+	(void)patch, (void)context;
+	next.get_device = patched->original;
+	return (struct patch_route){ hook_get_device, ROUTE_PLAIN };
+}
+
+/// The collector is in another source file, so it counts on no register even though this is a leaf.
+static bool patch_get_device(struct link_map *object)
+{
+	uintptr_t function = (uintptr_t)runtime_symbol(object, "GEgetDevice");
+	int file = function ? patch_open_file(object) : -1;
+	struct patch_answer *answer = patch_ask(file, (struct patch_request){ function - object->l_addr });
+	SYSTEM(close, file);
+	bool done = answer && answer->count == 1 && patch_apply(object, answer, route_to_device_hook, NULL);
+	patch_answer_free(answer);
+	return done;
+}
+
+bool r_heap_start(struct link_map *object)
+{
+	static const struct redirection device = REDIRECTION("GEgetDevice", hook_get_device, next.get_device),
+					freeing = REDIRECTION("free", hook_free, next.free),
+					paging = REDIRECTION("malloc", hook_malloc, next.malloc),
+					vector = REDIRECTION("Rf_allocVector3", hook_allocate, next.allocate);
+	if (next.get_device) // It has been unloaded once, and its pages are gone.
+		return false;
+	// Some distributions link R so that it calls its own functions directly.
+	bool binds_directly = !redirect_import(object, &device);
+	// Samples are safe to read only if every collection, and every page that it frees, is seen.
+	if ((binds_directly && !patch_get_device(object)) || !redirect_import(object, &freeing) ||
+	    !redirect_import(object, &paging))
+		return false;
+	bytes_until_sample = samples_draw(&vectors, R_VECTOR_SAMPLE_BYTES);
+	if (binds_directly)
+		return patch_entry(runtime_symbol(object, vector.name), hook_allocate, &next.allocate);
+	return redirect(object, &vector, 1);
+}

@@ -1,0 +1,127 @@
+/// Reads the name of an R function from its call, and its file and line where R has kept them.
+#include "agent/runtimes/r.h"
+
+#include <string.h>
+
+enum {
+	MAX_LIST_STEPS = 64,
+	MAX_ENVIRONMENT_STEPS = 16
+};
+
+static const void *const *base_namespace, *const *global_environment;
+
+bool r_names_start(struct link_map *object)
+{
+	base_namespace = runtime_symbol(object, "R_BaseNamespace");
+	global_environment = runtime_symbol(object, "R_GlobalEnv");
+	return base_namespace && global_environment;
+}
+
+static const void *part(const void *object, size_t offset)
+{
+	return FIELD_AT(const void *, object, offset);
+}
+
+bool r_is(const void *object, enum r_type type)
+{
+	uintptr_t first = (uintptr_t)object, last = first + R_NODE_BYTES - sizeof(void *);
+	return first % sizeof(void *) == 0 && guest_readable(first) &&
+	       ((first ^ last) < WINDOW_PAGE_BYTES || guest_readable(last)) &&
+	       (FIELD_AT(uint32_t, object, 0) & (R_TYPE_MASK | R_IS_ALTERNATIVE)) == type;
+}
+
+static const char *characters_of(const void *object)
+{
+	return r_is(object, R_CHARACTERS) ? (const char *)object + R_VECTOR_DATA : "";
+}
+
+static const char *symbol_text(const void *symbol)
+{
+	return r_is(symbol, R_SYMBOL) ? characters_of(part(symbol, R_SYMBOL_NAME)) : "";
+}
+
+static const char *first_string(const void *strings)
+{
+	bool has_one = r_is(strings, R_STRINGS) && FIELD_AT(size_t, strings, R_VECTOR_LENGTH);
+	return has_one ? characters_of(part(strings, R_VECTOR_DATA)) : "";
+}
+
+/// The value with that tag in a list of attributes or variables, or NULL.
+static const void *list_find(const void *list, const char *tag)
+{
+	for (int steps = 0; steps < MAX_LIST_STEPS && r_is(list, R_PAIR); steps++, list = part(list, R_CDR))
+		if (strcmp(symbol_text(part(list, R_TAG)), tag) == 0)
+			return part(list, R_CAR);
+	return NULL;
+}
+
+static const void *attribute(const void *object, const char *name)
+{
+	return list_find(part(object, R_ATTRIBUTES), name);
+}
+
+/// `package::name` and `object$name` are calls themselves, and go by their last part.
+static const char *callee_name(const void *callee)
+{
+	if (!r_is(callee, R_CALL))
+		return symbol_text(callee);
+	const char *sign = symbol_text(part(callee, R_CAR));
+	const void *rest = part(callee, R_CDR);
+	if (!*sign || sign[strspn(sign, ":$@")] || !r_is(rest, R_PAIR) || !r_is(part(rest, R_CDR), R_PAIR))
+		return "";
+	return symbol_text(part(part(rest, R_CDR), R_CAR));
+}
+
+/// The package whose code made the closure, or NULL. A namespace's parent is named `imports:PACKAGE`.
+static const char *package_of(const void *closure)
+{
+	static const char prefix[] = "imports:";
+	const void *scope = part(closure, R_CLOSURE_ENVIRONMENT);
+	for (int steps = 0;
+	     steps < MAX_ENVIRONMENT_STEPS && scope != *global_environment && r_is(scope, R_ENVIRONMENT);
+	     steps++, scope = part(scope, R_ENVIRONMENT_PARENT)) {
+		if (scope == *base_namespace)
+			return "base";
+		const char *name = first_string(attribute(scope, "name"));
+		if (strncmp(name, prefix, strlen(prefix)) == 0)
+			return name + strlen(prefix);
+	}
+	return NULL;
+}
+
+/// False unless `source` is a `srcref` that names a file.
+static bool add_source(struct script_name *name, const void *source)
+{
+	const void *file = r_is(source, R_INTEGERS) ? attribute(source, "srcfile") : NULL;
+	if (!r_is(file, R_ENVIRONMENT))
+		return false;
+	const char *path = first_string(list_find(part(file, R_ENVIRONMENT_FRAME), "filename"));
+	int32_t line = FIELD_AT(int32_t, source, R_VECTOR_DATA);
+	if (!*path || line <= 0)
+		return false;
+	name->line = (uint32_t)line;
+	script_name_add(name, path, SIZE_MAX);
+	return true;
+}
+
+bool r_name_frame(const void *frame, struct script_name *name)
+{
+	const struct r_frame *call = frame;
+	const char *function = callee_name(call->callee);
+	script_name_add(name, *function ? function : "<Anonymous>", SIZE_MAX);
+	script_name_start_file(name);
+	// The builtin of `eval` has a context besides its closure's, which tells a sourced file's line.
+	if (!r_is(call->function, R_CLOSURE))
+		return add_source(name, call->source);
+	// Byte code keeps its position to itself, so such a function gets the line where it starts.
+	if (add_source(name, call->source) || add_source(name, attribute(call->function, "srcref")))
+		return true;
+
+	const char *package = package_of(call->function);
+	if (package) {
+		script_name_add(name, "package:", SIZE_MAX);
+		script_name_add(name, package, SIZE_MAX);
+	}
+	r_activity.lacks_lines |= !package;
+	return true;
+}
