@@ -209,6 +209,8 @@ void agent_announce(struct thread *self)
 	agent.solo = &agent.control->solo;
 	scopes_start_image(self);
 	agent.is_left_out = !choice_includes_process();
+	if (agent.is_left_out)
+		writer_blind_spot(self, BLIND_LEFT_OUT, 0);
 	agent.mode = agent.settings.ignores_heap || agent.is_left_out ? &always_idle : &agent.control->mode;
 	phase = PHASE_RECORDING;
 	*agent.generation = last_generation = last_generation % (MAX_GENERATION - 1) + 1;

@@ -12,22 +12,26 @@ extern const struct command ctl_command;
 extern const struct command diff_command;
 extern const struct command export_command;
 extern const struct command help_command;
+extern const struct command log_command;
 extern const struct command module_command;
 extern const struct command report_command;
 extern const struct command run_command;
 extern const struct command symbolize_command;
+extern const struct command top_command;
 extern const struct command view_command;
 
 // clang-format off
 const struct command *const commands[] = {
 	&run_command,
 	&ctl_command,
+	&top_command,
 	&attach_command,
 	&report_command,
 	&view_command,
 	&export_command,
 	&diff_command,
 	&check_command,
+	&log_command,
 	&symbolize_command,
 	&module_command,
 	&help_command,

@@ -91,6 +91,7 @@ void blind_spot_reported(struct collector *collector, struct image *image,
 	const struct placement *placement = code_map_placement(image, record->address);
 	text_id path = placement ? profile->modules.items[placement->module].path
 				 : collector_process(collector, image->member)->executable;
+	image->resident.gaps_unknown |= record->kind == BLIND_LEFT_OUT;
 	if (record->kind < BLIND_SPOT_COUNT)
 		add_note(profile, blind_spots[record->kind], image->member->row, profile_text(profile, path));
 }

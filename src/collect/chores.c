@@ -100,7 +100,7 @@ static bool checkpoint_is_due(const struct collector *collector, uint64_t now_us
 	const struct books *books = collector->books;
 	uint64_t since_us = now_us - collector->last_checkpoint_us;
 	if (collector->moments.wants_checkpoint)
-		return now_us >= collector->next_draft_us;
+		return now_us >= collector->next_draft_us && !watch_is_measuring(collector->watch);
 	if (since_us < (collector->last_checkpoint_us ? CHECKPOINT_PERIOD_US : FIRST_CHECKPOINT_US) ||
 	    since_us * NS_PER_US < (uint64_t)books->site_count * CHECKPOINT_SITE_NS * DUTY)
 		return false;

@@ -3,12 +3,14 @@
 #include "base/memory.h"
 #include "base/message.h"
 #include "collect/chores.h"
+#include "collect/resident/watch.h"
 
 #include <string.h>
 #include <sys/mman.h>
 
 enum {
-	MAX_WAITING = 64
+	MAX_WAITING = 64,
+	GLANCE_DUTY = 10, ///< Measuring for a live view takes one part in this many of the time.
 };
 
 struct petition {
@@ -16,6 +18,7 @@ struct petition {
 	int fd;
 	struct steering_request message;
 	bool is_entered, was_recording;
+	uint64_t glanced_us; ///< When the measuring for a look began; 0 until then.
 	struct profile *profile;
 };
 
@@ -122,15 +125,27 @@ static void save_and_answer(void *argument)
 bool requests_serve_profile(struct collector *collector)
 {
 	struct requests *requests = &collector->requests;
-	if (!requests->count || !requests->items[0]->is_entered ||
-	    collector->books->calendar.now_us < collector->next_draft_us)
+	uint64_t now_us = collector->books->calendar.now_us;
+	if (!requests->count || !requests->items[0]->is_entered || now_us < collector->next_draft_us ||
+	    watch_is_measuring(collector->watch))
 		return false;
 	struct petition *petition = requests->items[0];
+	if (petition->message.verb == STEER_LOOK && !petition->glanced_us) {
+		if (now_us >= requests->next_glance_us) {
+			petition->glanced_us = now_us;
+			watch_glance(collector->watch);
+		}
+		return false;
+	}
+	if (petition->glanced_us)
+		requests->next_glance_us =
+			petition->glanced_us + (now_us - petition->glanced_us) * GLANCE_DUTY;
 	for (size_t i = 1; i < requests->count; i++)
 		requests->items[i - 1] = requests->items[i];
 	requests->count--;
 	collector->moments.wants_checkpoint &= petition->message.verb == STEER_LOOK;
 	petition->profile = chores_draw(collector);
+	watch_end_glance(collector->watch);
 	worker_post(collector->scribe, save_and_answer, petition);
 	return true;
 }

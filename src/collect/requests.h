@@ -10,6 +10,7 @@ struct collector;
 struct requests {
 	struct petition **items;
 	size_t count, capacity;
+	uint64_t next_glance_us;
 };
 
 /// For the door's thread. Takes over `fd`, on which the answer goes. Only our own user and root may steer.

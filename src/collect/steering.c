@@ -94,6 +94,7 @@ struct error *steering_start(struct collector *collector)
 	const struct steering_options *options = &collector->options->recording.steering;
 	struct wire_settings *settings = &collector->settings;
 	start_filters(collector, options);
+	triggers_start(collector);
 	settings->toggle_signal = (uint8_t)options->toggle_signal;
 	settings->snapshot_signal = (uint8_t)options->snapshot_signal;
 	settings->wants_free_stacks = options->log_free_stacks;
@@ -103,7 +104,6 @@ struct error *steering_start(struct collector *collector)
 	collector->profile->run.time_unit = (uint8_t)options->time_unit;
 	if (options->time_unit != TIME_NS)
 		books_count_time(collector->books, (enum time_unit)options->time_unit);
-	triggers_start(collector);
 	TRY(start_log(collector, options));
 	if (options->log_free_stacks) // Each event must be entered before its thread's next stack is read.
 		collector->batch.limit = collector->batch.events + 1;

@@ -3,11 +3,13 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/proc.h"
-#include "collect/state.h"
+#include "collect/reader.h"
+#include "wire/trackers.h"
 
 enum {
 	READING_PERIOD_US = 10 * 1000,
 	READING_PERIOD_PER_PROCESS_US = 1000,
+	UNGROWN_STACK_BYTES = 256 << 10, ///< The kernel maps up to this much of a stack that is hardly used.
 };
 
 const char *const gauge_names[GAUGE_COUNT + 1] = { "heap", "resident", "virtual", "stack", "system" };
@@ -33,6 +35,8 @@ bool triggers_watch_heap(const struct trigger_options *options)
 void triggers_start(struct collector *collector)
 {
 	const struct trigger_options *options = options_of(collector);
+	if (has_threshold(options, GAUGE_STACK))
+		collector->settings.trackers |= TRACKER_BIT(stack);
 	collector->triggers = (struct triggers){
 		.next_timer_ns = options->every_ns ? options->every_ns : UINT64_MAX,
 		.next_growth_bytes = options->growth_bytes ? options->growth_bytes : UINT64_MAX,
@@ -106,7 +110,8 @@ static void take_reading(void *argument)
 			continue;
 		reading->bytes[GAUGE_RESIDENT] += proc_field(text, "VmRSS:");
 		reading->bytes[GAUGE_VIRTUAL] += proc_field(text, "VmSize:");
-		raise_to(&reading->bytes[GAUGE_STACK], proc_field(text, "VmStk:"));
+		uint64_t stack_bytes = proc_field(text, "VmStk:");
+		raise_to(&reading->bytes[GAUGE_STACK], stack_bytes > UNGROWN_STACK_BYTES ? stack_bytes : 0);
 	}
 	if (file_peek(text, sizeof text, "/proc/meminfo"))
 		reading->bytes[GAUGE_SYSTEM] =
@@ -120,6 +125,9 @@ static void start_reading(struct collector *collector)
 	reading->collector = collector;
 	ARRAY_EACH(member, &collector->family.members)
 		array_add(&reading->pids, (*member)->pid);
+	ARRAY_EACH(reader, &collector->readers)
+		raise_to(&reading->bytes[GAUGE_STACK],
+			 collector->profile->threads.items[(*reader)->actor.thread].stack_seen_bytes);
 	collector->triggers.is_reading = true;
 	collector->triggers.next_reading_us =
 		collector->books->calendar.now_us +

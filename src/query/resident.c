@@ -107,6 +107,15 @@ bool balance_at_window(const struct query *query, struct balance *out)
 	return visit.occasion == OCCASION_PEAK ? balance_at_peak(query, out) : balance_of(query, visit, out);
 }
 
+bool balance_at_latest(const struct query *query, struct balance *out)
+{
+	struct visit visit = { OCCASION_MOMENT };
+	ROWS_EACH(ledger, &query->profile->ledgers)
+		if (ledger->occasion == OCCASION_MOMENT)
+			visit.time = GREATER(visit.time, ledger->time);
+	return balance_of(query, visit, out);
+}
+
 void drop_balance(struct balance *balance)
 {
 	array_free(&balance->rows);

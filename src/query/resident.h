@@ -18,6 +18,8 @@ bool balance_at_peak(const struct query *query, struct balance *out);
 bool balance_at_end(const struct query *query, struct balance *out);
 /// At the moment that the query names, or else at the peak.
 bool balance_at_window(const struct query *query, struct balance *out);
+/// At the last moment that was measured.
+bool balance_at_latest(const struct query *query, struct balance *out);
 void drop_balance(struct balance *balance);
 
 struct part_name {

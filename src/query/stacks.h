@@ -91,10 +91,15 @@ static inline const struct label *stacks_label(const struct stacks *stacks, uint
 	return &stacks->labels.items[label];
 }
 
+/// What is shown for one of the profile's own nodes.
+static inline uint32_t stacks_shown_node(const struct stacks *stacks, uint32_t node)
+{
+	return stacks->folded_node_of ? stacks->folded_node_of[node] : node;
+}
+
 static inline uint32_t stacks_node_of(const struct stacks *stacks, uint32_t site)
 {
-	uint32_t node = stacks->profile->sites.items[site].node;
-	return stacks->folded_node_of ? stacks->folded_node_of[node] : node;
+	return stacks_shown_node(stacks, stacks->profile->sites.items[site].node);
 }
 
 static inline struct label_span stacks_frame_labels(const struct stacks *stacks, uint32_t frame)

@@ -1,1 +1,1 @@
-add_room(views USES query)
+add_room(views USES query PACKAGES ncursesw)

@@ -125,7 +125,7 @@ def test_threshold_fires_again_after_a_fall_and_under_a_rate_limit(lab):
 
 
 def test_triggers_by_clock_and_kernel_write_the_profile(lab):
-    limits = ["resident=4M", "virtual=8M", "stack=8K", "system=0.001%", "resident=100%"]
+    limits = ["resident=4M", "virtual=8M", "stack=64", "system=0.001%", "resident=100%"]
     with serve(lab, "--snapshot-after", "10ms", "--snapshot-every", "100ms",
                *(f"--snapshot-above={limit}" for limit in limits)) as server:
         wait_for(lambda: server.path.exists() and

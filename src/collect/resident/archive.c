@@ -44,6 +44,15 @@ void archive_forget_peak(struct archive *archive)
 			remove_inventory(archive, &archive->inventories.items[i]);
 }
 
+void archive_forget_moment(struct archive *archive, uint64_t time)
+{
+	for (size_t i = archive->inventories.count; i--;) {
+		const struct ledger *ledger = &archive->inventories.items[i]->ledger;
+		if (ledger->occasion == OCCASION_MOMENT && ledger->time == time)
+			remove_inventory(archive, &archive->inventories.items[i]);
+	}
+}
+
 void archive_renumber_sites(struct archive *archive, const uint32_t *new_sites)
 {
 	ARRAY_EACH(inventory, &archive->inventories) {

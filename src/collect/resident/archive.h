@@ -14,6 +14,7 @@ void archive_free(struct archive *archive);
 /// Takes the inventory over. Of those for ends, only the largest are kept.
 void archive_add(struct archive *archive, struct inventory *inventory);
 void archive_forget_peak(struct archive *archive);
+void archive_forget_moment(struct archive *archive, uint64_t time);
 
 void archive_renumber_sites(struct archive *archive, const uint32_t *new_sites);
 void archive_renumber_processes(struct archive *archive, const uint32_t *new_processes);

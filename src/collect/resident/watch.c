@@ -41,6 +41,10 @@ struct watch {
 	ARRAY(struct waiter) waiting, served; ///< For the next census, and for the one that is being taken.
 	ARRAY(uint64_t) moment_times; ///< Still to be measured.
 	uint32_t moment_count;
+	/// One more than the time of the latest moment or glance that was measured, and of the one before; or
+	/// 0.
+	uint64_t measured_time, kept_time;
+	bool is_glancing; ///< The latest is a glance.
 	bool is_finishing;
 
 	uint64_t next_census_us, ripe_us;
@@ -351,12 +355,48 @@ bool watch_hold(struct watch *watch, struct reader *reader, struct sync_record r
 	return true;
 }
 
+/// Ledgers of one time are added up, so no time is measured twice. In calls or bytes, time can stand still.
+static bool measure_now(struct watch *watch)
+{
+	uint64_t time = watch->collector->books->time;
+	if (watch->measured_time == time + 1)
+		return false;
+	watch->kept_time = watch->measured_time;
+	watch->measured_time = time + 1;
+	array_add(&watch->moment_times, time);
+	return true;
+}
+
 void watch_measure_moment(struct watch *watch)
 {
 	if (watch->moment_count == MAX_MEASURED_MOMENTS)
 		return;
 	watch->moment_count++;
-	array_add(&watch->moment_times, watch->collector->books->time);
+	watch_end_glance(watch);
+	measure_now(watch);
+}
+
+void watch_glance(struct watch *watch)
+{
+	watch->is_glancing = measure_now(watch);
+}
+
+void watch_end_glance(struct watch *watch)
+{
+	// One that is still being measured stays, and serves a moment of the same time.
+	if (watch->is_glancing && !watch_is_measuring(watch)) {
+		archive_forget_moment(&watch->archive, watch->measured_time - 1);
+		watch->measured_time = watch->kept_time;
+	}
+	watch->is_glancing = false;
+}
+
+bool watch_is_measuring(const struct watch *watch)
+{
+	ARRAY_EACH(inspection, &watch->inspections)
+		if ((*inspection)->is_moment)
+			return true;
+	return watch->moment_times.count;
 }
 
 void watch_image_started(struct collector *collector, struct image *image, uint32_t parent_image)

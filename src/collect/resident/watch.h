@@ -20,6 +20,11 @@ void watch_tend(struct watch *watch);
 bool watch_hold(struct watch *watch, struct reader *reader, struct sync_record record);
 /// Measures the exact moment that has just been added. A SYNC_SNAPSHOT after it waits for that.
 void watch_measure_moment(struct watch *watch);
+/// Measures the present for a live view, until watch_end_glance() or the next moment at the same time.
+void watch_glance(struct watch *watch);
+void watch_end_glance(struct watch *watch);
+/// Whether the ledger of a moment or a glance is still to come.
+bool watch_is_measuring(const struct watch *watch);
 /// `parent_image` is 0 after an exec.
 void watch_image_started(struct collector *collector, struct image *image, uint32_t parent_image);
 /// Measures the ends of the processes that are still running, and waits for all results.

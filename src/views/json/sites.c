@@ -7,7 +7,7 @@ enum {
 	HABITS_AT_ONCE = 8192
 };
 
-static void write_label(struct json_writer *json, const char *key, const struct label *label)
+void json_put_label(struct json_writer *json, const char *key, const struct label *label)
 {
 	json_begin_object(json, key);
 	json_put_text(json, "function", label->name);
@@ -32,8 +32,9 @@ void write_sites(const struct document *document)
 	for (size_t i = 0; i < listing->stacks.count && !ferror(json->out); i++) {
 		uint32_t node = listing->stacks.items[i].row;
 		json_begin_object(json, NULL);
-		write_label(json, "place",
-			    stacks_label(stacks, stacks_innermost(stacks, stacks_end(stacks, node, true))));
+		json_put_label(
+			json, "place",
+			stacks_label(stacks, stacks_innermost(stacks, stacks_end(stacks, node, true))));
 		ARRAY_EACH(query, &document->metrics) {
 			struct value value = listing_value(listing, query, node);
 			json_put_metric(json, query, &value);
@@ -47,7 +48,7 @@ void write_sites(const struct document *document)
 		stacks_spell(stacks, stacks_end(stacks, node, false), &labels);
 		json_begin_list(json, "stack");
 		ARRAY_EACH(label, &labels)
-			write_label(json, NULL, stacks_label(stacks, *label));
+			json_put_label(json, NULL, stacks_label(stacks, *label));
 		json_end_list(json);
 		json_end_object(json);
 	}

@@ -1,0 +1,140 @@
+/// `heaptally top`: watches a recording live.
+#include "base/clock.h"
+#include "base/memory.h"
+#include "cli/command.h"
+#include "cli/selectors.h"
+#include "cli/steering.h"
+#include "launch/steer.h"
+#include "profile/store.h"
+#include "views/top/screen.h"
+
+#include <errno.h>
+#include <poll.h>
+
+#define MIN_PERIOD_NS (100 * NS_PER_MS)
+
+struct top_settings {
+	struct selectors selectors;
+	uint64_t period_ns;
+};
+
+struct watcher {
+	const struct top_settings *settings;
+	struct address address;
+	struct screen *screen;
+	struct analysis *analysis;
+	struct query *query;
+	int connection; ///< -1 unless an answer is awaited.
+	uint64_t next_ns; ///< When to ask again; UINT64_MAX once the recording has ended.
+};
+
+static void drop_watcher(struct watcher *watcher)
+{
+	screen_free(watcher->screen);
+	query_free(watcher->query);
+	analysis_free(watcher->analysis);
+	drop_fd(&watcher->connection);
+}
+
+static struct error *take_look(struct watcher *watcher)
+{
+	const struct selectors *selectors = &watcher->settings->selectors;
+	SCOPED(fd) int connection = take_fd(&watcher->connection);
+	SCOPED(fd) int profile_fd = -1;
+	struct steering_answer answer;
+	TRY(steer_hear(connection, &answer, &profile_fd));
+	SCOPED(memory) char *path = string_format("/proc/self/fd/%d", profile_fd);
+	struct profile *profile = NULL;
+	TRY(profile_load(path, PART_CORE | PART_CELLS, &profile));
+	SCOPED(analysis) struct analysis *analysis = analysis_new(profile, &selectors->stacks);
+	struct query *query = NULL;
+	TRY(query_new(analysis, &selectors->selection, &query));
+
+	screen_show(watcher->screen, query);
+	screen_set_state(watcher->screen, answer.was_recording ? "recording" : "paused");
+	query_free(watcher->query);
+	analysis_free(watcher->analysis);
+	watcher->query = query;
+	watcher->analysis = TAKE(analysis);
+	return NULL;
+}
+
+/// Waits for a key, an answer or the time to ask, and deals with the last two.
+static struct error *await_news(struct watcher *watcher)
+{
+	uint64_t now_ns = clock_now_ns();
+	if (watcher->connection < 0 && now_ns >= watcher->next_ns) {
+		watcher->next_ns = now_ns + watcher->settings->period_ns;
+		TRY(steer_ask(&watcher->address, STEER_LOOK, NULL, &watcher->connection));
+	}
+	struct pollfd watched[] = { { STDIN_FILENO, POLLIN }, { watcher->connection, POLLIN } };
+	struct timespec limit = clock_timespec(
+		watcher->connection < 0 ? LESSER(watcher->next_ns - now_ns, NS_PER_S) : NS_PER_S);
+	ppoll(watched, LENGTH(watched), &limit, NULL);
+	if (watched[0].revents & (POLLHUP | POLLERR))
+		return error_new("the terminal has gone");
+	return watched[1].revents ? take_look(watcher) : NULL;
+}
+
+static struct error *watch(struct invocation *call)
+{
+	const struct top_settings *settings = call->settings;
+	const struct selection *selection = &settings->selectors.selection;
+	SCOPED(watcher) struct watcher watcher = { settings, .connection = -1 };
+	int32_t pid = 0;
+	TRY(parse_pid(call->operands[0], &pid));
+	if (selection->at || selection->from || selection->to || selection->metric)
+		return error_new("top shows the present, so it takes no moment and no metric");
+	if (settings->period_ns < MIN_PERIOD_NS)
+		return error_new("--every must be at least 100 ms");
+	TRY(steer_find(pid, &watcher.address));
+	if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
+		return error_new(
+			"top needs a terminal; a script can read the profile that `ctl %d snapshot` saves",
+			pid);
+
+	TRY(screen_new(&watcher.screen));
+	while (screen_refresh(watcher.screen)) {
+		SCOPED(error) struct error *err = await_news(&watcher);
+		if (err && error_number(err) != ECONNREFUSED)
+			return TAKE(err);
+		if (err) {
+			watcher.next_ns = UINT64_MAX;
+			screen_set_state(watcher.screen, "ended; last seen");
+		}
+	}
+	return NULL;
+}
+
+static const struct option_spec options[] = {
+	{ "every", 'd', NULL, "how often to look (default: 1s); a large recording answers less often",
+	  OPTION_DURATION, offsetof(struct top_settings, period_ns) },
+	{ 0 },
+};
+static const struct option_group group = { .options = options };
+static const struct option_use groups[] = {
+	{ &group, 0 },
+	{ &selector_options, offsetof(struct top_settings, selectors) },
+	{ 0 },
+};
+static const struct top_settings defaults = { .period_ns = NS_PER_S };
+
+const struct command top_command = {
+	.name = "top",
+	.summary = "Watch a running recording live",
+	.operands = "PID",
+	.description = "Shows the totals, what the resident memory is, and the places that hold or grow "
+		       "most. PID is "
+		       "any process of the recording, or the `heaptally run` that started it.\n\n"
+		       "The keys l, g, b and c sort by live bytes, growth, blocks and calls. Enter shows the "
+		       "stacks of "
+		       "a place, z counts growth from now, and q leaves.",
+	.examples = "heaptally top 4120\n"
+		    "heaptally top 4120 --context checkout --every 5s\n",
+	.groups = groups,
+	.settings_size = sizeof defaults,
+	.defaults = &defaults,
+	.min_operands = 1,
+	.max_operands = 1,
+	.run = watch,
+};

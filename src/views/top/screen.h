@@ -1,0 +1,18 @@
+/// The live view of a recording in the terminal. Only one may exist at a time.
+#pragma once
+
+#include "query/query.h"
+
+struct screen;
+
+/// Takes the terminal over, until screen_free().
+MUST_USE struct error *screen_new(struct screen **out);
+void screen_free(struct screen *screen);
+DEFINE_DROP(screen)
+
+/// Shows a new look at the recording. `query` needs its cells, and must last until the next call.
+void screen_show(struct screen *screen, const struct query *query);
+/// Sets the word for the recording's state, which is borrowed.
+void screen_set_state(struct screen *screen, const char *state);
+/// Acts on the keys that have been pressed, and draws. False once the user wants to leave.
+bool screen_refresh(struct screen *screen);
