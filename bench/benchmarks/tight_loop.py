@@ -8,8 +8,8 @@ from table import Table
 
 
 def run(bench: Bench) -> Table:
-    costs = bench.take_turns(bench.tool_names("control", "sampled", "exact"), [bench.compile("pairs")],
-                             bench.rounds)
+    tools = bench.tool_names("control", "paused", "sampled", "exact")
+    costs = bench.take_turns(tools, [bench.compile("pairs")], bench.rounds)
     pair_ns = {tool: min(float(cost.stdout) for cost in rounds) for tool, rounds in costs.items()}
     table = Table()
     for tool, ns in pair_ns.items():

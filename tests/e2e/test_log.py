@@ -106,7 +106,7 @@ def test_log_has_arguments_stacks_and_escaped_names(lab, logged):
     assert "\033" not in text
     for pattern in (r"alloc +(0x\w+) 20 malloc \[job\] +make .*\n.*free +\1 by realloc +main .*\n"
                     r".*alloc +(0x\w+) 3000 realloc of \1 .*\n.*free +\2 +drop",
-                    r'alloc +fd (\d+) open "/dev/null" +main .*\n.*free +fd \1 +main'):
+                    r'alloc +fd (\d+) open "/dev/null.*" +main .*\n.*free +fd \1 +main'):
         assert re.search(pattern, text), text
     times = [float(line.split()[0]) for line in text.splitlines()]
     assert times == sorted(times)
