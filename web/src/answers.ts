@@ -29,6 +29,7 @@ export interface Resource {
 	name: string;
 	description: string;
 	sized: boolean;
+	tracked: boolean;
 	peak: Figure;
 	peak_time: number;
 	metrics: string[];
@@ -57,6 +58,10 @@ export interface Run {
 	processes: { pid: number; name: string; rank: number; host: string }[];
 	thread_count: number;
 	context_count: number;
+	has_shapes: boolean;
+	has_resizes: boolean;
+	has_stacks: boolean;
+	has_globals: boolean;
 	start: [string, string][];
 	resident?: {
 		peak: number;
@@ -85,6 +90,7 @@ export interface Ranking {
 /** In columns. Each node is followed by its descendants. */
 export interface Tree {
 	max_depth: number;
+	lines: boolean;
 	whole?: Figure;
 	label: number[];
 	depth: number[];
@@ -124,7 +130,8 @@ export interface Heap {
 	used: number;
 	kept: number;
 	returnable: number;
-	tiles: [used: number, kept: number][];
+	/** With live blocks, also their number, and of the one that pins most its label, size and what it pins. */
+	tiles: [used: number, kept: number, blocks?: number, label?: number, bytes?: number, pinned?: number][];
 }
 
 /** Metrics under their names, as in `report --json`. An estimate NAME has NAME_error beside it. */
@@ -143,9 +150,91 @@ export interface Process {
 	heap: Totals;
 }
 
+/** The blocks of one class of sizes or lifetimes. */
+export type ClassRow = [index: number, calls: number, bytes: number];
+
+export interface Shapes {
+	label: number;
+	estimated: boolean;
+	calls: number;
+	bytes: number;
+	freed_elsewhere: number;
+	median_size: number;
+	median_lifetime: number;
+	sizes: ClassRow[];
+	lifetimes: ClassRow[];
+	/** The lifetimes within each class of sizes. */
+	grid: Record<number, ClassRow[]>;
+}
+
+export interface Growth {
+	label: number;
+	origin: number;
+	calls: number;
+	buffers: number;
+	moved: number;
+	copied: number;
+	grown: number;
+	sizes: ClassRow[];
+}
+
+interface Amount {
+	bytes: number;
+	blocks: number;
+}
+
+export interface Holder extends Amount {
+	kind: string;
+	name: string;
+	module?: string;
+	function: string;
+}
+
+export interface Leftover {
+	id: string;
+	kind: string;
+	text: string;
+	count: number;
+	bytes: number;
+	pid: number;
+	entry?: string;
+	function?: string;
+}
+
+export interface Stack {
+	tid: number;
+	name: string;
+	deepest: number | null;
+	resident: number | null;
+	limit: number | null;
+	seen: number;
+	instrumented: boolean;
+	functions: { function: string; file: string; line: number; frames: number; bytes: number }[];
+}
+
+export interface Variable {
+	name: string;
+	file: string;
+	line: number;
+	bytes: number;
+	resident: number | null;
+	thread_local: boolean;
+}
+
+export interface Binary {
+	binary: string;
+	bytes: number;
+	resident: number | null;
+	thread_local: number;
+	variables: Variable[];
+}
+
 /** The sections of `report --json`. */
 export interface Sections {
 	heap: { heap: Totals };
+	resident: { resident: { processes: { pid: number; peak: number; oom_killed: boolean }[] } | null };
+	layout: { stacks?: Stack[]; globals?: Binary[] };
+	leftovers: { leftovers?: Leftover[] };
 	processes: { processes: Process[] };
 	threads: { threads: { tid: number; pid: number; name: string; heap: Totals }[] };
 	contexts: { contexts: { name: string; heap: Totals }[] };
@@ -175,5 +264,18 @@ export interface Topics {
 	source: { path: string; guessed: boolean; newer: boolean; text: string };
 	ledgers: { peak?: Ledger; end?: Ledger; moments: Record<string, Ledger> };
 	heaps: { heaps: Heap[]; omitted: number };
+	/** The first place is all of them together. */
+	shapes: { shortest_lifetime: number; unfreed_class: number; places: Shapes[] };
+	growth: { places: Growth[]; omitted: number };
+	leaks: {
+		classes: (Ranking & { key: string; heading: string })[];
+		leaks?: {
+			suppressed: Amount;
+			unscanned: Amount;
+			suppressions: { name: string }[];
+			holders: Holder[];
+			holders_omitted: number;
+		};
+	};
 	report: object;
 }

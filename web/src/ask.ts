@@ -20,7 +20,7 @@ const NO_LABEL: Label = {
 	line: 0,
 	module: "",
 	language: "",
-	
+
 	key: "",
 	lineKey: "",
 };

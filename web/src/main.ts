@@ -23,7 +23,7 @@ const POLL_MS = 1500;
 const parts = {
 	nav: h("nav", { "aria-label": "Panels" }),
 	header: h("header.run"),
-	headline: h("div.headline"),
+	headline: h("div.headline.tiles"),
 	timeline: h("div.timeline"),
 	toolbar: h("div.toolbar"),
 	warnings: h("div.warnings"),
@@ -127,7 +127,7 @@ async function render(): Promise<void> {
 	document.title = `${panel.title} · ${run.file} · heaptally`;
 	fill(parts.nav, navigation(panels, panel));
 	fill(parts.header, header());
-	fill(parts.toolbar, toolbar(selection));
+	fill(parts.toolbar, toolbar(selection, panel));
 	refocus();
 
 	const [body, top, chart, doubts] = await Promise.all([

@@ -34,6 +34,19 @@ function layerName(layer: Layer): string {
 	return fit(name, 30) + (line ? ` ${where(label(layer.label))}` : "");
 }
 
+/** Layers that would be thinner than a pixel go with the rest. */
+function visibleLayers(layers: Layer[]): Layer[] {
+	const highest = (layer: Layer): number => layer.figures.reduce((a, b) => Math.max(a, b), layer.at_peak);
+	const least = Math.max(...layers.map(highest)) / 200;
+	const visible = layers.slice(0, -1).filter((layer) => highest(layer) > least);
+	const hidden = layers.filter((layer) => !visible.includes(layer));
+	const sum = (of: (layer: Layer) => number): number =>
+		hidden.reduce((total, layer) => total + of(layer), 0);
+	const figures = layers[0]?.figures.map((_, i) => sum((layer) => layer.figures[i] ?? 0)) ?? [];
+	const rest = { at_peak: sum((layer) => layer.at_peak), figures };
+	return highest(rest) ? [...visible, rest] : visible;
+}
+
 function readingsOf(selection: Selection, layers: Layer[]): Reading[] {
 	const { run, resource } = selection;
 	const readings = run.moments.map((moment, i) => ({
@@ -89,7 +102,8 @@ function plotData(chart: Chart): uPlot.AlignedData {
 	const lines = [answer.rss, answer.heap].map((line) =>
 		times.map((x) => stretchAt(chart, line, x) ?? null),
 	);
-	return [times, ...lines, ...stacks.reverse()];
+	// Later series cover earlier ones, and the line of the RSS must stay in sight.
+	return [times, ...lines, ...stacks.reverse(), lines[0] ?? []];
 }
 
 function drawLedgers(plot: uPlot, chart: Chart): void {
@@ -263,11 +277,12 @@ function plotInto(holder: HTMLElement, chart: Chart): void {
 		axes: axes(chart),
 		series: [
 			{},
-			{ points, stroke: themed("rss"), width: 1.5, fill: `${themed("rss")}14` },
+			{ points, width: 0, fill: `${themed("rss")}12` },
 			{ points, stroke: themed("rest"), width: 1, fill: `${themed("rest")}40` },
 			...chart.layers
 				.map(({ colour }) => ({ points, width: 0, fill: mix(themed(colour), surface, 0.88) }))
 				.reverse(),
+			{ points, stroke: themed("rss"), width: 1.5 },
 		],
 		hooks: { draw: [(plot) => drawLedgers(plot, chart), (plot) => drawFlags(plot, chart)] },
 	};
@@ -297,7 +312,7 @@ function stackings(selection: Selection): [string, string][] {
 /** The colour that the timeline gives each of the top sites, by label. */
 export async function siteColours(selection: Selection): Promise<(id: number) => string> {
 	if (get("stack")) return () => "accent";
-	const { layers = [] } = await ask("timeline", { ...selection.sites, stack: "site" });
+	const layers = visibleLayers((await ask("timeline", { ...selection.sites, stack: "site" })).layers ?? []);
 	return (id) => series(layers.findIndex((layer) => layer.label === id));
 }
 
@@ -322,7 +337,7 @@ export async function timeline(selection: Selection): Promise<HTMLElement> {
 		chosenTimes(selection),
 		byPart ? ask("ledgers", selection.sites) : undefined,
 	]);
-	const layers = byPart ? [] : (answer.layers ?? []).filter((l) => l.at_peak || l.figures.some(Boolean));
+	const layers = byPart ? [] : visibleLayers(answer.layers ?? []);
 	const chart: Chart = {
 		selection,
 		answer,

@@ -3,10 +3,11 @@ import { canAsk, offline } from "./ask";
 import { type Child, h } from "./dom";
 import { capital, fit } from "./format";
 import { FILTERS, type Selection, everything, get, getAll, go } from "./state";
-import { type Choice, menu, segments } from "./widgets";
+import { type Choice, type Panel, hint, menu, segments } from "./widgets";
 
 export function metricChoices(selection: Selection): Choice[] {
-	return selection.resource.metrics
+	return [...selection.resource.metrics]
+		.sort((a, b) => Number(b === "resident") - Number(a === "resident"))
 		.filter((name) => name === "live" || canAsk("totals", { ...selection.sites, metric: name }))
 		.map((name) => selection.metricNamed(name))
 		.map((metric) => ({
@@ -67,7 +68,7 @@ function filterBox(): HTMLElement {
 	});
 }
 
-export function toolbar(selection: Selection): Child {
+export function toolbar(selection: Selection, panel: Panel): Child {
 	const { resources } = selection.run;
 	const resourceChoices = resources.map((resource, index) => ({
 		text: resource.name,
@@ -76,8 +77,9 @@ export function toolbar(selection: Selection): Child {
 	}));
 	return [
 		resources.length > 1 && menu("Resource", resourceChoices),
-		segments("Metric", metricChoices(selection)),
-		timeChip(selection),
+		panel.wholeRun
+			? hint("This panel follows the filters, but not the metric or the window.")
+			: [segments("Metric", metricChoices(selection)), timeChip(selection)],
 		filterChips(selection),
 		!offline && filterBox(),
 	];

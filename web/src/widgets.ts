@@ -11,6 +11,8 @@ export interface Panel {
 	group: string;
 	/** An SVG path in a square of 16. */
 	icon: string;
+	/** It has figures of its own, whatever the metric and the moments. */
+	wholeRun?: boolean;
 	/** Without this, every profile has it. */
 	offered?: (selection: Selection) => boolean;
 	render: (selection: Selection) => Promise<Child>;
@@ -135,11 +137,10 @@ export function menu(name: string, choices: Choice[]): HTMLElement {
 	return h("select", { "aria-label": name, "data-key": name, onchange: choose }, options);
 }
 
-export function toggle(setting: string, text: string, title: string, also: Parameters = {}): HTMLElement {
-	const flip = (): void => go({ ...also, [setting]: get(setting) ? undefined : "1" });
+export function toggle(text: string, title: string, pressed: boolean, changes: Parameters): HTMLElement {
 	return h(
 		"button.plain",
-		{ title, "aria-pressed": !!get(setting), "data-key": setting, onclick: flip },
+		{ title, "aria-pressed": pressed, "data-key": text, onclick: () => go(changes) },
 		text,
 	);
 }
@@ -147,7 +148,10 @@ export function toggle(setting: string, text: string, title: string, also: Param
 /** Sets the parameter `wrappers`, for which a file has no answers. */
 export function wrappersToggle(): Child {
 	const title = "Keep operator new, containers and other frames that allocate for their caller";
-	return !offline && toggle("wrappers", "Allocator frames", title, { zoom: undefined });
+	const on = !!get("wrappers");
+	return (
+		!offline && toggle("Allocator frames", title, on, { wrappers: on ? undefined : "1", zoom: undefined })
+	);
 }
 
 export function searchBox(placeholder: string, value: string, search: (text: string) => void): HTMLElement {

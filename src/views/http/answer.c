@@ -28,6 +28,7 @@ static const struct topic {
 	{ "heaps", answer_heaps },
 	{ "shapes", answer_shapes },
 	{ "growth", answer_growth },
+	{ "leaks", answer_leaks },
 	{ "report", answer_report },
 	{ "labels", answer_labels },
 };
@@ -110,7 +111,6 @@ static struct error *answer_write(const struct question *question, struct glossa
 		.selection = &selection,
 		.query = query,
 		.frames = { .bottom_up = question_get(question, "up"),
-			    .lines = question_get(question, "lines"),
 			    .fold_wrappers = !question_get(question, "wrappers") },
 		.for_file = for_file,
 		.json = json,

@@ -47,7 +47,7 @@ struct answer {
 	const struct question *question;
 	const struct selection *selection;
 	struct query *query; ///< Its own, which it may narrow.
-	struct tree_options frames; ///< From the parameters `up`, `lines` and `wrappers`.
+	struct tree_options frames; ///< From the parameters `up` and `wrappers`.
 	bool for_file;
 	struct json_writer *json;
 	struct glossary *glossary;
@@ -64,6 +64,8 @@ MUST_USE struct error *answer_get_label(const struct answer *answer, const char 
 /// What to give a selector to mean exactly this moment. The caller frees it.
 char *moment_address(const struct profile *profile, uint32_t moment);
 
+/// The members of the topic "ranking", for a query that borrows from the answer's own.
+void answer_put_ranking(const struct answer *answer, const struct query *query);
 /// The member `resident` of the topic "run", if it was measured.
 void answer_put_residence(const struct answer *answer);
 /// The sections of `report --json` that the topic "report" gives, from 0; NULL after the last.
@@ -83,4 +85,5 @@ MUST_USE struct error *answer_ledgers(const struct answer *answer);
 MUST_USE struct error *answer_heaps(const struct answer *answer);
 MUST_USE struct error *answer_shapes(const struct answer *answer);
 MUST_USE struct error *answer_growth(const struct answer *answer);
+MUST_USE struct error *answer_leaks(const struct answer *answer);
 MUST_USE struct error *answer_report(const struct answer *answer);

@@ -52,6 +52,18 @@ static struct error *query_other_side(const struct answer *answer, struct query 
 	return query_new(answer->subject->analysis, &selection, out);
 }
 
+/// Without being told, lines are kept apart for scripts, where one name such as <module> covers a lot.
+static bool wants_lines(const struct answer *answer)
+{
+	const char *given = question_get(answer->question, "lines");
+	if (given)
+		return strcmp(given, "on") == 0;
+	ARRAY_EACH(label, &answer->query->stacks->labels)
+		if (label->flags & LABEL_SCRIPT)
+			return true;
+	return false;
+}
+
 static void write_columns(const struct answer *answer, const struct query *query, const struct tree *tree)
 {
 	struct json_writer *json = answer->json;
@@ -83,9 +95,11 @@ struct error *answer_tree(const struct answer *answer)
 	struct query *query = swap ? compared : answer->query, *other = swap ? answer->query : compared;
 
 	struct tree_options options = answer->frames;
+	options.lines = wants_lines(answer);
 	options.threshold = 1.0 / (options.bottom_up ? COLUMNS_BOTTOM_UP : COLUMNS);
 	options.max_depth = (uint32_t)zoom.count + (options.bottom_up ? LEVELS_BOTTOM_UP : LEVELS);
 	json_put_count(answer->json, "max_depth", options.max_depth);
+	json_put_bool(answer->json, "lines", options.lines);
 	if (zoom.count) {
 		struct value whole = query_total(query);
 		answer_put_reading(answer, "whole", query_reading(query, &whole));

@@ -11,10 +11,9 @@ enum {
 	TABLE_PLACES_IN_FILE = 60,
 };
 
-struct error *answer_ranking(const struct answer *answer)
+void answer_put_ranking(const struct answer *answer, const struct query *query)
 {
 	struct json_writer *json = answer->json;
-	const struct query *query = answer->query;
 	SCOPED(ranking) struct ranking *ranking = ranking_new(query, RANKED_PLACES);
 	const struct groups *places = ranking->places;
 	answer_put_reading(answer, "total", query_reading(query, &places->total));
@@ -43,6 +42,11 @@ struct error *answer_ranking(const struct answer *answer)
 		json_end_object(json);
 	}
 	json_end_list(json);
+}
+
+struct error *answer_ranking(const struct answer *answer)
+{
+	answer_put_ranking(answer, answer->query);
 	return NULL;
 }
 

@@ -122,6 +122,7 @@ static void carry_resource(struct packer *packer, const char *resource)
 		CARRY(packer, "timeline", { "resource", resource }, { "stack", stackings[i] });
 	CARRY(packer, "shapes", { "resource", resource });
 	CARRY(packer, "growth", { "resource", resource });
+	CARRY(packer, "leaks", { "resource", resource }, { "metric", "lost" });
 	for (size_t i = 0; report_section_name(i); i++)
 		CARRY(packer, "report", { "resource", resource }, { "section", report_section_name(i) });
 }

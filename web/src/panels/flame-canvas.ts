@@ -2,7 +2,7 @@
 import type { Figure, Label, Tree } from "../answers";
 import { label } from "../ask";
 import { type Child, fill, h, onWidth, prepare } from "../dom";
-import { counted, fit, number } from "../format";
+import { counted, fit, number, where } from "../format";
 import { themed } from "../theme";
 import { hideTip, showTip } from "../widgets";
 
@@ -32,14 +32,15 @@ const ROW = 20;
 const ANCESTORS = 3;
 
 /** The root comes first. */
-export function layOut(tree: Tree, lines: boolean): Frame[] {
+export function layOut(tree: Tree): Frame[] {
+	const { lines } = tree;
 	const path: Frame[] = [];
 	return tree.label.map((id, i) => {
 		const [depth = 0, joined = 0, total = 0] = [tree.depth[i], tree.joined[i], tree.total[i]];
 		const parent = path[depth - 1];
 		const before = parent?.children.at(-1);
 		const own = label(id);
-		const name = own.name + (lines && own.line ? `:${own.line}` : "");
+		const name = own.name + (lines && own.line ? ` ${where(own)}` : "");
 		const frame: Frame = {
 			label: own,
 			depth,

@@ -213,7 +213,7 @@ export const flame: Panel = {
 		// The zoomed branch may have nothing of a new metric or moment.
 		if (tree.whole && !number(tree.total[0])) tree = await ask("tree", parameters);
 
-		const frames = layOut(tree, !!get("lines"));
+		const frames = layOut(tree);
 		const zoomed = findFrame(frames, get("zoom"));
 		const painter = tree.other ? paintChanges() : paintKinds(frames);
 		const canvas = new FlameCanvas(zoomed, {
@@ -257,8 +257,17 @@ export const flame: Panel = {
 				]),
 			choices.length > 1 && menu("Compare with", choices),
 			comparing &&
-				toggle("swap", "Swap", `Take the widths from ${otherName(selection)}, to see what has gone`),
-			!offline && toggle("lines", "Lines", "Tell the lines of a function apart", { zoom: undefined }),
+				toggle(
+					"Swap",
+					`Take the widths from ${otherName(selection)}, to see what has gone`,
+					!!get("swap"),
+					{ swap: get("swap") ? undefined : "1" },
+				),
+			!offline &&
+				toggle("Lines", "Tell the lines of a function apart", tree.lines, {
+					lines: tree.lines ? "off" : "on",
+					zoom: undefined,
+				}),
 			wrappersToggle(),
 		];
 		return card(

@@ -3,9 +3,13 @@ import type { Panel } from "../widgets";
 import { calls } from "./calls";
 import { flame } from "./flame";
 import { graph } from "./graph";
+import { growth } from "./growth";
+import { globals } from "./layout";
+import { leaks } from "./leaks";
 import { contexts, processes, ranks, threads } from "./members";
 import { overview } from "./overview";
 import { pages } from "./pages";
+import { shapes } from "./shapes";
 import { sites } from "./sites";
 import { source } from "./source";
 
@@ -16,7 +20,11 @@ export const PANELS: Panel[] = [
 	calls,
 	graph,
 	source,
+	leaks,
+	shapes,
+	growth,
 	pages,
+	globals,
 	processes,
 	threads,
 	contexts,

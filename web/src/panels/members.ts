@@ -6,6 +6,7 @@ import { figureIn, time } from "../format";
 import { type Selection, link } from "../state";
 import { type Column, figures, shares, table, words } from "../table";
 import { type Panel, card, hint } from "../widgets";
+import { stacks } from "./layout";
 
 /** The columns that every member has. */
 function totalColumns<Row extends { heap: Totals }>(selection: Selection, rows: Row[]): Column<Row>[] {
@@ -62,6 +63,9 @@ export const processes: Panel = {
 	async render(selection) {
 		const { run } = selection;
 		const rows = asTree((await selection.section("processes")).processes);
+		const inRam = new Map(
+			(await selection.section("resident")).resident?.processes.map((row) => [row.pid, row]),
+		);
 		type Row = (typeof rows)[0];
 		const end = run.moments.at(-1)?.time ?? 1;
 		const name = (row: Row): Child =>
@@ -75,6 +79,7 @@ export const processes: Panel = {
 					row.merged ? `${row.merged} small processes` : row.command,
 				),
 				!row.recorded && h("span.badge.warn", {}, "not recorded"),
+				inRam.get(row.pid)?.oom_killed && h("span.badge.bad", {}, "out of memory"),
 				!!row.exit && h("span.badge.bad", {}, `exit ${row.exit}`),
 			);
 		const life = (row: Row): Child =>
@@ -92,6 +97,14 @@ export const processes: Panel = {
 			{ title: "Process", kind: "wide", cell: name },
 			words("PID", (row) => String(row.pid)),
 			{ title: "Ran", kind: "chart", cell: life, order: (row) => row.end - row.start },
+			...(inRam.size && selection.isHeap
+				? [
+						{
+							...figures("In RAM", "bytes", (row: Row) => inRam.get(row.pid)?.peak ?? 0),
+							help: "The most that it alone had in RAM",
+						},
+					]
+				: []),
 			...totalColumns(selection, rows),
 		];
 		return card(
@@ -120,12 +133,15 @@ export const threads: Panel = {
 			words("Process", (row) => `${programs.get(row.pid) ?? ""} ${row.pid}`),
 			...totalColumns(selection, rows),
 		];
-		return card(
-			"threads",
-			["Threads", hint("by the thread that allocated"), scopeHint(selection)],
-			null,
-			table("threads", columns, rows, { sort: "At peak" }),
-		);
+		return [
+			card(
+				"threads",
+				["Threads", hint("by the thread that allocated"), scopeHint(selection)],
+				null,
+				table("threads", columns, rows, { sort: "At peak" }),
+			),
+			selection.run.has_stacks && (await stacks(selection)),
+		];
 	},
 };
 

@@ -1,6 +1,6 @@
 // Maps of the heaps' pages: which hold live data, and which hold freed memory that malloc keeps.
 import type { Heap } from "../answers";
-import { ask, canAsk } from "../ask";
+import { ask, canAsk, label } from "../ask";
 import { type Child, fill, h, onWidth, prepare } from "../dom";
 import { counted, number, size } from "../format";
 import { type Selection, get } from "../state";
@@ -15,12 +15,13 @@ import {
 	hint,
 	legend,
 	menu,
+	place,
 	showTip,
 	tipRow,
 } from "../widgets";
 import { rankingList } from "./overview";
 
-const CELL = 13;
+const CELL = 15;
 
 function describe(heap: Heap, index: number): Child {
 	const [used = 0, kept = 0] = heap.tiles[index] ?? [];
@@ -29,6 +30,30 @@ function describe(heap: Heap, index: number): Child {
 		h("div.tip-title.name", {}, `0x${address.toString(16)} · ${size(heap.tile_bytes)}`),
 		tipRow("in use", figure(used, "bytes")),
 		tipRow("freed, still in RAM", figure(kept, "bytes")),
+	];
+}
+
+/** Who keeps a tile in RAM: its own foremost block, or for a free one that of the next tile in use above. */
+function culprit(heap: Heap, index: number): Child {
+	const [used, kept, blocks] = heap.tiles[index] ?? [];
+	if (!used && !kept) return h("p", {}, "These pages are not in RAM.");
+	const [, , , id, bytes = 0, pinned = 0] = heap.tiles.slice(index).find((tile) => tile[2]) ?? [];
+	if (id === undefined) return h("p", {}, "No live block lies above: this is the heap’s free end.");
+	const which = !blocks
+		? "No live block is here. Of the nearest above, the one that pins most is "
+		: blocks === 1
+			? "One live block is here: "
+			: `${counted(blocks, "live block")} are here. ${pinned ? "The one that pins most" : "The largest"} is `;
+	return [
+		h(
+			"p",
+			{},
+			which,
+			size(bytes),
+			pinned > 0 && `, with ${size(pinned)} of freed memory just below it`,
+			", from",
+		),
+		place(label(id)),
 	];
 }
 
@@ -50,7 +75,7 @@ function pageMap(heap: Heap): HTMLElement {
 		outline.hidden = false;
 		outline.style.left = `${(index % columns) * CELL}px`;
 		outline.style.top = `${Math.floor(index / columns) * CELL}px`;
-		fill(chosen, describe(heap, index));
+		fill(chosen, describe(heap, index), culprit(heap, index));
 	};
 	const holder = h(
 		"div.page-map",
@@ -80,15 +105,15 @@ function pageMap(heap: Heap): HTMLElement {
 	onWidth(holder, (width) => {
 		columns = Math.max(Math.floor(width / CELL), 1);
 		const pen = prepare(canvas, width, Math.ceil(heap.tiles.length / columns) * CELL);
-		const colours = [themed("part-live"), themed("part-kept")];
+		const colours = [themed("part-live"), themed("kept-page")];
 		const absent = mix(themed("rest"), themed("surface"), 0.2);
-		heap.tiles.forEach((parts, index) => {
+		heap.tiles.forEach(([used, kept], index) => {
 			const x = (index % columns) * CELL;
 			let bottom = Math.floor(index / columns) * CELL + CELL - 1;
 			pen.fillStyle = absent;
 			pen.fillRect(x, bottom, CELL - 1, 1 - CELL);
 			let room = CELL - 1;
-			parts.forEach((bytes, i) => {
+			[used, kept].forEach((bytes, i) => {
 				// A few live bytes are what pins a page, so they must not round to nothing.
 				const height = Math.min(
 					bytes ? Math.max(Math.round((bytes / heap.tile_bytes) * (CELL - 1)), 2) : 0,
@@ -122,7 +147,7 @@ function heapSection(selection: Selection, heap: Heap): Child {
 }
 
 async function pinners(selection: Selection, at: string): Promise<Child> {
-	const parameters = { ...selection.sites, metric: "pinned", at: at === "end" ? undefined : at };
+	const parameters = { ...selection.sites, metric: "pinned", at };
 	if (!selection.resource.metrics.includes("pinned") || !canAsk("ranking", parameters)) return null;
 	const ranking = await ask("ranking", parameters).catch(() => undefined);
 	return (
@@ -146,6 +171,7 @@ export const pages: Panel = {
 	title: "Heap pages",
 	group: "Memory",
 	icon: "M2 2h12v12H2zM2 6h12M2 10h12M6 2v12M10 2v12",
+	wholeRun: true,
 	offered: ({ run, isHeap }) => isHeap && !!run.resident?.has_heaps,
 	async render(selection) {
 		const ledgers = await ask("ledgers", selection.sites);
@@ -170,13 +196,13 @@ export const pages: Panel = {
 			{},
 			card(
 				"pages",
-				"Heap pages",
+				["Heap pages", hint("click a square to see who keeps it")],
 				menu("Measured", choices),
 				heaps.length
 					? [
 							legend([
 								["part-live", "in use"],
-								["part-kept", "freed, still in RAM"],
+								["kept-page", "freed, still in RAM"],
 								["line", "not in RAM"],
 							]),
 							heaps.map((heap) => heapSection(selection, heap)),
