@@ -30,6 +30,8 @@ static const struct option_spec options[] = {
 	{ "fold-wrappers", .kind = OPTION_FLAG, FIELD(export.fold_wrappers),
 	  .help = "end each stack at your own frame, above operator new and the like; --alloc-fn implies "
 		  "it" },
+	{ "label", 0, "KEY=VALUE", .kind = OPTION_LIST, FIELD(export.labels),
+	  .help = "label every sample of a pprof file" },
 	{ 0 },
 };
 

@@ -1,11 +1,13 @@
 /// Other tools' formats. Each is one file that exports one `struct exporter`, and a row in exporters.c.
 #pragma once
 
+#include "profile/schema.h"
 #include "query/query.h"
 
 struct export_options {
 	bool lines; ///< Frames tell their file and line, where the format leaves the choice.
 	bool fold_wrappers; ///< Stacks end at the user's own frame.
+	struct text_list labels; ///< KEY=VALUE, for formats that have labels.
 };
 
 struct exporter {

@@ -4,11 +4,31 @@
 
 #include <strings.h>
 
+extern const struct exporter callgrind_exporter;
+extern const struct exporter chrome_exporter;
+extern const struct exporter csv_exporter;
+extern const struct exporter dhat_exporter;
+extern const struct exporter dot_exporter;
 extern const struct exporter folded_exporter;
+extern const struct exporter massif_exporter;
+extern const struct exporter pprof_exporter;
+extern const struct exporter speedscope_exporter;
+extern const struct exporter sqlite_exporter;
+extern const struct exporter svg_exporter;
 
 // clang-format off
 const struct exporter *const exporters[] = {
 	&folded_exporter,
+	&svg_exporter,
+	&dot_exporter,
+	&speedscope_exporter,
+	&callgrind_exporter,
+	&pprof_exporter,
+	&massif_exporter,
+	&dhat_exporter,
+	&chrome_exporter,
+	&csv_exporter,
+	&sqlite_exporter,
 	NULL,
 };
 // clang-format on

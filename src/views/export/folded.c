@@ -1,10 +1,9 @@
 /// `root;...;leaf VALUE`, one line for each distinct stack.
-#include "base/terminal.h"
 #include "query/walk.h"
 #include "views/export/exporter.h"
+#include "views/export/text.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 struct folder {
 	const struct stacks *stacks;
@@ -14,35 +13,20 @@ struct folder {
 };
 
 /// A semicolon, as in Rust's `[u8; 4]`, would split the frame.
-static void add_escaped(struct buffer *line, const char *text)
-{
-	while (*text) {
-		const char *run = text;
-		for (size_t length; *text != ';' && (length = printable_length(text));)
-			text += length;
-		buffer_add(line, run, (size_t)(text - run));
-		if (!*text)
-			break;
-		char escape[8] = ",";
-		if (*text != ';')
-			snprintf(escape, sizeof escape, "\\x%02x", (unsigned char)*text);
-		buffer_add(line, escape, strlen(escape));
-		text++;
-	}
-}
+static escapes special = { ";,", NULL };
 
 static void add_frame(struct folder *folder, uint32_t row)
 {
 	const struct label *label = stacks_label(folder->stacks, row);
 	buffer_add(&folder->line, ";", folder->line.count > 0);
-	add_escaped(&folder->line, label->name);
+	escape_into(&folder->line, label->name, special);
 	if (label->function == row || !*label->file)
 		return;
 	char number[16];
 	snprintf(number, sizeof number, label->line ? ":%u)" : ")", label->line);
-	add_escaped(&folder->line, " (");
-	add_escaped(&folder->line, label->file);
-	add_escaped(&folder->line, number);
+	escape_into(&folder->line, " (", special);
+	escape_into(&folder->line, label->file, special);
+	escape_into(&folder->line, number, special);
 }
 
 static bool write_branch(const struct branch *branch, void *context)
