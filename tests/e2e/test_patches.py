@@ -1,0 +1,188 @@
+"""Allocators linked into the program, and --wrap."""
+import platform
+import re
+from pathlib import Path
+
+import pytest
+
+from harness import PROGRAMS, need
+
+POOL = PROGRAMS / "patches/pool.c"
+POOL_USER = "void use_pool(void);\nint main(void) { use_pool(); return 0; }"
+JEMALLOC = ["-l:libjemalloc_pic.a", "-lm"]
+HIDDEN = "-Wl,--exclude-libs,ALL"
+CXX = """#include <cstdlib>\n#include <cstring>\n#include <new>
+    void *volatile kept;
+    __attribute__((noipa)) void site() {
+        delete[] (char *)(kept = new char[1]);
+        kept = realloc(calloc(2, 10), 300);
+        try { kept = new char[(size_t)kept << 12 | 1ul << 62]; } catch (const std::bad_alloc &) {}
+        delete (long *)(kept = new long);
+    }
+    int main() { site(); }"""
+on_x86_64 = pytest.mark.skipif(platform.machine() != "x86_64", reason="written in x86-64 assembly")
+
+
+def figures(recording, *path):
+    return tuple(recording.total(*path, metric=metric) for metric in ("calls", "bytes", "unfreed"))
+
+
+def notes(recording, kind):
+    return [note["text"] for note in recording.report["not_seen"] if note["kind"] == kind]
+
+
+@pytest.mark.parametrize("flags", [JEMALLOC, [*JEMALLOC, HIDDEN], [*JEMALLOC, "-no-pie"], [*JEMALLOC, "-s", "-rdynamic"],
+                                   ["-l:libtcmalloc_minimal.a"]],
+                         ids=["jemalloc", "hidden", "non_pie", "stripped", "tcmalloc"])
+def test_a_linked_allocator_counts_each_call_once_with_its_operators(lab, flags):
+    recording = lab.record(lab.build("program.cpp", *flags, source=CXX))
+    assert figures(recording, "main", "site") == (4, 329, 300)
+    assert not notes(recording, "unpatched") + notes(recording, "own_malloc")
+
+
+def test_what_libraries_allocate_before_the_program_starts_is_seen(lab):
+    library = lab.build("early.c", "-shared", "-fPIC", output="libearly.so", source="""#include <stdlib.h>
+        void *kept; __attribute__((constructor)) static void early(void) { kept = malloc(123); }""")
+    program = lab.build("program.c", library, *JEMALLOC, source="""#include <stdlib.h>
+        extern void *kept; int main(void) { free(kept); return 0; }""")
+    assert figures(lab.record(program), "early") == (1, 123, 0)
+
+
+def test_a_malloc_that_calls_libcs_counts_once_also_when_sampled(lab):
+    program = lab.build(source="""#include <stddef.h>
+        void *__libc_malloc(size_t); void __libc_free(void *);
+        __attribute__((noinline)) void *malloc(size_t size) { return __libc_malloc(size); }
+        __attribute__((noinline)) void free(void *block) { __libc_free(block); }
+        int main(void) { for (int i = 0; i < 100000; i++) free(malloc(100)); return 0; }""")
+    assert figures(lab.record(program), "main") == (100_000, 10_000_000, 0)
+    sampled = lab.record(program, options=["--sample", "4K", "--seed", "1"])
+    assert sampled.total("main") == pytest.approx(10_000_000, rel=0.1)
+
+
+@pytest.mark.parametrize("prefix", ["mi_", "je_", "_rjem_"])
+def test_prefixed_allocators_need_no_option(lab, prefix):
+    renamed = lab.write("renamed.c", re.sub(r"\bpool_", prefix, POOL.read_text()))
+    recording = lab.record(lab.build("program.c", renamed, source=POOL_USER))
+    assert figures(recording, "main", "use_pool") == (4, 4321, 300)
+
+
+@pytest.mark.parametrize("level", ["0", "3"])
+def test_a_global_allocator_of_rust_is_found(lab, level):
+    need("rustc")
+    lab.run("rustc", "-g", f"-Copt-level={level}", PROGRAMS / "patches/allocator.rs")
+    assert figures(lab.record("./allocator"), "allocator::site") == (3, 1320, 300)
+
+
+def test_a_stripped_program_with_a_hidden_allocator_is_pointed_out(lab):
+    recording = lab.record(lab.build("program.cpp", *JEMALLOC, HIDDEN, "-s", source=CXX))
+    assert "seems to have jemalloc linked in" in notes(recording, "unpatched")[0]
+
+
+@pytest.mark.parametrize("options", [
+    ["--wrap-prefix", "pool_"],
+    ["--wrap", "malloc:pool_malloc,free:pool_free", "--wrap", "calloc:pool_calloc, realloc:pool_realloc",
+     "--wrap", "posix_memalign:pool_posix_memalign"],
+], ids=["prefix", "functions"])
+@pytest.mark.parametrize("place", ["program", "library", "opened_twice"])
+def test_wrapped_functions_are_recorded_wherever_they_are(lab, options, place):
+    library = lab.build("patches/pool.c", "-shared", "-fPIC", "-Wl,-Bsymbolic", output="libpool.so")
+    times = 2 if place == "opened_twice" else 1
+    if place == "opened_twice":
+        # The first library stays in the way, so the second one's arena is elsewhere.
+        program = lab.build(source=f"""#include <dlfcn.h>\n#include <sys/mman.h>
+            int main(void) {{
+                for (int i = 0; i < 2; i++) {{
+                    void *library = dlopen("{library}", RTLD_NOW);
+                    ((void (*)(void))dlsym(library, "use_pool"))();
+                    dlclose(library);
+                    mmap(0, 1 << 20, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+                }}
+            }}""")
+    else:
+        program = lab.build("program.c", POOL if place == "program" else library, source=POOL_USER)
+    recording = lab.record(program, options=options)
+    assert figures(recording, "main", "use_pool") == (4 * times, 4321 * times, 300 * times)
+    assert not notes(recording, "unpatched") + notes(recording, "not_wrapped")
+
+
+def test_a_wrapped_function_gets_all_its_arguments_and_may_throw(lab):
+    program = lab.build("program.cpp", source="""#include <cstdlib>
+        extern "C" __attribute__((noipa)) void *get(size_t size, int b, int c, int d, int e, int f, int g, double h) {
+            if (b + c + d + e + f + g + h != 7.5) throw 1;
+            return malloc(size + 16);
+        }
+        int main() {
+            free(get(100, 1, 1, 1, 1, 1, 2, 0.5));
+            try { get(1, 0, 0, 0, 0, 0, 0, 0); } catch (int) { return !get(20, 2, 1, 1, 1, 1, 1, 0.5); }
+            return 1;
+        }""")
+    recording = lab.record(program, options=["--wrap", "malloc:get"])
+    assert figures(recording, "main") == (2, 120, 20)
+
+
+@pytest.fixture
+def entries(lab):
+    def record(body, *options):
+        names = set(re.findall(r"(\w+)\(\d", body))
+        source = "".join(f"char *{name}(long);\n" for name in names) + """
+            char *take(long size) { static char arena[9999], *next = arena; return (next += size) - size; }
+            int main(void) { %s }""" % body
+        return lab.record(lab.build("program.c", PROGRAMS / "patches/entries.S", source=source), options=options)
+    return record
+
+
+@on_x86_64
+def test_jumps_calls_and_relative_operands_are_moved(entries):
+    names = [f"starts_with_{what}" for what in ("jump", "branch", "relative_compare", "call", "indirect_call")]
+    calls = "".join(f"if (!{name}({1 << index})) return 1;" for index, name in enumerate(names))
+    recording = entries(calls, *[f"--wrap=malloc:{name}" for name in names])
+    assert figures(recording, "main") == (5, 31, 31)
+
+
+@on_x86_64
+def test_registers_that_the_function_spares_are_kept(entries):
+    recording = entries("return (long)counts_on_registers(0) != 77;", "--wrap=malloc:frugal")
+    assert figures(recording, "main", "counts_on_registers") == (1, 7, 7)
+
+
+@on_x86_64
+def test_unsafe_patches_are_refused_with_the_reason(entries):
+    recording = entries("return !loops_to_its_start(1) || !has_no_room(2) || !starts_with_jump(4);",
+                        "--wrap=malloc:loops_to_its_start,malloc:has_no_room,malloc:starts_with_jump")
+    assert figures(recording, "main") == (1, 4, 4)
+    looping, crowded = notes(recording, "unpatched")
+    assert "loops_to_its_start could not be patched, because it jumps back" in looping
+    assert "has_no_room could not be patched, because another function starts" in crowded
+
+
+@on_x86_64
+def test_blocks_whose_frees_cannot_be_seen_are_not_shown_as_leaks(entries):
+    recording = entries("return !starts_with_jump(4);", "--wrap=malloc:starts_with_jump,free:has_no_room")
+    assert figures(recording, "main") == (0, 0, 0)
+    assert "were not recorded either" in notes(recording, "unpatched")[0]
+
+
+def test_names_that_no_file_has_are_reported(lab):
+    recording = lab.record("true", options=["--wrap", "malloc:missing", "--wrap-prefix", "absent_"])
+    function, prefix = notes(recording, "not_wrapped")
+    assert "missing" in function and "absent_" in prefix
+
+
+@pytest.mark.parametrize("wrap, complaint", [("pool_get", "not TYPE:SYMBOL"), ("malloc:", "not TYPE:SYMBOL"),
+                                             ("alloc:get", "'alloc' is not a type"),
+                                             ("malloc:get,free:get", "two types")])
+def test_a_bad_wrap_is_refused_before_the_program_runs(lab, wrap, complaint):
+    assert complaint in lab.heaptally("run", "--wrap", wrap, "--", "touch", "ran", status=125).stderr
+    assert not (lab.path / "ran").exists()
+
+
+@pytest.mark.slow
+def test_the_peak_of_rustc_is_near_massifs(lab):
+    need("rustc", "valgrind")
+    rustc = Path(lab.run("rustc", "--print", "sysroot").stdout.strip()) / "bin/rustc"
+    command = [rustc, "--emit=metadata", PROGRAMS / "patches/allocator.rs"]
+    recording = lab.record(*command)
+    lab.run("valgrind", "--tool=massif", "--depth=1", "--peak-inaccuracy=0.1", "--massif-out-file=massif", *command)
+    peak = max(map(int, re.findall(r"mem_heap_B=(\d+)", (lab.path / "massif").read_text())))
+    assert recording.report["heap"]["peak"] == pytest.approx(peak, rel=0.1)
+    assert any("rustc_interface" in frame for stack in recording.folded("peak") for frame in stack)
