@@ -5,6 +5,8 @@
 #include "agent/modules.h"
 #include "agent/real.h"
 #include "agent/redirect.h"
+#include "agent/resources/tracker.h"
+#include "agent/runtimes/runtimes.h"
 #include "agent/writer.h"
 #include "wire/patch.h"
 
@@ -37,6 +39,11 @@ void attach_defer_jump(struct attach_jump jump)
 {
 	if (jump_count < LENGTH(jumps))
 		jumps[jump_count++] = jump;
+}
+
+bool attach_is_under_way(void)
+{
+	return current_call;
 }
 
 bool attach_has_jumps(void)
@@ -109,6 +116,9 @@ void attach_start_hooks(struct thread *self)
 		new_hooks_start(self);
 		hooked_all = take_exported_names();
 	}
+	resources_forget_types();
+	trackers_start(self);
+	runtimes_start();
 	if (!hooked_all)
 		writer_blind_spot(self, BLIND_UNPATCHED, 0);
 }

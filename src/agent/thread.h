@@ -54,15 +54,19 @@ extern HIDDEN THREAD_LOCAL struct thread *thread_current;
 struct thread *thread_enter_slowly(uintptr_t frame);
 
 /// NULL when nested in another hook, or not recording. Either way `real` is filled in afterwards.
-static INLINE struct thread *thread_enter(void)
+static INLINE struct thread *thread_enter_at(uintptr_t frame)
 {
 	struct thread *self = thread_current;
-	uintptr_t frame = (uintptr_t)__builtin_frame_address(0);
 	if (unlikely(self->guard != atomic_load_explicit(agent.generation, memory_order_relaxed)))
 		return thread_enter_slowly(frame);
 	self->guard = frame;
 	atomic_signal_fence(memory_order_seq_cst);
 	return self;
+}
+
+static INLINE struct thread *thread_enter(void)
+{
+	return thread_enter_at((uintptr_t)__builtin_frame_address(0));
 }
 
 static INLINE void thread_leave(struct thread *self)

@@ -8,6 +8,8 @@
 #include "cli/summary.h"
 #include "launch/attach/inject.h"
 #include "launch/spawn.h"
+#include "wire/runtimes.h"
+#include "wire/trackers.h"
 
 #include <limits.h>
 #include <poll.h>
@@ -28,11 +30,14 @@ enum {
 
 static struct error *refuse_options(const struct invocation *call)
 {
-	static const char *const need_the_start[] = { "track", "wrap",   "wrap-prefix", "python-domains",
-						      "leaks", "access", "pages",       "runtimes" };
+	static const char *const need_the_start[] = { "wrap",   "wrap-prefix", "python-domains", "leaks",
+						      "access", "pages",       "runtimes" };
 	for (size_t i = 0; i < LENGTH(need_the_start); i++)
 		if (invocation_given(call, need_the_start[i]))
 			return error_new("--%s works only with `heaptally run`", need_the_start[i]);
+	const struct attach_settings *settings = call->settings;
+	if (settings->recorder.recording.tracking.trackers & ~(TRACKER_BIT(file) | TRACKER_BIT(mapping)))
+		return error_new("after an attach, --track knows only memory, file and mapping");
 	return NULL;
 }
 
@@ -73,9 +78,12 @@ static struct error *record(const struct invocation *call, struct target *target
 	const struct attach_settings *settings = call->settings;
 	int32_t pid = target->request.pid;
 	SCOPED(fd) int signals = hold_ending_signals();
+	struct recorder_settings chosen = settings->recorder;
+	chosen.recording.runtimes_off |=
+		RUNTIME_R | RUNTIME_JULIA; // Their pools must be followed from the start.
 	struct recorder recorder;
 	TRY(recorder_start(
-		&settings->recorder, venue,
+		&chosen, venue,
 		(struct collector_options){ .output_path = output, .root_pid = pid, .is_attached = true },
 		&recorder));
 	venue_close_sockets(venue);
@@ -154,7 +162,8 @@ const struct command attach_command = {
 		"be attached to again. Blocks that it allocated before are unknown.\n\n"
 		"It takes the permission to trace the process. What cannot work is refused before the "
 		"process "
-		"is touched.",
+		"is touched. --wrap, the choice of runtimes, and trackers other than file and mapping need "
+		"`run`.",
 	.examples = "heaptally attach --for 30s 4120\n"
 		    "heaptally attach --sample 512K -o server.tally $(pgrep -x server)\n",
 	.groups = groups,

@@ -116,6 +116,42 @@ def test_each_attach_counts_exactly_what_happened_during_it(lab, flags):
         assert_ends_well(server)
 
 
+def test_a_leak_is_named_first_between_two_marks(lab):
+    with running(lab, lab.build("attach/server.c")) as server:
+        for _ in range(2):
+            with attached(lab, server.pid) as recording:
+                tell(server, "put")
+                lab.heaptally("ctl", server.pid, "mark", "before")
+                tell(server, "get", "put", "get", "put")
+                lab.heaptally("ctl", server.pid, "stop")
+                tell(server, "put")
+                lab.heaptally("ctl", server.pid, "start")
+                tell(server, "mark", "put")
+            window = ("--from", "before", "--to", "inside")
+            assert "handle_put" in str(recording.json(*window)["sites"][0]["stack"])
+            assert recording.total(metric="live", options=window) == 2 * 700
+
+
+def test_descriptors_can_be_tracked_more_than_once(lab):
+    with running(lab, lab.build("attach/server.c")) as server:
+        for _ in range(2):
+            with attached(lab, server.pid, "--track", "memory,file") as recording:
+                tell(server, "open")
+            assert recording.total("handle_open", metric="unfreed", options=("--resource", "fd")) == 1
+            tell(server, "open")
+        assert_ends_well(server)
+
+
+def test_python_functions_are_named(lab):
+    script = "print(0, flush=True)\ndef remember(): kept.append(bytes(400))\nkept = []\n" \
+             "while input(): remember(); print(0, flush=True)"
+    with running(lab, sys.executable, "-c", script) as process:
+        for _ in range(2):
+            with attached(lab, process.pid) as recording:
+                tell(process, "a", "b")
+            assert 800 < recording.total("remember", metric="unfreed") < 1000
+
+
 def test_a_sampled_attach_leaves_nothing_behind_for_an_exact_one(lab):
     with running(lab, lab.build("attach/server.c")) as server:
         with attached(lab, server.pid, "--sample", "100M"):

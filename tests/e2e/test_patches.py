@@ -36,8 +36,9 @@ def notes(recording, kind):
                          ids=["jemalloc", "hidden", "non_pie", "stripped", "tcmalloc"])
 def test_a_linked_allocator_counts_each_call_once_with_its_operators(lab, flags):
     recording = lab.record(lab.build("program.cpp", *flags, source=CXX))
-    assert figures(recording, "main", "site") == (4, 329, 300)
-    assert not notes(recording, "unpatched") + notes(recording, "own_malloc")
+    exception_bytes = recording.total("site", "__cxa_allocate_exception")
+    assert figures(recording, "main", "site") == (4 + bool(exception_bytes), 329 + exception_bytes, 300)
+    assert not notes(recording, "unpatched") + notes(recording, "own_malloc") + notes(recording, "jump")
 
 
 def test_what_libraries_allocate_before_the_program_starts_is_seen(lab):
@@ -66,11 +67,12 @@ def test_prefixed_allocators_need_no_option(lab, prefix):
     assert figures(recording, "main", "use_pool") == (4, 4321, 300)
 
 
-@pytest.mark.parametrize("level", ["0", "3"])
-def test_a_global_allocator_of_rust_is_found(lab, level):
+def test_a_global_allocator_of_rust_is_found(lab):
     need("rustc")
-    lab.run("rustc", "-g", f"-Copt-level={level}", PROGRAMS / "patches/allocator.rs")
-    assert figures(lab.record("./allocator"), "allocator::site") == (3, 1320, 300)
+    lab.run("rustc", "-g", PROGRAMS / "patches/allocator.rs")
+    recording = lab.record("./allocator")
+    assert figures(recording, "allocator::site") == (3, 1320, 300)
+    assert "inlined" in notes(recording, "unpatched")[0]
 
 
 def test_a_stripped_program_with_a_hidden_allocator_is_pointed_out(lab):
@@ -88,7 +90,7 @@ def test_wrapped_functions_are_recorded_wherever_they_are(lab, options, place):
     library = lab.build("patches/pool.c", "-shared", "-fPIC", "-Wl,-Bsymbolic", output="libpool.so")
     times = 2 if place == "opened_twice" else 1
     if place == "opened_twice":
-        # The first library stays in the way, so the second one's arena is elsewhere.
+        # The mapping takes the first copy's place, so the second one's arena is elsewhere.
         program = lab.build(source=f"""#include <dlfcn.h>\n#include <sys/mman.h>
             int main(void) {{
                 for (int i = 0; i < 2; i++) {{
@@ -118,6 +120,7 @@ def test_a_wrapped_function_gets_all_its_arguments_and_may_throw(lab):
         }""")
     recording = lab.record(program, options=["--wrap", "malloc:get"])
     assert figures(recording, "main") == (2, 120, 20)
+    assert not notes(recording, "jump")
 
 
 @pytest.fixture

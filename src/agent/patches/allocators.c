@@ -6,19 +6,40 @@
 #include "agent/runtimes/runtimes.h"
 
 #include <string.h>
+#include <unwind.h>
 
 typedef uintptr_t any_function(uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t);
 
 /// The objects up to this one were there at the start, and stay.
 static const struct link_map *last_at_start;
 
+__attribute__((used)) int call_unwound(int version, int actions)
+{
+	(void)version;
+	if (actions & _UA_CLEANUP_PHASE)
+		thread_leave(thread_current);
+	return _URC_CONTINUE_UNWIND;
+}
+
+static NOINLINE uintptr_t call_inside_guard(uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d, uintptr_t e,
+					    any_function *original)
+{
+	uintptr_t result = original(a, b, c, d, e);
+	__asm__ volatile(CALL_PERSONALITY : "+r"(result)); // Here, it also keeps the frame during the call.
+	return result;
+}
+
 #define HOOK(name, action) \
 	static uintptr_t name(uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d, uintptr_t e, \
 			      const struct patched *patched) \
 	{ \
-		struct call call = { { a, b, c, d } }; \
-		call_begin(&call, action, &patched->shape, (uintptr_t)__builtin_return_address(0)); \
-		uintptr_t result = ((any_function *)patched->original)(a, b, c, d, e); \
+		any_function *original = (any_function *)patched->original; \
+		struct call call; \
+		call.arguments[0] = a, call.arguments[1] = b, call.arguments[2] = c, call.arguments[3] = d; \
+		if (!call_begin(&call, action, &patched->shape, (uintptr_t)__builtin_frame_address(0), \
+				(uintptr_t)__builtin_return_address(0))) \
+			return original(a, b, c, d, e); \
+		uintptr_t result = call_inside_guard(a, b, c, d, e, original); \
 		call_end(&call, action, &patched->shape, result, CALLER()); \
 		return result; \
 	}

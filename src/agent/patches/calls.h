@@ -13,47 +13,45 @@ enum {
 
 struct call {
 	uintptr_t arguments[SHAPE_ARGUMENT_COUNT];
-	struct resizing resizing; ///< Its `self` is NULL, for every action, if the call is not recorded.
+	struct resizing resizing; ///< Used for every action.
 	size_t size;
 	uint64_t skip_bytes;
 };
 
-/// `call` holds the arguments, and lies on the stack above the frames of the real call.
-static INLINE void call_begin(struct call *call, enum call_action action, const struct call_shape *shape,
-			      uintptr_t return_address)
+/// The personality routine of a frame that exists only inside the guard: leaves that when an exception
+/// passes.
+HIDDEN int call_unwound(int version, int actions);
+#define CALL_PERSONALITY ".cfi_personality 0x1b, call_unwound\n"
+
+/// `call` holds the arguments. `frame` is the hook's. False if the call is not recorded, and needs no end.
+static INLINE bool call_begin(struct call *call, enum call_action action, const struct call_shape *shape,
+			      uintptr_t frame, uintptr_t return_address)
 {
 	const void *block = (const void *)call->arguments[shape->block];
 	size_t size = call->arguments[shape->size];
 	call->size = shape->count == NO_ARGUMENT ? size : heap_product(call->arguments[shape->count], size);
-	call->resizing.self = NULL;
-	if (action == CALL_FREES) {
-		if (unlikely(return_address - agent.loader_start < agent.loader_bytes))
-			modules_loader_freed(block);
-		if (heap_free_passes(block))
-			return;
-		heap_releasing(call->resizing.self = thread_enter(), RECORD_FREE, block);
-	} else if (action == CALL_PREPARES) {
-		call->resizing.self = agent.settings.trackers & TRACKER_BIT(mapping) ? thread_enter() : NULL;
-	} else if (action == CALL_RESIZES || action == CALL_RESIZES_IN_PLACE) {
-		if (!heap_free_passes(block) || !heap_is_paused())
-			call->resizing = heap_resize_begin(block);
-	} else if (!heap_is_paused() && !(size >> 46)) { // Such a size fails, perhaps by an exception.
-		call->resizing.self = thread_enter();
-	}
+	bool releases = action != CALL_ALLOCATES && action != CALL_ALLOCATES_INTO;
+	if (action == CALL_FREES && unlikely(return_address - agent.loader_start < agent.loader_bytes))
+		modules_loader_freed(block);
+	if ((!releases || heap_free_passes(block)) && (action == CALL_FREES || heap_is_paused()))
+		return false;
+	struct thread *self = thread_enter_at(frame);
+	if (!self)
+		return false;
 
-	struct thread *self = call->resizing.self;
-	if (self) { // The hooks of libc would count the same bytes towards the next sample again.
-		call->skip_bytes = self->skip_bytes;
-		self->skip_bytes = 0;
-	}
+	bool announced =
+		releases && heap_releasing(self, action == CALL_FREES ? RECORD_FREE : RECORD_RESIZING, block);
+	call->resizing = (struct resizing){ self, block, announced };
+	// The hooks of libc would count the same bytes towards the next sample again.
+	call->skip_bytes = self->skip_bytes;
+	self->skip_bytes = 0;
+	return true;
 }
 
 static INLINE void call_end(const struct call *call, enum call_action action, const struct call_shape *shape,
 			    uintptr_t result, struct caller caller)
 {
 	struct thread *self = call->resizing.self;
-	if (!self)
-		return;
 	self->skip_bytes = call->skip_bytes;
 	void *block = (void *)call->arguments[shape->block];
 	size_t size = call->size, extra = call->arguments[2];

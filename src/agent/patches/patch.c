@@ -103,13 +103,13 @@ static void write_jump(struct attach_jump jump)
 static bool write_jumps(const struct link_map *object, const struct patch_answer *answer,
 			const struct landing *landings)
 {
-	// After an attach, threads are using these functions, and only the command can stop them.
-	void (*write)(struct attach_jump) = agent.is_attached ? attach_defer_jump : write_jump;
-	bool can_write =
-		agent.is_attached || protect_entries(object, answer, PROT_READ | PROT_WRITE | PROT_EXEC);
+	// During an attach, threads are using these functions, and only the command can stop them.
+	bool defers = attach_is_under_way();
+	void (*write)(struct attach_jump) = defers ? attach_defer_jump : write_jump;
+	bool can_write = defers || protect_entries(object, answer, PROT_READ | PROT_WRITE | PROT_EXEC);
 	for (size_t i = 0; can_write && i < answer->count; i++)
 		write(patch_make_jump(object->l_addr + answer->patches[i].address, landings[i].stub));
-	if (!agent.is_attached)
+	if (!defers)
 		protect_entries(object, answer, PROT_READ | PROT_EXEC);
 	return can_write;
 }

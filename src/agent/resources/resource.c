@@ -19,6 +19,8 @@ struct entry {
 
 static struct entry entries[1 << ENTRY_BITS];
 static _Atomic uint32_t entry_count;
+static struct resource_type *declared[1024];
+static _Atomic size_t declared_count;
 
 static uint32_t entry_index(uint32_t key, const char *name)
 {
@@ -62,7 +64,17 @@ uint32_t resource_declare(struct thread *self, struct resource_type *type)
 	*end++ = '\0';
 	end = put_text(end, type->description, RESOURCE_MAX_NAME_BYTES);
 	writer_end(self, RECORD_RESOURCE_TYPE, (size_t)(end - (char *)record));
+	size_t index = declared_count++;
+	if (index < LENGTH(declared))
+		declared[index] = type;
 	return type->key = key;
+}
+
+void resources_forget_types(void)
+{
+	for (size_t i = 0; i < declared_count && i < LENGTH(declared); i++)
+		declared[i]->key = 0;
+	declared_count = 0;
 }
 
 void resource_send_site(struct thread *self, union site_kind kind, uint32_t slot)

@@ -40,6 +40,9 @@ static inline void resource_released(struct resource_type *type, uint64_t id)
 void resource_releasing(struct resource_type *type, uint64_t id);
 void resource_settle(struct resource_type *type, uint64_t id, bool released);
 
+/// Before a new recording in the same process, whose collector has been told of no type.
+void resources_forget_types(void);
+
 /// Whether creations are being recorded, for a hook that would spare itself some work.
 bool resources_are_recorded(void);
 

@@ -44,6 +44,14 @@ static void hook_new_libraries(void)
 			redirect(NULL, running[i]->hooks, running[i]->hook_count);
 }
 
+static bool is_running(const struct tracker *tracker)
+{
+	for (size_t i = 0; i < running_count; i++)
+		if (running[i] == tracker)
+			return true;
+	return false;
+}
+
 void tracker_start(struct thread *self, const struct tracker *tracker)
 {
 	if (running_count == MAX_RUNNING)
@@ -52,8 +60,10 @@ void tracker_start(struct thread *self, const struct tracker *tracker)
 		resource_declare(self, &tracker->types[i]);
 	redirect(NULL, tracker->hooks, tracker->hook_count);
 	redirect(objects_own(), tracker->hooks, tracker->hook_count); // Those that the agent exports.
-	running[running_count] = tracker;
-	running_count++;
+	if (!is_running(tracker)) {
+		running[running_count] = tracker;
+		running_count++;
+	}
 	if (tracker->hooks_later_libraries)
 		arrivals_watch(hook_new_libraries);
 	if (tracker->start)
@@ -63,7 +73,8 @@ void tracker_start(struct thread *self, const struct tracker *tracker)
 void trackers_start(struct thread *self)
 {
 	for (size_t i = 0; i < LENGTH(built_in); i++)
-		if (agent.settings.trackers >> i & 1)
+		if (agent.settings.trackers >> i & 1 ||
+		    is_running(built_in[i])) // An attach leaves its hooks.
 			tracker_start(self, built_in[i]);
 }
 

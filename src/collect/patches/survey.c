@@ -145,6 +145,13 @@ struct survey survey_allocators(struct binary *binary, const char *name, bool is
 		find_known(&findings, binary);
 	if (is_program && !findings.candidates.count && !findings.has_python)
 		look_for_nameless_allocator(&survey, binary, name);
+	if (is_wanted(&findings, FAMILY_RUST))
+		array_add(&survey.unseen,
+			  string_format(
+				  "%s has a global allocator of its own. Where the compiler has inlined it, "
+				  "as it "
+				  "may in the crate that defines it, allocations and frees were not seen.",
+				  name));
 	plan_candidates(&findings, binary);
 
 	// With a free unseen, every block would look leaked. The operators share their blocks with the rest.

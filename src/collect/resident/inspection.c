@@ -118,7 +118,7 @@ void inspection_copy_blocks(struct inspection *inspection, bool of_all)
 {
 	struct collector *collector = inspection->collector;
 	bool is_partial = collector->settings.sample_bytes || collector->settings.ignores_heap ||
-			  collector->moments.was_paused;
+			  collector->moments.was_paused || collector->options->is_attached;
 	ARRAY_EACH(specimen, &inspection->specimens) {
 		struct image *image = !specimen->copy && (of_all || specimen->wants_end)
 					      ? inspection_image(inspection, specimen)

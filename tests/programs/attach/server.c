@@ -1,5 +1,6 @@
 // Obeys commands on standard input, and answers each with a line.
 #include <dlfcn.h>
+#include <heaptally.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,6 +24,11 @@ NOINLINE static void handle_put(void)
 	kept = realloc(kept, 700);
 }
 
+NOINLINE static void handle_open(void)
+{
+	close(dup(dup(STDIN_FILENO)));
+}
+
 NOINLINE static void in_child(void)
 {
 	kept = malloc(11);
@@ -34,6 +40,10 @@ static int obey(const char *command)
 		handle_get();
 	} else if (strcmp(command, "put") == 0) {
 		handle_put();
+	} else if (strcmp(command, "open") == 0) {
+		handle_open();
+	} else if (strcmp(command, "mark") == 0) {
+		heaptally_mark("inside");
 	} else if (strcmp(command, "drop") == 0) {
 		for (size_t i = 0; i < 100; i++)
 			free(old[i]);

@@ -49,40 +49,43 @@ struct attach_jump patch_make_jump(uintptr_t entry, const uint8_t *stub)
 struct preserved {
 	uintptr_t stack_arguments[4];
 	uintptr_t arguments[6], result, others[2];
-	void *original;
+	uintptr_t is_recorded;
 	uint8_t vectors[16][16];
+	const struct call_shape *shape;
 	struct call call;
 };
 
 /// What its frame pointer points to.
 struct linkage {
 	uintptr_t caller_fp;
-	const struct patched *patched;
+	union {
+		const struct patched *patched;
+		void *original; ///< Takes its place once the call has begun.
+	};
 	uintptr_t return_address;
 	uintptr_t stack_arguments[4];
 };
 
-_Static_assert(offsetof(struct preserved, arguments) == 32 && offsetof(struct preserved, original) == 104 &&
+_Static_assert(offsetof(struct preserved, arguments) == 32 &&
+		       offsetof(struct preserved, is_recorded) == 104 &&
 		       offsetof(struct preserved, vectors) == 112 && sizeof(struct preserved) <= 512,
 	       "the assembly knows these");
 
-__attribute__((used)) static void before_call(struct preserved *saved, const struct linkage *linkage)
+__attribute__((used)) static void before_call(struct preserved *saved, struct linkage *linkage)
 {
-	const struct call_shape *shape = &linkage->patched->shape;
+	const struct call_shape *shape = saved->shape = &linkage->patched->shape;
 	for (size_t i = 0; i < SHAPE_ARGUMENT_COUNT; i++)
 		saved->call.arguments[i] = saved->arguments[i];
 	for (size_t i = 0; i < LENGTH(saved->stack_arguments); i++)
 		saved->stack_arguments[i] = linkage->stack_arguments[i];
-	saved->original = linkage->patched->original;
-	call_begin(&saved->call, shape->action, shape, linkage->return_address);
-	if (saved->call.resizing.self)
-		saved->call.resizing.self->guard = (uintptr_t)linkage; // This frame is about to end.
+	saved->is_recorded =
+		call_begin(&saved->call, shape->action, shape, (uintptr_t)linkage, linkage->return_address);
+	linkage->original = linkage->patched->original;
 }
 
 __attribute__((used)) static void after_call(const struct preserved *saved, const struct linkage *linkage)
 {
-	const struct call_shape *shape = &linkage->patched->shape;
-	call_end(&saved->call, shape->action, shape, saved->result,
+	call_end(&saved->call, saved->shape->action, saved->shape, saved->result,
 		 (struct caller){ linkage->return_address, (uintptr_t)linkage->stack_arguments,
 				  linkage->caller_fp });
 }
@@ -113,8 +116,7 @@ __asm__(".macro with_registers_saved function\n"
 	".hidden preserving_hook\n"
 	".type preserving_hook, @function\n"
 	"preserving_hook:\n"
-	"	.cfi_startproc\n"
-	"	.cfi_def_cfa_offset 16\n"
+	"	.cfi_startproc\n" CALL_PERSONALITY "	.cfi_def_cfa_offset 16\n"
 	"	push %rbp\n"
 	"	.cfi_def_cfa_offset 24\n"
 	"	.cfi_offset %rbp, -24\n"
@@ -123,7 +125,17 @@ __asm__(".macro with_registers_saved function\n"
 	"	sub $512, %rsp\n"
 	"	and $-16, %rsp\n"
 	"	with_registers_saved before_call\n"
-	"	call *104(%rsp)\n"
+	"	cmpq $0, 104(%rsp)\n"
+	"	jne 1f\n"
+	"	.cfi_remember_state\n"
+	"	leave\n"
+	"	.cfi_def_cfa %rsp, 16\n"
+	"	.cfi_restore %rbp\n"
+	"	add $8, %rsp\n"
+	"	.cfi_def_cfa_offset 8\n"
+	"	jmp *-8(%rsp)\n"
+	"	.cfi_restore_state\n"
+	"1:	call *8(%rbp)\n"
 	"	with_registers_saved after_call\n"
 	"	leave\n"
 	"	.cfi_def_cfa %rsp, 16\n"
