@@ -93,3 +93,11 @@ struct query *query_for_resource(const struct query *query, const struct selecti
 	error_free(query_new(query->analysis, &other, &result));
 	return result;
 }
+
+bool heap_is_untracked(const struct profile *profile)
+{
+	ARRAY_EACH(note, &profile->notes)
+		if (strcmp(profile_text(profile, note->kind), "heap_untracked") == 0)
+			return true;
+	return false;
+}

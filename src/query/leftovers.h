@@ -44,3 +44,5 @@ bool resource_is_tracked(const struct profile *profile, size_t resource);
 /// The same selection for another resource, over the whole run. NULL if it cannot be asked.
 struct query *query_for_resource(const struct query *query, const struct selection *selection,
 				 size_t resource);
+/// Whether --track left the heap out.
+bool heap_is_untracked(const struct profile *profile);

@@ -30,7 +30,9 @@ static struct roster roster;
 
 static void *library_function(void *_Atomic *known, const char *name)
 {
-	return *known ? *known : (*known = definition_address(objects_find(objects_first(), name)));
+	if (!atomic_load(known))
+		atomic_store(known, definition_address(objects_find(objects_first(), name)));
+	return atomic_load(known);
 }
 
 static void made(const struct object *object, struct caller caller)

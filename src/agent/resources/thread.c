@@ -47,7 +47,9 @@ static bool is_joinable(const pthread_attr_t *attributes)
 {
 	static int (*_Atomic get_state)(const pthread_attr_t *, int *);
 	int state = PTHREAD_CREATE_JOINABLE;
-	if (attributes && (get_state || (get_state = objects_next("pthread_attr_getdetachstate"))))
+	if (attributes && !atomic_load(&get_state))
+		atomic_store(&get_state, objects_next("pthread_attr_getdetachstate"));
+	if (attributes && atomic_load(&get_state))
 		get_state(attributes, &state);
 	return state == PTHREAD_CREATE_JOINABLE;
 }

@@ -2,6 +2,7 @@
 #include "base/memory.h"
 #include "query/caveats.h"
 #include "query/groups.h"
+#include "query/leftovers.h"
 #include "views/text/sections.h"
 
 #include <ctype.h>
@@ -79,6 +80,8 @@ void print_shares(struct report *report, const struct groups *shares)
 
 void print_heap_peak(struct report *report)
 {
+	if (heap_is_untracked(report->query->profile))
+		return;
 	SCOPED(groups) struct groups *shares = groups_new(report->query, GROUP_PROCESS, 1);
 	SCOPED(memory) char *text = describe_peak(report, shares);
 	page_gap(report->page);
@@ -89,6 +92,8 @@ void print_headline(struct report *report)
 {
 	struct page *page = report->page;
 	const struct query *query = report->query;
+	if (query->resource == RESOURCE_HEAP && heap_is_untracked(query->profile))
+		return;
 	SCOPED(groups) struct groups *shares = groups_new(query, GROUP_PROCESS, MAX_SHARES);
 	SCOPED(memory)
 	char *text = query->metric == &metric_peak ? describe_peak(report, shares)
