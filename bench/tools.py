@@ -27,6 +27,8 @@ def tools_for(heaptally: Path) -> dict[str, Tool]:
         "stackless": Tool([*run, "--stack-depth", "none", "--"], report),
         "logged": Tool([*run, "--log", "--"]),
         "pages": Tool([*run, "--pages", "--"], report),
+        "tracked": Tool([*run, "--track", "memory,file,shmposix,shmsysv,gobject,qobject,memtransfer,thread",
+                         "--"], report),
         "heaptrack": Tool(["heaptrack", "-o", "out/p"], ["heaptrack_print"], is_peer=True),
         "massif": Tool(["valgrind", "-q", "--tool=massif", "--massif-out-file=out/p"], ["ms_print"],
                        is_peer=True),
