@@ -34,7 +34,8 @@ static struct error *parse_percent(const char *text, void *field)
 static const struct option_spec options[] = {
 	{ "json", .kind = OPTION_FLAG, FIELD(json), .help = "print JSON for scripts" },
 	{ "show", .value_name = "LIST", .kind = OPTION_LIST, FIELD(text.sections),
-	  .help = "only these sections: summary, graph, resident, heaps, marks, sites, leaks, blocks, "
+	  .help = "only these sections: summary, findings, graph, resident, heaps, marks, sites, leaks, "
+		  "blocks, "
 		  "top-down, bottom-up, "
 		  "mappings, stacks, globals, pagemap, processes, threads, contexts" },
 	{ "top", 'n', .kind = OPTION_COUNT, FIELD(text.top),
@@ -68,7 +69,7 @@ static struct error *run_report(struct invocation *call)
 	if (settings->json && settings->text.sections.count)
 		return error_new("--show picks sections of the text, so it cannot go with --json");
 
-	unsigned parts = selection_parts(selection, true) | PART_SHAPES | (settings->json ? 0 : PART_CELLS);
+	unsigned parts = selection_parts(selection, true) | PART_SHAPES | PART_CELLS;
 	SCOPED(analysis) struct analysis *analysis = NULL;
 	SCOPED(query) struct query *query = NULL;
 	TRY(analysis_open(call->operands[0], parts, &settings->selectors.stacks, &analysis));

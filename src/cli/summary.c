@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/quote.h"
 #include "cli/selectors.h"
+#include "profile/schema.h"
 #include "views/http/page.h"
 #include "views/text/report.h"
 
@@ -43,7 +44,8 @@ struct error *summary_print_file(const char *path, FILE *out)
 	const struct selection selection = { 0 };
 	SCOPED(analysis) struct analysis *analysis = NULL;
 	SCOPED(query) struct query *query = NULL;
-	TRY(analysis_open(path, selection_parts(&selection, true), NULL, &analysis));
+	TRY(analysis_open(path, selection_parts(&selection, true) | PART_SHAPES | PART_CELLS, NULL,
+			  &analysis));
 	TRY(query_new(analysis, &selection, &query));
 
 	struct page page = page_open(out, 0);

@@ -29,6 +29,7 @@ void write_threads(const struct document *document);
 void json_put_label(struct json_writer *json, const char *key, const struct label *label);
 void write_contexts(const struct document *document);
 void write_layout(const struct document *document);
+void write_findings(const struct document *document);
 void write_leaks(const struct document *document);
 void write_sites(const struct document *document);
 

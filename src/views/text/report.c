@@ -24,6 +24,7 @@ static void (*const summary_sections[])(struct report *) = {
 	print_resource_lines,
 	print_asked_layout,
 	print_pinning,
+	print_top_findings,
 	print_not_seen,
 };
 
@@ -32,6 +33,7 @@ static const struct section {
 	void (*print)(struct report *);
 } sections[] = {
 	{ "summary", summary_print },
+	{ "findings", print_findings },
 	{ "graph", print_graph },
 	{ "resident", print_resident },
 	{ "heaps", print_heaps },

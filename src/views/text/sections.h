@@ -11,6 +11,8 @@ void print_main_sites(struct report *report);
 void print_totals(struct report *report);
 void print_resource_lines(struct report *report);
 void print_leak_summary(struct report *report);
+void print_top_findings(struct report *report);
+void print_findings(struct report *report);
 void print_not_seen(struct report *report);
 
 void print_oom_kills(struct report *report);

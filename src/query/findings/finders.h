@@ -1,0 +1,26 @@
+/// The functions that findings.c lists. Each gets a query of the heap's peak, and adds what it finds.
+#pragma once
+
+#include "query/findings.h"
+#include "query/groups.h"
+
+enum {
+	FINDING_PLACES = 3 ///< How many of the largest places each one examines.
+};
+
+void find_growth(const struct query *query, struct findings *findings);
+void find_lost(const struct query *query, struct findings *findings);
+void find_pinned(const struct query *query, struct findings *findings);
+void find_untouched(const struct query *query, struct findings *findings);
+void find_small_steps(const struct query *query, struct findings *findings);
+void find_churn(const struct query *query, struct findings *findings);
+void find_tiny_blocks(const struct query *query, struct findings *findings);
+
+/// Gives `finding` its evidence and a copy of `remedy`, and adds it.
+PRINTF(4)
+void findings_add(struct findings *findings, struct finding finding, const char *remedy, const char *format,
+		  ...);
+/// The largest places by a metric, or NULL if the profile cannot answer it.
+struct groups *finder_places(const struct query *query, const struct metric *metric);
+/// "about " if the figures come from samples, and otherwise "".
+const char *finder_hedge(const struct query *query);
