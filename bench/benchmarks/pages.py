@@ -1,7 +1,7 @@
 """What --pages costs on each workload, and how well its anonymous peak repeats.
 
-The spread is the largest peak of 20 runs over the smallest, less 1. In that pipeline the reader starts to grow
-only once the writer is waiting for it, so the peak does not depend on timing.
+The spread is the largest peak of 20 runs over the smallest, less 1. In that pipeline the reader starts to
+grow only once the writer is waiting for it, so the peak does not depend on timing.
 """
 from bench import FAILED, ROOT, Bench
 from measure import measure
@@ -17,7 +17,8 @@ def run(bench: Bench) -> Table:
         costs = bench.fastest(["pages"], command)
         table.put(name, "wall", costs["pages"].wall_s / costs["native"].wall_s)
 
-    measure(["cc", "-O2", "-static", f"{ROOT}/tests/cases/resident/pipeline/stage.c", "-o", "stage"], bench.folder)
+    source = f"{ROOT}/tests/cases/resident/pipeline/stage.c"
+    measure(["cc", "-O2", "-static", source, "-o", "stage"], bench.folder)
     peaks = [bench.report()["resident"]["peak_anonymous"] for _ in range(REPEAT_COUNT)
              if bench.run("pages", PIPELINE) is not FAILED]
     if peaks:

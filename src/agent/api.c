@@ -6,6 +6,7 @@
 #include "agent/resources/pools.h"
 #include "agent/resources/resource.h"
 #include "agent/writer.h"
+#include "wire/trackers.h"
 
 #include <heaptally.h>
 #include <signal.h>
@@ -28,6 +29,8 @@ static bool tell_moment(enum moment_reason reason, const char *name)
 		leaks_scan(self, false);
 	if (reason == MOMENT_REASON_SNAPSHOT)
 		writer_sync(self, SYNC_SNAPSHOT);
+	if (reason == MOMENT_REASON_SNAPSHOT && agent.settings.trackers & TRACKER_BIT(pagemap))
+		writer_sync(self, SYNC_SURVEYED);
 	thread_leave(self);
 	return true;
 }

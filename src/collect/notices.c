@@ -211,8 +211,8 @@ static void read_sync(const struct notice *notice)
 	struct ring *ring = notice->reader->ring;
 	if (watch_hold(collector->watch, notice->reader, *record))
 		return;
-	if (record->reason == SYNC_SURVEY) {
-		survey_at_end(collector, notice->image, ring, record->ticket);
+	if (record->reason == SYNC_SURVEY || record->reason == SYNC_SURVEYED) {
+		survey_hold(collector, notice->reader, *record);
 	} else if (record->reason == SYNC_LAST_WORDS && everyone_has_left(&collector->family)) {
 		collector->last_words_ring = ring;
 		collector->last_words_ticket = record->ticket;

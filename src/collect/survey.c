@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/pagemap.h"
 #include "collect/page_states.h"
+#include "collect/reader.h"
 #include "wire/trackers.h"
 
 enum {
@@ -20,7 +21,7 @@ struct survey {
 	struct collector *collector;
 	struct page_survey row;
 	struct ring *ring;
-	uint32_t ticket;
+	uint32_t image, ticket;
 	ARRAY(struct binary_data) binaries;
 	bool wants_states, has_states;
 	struct page_states states;
@@ -117,8 +118,10 @@ static void enter_survey(void *argument)
 	join_runs(profile);
 	if (survey->wants_states)
 		enter_states(profile, survey);
-	if (survey->ring)
-		ring_answer(survey->ring, survey->ticket);
+	// The process may have been killed, and its ring given to another.
+	ARRAY_EACH(reader, &survey->collector->readers)
+		if ((*reader)->ring == survey->ring && (*reader)->actor.image->number == survey->image)
+			ring_answer(survey->ring, survey->ticket);
 	array_free(&survey->binaries);
 	drop_page_states(&survey->states);
 }
@@ -146,12 +149,16 @@ static struct survey *survey_new(struct collector *collector, const struct membe
 	return survey;
 }
 
-void survey_at_end(struct collector *collector, struct image *image, struct ring *ring, uint32_t ticket)
+void survey_hold(struct collector *collector, const struct reader *reader, struct sync_record record)
 {
+	const struct image *image = reader->actor.image;
 	struct survey *survey = survey_new(collector, image->member);
-	survey->row.at_end = true;
-	survey->ring = ring;
-	survey->ticket = ticket;
+	survey->ring = reader->ring;
+	survey->image = image->number;
+	survey->ticket = record.ticket;
+	// After a snapshot there is nothing to do but to queue up behind its surveys.
+	survey->row.at_end = record.reason == SYNC_SURVEY;
+	survey->wants_states &= survey->row.at_end;
 	ARRAY_EACH(placement, &image->placements)
 		if (placement->data_start)
 			array_add(&survey->binaries, { placement->module, placement->bias,

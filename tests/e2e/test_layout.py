@@ -81,7 +81,8 @@ def test_instrumented_frames_are_as_large_as_the_compiler_says(lab):
     stacks = by("name", lab.record(program, options=tracking("stack")).report["stacks"])
     for name, depth in ("deep", 2000), ("worker", 500):
         functions = by("function", stacks[name]["functions"])
-        assert (functions["descend"]["frames"], functions["descend"]["bytes"]) == (depth, depth * sizes["descend"])
+        assert functions["descend"]["frames"] == depth
+        assert functions["descend"]["bytes"] == depth * sizes["descend"]
         assert functions["leaf"]["bytes"] == sizes["leaf"]
         assert sum(function["bytes"] for function in functions.values()) == stacks[name]["seen"]
         assert stacks[name]["instrumented"]
@@ -112,10 +113,12 @@ def test_variables_have_sizes_resident_parts_and_lines(lab, compiler):
     program.unlink()
     binaries = by("binary", recording.report["globals"])
     variables = by("name", binaries[str(program)]["variables"])
-    assert variables["table"] == {"name": "table", "file": str(PROGRAMS / "layout/deep.c"), "line": line_of("table["),
-                                  "bytes": 8 * MIB, "resident": 3 * MIB, "thread_local": False}
+    assert variables["table"] == {
+        "name": "table", "file": str(PROGRAMS / "layout/deep.c"), "line": line_of("table["),
+        "bytes": 8 * MIB, "resident": 3 * MIB, "thread_local": False}
     scratch = variables["scratch"]
-    assert (scratch["bytes"], scratch["thread_local"], scratch["line"]) == (32 * KIB, True, line_of("scratch["))
+    assert (scratch["bytes"], scratch["thread_local"]) == (32 * KIB, True)
+    assert scratch["line"] == line_of("scratch[")
     assert (variables["counter"]["bytes"], variables["counter"]["line"]) == (4, line_of("counter = 1"))
     assert any("libc" in path for path in binaries)
 
@@ -160,3 +163,27 @@ def test_pages_have_states_at_a_snapshot(lab):
         [survey] = recording.json(*options)["pagemap"]
         return [area["file"] for area in survey["areas"] if area["bytes"] == 7 * MIB]
     assert (used("--at", "full"), used()) == ([5 * MIB], [])
+
+
+def test_a_forked_child_has_its_own_stack_and_shares_its_pages(lab):
+    program = lab.build("family.c", "-finstrument-functions", source="""
+        #include <string.h>
+        #include <sys/wait.h>
+        #include <unistd.h>
+        char common[3 << 20];
+        __attribute__((noinline)) int in_child(void)
+        {
+            char room[300000];
+            return *(char *)memset(room, 0, sizeof room);
+        }
+        int main(void)
+        {
+            memset(common, 1, sizeof common);
+            return fork() ? wait(0) < 0 : in_child();
+        }""")
+    report = lab.record(program, options=tracking("stack", "pagemap")).report
+    child, parent = report["stacks"]
+    assert child["pid"] == report["processes"][1]["pid"] and parent["seen"] < 100_000
+    assert [function["function"] for function in child["functions"]][-2:] == ["main", "in_child"]
+    areas = by("pid", report["pagemap"])[child["pid"]]["areas"]
+    assert max(area["forked"] for area in areas) == pytest.approx(3 * MIB, abs=64 * KIB)

@@ -13,7 +13,8 @@ HEADERS = "".join(f"#include <{name}.h>\n" for name in (
 FILL = HEADERS + """
 static char *fill(size_t mib)
 {
-    return memset(mmap(0, mib << 20, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1, mib << 20);
+    char *start = mmap(0, mib << 20, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return memset(start, 1, mib << 20);
 }
 """
 
@@ -73,7 +74,7 @@ def test_the_peak_is_seen_before_any_release(lab, release):
 def test_a_thread_may_outlive_the_first(lab, ending):
     program = lab.build("late.c", source=FILL + f"""
         static void *idle(void *unused) {{ for (;;) pause(); }}
-        static void *work(void *first) {{ pthread_join((pthread_t)first, NULL); fill(24); {ending}; return 0; }}
+        static void *work(void *first) {{ pthread_join((pthread_t)first, 0); fill(24); {ending}; return 0; }}
         int main(void)
         {{
             pthread_t thread;
@@ -106,7 +107,7 @@ def test_the_peak_agrees_with_the_kernel(lab):
 def test_a_static_program_has_stacks_and_resident_bytes(lab):
     recording = lab.record(lab.build("layout/ranges.c", "-static"), options=PAGES)
     assert recording.total("main", "reserved_64_touched_16", metric="peak") == 64 * MIB
-    assert recording.total("main", "reserved_64_touched_16", metric="resident") == pytest.approx(16 * MIB, abs=8)
+    assert recording.total("reserved_64_touched_16", metric="resident") == 16 * MIB
     assert recording.total("heap_32", metric="resident") == pytest.approx(32 * MIB, abs=16 * KIB)
     assert "heap_32" in recording.text("--show", "summary")
     assert [gap["kind"] for gap in recording.report["not_seen"]] == ["heap_untracked"]

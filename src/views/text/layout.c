@@ -99,8 +99,7 @@ static void print_deepest_stack(struct report *report, uint32_t row)
 	if (!functions.count)
 		return;
 	SCOPED(memory)
-	char *title = thread_title(report, row),
-	     *heading = string_format("Deepest stack of %s", title);
+	char *title = thread_title(report, row), *heading = string_format("Deepest stack of %s", title);
 	SCOPED(grid) struct grid grid = { report->page, "lr" };
 	HEADING(&grid, heading, "bytes", "frames", "each");
 	for (size_t i = 0; i < LESSER(functions.count, report_limit(report)); i++) {
