@@ -207,7 +207,8 @@ def test_a_sleep_is_not_cut_short(lab):
 def test_a_thread_finds_its_way_back_if_the_command_is_killed(lab):
     # The main thread is borrowed while another holds the loader's lock, so the call cannot end.
     lab.build("slow.c", "-shared", "-fPIC", output="slow.so", source="""#include <unistd.h>
-        __attribute__((constructor)) static void hold(void) { char byte; write(1, "0\\n", 2); read(0, &byte, 1); }""")
+        __attribute__((constructor)) static void hold(void)
+        { char byte; write(1, "0\\n", 2); read(0, &byte, 1); }""")
     program = lab.build(source="""#include <dlfcn.h>\n#include <pthread.h>\n#include <signal.h>
         static void *load(void *unused) { return dlopen("./slow.so", RTLD_NOW); }
         int main(void) {
@@ -234,7 +235,8 @@ def test_a_malloc_loop_survives(lab, rounds, arguments, flags):
     with running(lab, lab.build("attach/churn.c", *flags), *arguments) as process:
         assert any(survive(lab, process.pid, rounds))
         assert Path(f"/proc/{process.pid}/maps").read_text().count("memfd:heaptally") <= 4
-        assert int(Path(f"/proc/{process.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") < 32 * MIB
+        resident_pages = int(Path(f"/proc/{process.pid}/statm").read_text().split()[1])
+        assert resident_pages * os.sysconf("SC_PAGE_SIZE") < 32 * MIB
         process.terminate()
         assert process.wait() == 0
 

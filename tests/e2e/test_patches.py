@@ -31,9 +31,10 @@ def notes(recording, kind):
     return [note["text"] for note in recording.report["not_seen"] if note["kind"] == kind]
 
 
-@pytest.mark.parametrize("flags", [JEMALLOC, [*JEMALLOC, HIDDEN], [*JEMALLOC, "-no-pie"], [*JEMALLOC, "-s", "-rdynamic"],
-                                   ["-l:libtcmalloc_minimal.a"]],
-                         ids=["jemalloc", "hidden", "non_pie", "stripped", "tcmalloc"])
+@pytest.mark.parametrize("flags", [
+    JEMALLOC, [*JEMALLOC, HIDDEN], [*JEMALLOC, "-no-pie"], [*JEMALLOC, "-s", "-rdynamic"],
+    ["-l:libtcmalloc_minimal.a"],
+], ids=["jemalloc", "hidden", "non_pie", "stripped", "tcmalloc"])
 def test_a_linked_allocator_counts_each_call_once_with_its_operators(lab, flags):
     recording = lab.record(lab.build("program.cpp", *flags, source=CXX))
     exception_bytes = recording.total("site", "__cxa_allocate_exception")
@@ -109,7 +110,8 @@ def test_wrapped_functions_are_recorded_wherever_they_are(lab, options, place):
 
 def test_a_wrapped_function_gets_all_its_arguments_and_may_throw(lab):
     program = lab.build("program.cpp", source="""#include <cstdlib>
-        extern "C" __attribute__((noipa)) void *get(size_t size, int b, int c, int d, int e, int f, int g, double h) {
+        extern "C" __attribute__((noipa))
+        void *get(size_t size, int b, int c, int d, int e, int f, int g, double h) {
             if (b + c + d + e + f + g + h != 7.5) throw 1;
             return malloc(size + 16);
         }
@@ -130,13 +132,15 @@ def entries(lab):
         source = "".join(f"char *{name}(long);\n" for name in names) + """
             char *take(long size) { static char arena[9999], *next = arena; return (next += size) - size; }
             int main(void) { %s }""" % body
-        return lab.record(lab.build("program.c", PROGRAMS / "patches/entries.S", source=source), options=options)
+        program = lab.build("program.c", PROGRAMS / "patches/entries.S", source=source)
+        return lab.record(program, options=options)
     return record
 
 
 @on_x86_64
 def test_jumps_calls_and_relative_operands_are_moved(entries):
-    names = [f"starts_with_{what}" for what in ("jump", "branch", "relative_compare", "call", "indirect_call")]
+    starts = ("jump", "branch", "relative_compare", "call", "indirect_call")
+    names = [f"starts_with_{start}" for start in starts]
     calls = "".join(f"if (!{name}({1 << index})) return 1;" for index, name in enumerate(names))
     recording = entries(calls, *[f"--wrap=malloc:{name}" for name in names])
     assert figures(recording, "main") == (5, 31, 31)
@@ -185,7 +189,8 @@ def test_the_peak_of_rustc_is_near_massifs(lab):
     rustc = Path(lab.run("rustc", "--print", "sysroot").stdout.strip()) / "bin/rustc"
     command = [rustc, "--emit=metadata", PROGRAMS / "patches/allocator.rs"]
     recording = lab.record(*command)
-    lab.run("valgrind", "--tool=massif", "--depth=1", "--peak-inaccuracy=0.1", "--massif-out-file=massif", *command)
+    lab.run("valgrind", "--tool=massif", "--depth=1", "--peak-inaccuracy=0.1", "--massif-out-file=massif",
+            *command)
     peak = max(map(int, re.findall(r"mem_heap_B=(\d+)", (lab.path / "massif").read_text())))
     assert recording.report["heap"]["peak"] == pytest.approx(peak, rel=0.1)
     assert any("rustc_interface" in frame for stack in recording.folded("peak") for frame in stack)

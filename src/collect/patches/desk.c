@@ -105,8 +105,9 @@ static int receive_request(int connection, struct patch_request *request)
 				  .msg_iovlen = 1,
 				  .msg_control = &rights,
 				  .msg_controllen = CMSG_LEN(sizeof(int)) };
-	poll(&(struct pollfd){ connection, POLLIN }, 1, REQUEST_LIMIT_MS);
-	recvmsg(connection, &message, MSG_CMSG_CLOEXEC);
+	if (poll(&(struct pollfd){ connection, POLLIN }, 1, REQUEST_LIMIT_MS) <= 0 ||
+	    recvmsg(connection, &message, MSG_CMSG_CLOEXEC) < 0)
+		return -1;
 	return rights.header.cmsg_type == SCM_RIGHTS ? rights.fd : -1;
 }
 
