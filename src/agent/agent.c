@@ -195,6 +195,7 @@ void agent_announce(struct thread *self)
 
 	if (start.parent_image) {
 		modules_announce_again(self);
+		trackers_after_fork(self);
 	} else if (agent.is_attached) {
 		attach_start_hooks(self);
 	} else {

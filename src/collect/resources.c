@@ -169,6 +169,8 @@ static void read_sighting(const struct resource_event *event)
 	if (!holding)
 		return;
 	holding->is_confirmed |= record->sighting == SIGHTING_PRESENT;
+	if (!*record->text)
+		return;
 	SCOPED(memory) char *old = holding->text;
 	holding->text = record->sighting == SIGHTING_REMARK && old
 				? string_format("%.*s, %s", RESOURCE_MAX_TEXT_BYTES, old, record->text)

@@ -80,6 +80,22 @@ def test_descriptors_are_reconciled_with_the_kernel(files):
     assert "1 more opened unseen" in files.text()
 
 
+def test_a_forked_child_inherits_even_what_was_opened_unseen(lab):
+    program = lab.build(source="""
+        #include <fcntl.h>
+        #include <sys/syscall.h>
+        #include <sys/wait.h>
+        #include <unistd.h>
+        int main(void) {
+            syscall(SYS_fcntl, 0, F_DUPFD, 9);
+            if (fork())
+                wait(NULL);
+        }""")
+    recording = track(lab, "file", program)
+    assert sorted(row["kind"] for row in leftovers(recording, "fd", id="9")) == ["inherited", "unseen"]
+    assert "No heap" not in recording.text()
+
+
 @pytest.mark.parametrize("ending", ["return 0", "raise(SIGKILL)"])
 def test_a_program_that_ran_out_of_descriptors_is_explained(lab, ending):
     program = lab.build(source="""

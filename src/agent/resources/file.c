@@ -333,9 +333,10 @@ static long hook_syscall(long number, word a, word b, word c, word d, word e, wo
 	return real_syscall(number, a, b, c, d, e, f);
 }
 
+/// It is described at the end, if it lasts. After a fork, this finds those that another thread was opening.
 static void note_inherited(int fd, void *self)
 {
-	describe(self, fd, SIGHTING_INHERITED);
+	resource_seen(self, descriptors, SIGHTING_INHERITED, (uint64_t)fd, NULL);
 }
 
 static void note_open(int fd, void *self)
@@ -361,4 +362,4 @@ static const struct redirection hooks[] = { OPENING(X) OPENING_TWO(X) STREAMING(
 // clang-format on
 
 const struct tracker file_tracker = { TRACKER_TYPES(types), TRACKER_HOOKS(hooks), .start = start,
-				      .finish = finish };
+				      .after_fork = start, .finish = finish };

@@ -51,7 +51,7 @@ static char *put_text(char *at, const char *text, size_t max_bytes)
 uint32_t resource_declare(struct thread *self, struct resource_type *type)
 {
 	if (likely(type->key))
-		return type->key;
+		return atomic_load(&type->key);
 	uint32_t key = 2166136261u;
 	for (const char *at = type->name; *at; at++)
 		key = (key ^ (unsigned char)*at) * 16777619u;

@@ -78,6 +78,13 @@ void trackers_start(struct thread *self)
 			tracker_start(self, built_in[i]);
 }
 
+void trackers_after_fork(struct thread *self)
+{
+	for (size_t i = 0; i < running_count; i++)
+		if (running[i]->after_fork)
+			running[i]->after_fork(self);
+}
+
 void trackers_finish(struct thread *self)
 {
 	for (size_t i = 0; i < running_count; i++)

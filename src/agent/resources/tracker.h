@@ -15,6 +15,8 @@ struct tracker {
 	bool hooks_later_libraries; ///< Its functions may come with a library that is opened later.
 	/// Once per program, inside the guard, after the hooks are in place.
 	void (*start)(struct thread *self);
+	/// In a forked child, inside the guard.
+	void (*after_fork)(struct thread *self);
 	/// Inside the guard, before the process announces its exit.
 	void (*finish)(struct thread *self);
 };
@@ -47,4 +49,5 @@ TRACKERS(X)
 void trackers_start(struct thread *self);
 /// Starts one that is not in the table. It must live as long as the process.
 void tracker_start(struct thread *self, const struct tracker *tracker);
+void trackers_after_fork(struct thread *self);
 void trackers_finish(struct thread *self);
