@@ -36,7 +36,8 @@ static struct error *refuse_options(const struct invocation *call)
 		if (invocation_given(call, need_the_start[i]))
 			return error_new("--%s works only with `heaptally run`", need_the_start[i]);
 	const struct attach_settings *settings = call->settings;
-	if (settings->recorder.recording.tracking.trackers & ~(TRACKER_BIT(file) | TRACKER_BIT(mapping)))
+	const struct tracking *tracking = &settings->recorder.recording.tracking;
+	if (tracking->trackers & ~(TRACKER_BIT(file) | TRACKER_BIT(mapping)) || *tracking->module_paths)
 		return error_new("after an attach, --track knows only memory, file and mapping");
 	return NULL;
 }

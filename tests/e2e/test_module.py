@@ -146,3 +146,9 @@ def test_errors_name_the_line(lab, text, line, words):
 def test_a_library_that_is_no_tracker_is_refused(lab, source, words):
     library = lab.build("other.c", "-shared", "-fPIC", source=source, output="other.so")
     assert words in lab.heaptally("run", "--track", library, "true", status=125).stderr
+
+
+def test_attach_refuses_a_tracker_that_it_would_not_load(module_lab, pool):
+    with module_lab.start("cat") as process:
+        result = module_lab.heaptally("attach", "--track", "./pool.so", process.pid, status=None)
+    assert result.returncode and "--track knows only" in result.stderr
