@@ -318,8 +318,8 @@ export async function siteColours(selection: Selection): Promise<(id: number) =>
 
 /** The time that the figures of the other panels are for, if it is not the whole run. */
 async function chosenTimes(selection: Selection): Promise<Chart["chosen"]> {
-	const { metric, at, from, to, run, resource } = selection;
-	const peak = metric.name === "resident" ? run.resident?.peak_time : resource.peak_time;
+	const { metric, at, from, to, resource } = selection;
+	const peak = metric.name === "resident" ? (await ask("ledgers", selection.sites)).peak?.time : resource.peak_time;
 	if (!(at ?? from ?? to))
 		return peak !== undefined && ["peak", "resident"].includes(metric.name)
 			? { from: peak, to: peak }
@@ -377,6 +377,7 @@ export async function timeline(selection: Selection): Promise<HTMLElement> {
 				? [["rss", "Resident"] as [string, string]]
 				: []),
 			...chart.layers.map(({ colour, name }): [string, string] => [colour, name]),
+			...(answer.heap ? [["fine", layers.length ? "heap between moments" : "heap"] as [string, string]] : []),
 			...parts.map(({ key, text }): [string, string] => [`part-${key}`, text]),
 		]),
 	);

@@ -48,7 +48,7 @@ export function functionLink(label: Label, length = 60): HTMLElement {
 }
 
 export function sourceLink(label: Label): Child {
-	if (!label.file) return h("span.where", { title: label.module }, where(label));
+	if (!label.file) return h("span.where.module", { title: label.module }, where(label));
 	const href = link({ panel: "source", file: label.file, line: String(label.line || "") });
 	return h("a.where", { href, title: label.file }, where(label));
 }

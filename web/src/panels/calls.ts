@@ -123,7 +123,7 @@ export const calls: Panel = {
 		];
 		const [box, holder] = searchable(answer.functions, (rows) =>
 			table("functions", columns, rows, {
-				sort: "In all",
+				sort: "Own",
 				dress: (row) => ({ "aria-selected": row === chosen }),
 			}),
 		);

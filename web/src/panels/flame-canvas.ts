@@ -28,6 +28,9 @@ interface Hooks {
 }
 
 const ROW = 20;
+const FOLDED_ROW = 4;
+/** Callers that nearly everything passes through are folded, if there are more than this. */
+const LONGEST_TRUNK = 6;
 /** How many callers of the zoomed frame stay in sight. */
 const ANCESTORS = 3;
 
@@ -73,12 +76,21 @@ export function findFrame(frames: Frame[], path: string | undefined): Frame {
 	return (path ? path.split(".").reduce(step, root) : root) ?? root;
 }
 
+/** How many rows below `frame` have one frame with nine tenths of its weight. */
+export function trunkLength(frame: Frame): number {
+	let length = 0;
+	for (let at = frame.children[0]; at && number(at.total) >= 0.9 * number(frame.total); at = at.children[0]) length++;
+	return length > LONGEST_TRUNK ? length : 0;
+}
+
 export class FlameCanvas {
 	readonly element: HTMLElement;
 	private readonly canvas = h("canvas") as HTMLCanvasElement;
 	private readonly outline = h("div.outline", { hidden: true });
 	private readonly spoken = h("div.spoken", { "aria-live": "polite" });
 	private readonly rows: Frame[][] = [];
+	/** Where each row starts, and where the last one ends. */
+	private readonly tops = [0];
 	private readonly firstDepth: number;
 	private width = 0;
 	private matches?: (name: string) => boolean;
@@ -86,6 +98,7 @@ export class FlameCanvas {
 
 	constructor(
 		private readonly zoomed: Frame,
+		foldedRows: number,
 		private readonly hooks: Hooks,
 	) {
 		this.current = zoomed;
@@ -94,6 +107,10 @@ export class FlameCanvas {
 			this.rows.unshift([at]);
 		for (let row = [zoomed]; row.length; row = row.flatMap((frame) => frame.children))
 			this.rows.push(row);
+		this.rows.forEach((_, i) => {
+			const below = i + this.firstDepth - zoomed.depth;
+			this.tops.push(this.height + (below > 0 && below <= foldedRows ? FOLDED_ROW : ROW));
+		});
 		this.element = h(
 			"div.flame",
 			{
@@ -111,7 +128,7 @@ export class FlameCanvas {
 			this.outline,
 			this.spoken,
 		);
-		this.canvas.style.height = `${this.rows.length * ROW}px`;
+		this.canvas.style.height = `${this.height}px`;
 		onWidth(this.element, (width) => {
 			this.width = width;
 			this.draw();
@@ -123,32 +140,37 @@ export class FlameCanvas {
 		if (this.width) this.draw();
 	}
 
-	private box(frame: Frame): { x: number; y: number; width: number } {
-		const y = (frame.depth - this.firstDepth) * ROW;
-		if (frame.depth < this.zoomed.depth) return { x: 0, y, width: this.width };
+	private get height(): number {
+		return this.tops.at(-1) ?? 0;
+	}
+
+	private box(frame: Frame): { x: number; y: number; width: number; height: number } {
+		const [y = 0, bottom = 0] = this.tops.slice(frame.depth - this.firstDepth, frame.depth - this.firstDepth + 2);
+		const height = bottom - y - 1;
+		if (frame.depth < this.zoomed.depth) return { x: 0, y, width: this.width, height };
 		const scale = this.width / number(this.zoomed.total);
-		return { x: (frame.offset - this.zoomed.offset) * scale, y, width: number(frame.total) * scale };
+		return { x: (frame.offset - this.zoomed.offset) * scale, y, width: number(frame.total) * scale, height };
 	}
 
 	private draw(): void {
-		const pen = prepare(this.canvas, this.width, this.rows.length * ROW);
+		const pen = prepare(this.canvas, this.width, this.height);
 		const [ink, match] = [themed("text"), themed("match")];
 		pen.font = `11.5px ${themed("mono")}`;
 		pen.textBaseline = "middle";
 		const letter = pen.measureText("m").width;
 		for (const frame of this.rows.flat()) {
-			const { x, y, width } = this.box(frame);
+			const { x, y, width, height } = this.box(frame);
 			if (width < 0.3) continue;
 			const above = frame.depth < this.zoomed.depth;
 			const matched = !frame.joined && this.matches?.(frame.name);
 			pen.globalAlpha = above || (this.matches && !matched) ? 0.45 : 1;
 			pen.fillStyle = matched ? match : this.hooks.colour(frame);
-			if (width < 6) {
-				pen.fillRect(x, y, Math.max(width - 0.5, 0.5), ROW - 1);
+			if (width < 6 || height < FOLDED_ROW) {
+				pen.fillRect(x, y, Math.max(width - 0.5, 0.5), height);
 				continue;
 			}
 			pen.beginPath();
-			pen.roundRect(x, y, width - 1, ROW - 1, 2.5);
+			pen.roundRect(x, y, width - 1, height, 2.5);
 			pen.fill();
 			const room = Math.floor((width - 9) / letter);
 			if (room < 4) continue;
@@ -164,7 +186,7 @@ export class FlameCanvas {
 
 	private frameAt(event: MouseEvent): Frame | undefined {
 		const { left, top } = this.canvas.getBoundingClientRect();
-		return this.rows[Math.floor((event.clientY - top) / ROW)]?.find((frame) => {
+		return this.rows[this.tops.findIndex((y) => y > event.clientY - top) - 1]?.find((frame) => {
 			const { x, width } = this.box(frame);
 			return event.clientX - left >= x && event.clientX - left < x + width;
 		});
@@ -174,10 +196,11 @@ export class FlameCanvas {
 	private point(frame: Frame | undefined, at?: MouseEvent): void {
 		this.outline.hidden = !frame;
 		if (!frame) return hideTip();
-		const { x, y, width } = this.box(frame);
+		const { x, y, width, height } = this.box(frame);
 		Object.assign(this.outline.style, {
 			left: `${x}px`,
 			top: `${y}px`,
+			height: `${height}px`,
 			width: `${Math.max(width - 1, 2)}px`,
 		});
 		if (!at) this.outline.scrollIntoView({ block: "nearest" });

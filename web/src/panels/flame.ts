@@ -21,7 +21,7 @@ import {
 	toggle,
 	wrappersToggle,
 } from "../widgets";
-import { type Frame, FlameCanvas, findFrame, layOut, pathOf } from "./flame-canvas";
+import { type Frame, FlameCanvas, findFrame, layOut, pathOf, trunkLength } from "./flame-canvas";
 
 interface Painter {
 	colour: (frame: Frame) => string;
@@ -129,7 +129,9 @@ function describe(selection: Selection, tree: Tree, frame: Frame): Child {
 
 function comparisons(selection: Selection, parameters: Parameters): Choice[] {
 	const none = { against: undefined, baseline: undefined, swap: undefined };
-	const held = selection.metric.name === "peak" || selection.metric.name === "live";
+	const held = ["resident", "peak", "live"].includes(selection.metric.name);
+	// RAM is measured at few moments, while what was live is known at all.
+	const shown = selection.metric.name === "resident" ? selection.atMoment(selection.at ?? "peak") : {};
 	const moments = held
 		? selection.moments.filter(({ address }) => address !== (selection.at ?? "peak"))
 		: [];
@@ -147,7 +149,7 @@ function comparisons(selection: Selection, parameters: Parameters): Choice[] {
 		...[...new Set([...named, ...moments])].map(({ address }) => ({
 			text: `vs ${fit(selection.momentName(address), 30)}`,
 			chosen: get("against") === address,
-			changes: { ...none, against: address },
+			changes: { ...none, ...shown, against: address },
 		})),
 	];
 	return [
@@ -216,7 +218,9 @@ export const flame: Panel = {
 		const frames = layOut(tree);
 		const zoomed = findFrame(frames, get("zoom"));
 		const painter = tree.other ? paintChanges() : paintKinds(frames);
-		const canvas = new FlameCanvas(zoomed, {
+		const foldable = Math.max(trunkLength(zoomed) - 2, 0);
+		const unfolded = !!get("unfold");
+		const canvas = new FlameCanvas(zoomed, unfolded ? 0 : foldable, {
 			colour: painter.colour,
 			caption: (frame) => brief(frame.total, selection.unit),
 			describe: (frame) => describe(selection, tree, frame),
@@ -275,7 +279,7 @@ export const flame: Panel = {
 			"Flame graph",
 			tools,
 			number(tree.total[0])
-				? [h("div.strip", {}, breadcrumbs(zoomed), found, painter.legend), canvas.element]
+				? [h("div.strip", {}, breadcrumbs(zoomed), foldable > 0 && h("a", { href: link({ unfold: unfolded ? undefined : "1" }) }, `${unfolded ? "Fold" : "Unfold"} ${foldable} common callers`), found, painter.legend), canvas.element]
 				: nothing(selection),
 		);
 	},

@@ -51,7 +51,7 @@ function draw(functions: Share[], calls: Call[], whole: Figure, unit: Unit): SVG
 	}
 	const part = (value: Figure): number => number(value) / number(whole);
 	for (const { caller, callee, figure } of calls) {
-		const box = { width: 7 * brief(figure, unit).length, height: 12, labelpos: "c" };
+		const box = { width: 7 * brief(figure, unit).length, height: 12, labelpos: "r", labeloffset: 6 };
 		graph.setEdge(String(caller), String(callee), { ...box, weight: Math.ceil(10 * part(figure)) });
 	}
 	layout(graph);
@@ -63,7 +63,7 @@ function draw(functions: Share[], calls: Call[], whole: Figure, unit: Unit): SVG
 			{ class: indirect ? "call indirect" : "call" },
 			svg("path", {
 				d: curve(edge.points),
-				"stroke-width": 1 + 4 * part(figure),
+				"stroke-width": 1.2 + 3 * part(figure),
 				"marker-end": "url(#arrow)",
 			}),
 			svg("text", { x: edge.x, y: edge.y + 4 }, brief(figure, unit)),
@@ -72,7 +72,7 @@ function draw(functions: Share[], calls: Call[], whole: Figure, unit: Unit): SVG
 	const nodes = functions.map((row) => {
 		const { x, y, width, height } = graph.node(String(row.label));
 		const { name, key } = label(row.label);
-		const heat = number(row.self) ? 12 + 48 * Math.sqrt(part(row.self)) : 0;
+		const heat = 60 * Math.cbrt(part(row.self));
 		return svg(
 			"a",
 			{ href: link({ panel: "calls", function: key }), "data-value": number(row.total) },

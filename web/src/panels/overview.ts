@@ -123,6 +123,12 @@ export function rankingList(
 	);
 }
 
+/** The peak is explained by the highest measurement, which may be of another time that came close to it. */
+function measuredApart(run: Run, peak: Ledger): string | false {
+	const apart = Math.abs(peak.time - (run.resident?.peak_time ?? 0)) > (run.moments.at(-1)?.time ?? 0) / 50;
+	return apart && `at ${time(run, peak.time)}, the measurement nearest to the peak in size`;
+}
+
 async function holders(selection: Selection): Promise<Child> {
 	const { metric, parameters, unit } = selection;
 	const [ranking, totals, colour] = await Promise.all([
@@ -136,7 +142,8 @@ async function holders(selection: Selection): Promise<Child> {
 		if (other === undefined) return "";
 		return metric.counts ? size(number(other)) : counted(number(other), "block");
 	};
-	const when = totals.window || (metric.name === "resident" ? "at the peak" : "");
+	const inRam = metric.name === "resident" && (await ask("ledgers", selection.sites)).peak;
+	const when = totals.window || (inRam && (measuredApart(selection.run, inRam) || "at the peak"));
 	return card(
 		"ranking",
 		[metric.heading, when && hint(when)],
@@ -159,7 +166,7 @@ async function ledger(selection: Selection): Promise<Child> {
 	const endTitle =
 		run.processes.length > 1 && end ? `${fit(processName(run, end.pid), 12)}’s end` : "at the end";
 	const columns: [string, Ledger][] = [
-		[marked ? `at ${fit(at ?? "", 14)}` : peak ? "at the peak" : endTitle, main],
+		[marked ? `at ${fit(at ?? "", 14)}` : !peak ? endTitle : measuredApart(run, peak) ? `at ${time(run, peak.time)}` : "at the peak", main],
 	];
 	if (end && end !== main) columns.push([endTitle, end]);
 

@@ -182,7 +182,7 @@ export const shapes: Panel = {
 			columns.push(
 				figures("Freed by another thread", "count", (row) => marked(row, row.freed_elsewhere)),
 			);
-		const whose = hint(nameOf(chosen), chosen.estimated && ", ~ estimated");
+		const whose = (): Child => hint(nameOf(chosen), chosen.estimated && ", ~ estimated");
 		return [
 			h(
 				"div.columns.even",
@@ -192,7 +192,7 @@ export const shapes: Panel = {
 					{},
 					card(
 						"sizes",
-						["Sizes", whose],
+						["Sizes", whose()],
 						switcher("weigh", [
 							["", "Blocks"],
 							["bytes", "Bytes"],
@@ -201,14 +201,14 @@ export const shapes: Panel = {
 					),
 					card(
 						"lifetimes",
-						["Lifetimes", whose],
+						["Lifetimes", whose()],
 						null,
 						histogram(chosen, chosen.lifetimes, lifetimes, "series-2"),
 					),
 				),
 				card(
 					"shapes",
-					["Lifetime against size", whose],
+					["Lifetime against size", whose()],
 					hint("shaded on a log scale"),
 					heatMap(chosen, sizes, lifetimes),
 				),
