@@ -16,6 +16,8 @@ endforeach()
 
 add_executable(frame_tool tools/frame_tool.c)
 target_link_libraries(frame_tool PRIVATE profile)
+add_executable(rank_tool tools/rank_tool.c)
+target_link_libraries(rank_tool PRIVATE profile)
 
 add_executable(replay tools/replay.c)
 target_link_libraries(replay PRIVATE collect)

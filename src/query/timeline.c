@@ -51,9 +51,15 @@ static void choose_rows(const struct query *query, enum grouping grouping, size_
 		if (!first[row])
 			continue;
 		memset(line, 0, series->moment_count * sizeof *line);
-		for (uint32_t site = first[row]; site; site = next[site])
+		uint64_t at_peak = 0; // Which may be a spike between two moments.
+		for (uint32_t site = first[row]; site; site = next[site]) {
 			add_changes(query, site, line);
+			at_peak += query->window.from.moment
+					   ? 0
+					   : query->profile->sites.items[site].at_peak.bytes;
+		}
 		uint64_t highest = accumulate(line, series->moment_count);
+		highest = GREATER(highest, at_peak);
 		if (highest)
 			array_add(&rows, { highest, row });
 	}

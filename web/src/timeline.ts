@@ -319,7 +319,8 @@ export async function siteColours(selection: Selection): Promise<(id: number) =>
 /** The time that the figures of the other panels are for, if it is not the whole run. */
 async function chosenTimes(selection: Selection): Promise<Chart["chosen"]> {
 	const { metric, at, from, to, resource } = selection;
-	const peak = metric.name === "resident" ? (await ask("ledgers", selection.sites)).peak?.time : resource.peak_time;
+	const peak =
+		metric.name === "resident" ? (await ask("ledgers", selection.sites)).peak?.time : resource.peak_time;
 	if (!(at ?? from ?? to))
 		return peak !== undefined && ["peak", "resident"].includes(metric.name)
 			? { from: peak, to: peak }
@@ -373,11 +374,11 @@ export async function timeline(selection: Selection): Promise<HTMLElement> {
 		],
 		holder,
 		legend([
-			...(answer.rss
-				? [["rss", "Resident"] as [string, string]]
-				: []),
+			...(answer.rss ? [["rss", "Resident"] as [string, string]] : []),
 			...chart.layers.map(({ colour, name }): [string, string] => [colour, name]),
-			...(answer.heap ? [["fine", layers.length ? "heap between moments" : "heap"] as [string, string]] : []),
+			...(answer.heap
+				? [["fine", layers.length ? "heap between moments" : "heap"] as [string, string]]
+				: []),
 			...parts.map(({ key, text }): [string, string] => [`part-${key}`, text]),
 		]),
 	);

@@ -79,7 +79,8 @@ export function findFrame(frames: Frame[], path: string | undefined): Frame {
 /** How many rows below `frame` have one frame with nine tenths of its weight. */
 export function trunkLength(frame: Frame): number {
 	let length = 0;
-	for (let at = frame.children[0]; at && number(at.total) >= 0.9 * number(frame.total); at = at.children[0]) length++;
+	for (let at = frame.children[0]; at && number(at.total) >= 0.9 * number(frame.total); at = at.children[0])
+		length++;
 	return length > LONGEST_TRUNK ? length : 0;
 }
 
@@ -145,11 +146,19 @@ export class FlameCanvas {
 	}
 
 	private box(frame: Frame): { x: number; y: number; width: number; height: number } {
-		const [y = 0, bottom = 0] = this.tops.slice(frame.depth - this.firstDepth, frame.depth - this.firstDepth + 2);
+		const [y = 0, bottom = 0] = this.tops.slice(
+			frame.depth - this.firstDepth,
+			frame.depth - this.firstDepth + 2,
+		);
 		const height = bottom - y - 1;
 		if (frame.depth < this.zoomed.depth) return { x: 0, y, width: this.width, height };
 		const scale = this.width / number(this.zoomed.total);
-		return { x: (frame.offset - this.zoomed.offset) * scale, y, width: number(frame.total) * scale, height };
+		return {
+			x: (frame.offset - this.zoomed.offset) * scale,
+			y,
+			width: number(frame.total) * scale,
+			height,
+		};
 	}
 
 	private draw(): void {

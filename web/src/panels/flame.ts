@@ -279,7 +279,22 @@ export const flame: Panel = {
 			"Flame graph",
 			tools,
 			number(tree.total[0])
-				? [h("div.strip", {}, breadcrumbs(zoomed), foldable > 0 && h("a", { href: link({ unfold: unfolded ? undefined : "1" }) }, `${unfolded ? "Fold" : "Unfold"} ${foldable} common callers`), found, painter.legend), canvas.element]
+				? [
+						h(
+							"div.strip",
+							{},
+							breadcrumbs(zoomed),
+							foldable > 0 &&
+								h(
+									"a",
+									{ href: link({ unfold: unfolded ? undefined : "1" }) },
+									`${unfolded ? "Fold" : "Unfold"} ${foldable} common callers`,
+								),
+							found,
+							painter.legend,
+						),
+						canvas.element,
+					]
 				: nothing(selection),
 		);
 	},

@@ -166,7 +166,16 @@ async function ledger(selection: Selection): Promise<Child> {
 	const endTitle =
 		run.processes.length > 1 && end ? `${fit(processName(run, end.pid), 12)}’s end` : "at the end";
 	const columns: [string, Ledger][] = [
-		[marked ? `at ${fit(at ?? "", 14)}` : !peak ? endTitle : measuredApart(run, peak) ? `at ${time(run, peak.time)}` : "at the peak", main],
+		[
+			marked
+				? `at ${fit(at ?? "", 14)}`
+				: !peak
+					? endTitle
+					: measuredApart(run, peak)
+						? `at ${time(run, peak.time)}`
+						: "at the peak",
+			main,
+		],
 	];
 	if (end && end !== main) columns.push([endTitle, end]);
 
