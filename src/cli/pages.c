@@ -1,9 +1,8 @@
 #include "cli/pages.h"
 
+#include "base/wildcard.h"
 #include "collect/traced/tracing.h"
 #include "launch/trace/tracer.h"
-
-#include <string.h>
 
 static const struct option_spec options[] = {
 	{ "pages", 0, NULL,
@@ -20,11 +19,12 @@ const struct option_group pages_options = { .title = "Pages", .options = options
 
 struct error *pages_check(const struct invocation *call, const struct recorder_settings *settings)
 {
-	static const char *const need_agent[] = { "sample", "track",  "leaks", "access",
-						  "log",    "paused", "wrap",  "wrap-prefix" };
+	static const char *const need_agent[] = { "sample", "track", "leaks",      "access",     "log*",
+						  "paused", "wrap*", "*-signal",   "snapshot-*", "time-unit",
+						  "only",   "skip*", "stack-depth" };
 	for (size_t i = 0; settings->pages && i < LENGTH(need_agent); i++)
 		ARRAY_EACH(name, &call->given)
-			if (strcmp(*name, need_agent[i]) == 0)
+			if (wildcard_matches(need_agent[i], *name))
 				return error_new(
 					"--pages loads nothing into the program, so it cannot go with --%s",
 					*name);

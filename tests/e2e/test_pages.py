@@ -190,8 +190,9 @@ def test_addresses_are_fixed_unless_the_user_says(lab):
     assert personality() & ~personality("--keep-aslr") == 0x40000
 
 
-def test_options_that_need_an_agent_are_refused(lab):
-    assert "--sample" in lab.heaptally("run", "--pages", "--sample", "1M", "true", status=125).stderr
+@pytest.mark.parametrize("option, value", [("--sample", "1M"), ("--skip", "sh"), ("--snapshot-every", "1s")])
+def test_options_that_need_an_agent_are_refused(lab, option, value):
+    assert option in lab.heaptally("run", "--pages", option, value, "true", status=125).stderr
 
 
 def test_a_missing_program_is_reported_as_usual(lab):
