@@ -97,7 +97,8 @@ bool pagemap_scan(int fd, enum pagemap_method method, uint64_t start, uint64_t e
 						.region_count = LENGTH(regions),
 						.inverted = CATEGORY_ZERO,
 						.required = CATEGORY_PRESENT | CATEGORY_ZERO,
-						.returned = CATEGORY_FILE };
+						.returned = method == PAGEMAP_ANONYMOUS ? CATEGORY_PRESENT
+											: CATEGORY_FILE };
 		int count = ioctl(fd, SCAN_PAGES, &request);
 		if (count < 0 || request.walk_end <= start)
 			return read_entries(fd, method, start, end, runs);
@@ -105,7 +106,7 @@ bool pagemap_scan(int fd, enum pagemap_method method, uint64_t start, uint64_t e
 			struct page_run run = { region->start, region->end,
 						region->categories & CATEGORY_FILE ? PAGE_FILE
 										   : PAGE_PRIVATE };
-			if (run.kind == PAGE_FILE || method == PAGEMAP_QUICK)
+			if (run.kind == PAGE_FILE || method != PAGEMAP_WITH_SHARING)
 				add_run(runs, run);
 			else if (!read_entries(fd, method, run.start, run.end, runs))
 				return false;

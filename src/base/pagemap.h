@@ -23,6 +23,8 @@ struct page_runs {
 enum pagemap_method {
 	/// Calls every anonymous page private. From Linux 6.7 on, untouched memory then costs nothing.
 	PAGEMAP_QUICK,
+	/// The same for memory that no file is behind, and several times faster.
+	PAGEMAP_ANONYMOUS,
 	/// Tells private from forked pages, and costs about 1 ms per GiB of address space more.
 	PAGEMAP_WITH_SHARING,
 };

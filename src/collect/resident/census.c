@@ -124,7 +124,7 @@ static void read_layouts(struct census *census, struct unwind_tables *tables, bo
 	ARRAY_EACH(subject, &census->subjects) {
 		if (!subject->is_alive || !(of_all || subject->is_ending))
 			continue;
-		layout_read(subject->pid, subject->agent, of_all && subject->may_share, tables,
+		layout_read(subject->pid, of_all && subject->may_share, subject->has_agent ? tables : NULL,
 			    &subject->layout);
 		subject->own = subject->layout.own;
 		if (of_all)

@@ -10,7 +10,6 @@ struct subject {
 	bool is_ending; ///< Its layout is wanted in any case.
 	/// If an exec is under way: a process that runs the program which it is leaving.
 	int32_t former_self;
-	struct address_range agent;
 	uint64_t ring_bytes; ///< Our shared memory in it, but for a larger ring that a thread is just moving
 			     ///< to.
 	uint32_t ring_count;

@@ -48,9 +48,6 @@ static struct subject subject_of(const struct collector *collector, const struct
 		return subject;
 	subject.own = member->image->resident.own.anonymous ? member->image->resident.own : own;
 	subject.ring_bytes = SHARED_GRAIN_BYTES;
-	ARRAY_EACH(placement, &member->image->placements)
-		if (placement->is_agent)
-			subject.agent = (struct address_range){ placement->start, placement->end };
 	return subject;
 }
 

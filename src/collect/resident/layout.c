@@ -56,8 +56,9 @@ static void search_own(struct search *search, uint64_t start, uint64_t end)
 static void search_program(struct search *search, const struct proc_area *area, uint64_t start, uint64_t end)
 {
 	struct layout *layout = search->layout;
+	bool is_plain = !area->inode && !area->executable && search->method == PAGEMAP_QUICK;
 	search->found.count = 0;
-	pagemap_scan(search->fd, search->method, start, end, &search->found);
+	pagemap_scan(search->fd, is_plain ? PAGEMAP_ANONYMOUS : search->method, start, end, &search->found);
 	uint64_t *mapped = is_shared_memory(area) ? &layout->whole.shared : &layout->whole.files;
 	ARRAY_EACH(run, &search->found) {
 		array_add(run->kind == PAGE_FILE ? &layout->mapped : &layout->anonymous, *run);
@@ -76,25 +77,29 @@ static bool may_hold_unwind_tables(const struct proc_areas *areas, const struct 
 	       (area + 1 < areas->items + areas->count && area[1].inode == area->inode && area[1].executable);
 }
 
-/// The part of the area that is resident because of us. It may reach beyond.
-static struct address_range own_part(struct search *search, const struct proc_area *area,
-				     struct address_range agent)
+static bool is_of_agent(const struct proc_area *area)
 {
-	if (!agent.end)
-		return (struct address_range){ 0 };
-	if (area->writable && !area->readable && !area->inode) // See guest_map().
-		return (struct address_range){ area->start, area->end };
-	// The end of the agent's variables may share an area with the program's memory.
-	if (area->start < agent.end && area->end > agent.start)
-		return agent;
-	if (may_hold_unwind_tables(&search->layout->areas, area))
-		return unwind_tables_find(search->tables, area);
-	return (struct address_range){ 0 };
+	return area->inode && strstr(area->name, "/libheaptally.so");
 }
 
-static void search_area(struct search *search, const struct proc_area *area, struct address_range agent)
+/// The part of the area that is resident because of us. It may reach beyond.
+static struct address_range own_part(struct search *search, const struct proc_area *area)
 {
-	struct address_range own = own_part(search, area, agent);
+	const struct proc_areas *areas = &search->layout->areas;
+	if (!search->tables)
+		return (struct address_range){ 0 };
+	bool is_agent_bss =
+		!area->inode && area > areas->items && is_of_agent(area - 1) && area[-1].end == area->start;
+	bool is_guest_map = !area->inode && area->writable && !area->readable;
+	if (is_of_agent(area) || is_agent_bss || is_guest_map)
+		return (struct address_range){ area->start, area->end };
+	return may_hold_unwind_tables(areas, area) ? unwind_tables_find(search->tables, area)
+						   : (struct address_range){ 0 };
+}
+
+static void search_area(struct search *search, const struct proc_area *area)
+{
+	struct address_range own = own_part(search, area);
 	uint64_t own_start = LESSER(GREATER(own.start, area->start), area->end);
 	uint64_t own_end = LESSER(GREATER(own.end, own_start), area->end);
 	search_program(search, area, area->start, own_start);
@@ -102,21 +107,18 @@ static void search_area(struct search *search, const struct proc_area *area, str
 	search_program(search, area, own_end, area->end);
 }
 
-void layout_read(int32_t pid, struct address_range agent, bool may_share, struct unwind_tables *tables,
-		 struct layout *out)
+void layout_read(int32_t pid, bool may_share, struct unwind_tables *tables, struct layout *out)
 {
 	*out = (struct layout){ .forked_share = 1 };
 	struct proc_usage before, after;
 	if (!proc_read_usage(pid, &before))
 		return;
-	const uint64_t page_mask = (uint64_t)getpagesize() - 1;
-	agent = (struct address_range){ agent.start & ~page_mask, (agent.end + page_mask) & ~page_mask };
 	SCOPED(fd) int fd = pagemap_open(pid);
 	struct search search = { out, tables, fd, may_share ? PAGEMAP_WITH_SHARING : PAGEMAP_QUICK };
 	if (fd >= 0 && proc_read_areas(pid, &out->areas))
 		ARRAY_EACH(area, &out->areas)
 			if (is_worth_searching(area))
-				search_area(&search, area, agent);
+				search_area(&search, area);
 	array_free(&search.found);
 
 	uint64_t seen = out->private_bytes + out->forked_bytes + out->own.anonymous;

@@ -21,10 +21,8 @@ struct layout {
 	struct own_bytes own;
 };
 
-/// `agent` is where our library is loaded; if nowhere, `tables` may be NULL.
-/// Without `may_share`, no page is taken for forked.
-void layout_read(int32_t pid, struct address_range agent, bool may_share, struct unwind_tables *tables,
-		 struct layout *out);
+/// `tables` is NULL for a process without an agent. Without `may_share`, no page is taken for forked.
+void layout_read(int32_t pid, bool may_share, struct unwind_tables *tables, struct layout *out);
 void drop_layout(struct layout *layout);
 
 /// Divides each page of a file, or of shared memory, among the layouts that have it.

@@ -7,6 +7,7 @@
 
 /// glibc reserves this much, so aligned, for each heap of a thread's arena.
 #define ARENA_BYTES (64 * MIB)
+#define MAX_GUESSED_GLOBALS_BYTES MIB
 #define MAX_GUARD_BYTES (64 * KIB)
 
 static bool is_plain(const struct proc_area *area)
@@ -39,11 +40,17 @@ static bool follows_guard(const struct proc_areas *areas, const struct proc_area
 	       area[-1].end == area->start && area[-1].end - area[-1].start <= MAX_GUARD_BYTES;
 }
 
-/// Without an agent's word, a writable piece of a file and the zeroes after it are taken for variables.
-static bool looks_like_globals(const struct proc_areas *areas, const struct proc_area *area)
+/// For modules that no agent has told of: the pieces of a loaded file, and the zeroes after them.
+static bool looks_like_globals(const struct proc_areas *areas, const struct proc_area *area,
+			       bool knows_program)
 {
-	return area->inode ||
-	       (area > areas->items && area[-1].inode && area[-1].writable && area[-1].end == area->start);
+	if (area == areas->items || !area[-1].inode)
+		return false;
+	if (area->inode)
+		return area[-1].inode == area->inode;
+	// A larger area is likely to have merged with the mapping above it.
+	return area[-1].writable && area[-1].end == area->start &&
+	       (!knows_program || area->end - area->start <= MAX_GUESSED_GLOBALS_BYTES);
 }
 
 static void add_span(struct spans *spans, struct span span)
@@ -89,7 +96,7 @@ void spans_find(const struct proc_areas *areas, const struct address_ranges *mod
 			span.kind = SPAN_ARENA;
 		else if (strcmp(area->name, "[stack]") == 0 || follows_guard(areas, area))
 			span.kind = SPAN_STACK;
-		else if (!modules->count && looks_like_globals(areas, area))
+		else if (span.start == area->start && looks_like_globals(areas, area, modules->count))
 			span.kind = SPAN_GLOBALS;
 		add_span(out, span);
 	}

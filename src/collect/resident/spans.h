@@ -23,7 +23,7 @@ struct spans {
 	size_t count, capacity;
 };
 
-/// `modules` are the loaded files' extents, sorted; there are none for a process without an agent.
+/// `modules` are the extents of the loaded files that an agent has told of, sorted.
 void spans_find(const struct proc_areas *areas, const struct address_ranges *modules, struct spans *out);
 
 /// Sorts the ranges, and joins those that touch.

@@ -320,7 +320,7 @@ static void start_census(struct watch *watch)
 	    !(is_asked || has_turned || watch->collector->books->calendar.now_us >= watch->next_census_us))
 		return;
 	struct inspection *inspection =
-		begin_inspection(watch, has_turned ? URGENCY_FALLING : urgency_of_timer(watch));
+		begin_inspection(watch, has_turned ? URGENCY_TURNING : urgency_of_timer(watch));
 	if (has_turned) {
 		// The blocks are going fast, and their pages stay a while, so the blocks are taken first.
 		uint64_t started_ns = work_clock_ns();

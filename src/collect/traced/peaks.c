@@ -98,7 +98,7 @@ static struct picture *picture_take(const struct tracing *tracing, const struct 
 	struct picture *picture = NEW(struct picture);
 	for (size_t i = 0; i < count; i++) {
 		struct layout *layout = NEW(struct layout);
-		layout_read(spaces[i].tid, (struct address_range){ 0 }, count > 1, NULL, layout);
+		layout_read(spaces[i].tid, count > 1, NULL, layout);
 		if (layout->areas.count && layout->unseen_bytes <= tracing->counter_error_bytes)
 			layout->unseen_bytes = 0;
 		picture->anonymous_bytes += layout_anonymous_share(layout);
