@@ -2,6 +2,8 @@
 
 #include "agent/writer.h"
 
+#include <sys/mman.h>
+
 enum {
 	/// A process that execs sooner has hardly touched any memory of its own.
 	MIN_LIFE_BEFORE_EXEC_NS = 5 * 1000 * 1000
@@ -60,4 +62,28 @@ void release_before_end(struct thread *self, enum sync_reason reason)
 	if (life_ns >= agent.control->patience.life_ns &&
 	    (reason == SYNC_ENDING || life_ns >= MIN_LIFE_BEFORE_EXEC_NS))
 		wait_for_measurement(self, reason, life_ns);
+}
+
+int (*release_real_munmap)(void *start, size_t bytes);
+int (*release_real_madvise)(void *start, size_t bytes, int advice);
+
+static void before_system_call(size_t bytes)
+{
+	struct thread *self = bytes >> RELEASE_MIN_BITS ? thread_enter() : NULL;
+	if (self)
+		release_before(self, bytes);
+	thread_leave(self);
+}
+
+int release_munmap(void *start, size_t bytes)
+{
+	before_system_call(bytes);
+	return release_real_munmap(start, bytes);
+}
+
+int release_madvise(void *start, size_t bytes, int advice)
+{
+	if (advice == MADV_DONTNEED)
+		before_system_call(bytes);
+	return release_real_madvise(start, bytes, advice);
 }

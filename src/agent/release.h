@@ -45,3 +45,9 @@ void release_before(struct thread *self, uint64_t bytes);
 void release_start(void);
 /// `reason` is SYNC_ENDING or SYNC_REPLACING.
 void release_before_end(struct thread *self, enum sync_reason reason);
+
+// Hooks for the program's own ways of giving memory back, and the functions that they stand for.
+int release_munmap(void *start, size_t bytes);
+int release_madvise(void *start, size_t bytes, int advice);
+extern HIDDEN int (*release_real_munmap)(void *start, size_t bytes);
+extern HIDDEN int (*release_real_madvise)(void *start, size_t bytes, int advice);

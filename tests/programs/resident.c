@@ -47,18 +47,22 @@ static void *map(int flags, size_t bytes)
 	return touch(mmap(NULL, bytes, PROT_READ | PROT_WRITE, flags | MAP_ANONYMOUS, -1, 0), bytes);
 }
 
-static void *use_stack(void *unused)
+static void *use_stack(void *barrier)
 {
 	char frame[4 * MIB];
 	touch(frame, sizeof frame);
-	return unused;
+	pthread_barrier_wait(barrier);
+	pause();
+	return NULL;
 }
 
 static void every_part(void)
 {
 	pthread_t thread;
-	pthread_create(&thread, NULL, use_stack, NULL);
-	pthread_join(thread, NULL);
+	static pthread_barrier_t barrier;
+	pthread_barrier_init(&barrier, NULL, 2);
+	pthread_create(&thread, NULL, use_stack, &barrier);
+	pthread_barrier_wait(&barrier);
 	touch(variables, sizeof variables);
 	map(MAP_PRIVATE, 12 * MIB);
 	map(MAP_SHARED, 6 * MIB);

@@ -66,12 +66,14 @@ static long libc_sysconf(int query)
 
 #define LIBC_ROW(name) REDIRECTION(#name, libc_##name, libc.name)
 #define INTERNAL_ROW(name) REDIRECTION("__libc_" #name, libc_##name, internal.name)
+#define RELEASE_ROW(name) REDIRECTION(#name, release_##name, release_real_##name)
 
 static const struct redirection libc_rows[] = {
-	LIBC_ROW(malloc),         LIBC_ROW(free),         LIBC_ROW(calloc),   LIBC_ROW(realloc),
-	LIBC_ROW(aligned_alloc),  LIBC_ROW(memalign),     LIBC_ROW(valloc),   LIBC_ROW(pvalloc),
-	LIBC_ROW(posix_memalign), INTERNAL_ROW(malloc),   INTERNAL_ROW(free), INTERNAL_ROW(calloc),
-	INTERNAL_ROW(realloc),    INTERNAL_ROW(memalign), LIBC_ROW(sysconf),
+	LIBC_ROW(malloc),         LIBC_ROW(free),         LIBC_ROW(calloc),    LIBC_ROW(realloc),
+	LIBC_ROW(aligned_alloc),  LIBC_ROW(memalign),     LIBC_ROW(valloc),    LIBC_ROW(pvalloc),
+	LIBC_ROW(posix_memalign), INTERNAL_ROW(malloc),   INTERNAL_ROW(free),  INTERNAL_ROW(calloc),
+	INTERNAL_ROW(realloc),    INTERNAL_ROW(memalign), RELEASE_ROW(munmap), RELEASE_ROW(madvise),
+	LIBC_ROW(sysconf),
 };
 
 void malloc_hooks_start(struct thread *self)
