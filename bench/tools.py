@@ -29,6 +29,10 @@ def tools_for(heaptally: Path) -> dict[str, Tool]:
         "pages": Tool([*run, "--pages", "--"], report),
         "tracked": Tool([*run, "--track", "memory,file,shmposix,shmsysv,gobject,qobject,memtransfer,thread",
                          "--"], report),
+        "runtimes": Tool([*run, "--runtimes", "auto", "--"], report),
+        # For the command `env VARIABLE PYTHON SCRIPT`.
+        "memray": Tool(["sh", "-c", 'exec "$0" "$1" "$2" -m memray run --quiet --native --trace-python-allocators '
+                        '--output out/p "$3"'], is_peer=True),
         "heaptrack": Tool(["heaptrack", "-o", "out/p"], ["heaptrack_print"], is_peer=True),
         "massif": Tool(["valgrind", "-q", "--tool=massif", "--massif-out-file=out/p"], ["ms_print"],
                        is_peer=True),

@@ -59,8 +59,6 @@ static const struct wording blind_spots[BLIND_SPOT_COUNT] = {
 				   "objects were not recorded." },
 	[BLIND_R_COLLECTIONS] = { "r_collections", "The garbage collections of %s could not be seen, so the "
 						   "figures for its small objects are wrong." },
-	[BLIND_R_LINES] = { "r_lines",
-			    "%s kept no line numbers of R code; source(FILE, keep.source = TRUE) does." },
 	[BLIND_JULIA_INNER] = { "julia_inner",
 				"In %s, small strings, arrays and boxes that Julia's runtime made "
 				"were not recorded: its allocator could not be patched." },

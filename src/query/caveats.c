@@ -108,8 +108,21 @@ static void add_waiting(const struct query *query, struct caveats *caveats)
 				  format_duration(run->waited_ns).text));
 }
 
+static void add_r_lines(const struct query *query, struct caveats *caveats)
+{
+	bool has_lines = false, has_functions = false;
+	ROWS_EACH(place, &query->profile->places) {
+		has_lines |= place->language == LANGUAGE_R && place->line;
+		has_functions |= place->language == LANGUAGE_R;
+	}
+	if (has_functions && !has_lines)
+		add(caveats, CAVEAT_NOT_SEEN, "r_lines",
+		    string_copy(
+			    "R's line numbers, which it keeps only with source(FILE, keep.source = TRUE)."));
+}
+
 static void (*const sources[])(const struct query *, struct caveats *) = {
-	add_damage, add_contradictions, add_notes, add_stacks, add_merged_processes, add_waiting,
+	add_damage, add_contradictions, add_notes, add_r_lines, add_stacks, add_merged_processes, add_waiting,
 };
 
 struct caveats *caveats_new(const struct query *query)

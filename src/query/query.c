@@ -164,7 +164,8 @@ static void add_coarse_doubt(const struct query *query, uint32_t row, struct amo
 void query_add_doubt(const struct query *query, uint32_t row, struct amount amount, struct value *sum)
 {
 	const struct site *site = &query->profile->sites.items[row];
-	if (site->flags & SITE_ESTIMATED)
+	// Where only a runtime's small objects are sampled, those that hold nothing leave a figure exact.
+	if (site->flags & SITE_ESTIMATED && (amount.count || query->profile->run.sample_bytes))
 		add_sampling_doubt(site, amount, sum);
 	if (site->flags & SITE_COARSE && query_is_rough(query))
 		add_coarse_doubt(query, row, amount, sum);

@@ -175,7 +175,6 @@ enum blind_spot {
 	BLIND_PYTHON, ///< This and the next two: the runtime is of no kind that the agent can read.
 	BLIND_R,
 	BLIND_JULIA,
-	BLIND_R_LINES,
 	BLIND_R_COLLECTIONS,
 	BLIND_JULIA_INNER, ///< The allocator that Julia's runtime calls for itself could not be hooked.
 	BLIND_LEFT_OUT, ///< The user's filters exclude this process.

@@ -1,8 +1,6 @@
 /// Finds R, and follows its list of contexts.
 #include "agent/runtimes/r.h"
 
-#include "agent/writer.h"
-
 enum {
 	CONTEXT_IS_FUNCTION = 4,
 	/// So many lists of contexts are read with a probe before each step, which proves the layout.
@@ -25,7 +23,6 @@ struct r_activity r_activity;
 static const void *const *top_context, *const *current_source;
 static size_t context_source;
 static unsigned probed_walks;
-static bool told_of_lines;
 
 static INLINE const void *next_context(const void *context)
 {
@@ -125,10 +122,6 @@ static void list_frames(struct script_walk *walk)
 			break;
 		// A context keeps the place from which it was called.
 		source = FIELD_AT(const void *, context, context_source);
-	}
-	if (r_activity.lacks_lines && !told_of_lines) {
-		told_of_lines = true;
-		writer_blind_spot(walk->thread, BLIND_R_LINES, 0);
 	}
 }
 

@@ -19,6 +19,7 @@ enum {
 	R_CLOSURE_ENVIRONMENT = R_TAG,
 	R_ENVIRONMENT_FRAME = R_CAR,
 	R_ENVIRONMENT_PARENT = R_CDR,
+	R_ENVIRONMENT_TABLE = R_TAG,
 	R_VECTOR_LENGTH = 32,
 	R_VECTOR_DATA = 48,
 
@@ -58,7 +59,6 @@ struct r_activity {
 	const void *_Atomic thread; ///< The r_this_thread() that allocated last.
 	atomic_bool has_moved; ///< There has been more than one.
 	_Atomic uint64_t collection_count;
-	bool lacks_lines; ///< Some function that is in no package has had no source.
 };
 
 extern HIDDEN struct r_activity r_activity;

@@ -8,19 +8,20 @@
 enum {
 	MAX_SMALL_DATA_BYTES = 128,
 	LAST_GRAPHICS_DEVICE = 63,
-	/// Vectors between two polls of the pages, for each step that a poll takes.
-	VECTORS_PER_POLL_STEP = 1,
+	/// Allocations between two polls of the pages, for each step that a poll takes.
+	CALLS_PER_POLL_STEP = 4,
 };
 
 static struct {
 	void *(*allocate)(unsigned type, ptrdiff_t length, void *allocator);
+	void *(*cons)(void *head, void *tail);
 	void *(*get_device)(int number);
 	void *(*malloc)(size_t size);
 	void (*free)(void *block);
 } next;
 
 static struct sample_set vectors;
-static intptr_t bytes_until_sample, vectors_until_poll;
+static intptr_t bytes_until_sample, calls_until_poll;
 /// A collection has run since the last sweep.
 static bool must_sweep;
 static bool told_of_unseen_collections;
@@ -62,10 +63,17 @@ static void sweep_if_due(struct thread *self, struct caller caller)
 	r_pages_sweep(self, caller);
 }
 
-static NOINLINE void sweep(void)
+static void poll_if_due(struct thread *self, struct caller caller)
+{
+	if (calls_until_poll < 0)
+		calls_until_poll = (intptr_t)r_pages_poll(self, caller) * CALLS_PER_POLL_STEP;
+}
+
+static NOINLINE void catch_up(void)
 {
 	struct thread *self = thread_enter();
 	sweep_if_due(self, CALLER());
+	poll_if_due(self, CALLER());
 	thread_leave(self);
 }
 
@@ -94,8 +102,7 @@ static NOINLINE void *allocate_watched(unsigned type, ptrdiff_t length, void *al
 		bytes_until_sample = samples_draw(&vectors, R_VECTOR_SAMPLE_BYTES);
 		samples_add(self, &vectors, vector, size, ENTRY_R_VECTOR, CALLER());
 	}
-	if (vectors_until_poll < 0)
-		vectors_until_poll = (intptr_t)r_pages_poll(self, CALLER()) * VECTORS_PER_POLL_STEP;
+	poll_if_due(self, CALLER());
 	thread_leave(self);
 	return vector;
 }
@@ -105,9 +112,17 @@ static void *hook_allocate(unsigned type, ptrdiff_t length, void *allocator)
 	claim_r();
 	size_t size = allocator ? 0 : small_vector_bytes(type, (size_t)length);
 	bytes_until_sample -= (intptr_t)size;
-	if (unlikely((bytes_until_sample | --vectors_until_poll) < 0 || must_sweep))
+	if (unlikely((bytes_until_sample | --calls_until_poll) < 0 || must_sweep))
 		return allocate_watched(type, length, allocator, size);
 	return next.allocate(type, length, allocator);
+}
+
+/// R makes most nodes in other ways. This only keeps the polls coming while it makes no vectors.
+static void *hook_cons(void *head, void *tail)
+{
+	if (unlikely(--calls_until_poll < 0) && r_runs_here())
+		catch_up();
+	return next.cons(head, tail);
 }
 
 static NOINLINE void *allocate_page(void)
@@ -129,7 +144,7 @@ static void *hook_malloc(size_t size)
 	if (size == R_PAGE_BYTES && caller == (page_caller = page_caller ? page_caller : caller))
 		return allocate_page();
 	if (unlikely(must_sweep) && r_runs_here())
-		sweep();
+		catch_up();
 	return next.malloc(size);
 }
 
@@ -158,7 +173,7 @@ static void hook_free(void *block)
 {
 	bool may_be_page = block && r_runs_here();
 	if (may_be_page && unlikely(must_sweep))
-		sweep();
+		catch_up();
 	if (may_be_page && r_pages_has(block))
 		free_page(block);
 	else
@@ -202,5 +217,6 @@ bool r_heap_start(struct link_map *object)
 	bytes_until_sample = samples_draw(&vectors, R_VECTOR_SAMPLE_BYTES);
 	if (binds_directly)
 		return patch_entry(runtime_symbol(object, vector.name), hook_allocate, &next.allocate);
+	redirect_import(object, &(struct redirection)REDIRECTION("Rf_cons", hook_cons, next.cons));
 	return redirect(object, &vector, 1);
 }

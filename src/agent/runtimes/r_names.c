@@ -55,6 +55,26 @@ static const void *list_find(const void *list, const char *tag)
 	return NULL;
 }
 
+/// The hash by which R files a name in an environment.
+static uint32_t name_hash(const char *name)
+{
+	uint32_t hash = 0;
+	for (; *name; name++) {
+		hash = (hash << 4) + (uint8_t)*name;
+		hash = (hash ^ (hash >> 24 & 0xf0)) & 0x0fffffff;
+	}
+	return hash;
+}
+
+static const void *variable(const void *environment, const char *name)
+{
+	const void *table = part(environment, R_ENVIRONMENT_TABLE);
+	size_t count = r_is(table, R_LIST) ? FIELD_AT(size_t, table, R_VECTOR_LENGTH) : 0;
+	return list_find(count ? part(table, R_VECTOR_DATA + name_hash(name) % count * sizeof(void *))
+			       : part(environment, R_ENVIRONMENT_FRAME),
+			 name);
+}
+
 static const void *attribute(const void *object, const char *name)
 {
 	return list_find(part(object, R_ATTRIBUTES), name);
@@ -95,7 +115,7 @@ static bool add_source(struct script_name *name, const void *source)
 	const void *file = r_is(source, R_INTEGERS) ? attribute(source, "srcfile") : NULL;
 	if (!r_is(file, R_ENVIRONMENT))
 		return false;
-	const char *path = first_string(list_find(part(file, R_ENVIRONMENT_FRAME), "filename"));
+	const char *path = first_string(variable(file, "filename"));
 	int32_t line = FIELD_AT(int32_t, source, R_VECTOR_DATA);
 	if (!*path || line <= 0)
 		return false;
@@ -122,6 +142,5 @@ bool r_name_frame(const void *frame, struct script_name *name)
 		script_name_add(name, "package:", SIZE_MAX);
 		script_name_add(name, package, SIZE_MAX);
 	}
-	r_activity.lacks_lines |= !package;
 	return true;
 }
