@@ -1,5 +1,6 @@
 #include "agent/agent.h"
 
+#include "agent/access.h"
 #include "agent/api.h"
 #include "agent/attach.h"
 #include "agent/bare.h"
@@ -119,6 +120,7 @@ static void forget_other_threads(void)
 {
 	threads_after_fork();
 	modules_after_fork();
+	access_after_fork();
 	sampler_after_fork();
 	runtimes_after_fork();
 }

@@ -1,5 +1,6 @@
 #include "agent/choice.h"
 
+#include "agent/access.h"
 #include "agent/sampler.h"
 #include "agent/sites.h"
 
@@ -65,7 +66,8 @@ bool choice_includes_process(void)
 void choice_update(struct thread *self)
 {
 	self->is_paused = self->scopes.pause_depth;
-	self->is_choosy = agent.settings.sample_bytes || agent.settings.wants_free_stacks || self->is_paused;
+	self->is_choosy = agent.settings.access || agent.settings.sample_bytes ||
+			  agent.settings.wants_free_stacks || self->is_paused;
 }
 
 bool choice_takes(struct thread *self, const void *block, size_t size)
@@ -73,11 +75,15 @@ bool choice_takes(struct thread *self, const void *block, size_t size)
 	// A thread starts out choosy: the call that starts the agent has passed a mode that was not yet
 	// known.
 	choice_update(self);
+	if (agent.settings.access && !choice_is_paused(self))
+		access_block_born(block, size);
 	return !choice_is_paused(self) && (!agent.settings.sample_bytes || sampler_take(self, block, size));
 }
 
-bool choice_releases(struct thread *self, const void *block)
+bool choice_releases(struct thread *self, enum record_type type, const void *block)
 {
+	if (agent.settings.access)
+		access_block_ends(self, block, type == RECORD_RESIZING);
 	if (agent.settings.sample_bytes && !sampler_forget(self, block))
 		return false;
 	if (agent.settings.wants_free_stacks)

@@ -19,4 +19,4 @@ void choice_update(struct thread *self);
 /// Whether to record a new block.
 bool choice_takes(struct thread *self, const void *block, size_t size);
 /// Whether to record a block's release. Sends the stack first if the log wants it.
-bool choice_releases(struct thread *self, const void *block);
+bool choice_releases(struct thread *self, enum record_type type, const void *block);

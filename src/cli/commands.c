@@ -5,6 +5,7 @@
 
 #include <string.h>
 
+extern const struct command access_flags_command;
 extern const struct command attach_command;
 extern const struct command check_command;
 extern const struct command collect_command;
@@ -34,6 +35,7 @@ const struct command *const commands[] = {
 	&log_command,
 	&symbolize_command,
 	&module_command,
+	&access_flags_command,
 	&help_command,
 	&collect_command,
 	NULL,

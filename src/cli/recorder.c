@@ -38,6 +38,10 @@ static const struct option_spec options[] = {
 	  "at each process's end and at snapshots, find the blocks that no pointer leads to", OPTION_FLAG,
 	  FIELD(recording.leaks) },
 	SUPPRESSION_OPTIONS(FIELD(suppressions)),
+	{ "access", 0, NULL,
+	  "count the bytes read and written in each block, by code that was built with the flags of "
+	  "'heaptally access-flags'",
+	  OPTION_FLAG, FIELD(recording.access) },
 	{ "sample", 0, "BYTES",
 	  "record one block per so many bytes on average, at almost no cost, and give estimates; 512K suits "
 	  "most programs",

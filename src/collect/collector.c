@@ -39,8 +39,9 @@ struct error *recording_options_check(const struct recording_options *options)
 {
 	if (options->sample_bytes > GIB)
 		return error_new("--sample: the distance between samples can be at most 1 GiB");
-	if (options->leaks && options->sample_bytes)
-		return error_new("--leaks has to know every block, so it cannot go with --sample");
+	if ((options->leaks || options->access) && options->sample_bytes)
+		return error_new("--%s has to know every block, so it cannot go with --sample",
+				 options->leaks ? "leaks" : "access");
 	if (options->max_stacks &&
 	    (options->max_stacks < MIN_MAX_STACKS || options->max_stacks > MAX_MAX_STACKS))
 		return error_new("--max-stacks must be from %d to %d", MIN_MAX_STACKS, MAX_MAX_STACKS);
@@ -103,6 +104,7 @@ static struct error *open_control(struct collector *collector)
 	*settings = (struct wire_settings){ .sample_bytes = options->sample_bytes,
 					    .sample_seed = options->seed,
 					    .leaks = options->leaks,
+					    .access = options->access,
 					    .runtimes_off = options->runtimes_off,
 					    .trackers = options->tracking.trackers,
 					    .ignores_heap = options->tracking.ignores_heap,

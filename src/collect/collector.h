@@ -34,7 +34,7 @@ struct recording_options {
 	struct wrap_options wraps;
 	uint64_t sample_bytes; ///< 0 records every block.
 	uint32_t runtimes_off; ///< Bits of `enum runtime_part`.
-	bool leaks;
+	bool leaks, access;
 	uint64_t seed; ///< For sampling; 0 for a random one.
 	uint64_t max_stacks, max_processes; ///< Budgets; 0 for the defaults.
 	uint64_t thread_count; ///< That enter events; 0 adds some when one cannot keep up.

@@ -11,6 +11,7 @@
 #include "collect/runtime_pools.h"
 #include "collect/script_frames.h"
 #include "collect/survey.h"
+#include "collect/usage.h"
 
 #include <string.h>
 
@@ -221,6 +222,11 @@ static void read_sync(const struct notice *notice)
 	}
 }
 
+static void read_access(const struct notice *notice)
+{
+	usage_read(notice->collector, notice->image, notice->body);
+}
+
 static void read_scan(const struct notice *notice)
 {
 	leak_checks_request(notice->collector, notice->reader, notice->body);
@@ -250,6 +256,7 @@ static const struct {
 	[RECORD_DEEP_STACK] = { read_deep_stack, sizeof(struct deep_stack_record) },
 	[RECORD_STACK_USE] = { read_stack_use, sizeof(struct stack_use_record) },
 	[RECORD_GLOBALS] = { read_globals, sizeof(struct globals_record) },
+	[RECORD_ACCESS] = { read_access, sizeof(struct access_tally) },
 	[RECORD_SCAN] = { read_scan, sizeof(struct scan_record) },
 	[RECORD_SYNC] = { read_sync, sizeof(struct sync_record) },
 	[RECORD_MOMENT] = { read_moment, sizeof(struct moment_record) },

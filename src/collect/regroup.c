@@ -6,6 +6,7 @@
 #include "collect/reader.h"
 #include "collect/resident/archive.h"
 #include "collect/resident/watch.h"
+#include "collect/usage.h"
 
 #include <string.h>
 
@@ -123,6 +124,7 @@ void regroup_sites(struct collector *collector, site_mover *move, void *context)
 	SCOPED(memory) uint32_t *new_sites = move_accounts(books, move, context);
 	deaths_absorb(&books->deaths, &books->log, &books->calendar, books->site_count, new_sites);
 	move_resizes(books, new_sites);
+	usage_renumber(collector, new_sites);
 	leak_checks_renumber(collector, new_sites);
 	heap_copies_renumber(collector, new_sites);
 	archive_renumber_sites(watch_archive(collector->watch), new_sites);

@@ -162,6 +162,7 @@ uint64_t round_run(struct collector *collector)
 	collector->control->heartbeat++;
 	uint64_t cut = stamp_read(&collector->settings) + 1,
 		 elapsed_ns = clock_now_ns() - collector->started_ns;
+	atomic_store_explicit(&collector->control->clock_us, elapsed_ns / NS_PER_US, memory_order_relaxed);
 	collector->us_per_stamp = (uint64_t)(((__uint128_t)elapsed_ns << 40) / NS_PER_US / cut);
 	atomic_thread_fence(memory_order_seq_cst);
 	return round_run_until(collector, cut);

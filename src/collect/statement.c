@@ -6,6 +6,7 @@
 #include "collect/reader.h"
 #include "collect/resident/archive.h"
 #include "collect/resident/watch.h"
+#include "collect/usage.h"
 
 enum {
 	SPARE_CELLS_IN_FILE = 1 << 16
@@ -187,6 +188,7 @@ struct profile *statement_draw(struct collector *collector, bool is_final)
 	draw_sites(books, coarse, profile);
 	draw_cells(books, deaths, profile);
 	deep_stacks_draw(&collector->deep_stacks, profile);
+	usage_draw(collector, profile);
 	leak_checks_draw(collector, profile);
 	deaths_free(&copy);
 	return profile;

@@ -14,6 +14,7 @@
 #include "profile/leaks.h"
 #include "profile/leftovers.h"
 #include "profile/residence.h"
+#include "profile/usage.h"
 
 /// Declares `row` as a pointer to each row of a table but the blank.
 #define ROWS_EACH(row, table) \
@@ -167,6 +168,7 @@ struct profile {
 	ARRAY(struct cell) cells;
 	ARRAY(struct shape) shapes;
 	ARRAY(struct resize) resizes;
+	ARRAY(struct usage) usages;
 	struct leak_check leak_check;
 	ARRAY(struct holder) holders;
 	ARRAY(struct reach) reaches;

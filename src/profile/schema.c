@@ -314,6 +314,18 @@ static const struct column page_span_columns[] = {
 	{ 0 },
 };
 
+static const struct column usage_columns[] = {
+	COLUMN(usage, site, .coding = CODING_DELTA, .refers = "sites"),
+	AMOUNT_COLUMNS(usage, watched),
+	COLUMN(usage, read_bytes),
+	COLUMN(usage, written_bytes),
+	AMOUNT_COLUMNS(usage, unread),
+	AMOUNT_COLUMNS(usage, untouched),
+	COLUMN(usage, idle_us),
+	COLUMN(usage, idle_byte_ms),
+	{ 0 },
+};
+
 static const struct column leak_check_columns[] = {
 	COLUMN(leak_check, wanted),
 	COLUMN(leak_check, without_defaults),
@@ -383,6 +395,7 @@ const struct table profile_tables[] = {
 	TABLE(suppressions, suppression, .part = PART_NAMES),
 	TABLE(holders, holder, .part = PART_NAMES, .has_blank = true),
 	TABLE(reaches, reach, .part = PART_CORE),
+	TABLE(usages, usage, .part = PART_CORE),
 	TABLE(cells, cell, .part = PART_CELLS),
 	TABLE(shapes, shape, .part = PART_SHAPES),
 	TABLE(resizes, resize, .part = PART_SHAPES),

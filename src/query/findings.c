@@ -19,6 +19,7 @@ static void (*const finders[])(const struct query *, struct findings *) = {
 	find_small_steps,
 	find_churn,
 	find_tiny_blocks,
+	find_idle,
 };
 // clang-format on
 

@@ -3,6 +3,7 @@
 #include "query/choices.h"
 #include "query/leaks.h"
 #include "query/resident.h"
+#include "query/usage.h"
 
 #include <strings.h>
 
@@ -129,8 +130,9 @@ const struct metric metric_temporary = {
 };
 
 const struct metric *const metrics[] = {
-	&metric_peak,  &metric_live,      &metric_unfreed,  &metric_lost,   &metric_calls,
-	&metric_bytes, &metric_temporary, &metric_resident, &metric_pinned,
+	&metric_peak,    &metric_live,      &metric_unfreed,  &metric_lost,   &metric_calls,
+	&metric_bytes,   &metric_temporary, &metric_resident, &metric_pinned, &metric_read,
+	&metric_written, &metric_unread,    &metric_idle,
 };
 const size_t metric_count = LENGTH(metrics);
 

@@ -33,6 +33,7 @@ enum record_type {
 	RECORD_REAPED,
 	RECORD_BLIND_SPOT,
 	RECORD_SYNC,
+	RECORD_ACCESS, ///< See access.h.
 	RECORD_SCAN, ///< See scan.h.
 	RECORD_MOMENT,
 	RECORD_CONTEXT,

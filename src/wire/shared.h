@@ -56,7 +56,7 @@ struct wire_settings {
 	bool wraps_functions; ///< Agents ask for the patches of every file, and not only of the program.
 	/// Under a bare preload, this process waits at its exit for the profile, as `run` would. Otherwise 0.
 	int32_t unowned_root_pid;
-	bool leaks;
+	bool leaks, access;
 	bool stamps_are_cycles; ///< Otherwise they are nanoseconds of CLOCK_MONOTONIC.
 };
 
@@ -81,6 +81,7 @@ struct control {
 	alignas(128) _Atomic uint32_t doorbell;
 	_Atomic uint32_t dozing; ///< The collector is in a long sleep; ring if there is work.
 	_Atomic uint32_t heartbeat;
+	_Atomic uint64_t clock_us; ///< As of the last round.
 	/// Set by the first agent that gives up waiting, or by the collector when it is done. All then stop.
 	_Atomic uint32_t abandoned;
 	_Atomic uint32_t ringless_threads; ///< How many could get no ring, and went unrecorded.

@@ -10,6 +10,7 @@ USES = {
     "wire": [],
     "unwind": [],
     "agent": ["wire", "unwind"],
+    "access": ["wire"],
     "base": [],
     "profile": ["base"],
     "collect": ["wire", "profile"],

@@ -54,7 +54,7 @@ static INLINE void heap_allocated(struct thread *self, const void *block, size_t
 /// False if nothing was recorded.
 static INLINE bool heap_releasing(struct thread *self, enum record_type type, const void *block)
 {
-	if (unlikely(!self || !block) || (unlikely(self->is_choosy) && !choice_releases(self, block)))
+	if (unlikely(!self || !block) || (unlikely(self->is_choosy) && !choice_releases(self, type, block)))
 		return false;
 	release_before_free(self, block);
 	writer_put_short(self, type, (uintptr_t)block);

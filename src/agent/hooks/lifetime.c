@@ -1,4 +1,5 @@
 /// How a process starts, forks and ends, and what it learns of its children's ends.
+#include "agent/access.h"
 #include "agent/hooks/hooks.h"
 #include "agent/leaks/leaks.h"
 #include "agent/real.h"
@@ -45,6 +46,7 @@ static void tell_of_exit(int status)
 	if (self && !agent_is_borrowed()) {
 		release_before_end(self, SYNC_ENDING);
 		trackers_finish(self);
+		access_finish(self);
 		leaks_scan(self, true);
 		survey_before_exit(self);
 		if (objects_have_namespaces())

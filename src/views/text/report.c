@@ -21,6 +21,7 @@ static void (*const summary_sections[])(struct report *) = {
 	print_main_figures,
 	print_totals,
 	print_leak_summary,
+	print_usage,
 	print_resource_lines,
 	print_asked_layout,
 	print_pinning,

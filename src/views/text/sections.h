@@ -10,6 +10,7 @@ void print_headline(struct report *report);
 void print_main_sites(struct report *report);
 void print_totals(struct report *report);
 void print_resource_lines(struct report *report);
+void print_usage(struct report *report);
 void print_leak_summary(struct report *report);
 void print_top_findings(struct report *report);
 void print_findings(struct report *report);

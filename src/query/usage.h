@@ -1,0 +1,14 @@
+/// How blocks were read and written, from a run with --access. It covers the whole run.
+#pragma once
+
+#include "query/groups.h"
+
+extern const struct metric metric_read, metric_written, metric_unread, metric_idle;
+
+/// The sum for each row of a grouping. The caller frees them.
+struct usage *usage_of_groups(const struct query *query, enum grouping grouping);
+
+/// The mean time from a used block's last use to its end.
+uint64_t usage_mean_idle_ns(const struct usage *usage);
+/// How many bytes were being held after their last use, on average over the run.
+uint64_t usage_idle_bytes(const struct profile *profile, const struct usage *usage);
