@@ -67,7 +67,8 @@ uint32_t resource_declare(struct thread *self, struct resource_type *type)
 	size_t index = declared_count++;
 	if (index < LENGTH(declared))
 		declared[index] = type;
-	return type->key = key;
+	type->key = key;
+	return key;
 }
 
 void resources_forget_types(void)
