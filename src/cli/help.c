@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/terminal.h"
+#include "compat/front_end.h"
 
 #include <string.h>
 
@@ -131,6 +132,10 @@ void help_print_overview(FILE *out)
 	for (const struct command *const *command = commands; *command; command++)
 		if (!(*command)->hidden)
 			print_row(out, (*command)->name, (*command)->summary, COMMAND_TEXT_COLUMN);
+	print_heading(out, "Other tools' command lines");
+	SCOPED(memory) char *others = front_end_names();
+	fputs("  ", out);
+	print_wrapped(out, others, 2);
 	print_heading(out, "To start");
 	fputs("  heaptally run -- ./program arguments    record it, and print a summary\n"
 	      "  heaptally report                        more about the newest profile here\n"

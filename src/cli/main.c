@@ -1,16 +1,23 @@
 #include "base/terminal.h"
 #include "cli/command.h"
 #include "cli/help.h"
+#include "compat/front_end.h"
 
 #include <string.h>
 
 int main(int argc, char **argv)
 {
+	const struct front_end *front_end = argc ? front_end_find(basename(argv[0])) : NULL;
+	if (front_end)
+		return front_end->main(argc, argv);
 	if (argc < 2) {
 		help_print_overview(stderr);
 		return STATUS_BAD_INPUT;
 	}
 	const char *name = argv[1];
+	front_end = front_end_find(name);
+	if (front_end)
+		return front_end->main(argc - 1, argv + 1);
 	if (strcmp(name, "--version") == 0 || strcmp(name, "-V") == 0) {
 		help_print_version(stdout);
 		return 0;

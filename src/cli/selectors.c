@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/terminal.h"
 #include "cli/suppression_files.h"
+#include "compat/foreign.h"
 #include "profile/store.h"
 
 #include <errno.h>
@@ -93,7 +94,8 @@ struct error *analysis_open(const char *operand, unsigned parts, const struct st
 		terminal_say("reading %s, the newest profile here", path);
 
 	SCOPED(profile) struct profile *profile = NULL;
-	TRY(profile_load(path, parts, &profile));
+	const struct foreign_reader *foreign = foreign_reader_for(path);
+	TRY(foreign ? foreign->read(path, &profile) : profile_load(path, parts, &profile));
 	if (profile->damage)
 		terminal_say("%s: %s; showing what is whole", path, profile->damage);
 	if (stack_options)
