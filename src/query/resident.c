@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "profile/mappings.h"
+#include "query/groups.h"
 
 const struct part_name ledger_part_names[LEDGER_PART_COUNT] = {
 	[LEDGER_LIVE] = { "live", "live data" },
@@ -277,4 +278,17 @@ struct tile *heap_tiles(const struct profile *profile, const struct heap *heap, 
 		tile_add_blocks(&tiles[tile->index / joined], tile);
 	}
 	return tiles;
+}
+
+char *describe_oom_kill(const struct profile *profile, uint32_t process)
+{
+	const struct process *victim = &profile->processes.items[process];
+	const struct residence *residence = &profile->residence;
+	SCOPED(memory) char *name = process_name(profile, process);
+	return string_format(
+		"Out of memory: the kernel's OOM killer ended %s (%d), last seen with up to %s resident. %s "
+		"%s.",
+		name, victim->pid, format_size(victim->resident_peak_bytes).text,
+		residence->limit_bytes ? "Its cgroup's limit is" : "The machine has",
+		format_size(residence->limit_bytes ? residence->limit_bytes : residence->system_bytes).text);
 }

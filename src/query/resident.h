@@ -39,9 +39,8 @@ static inline bool query_has_residence(const struct query *query)
 /// that `metric_resident` and `metric_pinned` are about.
 extern const struct metric metric_resident, metric_pinned, metric_asked, metric_pinning;
 
-/// Sentences, which the caller frees. The second is NULL if the kept memory is not worth a remark.
+/// A sentence, which the caller frees.
 char *describe_oom_kill(const struct profile *profile, uint32_t process);
-char *describe_kept(const struct query *query, const struct balance *end);
 
 struct sample_list {
 	struct sample *items;

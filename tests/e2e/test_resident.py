@@ -67,7 +67,7 @@ def test_summary_and_page_map_show_what_is_pinned(lab, program):
     recording = lab.record(program, "fragment", quiet=False)
     words = " ".join(recording.stderr.split())
     assert " resident at " in words and "freed, kept by malloc" in words
-    assert "512 blocks (512 KiB) from pin" in words and "malloc_trim(0) would return" in words
+    assert "512 blocks (512 KiB) keep" in words and "malloc_trim" in words
     assert "o" * 32 in recording.text("--show", "heaps")
     heap = recording.report["resident"]["at_end"]["heaps"][0]
     assert heap["kind"] == "main" and sum(heap["tiles_kept"]) == heap["kept"] == near(31.5)

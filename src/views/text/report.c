@@ -24,7 +24,6 @@ static void (*const summary_sections[])(struct report *) = {
 	print_usage,
 	print_resource_lines,
 	print_asked_layout,
-	print_pinning,
 	print_top_findings,
 	print_not_seen,
 };

@@ -181,18 +181,3 @@ bool print_resident_summary(struct report *report)
 	print_holders(report);
 	return true;
 }
-
-void print_pinning(struct report *report)
-{
-	const struct query *query = report->query;
-	SCOPED(balance) struct balance end = { 0 };
-	if (query->window.given || !balance_at_end(query, &end))
-		return;
-	SCOPED(memory) char *text = describe_kept(query, &end);
-	if (!text)
-		return;
-	page_gap(report->page);
-	page_print(report->page, STYLE_BOLD, "Worth a look");
-	page_end_line(report->page);
-	page_paragraph(report->page, "  ", text);
-}

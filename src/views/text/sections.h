@@ -20,7 +20,6 @@ void print_oom_kills(struct report *report);
 /// The resident peak, its ledger and its sites. False, with nothing printed, if the query is about something
 /// else.
 bool print_resident_summary(struct report *report);
-void print_pinning(struct report *report);
 void print_resident(struct report *report);
 void print_heaps(struct report *report);
 /// One balance under `heading`, and beside it that of the end. Unless `in_full`, small parts share a row.
