@@ -24,9 +24,9 @@ static NOINLINE void *filled(size_t size)
 	return memset(malloc(size), 1, size);
 }
 
-static NOINLINE void load_catalogue(void)
+static NOINLINE void load_catalogue(size_t size)
 {
-	catalogue = memset(malloc(CATALOGUE_BYTES), 1, CATALOGUE_BYTES); // </script><script>alert(1)</script>
+	catalogue = memset(malloc(size), 1, size); // </script><script>alert(1)</script>
 }
 
 static NOINLINE void take_orders(void)
@@ -71,17 +71,17 @@ static NOINLINE void lose_parcels(void)
 }
 // NOLINTEND(clang-analyzer-unix.Malloc)
 
+/// The tests give it another name of the same length.
+static void *function_with_a_name_like_some_markup(void);
 
-
-static void *odd_name(void) __asm__("\"</script><img src=x onerror=alert(2)>\"");
-
-int main(void)
+int main(int argc, char **argv)
 {
+	(void)argv;
 	if (!fork())
 		_exit(!filled(50000));
 	wait(NULL);
 	memset(price_list, 1, sizeof price_list);
-	load_catalogue();
+	load_catalogue(argc > 1 ? CATALOGUE_BYTES / 2 : CATALOGUE_BYTES);
 	heaptally_mark("<b>opened</b>");
 	heaptally_enter_context("sales");
 	take_orders();
@@ -92,7 +92,7 @@ int main(void)
 	pthread_join(thread, NULL);
 	write_log();
 	lose_parcels();
-	free(odd_name());
+	free(function_with_a_name_like_some_markup());
 	for (int i = 0; i < ORDERS; i++)
 		free(orders[i]);
 	memset(orders, 0, sizeof orders);
@@ -101,7 +101,7 @@ int main(void)
 }
 
 #line 1 "<img src=x onerror=alert(1)>.c"
-static NOINLINE void *odd_name(void)
+static NOINLINE void *function_with_a_name_like_some_markup(void)
 {
 	return memset(malloc(300000), 1, 300000);
 }

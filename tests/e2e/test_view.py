@@ -1,0 +1,213 @@
+"""`heaptally view`: its server, its file, and the page in Chromium. The page's own tests are in web/test."""
+import base64
+import contextlib
+import http.client
+import json
+import os
+import re
+import shutil
+import signal
+import urllib.parse
+import zlib
+
+import pytest
+
+from harness import BUILD, HEAPTALLY, PROGRAMS, ROOT, need
+from serving import wait_for
+
+SOURCES = PROGRAMS / "web"
+PLAIN_NAME = b"function_with_a_name_like_some_markup"
+MARKUP_NAME = b"</script><img src=x onerror=alert(2)>"
+
+
+@pytest.fixture(scope="module")
+def program(module_lab):
+    path = module_lab.build("web/shop.c", "-D_GNU_SOURCE")
+    path.write_bytes(path.read_bytes().replace(PLAIN_NAME, MARKUP_NAME))
+    return path
+
+
+@pytest.fixture(scope="module")
+def shop(module_lab, program):
+    return module_lab.record(program, options=["--leaks", "--track", "memory,file,stack,globals"])
+
+
+class Server:
+    def __init__(self, address):
+        self.address = address
+        self.parts = urllib.parse.urlsplit(address)
+
+    def get(self, path, method="GET", **headers):
+        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.parts.port)) as connection:
+            connection.request(method, path if path.startswith("/") else self.parts.path + path, headers=headers)
+            response = connection.getresponse()
+            response.body = response.read().decode()
+            return response
+
+    def ask(self, topic, **parameters):
+        answer = json.loads(self.get(f"ask/{topic}?{urllib.parse.urlencode(parameters)}").body)
+        answer["names"] = {row[0]: row[1] for row in answer.get("labels", [])}
+        return answer
+
+    def source(self, name):
+        label = next(row[0] for row in self.ask("lines")["labels"] if row[2].endswith(name))
+        return self.ask("source", label=label)
+
+
+@contextlib.contextmanager
+def serve(lab, *arguments, env=None):
+    env = {"DISPLAY": None, "WAYLAND_DISPLAY": None, "BROWSER": None, **(env or {})}
+    with lab.start(HEAPTALLY, "view", *arguments, env=env) as child:
+        address = child.stdout.readline().strip()
+        assert re.fullmatch(r"http://127\.0\.0\.1:\d+/[0-9a-f]{32}/", address), child.stderr.read()
+        yield Server(address)
+        child.send_signal(signal.SIGINT)
+        assert child.wait() == 0
+
+
+def carried(page):
+    """The answers in a file that --html wrote, by question."""
+    lines = page.read_text().split('id="answers">\n')[1].split("</script>")[0].splitlines()
+    return {question: zlib.decompress(base64.b64decode(packed + "==")).decode()
+            for question, packed in map(str.split, lines)}
+
+
+def test_page_in_chromium(module_lab, program, shop):
+    need("chromium", "node")
+    if not (ROOT / "web/node_modules/playwright-core").exists():
+        pytest.skip("needs tools/install-web-tools")
+    lab = module_lab
+    baseline = lab.record(program, "fewer")
+    sampled = lab.record(program, options=["--sample", "64K"])
+    lab.run(BUILD / "tests/rank_tool", shop.path, "ranked.tally")
+    lab.heaptally("run", "-q", "-o", "empty.tally", "--", "true")
+    shutil.copy(baseline.path, lab.path / "changing.tally")
+    settings = dict(heaptally=HEAPTALLY, chromium=shutil.which("chromium"), sources=SOURCES, shop=shop.path,
+                    baseline=baseline.path, sampled=sampled.path)
+    result = lab.run("node", ROOT / "web/test/page.js", status=None,
+                     env={"WEB_TEST": json.dumps(settings, default=str)})
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+def test_server_wants_its_token_and_a_loopback_name(lab, shop):
+    with serve(lab, shop.path) as server:
+        assert "<script" in server.get("").body
+        assert "default-src 'self'" in server.get("").headers["Content-Security-Policy"]
+        for path in ["/", "/app.js", "/ask/run", f"/{'0' * 32}/", server.parts.path[:-2] + "/ask/run"]:
+            assert server.get(path).status == 403
+        for host in ["example.com", "localhost.example.com", "127.0.0.1.example.com:80", "localhost:1@x", ""]:
+            assert server.get("ask/run", Host=host).status == 403
+        # An SSH tunnel may use any port on the other side.
+        for host in ["localhost:8080", "127.0.0.1:1", "[::1]:9000", "LOCALHOST"]:
+            assert server.get("ask/run", Host=host).status == 200
+        assert server.get("ask/run", "POST").status == 405
+        assert server.get("../../etc/passwd").status == 404
+
+
+def test_bad_questions_are_explained(lab, shop):
+    with serve(lab, shop.path) as server:
+        assert "choose from" in server.ask("ranking", metric="weight")["error"]
+        assert "not a regular expression" in server.ask("tree", focus="(")["error"]
+        assert "not a place" in server.ask("tree", zoom="..")["error"]
+        assert "--baseline" in server.ask("tree", baseline=1)["error"]
+        assert "no label" in server.ask("source", label=10 ** 9)["error"]
+        assert "no section" in server.ask("report")["error"]
+        assert "no topic" in server.ask("weather")["error"]
+
+
+def test_browser_gets_an_address_that_works_once(lab, shop):
+    browser = lab.write("browser", '#!/bin/sh\necho "$2" > part && mv part opened\n')
+    browser.chmod(0o755)
+    with serve(lab, shop.path, env={"BROWSER": f"./missing:{browser} --new %s"}) as server:
+        wait_for((lab.path / "opened").exists)
+        invitation = urllib.parse.urlsplit((lab.path / "opened").read_text().strip()).path
+        assert invitation.strip("/") not in server.address
+        assert server.get(invitation).headers["Location"] == server.parts.path
+        assert server.get(invitation).status == 403
+
+
+def test_source_comes_only_from_allowed_folders(lab, shop):
+    with serve(lab, shop.path) as server:
+        assert "outside the folders" in server.source("shop.c")["error"]
+    with serve(lab, shop.path, "--source-dir", SOURCES) as server:
+        assert server.source("shop.c")["text"] == (SOURCES / "shop.c").read_text()
+
+
+def test_source_that_has_moved_is_found_but_not_through_a_link(lab):
+    text = "#include <stdlib.h>\nint main(void) { return !malloc(9); }\n"
+    recording = lab.record(lab.build("old/src/a.c", source=text))
+    (lab.path / "old").rename(lab.path / "new")
+    with serve(lab, recording.path, "--source-map", f"{lab.path}/old/=new") as server:
+        assert server.source("a.c").items() >= {"text": text, "guessed": False}.items()
+    with serve(lab, recording.path, "--source-dir", "new") as server:
+        assert server.source("a.c").items() >= {"text": text, "guessed": True}.items()
+        (lab.path / "new/src/a.c").unlink()
+        assert "not found" in server.source("a.c")["error"]
+        os.symlink(lab.write("newer/secret", "secret"), lab.path / "new/src/a.c")
+        assert "outside the folders" in server.source("a.c")["error"]
+
+
+@pytest.mark.parametrize("metric", ["peak", "calls", "bytes"])
+def test_functions_and_calls_add_up_as_the_folded_stacks_do(lab, shop, metric):
+    stacks = shop.folded(metric)
+    with serve(lab, shop.path) as server:
+        answer = server.ask("functions", metric=metric, wrappers=1)
+    names = answer["names"]
+    assert {names[row["label"]] for row in answer["functions"]} == {name for stack in stacks for name in stack}
+    for row in answer["functions"]:
+        name = names[row["label"]]
+        assert row["total"] == stacks.total(name)
+        assert row["self"] == sum(value for stack, value in stacks.items() if stack[-1] == name)
+    for call in answer["calls"]:
+        pair = names[call["caller"]], names[call["callee"]]
+        assert call["figure"] == sum(value for stack, value in stacks.items() if pair in zip(stack, stack[1:]))
+
+
+def test_server_follows_a_running_recording(lab):
+    script = "import sys\nfor line in sys.stdin: held = bytearray(int(line)); print(flush=True)"
+    with lab.start(HEAPTALLY, "run", "-q", "-o", "live.tally", "--", "/usr/bin/python3", "-c", script) as run:
+        def hold(size):
+            print(size, file=run.stdin, flush=True)
+            run.stdout.readline()
+            lab.heaptally("ctl", run.pid, "snapshot")
+
+        hold(10 << 20)
+        wait_for((lab.path / "live.tally").exists)
+        with serve(lab, "live.tally") as server:
+            assert not server.ask("run")["complete"] and server.ask("totals")["total"] < 30 << 20
+            hold(40 << 20)
+            wait_for(lambda: server.get("generation") and server.ask("totals")["total"] > 40 << 20)
+            run.communicate()
+            wait_for(lambda: server.get("generation") and server.ask("run")["complete"])
+
+
+def test_file_holds_source_only_on_request(lab, shop):
+    for options, expected in [([], False), (["--with-source"], True)]:
+        lab.heaptally("view", shop.path, "--html", "page.html", "--source-dir", SOURCES, *options)
+        answers = carried(lab.path / "page.html")
+        assert any("usleep(4000)" in text for text in answers.values()) == expected
+        assert {"tree?&metric=peak", "tree?&metric=live&at=end", "tree?&metric=live&at=busy"} <= answers.keys()
+
+
+@pytest.mark.parametrize("arguments, message", [
+    (["--html", "other.tally"], "is a profile's name"),
+    (["--html", "missing/page.html"], "No such file"),
+    (["--html", "/dev/full"], "No space left"),
+    (["--port", "70000"], "the highest port"),
+    (["--source-dir", "nowhere"], "cannot use nowhere"),
+    (["--source-map", "/build"], "not a map of paths"),
+    (["--baseline", "gone.tally"], "gone.tally"),
+    (["--at", "lunch"], "there is no moment 'lunch'"),
+])
+def test_bad_usage_is_explained(lab, shop, arguments, message):
+    assert message in lab.heaptally("view", shop.path, *arguments, status=2).stderr
+
+
+def test_port_in_use_is_explained(lab, shop):
+    with serve(lab, shop.path) as server:
+        result = lab.heaptally("view", shop.path, "--port", server.parts.port, status=2)
+    assert "Address already in use" in result.stderr
+
+
+def test_other_commands_do_not_load_the_http_library(lab):
+    assert "microhttpd" not in lab.run("readelf", "--dynamic", HEAPTALLY).stdout
