@@ -84,7 +84,7 @@ def test_page_in_chromium(module_lab, program, shop):
     shutil.copy(baseline.path, lab.path / "changing.tally")
     settings = dict(heaptally=HEAPTALLY, chromium=shutil.which("chromium"), sources=SOURCES, shop=shop.path,
                     baseline=baseline.path, sampled=sampled.path)
-    result = lab.run("node", ROOT / "web/test/page.js", status=None,
+    result = lab.run("node", ROOT / "web/test/page.js", status=None, timeout=300,
                      env={"WEB_TEST": json.dumps(settings, default=str)})
     assert result.returncode == 0, result.stdout + result.stderr
 

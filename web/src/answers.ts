@@ -178,6 +178,13 @@ export interface Growth {
 	sizes: ClassRow[];
 }
 
+export interface Finding {
+	kind: string;
+	label: number;
+	evidence: string;
+	remedy: string;
+}
+
 interface Amount {
 	bytes: number;
 	blocks: number;
@@ -277,5 +284,6 @@ export interface Topics {
 			holders_omitted: number;
 		};
 	};
+	findings: { findings: Finding[] };
 	report: object;
 }

@@ -85,6 +85,16 @@ const PANELS = {
 		}
 	},
 
+	async findings(address) {
+		await open(address, { panel: "findings" });
+		const shown = await page.locator(".findings li").allInnerTexts();
+		assert.ok(shown.length > 0);
+		assert.equal(shown.length, whole.findings.length);
+		whole.findings.forEach(({ remedy, function: name = "" }, i) =>
+			assert.ok(shown[i].includes(remedy) && shown[i].includes(name)),
+		);
+	},
+
 	async timeline(address) {
 		await open(address);
 		await act(async () => page.mouse.click(...(await timelinePoint(whole, markTime("<b>opened</b>")))));
@@ -302,7 +312,7 @@ await check("a drag chooses a window for the other panels", async () => {
 	const window = report(shop, "--from", state("from"), "--to", state("to"));
 	assert.equal(window.heap.calls, 2048 + 32);
 	assert.deepEqual(await figures("[data-card=ranking] header"), [window.heap.calls]);
-	await press("2");
+	await press("3");
 	assert.deepEqual(await descendTo("main"), [window.heap.calls]);
 });
 
@@ -351,7 +361,7 @@ await check("ranks are listed and can be chosen", async () => {
 
 await check("a profile with no allocation says so in every panel", async () => {
 	await open(await serve("empty.tally"));
-	for (const key of ["2", "3", "4", "5", "6", "1"]) {
+	for (const key of ["2", "3", "4", "5", "6", "7", "1"]) {
 		await press(key);
 		assert.match(await text(".panel .empty"), /Nothing/);
 	}

@@ -29,6 +29,7 @@ static const struct topic {
 	{ "shapes", answer_shapes },
 	{ "growth", answer_growth },
 	{ "leaks", answer_leaks },
+	{ "findings", answer_findings },
 	{ "report", answer_report },
 	{ "labels", answer_labels },
 };

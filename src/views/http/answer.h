@@ -86,4 +86,5 @@ MUST_USE struct error *answer_heaps(const struct answer *answer);
 MUST_USE struct error *answer_shapes(const struct answer *answer);
 MUST_USE struct error *answer_growth(const struct answer *answer);
 MUST_USE struct error *answer_leaks(const struct answer *answer);
+MUST_USE struct error *answer_findings(const struct answer *answer);
 MUST_USE struct error *answer_report(const struct answer *answer);

@@ -123,6 +123,7 @@ static void carry_resource(struct packer *packer, const char *resource)
 	CARRY(packer, "shapes", { "resource", resource });
 	CARRY(packer, "growth", { "resource", resource });
 	CARRY(packer, "leaks", { "resource", resource }, { "metric", "lost" });
+	CARRY(packer, "findings", { "resource", resource });
 	for (size_t i = 0; report_section_name(i); i++)
 		CARRY(packer, "report", { "resource", resource }, { "section", report_section_name(i) });
 }

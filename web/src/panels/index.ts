@@ -1,6 +1,7 @@
 // The table of panels, in the order of the side bar.
 import type { Panel } from "../widgets";
 import { calls } from "./calls";
+import { findings } from "./findings";
 import { flame } from "./flame";
 import { graph } from "./graph";
 import { growth } from "./growth";
@@ -15,6 +16,7 @@ import { source } from "./source";
 
 export const PANELS: Panel[] = [
 	overview,
+	findings,
 	flame,
 	sites,
 	calls,

@@ -6,6 +6,7 @@ import { type Unit, capital, counted, figureIn, fit, number, share, size, time }
 import { type Selection, link } from "../state";
 import { siteColours } from "../timeline";
 import { type Panel, bar, card, figure, footnote, hint, nothing, place, swatch } from "../widgets";
+import { firstFindings } from "./findings";
 
 function tile(
 	id: string,
@@ -270,11 +271,17 @@ export const overview: Panel = {
 	group: "",
 	icon: "M2 2h5v7H2zM9 2h5v4H9zM9 8h5v6H9zM2 11h5v3H2z",
 	async render(selection) {
-		const [who, why, unseen] = await Promise.all([
+		const [who, why, notable, unseen] = await Promise.all([
 			holders(selection),
 			ledger(selection),
+			firstFindings(selection),
 			caveats(selection),
 		]);
-		return h("div.columns.overview", {}, who, (why || unseen) && h("div.rows", {}, why, unseen));
+		return h(
+			"div.columns.overview",
+			{},
+			h("div.rows", {}, who, notable),
+			(why || unseen) && h("div.rows", {}, why, unseen),
+		);
 	},
 };
