@@ -13,6 +13,7 @@ enum {
 	NAP_NS = 50 * 1000 * 1000,
 	/// Naps, not seconds on a clock, so that a suspended machine or job does not look like a stall.
 	MAX_SILENT_NAPS = 100,
+	MAX_NAPS_WITHOUT_ROOM = 40,
 	THRIFTY_HOP_BYTES = 4 << 20,
 };
 
@@ -105,14 +106,15 @@ void channel_announce_ring(uint32_t index)
 		control_ring_doorbell(agent.control);
 }
 
-bool channel_wait(const _Atomic uint32_t *word, uint32_t old)
+static bool wait_for_change(const _Atomic uint32_t *word, uint32_t old, unsigned max_lively_naps)
 {
 	struct control *control = agent.control;
 	uint64_t started_ns = guest_now_ns();
 	uint32_t heartbeat = control->heartbeat;
 	control_ring_doorbell(control);
-	for (int silent_naps = 0; *word == old;) {
-		if (control->abandoned || control_collector_died(control) || silent_naps == MAX_SILENT_NAPS) {
+	for (unsigned silent_naps = 0, lively_naps = 0; *word == old;) {
+		if (control->abandoned || control_collector_died(control) || silent_naps == MAX_SILENT_NAPS ||
+		    lively_naps == max_lively_naps) {
 			control->abandoned = true;
 			agent_stop();
 			return false;
@@ -121,8 +123,19 @@ bool channel_wait(const _Atomic uint32_t *word, uint32_t old)
 		for (uint64_t end_ns = guest_now_ns() + NAP_NS; *word == old && guest_now_ns() < end_ns;)
 			futex_wait(word, old, NAP_NS);
 		silent_naps = control->heartbeat == heartbeat ? silent_naps + 1 : 0;
+		lively_naps += !silent_naps;
 		heartbeat = control->heartbeat;
 	}
 	control->waited_ns += guest_now_ns() - started_ns;
 	return true;
+}
+
+bool channel_wait(const _Atomic uint32_t *word, uint32_t old)
+{
+	return wait_for_change(word, old, UINT32_MAX);
+}
+
+void channel_wait_for_room(const _Atomic uint32_t *tail, uint32_t old)
+{
+	wait_for_change(tail, old, MAX_NAPS_WITHOUT_ROOM);
 }

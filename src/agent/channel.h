@@ -16,3 +16,6 @@ void channel_announce_ring(uint32_t index);
 
 /// Sleeps until `*word` is not `old`. If the collector has died or stalls, ends the recording and is false.
 bool channel_wait(const _Atomic uint32_t *word, uint32_t old);
+/// The same for a full ring's tail. Every round frees some of it, so after many that have not, the
+/// program must have overwritten the ring's header, and the recording ends too.
+void channel_wait_for_room(const _Atomic uint32_t *tail, uint32_t old);

@@ -87,7 +87,7 @@ static bool move_to_larger_ring(struct thread *self)
 static void wait_for_reader(struct thread *self, uint32_t tail)
 {
 	self->ring->waiting = true;
-	channel_wait(&self->ring->tail, tail);
+	channel_wait_for_room(&self->ring->tail, tail);
 }
 
 uint64_t *writer_make_room(struct thread *self, size_t words)

@@ -160,6 +160,8 @@ static uint64_t choose_solo(struct collector *collector)
 uint64_t round_run(struct collector *collector)
 {
 	collector->control->heartbeat++;
+	if (collector->control->mode > MODE_IDLE) // The agents would take that for a pause.
+		collector_found_corruption(collector, NULL);
 	uint64_t cut = stamp_read(&collector->settings) + 1,
 		 elapsed_ns = clock_now_ns() - collector->started_ns;
 	atomic_store_explicit(&collector->control->clock_us, elapsed_ns / NS_PER_US, memory_order_relaxed);

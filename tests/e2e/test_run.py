@@ -157,3 +157,18 @@ def test_a_recording_within_a_recording_is_left_alone(lab):
     outer = lab.record(HEAPTALLY, "run", "-q", "-o", "inner", "--", program)
     assert Recording(lab, lab.path / "inner").total("site_own") == 1007
     assert outer.total("site_own") == 0
+
+
+@pytest.mark.parametrize("first_seed", [0, 12])
+def test_a_program_that_overwrites_our_memory_runs_on(lab, first_seed):
+    program = lab.build("recording/vandal.c")
+    for seed in range(first_seed, first_seed + 12):
+        recording = lab.record(program, seed * 7919)
+        assert recording.stdout == "survived\n"
+        assert recording.total("churn", metric="calls") == 1_000_100 or not recording.report["complete"], seed
+
+
+def test_a_full_disk_is_reported_and_keeps_the_status(lab):
+    result = lab.heaptally("run", "-o", "/dev/full", "--", lab.build(source=HELLO), status=125)
+    assert result.stdout == "hello\n"
+    assert "exited with 3" in result.stderr and "No space left" in result.stderr
