@@ -14,6 +14,6 @@ def run(bench: Bench) -> Table:
         heap = bench.report()["heap"]
         event_count = 2 * heap["calls"] - heap["unfreed_blocks"]
         table.put(name, "events", event_count, "{:,.0f}")
-        table.put(name, "bytes each", (bench.folder / "out/p.tlog").stat().st_size / event_count)
+        table.put(name, "bytes each", (bench.folder / "out/p.tlog").stat().st_size / event_count, "{:.2f}")
         table.put(name, "wall, of exact", costs["logged"].wall_s / costs["exact"].wall_s)
     return table

@@ -131,24 +131,49 @@ EXPORT long sysconf(int query)
 	return api_sysconf(query, real.sysconf);
 }
 
-/// A handler that has interrupted a hook cannot write a record, so it leaves word on the control page.
-static void on_signal(int number)
+/// What the program had set for each signal that we took. After an attach, it may rely on that.
+static struct sigaction earlier_actions[NSIG];
+
+static bool has_handler(const struct sigaction *action)
 {
-	if (!is_connected())
-		return;
+	return action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN;
+}
+
+/// A handler that has interrupted a hook cannot write a record, so it leaves word on the control page.
+static void act_on_signal(int number)
+{
 	if (number == agent.settings.toggle_signal)
 		set_recording(agent.control->mode != MODE_RECORDING);
-	else if (!tell_moment(MOMENT_REASON_SIGNAL, NULL))
+	else if (number == agent.settings.snapshot_signal && !tell_moment(MOMENT_REASON_SIGNAL, NULL))
 		agent.control->untold_signals++;
 	control_ring_doorbell(agent.control);
 }
 
+static void on_signal(int number, siginfo_t *info, void *context)
+{
+	if (is_connected())
+		act_on_signal(number);
+	const struct sigaction *earlier = &earlier_actions[number];
+	if (has_handler(earlier) && earlier->sa_flags & SA_SIGINFO)
+		earlier->sa_sigaction(number, info, context);
+	else if (has_handler(earlier))
+		earlier->sa_handler(number);
+}
+
+static void take_signal(int number)
+{
+	struct sigaction action;
+	if (!number || number >= NSIG || sigaction(number, NULL, &action) < 0 ||
+	    action.sa_sigaction == on_signal)
+		return;
+	earlier_actions[number] = action;
+	action.sa_flags = (has_handler(&action) ? action.sa_flags : SA_RESTART) | SA_SIGINFO;
+	action.sa_sigaction = on_signal;
+	sigaction(number, &action, NULL);
+}
+
 void api_listen(void)
 {
-	const int numbers[] = { agent.settings.toggle_signal, agent.settings.snapshot_signal };
-	for (size_t i = 0; i < LENGTH(numbers); i++)
-		if (numbers[i])
-			sigaction(numbers[i],
-				  &(struct sigaction){ .sa_handler = on_signal, .sa_flags = SA_RESTART },
-				  NULL);
+	take_signal(agent.settings.toggle_signal);
+	take_signal(agent.settings.snapshot_signal);
 }

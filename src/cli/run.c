@@ -96,7 +96,12 @@ static struct error *record_and_summarise(struct invocation *call, char **output
 	struct stat file;
 	if (err || settings->quiet || stat(*output, &file) < 0 || !S_ISREG(file.st_mode))
 		return err;
-	return summary_print_file(*output, stderr);
+	TRY(summary_print_file(*output, stderr));
+	SCOPED(memory) char *log = steering_log_path(&settings->recording.steering, *output);
+	SCOPED(memory) char *word = log ? shell_quote(log) : NULL;
+	if (word)
+		fprintf(stderr, "Every event: heaptally log %s\n", word);
+	return NULL;
 }
 
 static struct error *run(struct invocation *call)

@@ -123,15 +123,14 @@ static const struct option_spec moment_rows[] = {
 	  "percentage of "
 	  "the machine's RAM; may be repeated",
 	  OPTION_CUSTOM, FIELD(triggers.thresholds), .parse = parse_threshold },
-	{ "time-unit", 0, "UNIT",
-	  "count time in seconds, or in calls or bytes allocated, which repeat between runs", OPTION_CHOICE,
+	{ "time-unit", 0, "UNIT", "what time is counted in; allocations repeat between runs", OPTION_CHOICE,
 	  FIELD(time_unit), time_units },
 	{ 0 },
 };
 
 static const struct option_spec filter_rows[] = {
-	{ "only", 0, "PROGRAM", "record only programs of this name, which may hold * and ?; may be repeated",
-	  OPTION_LIST, FIELD(only) },
+	{ "only", 0, "PROGRAM", "record only programs of this name, which may hold * and ?", OPTION_LIST,
+	  FIELD(only) },
 	{ "skip", 0, "PROGRAM", "do not record programs of this name, but still what they start", OPTION_LIST,
 	  FIELD(skip) },
 	{ "skip-children", 0, NULL, "record only the first process, through any exec", OPTION_FLAG,

@@ -1,7 +1,10 @@
 """<heaptally.h>: marks, pauses and contexts from the program's own code."""
+import signal
+
 import pytest
 
 from serving import notes
+from test_attach import attached, running, tell
 
 HEAD = "#include <heaptally.h>\n#include <stdio.h>\n#include <stdlib.h>\nvoid *volatile kept;\n"
 
@@ -67,3 +70,48 @@ def test_limits_on_marks_and_contexts_are_stated(lab):
     assert {"too_many_marks", "merged_contexts", "deep_contexts"} <= notes(recording)
     assert recording.total("main") == 70500
     assert recording.total("main", options=["--context", "7"]) == 501
+
+
+def test_header_and_signals_work_after_each_attach(lab):
+    program = lab.build("late.c", "-no-pie", "-fno-pie", source=HEAD + """
+        #include <signal.h>
+        static volatile int caught;
+        static void on_signal(int number) { caught++; }
+        int main(void) {
+            char line[64];
+            signal(SIGUSR2, on_signal);
+            do {
+                heaptally_enter_context("job");  /* Never left, yet each recording starts outside it. */
+                kept = malloc(100);
+                printf("%d\\n", caught);
+                fflush(stdout);
+            } while (fgets(line, sizeof line, stdin));
+        }""")
+    with running(lab, program) as server:
+        for count in (1, 3):
+            with attached(lab, server.pid, "--snapshot-signal", "USR2") as recording:
+                server.send_signal(signal.SIGUSR2)
+                assert tell(server, "go") == count
+            assert [context["name"] for context in recording.report["contexts"]] == ["job"]
+            assert [mark["name"] for mark in recording.report["marks"]] == ["signal"]
+            server.send_signal(signal.SIGUSR2)
+            assert tell(server, "go") == count + 1
+
+
+def test_python_is_steered_through_a_library(lab):
+    lab.build("shim.c", "-shared", "-fPIC", output="shim.so", source=HEAD + """
+        void enter(const char *name) { heaptally_enter_context(name); }
+        void leave(void) { heaptally_leave_context(); }
+        void start(void) { heaptally_start(); }""")
+    script = lab.write("job.py", """import ctypes
+shim, kept = ctypes.CDLL("./shim.so"), []
+def grow(): kept.append(bytearray(1000000))
+grow()
+shim.start()
+for name in [b"a", b"b", b"b"] * 10:
+    shim.enter(name); grow(); shim.leave()
+""")
+    recording = lab.record("/usr/bin/python3", script, options=["--paused"])
+    assert recording.total("grow") // 1000000 == 30
+    assert recording.total("grow", options=["--context", "b"]) // 1000000 == 20
+    assert "late_block" not in notes(recording)

@@ -20,10 +20,7 @@ void *volatile kept;
 
 
 def moments(recording):
-    """The names of the marks and snapshots, as the report lists them."""
-    lines = recording.text("--show", "marks", "--top", "0").splitlines()
-    start = next((i for i, line in enumerate(lines) if line.startswith("Marks and snapshots")), len(lines))
-    return [line.split()[0] for line in lines[start + 1:] if line.startswith("  ")]
+    return [mark["name"] for mark in recording.report["marks"]]
 
 
 def test_leak_between_two_marks_is_named_first(lab):
@@ -38,6 +35,7 @@ def test_leak_between_two_marks_is_named_first(lab):
     for report in (running, recording.json("--from", "A", "--to", "B")):
         assert "handle_login" in str(report["sites"][0]["stack"])
     assert not running["complete"]
+    assert Recording(lab, path).total("load_tables", metric="resident", options=["--at", "B"]) == 8 * MIB
     assert recording.total("handle_login", metric="live", options=["--from", "A", "--to", "B"]) == 20000
     text = recording.text("--from", "A", "--to", "B", "--show", "sites")
     assert re.search(r"handle_\w+|load_tables", text)[0] == "handle_login"
@@ -132,6 +130,23 @@ def test_triggers_by_clock_and_kernel_write_the_profile(lab):
                  {"after", "every#2", "resident", "virtual", "stack", "system"}
                  <= set(moments(Recording(lab, server.path))))
         assert server.finish().report["complete"]
+
+
+def test_stack_of_any_thread_triggers(lab):
+    program = lab.build(source=HEAD + """
+        #include <pthread.h>
+        void *work(void *unused) {
+            char room[1 << 20];
+            kept = room;
+            kept = malloc(1);
+            getchar();
+            return kept;
+        }
+        int main(void) { pthread_t thread; pthread_create(&thread, 0, work, 0); pthread_join(thread, 0); }""")
+    with lab.start(HEAPTALLY, "run", "-q", "-o", "a.tally", "--snapshot-above", "stack=900K", program) as child:
+        path = lab.path / "a.tally"
+        wait_for(lambda: path.exists() and moments(Recording(lab, path)) == ["stack"])
+        child.communicate()
 
 
 @pytest.mark.parametrize("options, expected", [

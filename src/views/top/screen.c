@@ -141,12 +141,13 @@ static void draw_totals(struct screen *screen)
 					 GREATER((size_t)COLS / 2, MIN_NAME_COLUMNS));
 	put_line(screen, A_BOLD, "heaptally: %s    %s, %s", command, screen->state,
 		 format_duration(profile->run.duration_ns).text);
-	put_line(screen, A_NORMAL, "%s %s live in %s, peak %s, %s calls/s, %s since %s",
+	put_line(screen, A_NORMAL, "%s %s in %s, peak %s, %s calls/s",
 		 query->resource ? profile_text(profile, resource->name) : "Heap",
 		 format_held(query, total->live.bytes, "").text,
 		 format_counted(total->live.count, "block", "blocks").text,
 		 format_held(query, resource->peak_bytes, "").text,
-		 format_count(total->calls_per_second).text, format_growth(query, total->growth_bytes).text,
+		 format_count(total->calls_per_second).text);
+	put_line(screen, A_NORMAL, "Growth %s since %s", format_growth(query, total->growth_bytes).text,
 		 format_duration(screen->standings.baseline_ns).text);
 	draw_ledger(screen);
 	if (profile->notes.count)
@@ -226,9 +227,9 @@ static void draw(struct screen *screen)
 	}
 	screen->line = LINES - 1;
 	put_line(screen, A_REVERSE, "%s",
-		 screen->shows_detail ? "Enter back   Up/Down scroll   q quit"
-				      : "Sort: l live  g growth  b blocks  c calls   Enter stacks   z zero "
-					"growth   q quit");
+		 screen->shows_detail
+			 ? "Enter back   Up/Down scroll   q quit"
+			 : "l live  g growth  b blocks  c calls/s  Enter stacks  z zero growth  q quit");
 	refresh();
 }
 
