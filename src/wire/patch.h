@@ -27,6 +27,10 @@ enum call_action {
 	CALL_RESIZES_IN_PLACE, ///< As jemalloc's xallocx.
 	CALL_FREES,
 	CALL_PREPARES, ///< An allocator's constructor. What it maps is the heap, and no `mapping`.
+	// These come last, and have the arguments of mmap, munmap and mremap.
+	CALL_MAPS,
+	CALL_UNMAPS,
+	CALL_REMAPS,
 };
 
 /// What an allocation function does, and the positions of its arguments.

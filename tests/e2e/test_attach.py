@@ -1,6 +1,7 @@
 """`heaptally attach`, on processes that the tests start."""
 import contextlib
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -251,10 +252,12 @@ def test_threaded_python_survives(lab, rounds):
 
 @pytest.mark.parametrize("rounds", ROUNDS)
 def test_redis_survives_under_load(lab, rounds):
-    need("redis-server", "redis-benchmark", "redis-cli")
+    need("redis-check-rdb", "redis-benchmark", "redis-cli")
+    # It is one program under several names, and this package starts no service.
+    (lab.path / "redis-server").symlink_to(shutil.which("redis-check-rdb"))
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    with lab.start("redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "") as server:
+    with lab.start("./redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "") as server:
         assert any("Ready to accept" in line for line in server.stdout)
         with lab.start("redis-benchmark", "-p", port, "-l", "-c", "8", "-r", "1000", "-t", "set,get",
                        stdout=subprocess.DEVNULL) as load:

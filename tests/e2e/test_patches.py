@@ -125,6 +125,24 @@ def test_a_wrapped_function_gets_all_its_arguments_and_may_throw(lab):
     assert not notes(recording, "jump")
 
 
+def test_wrapped_mapping_functions_count_once_as_mappings(lab):
+    program = lab.build(source="""#define _GNU_SOURCE
+        #include <sys/mman.h>\n#include <sys/syscall.h>\n#include <unistd.h>
+        #define NOINLINE __attribute__((noipa))
+        NOINLINE void *get(void *a, size_t b, int c, int d, int e, long f) { return mmap(a, b, c, d, e, f); }
+        NOINLINE void *move(void *a, size_t b, size_t c, int d)
+        { return (void *)syscall(SYS_mremap, a, b, c, d); }
+        NOINLINE int put(void *a, size_t b) { return syscall(SYS_munmap, a, b); }
+        int main(void) {
+            void *range = get(0, 1 << 16, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+            return put(move(range, 1 << 16, 4 << 16, MREMAP_MAYMOVE), 1 << 16);
+        }""")
+    recording = lab.record(program, options=["--track=mapping", "--wrap=mmap:get,mremap:move,munmap:put"])
+    totals = [recording.total("main", metric=metric, options=("--resource", "mapping"))
+              for metric in ("calls", "unfreed")]
+    assert totals == [2, 3 << 16]
+
+
 @pytest.fixture
 def entries(lab):
     def record(body, *options):
@@ -177,7 +195,7 @@ def test_names_that_no_file_has_are_reported(lab):
 
 @pytest.mark.parametrize("wrap, complaint", [("pool_get", "not TYPE:SYMBOL"), ("malloc:", "not TYPE:SYMBOL"),
                                              ("alloc:get", "'alloc' is not a type"),
-                                             ("malloc:get,free:get", "two types")])
+                                             ("malloc:get,free:get", "two types"), ("mmap:get", "--track")])
 def test_a_bad_wrap_is_refused_before_the_program_runs(lab, wrap, complaint):
     assert complaint in lab.heaptally("run", "--wrap", wrap, "--", "touch", "ran", status=125).stderr
     assert not (lab.path / "ran").exists()

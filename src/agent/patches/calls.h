@@ -23,6 +23,12 @@ struct call {
 HIDDEN int call_unwound(int version, int actions);
 #define CALL_PERSONALITY ".cfi_personality 0x1b, call_unwound\n"
 
+/// For CALL_MAPS and the actions after it, inside the guard.
+void mapping_call_begin(struct thread *self, const struct call *call, enum call_action action,
+			struct caller caller);
+void mapping_call_end(struct thread *self, const struct call *call, enum call_action action, uintptr_t result,
+		      struct caller caller);
+
 /// `call` holds the arguments. `frame` is the hook's. False if the call is not recorded, and needs no end.
 static INLINE bool call_begin(struct call *call, enum call_action action, const struct call_shape *shape,
 			      uintptr_t frame, uintptr_t return_address)
@@ -30,15 +36,18 @@ static INLINE bool call_begin(struct call *call, enum call_action action, const 
 	const void *block = (const void *)call->arguments[shape->block];
 	size_t size = call->arguments[shape->size];
 	call->size = shape->count == NO_ARGUMENT ? size : heap_product(call->arguments[shape->count], size);
-	bool releases = action != CALL_ALLOCATES && action != CALL_ALLOCATES_INTO;
+	bool releases = action != CALL_ALLOCATES && action != CALL_ALLOCATES_INTO && action < CALL_MAPS;
 	if (action == CALL_FREES && unlikely(return_address - agent.loader_start < agent.loader_bytes))
 		modules_loader_freed(block);
-	if ((!releases || heap_free_passes(block)) && (action == CALL_FREES || heap_is_paused()))
+	if (action < CALL_MAPS && (!releases || heap_free_passes(block)) &&
+	    (action == CALL_FREES || heap_is_paused()))
 		return false;
 	struct thread *self = thread_enter_at(frame);
 	if (!self)
 		return false;
 
+	if (action >= CALL_MAPS)
+		mapping_call_begin(self, call, action, (struct caller){ return_address });
 	bool announced =
 		releases && heap_releasing(self, action == CALL_FREES ? RECORD_FREE : RECORD_RESIZING, block);
 	call->resizing = (struct resizing){ self, block, announced };
@@ -69,6 +78,12 @@ static INLINE void call_end(const struct call *call, enum call_action action, co
 	case CALL_RESIZES_IN_PLACE:
 		heap_resize_end(call->resizing, result >= size ? block : NULL,
 				result - size > extra ? size + extra : result, shape->entry, caller);
+		break;
+	case CALL_MAPS:
+	case CALL_UNMAPS:
+	case CALL_REMAPS:
+		mapping_call_end(self, call, action, result, caller);
+		thread_leave(self);
 		break;
 	case CALL_FREES:
 	case CALL_PREPARES:

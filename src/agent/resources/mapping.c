@@ -1,5 +1,5 @@
 /// The program's own calls of mmap, munmap, mremap, brk and sbrk.
-#include "wire/mapping.h"
+#include "agent/resources/mapping.h"
 
 #include "agent/real.h"
 #include "agent/release.h"
@@ -22,19 +22,24 @@ static const char *entry_of(struct mapping_change change)
 	return change.kind == MAPPING_BREAK ? "brk" : "mmap";
 }
 
-static void tell(struct mapping_change change, struct caller caller)
+void mapping_tell(struct thread *self, struct mapping_change change, struct caller caller)
 {
-	struct thread *self = thread_enter();
-	if (self && (change.action == MAPPING_MAP || change.action == MAPPING_MOVED)) {
+	if (change.action == MAPPING_MAP || change.action == MAPPING_MOVED) {
 		bool is_recorded = resources_are_recorded() && !is_allocators(caller);
 		// An unrecorded range still replaces what was there.
 		change.slot = is_recorded ? (uint16_t)resource_site(self, mappings, entry_of(change), caller)
 					  : SITE_SLOT_NONE;
 	}
-	if (self && change.action == MAPPING_UNMAP && !is_allocators(caller))
+	if (change.action == MAPPING_UNMAP && !is_allocators(caller))
 		release_before(self, change.bytes); // The resident peak may be right now.
+	writer_put(self, RECORD_MAPPING, &change, sizeof change);
+}
+
+static void tell(struct mapping_change change, struct caller caller)
+{
+	struct thread *self = thread_enter();
 	if (self)
-		writer_put(self, RECORD_MAPPING, &change, sizeof change);
+		mapping_tell(self, change, caller);
 	thread_leave(self);
 }
 

@@ -26,6 +26,12 @@ static const struct row standard[] = {
 	{ "valloc", ALLOCATES(0, VALLOC) }, { "pvalloc", ALLOCATES(0, PVALLOC) }, { 0 },
 };
 
+/// And so are these.
+static const struct row mappings[] = {
+	{ "mmap", { CALL_MAPS, 0, 1, NO_ARGUMENT } }, { "munmap", { CALL_UNMAPS, 0, 1, NO_ARGUMENT } },
+	{ "mremap", { CALL_REMAPS, 0, 2, NO_ARGUMENT } }, { 0 },
+};
+
 static const struct row jemalloc[] = {
 	{ "mallocx", ALLOCATES(0, MALLOCX) }, { "rallocx", RESIZES(0, 1, RALLOCX) },
 	{ "xallocx", { CALL_RESIZES_IN_PLACE, 0, 1, NO_ARGUMENT, ENTRY_XALLOCX } },
@@ -147,10 +153,10 @@ static struct error *parse_function(char *text, struct wraps *wraps)
 		return error_new("--wrap: '%s' is not TYPE:SYMBOL, such as malloc:pool_get", text);
 	*symbol++ = '\0';
 	const struct row *type = row_named(standard, text);
-	if (!type)
+	if (!type && !(type = row_named(mappings, text)))
 		return error_new(
 			"--wrap: '%s' is not a type; use malloc, free, calloc, realloc, reallocarray, "
-			"posix_memalign, aligned_alloc, memalign, valloc or pvalloc",
+			"posix_memalign, aligned_alloc, memalign, valloc, pvalloc, mmap, munmap or mremap",
 			text);
 	return add_wrap(wraps, "", symbol, type);
 }

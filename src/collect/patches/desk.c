@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "collect/patches/survey.h"
 #include "collect/state.h"
+#include "wire/trackers.h"
 
 #include <poll.h>
 #include <string.h>
@@ -135,6 +136,11 @@ struct error *patch_desk_new(struct collector *collector, struct patch_desk **ou
 	SCOPED(patch_desk) struct patch_desk *desk = NEW(struct patch_desk);
 	*desk = (struct patch_desk){ collector, worker_new(false), PTHREAD_MUTEX_INITIALIZER };
 	TRY(wraps_parse(&collector->options->recording.wraps, &desk->wraps));
+	ARRAY_EACH(wrap, &desk->wraps)
+		if (wrap->shape.action >= CALL_MAPS && !(collector->settings.trackers & TRACKER_BIT(mapping)))
+			return error_new(
+				"--wrap: %s counts as the resource mapping, so add --track memory,mapping",
+				wrap->symbol);
 	*out = TAKE(desk);
 	return NULL;
 }
