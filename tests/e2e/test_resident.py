@@ -6,7 +6,7 @@ import pytest
 
 from harness import GIB, MIB
 
-PARTS = ("live overhead kept runtime_slack mappings stacks globals files shared unexplained").split()
+PARTS = "live overhead kept runtime_slack mappings stacks globals files shared unexplained".split()
 
 
 def near(mebibytes, within=0.6):
@@ -23,7 +23,8 @@ def test_every_byte_is_in_its_part(lab, program):
     for key in "at_peak", "at_end":
         ledger = recording.report["resident"][key]
         assert sum(ledger[part] for part in PARTS) == ledger["total"]
-        wanted = {"live": 20, "mappings": 12, "shared": 6, "globals": 8, "stacks": 4, "kept": 0, "unexplained": 0}
+        wanted = {"live": 20, "mappings": 12, "shared": 6, "globals": 8, "stacks": 4, "kept": 0,
+                  "unexplained": 0}
         assert {part: ledger[part] for part in wanted} == {part: near(size) for part, size in wanted.items()}
     assert recording.total("half_used", metric="resident") == near(20, 0.01)
     assert recording.total("untouched", metric="resident") == near(0, 0.01)
@@ -98,7 +99,8 @@ def test_ledgers_survive_the_merging_of_processes(lab, program):
 @pytest.fixture
 def cgroup():
     """A child of our own memory cgroup, in version 1."""
-    paths = [line.split(":", 2)[2] for line in Path("/proc/self/cgroup").read_text().split() if ":memory:" in line]
+    lines = Path("/proc/self/cgroup").read_text().split()
+    paths = [line.split(":", 2)[2] for line in lines if ":memory:" in line]
     folder = Path(f"/sys/fs/cgroup/memory{''.join(paths)}/heaptally-test-{os.getpid()}")
     if not paths or not os.access(folder.parent, os.W_OK):
         pytest.skip("needs a writable memory cgroup of version 1")
