@@ -15,6 +15,7 @@ enum {
 	RIPENING_US = 1200 * 1000,
 	RIPENING_DUTY = 50,
 	WAKING_NS = 50 * 1000, ///< What a wait costs beyond the time that we see of it.
+	LEVEL_NOISE_BYTES = 64 << 10,
 	MAX_MEASURED_MOMENTS = 256,
 };
 
@@ -160,7 +161,8 @@ static void follow_level(struct watch *watch, const struct inspection *inspectio
 	const struct census *census = &inspection->census;
 	struct pace *pace = &watch->pace;
 	uint64_t bytes = census->level.least_bytes, margin_bytes = pace_margin_bytes(pace);
-	if (bytes > watch->level_bytes + margin_bytes / 2 || bytes + margin_bytes < watch->level_bytes) {
+	if (bytes > watch->level_bytes + GREATER(margin_bytes / 32, LEVEL_NOISE_BYTES) ||
+	    bytes + margin_bytes < watch->level_bytes) {
 		watch->level_bytes = bytes;
 		watch->level_since_ns = pace->now_ns;
 	}
