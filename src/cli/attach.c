@@ -54,6 +54,16 @@ static int hold_ending_signals(void)
 	return signalfd(-1, &ending, SFD_CLOEXEC);
 }
 
+static void warn_of_runtimes(const struct target *target)
+{
+	ARRAY_EACH(area, &target->areas) {
+		bool is_r = area_is_named(area, "libR.so");
+		if (area->executable && (is_r || area_is_named(area, "libjulia-internal")))
+			terminal_say("%s's functions and small objects are seen only under `heaptally run`",
+				     is_r ? "R" : "Julia");
+	}
+}
+
 static void wait_for_end(const struct invocation *call, int32_t pid, int signals,
 			 const struct recorder *recorder)
 {
@@ -90,8 +100,10 @@ static struct error *record(const struct invocation *call, struct target *target
 	venue_close_sockets(venue);
 
 	struct error *err = error_wrap(inject_agent(target, venue->address_text), "cannot attach to %d", pid);
-	if (!err)
+	if (!err) {
 		wait_for_end(call, pid, signals, &recorder);
+		warn_of_runtimes(target);
+	}
 	struct error *unsaved =
 		recorder_finish(&recorder, (struct owner_message){ EXIT_UNKNOWN, .discard = err });
 	venue_empty_rings(venue);

@@ -176,6 +176,14 @@ def test_children_and_libraries_that_come_later_are_recorded(lab):
         assert_ends_well(server)
 
 
+def test_children_are_left_alone_after_the_recording(lab):
+    with running(lab, lab.build("attach/server.c"), env={"LD_PRELOAD": None}) as server:
+        for _ in range(2):
+            with attached(lab, server.pid):
+                assert tell(server, "preloads")
+            assert not tell(server, "preloads")
+
+
 def test_a_child_forked_between_recordings_can_be_attached_to(lab):
     with running(lab, lab.build("attach/server.c")) as server:
         with attached(lab, server.pid):

@@ -210,10 +210,12 @@ HOOK_SPAWN(posix_spawnp, true)
 static void restore_environment(void)
 {
 	thread_leave(thread_enter());
-	size_t room = agent.control && agent_is_recording() ? environment_room(environ, &agent.injection) : 0;
+	struct injection injection = agent.injection;
+	injection.preload = agent.control && agent_is_recording(); // After an attach, it is taken out again.
+	size_t room = injection.preload || agent.is_attached ? environment_room(environ, &injection) : 0;
 	void *memory = room ? guest_map(room) : NULL;
 	if (memory)
-		environ = environment_compose(environ, &agent.injection, memory);
+		environ = environment_compose(environ, &injection, memory);
 }
 
 EXPORT int system(const char *command)

@@ -44,6 +44,8 @@ static int obey(const char *command)
 		handle_open();
 	} else if (strcmp(command, "mark") == 0) {
 		heaptally_mark("inside");
+	} else if (strcmp(command, "preloads") == 0) {
+		return system("test -n \"$LD_PRELOAD\"") == 0;
 	} else if (strcmp(command, "drop") == 0) {
 		for (size_t i = 0; i < 100; i++)
 			free(old[i]);
