@@ -51,8 +51,19 @@ void release_before(struct thread *self, uint64_t bytes)
 		wait_for_measurement(self, SYNC_MANY_FREES, self->released_bytes);
 }
 
+/// The kernel joins our zeroed variables with whatever is mapped above them, and the collector would take
+/// that for ours too. Harmless advice on the last page keeps them apart. A forked child inherits it.
+static void fence_own_variables(void)
+{
+	extern HIDDEN char _end[]; // NOLINT: the linker names it.
+	uintptr_t page_bytes = guest_page_bytes();
+	SYSTEM(madvise, ((uintptr_t)_end - 1) & -page_bytes, page_bytes, MADV_RANDOM);
+}
+
 void release_start(void)
 {
+	if (!born_ns)
+		fence_own_variables();
 	born_ns = guest_now_ns();
 }
 

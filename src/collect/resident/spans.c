@@ -50,7 +50,8 @@ static bool looks_like_globals(const struct proc_areas *areas, const struct proc
 		return area[-1].inode == area->inode;
 	// A larger area is likely to have merged with the mapping above it.
 	return area[-1].writable && area[-1].end == area->start &&
-	       (!knows_program || area->end - area->start <= MAX_GUESSED_GLOBALS_BYTES);
+	       ((!knows_program && area[-1].inode == areas->items[0].inode) ||
+		area->end - area->start <= MAX_GUESSED_GLOBALS_BYTES);
 }
 
 static void add_span(struct spans *spans, struct span span)
