@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from harness import MIB, need
+from harness import MIB, ROOT, need
 
 SOURCE = r"""
 #include <pthread.h>
@@ -85,7 +85,8 @@ def test_a_program_that_was_not_rebuilt_is_told_so(lab):
 @pytest.mark.parametrize("compiler", ["g++", pytest.param("clang++", marks=pytest.mark.slow)])
 def test_agrees_with_dhat(lab, compiler):
     need("valgrind")
-    rebuilt = lab.build("leaks/access.cpp", "-gdwarf-4", *flags(lab, compiler), compiler=compiler)
+    rebuilt = lab.build(ROOT / "bench/workloads/access.cpp", "-gdwarf-4", *flags(lab, compiler),
+                        compiler=compiler)
     heap = lab.record(rebuilt, 100, options=["--access"]).report["heap"]
     lab.run("valgrind", "--tool=dhat", "--dhat-out-file=dhat.json", rebuilt, 100)
     points = json.loads((lab.path / "dhat.json").read_text())["pps"]
