@@ -190,6 +190,12 @@ def test_snapshots_stop_threads_unnoticed(lab):
     assert "Lost at round#2: 2.0 KiB" in recording.text("--show", "leaks")
 
 
+def test_a_signal_asks_for_a_scan(lab):
+    recording = record(lab, "int main(void) { lose(10); wipe(); raise(SIGUSR2); lose(5); }",
+                       "--snapshot-signal", "USR2")
+    assert lost(recording, "--at", recording.report["marks"][0]["name"]) == 10
+
+
 def test_glibc_still_gets_its_own_signal(lab):
     record(lab, r"""
         void *idle(void *unused) { for (;;) pause(); }
@@ -254,3 +260,18 @@ def test_random_graphs_agree_with_valgrind(lab, seed):
         for found in ours, theirs:
             found["definite"] += found.pop("indirect")
     assert ours == theirs
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("command", [
+    ["ls", "-l"], ["sort", "/etc/passwd"], ["tar", "cf", "/dev/null", "/etc/passwd"], ["git", "--version"],
+    ["grep", "-E", "r+o", "/etc/passwd"], ["sed", "s/a/b/", "/etc/passwd"], ["sqlite3", ":memory:", "select 1"],
+    ["as", "/dev/null", "-o", "/dev/null"], ["perl", "-e", "my %h = map { $_ => 1 } 1..1000"],
+    ["/usr/bin/python3", "-c", "import json"]], ids=lambda command: command[0])
+def test_real_programs_agree_with_valgrind(lab, command):
+    """Valgrind gives the program another environment, which some copy to the heap."""
+    need("valgrind", command[0])
+    ours = classes(lab.record(*command, options=["--leaks", "--runtimes", "none"]))
+    theirs = valgrind_classes(lab, *command)
+    assert (ours["definite"], ours["indirect"]) == (theirs["definite"], theirs["indirect"])
+    assert ours == pytest.approx(theirs, rel=0.01)

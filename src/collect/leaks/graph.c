@@ -8,7 +8,8 @@ enum {
 	CELL_BITS = WORD_BITS + 6,
 	ZONE_BITS = 21,
 	CELLS_PER_ZONE = 1 << (ZONE_BITS - CELL_BITS),
-	LOOK_AHEAD = 16,
+	LOOK_AHEAD = 8,
+	PENDING_WORDS = 64,
 	VIRTUAL_BASE_WORDS = 64, ///< How far into an object to look for a second base class.
 };
 
@@ -50,6 +51,13 @@ struct root {
 	uint32_t edge, holder;
 };
 
+/// A word whose cell is on its way into the cache.
+struct pending_word {
+	uint64_t word;
+	const struct zone *zone;
+	uint32_t block;
+};
+
 struct graph {
 	struct graph_block *blocks;
 	struct vertex *vertices; ///< One more than there are blocks.
@@ -64,7 +72,11 @@ struct graph {
 
 	ARRAY(uint32_t) edges; ///< A block, then two bits of aim.
 	ARRAY(struct root) roots;
+	struct pending_word pending[PENDING_WORDS];
+	size_t pending_count;
 	uint32_t opened_count; ///< Of the vertices that have their `first_edge`.
+	uint64_t *seen; ///< A bit for each vertex that has left STATE_UNSEEN. Unlike they, it stays in the
+			///< cache.
 	uint32_t *queue;
 	size_t queued_count;
 };
@@ -72,6 +84,14 @@ struct graph {
 static uint64_t block_end(const struct graph_block *block)
 {
 	return block->start + (uint64_t)GREATER((uint64_t)block->size, 1);
+}
+
+/// The builtin is a call where the processor's baseline lacks the instruction.
+static inline uint32_t count_bits(uint64_t bits)
+{
+	bits -= bits >> 1 & 0x5555555555555555;
+	bits = (bits & 0x3333333333333333) + (bits >> 2 & 0x3333333333333333);
+	return (uint32_t)(((bits + (bits >> 4)) & 0x0f0f0f0f0f0f0f0f) * 0x0101010101010101 >> 56);
 }
 
 static void add_block(void *context, uint64_t address, struct block block)
@@ -130,28 +150,32 @@ static void index_cells(struct graph *graph)
 		uint32_t count = zone->earlier_count;
 		for (size_t i = 0; zone->first_cell && i < CELLS_PER_ZONE; i++) {
 			graph->cells[zone->first_cell + i].earlier_count = count;
-			count += (uint32_t)__builtin_popcountll(graph->cells[zone->first_cell + i].starts);
+			count += count_bits(graph->cells[zone->first_cell + i].starts);
 		}
 	}
 }
 
-static void count_block(void *context, uint64_t address, struct block block)
+static size_t count_blocks(const struct live_table *table)
 {
-	(void)address, (void)block;
-	++*(size_t *)context;
+	size_t count = 0;
+	for (const struct live_shard *shard = table->shards; shard < table->shards + LIVE_SHARD_COUNT;
+	     shard++)
+		for (uint32_t i = 0; shard->regions && i <= shard->mask; i++)
+			count += shard->regions[i].buckets ? shard->regions[i].count : 0;
+	return count;
 }
 
 struct graph *graph_new(const struct live_table *table, uint64_t born_us,
 			const struct address_ranges *constants)
 {
-	size_t capacity = 1;
-	live_table_each(table, 0, count_block, &capacity);
+	size_t capacity = count_blocks(table) + 1;
 	if (capacity > GRAPH_MAX_BLOCKS)
 		return NULL;
 	struct graph *graph = NEW(struct graph);
 	*graph = (struct graph){ .blocks = pages_new(capacity * sizeof *graph->blocks),
 				 .vertices = pages_new(capacity * sizeof *graph->vertices),
 				 .queue = pages_new(capacity * sizeof *graph->queue),
+				 .seen = NEW_ARRAY(uint64_t, capacity / 64 + 1),
 				 .capacity = capacity,
 				 .born_us = born_us,
 				 .constants = constants };
@@ -173,6 +197,7 @@ void graph_free(struct graph *graph)
 	pages_free(graph->vertices, graph->capacity * sizeof *graph->vertices);
 	pages_free(graph->queue, graph->capacity * sizeof *graph->queue);
 	pages_free(graph->cells, graph->cell_count * sizeof *graph->cells);
+	free(graph->seen);
 	map_free(&graph->zone_index);
 	array_free(&graph->zones);
 	array_free(&graph->edges);
@@ -195,16 +220,16 @@ static enum aim aim_at(uint64_t offset, uint64_t size)
 								  : AIM_INSIDE;
 }
 
-static inline bool find_edge(const struct graph *graph, uint64_t word, uint32_t *edge)
+static inline bool find_edge(const struct graph *graph, const struct zone *zone, uint64_t word,
+			     uint32_t *edge)
 {
-	const struct zone *zone = zone_of(graph, word);
 	if (!zone)
 		return false;
 	uint32_t count = zone->earlier_count;
 	if (zone->first_cell) {
 		const struct cell_of_starts *cell = cell_of(graph, zone, word);
 		uint64_t starts = cell->starts << (63 - (word >> WORD_BITS) % 64);
-		count = cell->earlier_count + (uint32_t)__builtin_popcountll(starts);
+		count = cell->earlier_count + count_bits(starts);
 		if (starts >> 63 && word % 8 == 0) {
 			*edge = (count - 1) << 2 | AIM_START;
 			return true;
@@ -221,13 +246,13 @@ static inline bool find_edge(const struct graph *graph, uint64_t word, uint32_t 
 const struct graph_block *graph_target(const struct graph *graph, uint64_t word)
 {
 	uint32_t edge;
-	return find_edge(graph, word, &edge) ? &graph->blocks[edge >> 2] : NULL;
+	return find_edge(graph, zone_of(graph, word), word, &edge) ? &graph->blocks[edge >> 2] : NULL;
 }
 
 void graph_add_root(struct graph *graph, uint64_t word, uint32_t holder)
 {
 	uint32_t edge;
-	if (find_edge(graph, word, &edge))
+	if (find_edge(graph, zone_of(graph, word), word, &edge))
 		array_add(&graph->roots, { edge, holder });
 }
 
@@ -265,34 +290,76 @@ static void open_vertices(struct graph *graph, size_t last)
 		graph->vertices[graph->opened_count++].first_edge = (uint32_t)graph->edges.count;
 }
 
+static void enter_pending(struct graph *graph)
+{
+	uint32_t edge;
+	for (const struct pending_word *at = graph->pending; at < graph->pending + graph->pending_count;
+	     at++) {
+		if (!find_edge(graph, at->zone, at->word, &edge) || edge >> 2 == at->block)
+			continue;
+		open_vertices(graph, at->block);
+		array_add(&graph->edges, edge);
+	}
+	graph->pending_count = 0;
+}
+
 bool graph_read_block(struct graph *graph, uint32_t block, uint64_t address, const uint64_t *words,
 		      size_t count)
 {
-	if (graph->edges.count + count > UINT32_MAX)
+	if (graph->edges.count + count + PENDING_WORDS > UINT32_MAX)
 		return false;
-	open_vertices(graph, block);
 	if (address == graph->blocks[block].start)
 		graph->vertices[block].proper_aims =
 			find_proper_aims(graph, graph->blocks[block].size, words, count);
-	uint32_t edge, last = block << 2;
+	const uint64_t lowest = graph->lowest, span = graph->span;
 	for (size_t i = 0; i < count; i++) {
-		if (find_edge(graph, words[i], &edge) && edge != last && edge >> 2 != block) {
-			array_add(&graph->edges, edge);
-			last = edge;
-		}
+		if (words[i] - lowest >= span || (i && words[i] == words[i - 1]))
+			continue;
+		const struct zone *zone = zone_of(graph, words[i]);
+		if (!zone)
+			continue;
+		__builtin_prefetch(cell_of(graph, zone, words[i]));
+		graph->pending[graph->pending_count++] = (struct pending_word){ words[i], zone, block };
+		if (graph->pending_count == PENDING_WORDS)
+			enter_pending(graph);
 	}
 	return true;
 }
 
+static inline bool is_seen(const struct graph *graph, uint32_t block)
+{
+	return graph->seen[block / 64] >> block % 64 & 1;
+}
+
 static inline void reach(struct graph *graph, uint32_t edge, enum state from, enum state to, uint32_t owner)
 {
-	struct vertex *vertex = &graph->vertices[edge >> 2];
+	uint32_t block = edge >> 2;
+	if (from == STATE_UNSEEN && is_seen(graph, block))
+		return;
+	struct vertex *vertex = &graph->vertices[block];
 	if (vertex->state != from ||
 	    (to == STATE_REACHABLE && !((vertex->proper_aims | 1) >> (edge & 3) & 1)))
 		return;
 	vertex->state = to;
 	vertex->owner = owner;
-	graph->queue[graph->queued_count++] = edge >> 2;
+	graph->seen[block / 64] |= UINT64_C(1) << block % 64;
+	graph->queue[graph->queued_count++] = block;
+	__builtin_prefetch(&graph->edges.items[vertex->first_edge]);
+}
+
+/// A visit reads a vertex, then its edges, then their vertices. Each is fetched a few visits earlier.
+static inline void look_ahead(const struct graph *graph, size_t next)
+{
+	if (next + 3 * (size_t)LOOK_AHEAD >= graph->queued_count)
+		return;
+	const uint32_t *queue = graph->queue + next + LOOK_AHEAD;
+	__builtin_prefetch(&graph->vertices[queue[2 * (size_t)LOOK_AHEAD]]);
+	__builtin_prefetch(&graph->edges.items[graph->vertices[queue[LOOK_AHEAD]].first_edge]);
+	const struct vertex *vertex = &graph->vertices[*queue];
+	for (uint32_t i = vertex->first_edge; i < vertex[1].first_edge && i - vertex->first_edge < LOOK_AHEAD;
+	     i++)
+		if (!is_seen(graph, graph->edges.items[i] >> 2))
+			__builtin_prefetch(&graph->vertices[graph->edges.items[i] >> 2]);
 }
 
 /// Moves all that can be reached from the queue to another state. It goes
@@ -300,10 +367,7 @@ static inline void reach(struct graph *graph, uint32_t edge, enum state from, en
 static void flood(struct graph *graph, enum state from, enum state to)
 {
 	for (size_t next = 0; next < graph->queued_count; next++) {
-		if (next + LOOK_AHEAD < graph->queued_count)
-			__builtin_prefetch(
-				&graph->edges
-					 .items[graph->vertices[graph->queue[next + LOOK_AHEAD]].first_edge]);
+		look_ahead(graph, next);
 		const struct vertex *vertex = &graph->vertices[graph->queue[next]];
 		for (uint32_t i = vertex->first_edge; i < vertex[1].first_edge; i++)
 			reach(graph, graph->edges.items[i], from, to, vertex->owner);
@@ -338,9 +402,12 @@ static void elect_leaders(struct graph *graph)
 
 void graph_classify(struct graph *graph)
 {
+	enter_pending(graph);
 	open_vertices(graph, graph->count);
 	array_reserve(&graph->edges, 1);
 	flood_from_roots(graph, STATE_REACHABLE);
+	if (graph->queued_count == graph->count)
+		return;
 	flood_from_roots(graph, STATE_POSSIBLE);
 	elect_leaders(graph);
 	graph->queued_count = 0;

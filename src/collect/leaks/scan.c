@@ -253,14 +253,16 @@ void scan_conclude(struct scan *scan)
 	SCOPED(map) struct map rows = { 0 };
 	size_t count = 0;
 	const struct graph_block *blocks = graph_blocks(scan->graph, &count);
-	for (uint32_t i = 0; i < count; i++) {
+	uint64_t last_key = 0;
+	for (uint32_t i = 0, row = 0; i < count; i++) {
 		scan->live_bytes += blocks[i].size;
 		if (blocks[i].is_inherited)
 			continue;
 		uint32_t owner, site = blocks[i].site;
 		enum leak_class leak_class = graph_class(scan->graph, i, &owner);
 		uint64_t key = map_pair(site, owner << 2 | leak_class);
-		uint32_t row = map_get(&rows, key);
+		row = key == last_key ? row : map_get(&rows, key);
+		last_key = key;
 		if (!row) {
 			row = 1 +
 			      (uint32_t)array_add(&scan->reaches,
