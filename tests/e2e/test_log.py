@@ -67,7 +67,8 @@ def test_windows_equal_a_replay_of_the_log(lab, seed, options):
     chance = random.Random(seed)
     for _ in range(25):
         start, end = sorted(chance.sample(sorted(moments), 2), key=moments.get)
-        metric, context = chance.choice(["live", "live", "calls", "bytes"]), chance.choice([None, None, "odd"])
+        metric = chance.choice(["live", "live", "calls", "bytes"])
+        context = chance.choice([None, None, "odd"])
         found = recording.folded(metric, "--from", start, "--to", end, *["--context", "odd"] * bool(context))
         found = dict(+collections.Counter({(): found.total()} if is_merged else found))
         assert found == expected(blocks, metric, moments[start], moments[end], context, not is_merged)
@@ -133,7 +134,7 @@ def test_cut_or_damaged_log_gives_its_start_and_says_so(lab):
 
     def read(path):
         result = lab.heaptally("log", path)
-        return [line.split("  ")[:5] for line in result.stdout.splitlines() if " start " not in line], result.stderr
+        return [line for line in result.stdout.splitlines() if " start " not in line], result.stderr
 
     whole, warning = read(log_of(recording))
     assert not warning
@@ -154,7 +155,7 @@ def test_log_of_a_running_program_has_names(lab):
 
 
 def test_log_is_small_and_keeps_to_its_limit(lab):
-    script = "import json; [json.loads(json.dumps({str(i): [i] * 9 for i in range(3000)})) for _ in range(10)]"
+    script = "import json; [json.loads(json.dumps({i: [i] * 9 for i in range(3000)})) for _ in range(10)]"
     command, env = ["/usr/bin/python3", "-c", script], {"PYTHONMALLOC": "malloc"}
     whole = lab.record(*command, options=["--log"], env=env)
     assert log_of(whole).stat().st_size < 4 * 1.9 * whole.report["heap"]["calls"]

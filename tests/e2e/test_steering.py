@@ -103,7 +103,8 @@ def test_ten_triggers_give_ten_snapshots_and_exact_figures(lab):
     assert moments(recording) == [f"growth#{i + 1}" for i in range(10)]
     for number in (1, 7, 10):
         assert recording.total(metric="live", options=["--at", f"growth#{number}"]) == number * MIB
-    assert {**recording.report["heap"], "peak_time": 0} == {**lab.record(program).report["heap"], "peak_time": 0}
+    plain = lab.record(program).report["heap"]
+    assert recording.report["heap"] == {**plain, "peak_time": recording.report["heap"]["peak_time"]}
 
 
 def test_threshold_fires_again_after_a_fall_and_under_a_rate_limit(lab):
@@ -143,7 +144,7 @@ def test_stack_of_any_thread_triggers(lab):
             return kept;
         }
         int main(void) { pthread_t thread; pthread_create(&thread, 0, work, 0); pthread_join(thread, 0); }""")
-    with lab.start(HEAPTALLY, "run", "-q", "-o", "a.tally", "--snapshot-above", "stack=900K", program) as child:
+    with lab.start(HEAPTALLY, "run", "-q", "-o", "a.tally", "--snapshot-above=stack=900K", program) as child:
         path = lab.path / "a.tally"
         wait_for(lambda: path.exists() and moments(Recording(lab, path)) == ["stack"])
         child.communicate()
@@ -205,8 +206,9 @@ def test_bad_options_are_refused_before_the_program_runs(lab, options, message):
 
 
 def test_ctl_says_what_is_wrong(lab):
-    for words, message in [([os.getpid(), "start"], "not being recorded"), (["x", "start"], "not a process id"),
-                           ([os.getpid(), "go"], "not an action"), ([os.getpid(), "mark"], "needs a name")]:
+    own = os.getpid()
+    for words, message in [([own, "start"], "not being recorded"), (["x", "start"], "not a process id"),
+                           ([own, "go"], "not an action"), ([own, "mark"], "needs a name")]:
         assert message in lab.heaptally("ctl", *words, status=2).stderr
 
 
