@@ -5,7 +5,7 @@
 
 enum {
 	FIRST_CAPACITY = 256,
-	COUNTS_PER_SLOT = 16,
+	COUNTS_PER_SLOT = 32,
 	COUNT_STUCK = UINT8_MAX
 };
 
@@ -18,14 +18,18 @@ struct address_set {
 };
 
 static struct lock lock;
-static struct address_set *recorded;
+/// Like the filter, a replaced set stays mapped.
+static struct address_set *_Atomic recorded;
+/// Odd while a removal moves addresses about.
+static _Atomic uint64_t removal_count;
 static _Atomic uint64_t thread_count;
 
 static const void **find(struct address_set *set, const void *block)
 {
 	for (size_t i = sampler_hash(block);; i++) {
 		const void **slot = &set->slots[i & (set->capacity - 1)];
-		if (!*slot || *slot == block)
+		const void *found = __atomic_load_n(slot, __ATOMIC_RELAXED);
+		if (!found || found == block)
 			return slot;
 	}
 }
@@ -70,8 +74,6 @@ static bool grow(void)
 			insert(set, filter, old->slots[i]);
 	sample_filter = filter;
 	recorded = set;
-	if (old)
-		guest_unmap(old, set_bytes(old->capacity));
 	return true;
 }
 
@@ -98,15 +100,26 @@ static void remove_at(struct address_set *set, size_t hole)
 	set->count--;
 }
 
+/// Looks without the lock, which takes two system calls. Most blocks that pass the filter end here.
+static bool is_surely_absent(const void *block)
+{
+	uint64_t before = removal_count;
+	bool absent = *find(recorded, block) != block;
+	atomic_thread_fence(memory_order_acquire);
+	return absent && before % 2 == 0 && before == removal_count;
+}
+
 static bool forget(const void *block)
 {
-	if (sampler_ignores(block))
+	if (sampler_ignores(block) || is_surely_absent(block))
 		return false;
 	lock_acquire(&lock);
 	const void **slot = find(recorded, block);
 	bool found = *slot;
 	if (found) {
+		removal_count++;
 		remove_at(recorded, (size_t)(slot - recorded->slots));
+		removal_count++;
 		count(sample_filter, block, -1);
 	}
 	lock_release(&lock);
@@ -195,4 +208,5 @@ void sampler_start_thread(struct thread *self)
 void sampler_after_fork(void)
 {
 	lock = (struct lock){ 0 };
+	removal_count = 0;
 }
