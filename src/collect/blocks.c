@@ -9,9 +9,10 @@ struct live_table *image_new_table(struct image *image, unsigned resource)
 
 void block_contradicted(struct actor actor, unsigned resource, uint64_t id, struct block old)
 {
-	actor.image->contradiction_count++;
+	// After a fork that was not announced, the child was given blocks that its parent made later.
 	if (block_is_inherited(actor.image, old))
 		return;
+	actor.image->contradiction_count++;
 	block_release(actor, resource, id, old);
 	block_bury(actor, resource, id, old);
 }
