@@ -18,23 +18,26 @@ enum {
 	STRING_IS_ASCII = 1 << 4,
 };
 
-static bool is_readable(const void *start, size_t bytes)
-{
-	uintptr_t first = (uintptr_t)start, last = (first + bytes - 1) & -sizeof(uint64_t);
-	return guest_readable(first) && ((first ^ last) < WINDOW_PAGE_BYTES || guest_readable(last));
-}
-
 bool python_is_code(const void *code)
 {
-	return is_readable(code, python.layout.at.line_table + sizeof(void *)) &&
-	       FIELD_AT(const void *, code, python.layout.at.type) == python.code_type;
+	const struct python_offsets *at = &python.layout.at;
+	return guest_readable((uintptr_t)code) && guest_readable((uintptr_t)code + at->line_table) &&
+	       FIELD_AT(const void *, code, at->type) == python.code_type &&
+	       guest_readable(FIELD_AT(uintptr_t, code, at->name)) &&
+	       guest_readable(FIELD_AT(uintptr_t, code, at->file)) &&
+	       guest_readable(FIELD_AT(uintptr_t, code, at->line_table));
+}
+
+/// Early releases of 3.11 free a frame's code, and run callbacks meanwhile, before they unlink the frame.
+static bool is_live_code(const void *code)
+{
+	return code && FIELD_AT(const void *, code, python.layout.at.type) == python.code_type &&
+	       (python.is_free_threaded || FIELD_AT(intptr_t, code, 0));
 }
 
 static void add_string(struct script_name *name, const void *string)
 {
 	const struct python_layout *layout = &python.layout;
-	if (!is_readable(string, layout->at.ascii_text + 1U))
-		return;
 	size_t length = FIELD_AT(size_t, string, layout->at.type + PYTHON_TYPE_TO_LENGTH);
 	uint32_t state = FIELD_AT(uint32_t, string, layout->at.type + PYTHON_TYPE_TO_STRING_STATE);
 	state >>= python.is_free_threaded && layout->minor >= 14 ? 8 : 2; // Skips the field `interned`.
@@ -45,10 +48,8 @@ static void add_string(struct script_name *name, const void *string)
 	if (!(state & STRING_IS_COMPACT) || !(state & STRING_IS_ASCII))
 		text += layout->wide_text_gap;
 	if (!(state & STRING_IS_COMPACT))
-		text = guest_readable((uintptr_t)text) ? *(const char *const *)text : NULL;
-	if ((width != 1 && width != 2 && width != 4) || !length ||
-	    !is_readable((const void *)((uintptr_t)text & -sizeof(uint64_t)),
-			 (uintptr_t)text % 8 + length * width))
+		text = *(const char *const *)text;
+	if ((width != 1 && width != 2 && width != 4) || !text)
 		return;
 
 	for (const char *at = text; at < text + length * width; at += width) {
@@ -118,12 +119,10 @@ static int32_t find_line(const struct python_point *point)
 	const struct python_offsets *at = &python.layout.at;
 	struct line_cursor cursor = { point->code_key, 0, 0, FIELD_AT(int32_t, point->code, at->first_line) };
 	const uint8_t *object = FIELD_AT(const uint8_t *, point->code, at->line_table);
-	if (point->offset < 0 || !is_readable(object, at->type + (size_t)PYTHON_TYPE_TO_BYTES))
+	if (point->offset < 0)
 		return cursor.line;
 	const uint8_t *table = object + at->type + PYTHON_TYPE_TO_BYTES;
 	size_t bytes = FIELD_AT(size_t, object, at->type + PYTHON_TYPE_TO_LENGTH);
-	if (bytes > INT32_MAX || !is_readable(table, bytes + 1))
-		return cursor.line;
 	if (bytes < LONG_TABLE_BYTES || atomic_exchange(&last_cursor_is_busy, true))
 		return advance(&cursor, table, bytes, point->offset);
 
@@ -137,7 +136,7 @@ static int32_t find_line(const struct python_point *point)
 bool python_name_point(const void *point, struct script_name *name)
 {
 	const void *code = ((const struct python_point *)point)->code;
-	if (!python_is_code(code))
+	if (!is_live_code(code))
 		return false;
 	const void *function = FIELD_AT(const void *, code, python.layout.at.name);
 	const void *file = FIELD_AT(const void *, code, python.layout.at.file);

@@ -7,7 +7,7 @@
 #include <string.h>
 
 enum {
-	KNOWN_FRAME_COUNT = 4096,
+	KNOWN_FRAME_COUNT = 8192,
 	MAX_MIXED_DEPTH = UINT16_MAX,
 };
 
