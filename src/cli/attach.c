@@ -175,7 +175,8 @@ const struct command attach_command = {
 		"be attached to again. Blocks that it allocated before are unknown.\n\n"
 		"It takes the permission to trace the process. What cannot work is refused before the "
 		"process "
-		"is touched. --wrap, the choice of runtimes, and trackers other than file and mapping need "
+		"is touched. --wrap, --leaks, --access, the choice of runtimes, and trackers other than file "
+		"and mapping need "
 		"`run`.",
 	.examples = "heaptally attach --for 30s 4120\n"
 		    "heaptally attach --sample 512K -o server.tally $(pgrep -x server)\n",

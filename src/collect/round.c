@@ -160,7 +160,7 @@ static uint64_t choose_solo(struct collector *collector)
 uint64_t round_run(struct collector *collector)
 {
 	collector->control->heartbeat++;
-	if (collector->control->mode > MODE_IDLE) // The agents would take that for a pause.
+	if (collector->control->mode > MODE_SETTLING) // The agents would take that for a pause.
 		collector_found_corruption(collector, NULL);
 	uint64_t cut = stamp_read(&collector->settings) + 1,
 		 elapsed_ns = clock_now_ns() - collector->started_ns;

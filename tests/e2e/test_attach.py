@@ -133,6 +133,17 @@ def test_a_leak_is_named_first_between_two_marks(lab):
             assert recording.total(metric="live", options=window) == 2 * 700
 
 
+def test_a_long_pause_does_not_end_the_recording(lab):
+    with running(lab, lab.build("attach/server.c")) as server:
+        with attached(lab, server.pid) as recording:
+            lab.heaptally("ctl", server.pid, "stop")
+            for _ in range(10):  # Each takes a round of the collector, which meanwhile lets the pause settle.
+                assert lab.heaptally("ctl", server.pid, "status").stdout.startswith("paused")
+            lab.heaptally("ctl", server.pid, "start")
+            tell(server, "get")
+        assert recording.report["complete"] and recording.total("handle_get") == 5000
+
+
 def test_descriptors_can_be_tracked_more_than_once(lab):
     with running(lab, lab.build("attach/server.c")) as server:
         for _ in range(2):
