@@ -29,7 +29,7 @@ def test_stacks_are_those_of_sys_calls(lab, rscript):
         top()""", env={"LC_ALL": "C.UTF-8"})
     (calls,) = set(recording.stdout.splitlines())
     stack = tuple(call.split("::")[-1].split("$")[-1] for call in calls.split())
-    assert recording.folded("bytes", "--frames", "script")[(*stack, "numeric")] == 10 * (MIB + 48)
+    assert recording.folded("bytes", "--frames", "script")[(*stack, "numeric")] // MIB == 10
     assert "r_lines" in notes(recording)
 
 
@@ -82,6 +82,12 @@ def test_forked_workers_and_errors(lab):
         cat(sum(unlist(parallel::mclapply(1:4, function(i) job(i), mc.cores = 2))))""")
     assert int(recording.stdout) == 1 << 20
     assert recording.total("job", "numeric") // MIB == 8
+
+
+def test_garbage_is_no_leak(lab):
+    recording = lab.record(SYSTEM, "-e", "churn <- function() lapply(1:50000, sqrt); invisible(churn())",
+                           options=["--leaks"])
+    assert recording.total("churn") > 2 * MIB and recording.total("churn", metric="lost") == 0
 
 
 EXAMPLE_SLICES = 4

@@ -227,9 +227,10 @@ void leak_checks_request(struct collector *collector, struct reader *reader, con
 				   .time = time };
 	errand->scan = (struct scan){ image->member->pid, *record, heap_copy_new(collector, image),
 				      collector->profile->reaches.count < SPARE_ROWS ? HOLDERS_PER_SCAN : 0 };
+	errand->scan.sample_bytes = heap_copy_sample_bytes(collector, errand->scan.copy);
 	struct landscape *landscape = &errand->scan.landscape;
-	landscape->gaps_unknown = collector->moments.was_paused || collector->options->is_attached ||
-				  image->resident.gaps_unknown;
+	landscape->gaps_unknown = errand->scan.sample_bytes || collector->moments.was_paused ||
+				  collector->options->is_attached || image->resident.gaps_unknown;
 	ARRAY_EACH(placement, &image->placements)
 		array_add(&landscape->placements, *placement);
 	for (size_t i = 0; i < image->thread_rows.capacity; i++)

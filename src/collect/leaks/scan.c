@@ -39,6 +39,7 @@ void drop_scan(struct scan *scan)
 	array_free(&scan->reaches);
 	array_free(&scan->constants);
 	graph_free(scan->graph);
+	free(scan->sample_bytes);
 }
 
 static struct found_holder describe_territory(const struct landscape *landscape,
@@ -203,6 +204,19 @@ static void read_registers(struct sweep *sweep)
 	}
 }
 
+static void hold_collected_objects(struct sweep *sweep)
+{
+	struct scan *scan = sweep->scan;
+	if (!scan->sample_bytes)
+		return;
+	uint32_t holder =
+		(uint32_t)array_add(&scan->holders, { { HOLDER_MAPPING }, string_copy("[collected heap]") });
+	for (const struct graph_block *block = sweep->blocks; block < sweep->blocks + sweep->block_count;
+	     block++)
+		if (scan->sample_bytes[block->site])
+			graph_add_root(scan->graph, block->start, holder);
+}
+
 /// When the first thread has ended, /proc shows the memory under the others only.
 static int32_t survey(struct scan *scan)
 {
@@ -243,6 +257,7 @@ void scan_read(struct scan *scan)
 		if (area_is_scanned(area))
 			read_area(&sweep, area);
 	read_registers(&sweep);
+	hold_collected_objects(&sweep);
 }
 
 void scan_conclude(struct scan *scan)

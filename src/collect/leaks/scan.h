@@ -11,7 +11,8 @@ struct found_holder {
 	char *name; ///< May be NULL.
 };
 
-/// Zeroed, but for the first four fields and the landscape's descriptor, placements, handles and gaps.
+/// Zeroed, but for the first four fields, `sample_bytes` and the landscape's descriptor, placements, handles
+/// and gaps.
 struct scan {
 	int32_t pid;
 	struct scan_record record;
@@ -19,6 +20,8 @@ struct scan {
 	/// How many pointers in globals get holders of their own; the others get one for each module.
 	size_t holder_budget;
 	struct landscape landscape;
+	/// By site; NULL unless a runtime's objects are sampled. Its collector frees those, so none is lost.
+	uint32_t *sample_bytes;
 
 	/// Why there is no result, to follow "because"; NULL if there is one.
 	const char *failure;
