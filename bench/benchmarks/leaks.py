@@ -41,7 +41,9 @@ def run(bench: Bench) -> Table:
         compare(bench, table, f"--leaks, {name}", record(bench, "--leaks", command), MEMCHECK + command)
 
     flags = measure([str(bench.heaptally), "access-flags"], bench.folder).stdout.split()
-    for name, more in ("plain", []), ("rebuilt", flags):
-        measure(["g++", "-O2", "-g", *more, f"{SOURCES}/access.cpp", "-o", name], bench.folder)
-    compare(bench, table, "--access", record(bench, "--access", ["./rebuilt", "250"]), DHAT + ["./plain", "250"])
+    build = ["g++", "-O2", "-g", f"{SOURCES}/access.cpp", "-o"]
+    measure([*build, "plain"], bench.folder)
+    measure([*build, "rebuilt", *flags], bench.folder)
+    ours_s = record(bench, "--access", ["./rebuilt", "250"])
+    compare(bench, table, "--access", ours_s, [*DHAT, "./plain", "250"])
     return table

@@ -9,7 +9,8 @@ int main(int count, char **words)
 {
 	if (count != 4)
 		return 2;
-	size_t total = strtoul(words[1], NULL, 10), size = strtoul(words[2], NULL, 10), links = strtoul(words[3], NULL, 10);
+	size_t total = strtoul(words[1], NULL, 10), size = strtoul(words[2], NULL, 10),
+	       links = strtoul(words[3], NULL, 10);
 	void **all = malloc(total * sizeof *all);
 	uint64_t state = 1;
 	for (size_t i = 0; i < total; i++) {

@@ -2,6 +2,8 @@
 
 #include "base/memory.h"
 #include "base/wildcard.h"
+#include "query/leaks.h"
+#include "query/resident.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -48,6 +50,14 @@ static struct error *parse_subject(char *text, struct allowance *allowance)
 		return error_new("a function's name must follow the @");
 
 	metric = trim(metric);
+	if (strcasecmp(metric, "rss") == 0) {
+		allowance->is_rss = true;
+		allowance->metric = &metric_resident;
+		allowance->name = string_copy("rss");
+		return colon || function
+			       ? error_new("'rss' is for the whole run; under a function, use 'resident'")
+			       : NULL;
+	}
 	char *suffix = strcasestr(metric, blocks);
 	allowance->counts_blocks = suffix && !suffix[strlen(blocks)];
 	if (allowance->counts_blocks)
@@ -148,6 +158,14 @@ static struct error *measure(struct audit *audit, enum side side, const struct a
 		query->metric = &audit->metric;
 	struct value total = query_total(query);
 	*out = query_reading(query, &total);
+	if (allowance->is_rss && (query->filtered || query->window.given))
+		return error_new("'rss' is for the whole run; with selectors, use 'resident'");
+	if (allowance->is_rss)
+		*out = (struct reading){ query->profile->residence.peak_bytes, .is_bytes = true };
+	if (allowance->metric == &metric_lost) {
+		SCOPED(leak_totals) struct leak_totals totals = leak_totals_of(query);
+		audit->unscanned_bytes = totals.unscanned.bytes;
+	}
 	return NULL;
 }
 

@@ -9,6 +9,7 @@ struct allowance {
 	char *resource, *function; ///< NULL if not given.
 	const struct metric *metric;
 	bool counts_blocks;
+	bool is_rss; ///< The resident peak of the whole tree. `metric` only tells who is responsible.
 	bool is_relative; ///< `limit` and `share` of the baseline's figure are allowed on top of it.
 	uint64_t limit;
 	double share;
@@ -29,6 +30,7 @@ struct audit {
 	struct reading figure, limit;
 	struct reading baseline; ///< For a relative allowance.
 	bool is_over;
+	uint64_t unscanned_bytes; ///< For `lost`: unfreed in processes that were not scanned.
 	bool function_is_absent; ///< No stack of the profile has it.
 	/// If it is over: against the baseline, or against nothing. Its stacks that grew are responsible.
 	struct diff *diff;

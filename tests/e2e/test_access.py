@@ -21,10 +21,19 @@ APART void counted(void)
     for (int i = 0; i < 3000; i++) numbers[i % 1000] += 1;
     free((void *)numbers);
 }
-APART void copied(void) { char *text = kept = malloc(1 << 20); memset(text, 'a', 99); text[99] = 0; sink = strlen(text); }
+APART void copied(void)
+{
+    char *text = memset(kept = malloc(1 << 20), 'a', 99);
+    text[99] = 0;
+    sink = strlen(text);
+}
 APART void logged(void) { for (int i = 0; i < 10; i++) free(memset(kept = malloc(64), 1, 64)); }
 APART void reserved(void) { free(kept = malloc(5000)); }
-APART void *bump(void *counter) { for (int i = 0; i < 100000; i++) atomic_fetch_add((atomic_long *)counter, 1); return NULL; }
+APART void *bump(void *counter)
+{
+    for (int i = 0; i < 100000; i++) atomic_fetch_add((atomic_long *)counter, 1);
+    return NULL;
+}
 APART void shared(void)
 {
     atomic_long *counter = calloc(1, sizeof *counter);

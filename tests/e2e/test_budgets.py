@@ -77,6 +77,7 @@ def test_diff_of_two_moments(lab):
     ("calls=353", 0), ("calls=352", 1), (" Peak = 2 MiB ", 0), ("peak=1M", 1), ("unfreed_blocks=302", 0),
     ("unfreed_blocks=301", 1), ("calls@parse=50", 0), ("calls@parse*=50", 1), ("bytes@load_table=299K", 1),
     ("memory:calls@absent=0", 0), ("calls=+200", 0), ("calls=+199", 1), ("peak=+12%", 0), ("peak=+11%", 1),
+    ("rss=1G", 0), ("rss=100K", 1), ("rss@parse=1G", 2),
     ("peak", 2), ("peek=1", 2), ("peak=lots", 2), ("peak=5%", 2), ("peak=+nan%", 2), ("calls@=1", 2),
     ("socket:calls=1", 2), ("peak=", 2)])
 def test_limits_are_exact(lab, budget, status):

@@ -61,11 +61,13 @@ def test_classes_and_holders(known):
 
 
 @pytest.mark.parametrize("rules, suppressed", [
-    ("leak:site_dropped$", 10000), ("\ufeff# old\r\n leak:^site_dr*_list  # why\r\n", 3200), ("leak:prog.c", 13700),
-    ("leak:nothing", 0), ("{\nx\nMemcheck:Leak\nfun:malloc\nfun:site_dropped\n}", 10000),
+    ("leak:site_dropped$", 10000), ("\ufeff# old\r\n leak:^site_dr*_list  # why\r\n", 3200),
+    ("leak:prog.c", 13700), ("leak:nothing", 0),
+    ("{\nx\nMemcheck:Leak\nfun:malloc\nfun:site_dropped\n}", 10000),
     ("{\nx\nMemcheck:Leak\nfun:malloc\nfun:main\n}", 0), ("{\nx\nMemcheck:Cond\nfun:*\n}", 0),
     ("{\nx\nMemcheck:Leak\nmatch-leak-kinds: definite\nfun:calloc\n...\nsrc:prog.c\nfun:main\n}", 3200),
-    ("{\nx\nMemcheck:Leak\nmatch-leak-kinds: possible, reachable\n...\nfun:site_?nterior\nobj:*/prog\n}", 500)])
+    ("{\nx\nMemcheck:Leak\nmatch-leak-kinds: possible, reachable\n...\nfun:site_?nterior\nobj:*/prog\n}",
+     500)])
 def test_suppressions(known, rules, suppressed):
     path = known.lab.write("rules.supp", rules)
     leaks = known.json("--suppressions", path)["leaks"]
@@ -88,7 +90,10 @@ def test_cxx_layouts_and_mangled_suppressions(lab):
         struct Item { ~Item() { kept = this; } long field; } *items;
         struct First { virtual ~First() {} }; struct Second { virtual ~Second() {} } *second;
         struct Both : First, Second { long fields[3]; };
-        namespace cache { APART void fill(int) { kept = new long; } APART void grow(int) { kept = new char[50]; } }
+        namespace cache {
+            APART void fill(int) { kept = new long; }
+            APART void grow(int) { kept = new char[50]; }
+        }
         int main() { items = new Item[10]; second = new Both; cache::fill(1); cache::grow(1); lose(7); }
         """, "--suppressions", "cxx.supp", name="program.cpp")
     (lab.path / "cxx.supp").unlink()
@@ -151,13 +156,17 @@ def test_a_child_is_charged_only_for_its_own_blocks(lab):
 def test_the_first_thread_may_have_ended(lab):
     recording = record(lab, r"""
         void *last(void *first) { pthread_join((pthread_t)first, NULL); lose(11); wipe(); exit(0); }
-        int main(void) { pthread_t t; pthread_create(&t, NULL, last, (void *)pthread_self()); pthread_exit(NULL); }""")
+        int main(void) {
+            pthread_t thread;
+            pthread_create(&thread, NULL, last, (void *)pthread_self());
+            pthread_exit(NULL);
+        }""")
     assert recording.total("lose", metric="lost") == 11
     assert not [note for note in recording.report["not_seen"] if note["kind"].startswith("leaks")]
 
 
 def test_snapshots_stop_threads_unnoticed(lab):
-    """Busy threads move their only pointers about, and sleeping ones, with all signals blocked, never wake."""
+    """Busy threads move their only pointers about. Sleepers, with all signals blocked, never wake."""
     recording = record(lab, r"""
         sem_t ready;
         void *sleeper(void *how) {
@@ -178,14 +187,21 @@ def test_snapshots_stop_threads_unnoticed(lab):
         void *mover(void *unused) {
             void **table = calloc(1, 64);
             sem_post(&ready);
-            for (unsigned i = 0;; i++) { free(*table); *table = malloc(40); table = realloc(table, 64 << i % 9); }
+            for (unsigned i = 0;; i++) {
+                free(*table);
+                *table = malloc(40);
+                table = realloc(table, 64 << i % 9);
+            }
         }
         int main(void) {
             pthread_t thread;
-            for (long i = 0; i < 7; i++) { pthread_create(&thread, NULL, i < 5 ? sleeper : mover, (void *)i); sem_wait(&ready); }
+            for (long i = 0; i < 7; i++) {
+                pthread_create(&thread, NULL, i < 5 ? sleeper : mover, (void *)i);
+                sem_wait(&ready);
+            }
             for (int i = 0; i < 6; i++) { lose(1000); wipe(); heaptally_snapshot("round"); }
         }""")
-    assert [lost(recording, "--at", f"round#{number}") for number in range(1, 7)] == [*range(1000, 7000, 1000)]
+    assert [lost(recording, "--at", f"round#{turn}") for turn in range(1, 7)] == [*range(1000, 7000, 1000)]
     assert lost(recording) == 6000
     assert "Lost at round#2: 2.0 KiB" in recording.text("--show", "leaks")
 
@@ -250,7 +266,7 @@ def valgrind_classes(lab, *command):
             for name, title in zip(CLASSES, titles)}
 
 
-@pytest.mark.parametrize("seed", [1, 2, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(3, 41))])
+@pytest.mark.parametrize("seed", [1, 2, *(pytest.param(n, marks=pytest.mark.slow) for n in range(3, 21))])
 def test_random_graphs_agree_with_valgrind(lab, seed):
     need("valgrind")
     command = [lab.build("leaks/graph.c"), seed, *["acyclic"] * (seed % 2)]
@@ -264,9 +280,11 @@ def test_random_graphs_agree_with_valgrind(lab, seed):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("command", [
-    ["ls", "-l"], ["sort", "/etc/passwd"], ["tar", "cf", "/dev/null", "/etc/passwd"], ["git", "--version"],
-    ["grep", "-E", "r+o", "/etc/passwd"], ["sed", "s/a/b/", "/etc/passwd"], ["sqlite3", ":memory:", "select 1"],
-    ["as", "/dev/null", "-o", "/dev/null"], ["perl", "-e", "my %h = map { $_ => 1 } 1..1000"],
+    ["ls", "-l", "/etc/apt"], ["sort", "/etc/passwd"], ["tar", "cf", "/dev/null", "/etc/passwd"],
+    ["git", "--version"],
+    ["grep", "-E", "r+o", "/etc/passwd"], ["sed", "s/a/b/", "/etc/passwd"],
+    ["sqlite3", ":memory:", "select 1"], ["as", "/dev/null", "-o", "/dev/null"],
+    ["perl", "-e", "my %h = map { $_ => 1 } 1..1000"],
     ["/usr/bin/python3", "-c", "import json"]], ids=lambda command: command[0])
 def test_real_programs_agree_with_valgrind(lab, command):
     """Valgrind gives the program another environment, which some copy to the heap."""

@@ -21,9 +21,14 @@ char *audit_describe(const struct page *page, const struct audit *audit)
 	char *baseline = allowance->is_relative ? string_format(" (the baseline has %s)",
 								page_reading(page, audit->baseline).text)
 						: string_copy("");
-	return string_format("%s is %s, %s the limit of %s%s%s%s", allowance->name,
+	SCOPED(memory)
+	char *unscanned = audit->unscanned_bytes
+				  ? string_format("; %s in killed or replaced programs was not scanned",
+						  format_size(audit->unscanned_bytes).text)
+				  : string_copy("");
+	return string_format("%s is %s, %s the limit of %s%s%s%s%s", allowance->name,
 			     page_reading(page, audit->figure).text, audit->is_over ? "over" : "within",
-			     page_reading(page, audit->limit).text, by, baseline,
+			     page_reading(page, audit->limit).text, by, baseline, unscanned,
 			     audit->function_is_absent ? "; no stack has a function of that name" : "");
 }
 
