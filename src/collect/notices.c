@@ -6,6 +6,7 @@
 #include "collect/contexts.h"
 #include "collect/leaks/checks.h"
 #include "collect/mappings.h"
+#include "collect/ranks.h"
 #include "collect/resident/watch.h"
 #include "collect/resources.h"
 #include "collect/runtime_pools.h"
@@ -53,6 +54,7 @@ static void read_start(const struct notice *notice)
 
 static void read_command(const struct notice *notice)
 {
+	ranks_look_up(notice->collector, notice->image->member);
 	SCOPED(array) ARRAY(char *) arguments = { 0 };
 	for (char *at = notice->body; at < (char *)notice->body + notice->bytes; at += strlen(at) + 1)
 		array_add(&arguments, at);

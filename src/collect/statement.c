@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "collect/leaks/checks.h"
 #include "collect/leftovers.h"
+#include "collect/ranks.h"
 #include "collect/reader.h"
 #include "collect/resident/archive.h"
 #include "collect/resident/watch.h"
@@ -185,6 +186,7 @@ struct profile *statement_draw(struct collector *collector, bool is_final)
 		leftovers_list(books, collector->family.system, profile);
 	archive_draw(watch_archive(collector->watch), profile);
 	order_processes(profile);
+	ranks_pass_down(profile);
 	draw_sites(books, coarse, profile);
 	draw_cells(books, deaths, profile);
 	deep_stacks_draw(&collector->deep_stacks, profile);

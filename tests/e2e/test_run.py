@@ -172,3 +172,12 @@ def test_a_full_disk_is_reported_and_keeps_the_status(lab):
     result = lab.heaptally("run", "-o", "/dev/full", "--", lab.build(source=HELLO), status=125)
     assert result.stdout == "hello\n"
     assert "exited with 3" in result.stderr and "No space left" in result.stderr
+
+
+@pytest.mark.parametrize("variables", ["OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_STEP_ID=0 SLURM_PROCID"])
+def test_ranks_come_from_the_launchers_environment(lab, variables):
+    program = lab.build("exports/program.c")
+    recording = lab.record("sh", "-c", f"for i in 2 0 1; do env {variables}=$i {program} & done; wait")
+    ranks = [(rank["rank"], rank["heap"]["peak"]) for rank in recording.report["ranks"]]
+    assert ranks == [(0, 305_000), (1, 305_000), (2, 305_000)]
+    assert recording.total("leak", options=["--rank", "1-2"]) == 10_000

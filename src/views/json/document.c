@@ -11,6 +11,7 @@ static void (*const sections[])(const struct document *) = {
 	write_findings,
 	write_not_seen,
 	write_processes,
+	write_ranks,
 	write_threads,
 	write_contexts,
 	write_marks,

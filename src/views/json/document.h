@@ -25,6 +25,7 @@ void write_not_seen(const struct document *document);
 void write_heap(const struct document *document);
 void write_resident(const struct document *document);
 void write_processes(const struct document *document);
+void write_ranks(const struct document *document);
 void write_threads(const struct document *document);
 void json_put_label(struct json_writer *json, const char *key, const struct label *label);
 void write_contexts(const struct document *document);

@@ -1,5 +1,6 @@
 /// The totals of the whole heap, and of each process, thread and context.
 #include "base/memory.h"
+#include "query/ranks.h"
 #include "views/json/document.h"
 
 /// For each of the document's metrics, a value for each row.
@@ -80,6 +81,34 @@ void write_processes(const struct document *document)
 		json_put_time(json, "end", profile, process->end_time);
 		json_begin_object(json, "heap");
 		write_metrics(document, &totals, row, &process->peak_bytes);
+		json_end_object(json);
+		json_end_object(json);
+	}
+	json_end_list(json);
+}
+
+void write_ranks(const struct document *document)
+{
+	struct json_writer *json = document->json;
+	SCOPED(ranks) struct ranks *ranks = ranks_new(document->query);
+	SCOPED(totals) struct totals totals = { 0 };
+	if (ranks->list.count)
+		totals = totals_of(document, GROUP_PROCESS);
+	json_begin_list(json, "ranks");
+	ARRAY_EACH(rank, &ranks->list) {
+		SCOPED(totals) struct totals sums = { 0 };
+		ARRAY_EACH(values, &totals) {
+			struct value sum = rank_value(rank, *values);
+			array_add(&sums, memory_copy(&sum, sizeof sum));
+		}
+		json_begin_object(json, NULL);
+		json_put_integer(json, "rank", rank->number);
+		json_put_text(json, "host", profile_text(document->query->profile, rank->host));
+		json_begin_object(json, "heap");
+		write_metrics(document, &sums, 0, &rank->heap_peak_bytes);
+		json_end_object(json);
+		json_begin_object(json, "resident");
+		json_put_count(json, "peak", rank->resident_peak_bytes);
 		json_end_object(json);
 		json_end_object(json);
 	}
