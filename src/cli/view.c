@@ -11,9 +11,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <signal.h>
 #include <spawn.h>
 #include <string.h>
+
+enum {
+	KEPT_FREE_BYTES = 256 << 20
+};
 
 struct view_settings {
 	struct selectors selectors;
@@ -151,6 +156,14 @@ static struct error *check_settings(const struct view_settings *settings, const 
 	return NULL;
 }
 
+/// Every answer makes tables as long as the profile's, and fresh pages cost more than filling them does.
+static void reuse_freed_memory(void)
+{
+	mallopt(M_ARENA_MAX, 1);
+	mallopt(M_MMAP_MAX, 0);
+	mallopt(M_TRIM_THRESHOLD, KEPT_FREE_BYTES);
+}
+
 static struct error *run_view(struct invocation *call)
 {
 	const struct view_settings *settings = call->settings;
@@ -172,6 +185,7 @@ static struct error *run_view(struct invocation *call)
 	if (settings->baseline)
 		TRY(analysis_open(settings->baseline, PART_ALL, &selectors->stacks, &subject.baseline));
 
+	reuse_freed_memory();
 	SCOPED(query) struct query *query = NULL;
 	TRY(query_new(subject.analysis, &selectors->selection, &query));
 	if (settings->html)

@@ -3,17 +3,23 @@
 #include "base/memory.h"
 #include "query/suppressions.h"
 
-static uint32_t *index_cells(const struct profile *profile)
+/// For a table that is sorted by site and whose rows start with it, the first row of each site.
+static uint32_t *index_by_site(const struct profile *profile, const void *rows, size_t count,
+			       size_t row_bytes)
 {
+	if (!count)
+		return NULL;
 	uint32_t *first = NEW_ARRAY(uint32_t, profile->sites.count + 1);
-	uint32_t cell = 0;
+	uint32_t row = 0;
 	for (size_t site = 0; site <= profile->sites.count; site++) {
-		while (cell < profile->cells.count && profile->cells.items[cell].site < site)
-			cell++;
-		first[site] = cell;
+		while (row < count && *(const uint32_t *)((const char *)rows + row * row_bytes) < site)
+			row++;
+		first[site] = row;
 	}
 	return first;
 }
+
+_Static_assert(offsetof(struct cell, site) == 0 && offsetof(struct footprint, site) == 0, "see above");
 
 struct analysis *analysis_new(struct profile *profile, const struct stack_options *options)
 {
@@ -27,7 +33,10 @@ struct analysis *analysis_new(struct profile *profile, const struct stack_option
 	analysis->profile = profile;
 	analysis->stacks = stacks_new(profile, options);
 	analysis->suppressions = suppressions_new(analysis->stacks);
-	analysis->first_cells = profile->cells.count ? index_cells(profile) : NULL;
+	analysis->first_cells =
+		index_by_site(profile, profile->cells.items, profile->cells.count, sizeof(struct cell));
+	analysis->first_footprints = index_by_site(profile, profile->footprints.items,
+						   profile->footprints.count, sizeof(struct footprint));
 	return analysis;
 }
 
@@ -39,6 +48,7 @@ void analysis_free(struct analysis *analysis)
 	stacks_free(analysis->stacks);
 	profile_free(analysis->profile);
 	free(analysis->first_cells);
+	free(analysis->first_footprints);
 	free(analysis);
 }
 

@@ -125,17 +125,12 @@ void drop_balance(struct balance *balance)
 static struct footprint footprint_of(const struct query *query, uint32_t site, enum occasion unsaid)
 {
 	const struct profile *profile = query->profile;
-	size_t low = 0, high = profile->footprints.count;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		if (profile->footprints.items[middle].site < site)
-			low = middle + 1;
-		else
-			high = middle;
-	}
+	const uint32_t *first = query->analysis->first_footprints;
 	struct footprint sum = { 0 };
-	for (; low < profile->footprints.count && profile->footprints.items[low].site == site; low++) {
-		const struct footprint *row = &profile->footprints.items[low];
+	if (!first)
+		return sum;
+	for (uint32_t i = first[site]; i < first[site + 1]; i++) {
+		const struct footprint *row = &profile->footprints.items[i];
 		if (is_of_visit(&profile->ledgers.items[row->ledger], visit_of(query, unsaid)))
 			footprint_add(&sum, row);
 	}

@@ -89,6 +89,8 @@ function withoutArguments(name: string): string {
 	let kept = "";
 	for (const token of name.replace(/^<(.+?) as .+>::/, "$1::").split(/(operator[<>=-]+|->|[<>])/)) {
 		if (token === ">" && depth) depth--;
+		else if (token === "<" && !depth && !/\w$/.test(kept))
+			kept += token; // As in Python's <module>.
 		else if (token === "<" && !depth++) kept += "<…>";
 		else if (!depth) kept += token;
 	}

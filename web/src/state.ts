@@ -116,7 +116,7 @@ export class Selection {
 		if (metric.window && this.to) Object.assign(kept, { from: this.from, to: this.to });
 		else if (metric.name === "live") kept.at = this.at;
 		const changes = canAsk("totals", { ...this.sites, ...kept }) ? kept : { ...kept, to: "", from: "" };
-		return metric.at || metric.name === "peak" ? changes : { ...changes, against: undefined };
+		return ["live", "peak"].includes(metric.name) ? changes : { ...changes, against: undefined };
 	}
 
 	atMoment(address: string): Parameters {

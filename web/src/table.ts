@@ -21,7 +21,7 @@ export interface TableOptions<Row> {
 	dress?: (row: Row) => Attributes;
 }
 
-const ROWS_AT_ONCE = 100;
+const ROWS_AT_ONCE = 40;
 
 export function figures<Row>(title: string, unit: Unit, of: (row: Row) => Figure): Column<Row> {
 	return { title, kind: "number", cell: (row) => figure(of(row), unit), order: (row) => number(of(row)) };
@@ -84,7 +84,7 @@ export function table<Row>(
 				columns.map(({ kind, cell }) => h(`td.${kind ?? ""}`, {}, cell(row))),
 			);
 		const more = (): void => {
-			limit *= 4;
+			limit *= 5;
 			draw();
 		};
 		fill(

@@ -17,7 +17,11 @@ export function isDark(): boolean {
 	return chosen ? chosen === "dark" : system.matches;
 }
 
+/** Asking the browser makes it work out the styles of the whole page. */
+const values = new Map<string, string>();
+
 function apply(): void {
+	values.clear();
 	document.documentElement.dataset.theme = isDark() ? "dark" : "light";
 	dispatchEvent(new Event("themechange"));
 }
@@ -39,7 +43,10 @@ export function toggleTheme(): void {
 
 /** The value of a CSS variable: "#rrggbb" for a colour. */
 export function themed(name: string): string {
-	return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+	const value =
+		values.get(name) ?? getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+	values.set(name, value);
+	return value;
 }
 
 /** The variable for the `index`th of several things. All beyond the palette are grey. */

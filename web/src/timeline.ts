@@ -376,9 +376,7 @@ export async function timeline(selection: Selection): Promise<HTMLElement> {
 		legend([
 			...(answer.rss ? [["rss", "Resident"] as [string, string]] : []),
 			...chart.layers.map(({ colour, name }): [string, string] => [colour, name]),
-			...(answer.heap
-				? [["fine", layers.length ? "heap between moments" : "heap"] as [string, string]]
-				: []),
+			...(answer.heap ? [["fine", layers.length ? "heap’s spikes" : "heap"] as [string, string]] : []),
 			...parts.map(({ key, text }): [string, string] => [`part-${key}`, text]),
 		]),
 	);

@@ -34,7 +34,7 @@ export function figure(value: Figure, unit: Unit): HTMLElement {
 }
 
 export function swatch(colour: string): HTMLElement {
-	return h("i.swatch", { style: { background: `var(--${colour})` } });
+	return h("i.swatch", { "data-colour": colour, style: { background: `var(--${colour})` } });
 }
 
 export function bar(part: Figure, whole: Figure, colour = "accent"): HTMLElement {

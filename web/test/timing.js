@@ -28,7 +28,12 @@ const first = await seconds(async () => open(await serve(settings.profile)));
 const changes = [];
 for (const [i, panel] of ["overview", "flame", "sites", "calls", "graph"].entries()) {
 	const [from, to] = [0.1, 0.8].map((part) => `${((part + i / 50) * settings.seconds).toFixed(3)}s`);
-	for (const state of [{ metric: "peak" }, { metric: "calls" }, { metric: "bytes", from, to }, { from, to }])
+	for (const state of [
+		{ metric: "peak" },
+		{ metric: "calls" },
+		{ metric: "bytes", from, to },
+		{ from, to },
+	])
 		changes.push(await change({ panel, ...state }));
 }
 changes.sort((a, b) => a - b);

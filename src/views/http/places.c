@@ -1,5 +1,6 @@
 /// The topics about the places that allocate: the top few with their callers, and a table of every metric.
 #include "base/memory.h"
+#include "query/columns.h"
 #include "query/heaviest.h"
 #include "query/ranking.h"
 #include "query/resident.h"
@@ -7,15 +8,29 @@
 
 enum {
 	RANKED_PLACES = 8,
+	LEAST_RANKED_PLACES = 3,
 	TABLE_PLACES = 200, ///< For each metric.
 	TABLE_PLACES_IN_FILE = 60,
 };
+
+/// Moves the places under half a percent to the rest, which leaves room on the first screen.
+static void join_specks(const struct query *query, struct groups *places)
+{
+	uint64_t least = query_weight(query, places->total.amount) / 200;
+	for (; places->top.count > LEAST_RANKED_PLACES; places->top.count--, places->rest_count++) {
+		const struct value *last = &places->top.items[places->top.count - 1].value;
+		if (query_weight(query, last->amount) >= least)
+			break;
+		value_add(&places->rest, last);
+	}
+}
 
 void answer_put_ranking(const struct answer *answer, const struct query *query)
 {
 	struct json_writer *json = answer->json;
 	SCOPED(ranking) struct ranking *ranking = ranking_new(query, RANKED_PLACES);
-	const struct groups *places = ranking->places;
+	struct groups *places = ranking->places;
+	join_specks(query, places);
 	answer_put_reading(answer, "total", query_reading(query, &places->total));
 	answer_put_reading(answer, "rest", query_reading(query, &places->rest));
 	json_put_count(json, "rest_count", places->rest_count);
@@ -50,57 +65,22 @@ struct error *answer_ranking(const struct answer *answer)
 	return NULL;
 }
 
-/// One metric, by owner.
-struct column {
-	struct query query;
-	struct value *values;
-};
-
-struct columns {
-	struct column *items;
-	size_t count, capacity;
-};
-
-static void drop_columns(struct columns *columns)
-{
-	ARRAY_EACH(column, columns)
-		free(column->values);
-	array_free(columns);
-}
-
-/// Whether a metric says something about the query's own stretch of time.
-static bool is_comparable(const struct query *query, const struct metric *metric)
-{
-	if (metric == query->metric)
-		return true;
-	if (!query_supports(query, metric))
-		return false;
-	if (!query->window.given)
-		return metric != &metric_live;
-	return metric == &metric_peak || metric->traits & METRIC_WINDOW;
-}
-
 struct error *answer_sites(const struct answer *answer)
 {
 	struct json_writer *json = answer->json;
 	const struct query *query = answer->query;
 	uint32_t label_count = (uint32_t)query->stacks->labels.count;
-	SCOPED(columns) struct columns columns = { 0 };
+	SCOPED(metric_columns) struct metric_columns columns = { 0 };
+	metric_columns_fill(query, GROUP_OWNER, &columns);
 	SCOPED(memory) bool *listed = NEW_ARRAY(bool, label_count);
 	SCOPED(memory) bool *weighty = NEW_ARRAY(bool, label_count);
 	json_begin_list(json, "columns");
-	for (size_t i = 0; i < metric_count; i++) {
-		if (!is_comparable(query, metrics[i]))
-			continue;
-		struct column column = { query_with_metric(query, metrics[i]) };
-		column.values = groups_values(&column.query, GROUP_OWNER);
-		array_add(&columns, column);
-
+	ARRAY_EACH(column, &columns) {
 		SCOPED(array) struct weighed_list top = { 0 };
 		struct value total = { 0 };
 		for (uint32_t label = 0; label < label_count; label++) {
-			uint64_t weight = query_weight(&column.query, column.values[label].amount);
-			value_add(&total, &column.values[label]);
+			uint64_t weight = query_weight(&column->query, column->values[label].amount);
+			value_add(&total, &column->values[label]);
 			weighty[label] |= weight > 0;
 			if (weight)
 				array_add(&top, { weight, label });
@@ -109,8 +89,8 @@ struct error *answer_sites(const struct answer *answer)
 		ARRAY_EACH(place, &top)
 			listed[place->row] = true;
 		json_begin_object(json, NULL);
-		json_put_text(json, "metric", metrics[i]->name);
-		answer_put_reading(answer, "total", query_reading(&column.query, &total));
+		json_put_text(json, "metric", column->query.metric->name);
+		answer_put_reading(answer, "total", query_reading(&column->query, &total));
 		json_end_object(json);
 	}
 	json_end_list(json);

@@ -28,6 +28,7 @@ interface Hooks {
 }
 
 const ROW = 20;
+const BAND_ROWS = 16;
 const FOLDED_ROW = 4;
 /** Callers that nearly everything passes through are folded, if there are more than this. */
 const LONGEST_TRUNK = 6;
@@ -86,7 +87,11 @@ export function trunkLength(frame: Frame): number {
 
 export class FlameCanvas {
 	readonly element: HTMLElement;
-	private readonly canvas = h("canvas") as HTMLCanvasElement;
+	/** A deep graph is many screens high, so it is cut into bands, each drawn when it comes into sight. */
+	private readonly bands: HTMLCanvasElement[] = [];
+	private readonly watcher = new IntersectionObserver((entries) => this.reveal(entries), {
+		rootMargin: "200px",
+	});
 	private readonly outline = h("div.outline", { hidden: true });
 	private readonly spoken = h("div.spoken", { "aria-live": "polite" });
 	private readonly rows: Frame[][] = [];
@@ -110,8 +115,12 @@ export class FlameCanvas {
 			this.rows.push(row);
 		this.rows.forEach((_, i) => {
 			const below = i + this.firstDepth - zoomed.depth;
-			this.tops.push(this.height + (below > 0 && below <= foldedRows ? FOLDED_ROW : ROW));
+			this.tops.push(this.top(i) + (below > 0 && below <= foldedRows ? FOLDED_ROW : ROW));
 		});
+		for (let row = 0; row < this.rows.length; row += BAND_ROWS) {
+			const style = { height: `${this.top(row + BAND_ROWS) - this.top(row)}px` };
+			this.bands.push(h("canvas", { style, width: 1, height: 1 }) as HTMLCanvasElement);
+		}
 		this.element = h(
 			"div.flame",
 			{
@@ -125,11 +134,10 @@ export class FlameCanvas {
 				onclick: (event) => this.zoom(this.frameAt(event)),
 				onkeydown: (event) => this.onKey(event),
 			},
-			this.canvas,
+			this.bands,
 			this.outline,
 			this.spoken,
 		);
-		this.canvas.style.height = `${this.height}px`;
 		onWidth(this.element, (width) => {
 			this.width = width;
 			this.draw();
@@ -141,16 +149,13 @@ export class FlameCanvas {
 		if (this.width) this.draw();
 	}
 
-	private get height(): number {
-		return this.tops.at(-1) ?? 0;
+	private top(row: number): number {
+		return this.tops[Math.min(row, this.tops.length - 1)] ?? 0;
 	}
 
 	private box(frame: Frame): { x: number; y: number; width: number; height: number } {
-		const [y = 0, bottom = 0] = this.tops.slice(
-			frame.depth - this.firstDepth,
-			frame.depth - this.firstDepth + 2,
-		);
-		const height = bottom - y - 1;
+		const y = this.top(frame.depth - this.firstDepth);
+		const height = this.top(frame.depth - this.firstDepth + 1) - y - 1;
 		if (frame.depth < this.zoomed.depth) return { x: 0, y, width: this.width, height };
 		const scale = this.width / number(this.zoomed.total);
 		return {
@@ -162,12 +167,29 @@ export class FlameCanvas {
 	}
 
 	private draw(): void {
-		const pen = prepare(this.canvas, this.width, this.height);
+		this.watcher.disconnect();
+		for (const band of this.bands) {
+			if (band.getBoundingClientRect().top < innerHeight) this.drawBand(band);
+			else this.watcher.observe(band);
+		}
+	}
+
+	private reveal(entries: IntersectionObserverEntry[]): void {
+		for (const { target } of entries.filter(({ isIntersecting }) => isIntersecting)) {
+			this.watcher.unobserve(target);
+			this.drawBand(target as HTMLCanvasElement);
+		}
+	}
+
+	private drawBand(band: HTMLCanvasElement): void {
+		const first = this.bands.indexOf(band) * BAND_ROWS;
+		const pen = prepare(band, this.width, this.top(first + BAND_ROWS) - this.top(first));
+		pen.translate(0, -this.top(first));
 		const [ink, match] = [themed("text"), themed("match")];
 		pen.font = `11.5px ${themed("mono")}`;
 		pen.textBaseline = "middle";
 		const letter = pen.measureText("m").width;
-		for (const frame of this.rows.flat()) {
+		for (const frame of this.rows.slice(first, first + BAND_ROWS).flat()) {
 			const { x, y, width, height } = this.box(frame);
 			if (width < 0.3) continue;
 			const above = frame.depth < this.zoomed.depth;
@@ -194,7 +216,7 @@ export class FlameCanvas {
 	}
 
 	private frameAt(event: MouseEvent): Frame | undefined {
-		const { left, top } = this.canvas.getBoundingClientRect();
+		const { left, top } = this.element.getBoundingClientRect();
 		return this.rows[this.tops.findIndex((y) => y > event.clientY - top) - 1]?.find((frame) => {
 			const { x, width } = this.box(frame);
 			return event.clientX - left >= x && event.clientX - left < x + width;

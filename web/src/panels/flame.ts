@@ -111,7 +111,12 @@ function describe(selection: Selection, tree: Tree, frame: Frame): Child {
 					` · ${share(total, tree.whole ?? tree.total[0] ?? 0)}`,
 				])
 			: [
-					tipRow(selection.metric.name, figure(newer, unit)),
+					tipRow(
+						get("baseline")
+							? selection.run.file
+							: selection.momentName(selection.at ?? selection.to ?? "peak"),
+						figure(newer, unit),
+					),
 					tipRow(otherName(selection), figure(older, unit)),
 					tipRow(
 						"change",
@@ -208,7 +213,8 @@ export const flame: Panel = {
 			lines: get("lines"),
 			wrappers: get("wrappers"),
 		};
-		const sides = { against: get("against"), baseline: get("baseline") };
+		const wanted = { against: get("against"), baseline: get("baseline") };
+		const sides: Parameters = canAsk("tree", { ...plain, ...wanted }) ? wanted : {};
 		const comparing = !!(sides.against ?? sides.baseline);
 		const parameters = { ...plain, ...sides, swap: comparing ? get("swap") : undefined };
 		let tree = await ask("tree", { ...parameters, zoom: offline ? undefined : get("zoom") });

@@ -1,7 +1,7 @@
 // The first screen: what held the memory at the peak, and why the process was that large.
 import type { Figure, Ledger, Ranking, Run } from "../answers";
 import { type Parameters, ask, label } from "../ask";
-import { type Child, h, percent } from "../dom";
+import { type Child, fill, h, percent } from "../dom";
 import { type Unit, capital, counted, figureIn, fit, number, share, size, time } from "../format";
 import { type Selection, link } from "../state";
 import { siteColours } from "../timeline";
@@ -271,17 +271,17 @@ export const overview: Panel = {
 	group: "",
 	icon: "M2 2h5v7H2zM9 2h5v4H9zM9 8h5v6H9zM2 11h5v3H2z",
 	async render(selection) {
-		const [who, why, notable, unseen] = await Promise.all([
+		const [who, why, unseen] = await Promise.all([
 			holders(selection),
 			ledger(selection),
-			firstFindings(selection),
 			caveats(selection),
 		]);
-		return h(
-			"div.columns.overview",
-			{},
-			h("div.rows", {}, who, notable),
-			(why || unseen) && h("div.rows", {}, why, unseen),
+		const left = h("div.rows", {}, who);
+		// Findings take longest to work out, and nothing lies below them that they would push aside.
+		firstFindings(selection).then(
+			(found) => fill(left, who, found),
+			() => undefined,
 		);
+		return h("div.columns.overview", {}, left, (why || unseen) && h("div.rows", {}, why, unseen));
 	},
 };

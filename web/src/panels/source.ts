@@ -2,7 +2,7 @@
 import type { Figure, Share, Topics } from "../answers";
 import { Refusal, ask, canAsk, label } from "../ask";
 import { type Child, h, onWidth, percent } from "../dom";
-import { basename, counted, fit, number } from "../format";
+import { basename, counted, number } from "../format";
 import { type Selection, get, link } from "../state";
 import {
 	type Panel,
@@ -179,12 +179,21 @@ export const source: Panel = {
 			(a, b) => number(b.self) - number(a.self) || number(b.total) - number(a.total),
 		);
 		const chosen = get("file") ? files.find((file) => label(file.label).file === get("file")) : files[0];
+		const names = files.map((file) => basename(label(file.label).file));
 		const entry = (file: Share): Child => {
 			const path = label(file.label).file;
+			const ambiguous = names.indexOf(basename(path)) !== names.lastIndexOf(basename(path));
 			return h(
 				"a",
 				{ href: link({ file: path, line: undefined }), title: path, "aria-current": file === chosen },
-				h("span.name", {}, fit(basename(path), 40)),
+				h(
+					"span.name",
+					{},
+					path
+						.split("/")
+						.slice(ambiguous ? -2 : -1)
+						.join("/"),
+				),
 				number(file.self) ? figure(file.self, selection.unit) : hint("calls"),
 			);
 		};
