@@ -105,11 +105,6 @@ static bool is_installed(const char *module)
 	return starts_with(module, "/usr/lib") || starts_with(module, "/lib");
 }
 
-static bool is_script_language(unsigned language)
-{
-	return language == LANGUAGE_PYTHON || language == LANGUAGE_R || language == LANGUAGE_JULIA;
-}
-
 static enum role role_of(const struct stacks *stacks, uint32_t row, unsigned languages)
 {
 	const struct profile *profile = stacks->profile;
@@ -125,7 +120,7 @@ static enum role role_of(const struct stacks *stacks, uint32_t row, unsigned lan
 		return ROLE_INTERPRETER;
 	if (strcmp(label->name, "tryCmpfun") == 0 && strcmp(label->file, "package:compiler") == 0)
 		return ROLE_COMPILER;
-	if (is_script_language(label->language))
+	if (language_is_script(label->language))
 		return is_import(label) ? ROLE_IMPORT : ROLE_SCRIPT;
 	return is_installed(module) ? ROLE_INSTALLED : ROLE_NATIVE;
 }
@@ -234,7 +229,7 @@ void languages_fold(struct stacks *stacks, const struct stack_options *options)
 	const struct profile *profile = stacks->profile;
 	unsigned languages = 0;
 	ROWS_EACH(place, &profile->places)
-		languages |= is_script_language(place->language) ? 1U << place->language : 0;
+		languages |= language_is_script(place->language) ? 1U << place->language : 0;
 	if (!languages)
 		return;
 

@@ -3,6 +3,11 @@
 
 #include "query/stacks.h"
 
+static inline bool language_is_script(unsigned language)
+{
+	return language == LANGUAGE_PYTHON || language == LANGUAGE_R || language == LANGUAGE_JULIA;
+}
+
 /// Whether a function of a runtime's own library works for its caller, as `numeric` does in R.
 bool language_wraps(const struct label *label);
 

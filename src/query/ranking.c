@@ -1,10 +1,12 @@
 #include "query/ranking.h"
 
 #include "base/memory.h"
+#include "query/languages.h"
 
 enum {
 	/// How far to look for the next caller worth naming.
-	MAX_PASSED_OVER = 48
+	MAX_PASSED_OVER = 48,
+	MAX_GLUE_FRAMES = 8,
 };
 
 /// One site of a top place, on its way toward the root.
@@ -39,7 +41,7 @@ static void vote_for(struct vote *vote, uint32_t function, uint64_t weight)
 	}
 }
 
-static bool climb(const struct stacks *stacks, struct climber *climber)
+static bool climb_once(const struct stacks *stacks, struct climber *climber)
 {
 	for (int i = 0; i < MAX_PASSED_OVER; i++) {
 		climber->end = stacks_caller(stacks, climber->end);
@@ -53,6 +55,29 @@ static bool climb(const struct stacks *stacks, struct climber *climber)
 		}
 	}
 	return false;
+}
+
+static bool is_in_script(const struct stacks *stacks, const struct climber *climber)
+{
+	return language_is_script(stacks_label(stacks, stacks_innermost(stacks, climber->end))->language);
+}
+
+/// Native code between two functions of scripts is glue, and the outer function tells more.
+static bool climb(const struct stacks *stacks, struct climber *climber)
+{
+	bool was_in_script = is_in_script(stacks, climber);
+	if (!climb_once(stacks, climber))
+		return false;
+	struct climber scout = *climber;
+	for (int i = 0; was_in_script && i < MAX_GLUE_FRAMES; i++) {
+		if (is_in_script(stacks, &scout)) {
+			*climber = scout;
+			break;
+		}
+		if (!climb_once(stacks, &scout))
+			break;
+	}
+	return true;
 }
 
 static void start_climbers(const struct query *query, const struct groups *places, struct climbers *climbers)
