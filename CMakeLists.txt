@@ -15,6 +15,7 @@ endforeach()
 include(cmake/web.cmake)
 configure_file(include/heaptally_tracker.h include/heaptally_tracker.h COPYONLY)
 install(FILES include/heaptally.h include/heaptally_tracker.h TYPE INCLUDE)
+add_subdirectory(packaging)
 
 # A plain build needs no test library. `cmake --build build --target unit_tests` builds the tests.
 pkg_check_modules(cmocka QUIET IMPORTED_TARGET GLOBAL cmocka)
