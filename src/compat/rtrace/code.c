@@ -1,0 +1,80 @@
+#include "compat/rtrace/code.h"
+
+#include "base/memory.h"
+#include "symbols/elf_file.h"
+#include "symbols/symbolizer.h"
+
+bool code_segment_find(const char *path, uint64_t bytes, struct code_segment *out)
+{
+	SCOPED(elf_file) struct elf_file *file = NULL;
+	SCOPED(error) struct error *err = elf_file_open(path, &file);
+	GElf_Ehdr header;
+	if (err || !gelf_getehdr(file->elf, &header))
+		return false;
+	uint64_t page_mask = (uint64_t)sysconf(_SC_PAGESIZE) - 1;
+	bool found = false;
+	GElf_Phdr part;
+	for (int i = 0; gelf_getphdr(file->elf, i, &part); i++) {
+		if (part.p_type != PT_LOAD || !(part.p_flags & PF_X))
+			continue;
+		struct code_segment segment = { part.p_vaddr & ~page_mask,
+						(part.p_vaddr + part.p_memsz + page_mask) & ~page_mask,
+						header.e_type == ET_EXEC };
+		if (!found || segment.end - segment.start == bytes)
+			*out = segment;
+		found = true;
+	}
+	return found;
+}
+
+static struct located_mapping locate(struct frame_index *index, const struct trace_mapping *mapping)
+{
+	struct profile *profile = index->profile;
+	SCOPED(memory) char *path = string_format("%s%s", index->root ? index->root : "", mapping->path);
+	struct code_segment segment = { 0 };
+	uint64_t bytes = mapping->end - mapping->start;
+	if (code_segment_find(path, bytes, &segment) && segment.end - segment.start != bytes)
+		profile_note(
+			profile, "changed", 0,
+			"The code in %s is not of the size that was traced, so names from it may be wrong.",
+			path);
+	return (struct located_mapping){
+		.module = (uint32_t)array_add(&profile->modules,
+					      { .path = profile_intern(profile, mapping->path) }),
+		.bias = segment.is_fixed ? 0 : mapping->start - segment.start,
+	};
+}
+
+uint32_t frame_index_get(struct frame_index *index, uint64_t address)
+{
+	uint32_t row = map_get(&index->by_address, address);
+	if (row)
+		return row;
+	struct frame frame = { .address = address - 1 };
+	const struct trace_mapping *mapping = trace_mapping_at(index->trace, frame.address);
+	if (mapping) {
+		array_extend(&index->mappings, index->trace->mappings.count - index->mappings.count);
+		struct located_mapping *located =
+			&index->mappings.items[mapping - index->trace->mappings.items];
+		if (!located->module)
+			*located = locate(index, mapping);
+		frame.module = located->module;
+		frame.address -= located->bias;
+	}
+	row = (uint32_t)array_add(&index->profile->frames, frame);
+	map_put(&index->by_address, address, row);
+	return row;
+}
+
+void frame_index_resolve(struct frame_index *index)
+{
+	struct symbolizer_options options = { .sysroot = index->root };
+	SCOPED(symbolizer) struct symbolizer *symbolizer = symbolizer_new(&options);
+	symbolizer_resolve(symbolizer, index->profile);
+}
+
+void drop_frame_index(struct frame_index *index)
+{
+	map_free(&index->by_address);
+	array_free(&index->mappings);
+}

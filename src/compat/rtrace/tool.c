@@ -1,0 +1,154 @@
+#include "compat/rtrace/tool.h"
+
+#include "base/memory.h"
+#include "base/terminal.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <getopt.h>
+#include <string.h>
+#include <sys/stat.h>
+
+static bool is_quiet;
+
+void tool_be_quiet(void)
+{
+	is_quiet = true;
+}
+
+void tool_warn(const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	SCOPED(memory) char *text = string_vformat(format, arguments);
+	va_end(arguments);
+	make_printable(text);
+	if (!is_quiet)
+		fprintf(stderr, "WARNING: %s\n", text);
+}
+
+int tool_finish(struct error *error)
+{
+	SCOPED(error) struct error *err = error ? error : stream_check(stdout, "the output");
+	if (!err)
+		return 0;
+	SCOPED(memory) char *text = string_copy(error_text(err));
+	make_printable(text);
+	fprintf(stderr, "ERROR: %s\n", text);
+	return TOOL_FAILED;
+}
+
+struct error *tool_help(const char *text)
+{
+	fputs(text, stdout);
+	return stream_check(stdout, "the output");
+}
+
+struct error *tool_bad_option(int letter, char *const *argv)
+{
+	const char *word = argv[optind - 1];
+	if (letter == ':')
+		return error_new("%s needs a value; see --help", word);
+	if (optopt > 0 && optopt < 128 && strncmp(word, "--", 2) != 0)
+		return error_new("there is no option -%c; see --help", optopt);
+	return error_new("there is no option %s; see --help", word);
+}
+
+struct error *tool_number(const char *what, const char *text, int base, uint64_t *out)
+{
+	char *end = NULL;
+	errno = 0;
+	uint64_t number = strtoull(text, &end, base);
+	if (end == text || errno || strchr(text, '-') || end[strspn(end, " \t\r\n")])
+		return error_new("%s: '%s' is not a %snumber", what, text, base == 16 ? "hexadecimal " : "");
+	*out = number;
+	return NULL;
+}
+
+const char *scratch_folder(void)
+{
+	const char *folder = getenv("TMPDIR");
+	if (folder && *folder)
+		return folder;
+	return access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp";
+}
+
+struct error *scratch_open(FILE **out)
+{
+	SCOPED(memory) char *path = string_format("%s/rtrace-XXXXXX", scratch_folder());
+	int fd = mkostemp(path, O_CLOEXEC);
+	if (fd < 0 || unlink(path) < 0 || !(*out = fdopen(fd, "w+")))
+		return error_from_errno(errno, "cannot make a file in %s, which TMPDIR chooses",
+					scratch_folder());
+	return NULL;
+}
+
+struct error *stream_check(FILE *file, const char *name)
+{
+	if (fflush(file) != 0 || ferror(file))
+		return error_from_errno(errno ? errno : EIO, "cannot write %s", name);
+	return NULL;
+}
+
+static bool is_standard(const char *path)
+{
+	return !path || strcmp(path, "-") == 0;
+}
+
+struct error *input_open(const char *path, FILE **out)
+{
+	SCOPED(file) FILE *file = is_standard(path) ? fdopen(dup(STDIN_FILENO), "r") : fopen(path, "re");
+	const char *name = is_standard(path) ? "standard input" : path;
+	struct stat status;
+	if (!file || fstat(fileno(file), &status) < 0)
+		return error_from_errno(errno, "cannot open %s", name);
+	if (S_ISREG(status.st_mode) && ftello(file) == 0) {
+		*out = TAKE(file);
+		return NULL;
+	}
+	SCOPED(file) FILE *copy = NULL;
+	TRY(scratch_open(&copy));
+	char bytes[1 << 16];
+	for (size_t size; !ferror(copy) && (size = fread(bytes, 1, sizeof bytes, file));)
+		fwrite(bytes, 1, size, copy);
+	if (ferror(file))
+		return error_from_errno(errno, "cannot read %s", name);
+	TRY(stream_check(copy, scratch_folder()));
+	rewind(copy);
+	*out = TAKE(copy);
+	return NULL;
+}
+
+struct error *output_open(const char *path, const char *input_path, FILE **out)
+{
+	struct stat input, output;
+	if (!is_standard(path) && stat(path, &output) == 0 && S_ISREG(output.st_mode) &&
+	    (is_standard(input_path) ? fstat(STDIN_FILENO, &input) : stat(input_path, &input)) == 0 &&
+	    input.st_dev == output.st_dev && input.st_ino == output.st_ino)
+		return error_new("%s is the input itself; write to another file", path);
+	*out = is_standard(path) ? fdopen(dup(STDOUT_FILENO), "w") : fopen(path, "we");
+	return *out ? NULL : error_from_errno(errno, "cannot write %s", path ? path : "the output");
+}
+
+struct error *output_create(const char *folder, long pid, const char *suffix, char **path, FILE **out)
+{
+	const char *slash = *folder && strchr(folder, '\0')[-1] == '/' ? "" : "/";
+	for (unsigned number = 0;; number++) {
+		SCOPED(memory)
+		char *name = string_format("%s%s%ld-%u.%s", folder, slash, pid, number, suffix);
+		if ((*out = fopen(name, "wxe"))) {
+			*path = TAKE(name);
+			return NULL;
+		}
+		if (errno != EEXIST)
+			return error_from_errno(errno, "cannot create %s", name);
+	}
+}
+
+struct error *folder_check(const char *what, const char *path)
+{
+	struct stat status;
+	int problem = stat(path, &status) < 0 ? errno : S_ISDIR(status.st_mode) ? 0 : ENOTDIR;
+	return problem ? error_from_errno(problem, "%s %s", what, path) : NULL;
+}
