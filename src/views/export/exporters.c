@@ -10,6 +10,7 @@ extern const struct exporter csv_exporter;
 extern const struct exporter dhat_exporter;
 extern const struct exporter dot_exporter;
 extern const struct exporter folded_exporter;
+extern const struct exporter malt_exporter, malt_lua_exporter;
 extern const struct exporter massif_exporter;
 extern const struct exporter pprof_exporter;
 extern const struct exporter speedscope_exporter;
@@ -26,6 +27,8 @@ const struct exporter *const exporters[] = {
 	&pprof_exporter,
 	&massif_exporter,
 	&dhat_exporter,
+	&malt_exporter,
+	&malt_lua_exporter,
 	&chrome_exporter,
 	&csv_exporter,
 	&sqlite_exporter,

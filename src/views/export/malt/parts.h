@@ -1,0 +1,41 @@
+/// What the files that write MALT's profile share. Private to this folder.
+#pragma once
+
+#include "query/paths.h"
+#include "views/export/malt/malt.h"
+#include "views/export/malt/notation.h"
+
+struct malt_writer {
+	struct notation to;
+	const struct profile *profile;
+	const struct malt_options *options;
+	const struct query *heap;
+	const struct query *all; ///< With any mappings.
+	bool *selected; ///< By site: whether it is in `all`.
+	bool *used_labels; ///< Those that need a row in `sites.instr`.
+};
+
+/// How MALT names a frame. Notes that the label is used. LABEL_NONE stands for an unknown caller.
+struct figure malt_address(struct malt_writer *writer, uint32_t label);
+
+/// `stacks` and `leaks`.
+void malt_write_stacks(struct malt_writer *writer);
+/// `sites`. It comes after all that has addresses.
+void malt_write_sites(struct malt_writer *writer);
+/// `timeline` and `scatter`.
+void malt_write_charts(struct malt_writer *writer);
+/// `threads`, `memStats` and `domains`.
+void malt_write_statistics(struct malt_writer *writer);
+
+static inline uint64_t mean_bytes(struct amount amount)
+{
+	return amount.count ? amount.bytes / amount.count : 0;
+}
+
+/// The middle of a shape's class of lifetimes.
+static inline uint64_t shape_lifetime_ns(const struct shape *shape)
+{
+	const uint64_t shortest_class_ns = 1024000;
+	return shape->lifetime_class ? shortest_class_ns * 3 / 4 << LESSER(shape->lifetime_class, 40)
+				     : shortest_class_ns / 2;
+}
