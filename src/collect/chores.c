@@ -16,6 +16,8 @@ enum {
 	CHECKPOINT_BLOCK_NS = 20,
 	/// Each chore takes no more than one part in this many of the time.
 	DUTY = 50,
+	/// Snapshots may come faster than they are measured, and must be saved all the same.
+	LEDGER_PATIENCE_US = 3 * 1000 * 1000,
 	REQUESTED_DUTY = 10, ///< The same for profiles that somebody has asked for.
 };
 
@@ -63,6 +65,13 @@ static void post_draft(struct collector *collector, job_function *job, struct pr
 		    memory_copy(&(struct draft){ collector, profile }, sizeof(struct draft)));
 }
 
+bool chores_may_draw(const struct collector *collector, uint64_t asked_us)
+{
+	uint64_t now_us = collector->books->calendar.now_us;
+	return now_us >= collector->next_draft_us &&
+	       (!watch_is_measuring(collector->watch) || now_us >= asked_us + LEDGER_PATIENCE_US);
+}
+
 struct profile *chores_draw(struct collector *collector)
 {
 	uint64_t began_ns = clock_now_ns();
@@ -100,7 +109,8 @@ static bool checkpoint_is_due(const struct collector *collector, uint64_t now_us
 	const struct books *books = collector->books;
 	uint64_t since_us = now_us - collector->last_checkpoint_us;
 	if (collector->moments.wants_checkpoint)
-		return now_us >= collector->next_draft_us && !watch_is_measuring(collector->watch);
+		return chores_may_draw(collector,
+				       GREATER(collector->moments.wanted_us, collector->last_checkpoint_us));
 	if (since_us < (collector->last_checkpoint_us ? CHECKPOINT_PERIOD_US : FIRST_CHECKPOINT_US) ||
 	    since_us * NS_PER_US < (uint64_t)books->site_count * CHECKPOINT_SITE_NS * DUTY)
 		return false;
@@ -126,7 +136,7 @@ void chores_run(struct collector *collector)
 	if (worker_is_idle(collector->scribe) && !requests_serve_profile(collector)) {
 		if (checkpoint_is_due(collector, now_us)) {
 			collector->last_checkpoint_us = now_us;
-			collector->moments.wants_checkpoint = false;
+			collector->moments.wants_checkpoint &= watch_is_measuring(collector->watch);
 			post_draft(collector, save_draft, chores_draw(collector));
 		} else {
 			name_ahead(collector, now_us);

@@ -6,6 +6,8 @@
 /// Starts whatever is due: reading the resident sizes, resolving names ahead, a checkpoint.
 void chores_run(struct collector *collector);
 
+/// Whether a profile that was asked for at that time is due. It waits a while for the ledgers of snapshots.
+bool chores_may_draw(const struct collector *collector, uint64_t asked_us);
 /// The recording so far, which the caller owns. Sets `next_draft_us`.
 struct profile *chores_draw(struct collector *collector);
 

@@ -17,6 +17,8 @@ enum {
 bool moments_add(struct collector *collector, enum moment_kind kind, const char *name)
 {
 	struct books *books = collector->books;
+	if (!collector->moments.wants_checkpoint)
+		collector->moments.wanted_us = books->calendar.now_us;
 	collector->moments.wants_checkpoint |= kind == MOMENT_SNAPSHOT;
 	if (kind == MOMENT_SNAPSHOT) {
 		survey_at_snapshot(collector);

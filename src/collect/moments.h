@@ -11,6 +11,7 @@ struct collector;
 /// The collector's state for them.
 struct moments {
 	bool wants_checkpoint; ///< A snapshot has been taken that no file holds yet.
+	uint64_t wanted_us; ///< Since when.
 	bool was_paused; ///< At any time, so blocks exist that are not known.
 	uint32_t pause_mark_count;
 	uint64_t settled_us; ///< When MODE_SETTLING may become MODE_IDLE.

@@ -18,6 +18,7 @@ struct petition {
 	int fd;
 	struct steering_request message;
 	bool is_entered, was_recording;
+	uint64_t entered_us;
 	uint64_t glanced_us; ///< When the measuring for a look began; 0 until then.
 	struct profile *profile;
 };
@@ -81,6 +82,7 @@ static bool enter(struct collector *collector, struct petition *petition)
 {
 	enum steering_verb verb = petition->message.verb;
 	petition->is_entered = true;
+	petition->entered_us = collector->books->calendar.now_us;
 	petition->was_recording = collector->control->mode == MODE_RECORDING;
 	if (verb == STEER_START || verb == STEER_STOP)
 		moments_set_recording(collector, verb == STEER_START);
@@ -126,8 +128,9 @@ bool requests_serve_profile(struct collector *collector)
 {
 	struct requests *requests = &collector->requests;
 	uint64_t now_us = collector->books->calendar.now_us;
-	if (!requests->count || !requests->items[0]->is_entered || now_us < collector->next_draft_us ||
-	    watch_is_measuring(collector->watch))
+	if (!requests->count || !requests->items[0]->is_entered ||
+	    !chores_may_draw(collector,
+			     GREATER(requests->items[0]->entered_us, requests->items[0]->glanced_us)))
 		return false;
 	struct petition *petition = requests->items[0];
 	if (petition->message.verb == STEER_LOOK && !petition->glanced_us) {
@@ -143,7 +146,8 @@ bool requests_serve_profile(struct collector *collector)
 	for (size_t i = 1; i < requests->count; i++)
 		requests->items[i - 1] = requests->items[i];
 	requests->count--;
-	collector->moments.wants_checkpoint &= petition->message.verb == STEER_LOOK;
+	collector->moments.wants_checkpoint &=
+		petition->message.verb == STEER_LOOK || watch_is_measuring(collector->watch);
 	petition->profile = chores_draw(collector);
 	watch_end_glance(collector->watch);
 	worker_post(collector->scribe, save_and_answer, petition);

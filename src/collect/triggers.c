@@ -95,6 +95,11 @@ struct reading {
 static void enter_reading(void *argument)
 {
 	SCOPED(memory) struct reading *reading = argument;
+	// An agent maps a long span for an instant to reach a new ring, so this size must be seen twice.
+	uint64_t *earlier_bytes = &reading->collector->triggers.virtual_bytes,
+		 bytes = reading->bytes[GAUGE_VIRTUAL];
+	reading->bytes[GAUGE_VIRTUAL] = LESSER(bytes, *earlier_bytes);
+	*earlier_bytes = bytes;
 	for (enum gauge_kind gauge = GAUGE_RESIDENT; gauge < GAUGE_COUNT; gauge++)
 		see_gauge(reading->collector, gauge, reading->bytes[gauge]);
 	reading->collector->triggers.is_reading = false;
@@ -123,8 +128,10 @@ static void start_reading(struct collector *collector)
 {
 	struct reading *reading = NEW(struct reading);
 	reading->collector = collector;
+	// Until its first exec, the root is still a copy of heaptally.
 	ARRAY_EACH(member, &collector->family.members)
-		array_add(&reading->pids, (*member)->pid);
+		if ((*member)->image || !(*member)->awaiting || (*member)->awaited_verdict != VERDICT_LOADS)
+			array_add(&reading->pids, (*member)->pid);
 	ARRAY_EACH(reader, &collector->readers)
 		raise_to(&reading->bytes[GAUGE_STACK],
 			 collector->profile->threads.items[(*reader)->actor.thread].stack_seen_bytes);

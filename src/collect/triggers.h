@@ -42,6 +42,7 @@ struct triggers {
 	uint64_t next_timer_ns, next_growth_bytes, next_reading_us;
 	/// Between these, the heap's size concerns no trigger.
 	uint64_t heap_low_bytes, heap_high_bytes;
+	uint64_t virtual_bytes; ///< At the last reading.
 	bool after_has_fired, is_reading;
 	bool has_fired[MAX_THRESHOLDS];
 };
