@@ -31,8 +31,8 @@ def tools_for(heaptally: Path) -> dict[str, Tool]:
                          "--"], report),
         "runtimes": Tool([*run, "--runtimes", "auto", "--"], report),
         # For the command `env VARIABLE PYTHON SCRIPT`.
-        "memray": Tool(["sh", "-c", 'exec "$0" "$1" "$2" -m memray run --quiet --native --trace-python-allocators '
-                        '--output out/p "$3"'], is_peer=True),
+        "memray": Tool(["sh", "-c", 'exec "$0" "$1" "$2" -m memray run --quiet --native '
+                        '--trace-python-allocators --output out/p "$3"'], is_peer=True),
         "heaptrack": Tool(["heaptrack", "-o", "out/p"], ["heaptrack_print"], is_peer=True),
         "massif": Tool(["valgrind", "-q", "--tool=massif", "--massif-out-file=out/p"], ["ms_print"],
                        is_peer=True),

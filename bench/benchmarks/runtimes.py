@@ -13,16 +13,16 @@ from table import Table
 
 CONDA = Path(os.environ.get("HEAPTALLY_CONDA", Path.home() / ".cache/heaptally-dev"))
 MEMRAY_PYTHON, JULIA = CONDA / "memray/bin/python3", CONDA / "julia-1.12/bin/julia"
+PROGRAMS = {"parse.py": MEMRAY_PYTHON, "objects.py": MEMRAY_PYTHON, "library.py": MEMRAY_PYTHON,
+            "models.R": Path("/usr/bin/Rscript"), "trees.jl": JULIA}
 
 
 def run(bench: Bench) -> Table:
     subprocess.run([ROOT / "tools/install-runtimes", "memray", "julia-1.12"], check=True)
-    python = MEMRAY_PYTHON if MEMRAY_PYTHON.exists() else Path("/usr/bin/python3")
-    programs = {"parse.py": python, "objects.py": python, "library.py": python,
-                "models.R": Path("/usr/bin/Rscript"), "trees.jl": JULIA}
-
     table = Table()
-    for name, program in programs.items():
+    for name, program in PROGRAMS.items():
+        if program == MEMRAY_PYTHON and not program.exists():
+            program = Path("/usr/bin/python3")
         if not program.exists():
             continue
         tools = bench.tool_names("runtimes", "memray")

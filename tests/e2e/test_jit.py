@@ -45,4 +45,5 @@ def test_node_names_its_functions(lab):
         outer(); process.stdout.write(String(process.pid));""")
     recording = lab.record("node", "--perf-basic-prof", "--interpreted-frames-native-stack", script)
     Path(f"/tmp/perf-{recording.stdout}.map").unlink()
-    assert recording.total(f"outer ({script}:3)", f"makeBuffer ({script}:2)", options=["--lines"]) // MIB == 20
+    stacks = recording.folded("bytes", "--lines")
+    assert stacks.total(f"outer ({script}:3)", f"makeBuffer ({script}:2)") // MIB == 20

@@ -11,7 +11,8 @@ def julia(request):
 
 
 def record(lab, julia, source, *arguments):
-    return lab.record(julia, "--startup-file=no", *arguments, lab.write("script.jl", source), options=["--seed", "1"])
+    script = lab.write("script.jl", source)
+    return lab.record(julia, "--startup-file=no", *arguments, script, options=["--seed", "1"])
 
 
 def test_inlined_frames_and_lines_through_tasks_and_threads(lab, julia):

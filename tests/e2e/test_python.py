@@ -16,7 +16,8 @@ def python(request):
 
 
 def setting(lab, python, name):
-    return lab.run(python, "-c", f"import sysconfig; print(sysconfig.get_config_var('{name}'))").stdout.strip()
+    code = f"import sysconfig; print(sysconfig.get_config_var('{name}'))"
+    return lab.run(python, "-c", code).stdout.strip()
 
 
 def record(lab, python, source, **options):
@@ -25,7 +26,8 @@ def record(lab, python, source, **options):
 
 def test_layouts_agree_with_the_headers(lab, python):
     headers = setting(lab, python, "INCLUDEPY")
-    lab.run(lab.build("runtimes/python_layout.c", f"-I{ROOT / 'src'}", f"-I{headers}", f"-I{headers}/internal"))
+    folders = ROOT / "src", headers, f"{headers}/internal"
+    lab.run(lab.build("runtimes/python_layout.c", *(f"-I{folder}" for folder in folders)))
 
 
 def test_lines_are_those_of_a_traceback(lab, python):
@@ -214,12 +216,14 @@ import sys; sys.setrecursionlimit(10_000)
 def down(n): return down(n - 1) if n else bytes(3 << 20)
 down(3000)
 """)
-    (stack,) = (stack for stack, size in recording.folded("bytes", "--frames", "script").items() if size > 3 * MIB)
+    stacks = recording.folded("bytes", "--frames", "script")
+    (stack,) = (stack for stack, size in stacks.items() if size > 3 * MIB)
     assert stack == ("[truncated]",) + ("down",) * 2048
 
 
 def test_python_may_be_loaded_late_restarted_and_unloaded(lab):
-    recording = lab.record(lab.build("runtimes/embed_python.c"), setting(lab, SYSTEM, "INSTSONAME"), SMALL_OBJECTS)
+    library = setting(lab, SYSTEM, "INSTSONAME")
+    recording = lab.record(lab.build("runtimes/embed_python.c"), library, SMALL_OBJECTS)
     assert recording.total("main", "run_once", "<module>", "make") > 2 * 100_000 * 64
     assert recording.total("main", "afterwards") == 12345
 
