@@ -11,6 +11,7 @@ extern const struct command check_command;
 extern const struct command collect_command;
 extern const struct command ctl_command;
 extern const struct command diff_command;
+extern const struct command doctor_command;
 extern const struct command export_command;
 extern const struct command help_command;
 extern const struct command log_command;
@@ -36,6 +37,7 @@ const struct command *const commands[] = {
 	&symbolize_command,
 	&module_command,
 	&access_flags_command,
+	&doctor_command,
 	&help_command,
 	&collect_command,
 	NULL,

@@ -78,3 +78,10 @@ def test_packages_work_for_an_ordinary_user(lab, prefix, kind):
     else:
         lab.run("tar", "-xf", *lab.path.glob("*.tar.gz"), "--strip-components=1", "-C", prefix)
     profile_a_pipeline(lab, prefix)
+
+
+def test_doctor_finds_a_missing_agent(lab, prefix):
+    healthy = lab.run(prefix / "bin/heaptally", "doctor").stdout
+    assert healthy.startswith("ok       agent") and "broken" not in healthy
+    (prefix / "lib/heaptally/libheaptally.so").unlink()
+    assert "broken   agent        cannot find" in lab.run(prefix / "bin/heaptally", "doctor", status=1).stdout
