@@ -1,6 +1,7 @@
 #include "agent/choice.h"
 
 #include "agent/access.h"
+#include "agent/leaks/leaks.h"
 #include "agent/sampler.h"
 #include "agent/sites.h"
 
@@ -66,7 +67,7 @@ bool choice_includes_process(void)
 void choice_update(struct thread *self)
 {
 	self->is_paused = self->scopes.pause_depth;
-	self->is_choosy = agent.settings.access || agent.settings.sample_bytes ||
+	self->is_choosy = agent.settings.leaks || agent.settings.access || agent.settings.sample_bytes ||
 			  agent.settings.wants_free_stacks || self->is_paused;
 }
 
@@ -75,6 +76,8 @@ bool choice_takes(struct thread *self, const void *block, size_t size)
 	// A thread starts out choosy: the call that starts the agent has passed a mode that was not yet
 	// known.
 	choice_update(self);
+	if (agent.settings.leaks)
+		leaks_poll(self, block, RECORD_ALLOC);
 	if (agent.settings.access && !choice_is_paused(self))
 		access_block_born(block, size);
 	return !choice_is_paused(self) && (!agent.settings.sample_bytes || sampler_take(self, block, size));
@@ -82,6 +85,8 @@ bool choice_takes(struct thread *self, const void *block, size_t size)
 
 bool choice_releases(struct thread *self, enum record_type type, const void *block)
 {
+	if (agent.settings.leaks)
+		leaks_poll(self, block, type);
 	if (agent.settings.access)
 		access_block_ends(self, block, type == RECORD_RESIZING);
 	if (agent.settings.sample_bytes && !sampler_forget(self, block))

@@ -20,6 +20,7 @@ bool moments_add(struct collector *collector, enum moment_kind kind, const char 
 	if (!collector->moments.wants_checkpoint)
 		collector->moments.wanted_us = books->calendar.now_us;
 	collector->moments.wants_checkpoint |= kind == MOMENT_SNAPSHOT;
+	collector->control->snapshot_count += kind == MOMENT_SNAPSHOT;
 	if (kind == MOMENT_SNAPSHOT) {
 		survey_at_snapshot(collector);
 		watch_measure_moment(collector->watch);

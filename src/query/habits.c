@@ -2,12 +2,6 @@
 
 #include "base/memory.h"
 
-static void add_amount(struct amount *sum, struct amount amount)
-{
-	sum->count += amount.count;
-	sum->bytes += amount.bytes;
-}
-
 static void add_resize(struct resizing_totals *sum, const struct resize *resize, bool is_inner)
 {
 	sum->count += resize->count;
@@ -25,11 +19,11 @@ static struct habits *gather(const struct profile *profile, const uint32_t *posi
 		if (!positions[shape->site])
 			continue;
 		struct habits *habits = &all[positions[shape->site] - 1];
-		add_amount(&habits->all, shape->amount);
-		add_amount(&habits->by_size[shape->size_class], shape->amount);
-		add_amount(&habits->by_lifetime[shape->lifetime_class], shape->amount);
+		amount_add(&habits->all, shape->amount);
+		amount_add(&habits->by_size[shape->size_class], shape->amount);
+		amount_add(&habits->by_lifetime[shape->lifetime_class], shape->amount);
 		if (shape->freed_elsewhere)
-			add_amount(&habits->freed_elsewhere, shape->amount);
+			amount_add(&habits->freed_elsewhere, shape->amount);
 		habits->estimated |= profile->sites.items[shape->site].flags & SITE_ESTIMATED;
 	}
 	ARRAY_EACH(resize, &profile->resizes) {

@@ -6,12 +6,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-static void add_amount(struct amount *sum, struct amount amount)
-{
-	sum->count += amount.count;
-	sum->bytes += amount.bytes;
-}
-
 static bool is_at_end(const struct query *query)
 {
 	return query->window.to.moment == query->profile->moments.count - 1 && !query->window.to.is_peak;
@@ -59,7 +53,7 @@ static struct amount measure_classes(const struct query *query, uint32_t site, u
 			       : sum;
 	REACHES_EACH(reach, query, site)
 	if (classes >> reach->leak_class & 1 && !rule_of(query, reach))
-		add_amount(&sum, reach->amount);
+		amount_add(&sum, reach->amount);
 	return sum;
 }
 
@@ -131,20 +125,20 @@ struct leak_totals leak_totals_of(const struct query *query)
 		struct amount live = metric_live.measure(query, *site), seen = { 0 };
 		if (query->resource != RESOURCE_HEAP) {
 			uint32_t rule = suppressions->rule_of_site[*site];
-			add_amount(rule ? &hidden[rule] : &totals.classes[LEAK_DEFINITE], live);
+			amount_add(rule ? &hidden[rule] : &totals.classes[LEAK_DEFINITE], live);
 			continue;
 		}
 		REACHES_EACH(reach, query, *site)
 		{
 			uint32_t rule = rule_of(query, reach);
-			add_amount(rule ? &hidden[rule] : &totals.classes[reach->leak_class], reach->amount);
-			add_amount(&seen, reach->amount);
+			amount_add(rule ? &hidden[rule] : &totals.classes[reach->leak_class], reach->amount);
+			amount_add(&seen, reach->amount);
 		}
 		if (!seen.count)
-			add_amount(&totals.unscanned, live);
+			amount_add(&totals.unscanned, live);
 	}
 	for (size_t rule = 1; rule < suppressions->rules.count; rule++) {
-		add_amount(&totals.suppressed, hidden[rule]);
+		amount_add(&totals.suppressed, hidden[rule]);
 		if (hidden[rule].count)
 			array_add(&totals.rules, { suppressions->rules.items[rule].name, hidden[rule] });
 	}
@@ -192,7 +186,7 @@ struct keepers *keepers_new(const struct query *query)
 				map_put(&rows, key, 1 + (uint32_t)array_add(&most_bytes, 0));
 			}
 			uint32_t row = map_get(&rows, key) - 1, place = stacks_owner(query->stacks, *site);
-			add_amount(&keepers->all.items[row].amount, reach->amount);
+			amount_add(&keepers->all.items[row].amount, reach->amount);
 
 			if (!map_get(&shares, map_pair(row, place)))
 				map_put(&shares, map_pair(row, place),

@@ -69,7 +69,19 @@ def test_folded_diff_has_both_totals(lab):
 
 
 def test_diff_of_two_moments(lab):
-    assert changes(lab, "new.tally", "--from", "start")["steady"] == MIB
+    program = lab.build("marked.c", source="""
+        #include <heaptally.h>
+        #include <stdlib.h>
+        void *volatile kept;
+        __attribute__((noipa)) void *early(void) { return malloc(300); }
+        __attribute__((noipa)) void late(void) { kept = malloc(1 << 20); }
+        int main(void) {
+            void *block = early();
+            for (int i = 0; i < 3; i++) { heaptally_mark("turn"); free(block); block = NULL; late(); }
+        }""")
+    path = lab.record(program).path
+    assert changes(lab, path, "--from", "turn", "--to", "turn") == {"late": 2 * MIB, "early": -300}
+    assert changes(lab, path, "--from", "turn#3") == {"late": MIB}
     assert "two moments" in lab.heaptally("diff", "new.tally", status=2).stderr
 
 

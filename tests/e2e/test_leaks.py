@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from harness import ROOT, need
+from harness import HEAPTALLY, ROOT, TIME_LIMIT_S, Recording, need
 
 PRELUDE = r"""
 #define _GNU_SOURCE
@@ -210,6 +210,25 @@ def test_a_signal_asks_for_a_scan(lab):
     recording = record(lab, "int main(void) { lose(10); wipe(); raise(SIGUSR2); lose(5); }",
                        "--snapshot-signal", "USR2")
     assert lost(recording, "--at", recording.report["marks"][0]["name"]) == 10
+
+
+def test_a_snapshot_from_outside_is_scanned_at_the_next_call(lab):
+    program = lab.build(source=PRELUDE + r"""
+        int main(void) {
+            void *block = malloc(500);
+            char line;
+            lose(10);
+            wipe();
+            dprintf(1, "%d\n", getpid());
+            read(0, &line, 1);
+            free(block);
+            lose(5);
+        }""")
+    with lab.start(HEAPTALLY, "run", "-q", "--leaks", "-o", "out.tally", "--", program) as child:
+        lab.heaptally("ctl", child.stdout.readline().strip(), "snapshot", "outside")
+        child.communicate("\n", TIME_LIMIT_S)
+    recording = Recording(lab, lab.path / "out.tally")
+    assert (lost(recording, "--at", "outside"), lost(recording)) == (10, 15)
 
 
 def test_glibc_still_gets_its_own_signal(lab):

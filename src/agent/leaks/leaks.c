@@ -14,10 +14,13 @@ enum {
 	MAX_DEAD_FRAMES = 16
 };
 
+static _Atomic uint32_t known_snapshots;
+
 void leaks_start(void)
 {
 	if (!agent.settings.leaks)
 		return;
+	known_snapshots = agent.control->snapshot_count;
 	halt_after_fork();
 	wiping_start();
 }
@@ -54,10 +57,9 @@ static void lend_memory(void)
 	SYSTEM(close, memory);
 }
 
-void leaks_scan(struct thread *self, bool at_end)
+static COLD void scan(struct thread *self, bool at_end, const void *block)
 {
-	if (!agent.settings.leaks || agent.settings.ignores_heap || agent.is_left_out ||
-	    !agent_is_recording() || agent_is_borrowed())
+	if (agent.settings.ignores_heap || agent.is_left_out || !agent_is_recording() || agent_is_borrowed())
 		return;
 	struct general_frame live = find_live_frame(self, at_end);
 	struct scan_record record = {
@@ -70,6 +72,7 @@ void leaks_scan(struct thread *self, bool at_end)
 		return;
 	struct scan_thread *caller = (struct scan_thread *)record.threads;
 	memcpy(caller->registers, live.registers, sizeof live.registers);
+	caller->registers[REGISTER_COUNT] = (uintptr_t)block;
 	caller->stack_pointer = live.registers[REGISTER_SP];
 
 	lend_memory();
@@ -77,5 +80,23 @@ void leaks_scan(struct thread *self, bool at_end)
 	for (uint32_t seen; agent_is_recording() && (seen = self->ring->answered) != record.ticket;)
 		if (!channel_wait(&self->ring->answered, seen))
 			break;
+	known_snapshots = agent.control->snapshot_count;
 	halt_end();
+}
+
+void leaks_scan(struct thread *self, bool at_end)
+{
+	if (agent.settings.leaks)
+		scan(self, at_end, NULL);
+}
+
+void leaks_poll(struct thread *self, const void *block, enum record_type type)
+{
+	// Between the two halves of a realloc, its block is in no table.
+	static THREAD_LOCAL bool is_resizing;
+	bool is_safe = type != RECORD_ALLOC || !is_resizing;
+	is_resizing = type == RECORD_RESIZING;
+	uint32_t count = atomic_load_explicit(&agent.control->snapshot_count, memory_order_relaxed);
+	if (is_safe && count != known_snapshots && atomic_exchange(&known_snapshots, count) != count)
+		scan(self, false, block);
 }
