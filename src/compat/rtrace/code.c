@@ -4,6 +4,8 @@
 #include "symbols/elf_file.h"
 #include "symbols/symbolizer.h"
 
+#include <string.h>
+
 bool code_segment_find(const char *path, uint64_t bytes, struct code_segment *out)
 {
 	SCOPED(elf_file) struct elf_file *file = NULL;
@@ -77,4 +79,52 @@ void drop_frame_index(struct frame_index *index)
 {
 	map_free(&index->by_address);
 	array_free(&index->mappings);
+}
+
+static const char *find_last(const char *text, const char *word)
+{
+	const char *last = NULL;
+	for (const char *at = text; (at = strstr(at, word)); at++)
+		last = at;
+	return last;
+}
+
+/// Where the arguments of the function in the first `length` bytes start.
+static size_t name_length(const char *text, size_t length)
+{
+	const char *close = memrchr(text, ')', length);
+	for (size_t depth = 0, at = close ? (size_t)(close - text) + 1 : 0; at--;) {
+		depth += (size_t)((text[at] == ')') - (text[at] == '('));
+		if (!depth)
+			return at ? at : length;
+	}
+	return length;
+}
+
+struct frame_name frame_name_parse(const char *description)
+{
+	struct frame_name name = { 0 };
+	SCOPED(memory) char *text = string_format(" %s", description);
+	const char *at = find_last(text, " at "), *from = strstr(text, " from ");
+	const char *end = from ? from : at ? at : strchr(text, '\0');
+	if (from) {
+		name.module = string_copy(from + strlen(" from "));
+	} else if (at) {
+		name.file = string_copy(at + strlen(" at "));
+		char *colon = strrchr(name.file, ':');
+		if (colon) {
+			name.line = (uint32_t)strtoul(colon + 1, NULL, 10);
+			*colon = '\0';
+		}
+	}
+	if (end > text + 1 && strcmp(description, "in ??") != 0)
+		name.function = string_copy_n(text + 1, name_length(text + 1, (size_t)(end - text) - 1));
+	return name;
+}
+
+void drop_frame_name(struct frame_name *name)
+{
+	free(name->function);
+	free(name->file);
+	free(name->module);
 }

@@ -33,3 +33,13 @@ uint32_t frame_index_get(struct frame_index *index, uint64_t address);
 /// Names the frames.
 void frame_index_resolve(struct frame_index *index);
 void drop_frame_index(struct frame_index *index);
+
+/// The parts of what follows an address in a resolved trace. Each string is NULL if it is not there.
+struct frame_name {
+	char *function; ///< Without its arguments.
+	char *file, *module;
+	uint32_t line;
+};
+
+struct frame_name frame_name_parse(const char *description);
+void drop_frame_name(struct frame_name *name);

@@ -1,0 +1,6 @@
+add_compat_library(sp-rtrace1 context.c)
+set_target_properties(sp-rtrace1 PROPERTIES SOVERSION 1)
+target_link_libraries(sp-rtrace1 PRIVATE Threads::Threads)
+target_compile_options(sp-rtrace1 PRIVATE -fno-sanitize=all)
+target_link_options(sp-rtrace1 PRIVATE -fno-sanitize=all)
+add_compat_header(sp_rtrace_context.h sp_rtrace_context.h)

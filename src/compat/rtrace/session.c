@@ -1,0 +1,319 @@
+#include "compat/rtrace/session.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/proc.h"
+#include "compat/front_end.h"
+#include "compat/rtrace/tool.h"
+#include "launch/steer.h"
+#include "profile/store.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#define PROFILE_NAME "sp-rtrace.tally"
+#define LOG_NAME "sp-rtrace.tlog"
+#define NEWS_NAME "news"
+#define MANAGED_NAME "managed"
+#define ERROR_PREFIX "ERROR: "
+
+enum {
+	POLL_NS = 20 * 1000 * 1000,
+	/// Reading an unfinished log may take one part in this many of the time.
+	SCAN_SHARE = 5,
+};
+
+static struct error *ask(const struct address *address, enum steering_verb verb, struct steering_answer *answer)
+{
+	SCOPED(fd) int connection = -1;
+	SCOPED(fd) int unused = -1;
+	TRY(steer_ask(address, verb, NULL, &connection));
+	return steer_hear(connection, answer, &unused);
+}
+
+static bool succeeds(struct error *error)
+{
+	error_free(error);
+	return !error;
+}
+
+/// `pid` may be a supervisor too, which in managed mode is the process that a shell knows.
+static struct error *find_recording(int32_t pid, struct address *address)
+{
+	SCOPED(error) struct error *err = steer_find(pid, address);
+	SCOPED(memory) char *link = string_format("/proc/%d/exe", pid);
+	SCOPED(memory) char *theirs = realpath(link, NULL), *ours = realpath("/proc/self/exe", NULL);
+	SCOPED(array) struct pid_list children = { 0 };
+	if (err && theirs && ours && strcmp(theirs, ours) == 0)
+		proc_add_children(pid, &children);
+	ARRAY_EACH(child, &children)
+		if (succeeds(find_recording(*child, address)))
+			return NULL;
+	return TAKE(err);
+}
+
+static sigset_t block_signals(const int *signals, sigset_t *old_mask)
+{
+	sigset_t set;
+	sigemptyset(&set);
+	for (; *signals; signals++)
+		sigaddset(&set, *signals);
+	sigprocmask(SIG_BLOCK, &set, old_mask);
+	return set;
+}
+
+/// Gives the signal that came meanwhile, or -1.
+static int pause_briefly(const sigset_t *signals, siginfo_t *info)
+{
+	return sigtimedwait(signals, info, &(struct timespec){ .tv_nsec = POLL_NS });
+}
+
+/// Prints what the supervisor says of the next period to end. An interruption ends that period.
+static struct error *await_news(int news_fd, int32_t pid)
+{
+	sigset_t signals = block_signals((int[]){ SIGINT, SIGTERM, 0 }, NULL);
+	SCOPED(array) struct buffer news = { 0 };
+	for (bool is_over = false; !is_over;) {
+		struct address address;
+		struct steering_answer answer;
+		bool has_supervisor = flock(news_fd, LOCK_SH | LOCK_NB) < 0;
+		char bytes[4096];
+		for (ssize_t size; (size = read(news_fd, bytes, sizeof bytes)) > 0;)
+			buffer_add(&news, bytes, (size_t)size);
+		is_over = news.count && news.items[news.count - 1] == '\n' &&
+			  (news.count == 1 || news.items[news.count - 2] == '\n');
+		if (!is_over && !has_supervisor)
+			return error_new("the process that writes the traces has ended without them");
+		if (!is_over && pause_briefly(&signals, NULL) > 0 && succeeds(find_recording(pid, &address)))
+			succeeds(ask(&address, STEER_STOP, &answer));
+	}
+	array_add(&news, 0);
+	for (char *rest = (char *)news.items, *line; (line = strsep(&rest, "\n"));) {
+		if (strncmp(line, ERROR_PREFIX, strlen(ERROR_PREFIX)) == 0)
+			return error_new("%s", line + strlen(ERROR_PREFIX));
+		if (*line)
+			puts(line);
+	}
+	return NULL;
+}
+
+struct error *session_toggle(int32_t pid)
+{
+	struct address address;
+	struct steering_answer answer;
+	TRY(find_recording(pid, &address));
+	TRY(ask(&address, STEER_STATUS, &answer));
+	SCOPED(memory) char *folder = string_copy_n(answer.text, (size_t)(basename(answer.text) - answer.text));
+	SCOPED(memory) char *news_path = string_format("%s" NEWS_NAME, folder);
+	SCOPED(memory) char *managed_path = string_format("%s" MANAGED_NAME, folder);
+	SCOPED(fd) int news_fd = strcmp(basename(answer.text), PROFILE_NAME) ? -1 : open(news_path, O_RDONLY | O_CLOEXEC);
+	if (news_fd < 0)
+		return error_new("process %d was not started by sp-rtrace; steer it with 'heaptally ctl'", pid);
+	lseek(news_fd, 0, SEEK_END);
+	bool is_managed = access(managed_path, F_OK) == 0, was_on = answer.was_recording;
+	TRY(ask(&address, was_on ? STEER_STOP : STEER_START, &answer));
+	return is_managed && !was_on ? NULL : await_news(news_fd, pid);
+}
+
+struct supervisor {
+	struct session_options *options;
+	char *folder, *profile_path, *log_path, *news_path, *managed_path;
+	int news_fd; ///< Locked for as long as the supervisor lives.
+	pid_t run;
+	struct address address;
+	bool has_address, must_toggle;
+	off_t scanned_bytes;
+	uint64_t next_scan_ns;
+};
+
+static void drop_supervisor(struct supervisor *supervisor)
+{
+	free(supervisor->folder);
+	free(supervisor->profile_path);
+	free(supervisor->log_path);
+	free(supervisor->news_path);
+	free(supervisor->managed_path);
+	drop_fd(&supervisor->news_fd);
+}
+
+static struct error *make_folder(struct supervisor *supervisor)
+{
+	SCOPED(memory) char *parent = realpath(scratch_folder(), NULL);
+	char *folder = supervisor->folder = string_format("%s/sp-rtrace-XXXXXX", parent ? parent : scratch_folder());
+	if (!mkdtemp(folder))
+		return error_from_errno(errno, "cannot make a folder in %s, which TMPDIR chooses", scratch_folder());
+	supervisor->options->periods.work_folder = folder;
+	supervisor->profile_path = string_format("%s/" PROFILE_NAME, folder);
+	supervisor->log_path = string_format("%s/" LOG_NAME, folder);
+	supervisor->news_path = string_format("%s/" NEWS_NAME, folder);
+	supervisor->managed_path = string_format("%s/" MANAGED_NAME, folder);
+	supervisor->news_fd = open(supervisor->news_path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+	if (supervisor->news_fd < 0 || flock(supervisor->news_fd, LOCK_EX) < 0 ||
+	    (supervisor->options->is_managed && mknod(supervisor->managed_path, S_IFREG | 0600, 0) < 0))
+		return error_from_errno(errno, "cannot write in %s", folder);
+	return NULL;
+}
+
+static void remove_folder(const char *path)
+{
+	SCOPED(dir) DIR *folder = opendir(path);
+	for (struct dirent *entry; folder && (entry = readdir(folder));)
+		unlinkat(dirfd(folder), entry->d_name, 0);
+	rmdir(path);
+}
+
+__attribute__((noreturn)) static void become_run(const struct supervisor *supervisor)
+{
+	const char *const fixed[] = { "run", "-q", "-o", supervisor->profile_path, "--log-file", supervisor->log_path };
+	struct text_list words = { 0 };
+	for (size_t i = 0; i < LENGTH(fixed); i++)
+		array_add(&words, fixed[i]);
+	ARRAY_EACH(word, &supervisor->options->run_options)
+		array_add(&words, *word);
+	array_add(&words, "--");
+	for (char **word = supervisor->options->command; *word; word++)
+		array_add(&words, *word);
+	array_add(&words, NULL);
+	_exit(tool_finish(front_end_exec(words.items)));
+}
+
+static struct error *write_periods(struct supervisor *supervisor, bool is_last)
+{
+	struct periods *periods = &supervisor->options->periods;
+	SCOPED(profile) struct profile *pages = NULL;
+	struct steering_answer answer;
+	if (supervisor->options->has_pages && (is_last || succeeds(ask(&supervisor->address, STEER_SNAPSHOT, &answer))))
+		TRY(profile_load(supervisor->profile_path, PART_ALL, &pages));
+	periods->pages = pages;
+	return periods_write(periods, supervisor->log_path, is_last);
+}
+
+/// Tells the waiting of new files and of `error`, which it takes.
+static void publish(struct supervisor *supervisor, struct error *error)
+{
+	struct buffer *news = &supervisor->options->periods.announcements;
+	if (supervisor->options->is_managed && news->count) {
+		fwrite(news->items, 1, news->count, stdout);
+		fflush(stdout);
+	}
+	if (error) {
+		SCOPED(memory) char *line = string_format(ERROR_PREFIX "%s\n", error_text(error));
+		buffer_add(news, line, strlen(line));
+	}
+	// Only the launcher of the first period is sure to be waiting.
+	const struct periods *periods = &supervisor->options->periods;
+	if (error && (supervisor->options->is_managed || !periods->translation.starts_on || periods->written_count))
+		tool_finish(TAKE(error));
+	error_free(error);
+	array_add(news, '\n');
+	succeeds(file_write_all(supervisor->news_fd, news->items, news->count));
+	array_free(news);
+}
+
+/// Writes the traces of a period soon after it has ended.
+static void look_at_recording(struct supervisor *supervisor)
+{
+	struct steering_answer answer;
+	struct stat log;
+	supervisor->has_address = supervisor->has_address || succeeds(steer_find(supervisor->run, &supervisor->address));
+	if (!supervisor->has_address || !succeeds(ask(&supervisor->address, STEER_STATUS, &answer)))
+		return;
+	if (supervisor->must_toggle) {
+		supervisor->must_toggle = false;
+		succeeds(ask(&supervisor->address, answer.was_recording ? STEER_STOP : STEER_START, &answer));
+		return;
+	}
+	uint64_t start_ns = clock_now_ns();
+	if (answer.was_recording || start_ns < supervisor->next_scan_ns || stat(supervisor->log_path, &log) < 0 ||
+	    log.st_size == supervisor->scanned_bytes)
+		return;
+	supervisor->scanned_bytes = log.st_size;
+	size_t old_count = supervisor->options->periods.written_count, closed_count = 0;
+	if (succeeds(periods_count_closed(&supervisor->options->periods, supervisor->log_path, &closed_count)) &&
+	    closed_count > old_count) {
+		publish(supervisor, write_periods(supervisor, false));
+		supervisor->options->periods.written_count = GREATER(supervisor->options->periods.written_count, closed_count);
+	} else {
+		supervisor->next_scan_ns = start_ns + (clock_now_ns() - start_ns) * SCAN_SHARE;
+	}
+}
+
+/// Gives the program's exit status, or TOOL_FAILED if that is 0 and the traces could not be written.
+static int supervise(struct supervisor *supervisor)
+{
+	struct session_options *options = supervisor->options;
+	sigset_t old_mask;
+	const int handled[] = { SIGCHLD, SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2, SIGPIPE, options->toggle_signal, 0 };
+	sigset_t signals = block_signals(handled, &old_mask);
+	sighandler_t old_action = signal(SIGCHLD, SIG_DFL);
+	options->periods.translation.started_ns = clock_now_ns();
+	supervisor->run = fork();
+	if (supervisor->run == 0) {
+		signal(SIGCHLD, old_action);
+		sigprocmask(SIG_SETMASK, &old_mask, NULL);
+		become_run(supervisor);
+	}
+	struct error *err = supervisor->run < 0 ? error_from_errno(errno, "cannot start a process") : NULL;
+	int status = 0;
+	while (!err && waitpid(supervisor->run, &status, WNOHANG) == 0) {
+		siginfo_t info;
+		int number = pause_briefly(&signals, &info);
+		if (number == options->toggle_signal)
+			supervisor->must_toggle = !supervisor->must_toggle;
+		else if (number > 0 && number != SIGCHLD && number != SIGPIPE && info.si_code != SI_KERNEL)
+			kill(supervisor->run, number); // What the terminal sends has reached the program already.
+		if (number != SIGCHLD)
+			look_at_recording(supervisor);
+	}
+	status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+	if (!err)
+		err = access(supervisor->log_path, F_OK) == 0 ? write_periods(supervisor, true)
+							      : error_new("%s was not traced", options->command[0]);
+	status = err && !status ? TOOL_FAILED : status;
+	remove_folder(supervisor->folder);
+	publish(supervisor, err);
+	return status;
+}
+
+/// Returns once the program can be toggled, or has ended.
+static struct error *await_start(pid_t supervisor)
+{
+	struct address address;
+	int status = 0;
+	while (!succeeds(find_recording(supervisor, &address))) {
+		if (waitpid(supervisor, &status, WNOHANG) != 0)
+			return WIFEXITED(status) && WEXITSTATUS(status) >= 125 && WEXITSTATUS(status) <= 127
+				       ? error_new("the program could not be started")
+				       : NULL;
+		nanosleep(&(struct timespec){ .tv_nsec = POLL_NS / 4 }, NULL);
+	}
+	fprintf(stderr, "INFO: Tracing is off; switch it with 'sp-rtrace -t %d'\n", supervisor);
+	return NULL;
+}
+
+struct error *session_run(struct session_options *options, int *status)
+{
+	SCOPED(supervisor) struct supervisor supervisor = { options, .news_fd = -1 };
+	TRY(make_folder(&supervisor));
+	if (options->is_managed) {
+		*status = supervise(&supervisor);
+		return NULL;
+	}
+	SCOPED(fd) int news_fd = open(supervisor.news_path, O_RDONLY | O_CLOEXEC);
+	pid_t pid = fork();
+	if (pid < 0)
+		return error_from_errno(errno, "cannot start a process");
+	if (pid == 0) {
+		setpgid(0, 0);
+		_exit(supervise(&supervisor));
+	}
+	close(take_fd(&supervisor.news_fd));
+	*status = 0;
+	return options->periods.translation.starts_on ? await_news(news_fd, pid) : await_start(pid);
+}

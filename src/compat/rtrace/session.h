@@ -1,0 +1,20 @@
+/// One traced program: a `heaptally run`, and the supervisor that turns its log into traces.
+///
+/// They share a private folder. The supervisor appends to a file in it what each period gave, and then an empty
+/// line, so that whoever switches tracing off can wait for the traces.
+#pragma once
+
+#include "compat/rtrace/periods.h"
+
+struct session_options {
+	struct periods periods; ///< Its `work_folder` is left for the session to set.
+	struct text_list run_options; ///< For `heaptally run`, without those that name its files.
+	char **command;
+	int toggle_signal;
+	bool is_managed, has_pages;
+};
+
+/// Starts the program, and returns when sp-rtrace would, with the exit status that it would have.
+MUST_USE struct error *session_run(struct session_options *options, int *status);
+/// Switches the tracing of a session's process on or off.
+MUST_USE struct error *session_toggle(int32_t pid);
