@@ -4,8 +4,11 @@
 #include <string.h>
 #include <sys/stat.h>
 
+extern const struct foreign_reader rtrace_reader;
+
 // clang-format off
 static const struct foreign_reader *const readers[] = {
+	&rtrace_reader,
 	NULL,
 };
 // clang-format on

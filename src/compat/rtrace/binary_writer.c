@@ -52,7 +52,8 @@ static void put_text(struct packet *packet, const char *text)
 /// Writes and empties the packet.
 static void send_packet(struct packet *packet, const char *type, FILE *out)
 {
-	uint32_t head[2] = { (uint32_t)(type[0] | type[1] << 8 | type[2] << 16 | type[3] << 24), (uint32_t)packet->size };
+	uint32_t head[2] = { (uint32_t)(type[0] | type[1] << 8 | type[2] << 16 | type[3] << 24),
+			     (uint32_t)packet->size };
 	fwrite_unlocked(head, sizeof head, 1, out);
 	fwrite_unlocked(packet->bytes, 1, packet->size, out);
 	packet->size = 0;
@@ -63,7 +64,8 @@ static void write_handshake(FILE *out)
 	struct utsname machine = { 0 };
 	uname(&machine);
 	size_t length = strlen(machine.machine), bytes = (length + 7 + 3) / 4 * 4;
-	uint8_t handshake[sizeof machine.machine + 12] = { BINARY_FIRST_BYTE, (uint8_t)(bytes - 2), 2, 0, (uint8_t)length };
+	uint8_t handshake[sizeof machine.machine + 12] = { BINARY_FIRST_BYTE, (uint8_t)(bytes - 2), 2, 0,
+							   (uint8_t)length };
 	memcpy(handshake + 5, machine.machine, length);
 	handshake[5 + length] = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__;
 	handshake[6 + length] = sizeof(uint64_t);
@@ -148,7 +150,8 @@ void binary_write_event(const struct trace_event *event, FILE *out)
 	put_word(&packet, (uint32_t)LESSER(event->size, UINT32_MAX));
 	put_pointer(&packet, event->id);
 	if (event->size >= UINT32_MAX)
-		put_pointer(&packet, event->size); // The original reader skips what follows the fields that it knows.
+		put_pointer(&packet,
+			    event->size); // The original reader skips what follows the fields that it knows.
 	send_packet(&packet, "CALL", out);
 
 	if (*event->arguments)

@@ -51,8 +51,8 @@ static void drop_importer(struct importer *importer)
 	drop_frame_index(&importer->frames);
 	drop_live_set(&importer->live);
 	array_free(&importer->sites);
-	struct map *maps[] = { &importer->nodes, &importer->contexts, &importer->site_kinds,
-			       &importer->site_rows, &importer->cells, &importer->shapes };
+	struct map *maps[] = { &importer->nodes,     &importer->contexts, &importer->site_kinds,
+			       &importer->site_rows, &importer->cells,    &importer->shapes };
 	for (size_t i = 0; i < LENGTH(maps); i++)
 		map_free(maps[i]);
 }
@@ -73,8 +73,9 @@ static void name_frame(struct importer *importer, uint32_t row, const char *desc
 	if (!name.function)
 		return;
 	importer->has_names = true;
-	profile->frames.items[row].place = (uint32_t)array_add(
-		&profile->places, { profile_intern(profile, name.function), profile_intern(profile, name.file), name.line });
+	profile->frames.items[row].place =
+		(uint32_t)array_add(&profile->places, { profile_intern(profile, name.function),
+							profile_intern(profile, name.file), name.line });
 }
 
 static uint32_t node_of(struct importer *importer, const struct trace_event *event)
@@ -117,7 +118,8 @@ static uint32_t site_of(struct importer *importer, const struct trace_event *eve
 {
 	struct profile *profile = importer->profile;
 	struct site site = { node_of(importer, event), 1, context_of(importer, event->context),
-			     profile_intern(profile, event->function), importer->resources[event->resource].row };
+			     profile_intern(profile, event->function),
+			     importer->resources[event->resource].row };
 	uint64_t kind_key = map_pair(site.entry, site.context * TRACE_MAX_BITS + event->resource);
 	uint32_t kind = map_get(&importer->site_kinds, kind_key);
 	if (!kind)
@@ -143,7 +145,8 @@ static void allocate(struct importer *importer, const struct trace_event *event)
 	if (!data)
 		return;
 	struct resource_state *resource = &importer->resources[event->resource];
-	struct block block = { event->size, importer->now_ms, ++resource->allocation_count, site_of(importer, event), importer->slot };
+	struct block block = { event->size, importer->now_ms, ++resource->allocation_count,
+			       site_of(importer, event), importer->slot };
 	*data = memory_copy(&block, sizeof block);
 	struct site *site = &importer->profile->sites.items[block.site];
 	struct amount *live = settle(importer, block.site, resource), amount = { 1, block.size };
@@ -173,14 +176,16 @@ static void enter_fate(struct importer *importer, const struct block *block, enu
 {
 	struct profile *profile = importer->profile;
 	uint16_t died = fate == FATE_LIVE ? importer->slot_count : importer->slot;
-	uint32_t cell = ROW_FOR(&importer->cells, map_pair(block->site, (uint32_t)block->slot << 16 | died << 8 | fate),
+	uint32_t cell = ROW_FOR(&importer->cells,
+				map_pair(block->site, (uint32_t)block->slot << 16 | died << 8 | fate),
 				&profile->cells, { block->site, block->slot, died, fate });
 	profile->cells.items[cell].count++;
 	profile->cells.items[cell].bytes += block->size;
 	uint8_t size = LESSER(class_of(block->size), 63);
-	uint8_t lifetime = fate == FATE_LIVE ? LIFETIME_UNFREED : class_of((importer->now_ms - block->born_ms) * 1000 / 1024);
-	uint32_t shape = ROW_FOR(&importer->shapes, map_pair(block->site, (uint32_t)size << 8 | lifetime), &profile->shapes,
-				 { block->site, size, lifetime });
+	uint8_t lifetime = fate == FATE_LIVE ? LIFETIME_UNFREED
+					     : class_of((importer->now_ms - block->born_ms) * 1000 / 1024);
+	uint32_t shape = ROW_FOR(&importer->shapes, map_pair(block->site, (uint32_t)size << 8 | lifetime),
+				 &profile->shapes, { block->site, size, lifetime });
 	amount_add(&profile->shapes.items[shape].amount, (struct amount){ 1, block->size });
 }
 
@@ -206,22 +211,26 @@ static void advance(struct importer *importer, uint64_t position)
 	struct profile *profile = importer->profile;
 	importer->now_ms = trace_reader_elapsed_ms(importer->reader);
 	importer->time = profile->run.time_unit == TIME_NS ? importer->now_ms * NS_PER_MS : position;
-	while (importer->slot + 1 < importer->slot_count && importer->time >= profile->moments.items[importer->slot + 1].time)
+	while (importer->slot + 1 < importer->slot_count &&
+	       importer->time >= profile->moments.items[importer->slot + 1].time)
 		importer->slot++;
 	if (!profile->samples.count ||
-	    importer->time > profile->samples.items[profile->samples.count - 1].time + profile->run.end_time / SAMPLE_COUNT)
+	    importer->time > profile->samples.items[profile->samples.count - 1].time +
+				     profile->run.end_time / SAMPLE_COUNT)
 		array_add(&profile->samples, { importer->time, importer->heap_bytes });
 }
 
 static void read_events(struct importer *importer)
 {
 	struct profile *profile = importer->profile;
-	for (struct trace_event event; trace_reader_next(importer->reader, &event); profile->run.event_count++) {
+	for (struct trace_event event; trace_reader_next(importer->reader, &event);
+	     profile->run.event_count++) {
 		advance(importer, profile->run.event_count);
 		(event.is_free ? release : allocate)(importer, &event);
 		struct sample *sample = &profile->samples.items[profile->samples.count - 1];
 		*sample = (struct sample){ sample->time, GREATER(sample->heap_bytes, importer->heap_bytes),
-					   .calls = importer->calls, .allocated_bytes = importer->allocated_bytes };
+					   .calls = importer->calls,
+					   .allocated_bytes = importer->allocated_bytes };
 	}
 	ARRAY_EACH(entry, &importer->live.entries)
 		if (entry->data)
@@ -229,7 +238,8 @@ static void read_events(struct importer *importer)
 	for (uint32_t site = 1; site < profile->sites.count; site++)
 		for (size_t i = 0; i < importer->trace->resources.count; i++)
 			if (importer->resources[i].row == profile->sites.items[site].resource)
-				profile->sites.items[site].unfreed = *settle(importer, site, &importer->resources[i]);
+				profile->sites.items[site].unfreed =
+					*settle(importer, site, &importer->resources[i]);
 }
 
 static void describe_run(struct importer *importer)
@@ -247,20 +257,31 @@ static void describe_run(struct importer *importer)
 	run->time_unit = extent.duration_ms ? TIME_NS : TIME_CALLS;
 	run->end_time = extent.duration_ms ? run->duration_ns + NS_PER_MS : GREATER(extent.event_count, 1);
 	int32_t pid = trace->header[KEY_PID] ? (int32_t)strtol(trace->header[KEY_PID], NULL, 10) : 0;
-	array_add(&profile->processes, { .pid = pid, .command = run->command, .executable = run->command, .rank = -1,
-					 .exit = EXIT_UNKNOWN, .recorded = true, .end_time = run->end_time });
+	array_add(&profile->processes, { .pid = pid,
+					 .command = run->command,
+					 .executable = run->command,
+					 .rank = -1,
+					 .exit = EXIT_UNKNOWN,
+					 .recorded = true,
+					 .end_time = run->end_time });
 	array_add(&profile->threads, { .process = 1, .tid = pid });
 
 	uint64_t step_count = extent.duration_ms ? extent.duration_ms + 1 : run->end_time;
 	importer->slot_count = (uint16_t)LESSER(step_count, SLOT_COUNT);
 	for (uint64_t i = 0; i <= importer->slot_count; i++)
-		array_add(&profile->moments, { i * step_count / importer->slot_count * (run->end_time / step_count),
-					       !i ? MOMENT_START : i < importer->slot_count ? MOMENT_TICK : MOMENT_END });
+		array_add(&profile->moments,
+			  { i * step_count / importer->slot_count * (run->end_time / step_count),
+			    !i                         ? MOMENT_START
+			    : i < importer->slot_count ? MOMENT_TICK
+						       : MOMENT_END });
 
 	profile_note(profile, "imported", 0,
-		     "This is a trace of sp-rtrace. It has no threads or resident memory, and its stacks end at the depth that was traced.");
+		     "This is a trace of sp-rtrace. It has no threads or resident memory, and its stacks end "
+		     "at the depth that was traced.");
 	if (trace->filters & FILTER_LEAKS)
-		profile_note(profile, "filtered", 0, "The trace holds only what was never freed, so its peak and totals are not the program's.");
+		profile_note(profile, "filtered", 0,
+			     "The trace holds only what was never freed, so its peak and totals are not the "
+			     "program's.");
 }
 
 static void add_resources(struct importer *importer)
@@ -272,7 +293,8 @@ static void add_resources(struct importer *importer)
 		const struct trace_resource *resource = &importer->trace->resources.items[i];
 		if (!has_heap && (has_heap = strcasecmp(resource->name, "memory") == 0))
 			continue;
-		struct resource row = { profile_intern(profile, resource->name), profile_intern(profile, resource->description), true };
+		struct resource row = { profile_intern(profile, resource->name),
+					profile_intern(profile, resource->description), true };
 		for (size_t j = 0; j < LENGTH(unsized); j++)
 			row.sized &= strcmp(resource->name, unsized[j]) != 0;
 		importer->resources[i].row = (uint16_t)array_add(&profile->resources, row);
@@ -295,7 +317,9 @@ static struct error *read_trace(const char *path, struct profile **out)
 	TRY(trace_reader_open(path, &reader));
 	SCOPED(profile) struct profile *profile = profile_new();
 	const struct trace *trace = trace_reader_tables(reader);
-	SCOPED(importer) struct importer importer = { reader, trace, profile, .frames = { trace, profile }, .live = { trace } };
+	SCOPED(importer)
+	struct importer importer = { reader, trace, profile, .frames = { trace, profile },
+				     .live = { trace } };
 	describe_run(&importer);
 	add_resources(&importer);
 	read_events(&importer);

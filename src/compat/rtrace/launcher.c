@@ -21,7 +21,8 @@ static const char help[] =
 	"  -s, --start               trace from the start, and not from the first toggle\n"
 	"  -o, --output-dir DIR      an existing folder; with -P, also stdout\n"
 	"  -P, --postproc 'OPTIONS'  keep only the text that sp-rtrace-postproc makes with these\n"
-	"  -m, --manage-preproc      stay in the foreground, trace children too, and exit as the program does\n"
+	"  -m, --manage-preproc      stay in the foreground, trace children too, and exit as the program "
+	"does\n"
 	"  -b, --backtrace-depth N   frames in a backtrace, from 0 to 253 (default: 10)\n"
 	"  -A, --backtrace-all       backtraces for frees too\n"
 	"  -M, --monitor S1,S2       backtraces only for these sizes\n"
@@ -33,13 +34,27 @@ static const char help[] =
 	"  -B, -f, -u                accepted, and not needed\n";
 
 static const struct option long_options[] = {
-	{ "execute", 1, NULL, 'x' }, { "preload", 1, NULL, 'e' }, { "start", 0, NULL, 's' },
-	{ "output-dir", 1, NULL, 'o' }, { "postproc", 1, NULL, 'P' }, { "manage-preproc", 0, NULL, 'm' },
-	{ "backtrace-depth", 1, NULL, 'b' }, { "backtrace-all", 0, NULL, 'A' }, { "monitor", 1, NULL, 'M' },
-	{ "disable-timestamps", 0, NULL, 'T' }, { "disable-packet-buffering", 0, NULL, 'B' },
-	{ "libunwind", 0, NULL, 'u' }, { "toggle-signal", 1, NULL, 'S' }, { "toggle", 1, NULL, 't' },
-	{ "follow-forks", 0, NULL, 'f' }, { "list", 0, NULL, 'l' }, { "quiet", 0, NULL, 'q' },
-	{ "help", 0, NULL, 'h' }, { "listen", 2, NULL, 'L' }, { "input-file", 1, NULL, 'i' }, { 0 },
+	{ "execute", 1, NULL, 'x' },
+	{ "preload", 1, NULL, 'e' },
+	{ "start", 0, NULL, 's' },
+	{ "output-dir", 1, NULL, 'o' },
+	{ "postproc", 1, NULL, 'P' },
+	{ "manage-preproc", 0, NULL, 'm' },
+	{ "backtrace-depth", 1, NULL, 'b' },
+	{ "backtrace-all", 0, NULL, 'A' },
+	{ "monitor", 1, NULL, 'M' },
+	{ "disable-timestamps", 0, NULL, 'T' },
+	{ "disable-packet-buffering", 0, NULL, 'B' },
+	{ "libunwind", 0, NULL, 'u' },
+	{ "toggle-signal", 1, NULL, 'S' },
+	{ "toggle", 1, NULL, 't' },
+	{ "follow-forks", 0, NULL, 'f' },
+	{ "list", 0, NULL, 'l' },
+	{ "quiet", 0, NULL, 'q' },
+	{ "help", 0, NULL, 'h' },
+	{ "listen", 2, NULL, 'L' },
+	{ "input-file", 1, NULL, 'i' },
+	{ 0 },
 };
 
 /// The variables that stand for options. A flag's is on unless it is empty or 0.
@@ -48,10 +63,16 @@ static const struct {
 	char letter;
 	bool is_flag;
 } variables[] = {
-	{ "SP_RTRACE_PRELOAD", 'e' }, { "SP_RTRACE_START", 's', true }, { "SP_RTRACE_OUTPUT_DIR", 'o' },
-	{ "SP_RTRACE_POSTPROC", 'P' }, { "SP_RTRACE_MANAGE_PREPROC", 'm', true }, { "SP_RTRACE_BACKTRACE_DEPTH", 'b' },
-	{ "SP_RTRACE_BACKTRACE_ALL", 'A', true }, { "SP_RTRACE_MONITOR_SIZE", 'M' },
-	{ "SP_RTRACE_DISABLE_TIMESTAMPS", 'T', true }, { "SP_RTRACE_TOGGLE_SIGNAL", 'S' },
+	{ "SP_RTRACE_PRELOAD", 'e' },
+	{ "SP_RTRACE_START", 's', true },
+	{ "SP_RTRACE_OUTPUT_DIR", 'o' },
+	{ "SP_RTRACE_POSTPROC", 'P' },
+	{ "SP_RTRACE_MANAGE_PREPROC", 'm', true },
+	{ "SP_RTRACE_BACKTRACE_DEPTH", 'b' },
+	{ "SP_RTRACE_BACKTRACE_ALL", 'A', true },
+	{ "SP_RTRACE_MONITOR_SIZE", 'M' },
+	{ "SP_RTRACE_DISABLE_TIMESTAMPS", 'T', true },
+	{ "SP_RTRACE_TOGGLE_SIGNAL", 'S' },
 };
 
 static const struct {
@@ -116,7 +137,9 @@ static const char *find_library(struct launch *launch, const char *name)
 	static const char *const folders[] = { LIBRARIES_FROM_COMMAND, INSTALLED_LIBRARIES_FROM_COMMAND };
 	SCOPED(memory) char *command = realpath("/proc/self/exe", NULL);
 	for (size_t i = 0; command && i < LENGTH(folders); i++) {
-		const char *path = keep(launch, string_format("%.*s%s/%s", (int)(basename(command) - command - 1), command, folders[i], name));
+		const char *path =
+			keep(launch, string_format("%.*s%s/%s", (int)(basename(command) - command - 1),
+						   command, folders[i], name));
 		if (access(path, R_OK) == 0)
 			return path;
 	}
@@ -137,7 +160,9 @@ static struct error *find_tracker(struct launch *launch, const char *word, const
 	if (suffix && strcmp(suffix, ".so") == 0)
 		*tracker = strchr(word, '/') ? word : keep(launch, string_format("./%s", word));
 	else if (!(*tracker = find_library(launch, file)))
-		return error_new("there is no module '%s'; -l lists them, and your own is named by its .so file", word);
+		return error_new(
+			"there is no module '%s'; -l lists them, and your own is named by its .so file",
+			word);
 	return NULL;
 }
 
@@ -162,12 +187,14 @@ static struct error *choose_modules(struct launch *launch, const char *list)
 static struct error *choose_backtraces(struct launch *launch, const struct request *request)
 {
 	struct translation_options *translation = &launch->session.periods.translation;
-	TRY(tool_number("--backtrace-depth", request->values['b'] ? request->values['b'] : "10", 10, &translation->depth));
+	TRY(tool_number("--backtrace-depth", request->values['b'] ? request->values['b'] : "10", 10,
+			&translation->depth));
 	if (translation->depth > TRACE_MAX_FRAMES)
 		tool_warn("a backtrace has at most %d frames", TRACE_MAX_FRAMES);
 	translation->depth = LESSER(translation->depth, TRACE_MAX_FRAMES);
 	add_run_option(launch, "--stack-depth",
-		       translation->depth ? keep(launch, string_format("%" PRIu64, translation->depth)) : "none");
+		       translation->depth ? keep(launch, string_format("%" PRIu64, translation->depth))
+					  : "none");
 	if (request->values['A'])
 		add_run_option(launch, "--log-free-stacks", NULL);
 	SCOPED(array) struct text_list sizes = { 0 };
@@ -186,17 +213,22 @@ static void choose_signal(struct launch *launch, const char *text)
 	else if ((err && !strcasestr(text, "USR1")) || !number || number >= NSIG)
 		tool_warn("'%s' is neither a signal's number nor SIGUSR2, so SIGUSR1 toggles", text);
 	launch->session.toggle_signal = number && number < NSIG ? (int)number : SIGUSR1;
-	add_run_option(launch, "--toggle-signal", keep(launch, string_format("%d", launch->session.toggle_signal)));
+	add_run_option(launch, "--toggle-signal",
+		       keep(launch, string_format("%d", launch->session.toggle_signal)));
 }
 
 static struct error *choose_output(struct launch *launch, const struct request *request)
 {
 	struct periods *periods = &launch->session.periods;
-	const char *folder = request->values['o'] ? request->values['o'] : ".", *base = getenv("SP_RTRACE_START_DIR");
+	const char *folder = request->values['o'] ? request->values['o'] : ".",
+		   *base = getenv("SP_RTRACE_START_DIR");
 	bool is_stdout = strcmp(folder, "stdout") == 0;
 	if (is_stdout && !request->values['P'])
 		return error_new("-o stdout prints text, so it needs -P");
-	periods->folder = is_stdout ? "." : base && *base && *folder != '/' ? keep(launch, string_format("%s/%s", base, folder)) : folder;
+	periods->folder = is_stdout ? "."
+			  : base && *base && *folder != '/'
+				  ? keep(launch, string_format("%s/%s", base, folder))
+				  : folder;
 	TRY(folder_check("--output-dir", periods->folder));
 	if (!is_stdout && access(periods->folder, W_OK) < 0)
 		return error_new("cannot write in %s; choose another folder with -o", periods->folder);
@@ -216,12 +248,16 @@ static void preload_contexts(struct launch *launch)
 {
 	const char *library = find_library(launch, "libsp-rtrace1.so.1"), *others = getenv("LD_PRELOAD");
 	if (library && !strpbrk(library, " :"))
-		setenv("LD_PRELOAD", others && *others ? keep(launch, string_format("%s:%s", others, library)) : library, 1);
+		setenv("LD_PRELOAD",
+		       others && *others ? keep(launch, string_format("%s:%s", others, library)) : library,
+		       1);
 }
 
 static struct error *launch_program(const struct request *request, int *status)
 {
-	SCOPED(launch) struct launch launch = { .session = { .command = request->command, .is_managed = request->values['m'] } };
+	SCOPED(launch)
+	struct launch launch = { .session = { .command = request->command,
+					      .is_managed = request->values['m'] } };
 	struct translation_options *translation = &launch.session.periods.translation;
 	translation->starts_on = request->values['s'];
 	translation->has_timestamps = !request->values['T'];
@@ -234,7 +270,8 @@ static struct error *launch_program(const struct request *request, int *status)
 	if (!launch.session.is_managed)
 		add_run_option(&launch, "--skip-children", NULL);
 	if (getenv("SP_RTRACE_MALLINFO"))
-		tool_warn("SP_RTRACE_MALLINFO adds nothing; 'heaptally run' measures the allocator's free space");
+		tool_warn("SP_RTRACE_MALLINFO adds nothing; 'heaptally run' measures the allocator's free "
+			  "space");
 	preload_contexts(&launch);
 	return session_run(&launch.session, status);
 }
@@ -246,7 +283,8 @@ static struct error *read_request(int argc, char **argv, struct request *request
 		if (value && (!variables[i].is_flag || (*value && strcmp(value, "0") != 0)))
 			request->values[(int)variables[i].letter] = value;
 	}
-	for (int letter; (letter = getopt_long(argc, argv, "+:x:e:p:so:P:mb:AM:TBuS:t:flqhL::i:F", long_options, NULL)) != -1;) {
+	for (int letter; (letter = getopt_long(argc, argv, "+:x:e:p:so:P:mb:AM:TBuS:t:flqhL::i:F",
+					       long_options, NULL)) != -1;) {
 		if (letter == '?' || letter == ':')
 			return tool_bad_option(letter, argv);
 		request->values[letter == 'p' ? 'e' : letter] = optarg ? optarg : "";
@@ -256,7 +294,8 @@ static struct error *read_request(int argc, char **argv, struct request *request
 			return NULL;
 		}
 	}
-	return optind < argc ? error_new("'%s' is not an option; name a program with -x", argv[optind]) : NULL;
+	return optind < argc ? error_new("'%s' is not an option; name a program with -x", argv[optind])
+			     : NULL;
 }
 
 static struct error *obey(int argc, char **argv, struct request *request, int *status)

@@ -14,9 +14,12 @@ enum {
 
 static const struct page_record records[PAGE_STATE_COUNT] = {
 	[PAGE_STATE_ABSENT] = { PAGE_INFO_ZERO },
-	[PAGE_STATE_WRITTEN] = { PAGE_INFO_IN_RAM, .flags = PAGE_FLAG_DIRTY | PAGE_FLAG_ANONYMOUS, .map_count = 1 },
-	[PAGE_STATE_ZEROED] = { PAGE_INFO_IN_RAM | PAGE_INFO_ZERO, .flags = PAGE_FLAG_DIRTY | PAGE_FLAG_ANONYMOUS, .map_count = 1 },
-	[PAGE_STATE_FORKED] = { PAGE_INFO_IN_RAM, .flags = PAGE_FLAG_DIRTY | PAGE_FLAG_ANONYMOUS, .map_count = 2 },
+	[PAGE_STATE_WRITTEN] = { PAGE_INFO_IN_RAM, .flags = PAGE_FLAG_DIRTY | PAGE_FLAG_ANONYMOUS,
+				 .map_count = 1 },
+	[PAGE_STATE_ZEROED] = { PAGE_INFO_IN_RAM | PAGE_INFO_ZERO,
+				.flags = PAGE_FLAG_DIRTY | PAGE_FLAG_ANONYMOUS, .map_count = 1 },
+	[PAGE_STATE_FORKED] = { PAGE_INFO_IN_RAM, .flags = PAGE_FLAG_DIRTY | PAGE_FLAG_ANONYMOUS,
+				.map_count = 2 },
 	[PAGE_STATE_FILE] = { PAGE_INFO_IN_RAM, .map_count = 1 },
 	[PAGE_STATE_SWAPPED] = { PAGE_INFO_SWAPPED },
 };
@@ -40,16 +43,20 @@ static void write_pages(const struct profile *profile, const struct page_area *a
 	uint64_t page_bytes = (uint64_t)sysconf(_SC_PAGESIZE), count = area->bytes / page_bytes;
 	if (!strchr(profile_text(profile, area->permissions), 'w') || count > MAX_AREA_PAGES)
 		return;
-	struct page_file_area head = { area->start, area->start + area->bytes, (uint32_t)(count * sizeof *records) };
+	struct page_file_area head = { area->start, area->start + area->bytes,
+				       (uint32_t)(count * sizeof *records) };
 	fwrite(&head, sizeof head, 1, out);
 	size_t row = (size_t)(area - profile->page_areas.items), span_count = profile->page_spans.count;
 	const struct page_span *spans = profile->page_spans.items;
 	for (uint64_t offset = 0; offset < area->bytes; offset += page_bytes) {
-		while (*span < span_count && (spans[*span].area < row ||
-					      (spans[*span].area == row && spans[*span].offset + spans[*span].bytes <= offset)))
+		while (*span < span_count &&
+		       (spans[*span].area < row ||
+			(spans[*span].area == row && spans[*span].offset + spans[*span].bytes <= offset)))
 			++*span;
-		bool is_known = *span < span_count && spans[*span].area == row && spans[*span].offset <= offset;
-		fwrite_unlocked(&records[is_known ? spans[*span].state : PAGE_STATE_ABSENT], sizeof *records, 1, out);
+		bool is_known =
+			*span < span_count && spans[*span].area == row && spans[*span].offset <= offset;
+		fwrite_unlocked(&records[is_known ? spans[*span].state : PAGE_STATE_ABSENT], sizeof *records,
+				1, out);
 	}
 }
 
@@ -69,8 +76,9 @@ struct error *page_files_attach(const struct profile *profile, int32_t pid, cons
 	ARRAY_EACH(area, &profile->page_areas) {
 		if (area->survey != latest - profile->page_surveys.items || !area->bytes)
 			continue;
-		fprintf(maps, "%08" PRIx64 "-%08" PRIx64 " %s 00000000 00:00 0 %s\n", area->start, area->start + area->bytes,
-			profile_text(profile, area->permissions), profile_text(profile, area->name));
+		fprintf(maps, "%08" PRIx64 "-%08" PRIx64 " %s 00000000 00:00 0 %s\n", area->start,
+			area->start + area->bytes, profile_text(profile, area->permissions),
+			profile_text(profile, area->name));
 		write_pages(profile, area, &span, pages);
 	}
 	TRY(stream_check(maps, folder));

@@ -34,4 +34,5 @@ struct page_record {
 };
 
 /// Attaches the latest survey of `pid` in `profile`, if there is one, to a binary trace in `folder`.
-MUST_USE struct error *page_files_attach(const struct profile *profile, int32_t pid, const char *folder, FILE *trace);
+MUST_USE struct error *page_files_attach(const struct profile *profile, int32_t pid, const char *folder,
+					 FILE *trace);

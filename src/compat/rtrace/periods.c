@@ -26,7 +26,8 @@ struct cutter {
 	ARRAY(struct output) outputs; ///< By process.
 	size_t open_count;
 	uint64_t period_start_us;
-	uint32_t first_process; ///< The first process's latest row. Each period gives it a trace, even an empty one.
+	uint32_t first_process; ///< The first process's latest row. Each period gives it a trace, even an
+				///< empty one.
 	bool has_output;
 };
 
@@ -61,9 +62,11 @@ static struct error *start_output(struct cutter *cutter, uint32_t row, struct ou
 			  &output->path, &output->file));
 	const char *command = profile_text(cutter->profile, process->command);
 	bool is_quoted = *command == '\'';
-	SCOPED(memory) char *name = string_copy_n(command + is_quoted, strcspn(command + is_quoted, is_quoted ? "'" : " "));
+	SCOPED(memory)
+	char *name = string_copy_n(command + is_quoted, strcspn(command + is_quoted, is_quoted ? "'" : " "));
 	struct binary_process about = { name, (uint32_t)process->pid, (uint32_t)periods->translation.depth,
-					cutter->profile->run.started_unix_ns / 1000 + cutter->period_start_us };
+					cutter->profile->run.started_unix_ns / 1000 +
+						cutter->period_start_us };
 	binary_write_start(&about, &cutter->translation->tables, output->file);
 	cutter->has_output = true;
 	return NULL;
@@ -94,7 +97,8 @@ static void write_mapping(uint32_t module, const struct trace_mapping *mapping, 
 	binary_write_mapping(mapping, output->file);
 }
 
-static struct error *write_event(struct cutter *cutter, const struct log_event *logged, const struct trace_event *event)
+static struct error *write_event(struct cutter *cutter, const struct log_event *logged,
+				 const struct trace_event *event)
 {
 	struct output *output = &cutter->outputs.items[logged->process];
 	TRY(open_output(cutter, logged->process));
@@ -118,8 +122,8 @@ static struct error *finish_output(struct cutter *cutter, uint32_t process)
 	struct output *output = &cutter->outputs.items[process];
 	if (periods->pages) {
 		TRY(open_output(cutter, process));
-		TRY(page_files_attach(periods->pages, cutter->profile->processes.items[process].pid, periods->folder,
-				      output->file));
+		TRY(page_files_attach(periods->pages, cutter->profile->processes.items[process].pid,
+				      periods->folder, output->file));
 	}
 	TRY(close_output(cutter, output));
 	if (!periods->postproc) {
@@ -194,9 +198,11 @@ struct error *periods_write(struct periods *periods, const char *log_path, bool 
 	array_extend(&cutter.outputs, cutter.profile->processes.count);
 	TRY(cut(&cutter, is_last));
 	if (is_last && log_reader_shortfall(log))
-		tool_warn("the traces do not hold the whole run, since the log of events does not: %s", log_reader_shortfall(log));
+		tool_warn("the traces do not hold the whole run, since the log of events does not: %s",
+			  log_reader_shortfall(log));
 	if (is_last && !cutter.first_process)
-		return error_new("no process was traced: the program did not start, or is linked statically or set-user-ID");
+		return error_new("no process was traced: the program did not start, or is linked statically "
+				 "or set-user-ID");
 	return NULL;
 }
 

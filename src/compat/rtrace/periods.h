@@ -18,4 +18,5 @@ struct periods {
 /// Writes the periods that have ended since the last call. With `is_last`, an open one too.
 MUST_USE struct error *periods_write(struct periods *periods, const char *log_path, bool is_last);
 /// How many periods have ended so far.
-MUST_USE struct error *periods_count_closed(const struct periods *periods, const char *log_path, size_t *count);
+MUST_USE struct error *periods_count_closed(const struct periods *periods, const char *log_path,
+					    size_t *count);

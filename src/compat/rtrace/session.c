@@ -29,7 +29,8 @@ enum {
 	SCAN_SHARE = 5,
 };
 
-static struct error *ask(const struct address *address, enum steering_verb verb, struct steering_answer *answer)
+static struct error *ask(const struct address *address, enum steering_verb verb,
+			 struct steering_answer *answer)
 {
 	SCOPED(fd) int connection = -1;
 	SCOPED(fd) int unused = -1;
@@ -109,12 +110,16 @@ struct error *session_toggle(int32_t pid)
 	struct steering_answer answer;
 	TRY(find_recording(pid, &address));
 	TRY(ask(&address, STEER_STATUS, &answer));
-	SCOPED(memory) char *folder = string_copy_n(answer.text, (size_t)(basename(answer.text) - answer.text));
+	SCOPED(memory)
+	char *folder = string_copy_n(answer.text, (size_t)(basename(answer.text) - answer.text));
 	SCOPED(memory) char *news_path = string_format("%s" NEWS_NAME, folder);
 	SCOPED(memory) char *managed_path = string_format("%s" MANAGED_NAME, folder);
-	SCOPED(fd) int news_fd = strcmp(basename(answer.text), PROFILE_NAME) ? -1 : open(news_path, O_RDONLY | O_CLOEXEC);
+	SCOPED(fd)
+	int news_fd =
+		strcmp(basename(answer.text), PROFILE_NAME) ? -1 : open(news_path, O_RDONLY | O_CLOEXEC);
 	if (news_fd < 0)
-		return error_new("process %d was not started by sp-rtrace; steer it with 'heaptally ctl'", pid);
+		return error_new("process %d was not started by sp-rtrace; steer it with 'heaptally ctl'",
+				 pid);
 	lseek(news_fd, 0, SEEK_END);
 	bool is_managed = access(managed_path, F_OK) == 0, was_on = answer.was_recording;
 	TRY(ask(&address, was_on ? STEER_STOP : STEER_START, &answer));
@@ -145,9 +150,11 @@ static void drop_supervisor(struct supervisor *supervisor)
 static struct error *make_folder(struct supervisor *supervisor)
 {
 	SCOPED(memory) char *parent = realpath(scratch_folder(), NULL);
-	char *folder = supervisor->folder = string_format("%s/sp-rtrace-XXXXXX", parent ? parent : scratch_folder());
+	char *folder = supervisor->folder =
+		string_format("%s/sp-rtrace-XXXXXX", parent ? parent : scratch_folder());
 	if (!mkdtemp(folder))
-		return error_from_errno(errno, "cannot make a folder in %s, which TMPDIR chooses", scratch_folder());
+		return error_from_errno(errno, "cannot make a folder in %s, which TMPDIR chooses",
+					scratch_folder());
 	supervisor->options->periods.work_folder = folder;
 	supervisor->profile_path = string_format("%s/" PROFILE_NAME, folder);
 	supervisor->log_path = string_format("%s/" LOG_NAME, folder);
@@ -170,7 +177,9 @@ static void remove_folder(const char *path)
 
 __attribute__((noreturn)) static void become_run(const struct supervisor *supervisor)
 {
-	const char *const fixed[] = { "run", "-q", "-o", supervisor->profile_path, "--log-file", supervisor->log_path };
+	const char *const fixed[] = { "run",        "-q",
+				      "-o",         supervisor->profile_path,
+				      "--log-file", supervisor->log_path };
 	struct text_list words = { 0 };
 	for (size_t i = 0; i < LENGTH(fixed); i++)
 		array_add(&words, fixed[i]);
@@ -188,7 +197,8 @@ static struct error *write_periods(struct supervisor *supervisor, bool is_last)
 	struct periods *periods = &supervisor->options->periods;
 	SCOPED(profile) struct profile *pages = NULL;
 	struct steering_answer answer;
-	if (supervisor->options->has_pages && (is_last || succeeds(ask(&supervisor->address, STEER_SNAPSHOT, &answer))))
+	if (supervisor->options->has_pages &&
+	    (is_last || succeeds(ask(&supervisor->address, STEER_SNAPSHOT, &answer))))
 		TRY(profile_load(supervisor->profile_path, PART_ALL, &pages));
 	periods->pages = pages;
 	return periods_write(periods, supervisor->log_path, is_last);
@@ -208,7 +218,8 @@ static void publish(struct supervisor *supervisor, struct error *error)
 	}
 	// Only the launcher of the first period is sure to be waiting.
 	const struct periods *periods = &supervisor->options->periods;
-	if (error && (supervisor->options->is_managed || !periods->translation.starts_on || periods->written_count))
+	if (error &&
+	    (supervisor->options->is_managed || !periods->translation.starts_on || periods->written_count))
 		tool_finish(TAKE(error));
 	error_free(error);
 	array_add(news, '\n');
@@ -221,7 +232,8 @@ static void look_at_recording(struct supervisor *supervisor)
 {
 	struct steering_answer answer;
 	struct stat log;
-	supervisor->has_address = supervisor->has_address || succeeds(steer_find(supervisor->run, &supervisor->address));
+	supervisor->has_address =
+		supervisor->has_address || succeeds(steer_find(supervisor->run, &supervisor->address));
 	if (!supervisor->has_address || !succeeds(ask(&supervisor->address, STEER_STATUS, &answer)))
 		return;
 	if (supervisor->must_toggle) {
@@ -230,15 +242,17 @@ static void look_at_recording(struct supervisor *supervisor)
 		return;
 	}
 	uint64_t start_ns = clock_now_ns();
-	if (answer.was_recording || start_ns < supervisor->next_scan_ns || stat(supervisor->log_path, &log) < 0 ||
-	    log.st_size == supervisor->scanned_bytes)
+	if (answer.was_recording || start_ns < supervisor->next_scan_ns ||
+	    stat(supervisor->log_path, &log) < 0 || log.st_size == supervisor->scanned_bytes)
 		return;
 	supervisor->scanned_bytes = log.st_size;
 	size_t old_count = supervisor->options->periods.written_count, closed_count = 0;
-	if (succeeds(periods_count_closed(&supervisor->options->periods, supervisor->log_path, &closed_count)) &&
+	if (succeeds(periods_count_closed(&supervisor->options->periods, supervisor->log_path,
+					  &closed_count)) &&
 	    closed_count > old_count) {
 		publish(supervisor, write_periods(supervisor, false));
-		supervisor->options->periods.written_count = GREATER(supervisor->options->periods.written_count, closed_count);
+		supervisor->options->periods.written_count =
+			GREATER(supervisor->options->periods.written_count, closed_count);
 	} else {
 		supervisor->next_scan_ns = start_ns + (clock_now_ns() - start_ns) * SCAN_SHARE;
 	}
@@ -249,7 +263,10 @@ static int supervise(struct supervisor *supervisor)
 {
 	struct session_options *options = supervisor->options;
 	sigset_t old_mask;
-	const int handled[] = { SIGCHLD, SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2, SIGPIPE, options->toggle_signal, 0 };
+	const int handled[] = { SIGCHLD, SIGINT,  SIGQUIT,
+				SIGTERM, SIGHUP,  SIGUSR1,
+				SIGUSR2, SIGPIPE, options->toggle_signal,
+				0 };
 	sigset_t signals = block_signals(handled, &old_mask);
 	sighandler_t old_action = signal(SIGCHLD, SIG_DFL);
 	options->periods.translation.started_ns = clock_now_ns();
@@ -267,14 +284,16 @@ static int supervise(struct supervisor *supervisor)
 		if (number == options->toggle_signal)
 			supervisor->must_toggle = !supervisor->must_toggle;
 		else if (number > 0 && number != SIGCHLD && number != SIGPIPE && info.si_code != SI_KERNEL)
-			kill(supervisor->run, number); // What the terminal sends has reached the program already.
+			kill(supervisor->run,
+			     number); // What the terminal sends has reached the program already.
 		if (number != SIGCHLD)
 			look_at_recording(supervisor);
 	}
 	status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 	if (!err)
-		err = access(supervisor->log_path, F_OK) == 0 ? write_periods(supervisor, true)
-							      : error_new("%s was not traced", options->command[0]);
+		err = access(supervisor->log_path, F_OK) == 0
+			      ? write_periods(supervisor, true)
+			      : error_new("%s was not traced", options->command[0]);
 	status = err && !status ? TOOL_FAILED : status;
 	remove_folder(supervisor->folder);
 	publish(supervisor, err);

@@ -1,7 +1,7 @@
 /// One traced program: a `heaptally run`, and the supervisor that turns its log into traces.
 ///
-/// They share a private folder. The supervisor appends to a file in it what each period gave, and then an empty
-/// line, so that whoever switches tracing off can wait for the traces.
+/// They share a private folder. The supervisor appends to a file in it what each period gave, and then an
+/// empty line, so that whoever switches tracing off can wait for the traces.
 #pragma once
 
 #include "compat/rtrace/periods.h"

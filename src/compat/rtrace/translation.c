@@ -44,13 +44,17 @@ static void add_resources(struct translation *translation)
 		for (size_t i = 0; i < LENGTH(styles); i++)
 			style = strcmp(styles[i].name, name) == 0 ? &styles[i] : style;
 		size_t count = translation->tables.resources.count;
-		if ((resource == profile->resources.items && !translation->options->has_heap) || count == TRACE_MAX_BITS)
+		if ((resource == profile->resources.items && !translation->options->has_heap) ||
+		    count == TRACE_MAX_BITS)
 			style = NULL;
 		array_add(&translation->styles, style);
 		if (style)
 			trace_add_resource(&translation->tables,
-					   (struct trace_resource){ UINT32_C(1) << count, name,
-								    style->name ? style->description : profile_text(profile, resource->description) });
+					   (struct trace_resource){
+						   UINT32_C(1) << count, name,
+						   style->name
+							   ? style->description
+							   : profile_text(profile, resource->description) });
 	}
 }
 
@@ -59,7 +63,8 @@ static void add_modules(struct translation *translation)
 	const struct text_list *names = &translation->options->modules;
 	array_add(&translation->tables.modules, { 0, 1, 0, "main" });
 	for (size_t i = 0; i < LESSER(names->count, TRACE_MAX_BITS); i++)
-		array_add(&translation->tables.modules, { UINT32_C(1) << i, 1, 0, basename(names->items[i]) });
+		array_add(&translation->tables.modules,
+			  { UINT32_C(1) << i, 1, 0, basename(names->items[i]) });
 }
 
 /// A name that sp_context_create() did not announce gets the lowest bit that is free, if there is one.
@@ -117,8 +122,9 @@ void translation_prepare(struct translation *translation)
 	array_extend(&translation->modules, profile->modules.count);
 	array_add(&translation->masks, 0);
 	ROWS_EACH(context, &profile->contexts)
-		array_add(&translation->masks, translation->masks.items[context->parent] |
-						       context_bit(&translation->tables, profile_text(profile, context->name), 0));
+		array_add(&translation->masks,
+			  translation->masks.items[context->parent] |
+				  context_bit(&translation->tables, profile_text(profile, context->name), 0));
 }
 
 static const struct placed_module *place(struct translation *translation, uint32_t row)
@@ -130,7 +136,8 @@ static const struct placed_module *place(struct translation *translation, uint32
 	struct code_segment segment = { .end = PLACE_BYTES };
 	code_segment_find(path, 0, &segment);
 	module->bias = segment.is_fixed ? 0 : FIRST_PLACE + row * PLACE_BYTES;
-	module->mapping = (struct trace_mapping){ module->bias + segment.start, module->bias + segment.end, path };
+	module->mapping =
+		(struct trace_mapping){ module->bias + segment.start, module->bias + segment.end, path };
 	return module;
 }
 
@@ -147,7 +154,8 @@ static const struct frame *next_frame(const struct profile *profile, uint32_t *n
 }
 
 void translation_each_module(struct translation *translation, uint32_t node,
-			     void (*visit)(uint32_t module, const struct trace_mapping *mapping, void *context),
+			     void (*visit)(uint32_t module, const struct trace_mapping *mapping,
+					   void *context),
 			     void *context)
 {
 	for (const struct frame *frame; (frame = next_frame(translation->profile, &node));)
@@ -163,7 +171,8 @@ static void add_frames(struct translation *translation, uint32_t node, struct tr
 		is_monitored |= *size == out->size;
 	for (const struct frame *frame; is_monitored && out->frame_count < options->depth &&
 					(frame = next_frame(translation->profile, &node));)
-		translation->frames[out->frame_count++] = place(translation, frame->module)->bias + frame->address + 1;
+		translation->frames[out->frame_count++] =
+			place(translation, frame->module)->bias + frame->address + 1;
 }
 
 static void add_argument(struct buffer *arguments, const char *name, const char *value, size_t length)
@@ -176,7 +185,8 @@ static void add_argument(struct buffer *arguments, const char *name, const char 
 }
 
 /// A descriptor's text is such as `/etc/passwd (read)`.
-static const char *describe(struct translation *translation, const struct resource_style *style, const char *text)
+static const char *describe(struct translation *translation, const struct resource_style *style,
+			    const char *text)
 {
 	if (!text || !*text || !style->argument)
 		return "";
@@ -200,7 +210,8 @@ bool translation_convert(struct translation *translation, const struct log_event
 	if (!style || (event->kind != LOG_ALLOCATE && event->kind != LOG_RELEASE))
 		return false;
 	bool is_release = event->kind == LOG_RELEASE;
-	if (is_release && (!style->release || style->only_frees || map_get(&translation->failed_resizes, position)))
+	if (is_release &&
+	    (!style->release || style->only_frees || map_get(&translation->failed_resizes, position)))
 		return false;
 
 	*out = (struct trace_event){
@@ -209,7 +220,7 @@ bool translation_convert(struct translation *translation, const struct log_event
 		.context = translation->masks.items[event->context],
 		.is_free = is_release || style->only_frees,
 		.frames = translation->frames,
-		.function = !is_release        ? profile_text(profile, profile->sites.items[event->site].entry)
+		.function = !is_release ? profile_text(profile, profile->sites.items[event->site].entry)
 			    : event->is_resize ? "realloc"
 					       : style->release,
 		.arguments = describe(translation, style, event->text),
@@ -218,7 +229,8 @@ bool translation_convert(struct translation *translation, const struct log_event
 	if (!out->is_free)
 		out->size = profile->resources.items[event->resource].sized ? event->size : 1;
 	if (options->has_timestamps)
-		out->time_ms = GREATER((uint32_t)((options->started_ns / 1000 + event->time_us) / 1000 % DAY_MS), 1);
+		out->time_ms =
+			GREATER((uint32_t)((options->started_ns / 1000 + event->time_us) / 1000 % DAY_MS), 1);
 	add_frames(translation, event->node, out);
 	return true;
 }

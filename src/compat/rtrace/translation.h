@@ -49,7 +49,8 @@ bool translation_convert(struct translation *translation, const struct log_event
 			 struct trace_event *out);
 /// Calls `visit` with the module of each frame that translation_convert() gives for `node`.
 void translation_each_module(struct translation *translation, uint32_t node,
-			     void (*visit)(uint32_t module, const struct trace_mapping *mapping, void *context),
+			     void (*visit)(uint32_t module, const struct trace_mapping *mapping,
+					   void *context),
 			     void *context);
 /// Whether tracing is on after `event`.
 bool translation_is_on(const struct log_event *event, bool was_on);

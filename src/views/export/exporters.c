@@ -13,6 +13,7 @@ extern const struct exporter folded_exporter;
 extern const struct exporter malt_exporter, malt_lua_exporter;
 extern const struct exporter massif_exporter;
 extern const struct exporter pprof_exporter;
+extern const struct exporter rtrace_exporter;
 extern const struct exporter speedscope_exporter;
 extern const struct exporter sqlite_exporter;
 extern const struct exporter svg_exporter;
@@ -32,6 +33,7 @@ const struct exporter *const exporters[] = {
 	&chrome_exporter,
 	&csv_exporter,
 	&sqlite_exporter,
+	&rtrace_exporter,
 	NULL,
 };
 // clang-format on

@@ -38,18 +38,22 @@ static void write_header(struct writer *writer, bool has_leaks)
 	uname(&machine);
 	localtime_r(&(time_t){ (time_t)(profile->run.started_unix_ns / 1000000000) }, &date);
 	fprintf(writer->out,
-		"version=2.0, arch=%s, timestamp=%d.%d.%d %02d:%02d:%02d, process=%s, pid=%d, filter=%scompress|resolve, origin=heaptally, \n",
-		machine.machine, date.tm_year + 1900, date.tm_mon + 1, date.tm_mday, date.tm_hour, date.tm_min, date.tm_sec,
+		"version=2.0, arch=%s, timestamp=%d.%d.%d %02d:%02d:%02d, process=%s, pid=%d, "
+		"filter=%scompress|resolve, origin=heaptally, \n",
+		machine.machine, date.tm_year + 1900, date.tm_mon + 1, date.tm_mday, date.tm_hour,
+		date.tm_min, date.tm_sec,
 		clean(writer, profile_text(profile, profile->run.command), in_header),
-		profile->processes.count > 1 ? profile->processes.items[1].pid : 0, has_leaks ? "leaks|" : "");
+		profile->processes.count > 1 ? profile->processes.items[1].pid : 0,
+		has_leaks ? "leaks|" : "");
 }
 
 static void write_resource(struct writer *writer, const char *before, const char *after)
 {
 	const struct profile *profile = writer->query->profile;
 	const struct resource *resource = &profile->resources.items[writer->query->resource];
-	const char *description = writer->query->resource == RESOURCE_HEAP ? "memory allocation in bytes"
-									   : profile_text(profile, resource->description);
+	const char *description = writer->query->resource == RESOURCE_HEAP
+					  ? "memory allocation in bytes"
+					  : profile_text(profile, resource->description);
 	fprintf(writer->out, "%s%s (", before, clean(writer, profile_text(profile, resource->name), plain));
 	fprintf(writer->out, "%s)%s\n", clean(writer, description, plain), after);
 }
@@ -69,15 +73,19 @@ static void write_frame(struct writer *writer, uint32_t row)
 static void write_site(struct writer *writer, uint32_t site, struct amount amount)
 {
 	const struct query *query = writer->query;
-	const char *entry = clean(writer, profile_text(query->profile, query->profile->sites.items[site].entry), plain);
+	const char *entry =
+		clean(writer, profile_text(query->profile, query->profile->sites.items[site].entry), plain);
 	for (uint64_t i = 0; i < amount.count && !ferror(writer->out); i++) {
 		writer->index++;
-		fprintf(writer->out, "%" PRIu64 ". %s(%" PRIu64 ") = 0x%" PRIx64 "\n", writer->index, *entry ? entry : "malloc",
+		fprintf(writer->out, "%" PRIu64 ". %s(%" PRIu64 ") = 0x%" PRIx64 "\n", writer->index,
+			*entry ? entry : "malloc",
 			amount.bytes / amount.count + (i < amount.bytes % amount.count), writer->index * 16);
 	}
-	fprintf(writer->out, "# allocation summary: %" PRIu64 " block(s) with total size %" PRIu64 "\n", amount.count, amount.bytes);
+	fprintf(writer->out, "# allocation summary: %" PRIu64 " block(s) with total size %" PRIu64 "\n",
+		amount.count, amount.bytes);
 	uint32_t node = stacks_node_of(query->stacks, site);
-	stacks_spell(query->stacks, stacks_end(query->stacks, node, writer->options->fold_wrappers), &writer->labels);
+	stacks_spell(query->stacks, stacks_end(query->stacks, node, writer->options->fold_wrappers),
+		     &writer->labels);
 	for (size_t i = writer->labels.count; i--;)
 		write_frame(writer, writer->labels.items[i]);
 	fputc('\n', writer->out);
@@ -99,7 +107,8 @@ static struct error *write_rtrace(const struct query *query, const struct export
 	}
 	if (has_leaks) {
 		write_resource(&writer, "# Resource - ", ":");
-		fprintf(out, "# %" PRIu64 " block(s) leaked with total size of %" PRIu64 " bytes\n", total.count, total.bytes);
+		fprintf(out, "# %" PRIu64 " block(s) leaked with total size of %" PRIu64 " bytes\n",
+			total.count, total.bytes);
 	}
 	array_free(&writer.labels);
 	array_free(&writer.text);
