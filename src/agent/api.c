@@ -139,12 +139,17 @@ static bool has_handler(const struct sigaction *action)
 	return action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN;
 }
 
+static bool takes_snapshot(int number)
+{
+	return agent.settings.snapshot_signals >> (number - 1) & 1;
+}
+
 /// A handler that has interrupted a hook cannot write a record, so it leaves word on the control page.
 static void act_on_signal(int number)
 {
 	if (number == agent.settings.toggle_signal)
 		set_recording(agent.control->mode != MODE_RECORDING);
-	else if (number == agent.settings.snapshot_signal && !tell_moment(MOMENT_REASON_SIGNAL, NULL))
+	else if (takes_snapshot(number) && !tell_moment(MOMENT_REASON_SIGNAL, NULL))
 		agent.control->untold_signals++;
 	control_ring_doorbell(agent.control);
 }
@@ -175,5 +180,7 @@ static void take_signal(int number)
 void api_listen(void)
 {
 	take_signal(agent.settings.toggle_signal);
-	take_signal(agent.settings.snapshot_signal);
+	for (int number = 1; number < NSIG; number++)
+		if (takes_snapshot(number))
+			take_signal(number);
 }

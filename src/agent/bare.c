@@ -1,6 +1,7 @@
 #include "agent/bare.h"
 
 #include "agent/agent.h"
+#include "agent/objects.h"
 
 #include <alloca.h>
 #include <fcntl.h>
@@ -52,7 +53,8 @@ static void become_collector(const char *command, int answer_fd, long program_pi
 		SYSTEM(fcntl, answer_fd, F_SETFD, 0);
 	else
 		SYSTEM(dup3, answer_fd, STDOUT_FILENO, 0);
-	const char *arguments[] = { command, "collect", digit, NULL };
+	// The name by which the agent was preloaded may stand for another tool's settings.
+	const char *arguments[] = { objects_own()->l_name, "collect", digit, NULL };
 	SYSTEM(execve, command, arguments, environment);
 	static const char complaint[] =
 		"heaptally: the agent cannot start its collector, so nothing is recorded\n";

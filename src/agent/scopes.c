@@ -85,10 +85,12 @@ static void scopes_clear(struct scopes *scopes)
 
 void scopes_start_thread(struct thread *self, const struct thread *previous)
 {
-	if (!previous || previous->scopes.recording != agent.settings.stamp_origin)
+	if (!previous || previous->scopes.recording != agent.settings.stamp_origin) {
 		scopes_clear(&self->scopes);
-	else if (previous != self)
+		self->scopes.pause_depth = agent.settings.threads_start_paused;
+	} else if (previous != self) {
 		self->scopes = previous->scopes;
+	}
 	stack_set_seed(&self->stack, 0);
 	self->is_paused = self->scopes.pause_depth;
 	if (self->scopes.contexts.bytes)

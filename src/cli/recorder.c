@@ -6,6 +6,7 @@
 #include "cli/runtime_options.h"
 #include "cli/suppression_files.h"
 #include "cli/tracking.h"
+#include "compat/delivery.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -115,7 +116,7 @@ static void step_aside(const struct venue *venue, int owner_fd, bool shows_progr
 		(int[]){ owner_fd, venue->memory_fd, venue->listeners[0], venue->listeners[1] }, 4);
 	silence_descriptor(STDIN_FILENO);
 	silence_descriptor(STDOUT_FILENO);
-	if (!shows_progress)
+	if (!shows_progress && !delivery_needs_stderr())
 		silence_descriptor(STDERR_FILENO);
 
 	// A job's scheduler signals every process. The collector ends when the program has.
@@ -138,6 +139,7 @@ static void name_frames(struct profile *profile, bool is_final, void *context)
 	const struct namer *namer = context;
 	suppressions_copy(namer->rules, profile);
 	naming_resolve(namer->naming, profile, is_final && namer->shows_progress);
+	delivery_offer(profile, is_final);
 }
 
 /// An empty text means success.

@@ -54,6 +54,14 @@ static struct error *parse_signal(const char *text, void *field)
 	return NULL;
 }
 
+static struct error *add_signal(const char *text, void *field)
+{
+	int number = 1;
+	TRY(parse_signal(text, &number));
+	*(uint64_t *)field |= UINT64_C(1) << (number - 1);
+	return NULL;
+}
+
 static struct error *parse_limit(const char *text, uint64_t *bytes)
 {
 	if (!strchr(text, '%'))
@@ -106,11 +114,17 @@ static const struct option_spec moment_rows[] = {
 	{ "paused", 0, NULL,
 	  "record no allocation until `ctl PID start`, the toggle signal or heaptally_start()", OPTION_FLAG,
 	  FIELD(paused) },
+	{ "paused-threads", 0, NULL,
+	  "record no allocation of a thread until it calls heaptally_resume_thread()", OPTION_FLAG,
+	  FIELD(threads_start_paused) },
 	{ "toggle-signal", 0, "SIGNAL",
 	  "start or stop recording when the program gets this signal, such as USR1", OPTION_CUSTOM,
 	  FIELD(toggle_signal), .parse = parse_signal },
-	{ "snapshot-signal", 0, "SIGNAL", "take a snapshot when the program gets this signal", OPTION_CUSTOM,
-	  FIELD(snapshot_signal), .parse = parse_signal },
+	{ "snapshot-signal", 0, "SIGNAL",
+	  "take a snapshot when the program gets this signal; may be repeated", OPTION_CUSTOM,
+	  FIELD(snapshot_signals), .parse = add_signal },
+	{ "snapshot-calls", 0, NULL, "take one snapshot after this many allocations", OPTION_COUNT,
+	  FIELD(triggers.after_calls) },
 	{ "snapshot-after", 0, NULL, "take one snapshot after this time", OPTION_DURATION,
 	  FIELD(triggers.after_ns) },
 	{ "snapshot-every", 0, NULL, "take a snapshot this often", OPTION_DURATION,

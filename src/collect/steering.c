@@ -21,7 +21,7 @@ static size_t filter_bytes(const struct text_list *patterns)
 
 struct error *steering_options_check(const struct steering_options *options)
 {
-	if (options->toggle_signal && options->toggle_signal == options->snapshot_signal)
+	if (options->toggle_signal && options->snapshot_signals >> (options->toggle_signal - 1) & 1)
 		return error_new("--toggle-signal and --snapshot-signal need different signals");
 	if (options->triggers.every_ns && options->triggers.every_ns < MIN_SNAPSHOT_PERIOD_MS * NS_PER_MS)
 		return error_new("--snapshot-every must be at least %d ms", MIN_SNAPSHOT_PERIOD_MS);
@@ -96,7 +96,9 @@ struct error *steering_start(struct collector *collector)
 	start_filters(collector, options);
 	triggers_start(collector);
 	settings->toggle_signal = (uint8_t)options->toggle_signal;
-	settings->snapshot_signal = (uint8_t)options->snapshot_signal;
+	settings->snapshot_signals = options->snapshot_signals;
+	settings->threads_start_paused = options->threads_start_paused;
+	collector->control->thread_was_paused = options->threads_start_paused;
 	settings->wants_free_stacks = options->log_free_stacks;
 	collector->control->settings = *settings;
 	collector->control->mode = options->paused ? MODE_IDLE : MODE_RECORDING;

@@ -8,8 +8,9 @@ struct collector;
 
 /// A zeroed one records everything, by the clock.
 struct steering_options {
-	bool paused;
-	int toggle_signal, snapshot_signal;
+	bool paused, threads_start_paused;
+	int toggle_signal;
+	uint64_t snapshot_signals; ///< Bit N - 1 for signal N.
 	struct trigger_options triggers;
 
 	struct text_list only, skip; ///< Patterns for programs' names.

@@ -151,6 +151,11 @@ void triggers_tend(struct collector *collector)
 		triggers->after_has_fired = true;
 		moments_add_triggered(collector, "after");
 	}
+	if (options->after_calls && !triggers->calls_have_fired &&
+	    collector->books->chart.current.calls >= options->after_calls) {
+		triggers->calls_have_fired = true;
+		moments_add_triggered(collector, "calls");
+	}
 	if (options->every_ns && now_ns >= triggers->next_timer_ns) {
 		triggers->next_timer_ns = now_ns - now_ns % options->every_ns + options->every_ns;
 		moments_add_triggered(collector, "every");

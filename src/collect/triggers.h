@@ -34,7 +34,7 @@ struct threshold_list {
 
 /// Zeroes are off.
 struct trigger_options {
-	uint64_t after_ns, every_ns, growth_bytes;
+	uint64_t after_ns, every_ns, growth_bytes, after_calls;
 	struct threshold_list thresholds;
 };
 
@@ -43,7 +43,7 @@ struct triggers {
 	/// Between these, the heap's size concerns no trigger.
 	uint64_t heap_low_bytes, heap_high_bytes;
 	uint64_t virtual_bytes; ///< At the last reading.
-	bool after_has_fired, is_reading;
+	bool after_has_fired, calls_have_fired, is_reading;
 	bool has_fired[MAX_THRESHOLDS];
 };
 

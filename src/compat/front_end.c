@@ -6,10 +6,11 @@
 #include <errno.h>
 #include <string.h>
 
-extern const struct front_end rtrace_front_ends[];
+extern const struct front_end malt_front_ends[], rtrace_front_ends[];
 
 /// Each list ends with a row without a name.
 static const struct front_end *const tools[] = {
+	malt_front_ends,
 	rtrace_front_ends,
 };
 
@@ -27,6 +28,8 @@ char *front_end_names(void)
 	struct buffer names = { 0 };
 	for (size_t i = 0; i < LENGTH(tools); i++) {
 		for (const struct front_end *front_end = tools[i]; front_end->name; front_end++) {
+			if (front_end->is_hidden)
+				continue;
 			buffer_add(&names, ", ", names.count ? 2 : 0);
 			buffer_add(&names, front_end->name, strlen(front_end->name));
 		}

@@ -5,10 +5,13 @@
 
 #include "base/error.h"
 
+#include <stdbool.h>
+
 struct front_end {
 	const char *name;
 	/// Parses its own options, prints its own messages and returns the exit status.
 	int (*main)(int argc, char **argv);
+	bool is_hidden; ///< Not for people.
 };
 
 /// NULL if there is none.

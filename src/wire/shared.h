@@ -48,7 +48,9 @@ struct wire_settings {
 	uint64_t sample_bytes, sample_seed;
 	int32_t only_pid; ///< If not 0, no other process is recorded.
 	uint32_t depth_limit; ///< One more than the frames that a stack may have; 0 for no limit.
-	uint8_t toggle_signal, snapshot_signal; ///< 0 for none.
+	uint64_t snapshot_signals; ///< Bit N - 1 for signal N.
+	uint8_t toggle_signal; ///< 0 for none.
+	bool threads_start_paused;
 	bool wants_free_stacks;
 	uint32_t trackers; ///< A bit for each row of wire/trackers.h.
 	uint32_t runtimes_off; ///< Bits of `enum runtime_part`.

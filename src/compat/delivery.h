@@ -1,0 +1,30 @@
+/// Lets a front end record with heaptally's own commands, and have the profile written in its tool's format.
+///
+/// The collector writes those files, so they exist when the program's end is seen, and after each snapshot.
+#pragma once
+
+#include "base/error.h"
+#include "profile/profile.h"
+
+struct delivery {
+	/// Runs in the collector, and takes over `profile`. It reports its own failures.
+	void (*write)(struct profile *profile, bool is_final, void *context);
+	void *context;
+	bool is_mute; ///< The collector need not keep standard error open.
+};
+
+/// For main(), before any front end runs. `call` runs a command of heaptally, and returns its status.
+void delivery_set_host(int (*call)(char *const *arguments));
+
+/// Runs `heaptally ARGUMENTS...` in this process. `delivery` may be NULL.
+int delivery_call(const struct text_list *arguments, const struct delivery *delivery);
+/// Adds a word that lasts as long as the process.
+PRINTF(2) void delivery_add_word(struct text_list *arguments, const char *format, ...);
+/// Says on standard error why a file was not written, and makes delivery_call() fail. Takes over `err`.
+void delivery_fail(struct error *err);
+
+/// For the collector.
+bool delivery_needs_stderr(void);
+/// For the collector, with each profile that has its names. Passes on the last, and those with a new
+/// snapshot.
+void delivery_offer(const struct profile *profile, bool is_final);

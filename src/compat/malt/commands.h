@@ -1,0 +1,8 @@
+/// The mains of MALT's commands.
+#pragma once
+
+int malt_main(int argc, char **argv);
+int malt_python_main(int argc, char **argv);
+/// What a preloaded libmalt.so starts in place of `heaptally collect PID`.
+int malt_preload_main(int argc, char **argv);
+int malt_webview_main(int argc, char **argv);

@@ -1,0 +1,309 @@
+/// `malt`, and the collector of a preloaded libmalt.so.
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/quote.h"
+#include "compat/malt/commands.h"
+#include "compat/malt/job.h"
+#include "compat/malt/settings.h"
+#include "launch/rank.h"
+#include "views/export/text.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+
+enum {
+	STATUS_BAD_USAGE = 1,
+	STATUS_NOT_FOUND = 127,
+};
+
+static const char usage[] = "Usage: malt [OPTIONS] [--] PROGRAM [ARGUMENT...]\n\n"
+			    "Records PROGRAM with heaptally, and writes a MALT profile for each process.\n\n"
+			    "  -c, --config FILE      read keys from an INI file\n"
+			    "  -o, --option ITEMS     set keys: 'section:key=value;section:key=value'\n"
+			    "  -s, --stack MODE       backtrace, libunwind, enter-exit, python or none\n"
+			    "  -p, --profile NAME     apply a preset; 'help' lists them\n"
+			    "  -q, --quiet            print nothing unless something failed\n"
+			    "  -v, --verbose          say how the settings were translated\n"
+			    "  -d, --dumpconfig       also write the settings as an INI file\n"
+			    "  -t, --trace            also write a record of each freed block\n"
+			    "  -g, --gdb              run the program under gdb\n"
+			    "      --wrap TYPE:SYMBOL record SYMBOL as the C function TYPE; takes a list\n"
+			    "      --wrap-prefix LIST wrap PREFIXmalloc, PREFIXfree and so on\n"
+			    "      --mpi              name the files by MPI rank\n"
+			    "      --prep-mpi [CXX]   accepted, and not needed\n"
+			    "      --version          print the version of MALT that this stands in for\n\n"
+			    "The keys, with their defaults:\n\n";
+
+struct request {
+	struct malt_job job;
+	const char *config_path, *stack_mode;
+	struct text_list items; ///< For malt_set_options(), in order.
+	char **program;
+	bool under_gdb, uses_mpi;
+	bool is_answered; ///< Nothing is left to do.
+};
+
+static void drop_request(struct request *request)
+{
+	drop_malt_job(&request->job);
+	array_free(&request->items);
+}
+
+static bool is_option(const char *word, const char *letter, const char *name)
+{
+	return strcmp(word, name) == 0 || (letter && strcmp(word, letter) == 0);
+}
+
+/// False if `word` is not an option without a value.
+static bool take_flag(struct request *request, const char *word)
+{
+	static const struct {
+		const char *letter, *name, *item;
+	} shorthands[] = { { "-q", "--quiet", "output:verbosity=silent" },
+			   { "-v", "--verbose", "output:verbosity=verbose" },
+			   { "-d", "--dumpconfig", "output:config=true" },
+			   { "-t", "--trace", "trace:enabled=true" } };
+	for (size_t i = 0; i < LENGTH(shorthands); i++) {
+		if (is_option(word, shorthands[i].letter, shorthands[i].name)) {
+			array_add(&request->items, shorthands[i].item);
+			return true;
+		}
+	}
+	if (is_option(word, "-g", "--gdb"))
+		return request->under_gdb = true;
+	if (is_option(word, NULL, "--mpi"))
+		return request->uses_mpi = true;
+	if (is_option(word, NULL, "--prep-mpi")) {
+		malt_say("nothing to prepare: --mpi takes the rank from the launcher's environment");
+	} else if (is_option(word, NULL, "--version")) {
+		puts("1.4.1");
+	} else if (is_option(word, "-h", "--help")) {
+		fputs(usage, stdout);
+		malt_write_ini(&(struct malt_config){ 0 }, stdout);
+	} else {
+		return false;
+	}
+	return request->is_answered = true;
+}
+
+static struct error *take_preset(struct request *request, const char *name)
+{
+	const char *items = "";
+	request->is_answered = strcmp(name, "help") == 0;
+	if (request->is_answered)
+		malt_list_presets(stdout);
+	else
+		TRY(malt_preset(name, &items));
+	array_add(&request->items, items);
+	return NULL;
+}
+
+/// The error has the number ENOENT for an unknown option.
+static struct error *take_valued(struct request *request, const char *word, const char *given)
+{
+	const char *value = given ? given : "default";
+	if (is_option(word, "-c", "--config"))
+		request->config_path = value;
+	else if (is_option(word, "-s", "--stack"))
+		request->stack_mode = value;
+	else if (is_option(word, "-o", "--option") || is_option(word, NULL, "--options"))
+		array_add(&request->items, value);
+	else if (is_option(word, "-p", "--profile"))
+		TRY(take_preset(request, value));
+	else if (is_option(word, NULL, "--wrap"))
+		array_add(&request->job.wraps, value);
+	else if (is_option(word, NULL, "--wrap-prefix"))
+		array_add(&request->job.prefixes, value);
+	else
+		return error_from_errno(
+			ENOENT, "%.100s is neither an option (see 'malt --help') nor a program", word);
+	return given ? NULL : error_new("%s needs a value", word);
+}
+
+static struct error *parse(char **words, struct request *request)
+{
+	while (*words && **words == '-' && !request->is_answered) {
+		const char *word = *words++, *equals = word[1] == '-' ? strchr(word, '=') : NULL;
+		if (strcmp(word, "--") == 0)
+			break;
+		if (take_flag(request, word))
+			continue;
+		SCOPED(memory)
+		char *name = string_copy_n(word, equals ? (size_t)(equals - word) : strlen(word));
+		TRY(take_valued(request, name, equals ? equals + 1 : *words));
+		words += !equals;
+	}
+	request->program = words;
+	return NULL;
+}
+
+static const char *given_or_variable(const char *given, const char *name)
+{
+	const char *value = given ? given : getenv(name);
+	return value && *value ? value : NULL;
+}
+
+static struct error *configure(struct request *request)
+{
+	struct malt_config *config = &request->job.config;
+	const char *path = given_or_variable(request->config_path, "MALT_CONFIG");
+	const char *mode = given_or_variable(request->stack_mode, "MALT_STACK");
+	if (path)
+		TRY(malt_load_ini(config, path));
+	ARRAY_EACH(items, &request->items)
+		TRY(malt_set_options(config, *items));
+	if (mode)
+		TRY(malt_set(config, MALT_MODE, mode));
+	request->job.rank = request->uses_mpi ? rank_from_environment(environ) : -1;
+	if (request->uses_mpi && request->job.rank < 0 && !malt_is(config, MALT_VERBOSITY, "silent"))
+		malt_say("no launcher has given this process a rank, so its id names the files");
+	return NULL;
+}
+
+/// Fails now, and not after a long run, if the files have nowhere to go.
+static struct error *check_output(const struct malt_job *job, const char *program)
+{
+	SCOPED(memory)
+	char *path = malt_output_name(&job->config, program, job->rank < 0 ? getpid() : job->rank, "json");
+	if (!*path)
+		return error_new("output:name is empty");
+	SCOPED(replacement) struct replacement *trial = NULL;
+	return replacement_open(path, &trial);
+}
+
+/// `arguments` holds a command's name, and gets its options.
+static struct error *prepare(struct malt_job *job, const char *program, pid_t pid,
+			     struct text_list *arguments)
+{
+	TRY(check_output(job, program));
+	TRY(malt_translate(job, arguments));
+	if (!malt_is(&job->config, MALT_VERBOSITY, "silent"))
+		malt_say("Start memory instrumentation of %s - %d by library override.", program, pid);
+	if (malt_is(&job->config, MALT_VERBOSITY, "verbose")) {
+		array_add(arguments, NULL);
+		SCOPED(memory) char *words = shell_join((char *const *)arguments->items);
+		arguments->count--;
+		malt_say("recording as heaptally %s", words);
+	}
+	return NULL;
+}
+
+/// The program is then gdb's child, and the filters pick it out.
+static struct error *leave_out_debugger(struct malt_config *config, const char *program)
+{
+	if (!*malt_text(config, MALT_EXE))
+		TRY(malt_set(config, MALT_EXE, program));
+	return malt_set(config, MALT_CHILDREN, "true");
+}
+
+static struct error *record(struct request *request, int *status)
+{
+	struct malt_job *job = &request->job;
+	const char *program = file_name_of(request->program[0]);
+	if (request->under_gdb)
+		TRY(leave_out_debugger(&job->config, program));
+	if (malt_flag(&job->config, MALT_TRACE))
+		job->log_path = malt_output_name(&job->config, program, getpid(), "trace.tlog");
+	if (job->log_path && !strstr(malt_text(&job->config, MALT_NAME), "%3"))
+		return error_new("a trace needs %%3 in output:name");
+	SCOPED(array) struct text_list arguments = { 0 };
+	array_add(&arguments, "run");
+	TRY(prepare(job, program, job->rank < 0 ? getpid() : job->rank, &arguments));
+	array_add(&arguments, "--");
+	if (request->under_gdb) {
+		array_add(&arguments, "gdb");
+		array_add(&arguments, "--args");
+	}
+	for (char **word = request->program; *word; word++)
+		array_add(&arguments, *word);
+	*status = delivery_call(&arguments, &(struct delivery){ malt_deliver, job });
+	if (job->ends_on_interrupt && *status == 128 + SIGINT)
+		*status = 1;
+	struct error *err = job->log_path && access(job->log_path, F_OK) == 0 ? malt_write_traces(job) : NULL;
+	if (err)
+		delivery_fail(err);
+	return NULL;
+}
+
+static struct error *launch(struct request *request, char **words, int *status)
+{
+	*status = STATUS_NOT_FOUND;
+	struct error *err = parse(words, request);
+	if (!err || error_number(err) != ENOENT)
+		*status = err ? STATUS_BAD_USAGE : 0;
+	if (err || request->is_answered)
+		return err;
+	if (!request->program[0]) {
+		malt_say("no program was given; see 'malt --help'");
+		return NULL;
+	}
+	*status = STATUS_BAD_USAGE;
+	TRY(configure(request));
+	bool takes_rank = true;
+	TRY(malt_takes_rank(&request->job.config, rank_from_environment(environ), &takes_rank));
+	if (takes_rank)
+		return record(request, status);
+	*status = STATUS_NOT_FOUND;
+	execvp(request->program[0], request->program);
+	return error_from_errno(errno, "cannot run %s", request->program[0]);
+}
+
+static int launch_with_preset(const char *preset, char **words)
+{
+	SCOPED(request) struct request request = { 0 };
+	int status = STATUS_BAD_USAGE;
+	SCOPED(error) struct error *err = take_preset(&request, preset);
+	err = err ? err : launch(&request, words, &status);
+	if (err)
+		malt_say("%s", error_text(err));
+	return status;
+}
+
+int malt_main(int argc, char **argv)
+{
+	(void)argc;
+	return launch_with_preset("default", argv + 1);
+}
+
+int malt_python_main(int argc, char **argv)
+{
+	(void)argc;
+	return launch_with_preset("python-default", argv + 1);
+}
+
+static struct error *collect(struct request *request, const char *pid, int *status)
+{
+	struct malt_job *job = &request->job;
+	const char *items = getenv("MALT_OPTIONS");
+	array_add(&request->items, items ? items : "");
+	TRY(configure(request));
+	bool takes_rank = true;
+	TRY(malt_takes_rank(&job->config, rank_from_environment(environ), &takes_rank));
+	if (!takes_rank)
+		return NULL;
+	if (malt_flag(&job->config, MALT_TRACE))
+		malt_say("trace:enabled needs the malt command; no trace is written");
+	SCOPED(memory) char *link = string_format("/proc/%s/exe", pid), *program = realpath(link, NULL);
+	SCOPED(array) struct text_list arguments = { 0 };
+	array_add(&arguments, "collect");
+	TRY(prepare(job, file_name_of(program ? program : "program"), (pid_t)strtol(pid, NULL, 10),
+		    &arguments));
+	array_add(&arguments, pid);
+	*status = delivery_call(
+		&arguments,
+		&(struct delivery){ malt_deliver, job, malt_is(&job->config, MALT_VERBOSITY, "silent") });
+	return NULL;
+}
+
+int malt_preload_main(int argc, char **argv)
+{
+	SCOPED(request) struct request request = { 0 };
+	int status = STATUS_BAD_USAGE;
+	SCOPED(error)
+	struct error *err = argc == 3 ? collect(&request, argv[2], &status)
+				      : error_new("preload this library, or use malt");
+	if (err)
+		malt_say("not recording: %s", error_text(err));
+	return status;
+}

@@ -1,0 +1,174 @@
+/// The files of each process.
+#include "base/memory.h"
+#include "base/wildcard.h"
+#include "compat/malt/job.h"
+#include "compat/malt/settings.h"
+#include "compat/portions.h"
+#include "views/export/exporter.h"
+#include "views/export/malt/malt.h"
+#include "views/export/text.h"
+
+#include <string.h>
+
+char *malt_output_name(const struct malt_config *config, const char *program, int32_t id, const char *suffix)
+{
+	SCOPED(memory) char *number = string_format("%d", id);
+	const char *fields[] = { program, number, suffix };
+	struct buffer name = { 0 };
+	for (const char *at = malt_text(config, MALT_NAME); *at; at++) {
+		if (*at == '%' && at[1] >= '1' && at[1] <= '3') {
+			const char *field = fields[*++at - '1'];
+			buffer_add(&name, field, strlen(field));
+		} else {
+			at += at[0] == '%' && at[1] == '%';
+			buffer_add(&name, at, 1);
+		}
+	}
+	buffer_add(&name, "", 1);
+	return (char *)name.items;
+}
+
+char *malt_program_name(const struct profile *profile, uint32_t row)
+{
+	const struct process *process = &profile->processes.items[row];
+	const char *name = file_name_of(profile_text(profile, process->executable));
+	const char *command = profile_text(profile, process->command), *end = strstr(command, ".py");
+	if (strncmp(name, "python", strlen("python")) != 0 || !end || !strchr(" '", end[3]))
+		return string_copy(name);
+	const char *start = end;
+	while (start > command && !strchr(" /'", start[-1]))
+		start--;
+	char *script = string_copy_n(start, (size_t)(end + 3 - start));
+	for (char *dot = script; (dot = strchr(dot, '.'));)
+		*dot = '-';
+	return script;
+}
+
+int32_t malt_process_id(const struct malt_job *job, const struct profile *profile, uint32_t process)
+{
+	if (job->rank < 0)
+		return profile->processes.items[process].pid;
+	// A wrapper script and the program that it starts both get the rank; a second process of one name
+	// does not.
+	const struct process *own = &profile->processes.items[process];
+	for (const struct process *other = profile->processes.items + 1; other < own; other++)
+		if (other->executable == own->executable && other->pid != own->pid)
+			return own->pid;
+	return job->rank;
+}
+
+struct output {
+	const struct query *query;
+	struct malt_options options;
+};
+
+static struct error *write_json(FILE *out, const void *context)
+{
+	const struct output *output = context;
+	return malt_write(output->query, &output->options, out);
+}
+
+static struct error *write_lua(FILE *out, const void *context)
+{
+	struct output output = *(const struct output *)context;
+	output.options.as_lua = true;
+	return write_json(out, &output);
+}
+
+static struct error *write_callgrind(FILE *out, const void *context)
+{
+	const struct exporter *exporter = NULL;
+	TRY(exporter_named("callgrind", &exporter));
+	return exporter->write(((const struct output *)context)->query, &(struct export_options){ 0 }, out);
+}
+
+static struct error *write_ini(FILE *out, const void *context)
+{
+	malt_write_ini(&((const struct output *)context)->options.config, out);
+	return NULL;
+}
+
+/// JSON comes last, so that it stays if all have one name.
+static const struct format {
+	enum malt_key key;
+	const char *suffix;
+	stream_writer *write;
+} formats[] = { { MALT_INI, "ini", write_ini },
+		{ MALT_CALLGRIND, "callgrind", write_callgrind },
+		{ MALT_LUA, "lua", write_lua },
+		{ MALT_JSON, "json", write_json } };
+
+static void list_wrappers(const struct malt_job *job, struct text_list *symbols)
+{
+	ARRAY_EACH(list, &job->wraps)
+		for (const char *at = *list; (at = strchr(at, ':')); at++)
+			delivery_add_word(symbols, "%.*s", (int)strcspn(at + 1, ","), at + 1);
+}
+
+static struct error *write_process(const struct malt_job *job, struct analysis *analysis, uint32_t row)
+{
+	const struct malt_config *config = &job->config;
+	SCOPED(portion) struct portion portion = { 0 };
+	TRY(portion_take(analysis, row, &portion));
+	SCOPED(array) struct text_list wrappers = { 0 };
+	list_wrappers(job, &wrappers);
+	int32_t id = malt_process_id(job, analysis->profile, row);
+	SCOPED(memory) char *program = malt_program_name(analysis->profile, row);
+	SCOPED(memory)
+	char *trace_path = job->log_path ? malt_output_name(config, program, id, "trace") : NULL;
+	struct output output = { portion.query,
+				 { .config = *config,
+				   .wrappers = wrappers,
+				   .process = row,
+				   .caveat = portion.is_exact ? NULL : PORTION_CAVEAT,
+				   .trace_path = trace_path,
+				   .machine_bytes =
+					   (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)getpagesize(),
+				   .with_mappings = true } };
+	for (const struct format *format = formats; format < formats + LENGTH(formats); format++) {
+		if (!malt_flag(config, format->key))
+			continue;
+		SCOPED(memory) char *path = malt_output_name(config, program, id, format->suffix);
+		TRY(portion_save(path, format->write, &output));
+		if (!malt_is(config, MALT_VERBOSITY, "silent"))
+			malt_say("profile dump done : %s ...", path);
+	}
+	return NULL;
+}
+
+/// Whether the filters let the process be recorded.
+static bool is_chosen(const struct malt_config *config, const struct profile *profile, uint32_t row)
+{
+	const struct process *process = &profile->processes.items[row];
+	if (!process_has_portion(process) || (process->parent && !malt_flag(config, MALT_CHILDREN)))
+		return false;
+	const char *wanted = malt_text(config, MALT_EXE);
+	return !*wanted || process->peak_bytes ||
+	       wildcard_matches(wanted, file_name_of(profile_text(profile, process->executable)));
+}
+
+static void forget_names(struct profile *profile)
+{
+	ROWS_EACH(frame, &profile->frames)
+		if (frame->kind == FRAME_NATIVE)
+			frame->place = 0;
+}
+
+void malt_deliver(struct profile *profile, bool is_final, void *context)
+{
+	const struct malt_job *job = context;
+	if (!malt_flag(&job->config, MALT_RESOLVE))
+		forget_names(profile);
+	struct stack_options shown = malt_stack_options(&job->config);
+	SCOPED(analysis) struct analysis *analysis = analysis_new(profile, &shown);
+	ARRAY_EACH(note, &profile->notes)
+		if (is_final && !malt_is(&job->config, MALT_VERBOSITY, "silent"))
+			malt_say("%s", profile_text(profile, note->text));
+	// The first process comes last, so that its files stay if all have one name.
+	for (uint32_t row = (uint32_t)profile->processes.count - 1; row; row--) {
+		struct error *err =
+			is_chosen(&job->config, profile, row) ? write_process(job, analysis, row) : NULL;
+		if (err)
+			delivery_fail(err);
+	}
+}

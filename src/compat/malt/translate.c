@@ -1,0 +1,171 @@
+/// MALT's keys as options of `run`.
+#include "base/memory.h"
+#include "base/units.h"
+#include "compat/malt/job.h"
+#include "compat/malt/settings.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#define SEPARATORS ", \t"
+
+void drop_malt_job(struct malt_job *job)
+{
+	drop_malt_config(&job->config);
+	array_free(&job->wraps);
+	array_free(&job->prefixes);
+	free(job->log_path);
+}
+
+struct error *malt_takes_rank(const struct malt_config *config, int32_t rank, bool *takes)
+{
+	const char *list = malt_text(config, MALT_RANKS);
+	*takes = !*list || rank < 0;
+	for (const char *at = list; *(at += strspn(at, SEPARATORS));) {
+		char *end;
+		long low = strtol(at, &end, 10), high = low;
+		if (end != at && *end == '-')
+			high = strtol(end + 1, &end, 10);
+		if (end == at || low < 0 || high < low)
+			return error_new("filter:ranks: '%.100s' is not a list such as 1,2-4,6", list);
+		*takes |= low <= rank && rank <= high;
+		at = end;
+	}
+	return NULL;
+}
+
+static bool is_among(const char *word, const char *list)
+{
+	SCOPED(memory) char *spaced = string_format(" %s ", word);
+	return strcasestr(list, spaced);
+}
+
+static struct error *add_signals(struct malt_job *job, struct text_list *arguments)
+{
+	static const char dumping[] = " USR1 USR2 QUIT ALRM TERM HUP ",
+			  fatal[] = " INT ILL ABRT KILL SEGV PIPE FPE ", unusable[] = " CHLD CONT STOP TSTP ";
+	SCOPED(memory) char *list = string_copy(malt_text(&job->config, MALT_ON_SIGNAL));
+	for (char *rest = list, *word; (word = strsep(&rest, SEPARATORS));) {
+		const char *name = strncasecmp(word, "SIG", 3) == 0 ? word + 3 : word;
+		job->ends_on_interrupt |= strcasecmp(name, "INT") == 0;
+		if (is_among(name, dumping))
+			delivery_add_word(arguments, "--snapshot-signal=%s", name);
+		else if (is_among(name, unusable))
+			malt_say("dump:on-signal: %s is left to the program, and causes no dump", word);
+		else if (*word && !is_among(name, fatal))
+			return error_new("dump:on-signal: '%.100s' is not a signal; SIG followed by one "
+					 "of%sdumps at once, "
+					 "and by one of%sif it ends the program",
+					 word, dumping, fatal);
+	}
+	return NULL;
+}
+
+static struct error *add_triggers(struct malt_job *job, struct text_list *arguments)
+{
+	static const struct {
+		enum malt_key key;
+		const char *option;
+	} limits[] = { { MALT_ON_SYSTEM, "above=system" },   { MALT_ON_RESIDENT, "above=resident" },
+		       { MALT_ON_VIRTUAL, "above=virtual" }, { MALT_ON_REQUESTED, "above=heap" },
+		       { MALT_ON_STACK, "above=stack" },     { MALT_ON_COUNT, "calls" } };
+	for (size_t i = 0; i < LENGTH(limits); i++) {
+		const char *value = malt_text(&job->config, limits[i].key);
+		uint64_t limit = 0;
+		if (strchr(value, '%'))
+			delivery_add_word(arguments, "--snapshot-%s=%s", limits[i].option, value);
+		else if (*value)
+			TRY(parse_size(value, &limit));
+		if (limit) // MALT's limits must be passed, and ours reached.
+			delivery_add_word(arguments, "--snapshot-%s=%" PRIu64, limits[i].option, limit + 1);
+	}
+	if (malt_number(&job->config, MALT_AFTER_SECONDS))
+		delivery_add_word(arguments, "--snapshot-after=%ss",
+				  malt_text(&job->config, MALT_AFTER_SECONDS));
+	return add_signals(job, arguments);
+}
+
+static void add_stacks(const struct malt_config *config, struct text_list *arguments)
+{
+	delivery_add_word(arguments, "--track=memory,mapping,globals%s",
+			  malt_flag(config, MALT_MAX_STACK) && malt_is(config, MALT_MODE, "enter-exit")
+				  ? ",stack"
+				  : "");
+	if (!malt_flag(config, MALT_STACKS) || malt_is(config, MALT_MODE, "none"))
+		array_add(arguments, "--stack-depth=none");
+	if (malt_flag(config, MALT_SAMPLING))
+		delivery_add_word(arguments, "--sample=%s", malt_text(config, MALT_SAMPLING_BYTES));
+	if (!malt_flag(config, MALT_PYTHON))
+		array_add(arguments, "--runtimes=none");
+	else
+		delivery_add_word(arguments, "--python-domains=none%s%s%s",
+				  malt_flag(config, MALT_PYTHON_RAW) ? ",raw" : "",
+				  malt_flag(config, MALT_PYTHON_MEM) ? ",mem" : "",
+				  malt_flag(config, MALT_PYTHON_OBJ) ? ",object" : "");
+}
+
+struct stack_options malt_stack_options(const struct malt_config *config)
+{
+	return (struct stack_options){
+		.fold_recursion = malt_flag(config, MALT_LOOP_SUPPRESS),
+		.fold_imports = malt_flag(config, MALT_HIDE_IMPORTS),
+		.frames = malt_is(config, MALT_PYTHON_STACK, "none") ? FRAMES_NATIVE
+			  : malt_flag(config, MALT_PYTHON_MIX)       ? FRAMES_MIXED
+								     : FRAMES_SCRIPT,
+	};
+}
+
+static struct error *add_wraps(const struct malt_job *job, struct text_list *arguments)
+{
+	ARRAY_EACH(list, &job->wraps) {
+		SCOPED(memory) char *copy = string_copy(*list);
+		for (char *rest = copy, *symbol; (symbol = strsep(&rest, ","));) {
+			const char *type = strsep(&symbol, ":");
+			if (symbol && *symbol && is_among(type, " mmap munmap mremap "))
+				malt_say("--wrap %s:%s: its mappings are counted where it calls %s", type,
+					 symbol, type);
+			else if (symbol && *symbol &&
+				 is_among(type, " malloc free calloc realloc posix_memalign aligned_alloc "
+						"valloc memalign pvalloc "))
+				delivery_add_word(arguments, "--wrap=%s:%s", type, symbol);
+			else
+				return error_new("--wrap: '%.200s' is not TYPE:SYMBOL, with a TYPE such as "
+						 "malloc or free",
+						 *list);
+		}
+	}
+	ARRAY_EACH(prefix, &job->prefixes)
+		delivery_add_word(arguments, "--wrap-prefix=%s", *prefix);
+	return NULL;
+}
+
+static void tell_of_idle_keys(const struct malt_config *config)
+{
+	static const enum malt_key idle[] = { MALT_SKIP, MALT_LIBUNWIND, MALT_BUCKET, MALT_RESOLVERS,
+					      MALT_WATCH_DOG };
+	for (size_t i = 0; i < LENGTH(idle) && malt_is(config, MALT_VERBOSITY, "verbose"); i++)
+		if (config->values[idle[i]])
+			malt_say("%s:%s tunes MALT's internals, and does nothing here",
+				 malt_keys[idle[i]].section, malt_keys[idle[i]].name);
+}
+
+struct error *malt_translate(struct malt_job *job, struct text_list *arguments)
+{
+	const struct malt_config *config = &job->config;
+	array_add(arguments, "--quiet");
+	array_add(arguments, "--output=/dev/null");
+	add_stacks(config, arguments);
+	if (malt_flag(config, MALT_LINEAR))
+		array_add(arguments, "--time-unit=calls");
+	if (*malt_text(config, MALT_EXE))
+		delivery_add_word(arguments, "--only=%s", malt_text(config, MALT_EXE));
+	if (!malt_flag(config, MALT_CHILDREN))
+		array_add(arguments, "--skip-children");
+	if (!malt_flag(config, MALT_ENABLED))
+		array_add(arguments, "--paused-threads");
+	if (job->log_path)
+		delivery_add_word(arguments, "--log-file=%s", job->log_path);
+	tell_of_idle_keys(config);
+	TRY(add_wraps(job, arguments));
+	return add_triggers(job, arguments);
+}

@@ -1,0 +1,103 @@
+#include "compat/portions.h"
+
+#include "base/file.h"
+#include "base/memory.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+/// Puts in `at_peak` what was live at the moment when the query's sites held most, if that beats it.
+static uint64_t move_to_highest_moment(struct profile *profile, const struct query *query, uint64_t *time)
+{
+	struct query live = query_with_metric(query, &metric_live),
+		     best = query_with_metric(query, &metric_peak);
+	uint64_t most = query_total(&best).amount.bytes;
+	for (uint32_t moment = 1; moment < profile->moments.count; moment++) {
+		struct query then = query_with_window(&live, window_between(profile, 0, moment));
+		// The last moment counts what was left when the process ended.
+		uint64_t bytes = query_total(&then).amount.bytes;
+		if (bytes > most) {
+			most = bytes;
+			best = then;
+			*time = profile->moments.items[moment].time;
+		}
+	}
+	ARRAY_EACH(row, &query->sites)
+		profile->sites.items[*row].at_peak = best.metric->measure(&best, *row);
+	return most;
+}
+
+static uint64_t headroom(const struct site *site)
+{
+	return site->own_peak_bytes - LESSER(site->at_peak.bytes, site->own_peak_bytes);
+}
+
+/// Shares `missing` bytes among the sites, by how much more each once held. True if there was only one way.
+static bool share_out(struct profile *profile, const struct query *query, uint64_t missing)
+{
+	uint64_t room = 0;
+	ARRAY_EACH(row, &query->sites)
+		room += headroom(&profile->sites.items[*row]);
+	bool is_exact = room == missing;
+	ARRAY_EACH(row, &query->sites) {
+		struct site *site = &profile->sites.items[*row];
+		uint64_t own_room = headroom(site);
+		if (!own_room || !site->allocated.bytes)
+			continue;
+		uint64_t share = (uint64_t)((__uint128_t)LESSER(missing, room) * own_room / room);
+		room -= own_room;
+		missing -= share;
+		site->at_peak.bytes += share;
+		site->at_peak.count +=
+			(uint64_t)((__uint128_t)share * site->allocated.count / site->allocated.bytes);
+	}
+	return is_exact;
+}
+
+struct error *portion_take(struct analysis *analysis, uint32_t row, struct portion *out)
+{
+	struct profile *profile = analysis->profile;
+	struct query *query = NULL;
+	TRY(query_new(analysis, &(struct selection){ 0 }, &query));
+	*out = (struct portion){ query, true };
+	if (!row || profile->processes.count == 2)
+		return NULL;
+
+	for (uint32_t other = 1; other < profile->processes.count; other++)
+		query->processes[other] = other == row;
+	for (uint32_t thread = 0; thread < profile->threads.count; thread++)
+		query->threads[thread] = profile->threads.items[thread].process == row;
+	size_t kept = 0;
+	ARRAY_EACH(site, &query->sites)
+		if (query->threads[profile->sites.items[*site].thread])
+			query->sites.items[kept++] = *site;
+	query->sites.count = kept;
+	query->filtered = true;
+
+	const struct process *process = &profile->processes.items[row];
+	uint64_t *peak_time = &profile->resources.items[query->resource].peak_time;
+	uint64_t known = move_to_highest_moment(profile, query, peak_time);
+	if (query->resource != RESOURCE_HEAP) {
+		out->is_exact = false;
+		return NULL;
+	}
+	*peak_time = process->peak_time;
+	if (known < process->peak_bytes)
+		out->is_exact = share_out(profile, query, process->peak_bytes - known);
+	return NULL;
+}
+
+struct error *portion_save(const char *path, stream_writer *write, const void *context)
+{
+	SCOPED(replacement) struct replacement *replacement = NULL;
+	TRY(replacement_open(path, &replacement));
+	SCOPED(fd) int fd = fcntl(replacement_fd(replacement), F_DUPFD_CLOEXEC, 0);
+	SCOPED(file) FILE *out = fd < 0 ? NULL : fdopen(fd, "w");
+	if (!out)
+		return error_from_errno(errno, "cannot write %s", path);
+	take_fd(&fd);
+	TRY(write(out, context));
+	if (fflush(out) != 0 || ferror(out))
+		return error_from_errno(errno ? errno : EIO, "cannot write %s", path);
+	return replacement_commit(replacement, false);
+}

@@ -1,0 +1,31 @@
+/// One process's part of a profile, for tools that write a file for each.
+#pragma once
+
+#include "query/query.h"
+
+/// What to say with the figures of a portion whose `is_exact` is false.
+#define PORTION_CAVEAT "The peak's total is exact; how it divides among stacks is estimated."
+
+struct portion {
+	struct query *query;
+	bool is_exact;
+};
+
+/// Selects the process in `row`, or with 0 all. It rewrites `at_peak` of that process's sites and the
+/// resource's `peak_time` to tell of the process's own peak, so take the whole first.
+MUST_USE struct error *portion_take(struct analysis *analysis, uint32_t row, struct portion *out);
+
+static inline void drop_portion(struct portion *portion)
+{
+	query_free(portion->query);
+}
+
+/// Whether the row is one process that an agent ran in.
+static inline bool process_has_portion(const struct process *process)
+{
+	return process->recorded && !process->merged_count;
+}
+
+typedef struct error *stream_writer(FILE *out, const void *context);
+/// Replaces `path` in one step with what `write` writes.
+MUST_USE struct error *portion_save(const char *path, stream_writer *write, const void *context);
