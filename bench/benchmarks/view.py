@@ -21,7 +21,8 @@ def run(bench: Bench) -> Table:
         writing = measure([str(bench.heaptally), "view", str(profile), "--html", str(html)], bench.folder)
         settings = dict(heaptally=bench.heaptally, chromium=shutil.which("chromium"), profile=profile,
                         html=html, seconds=bench.report()["seconds"])
-        timing = ["env", f"WEB_TEST={json.dumps(settings, default=str)}", "node", f"{ROOT}/web/test/timing.js"]
+        timing = ["env", f"WEB_TEST={json.dumps(settings, default=str)}",
+                  "node", f"{ROOT}/web/test/timing.js"]
         seconds = json.loads(subprocess.run(timing, check=True, stdout=subprocess.PIPE).stdout)
         table.put(name, "first screen", seconds["first"], "{:.2f} s")
         table.put(name, "median change", seconds["median"] * 1000, "{:.0f} ms")

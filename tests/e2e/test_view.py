@@ -39,7 +39,8 @@ class Server:
 
     def get(self, path, method="GET", **headers):
         with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.parts.port)) as connection:
-            connection.request(method, path if path.startswith("/") else self.parts.path + path, headers=headers)
+            whole = path if path.startswith("/") else self.parts.path + path
+            connection.request(method, whole, headers=headers)
             response = connection.getresponse()
             response.body = response.read().decode()
             return response
@@ -153,14 +154,14 @@ def test_functions_and_calls_add_up_as_the_folded_stacks_do(lab, shop, metric):
     with serve(lab, shop.path) as server:
         answer = server.ask("functions", metric=metric, wrappers=1)
     names = answer["names"]
-    assert {names[row["label"]] for row in answer["functions"]} == {name for stack in stacks for name in stack}
+    assert {names[row["label"]] for row in answer["functions"]} == set().union(*stacks)
     for row in answer["functions"]:
         name = names[row["label"]]
         assert row["total"] == stacks.total(name)
         assert row["self"] == sum(value for stack, value in stacks.items() if stack[-1] == name)
     for call in answer["calls"]:
         pair = names[call["caller"]], names[call["callee"]]
-        assert call["figure"] == sum(value for stack, value in stacks.items() if pair in zip(stack, stack[1:]))
+        assert call["figure"] == sum(stacks[stack] for stack in stacks if pair in zip(stack, stack[1:]))
 
 
 def test_server_follows_a_running_recording(lab):
@@ -186,7 +187,7 @@ def test_file_holds_source_only_on_request(lab, shop):
         lab.heaptally("view", shop.path, "--html", "page.html", "--source-dir", SOURCES, *options)
         answers = carried(lab.path / "page.html")
         assert any("usleep(4000)" in text for text in answers.values()) == expected
-        assert {"tree?&metric=peak", "tree?&metric=live&at=end", "tree?&metric=live&at=busy"} <= answers.keys()
+        assert {"tree?&metric=peak", "tree?&metric=live&at=busy"} <= answers.keys()
 
 
 @pytest.mark.parametrize("arguments, message", [

@@ -53,8 +53,9 @@ function readingsOf(selection: Selection, layers: Layer[]): Reading[] {
 		moment,
 		figures: layers.map(({ figures }) => figures[i] ?? 0),
 	}));
-	// The end also counts what earlier processes left unfreed, which was never live together.
-	if (run.processes.length > 1) readings.pop();
+	// The end also counts what processes that had ended left unfreed, which was no longer live.
+	const hadEnded = readings.length > 2 && !readings.at(-2)?.figures.some(Boolean);
+	if (run.processes.length > 1 || hadEnded) readings.pop();
 	const peak = { address: "peak", time: resource.peak_time, named: false };
 	readings.push({ moment: peak, figures: layers.map((layer) => layer.at_peak) });
 	return readings.sort((a, b) => a.moment.time - b.moment.time);
@@ -136,8 +137,13 @@ function drawFlags(plot: uPlot, chart: Chart): void {
 		pen.fillRect(x(chosen.to), bbox.top, bbox.left + bbox.width - x(chosen.to), bbox.height);
 		pen.globalAlpha = 1;
 	}
+	const inRam = selection.metric.name === "resident" && !selection.at ? "RAM peak" : "";
 	const flags = [
-		...[...new Set(chosen ? [chosen.to, chosen.from] : [])].map((at) => ({ at, text: "", chosen: true })),
+		...[...new Set(chosen ? [chosen.to, chosen.from] : [])].map((at) => ({
+			at,
+			text: inRam,
+			chosen: true,
+		})),
 		{ at: selection.resource.peak_time, text: selection.isHeap ? "heap peak" : "peak", chosen: false },
 		...selection.run.moments
 			.filter(({ named }) => named)
@@ -293,7 +299,17 @@ function plotInto(holder: HTMLElement, chart: Chart): void {
 		plot = new uPlot({ ...options, ...area }, plotData(chart), holder);
 		listen(plot, chart);
 		const made = plot;
-		addEventListener("rendering", () => made.destroy(), { once: true });
+		// The height follows the window's.
+		const resize = (): void => made.setSize({ width: holder.clientWidth, height: holder.clientHeight });
+		addEventListener("resize", resize);
+		addEventListener(
+			"rendering",
+			() => {
+				removeEventListener("resize", resize);
+				made.destroy();
+			},
+			{ once: true },
+		);
 	});
 }
 

@@ -18,6 +18,7 @@
 
 enum {
 	SPACED_MOMENTS = 12,
+	MAX_MARKS = 200, ///< Of more, every so many is carried.
 	MAPPED_SNAPSHOTS = 8,
 	COMPRESSION_LEVEL = 6,
 };
@@ -59,10 +60,11 @@ static void write_packed(struct packer *packer, const char *text)
 }
 
 /// Escapes all but letters and digits, so that no name can end the element.
-static void write_escaped(FILE *out, const char *text)
+static void write_escaped(struct packer *packer, const char *text)
 {
 	for (const char *at = text; *at; at++)
-		fprintf(out, isalnum((unsigned char)*at) ? "%c" : "%%%02X", (unsigned char)*at);
+		packer->written_bytes += (size_t)fprintf(
+			packer->out, isalnum((unsigned char)*at) ? "%c" : "%%%02X", (unsigned char)*at);
 }
 
 /// The filters are the same for all questions, so they are left out of the line.
@@ -71,10 +73,10 @@ static void carry(struct packer *packer, const char *topic, const struct paramet
 	SCOPED(question) struct question question = { topic };
 	for (const struct parameter *parameter = parameters; parameter->name; parameter++)
 		question_add(&question, parameter->name, parameter->value);
-	fprintf(packer->out, "%s?", topic);
+	packer->written_bytes += (size_t)fprintf(packer->out, "%s?", topic);
 	ARRAY_EACH(parameter, &question.parameters) {
-		fprintf(packer->out, "&%s=", parameter->name);
-		write_escaped(packer->out, parameter->value);
+		packer->written_bytes += (size_t)fprintf(packer->out, "&%s=", parameter->name);
+		write_escaped(packer, parameter->value);
 	}
 	question_add_filters(&question, packer->subject->selection);
 	SCOPED(memory) char *text = answer_text(&question, &packer->glossary, true);
@@ -194,8 +196,12 @@ static void plan_moments(struct packer *packer, const struct query *asked)
 	const char *resource = resource_name(profile, asked->resource), *before = NULL;
 	if (!analysis_has_history(asked->analysis))
 		return;
+	size_t mark_count = 0, passed_count = 0;
+	ARRAY_EACH(moment, &profile->moments)
+		mark_count += moment_is_named(moment);
+	size_t stride = GREATER((mark_count + MAX_MARKS - 1) / MAX_MARKS, 1);
 	for (uint32_t i = 0; i < profile->moments.count; i++) {
-		if (!moment_is_named(&profile->moments.items[i]))
+		if (!moment_is_named(&profile->moments.items[i]) || passed_count++ % stride)
 			continue;
 		array_add(&packer->outlooks,
 			  { resource, metric_live.name, address_of(packer, i), .against = before });

@@ -23,6 +23,8 @@ import {
 } from "../widgets";
 import { type Frame, FlameCanvas, findFrame, layOut, pathOf, trunkLength } from "./flame-canvas";
 
+const MOST_COMPARISONS = 300;
+
 interface Painter {
 	colour: (frame: Frame) => string;
 	legend: Child;
@@ -151,11 +153,13 @@ function comparisons(selection: Selection, parameters: Parameters): Choice[] {
 					},
 				]
 			: []),
-		...[...new Set([...named, ...moments])].map(({ address }) => ({
-			text: `vs ${fit(selection.momentName(address), 30)}`,
-			chosen: get("against") === address,
-			changes: { ...none, ...shown, against: address },
-		})),
+		...[...new Set([...named, ...moments])]
+			.slice(0, MOST_COMPARISONS)
+			.map(({ address }) => ({
+				text: `vs ${fit(selection.momentName(address), 30)}`,
+				chosen: get("against") === address,
+				changes: { ...none, ...shown, against: address },
+			})),
 	];
 	return [
 		{ text: "Compare…", chosen: false, changes: none },
