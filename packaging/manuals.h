@@ -18,4 +18,4 @@ void write_fish_completion(FILE *out);
 /// Declares `place` as each listed option of a command.
 #define OPTIONS_EACH(place, command) \
 	for (struct option_place place = { 0 }; options_next((command)->groups, &place);) \
-		if (!place.spec->hidden)
+		if (command_lists(command, place.spec))

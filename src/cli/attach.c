@@ -21,20 +21,21 @@
 struct attach_settings {
 	struct recorder_settings recorder;
 	uint64_t duration_ns;
-	bool despite_seccomp;
+	bool despite_seccomp, despite_transfer;
 };
 
 enum {
 	LOOK_PERIOD_MS = 50
 };
 
+static const char *const need_the_start[] = { "wrap",     "wrap-prefix", "python-domains", "leaks", "access",
+					      "runtimes", NULL };
+
 static struct error *refuse_options(const struct invocation *call)
 {
-	static const char *const need_the_start[] = { "wrap",   "wrap-prefix", "python-domains", "leaks",
-						      "access", "pages",       "runtimes" };
-	for (size_t i = 0; i < LENGTH(need_the_start); i++)
-		if (invocation_given(call, need_the_start[i]))
-			return error_new("--%s works only with `heaptally run`", need_the_start[i]);
+	for (const char *const *name = need_the_start; *name; name++)
+		if (invocation_given(call, *name))
+			return error_new("--%s works only with `heaptally run`", *name);
 	const struct attach_settings *settings = call->settings;
 	const struct tracking *tracking = &settings->recorder.recording.tracking;
 	if (tracking->trackers & ~(TRACKER_BIT(file) | TRACKER_BIT(mapping)) || *tracking->module_paths)
@@ -52,16 +53,6 @@ static int hold_ending_signals(void)
 	sigaddset(&ending, SIGHUP);
 	sigprocmask(SIG_BLOCK, &ending, NULL);
 	return signalfd(-1, &ending, SFD_CLOEXEC);
-}
-
-static void warn_of_runtimes(const struct target *target)
-{
-	ARRAY_EACH(area, &target->areas) {
-		bool is_r = area_is_named(area, "libR.so");
-		if (area->executable && (is_r || area_is_named(area, "libjulia-internal")))
-			terminal_say("%s's functions and small objects are seen only under `heaptally run`",
-				     is_r ? "R" : "Julia");
-	}
 }
 
 static void wait_for_end(const struct invocation *call, int32_t pid, int signals,
@@ -100,10 +91,8 @@ static struct error *record(const struct invocation *call, struct target *target
 	venue_close_sockets(venue);
 
 	struct error *err = error_wrap(inject_agent(target, venue->address_text), "cannot attach to %d", pid);
-	if (!err) {
+	if (!err)
 		wait_for_end(call, pid, signals, &recorder);
-		warn_of_runtimes(target);
-	}
 	struct error *unsaved =
 		recorder_finish(&recorder, (struct owner_message){ EXIT_UNKNOWN, .discard = err });
 	venue_empty_rings(venue);
@@ -120,10 +109,11 @@ static struct error *examine_and_record(const struct invocation *call, int32_t p
 	SCOPED(memory) char *agent_path = NULL;
 	TRY(spawn_find_agent(&agent_path));
 	SCOPED(target) struct target *target = NULL;
-	TRY(error_wrap(target_open(&(struct target_request){ pid, agent_path, &venue->address,
-							     settings->despite_seccomp },
-				   &target),
-		       "cannot attach to %d", pid));
+	TRY(error_wrap(
+		target_open(&(struct target_request){ pid, agent_path, &venue->address,
+						      settings->despite_seccomp, settings->despite_transfer },
+			    &target),
+		"cannot attach to %d", pid));
 	char program[PATH_MAX] = "";
 	file_peek(program, sizeof program, "/proc/%d/comm", pid);
 	program[strcspn(program, "\n")] = '\0';
@@ -158,6 +148,9 @@ static const struct option_spec options[] = {
 	{ "despite-seccomp", 0, NULL,
 	  "attach to a process under a seccomp filter, which must allow opening files and Unix sockets",
 	  OPTION_FLAG, offsetof(struct attach_settings, despite_seccomp) },
+	{ "despite-transfer", 0, NULL,
+	  "stop a thread even in a long write, or a receive with MSG_WAITALL, which may then return short",
+	  OPTION_FLAG, offsetof(struct attach_settings, despite_transfer) },
 	{ 0 },
 };
 
@@ -181,6 +174,7 @@ const struct command attach_command = {
 	.examples = "heaptally attach --for 30s 4120\n"
 		    "heaptally attach --sample 512K -o server.tally $(pgrep -x server)\n",
 	.groups = groups,
+	.refused = need_the_start,
 	.settings_size = sizeof(struct attach_settings),
 	.min_operands = 1,
 	.max_operands = 1,

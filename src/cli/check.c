@@ -42,6 +42,7 @@ const struct command check_command = {
 		    "heaptally check branch.tally --baseline main.tally --max bytes=+2% --junit memory.xml\n"
 		    "heaptally check app.tally --config budgets.ini",
 	.groups = groups,
+	.refused = (const char *const[]){ "metric", NULL },
 	.settings_size = sizeof(struct check_settings),
 	.max_operands = 1,
 	.configurable = true,

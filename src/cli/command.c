@@ -9,6 +9,14 @@
 #include <errno.h>
 #include <string.h>
 
+bool command_lists(const struct command *command, const struct option_spec *spec)
+{
+	for (const char *const *name = command->refused; name && *name; name++)
+		if (strcmp(*name, spec->name) == 0)
+			return false;
+	return !spec->hidden;
+}
+
 bool invocation_given(const struct invocation *call, const char *name)
 {
 	ARRAY_EACH(given, &call->given)

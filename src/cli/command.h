@@ -52,6 +52,8 @@ struct command {
 	const char *examples; ///< Lines, shown as they are.
 
 	const struct option_use *groups;
+	/// Options of a shared group that `run` refuses with a reason, and no listing shows. Ends with NULL.
+	const char *const *refused;
 	size_t settings_size;
 	const void *defaults; ///< NULL for all zeroes. Lists must start empty.
 	size_t min_operands, max_operands;
@@ -78,6 +80,9 @@ MUST_USE struct error *command_require(const char *name, const struct command **
 /// Parses `arguments`, runs the command, prints any error and returns the exit status. `arguments`
 /// is what follows the command's name, ends with NULL, may be empty, and is not changed.
 int command_call(const struct command *command, char *const *arguments);
+
+/// Whether --help, the manual and the completions show this option of the command.
+bool command_lists(const struct command *command, const struct option_spec *spec);
 
 /// Whether the user set the option with this long name.
 bool invocation_given(const struct invocation *call, const char *name);

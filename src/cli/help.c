@@ -85,7 +85,7 @@ static void print_options(FILE *out, const struct command *command)
 {
 	const char *heading = "";
 	for (struct option_place place = { 0 }; options_next(command->groups, &place);) {
-		if (place.spec->hidden)
+		if (!command_lists(command, place.spec))
 			continue;
 		const char *title = place.use->group->title ? place.use->group->title : "Options";
 		if (strcmp(title, heading) != 0)

@@ -50,6 +50,7 @@ const struct command log_command = {
 		    "heaptally log app.4120.tlog --min-size 1M --stacks\n"
 		    "heaptally log app.4120.tlog --resource fd --json\n",
 	.groups = groups,
+	.refused = (const char *const[]){ "at", "metric", NULL },
 	.settings_size = sizeof(struct log_settings),
 	.min_operands = 1,
 	.max_operands = 1,

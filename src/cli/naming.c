@@ -17,7 +17,7 @@ struct naming {
 static const struct option_spec options[] = {
 	{ .name = "debug-dir",
 	  .value_name = "DIR",
-	  .help = "look for debug files here before /usr/lib/debug; may be repeated",
+	  .help = "look for debug files here before /usr/lib/debug",
 	  .kind = OPTION_LIST,
 	  .offset = offsetof(struct naming_settings, debug_dirs) },
 	{ .name = "debuginfod",

@@ -132,6 +132,7 @@ const struct command top_command = {
 	.examples = "heaptally top 4120\n"
 		    "heaptally top 4120 --context checkout --every 5s\n",
 	.groups = groups,
+	.refused = (const char *const[]){ "at", "from", "to", "metric", NULL },
 	.settings_size = sizeof defaults,
 	.defaults = &defaults,
 	.min_operands = 1,

@@ -62,6 +62,10 @@ static const struct wording blind_spots[BLIND_SPOT_COUNT] = {
 	[BLIND_JULIA_INNER] = { "julia_inner",
 				"In %s, small strings, arrays and boxes that Julia's runtime made "
 				"were not recorded: its allocator could not be patched." },
+	[BLIND_RUNTIME_OFF] = { "runtime_attached",
+				"The functions and small objects of the language in %s are seen only under "
+				"`heaptally run`. After an attach, only what it takes from malloc is "
+				"recorded." },
 	[BLIND_TRACKER] = { "tracker", "A tracker that --track names could not be loaded into %s, so its "
 				       "resources were not recorded there." },
 	[BLIND_MODULE_LIMIT] = { "module_limit", "%s has over 4,096 libraries on its stacks. Frames in the "
@@ -90,6 +94,7 @@ void blind_spot_reported(struct collector *collector, struct image *image,
 	text_id path = placement ? profile->modules.items[placement->module].path
 				 : collector_process(collector, image->member)->executable;
 	image->resident.gaps_unknown |= record->kind == BLIND_LEFT_OUT;
-	if (record->kind < BLIND_SPOT_COUNT)
+	bool is_chosen = record->kind == BLIND_RUNTIME_OFF && !collector->options->is_attached;
+	if (record->kind < BLIND_SPOT_COUNT && !is_chosen)
 		add_note(profile, blind_spots[record->kind], image->member->row, profile_text(profile, path));
 }

@@ -178,6 +178,7 @@ enum blind_spot {
 	BLIND_JULIA,
 	BLIND_R_COLLECTIONS,
 	BLIND_JULIA_INNER, ///< The allocator that Julia's runtime calls for itself could not be hooked.
+	BLIND_RUNTIME_OFF, ///< The library at `address` is R or Julia, and the settings leave it alone.
 	BLIND_LEFT_OUT, ///< The user's filters exclude this process.
 	BLIND_SPOT_COUNT,
 };

@@ -216,6 +216,24 @@ def test_the_recording_ends_with_the_process(lab):
     assert (recording.report["exit"], recording.total("handle_put")) == (0, 1000)
 
 
+@pytest.mark.parametrize("call, flags", [
+    ("write", []), ("send", []), ("recv", []), ("write", STATIC_JEMALLOC),
+], ids=["write", "send", "recv", "own_jemalloc"])
+def test_a_transfer_is_not_cut_short(lab, call, flags):
+    with running(lab, lab.build("attach/transfer.c", *flags), call) as process:
+        lab.heaptally("attach", "-q", "--for", "0", process.pid)
+        assert_ends_well(process)
+
+
+def test_the_profile_says_what_is_unseen_of_r(lab):
+    need("Rscript")
+    script = 'cat("0\\n"); readLines(file("stdin"))'
+    with running(lab, "Rscript", "-e", script) as process:
+        with attached(lab, process.pid) as recording:
+            pass
+        assert "runtime_attached" in [note["kind"] for note in recording.report["not_seen"]]
+
+
 def test_a_sleep_is_not_cut_short(lab):
     program = lab.build(source="""#include <stdio.h>\n#include <unistd.h>
         int main(void) { puts("0"); fflush(stdout); return usleep(900000) != 0; }""")

@@ -39,3 +39,11 @@ def test_bad_usage_is_explained(lab, arguments, message):
 def test_full_disk_is_an_error(lab):
     with open("/dev/full", "w") as full:
         assert "No space left" in lab.heaptally("--help", stdout=full, status=2).stderr
+
+
+@pytest.mark.parametrize("command, option", [
+    ("attach", "--wrap"), ("attach", "--leaks"), ("attach", "--runtimes"), ("top", "--from"), ("log", "--at"),
+    ("check", "--metric"),
+])
+def test_help_lists_no_option_that_is_refused(lab, command, option):
+    assert not re.search(rf"^ {{6}}{option} ", lab.heaptally(command, "--help").stdout, re.MULTILINE)

@@ -36,12 +36,22 @@ void runtime_give_up(const struct runtime *runtime)
 	writer_blind_spot(thread_current, runtime->if_unknown, 0);
 }
 
+static void tell_if_left_alone(const struct runtime *runtime, struct link_map *object)
+{
+	if (runtime_is_wanted(runtime->part) || (runtime != &r_runtime && runtime != &julia_runtime) ||
+	    !object_find(object, runtime->marker).object)
+		return;
+	modules_find((uintptr_t)object->l_ld); // So that the note can name it.
+	writer_blind_spot(thread_current, BLIND_RUNTIME_OFF, (uintptr_t)object->l_ld);
+}
+
 void runtimes_notice(struct link_map *object)
 {
 	jit_notice(object);
 	for (size_t i = 0; i < LENGTH(runtimes); i++) {
 		const struct runtime *runtime = runtimes[i];
 		const struct link_map *none = NULL;
+		tell_if_left_alone(runtime, object);
 		if (!runtime_is_wanted(runtime->part) || !object_find(object, runtime->marker).object ||
 		    !atomic_compare_exchange_strong(&homes[i], &none, object))
 			continue;

@@ -71,6 +71,18 @@ static bool is_safe_point(const struct target *target, struct position position)
 	return position.system_call >= 0 ? is_harmless_call(position) : !may_hold_lock;
 }
 
+static bool must_run_on(struct target *target, int32_t tid)
+{
+	return !target->request.despite_transfer && transfer_is_likely(&target->transfers, tid);
+}
+
+static struct error *refuse_transfer(int32_t tid)
+{
+	return error_new("its thread %d is waiting in a write or a receive that a stop may cut short; try "
+			 "later, or add --despite-transfer if the program copes with short ones",
+			 tid);
+}
+
 static struct error *stop_at_safe_point(struct target *target, uint64_t deadline_ns, struct tracee *out)
 {
 	for (unsigned round = 1; clock_now_ns() < deadline_ns; round++) {
@@ -78,6 +90,8 @@ static struct error *stop_at_safe_point(struct target *target, uint64_t deadline
 		if (!threads.count || round % ROUNDS_PER_REFRESH == 0)
 			TRY(target_refresh(target));
 		ARRAY_EACH(tid, &threads) {
+			if (must_run_on(target, *tid))
+				continue;
 			TRY(tracee_stop(*tid, deadline_ns + NS_PER_S, out));
 			if (out->tid && is_safe_point(target, registers_position(&out->registers)) &&
 			    !registers_are_in_handler(out->tid, target->memory, &out->registers,
@@ -87,6 +101,8 @@ static struct error *stop_at_safe_point(struct target *target, uint64_t deadline
 		}
 		usleep(PAUSE_US);
 	}
+	if (target->transfers.count)
+		return refuse_transfer(target->transfers.items[0].tid);
 	return error_new(
 		"for %d s, none of its threads was outside the allocator and the C library, on a stack "
 		"with %d KiB to spare",
@@ -140,16 +156,22 @@ static void drop_standstill(struct standstill *standstill)
 	array_free(standstill);
 }
 
-static struct error *stop_all(int32_t pid, uint64_t deadline_ns, struct standstill *standstill)
+/// Gives up at a thread that must run on, and leaves that in `*spared`.
+static struct error *stop_all(struct target *target, struct standstill *standstill, int32_t *spared)
 {
+	uint64_t deadline_ns = clock_now_ns() + NS_PER_S;
 	// Threads that still run may start others.
 	for (size_t known = SIZE_MAX; known != standstill->count;) {
 		known = standstill->count;
-		SCOPED(array) struct pid_list threads = list_threads(pid);
+		SCOPED(array) struct pid_list threads = list_threads(target->request.pid);
 		ARRAY_EACH(tid, &threads) {
 			bool is_stopped = false;
 			ARRAY_EACH(tracee, standstill)
 				is_stopped |= tracee->tid == *tid;
+			if (!is_stopped && must_run_on(target, *tid)) {
+				*spared = *tid;
+				return NULL;
+			}
 			struct tracee tracee = { 0 };
 			if (!is_stopped)
 				TRY(tracee_stop(*tid, deadline_ns, &tracee));
@@ -179,7 +201,7 @@ static bool is_written(const struct target *target, const struct attach_jump *ju
 		memcmp(code, jump->code, jump->code_bytes) == 0);
 }
 
-static struct error *write_jumps(const struct target *target, const struct attach_call *call)
+static struct error *write_jumps(struct target *target, const struct attach_call *call)
 {
 	struct attach_jump jumps[PATCH_MAX_COUNT];
 	size_t count = 0, given = LESSER(call->jump_count, LENGTH(jumps));
@@ -191,7 +213,16 @@ static struct error *write_jumps(const struct target *target, const struct attac
 
 	for (uint64_t deadline_ns = clock_now_ns() + SEARCH_LIMIT_NS; count; usleep(PAUSE_US)) {
 		SCOPED(standstill) struct standstill standstill = { 0 };
-		TRY(stop_all(target->request.pid, clock_now_ns() + NS_PER_S, &standstill));
+		int32_t spared = 0;
+		TRY(stop_all(target, &standstill, &spared));
+		if (spared && clock_now_ns() > deadline_ns)
+			return refuse_transfer(spared);
+		if (spared) { // That may last, and the others should run meanwhile.
+			drop_standstill(&standstill);
+			while (must_run_on(target, spared) && clock_now_ns() <= deadline_ns)
+				usleep(PAUSE_US);
+			continue;
+		}
 		bool must_wait = any_inside(&standstill, jumps, count);
 		if (must_wait && clock_now_ns() > deadline_ns)
 			return error_new("its threads never leave the first instructions of its allocator");

@@ -237,5 +237,6 @@ void target_free(struct target *target)
 		return;
 	drop_fd(&target->memory);
 	drop_proc_areas(&target->areas);
+	array_free(&target->transfers);
 	free(target);
 }

@@ -3,13 +3,14 @@
 
 #include "base/error.h"
 #include "launch/attach/remote.h"
+#include "launch/attach/transfer.h"
 #include "wire/attach.h"
 
 struct target_request {
 	int32_t pid;
 	const char *agent_path;
 	const struct address *collector;
-	bool despite_seccomp;
+	bool despite_seccomp, despite_transfer;
 };
 
 struct target {
@@ -22,6 +23,7 @@ struct target {
 	uint64_t program_inode; ///< If the program has its own malloc, otherwise 0.
 	/// The agent's function, once an attach has loaded it; otherwise 0.
 	uint64_t attach_function;
+	struct transfer_watch transfers;
 };
 
 /// Refuses, with the reason, whatever can be known not to work. What `request` points to must outlive it.

@@ -1,0 +1,23 @@
+/// System calls that a stop would cut short for good: they return with part of their data moved.
+#pragma once
+
+#include "base/array.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct transfer_sighting {
+	int32_t tid;
+	uint64_t time_ns;
+};
+
+/// Starts zeroed, and is freed as an array.
+struct transfer_watch {
+	struct transfer_sighting *items;
+	size_t count, capacity;
+	uint64_t started_ns;
+};
+
+/// Whether the thread may be in such a call now. It is not disturbed. The kernel names a call only while the
+/// thread waits in it, so a running thread is judged by what earlier looks have seen; look often.
+bool transfer_is_likely(struct transfer_watch *watch, int32_t tid);
