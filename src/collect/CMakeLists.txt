@@ -1,4 +1,4 @@
-add_room(collect USES wire profile ${CMAKE_DL_LIBS} PACKAGES libelf)
+add_room(collect USES wire profile ${CMAKE_DL_LIBS} PACKAGES libdw libelf)
 
 # Only its header: the library is loaded when a patch needs it.
 find_path(CAPSTONE_INCLUDE_DIR capstone/capstone.h REQUIRED)

@@ -212,3 +212,18 @@ def test_the_peak_of_rustc_is_near_massifs(lab):
     peak = max(map(int, re.findall(r"mem_heap_B=(\d+)", (lab.path / "massif").read_text())))
     assert recording.report["heap"]["peak"] == pytest.approx(peak, rel=0.1)
     assert any("rustc_interface" in frame for stack in recording.folded("peak") for frame in stack)
+
+
+@pytest.mark.parametrize("flags, words", [
+    (["-O2"], "inlined malloc into main"), (["-O2", "-flto", "-rdynamic"], "inlined malloc into main"),
+    (["-O2", "-g0"], "If the compiler has inlined it"), (["-O2", "-fno-inline"], None),
+], ids=["inlined", "link_time", "unknown", "called"])
+def test_an_inlined_allocator_is_pointed_out(lab, flags, words):
+    program = lab.build("program.c", *flags, source="""#include <stddef.h>
+        static char space[1 << 20]; static size_t used; void *volatile kept;
+        void *malloc(size_t size) { used += (size + 15) & -16; return space + sizeof space - used; }
+        void free(void *block) { kept = block; }
+        void *calloc(size_t count, size_t size) { return malloc(count * size); }
+        int main(void) { for (int i = 0; i < 100; i++) kept = malloc(1000); return 0; }""")
+    found = notes(lab.record(program), "unpatched")
+    assert words in found[0] if words else not found

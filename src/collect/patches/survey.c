@@ -1,6 +1,7 @@
 #include "collect/patches/survey.h"
 
 #include "base/memory.h"
+#include "collect/patches/inlining.h"
 #include "collect/patches/plan.h"
 
 #include <string.h>
@@ -121,19 +122,49 @@ static void plan_candidates(struct findings *findings, struct binary *binary)
 	findings->candidates.count = count;
 }
 
-/// An allocator leaves its messages in a program that has lost its symbols.
-static void look_for_nameless_allocator(struct survey *survey, const struct binary *binary, const char *name)
+/// An allocator leaves its messages even in a program that has lost its symbols. NULL if there are none.
+static const char *well_known_allocator(const struct binary *binary)
 {
 	static const char *const allocators[] = { "jemalloc", "mimalloc", "tcmalloc" };
 	static const char *const messages[] = { "<jemalloc>: ", "mimalloc: error: ",
 						"tcmalloc: large alloc" };
 	size_t found = binary_find_text(binary, messages, LENGTH(messages));
-	if (found < LENGTH(messages))
+	return found < LENGTH(messages) ? allocators[found] : NULL;
+}
+
+static void look_for_nameless_allocator(struct survey *survey, const struct binary *binary, const char *name)
+{
+	const char *allocator = well_known_allocator(binary);
+	if (allocator)
 		array_add(&survey->unseen,
 			  string_format(
 				  "%s seems to have %s linked in, but no symbols for it, so the blocks that "
 				  "it hands out were not recorded. Use a build that is not stripped.",
-				  name, allocators[found]));
+				  name, allocator));
+}
+
+static void look_for_inlining(struct survey *survey, const struct findings *findings,
+			      const struct binary *binary, const char *name)
+{
+	SCOPED(array) ARRAY(struct function) functions = { 0 };
+	ARRAY_EACH(candidate, &findings->candidates)
+		if (candidate->family != FAMILY_RUST && candidate->shape.action != CALL_PREPARES &&
+		    is_wanted(findings, candidate->family))
+			array_add(&functions, candidate->function);
+	SCOPED(inlining) struct inlining inlining = inlining_find(binary, functions.items, functions.count);
+	if (inlining.callee)
+		array_add(&survey->unseen,
+			  string_format(
+				  "In %s, the compiler has inlined %s into %s, and perhaps elsewhere. Such "
+				  "calls were not seen; declare the allocator's functions noinline.",
+				  name, inlining.callee, inlining.caller));
+	else if (!inlining.is_known && is_whole(findings, FAMILY_LIBC) && !findings->frees[FAMILY_TCMALLOC] &&
+		 !well_known_allocator(binary))
+		array_add(&survey->unseen,
+			  string_format(
+				  "%s has a malloc of its own. If the compiler has inlined it, those calls "
+				  "were not seen; a build with -g would tell.",
+				  name));
 }
 
 struct survey survey_allocators(struct binary *binary, const char *name, bool is_program, struct wraps *wraps)
@@ -152,6 +183,7 @@ struct survey survey_allocators(struct binary *binary, const char *name, bool is
 				  "as it "
 				  "may in the crate that defines it, allocations and frees were not seen.",
 				  name));
+	look_for_inlining(&survey, &findings, binary, name);
 	plan_candidates(&findings, binary);
 
 	// With a free unseen, every block would look leaked. The operators share their blocks with the rest.
