@@ -38,9 +38,11 @@ static void read_type(const struct resource_event *event)
 			     "Resources beyond the first %d kinds were not recorded.", MAX_RESOURCES);
 		return;
 	}
-	size_t row = array_add(&profile->resources, { .name = profile_intern(profile, name),
-						      .description = profile_intern(profile, description),
-						      .sized = (record->traits & RESOURCE_SIZED) != 0 });
+	size_t row =
+		array_add(&profile->resources, { .name = profile_intern(profile, name),
+						 .description = profile_intern(profile, description),
+						 .sized = (record->traits & RESOURCE_SIZED) != 0,
+						 .fleeting = (record->traits & RESOURCE_FLEETING) != 0 });
 	collector->resource_types.keys[row] = record->key;
 	collector->resource_types.traits[row] = record->traits;
 }

@@ -88,6 +88,7 @@ struct resource {
 	text_id name; ///< "memory" for the heap.
 	text_id description;
 	uint8_t sized; ///< 0 if each counts 1, so that its `bytes` are counts.
+	uint8_t fleeting; ///< 1 for events, such as copies, which are never live.
 	uint64_t peak_bytes, peak_time; ///< Of all processes together.
 };
 

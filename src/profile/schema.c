@@ -75,6 +75,7 @@ static const struct column resource_columns[] = {
 	TEXT_COLUMN(resource, name),
 	TEXT_COLUMN(resource, description),
 	COLUMN(resource, sized),
+	COLUMN(resource, fleeting),
 	COLUMN(resource, peak_bytes),
 	COLUMN(resource, peak_time),
 	{ 0 },

@@ -45,6 +45,13 @@ static struct error *choose_metric(struct query *query, const struct selection *
 {
 	bool ranged = selection->from || selection->to;
 	query->metric = selection->at || ranged ? &metric_live : &metric_peak;
+	const struct resource *resource = &query->profile->resources.items[query->resource];
+	if (resource->fleeting && selection->at && !selection->metric)
+		return error_new("%s has only events, and nothing of it is live at a moment; "
+				 "'report' with --from or --to counts them",
+				 profile_text(query->profile, resource->name));
+	if (resource->fleeting)
+		query->metric = resource->sized ? &metric_bytes : &metric_calls;
 	if (selection->metric)
 		TRY(metric_named(selection->metric, &query->metric));
 

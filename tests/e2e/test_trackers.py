@@ -168,6 +168,15 @@ def test_bytes_copied_or_set(lab):
     assert figures(recording, "memtransfer", "blocks") == (13, 0)
     assert recording.total("blocks", options=("--resource", "memtransfer")) == 10234
     assert recording.total("strings", options=("--resource", "memtransfer")) == 12 + 5 + 12 + 12
+    assert recording.json("--resource", "memtransfer")["selection"]["metric"] == "bytes"
+    refused = lab.heaptally("report", recording.path, "--resource", "memtransfer", "--at", "end", status=2)
+    assert "only events" in refused.stderr
+
+
+def test_a_resource_without_a_size_is_not_given_in_bytes(lab):
+    program = lab.build(source='#include <fcntl.h>\nint main(void) { return open("/", O_RDONLY) < 0; }')
+    text = track(lab, "file", program).text("--resource", "fd", "--show", "sites,blocks,threads")
+    assert "never freed" in text and "bytes" not in text and " B " not in text
 
 
 def test_all_trackers_leave_a_real_program_as_it_is(lab):

@@ -40,13 +40,15 @@ static void add_count(struct grid *grid, const struct habits *habits, uint64_t c
 	grid_cell(grid, "%s%s", count && habits->estimated ? "~" : "", count ? format_count(count).text : "");
 }
 
-static void print_distribution(struct page *page, const char *heading, const struct habits *habits,
+static void print_distribution(const struct report *report, const char *heading, const struct habits *habits,
 			       const struct amount *classes, struct phrase (*format)(unsigned))
 {
+	struct page *page = report->page;
+	bool is_sized = report->query->profile->resources.items[report->query->resource].sized;
 	SCOPED(grid) struct grid grid = { page, "lrrrl" };
 	grid_row(&grid, STYLE_BOLD);
 	grid_cell(&grid, "%s", heading);
-	grid_cell(&grid, "bytes");
+	grid_cell(&grid, "%s", is_sized ? "bytes" : "");
 	grid_cell(&grid, "calls");
 	grid_cell(&grid, "share");
 	for (unsigned i = 0; i < HABIT_CLASS_COUNT; i++) {
@@ -54,7 +56,8 @@ static void print_distribution(struct page *page, const char *heading, const str
 			continue;
 		grid_row(&grid, STYLE_PLAIN);
 		grid_cell(&grid, "%s", format(i).text);
-		grid_cell(&grid, "%s%s", habits->estimated ? "~" : "", format_size(classes[i].bytes).text);
+		grid_cell(&grid, "%s%s", is_sized && habits->estimated ? "~" : "",
+			  is_sized ? format_size(classes[i].bytes).text : "");
 		add_count(&grid, habits, classes[i].count);
 		grid_cell(&grid, "%s", format_share(classes[i].count, habits->all.count).text);
 		size_t room = LESSER(grid_room(&grid), BAR_COLUMNS);
@@ -155,9 +158,9 @@ void print_habits(struct report *report)
 	if (!whole->all.count)
 		return;
 	if (query->profile->resources.items[query->resource].sized)
-		print_distribution(report->page, "Sizes in the whole run", whole, whole->by_size,
+		print_distribution(report, "Sizes in the whole run", whole, whole->by_size,
 				   format_size_class);
-	print_distribution(report->page, "Lifetimes in the whole run", whole, whole->by_lifetime,
+	print_distribution(report, "Lifetimes in the whole run", whole, whole->by_lifetime,
 			   format_lifetime_class);
 	if (query->profile->resources.items[query->resource].sized)
 		print_places(report, whole);

@@ -64,8 +64,10 @@ static void add_heading(struct grid *grid, const struct query *query, const stru
 		grid_cell(grid, "%s", "");
 	else if (other.is_bytes)
 		grid_cell(grid, "bytes");
+	else if (query->profile->resources.items[query->resource].fleeting)
+		grid_cell(grid, "calls");
 	else
-		grid_cell(grid, "%ss", resource_noun(query));
+		grid_cell(grid, "%s", query->resource == RESOURCE_HEAP ? "blocks" : "count");
 }
 
 void print_ranking_as(struct report *report, const struct query *query, const char *heading)
@@ -125,6 +127,15 @@ void print_main_sites(struct report *report)
 	report->ranked = true;
 }
 
+/// Without a size, bytes are calls again. Events are never held.
+static bool metric_adds_news(const struct query *query, const struct metric *metric)
+{
+	const struct resource *resource = &query->profile->resources.items[query->resource];
+	if (metric == &metric_bytes)
+		return resource->sized;
+	return !resource->fleeting || metric == &metric_calls;
+}
+
 void print_sites(struct report *report)
 {
 	const struct query *query = report->query;
@@ -139,7 +150,8 @@ void print_sites(struct report *report)
 		// Without a moment, what is live is what is unfreed. Leaks have their own section.
 		if (metrics[i] == query->metric || metrics[i] == &metric_live ||
 		    (metrics[i] == &metric_resident && report->ranked_resident) ||
-		    metrics[i] == &metric_lost || !query_supports(query, metrics[i]))
+		    metrics[i] == &metric_lost || !metric_adds_news(query, metrics[i]) ||
+		    !query_supports(query, metrics[i]))
 			continue;
 		struct query other = query_with_metric(query, metrics[i]);
 		print_ranking(report, &other);

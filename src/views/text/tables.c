@@ -40,7 +40,9 @@ static void drop_columns(struct columns *columns)
 static void add_column(struct columns *columns, const struct query *query, const struct metric *metric,
 		       enum grouping grouping)
 {
-	if ((columns->count && metric == query->metric) || !query_supports(query, metric))
+	bool is_repeat = metric == query->metric ||
+			 (metric == &metric_bytes && !query->profile->resources.items[query->resource].sized);
+	if ((columns->count && is_repeat) || !query_supports(query, metric))
 		return;
 	struct query other = query_with_metric(query, metric);
 	columns->items[columns->count++] = (struct column_values){ other, groups_values(&other, grouping) };
