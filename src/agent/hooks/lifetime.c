@@ -165,9 +165,11 @@ EXPORT int waitid(idtype_t type, id_t id, siginfo_t *info, int options)
 EXPORT int pthread_setname_np(pthread_t thread, const char *name)
 {
 	// Before glibc 2.34 it is in a library that may be loaded late.
-	static int (*_Atomic set_name)(pthread_t, const char *);
+	static void *_Atomic known;
+	int (*set_name)(pthread_t, const char *) = atomic_load(&known);
 	if (!set_name && !(set_name = objects_next("pthread_setname_np")))
 		return ENOSYS;
+	atomic_store(&known, set_name);
 	int error = set_name(thread, name);
 	if (!error) {
 		struct thread_name_record record = { .handle = (uint64_t)thread };
