@@ -15,6 +15,7 @@ extern const struct command doctor_command;
 extern const struct command export_command;
 extern const struct command help_command;
 extern const struct command log_command;
+extern const struct command merge_command;
 extern const struct command module_command;
 extern const struct command report_command;
 extern const struct command run_command;
@@ -34,6 +35,7 @@ const struct command *const commands[] = {
 	&diff_command,
 	&check_command,
 	&log_command,
+	&merge_command,
 	&symbolize_command,
 	&module_command,
 	&access_flags_command,

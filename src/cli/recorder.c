@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "cli/output_name.h"
 #include "cli/pages.h"
 #include "cli/runtime_options.h"
 #include "cli/suppression_files.h"
@@ -23,8 +24,12 @@ enum {
 };
 
 static const struct option_spec options[] = {
-	{ "output", 'o', "FILE", "where the profile goes (default: PROGRAM.PID.tally)", OPTION_TEXT,
-	  FIELD(output) },
+	{ "output", 'o', "FILE",
+	  "where the profile goes (default: PROGRAM.PID.tally); %p is the process id, %h the host and %r the "
+	  "MPI rank",
+	  OPTION_TEXT, FIELD(output) },
+	{ "literal-output", .help = "take -o as it is, also under an MPI launcher", .kind = OPTION_FLAG,
+	  .offset = FIELD(literal_output), .hidden = true },
 	{ "quiet", 'q', NULL, "print nothing unless something failed", OPTION_FLAG, FIELD(quiet) },
 	{ "track", 0, "LIST",
 	  "what to record, such as memory,file; --track list shows the choices (default: memory)",
@@ -73,10 +78,10 @@ const struct option_group recorder_options = { .options = options };
 struct error *recorder_choose_output(const struct recorder_settings *settings, const char *program, pid_t pid,
 				     char **path)
 {
-	const char *slash = strrchr(program, '/');
-	SCOPED(memory) char *name = string_format("%.100s.%d.tally", slash ? slash + 1 : program, pid);
-	make_printable(name);
-	SCOPED(memory) char *chosen = settings->output ? string_copy(settings->output) : TAKE(name);
+	SCOPED(memory)
+	char *chosen =
+		settings->literal_output && settings->output ? string_copy(settings->output)
+							     : output_name(settings->output, program, pid);
 	if (!*chosen)
 		return error_new("-o needs a file name");
 	SCOPED(replacement) struct replacement *trial = NULL;

@@ -9,6 +9,7 @@
 /// The defaults are all zeroes.
 struct recorder_settings {
 	const char *output;
+	bool literal_output; ///< For front ends, which name the file themselves.
 	bool quiet;
 	bool pages, keep_aslr; ///< Only `run` has these options; see pages.h.
 	struct recording_options recording;

@@ -1,6 +1,7 @@
 /// `heaptally run`: records a command and all its descendants.
 #include "base/memory.h"
 #include "base/quote.h"
+#include "base/rank.h"
 #include "cli/budgets.h"
 #include "cli/command.h"
 #include "cli/pages.h"
@@ -94,7 +95,9 @@ static struct error *record_and_summarise(struct invocation *call, char **output
 	venue_remove(venue);
 
 	struct stat file;
-	if (err || settings->quiet || stat(*output, &file) < 0 || !S_ISREG(file.st_mode))
+	// Of a job's ranks, one summary is enough.
+	if (err || settings->quiet || rank_in_environment(environ) > 0 || stat(*output, &file) < 0 ||
+	    !S_ISREG(file.st_mode))
 		return err;
 	TRY(summary_print_file(*output, stderr));
 	SCOPED(memory) char *log = steering_log_path(&settings->recording.steering, *output);

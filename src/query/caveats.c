@@ -37,12 +37,19 @@ static void add_contradictions(const struct query *query, struct caveats *caveat
 				  count == 1 ? "allocation returned" : "allocations returned"));
 }
 
+/// After merging, nothing is missing from the totals.
+static enum gravity gravity_of(const char *kind)
+{
+	return strncmp(kind, "merged_", strlen("merged_")) == 0 ? CAVEAT_NOTE : CAVEAT_NOT_SEEN;
+}
+
 static void add_notes(const struct query *query, struct caveats *caveats)
 {
 	const struct profile *profile = query->profile;
 	ARRAY_EACH(note, &profile->notes)
 		if (note->text && (!note->process || query->processes[note->process]))
-			array_add(caveats, { CAVEAT_NOT_SEEN, profile_text(profile, note->kind),
+			array_add(caveats, { gravity_of(profile_text(profile, note->kind)),
+					     profile_text(profile, note->kind),
 					     string_copy(profile_text(profile, note->text)), note->process });
 }
 

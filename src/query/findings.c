@@ -20,6 +20,7 @@ static void (*const finders[])(const struct query *, struct findings *) = {
 	find_churn,
 	find_tiny_blocks,
 	find_idle,
+	find_imbalance,
 };
 // clang-format on
 

@@ -14,6 +14,7 @@ void find_pinned(const struct query *query, struct findings *findings);
 void find_untouched(const struct query *query, struct findings *findings);
 void find_small_steps(const struct query *query, struct findings *findings);
 void find_churn(const struct query *query, struct findings *findings);
+void find_imbalance(const struct query *query, struct findings *findings);
 void find_idle(const struct query *query, struct findings *findings);
 void find_tiny_blocks(const struct query *query, struct findings *findings);
 

@@ -48,6 +48,7 @@ static const struct section {
 	{ "stacks", print_stacks },
 	{ "globals", print_globals },
 	{ "pagemap", print_pagemap },
+	{ "ranks", print_ranks },
 	{ "processes", print_processes },
 	{ "threads", print_threads },
 	{ "contexts", print_contexts },

@@ -31,6 +31,7 @@ void print_leaks(struct report *report);
 void print_habits(struct report *report);
 void print_top_down(struct report *report);
 void print_bottom_up(struct report *report);
+void print_ranks(struct report *report);
 void print_processes(struct report *report);
 void print_threads(struct report *report);
 void print_contexts(struct report *report);

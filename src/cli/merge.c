@@ -1,0 +1,58 @@
+/// `heaptally merge`
+#include "profile/merge.h"
+#include "cli/command.h"
+#include "cli/summary.h"
+#include "profile/store.h"
+
+#include <sys/stat.h>
+
+struct merge_settings {
+	const char *output;
+	bool quiet;
+};
+
+static const struct option_spec options[] = {
+	{ "output", 'o', "FILE", "where the job's profile goes", OPTION_TEXT,
+	  offsetof(struct merge_settings, output) },
+	{ "quiet", 'q', NULL, "print no summary", OPTION_FLAG, offsetof(struct merge_settings, quiet) },
+	{ 0 },
+};
+
+static const struct option_group group = { .options = options };
+static const struct option_use groups[] = { { &group, 0 }, { 0 } };
+
+static struct error *merge(struct invocation *call)
+{
+	const struct merge_settings *settings = call->settings;
+	if (!settings->output)
+		return error_new("merge needs -o and a file for the result");
+	struct stat output, input;
+	for (size_t i = 0; i < call->operand_count && stat(settings->output, &output) == 0; i++)
+		if (stat(call->operands[i], &input) == 0 && input.st_dev == output.st_dev &&
+		    input.st_ino == output.st_ino)
+			return error_new("%s is among the inputs; name another file for the result",
+					 settings->output);
+
+	struct profile *job = NULL;
+	TRY(profile_merge(call->operands, call->operand_count, &job));
+	struct error *err = profile_save(job, settings->output, NULL);
+	profile_free(job);
+	if (err || settings->quiet || stat(settings->output, &output) < 0 || !S_ISREG(output.st_mode))
+		return err;
+	return summary_print_file(settings->output, stderr);
+}
+
+const struct command merge_command = {
+	.name = "merge",
+	.summary = "Join the profiles of several ranks or nodes",
+	.operands = "FILE... -o OUT",
+	.description = "Totals are the sums of the inputs', and the peak is the sum of their peaks. Every "
+		       "other command works on the result, merge too.",
+	.examples = "mpirun heaptally run -- ./solver\nheaptally merge solver.*.tally -o "
+		    "job.tally\nheaptally report job.tally --show ranks",
+	.groups = groups,
+	.settings_size = sizeof(struct merge_settings),
+	.min_operands = 1,
+	.max_operands = ANY_OPERANDS,
+	.run = merge,
+};

@@ -1,0 +1,33 @@
+/// Copies rows from one input to the job's profile, with their references and times translated.
+#pragma once
+
+#include "profile/schema.h"
+
+struct job {
+	struct profile *profile;
+	struct map *interned; ///< For each table, from the hash of a row to its number plus 1.
+	size_t site_quota; ///< For each input.
+};
+
+struct input {
+	struct job *job;
+	struct profile *profile;
+	uint64_t offset_ns; ///< From the job's start to its own.
+	uint32_t **new_rows; ///< For each table, by the input's row; NULL until that table is carried.
+};
+
+/// The job's rows for those of the input. All are 0 at first.
+uint32_t *input_new_rows(struct input *input, const char *table_name);
+void drop_input(struct input *input);
+
+/// Translates a row in place. All that it refers to must have been carried.
+void carry_row(struct input *input, const struct table *table, void *row);
+/// Appends every row.
+void carry_table(struct input *input, const char *table_name);
+/// The same for a table in which equal rows are one.
+void carry_distinct(struct input *input, const char *table_name);
+/// Finds or adds a row of such a table.
+uint32_t job_intern(struct job *job, const struct table *table, const void *row);
+
+/// The sites, and the tables that are sorted by site.
+void carry_sites(struct input *input);

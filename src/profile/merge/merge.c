@@ -1,0 +1,207 @@
+#include "profile/merge.h"
+
+#include "base/memory.h"
+#include "base/units.h"
+#include "profile/merge/carry.h"
+#include "profile/store.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+enum { SLOT_COUNT = 64, SAMPLE_COUNT = 512, MIN_SITE_QUOTA = 16, MAX_NOTES = 200 };
+
+/// When the inputs ran, by their own clocks.
+struct span {
+	uint64_t first_start_ns, last_start_ns, end_ns;
+};
+
+static struct error *load(const char *path, unsigned parts, struct profile **out)
+{
+	SCOPED(profile) struct profile *profile = NULL;
+	TRY(profile_load(path, parts, &profile));
+	if (profile->damage)
+		return error_new("%s is not whole: %s", path, profile->damage);
+	if (profile->run.time_unit != TIME_NS)
+		return error_new("%s counts time in calls or bytes, so it shares no clock with other profiles", path);
+	*out = TAKE(profile);
+	return NULL;
+}
+
+static struct error *survey(char *const *paths, size_t count, struct span *span)
+{
+	*span = (struct span){ UINT64_MAX };
+	SCOPED(map) struct map seen = { 0 };
+	for (size_t i = 0; i < count; i++) {
+		struct stat file = { 0 };
+		uint64_t key = stat(paths[i], &file) == 0 ? hash_mix(file.st_dev) + file.st_ino : ~i;
+		if (map_get(&seen, key))
+			return error_new("%s is given twice, and would count twice", paths[i]);
+		map_put(&seen, key, 1);
+		SCOPED(profile) struct profile *profile = NULL;
+		TRY(load(paths[i], PART_CORE, &profile));
+		span->first_start_ns = LESSER(span->first_start_ns, profile->run.started_unix_ns);
+		span->last_start_ns = GREATER(span->last_start_ns, profile->run.started_unix_ns);
+		span->end_ns = GREATER(span->end_ns, profile->run.started_unix_ns + profile->run.end_time);
+	}
+	return NULL;
+}
+
+static void lay_out_time(struct profile *job, struct span span)
+{
+	uint64_t length = GREATER(span.end_ns - span.first_start_ns, (uint64_t)SAMPLE_COUNT);
+	job->run = (struct run){ .complete = true, .started_unix_ns = span.first_start_ns, .duration_ns = length, .end_time = length };
+	for (uint64_t i = 0; i < SLOT_COUNT; i++)
+		array_add(&job->moments, { length / SLOT_COUNT * i, i ? MOMENT_TICK : MOMENT_START });
+	array_add(&job->moments, { length, MOMENT_END });
+	for (uint64_t i = 0; i < SAMPLE_COUNT; i++)
+		array_add(&job->samples, { length / SAMPLE_COUNT * i });
+}
+
+static void carry_time(struct input *input)
+{
+	const struct profile *from = input->profile;
+	struct profile *job = input->job->profile;
+	uint32_t *slots = input_new_rows(input, "moments");
+	for (size_t i = 0; i < from->moments.count; i++)
+		slots[i] = (uint32_t)LESSER((from->moments.items[i].time + input->offset_ns) / (job->run.end_time / SLOT_COUNT), SLOT_COUNT - 1);
+
+	// Each of the job's samples gets the highest of the input's that overlap it.
+	uint64_t width = job->run.end_time / SAMPLE_COUNT;
+	const struct sample *next = from->samples.items, *end = next + from->samples.count;
+	struct sample last = { 0 };
+	ARRAY_EACH(sum, &job->samples) {
+		struct sample most = last;
+		if (sum->time > from->run.end_time + input->offset_ns)
+			most = (struct sample){ 0 };
+		for (; next < end && (next->time + input->offset_ns < sum->time + width || sum == &job->samples.items[SAMPLE_COUNT - 1]); next++) {
+			most.heap_bytes = GREATER(most.heap_bytes, next->heap_bytes);
+			sample_join_readings(&most, next);
+			struct sample readings = next->rss_bytes ? *next : last;
+			last = readings;
+			last.heap_bytes = next->heap_bytes;
+			last.calls = next->calls;
+			last.allocated_bytes = next->allocated_bytes;
+		}
+		sum->heap_bytes += most.heap_bytes;
+		sum->rss_bytes += most.rss_bytes;
+		sum->pss_bytes += most.pss_bytes;
+		sum->virtual_bytes += most.virtual_bytes;
+		sum->swap_bytes += most.swap_bytes;
+		sum->calls += last.calls;
+		sum->allocated_bytes += last.allocated_bytes;
+	}
+}
+
+static void carry_resources(struct input *input)
+{
+	struct profile *job = input->job->profile;
+	uint32_t *new_rows = input_new_rows(input, "resources");
+	ARRAY_EACH(resource, &input->profile->resources) {
+		carry_row(input, table_named("resources"), resource);
+		uint32_t row = 0;
+		while (row < job->resources.count && job->resources.items[row].name != resource->name)
+			row++;
+		if (row == job->resources.count)
+			array_add(&job->resources, { resource->name, resource->description, resource->sized });
+		struct resource *sum = &job->resources.items[*new_rows++ = row];
+		sum->peak_time = resource->peak_bytes > sum->peak_bytes / 2 ? resource->peak_time : sum->peak_time;
+		sum->peak_bytes += resource->peak_bytes;
+	}
+}
+
+static void carry_run(struct input *input)
+{
+	struct profile *job = input->job->profile;
+	struct run *run = &input->profile->run, *sum = &job->run;
+	carry_row(input, table_named("run"), run);
+	if (!sum->command) {
+		sum->command = run->command;
+		sum->directory = run->directory;
+		sum->version = run->version;
+		sum->host = run->host;
+	}
+	sum->host = sum->host == run->host ? sum->host : 0;
+	sum->exit = sum->exit ? sum->exit : run->exit;
+	sum->complete &= run->complete;
+	sum->sample_bytes = GREATER(sum->sample_bytes, run->sample_bytes);
+	sum->waited_ns += run->waited_ns;
+	sum->event_count += run->event_count;
+	sum->contradiction_count += run->contradiction_count;
+	sum->unknown_free_count += run->unknown_free_count;
+}
+
+static void carry_residence(struct input *input)
+{
+	struct profile *job = input->job->profile;
+	const struct residence *part = &input->profile->residence;
+	struct residence *sum = &job->residence;
+	sum->peak_time = part->peak_bytes > sum->peak_bytes / 2 ? part->peak_time + input->offset_ns : sum->peak_time;
+	sum->peak_bytes += part->peak_bytes;
+	sum->peak_anonymous_bytes += part->peak_anonymous_bytes;
+	sum->oom_kill_count += part->oom_kill_count;
+	uint32_t *new_rows = input_new_rows(input, "ledgers");
+	ROWS_EACH(ledger, &input->profile->ledgers) {
+		carry_row(input, table_named("ledgers"), ledger);
+		if (ledger->occasion != OCCASION_MOMENT)
+			new_rows[ledger - input->profile->ledgers.items] = (uint32_t)array_add(&job->ledgers, *ledger);
+	}
+}
+
+static void carry_notes(struct input *input)
+{
+	struct profile *from = input->profile, *job = input->job->profile;
+	ARRAY_EACH(note, &from->notes) {
+		const char *kind = profile_text(from, note->kind);
+		if (strcmp(kind, "merged_job") != 0 && job->notes.count < MAX_NOTES)
+			profile_note(job, kind, input_new_rows(input, "processes")[note->process], "%s", profile_text(from, note->text));
+	}
+	bool has_marks = false;
+	ARRAY_EACH(moment, &from->moments)
+		has_marks |= moment->kind == MOMENT_MARK || moment->kind == MOMENT_SNAPSHOT;
+	if (has_marks || from->reaches.count || from->usages.count || from->leftovers.count || from->deep_frames.count || from->page_surveys.count)
+		profile_note(job, "not_merged", 0, "Marks, leak checks, accesses, leftover resources, threads' stacks and page states are only in the profiles that were merged.");
+}
+
+static struct error *merge_one(struct job *job, const char *path)
+{
+	SCOPED(input) struct input input = { job, .new_rows = NEW_ARRAY(uint32_t *, profile_table_count) };
+	TRY(load(path, PART_ALL, &input.profile));
+	input.offset_ns = input.profile->run.started_unix_ns - job->profile->run.started_unix_ns;
+	carry_time(&input);
+	carry_run(&input);
+	carry_resources(&input);
+	carry_table(&input, "processes");
+	carry_table(&input, "threads");
+	carry_distinct(&input, "contexts");
+	carry_distinct(&input, "modules");
+	carry_distinct(&input, "places");
+	carry_distinct(&input, "frames");
+	carry_residence(&input);
+	carry_sites(&input);
+	carry_notes(&input);
+	return NULL;
+}
+
+struct error *profile_merge(char *const *paths, size_t count, struct profile **out)
+{
+	if (count > MERGE_MAX_INPUTS)
+		return error_new("at most %d profiles can be merged at once; merge them in groups, and then the groups", MERGE_MAX_INPUTS);
+	struct span span;
+	TRY(survey(paths, count, &span));
+	SCOPED(profile) struct profile *profile = profile_new();
+	SCOPED(memory) struct map *interned = NEW_ARRAY(struct map, profile_table_count);
+	struct job job = { profile, interned, GREATER(MERGE_MAX_SITES / count, (size_t)MIN_SITE_QUOTA) };
+	lay_out_time(profile, span);
+	struct error *err = NULL;
+	for (size_t i = 0; i < count && !err; i++)
+		err = merge_one(&job, paths[i]);
+	for (size_t i = 0; i < profile_table_count; i++)
+		map_free(&interned[i]);
+	TRY(err);
+	profile_note(profile, "merged_job", 0,
+		     "This joins %zu profiles. Peaks are the sums of theirs, each at its own time, so the job may never have held as much at once. "
+		     "By their nodes' clocks they started within %s, which is the most that those can disagree if they started together.",
+		     count, format_duration(span.last_start_ns - span.first_start_ns).text);
+	*out = TAKE(profile);
+	return NULL;
+}

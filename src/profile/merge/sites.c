@@ -1,0 +1,156 @@
+#include "profile/merge/carry.h"
+
+#include "base/memory.h"
+
+enum { CALL_WEIGHT_BYTES = 64 };
+
+static void add(struct amount *sum, struct amount part)
+{
+	*sum = (struct amount){ sum->count + part.count, sum->bytes + part.bytes };
+}
+
+static uint64_t weight_of(const struct site *site)
+{
+	return site->allocated.bytes + site->allocated.count * CALL_WEIGHT_BYTES;
+}
+
+static int compare_descending(const void *a, const void *b)
+{
+	return COMPARE(*(const uint64_t *)b, *(const uint64_t *)a);
+}
+
+/// Sites of a lower weight are joined.
+static uint64_t least_weight_kept(const struct profile *profile, size_t quota)
+{
+	if (profile->sites.count <= quota + 1)
+		return 0;
+	SCOPED(array) ARRAY(uint64_t) weights = { 0 };
+	ROWS_EACH(site, &profile->sites)
+		array_add(&weights, weight_of(site));
+	array_sort(&weights, compare_descending);
+	return weights.items[quota] + 1;
+}
+
+/// Only the stacks of the sites that are kept enter the job.
+static uint32_t carry_stack(struct input *input, uint32_t node)
+{
+	const struct node *nodes = input->profile->nodes.items;
+	const struct table *table = table_named("nodes");
+	uint32_t *new_nodes = input_new_rows(input, "nodes");
+	const uint32_t *new_frames = input_new_rows(input, "frames");
+	SCOPED(array) ARRAY(uint32_t) missing = { 0 };
+	for (uint32_t up = node; up && !new_nodes[up]; up = nodes[up].parent)
+		array_add(&missing, up);
+	while (missing.count) {
+		uint32_t row = missing.items[--missing.count];
+		new_nodes[row] = job_intern(input->job, table, &(struct node){ new_nodes[nodes[row].parent], new_frames[nodes[row].frame] });
+	}
+	return new_nodes[node];
+}
+
+static uint32_t join_small_site(struct job *job, struct map *joined, struct site site)
+{
+	struct profile *profile = job->profile;
+	uint32_t row = map_get(joined, map_pair(site.thread, site.resource));
+	if (!row) {
+		uint32_t frame = job_intern(job, table_named("frames"), &(struct frame){ .kind = FRAME_MERGED });
+		row = (uint32_t)array_add(&profile->sites, { .node = job_intern(job, table_named("nodes"), &(struct node){ 0, frame }),
+							     .thread = site.thread, .resource = site.resource });
+		map_put(joined, map_pair(site.thread, site.resource), row);
+	}
+	struct site *sum = &profile->sites.items[row];
+	add(&sum->allocated, site.allocated);
+	add(&sum->at_peak, site.at_peak);
+	add(&sum->unfreed, site.unfreed);
+	sum->flags |= site.flags;
+	sum->spread_bytes = GREATER(sum->spread_bytes, site.spread_bytes);
+	sum->own_peak_bytes += site.own_peak_bytes; // It bounds how rough the history can be.
+	sum->temporary_count += site.temporary_count;
+	return row;
+}
+
+static int compare_cells(const void *left, const void *right)
+{
+	const struct cell *a = left, *b = right;
+	return a->site != b->site ? COMPARE(a->site, b->site) : a->born != b->born ? COMPARE(a->born, b->born) : COMPARE(a->died * 4 + a->fate, b->died * 4 + b->fate);
+}
+
+static int compare_shapes(const void *left, const void *right)
+{
+	const struct shape *a = left, *b = right;
+	return COMPARE(map_pair(a->site, a->size_class << 16 | a->lifetime_class << 8 | a->freed_elsewhere),
+		       map_pair(b->site, b->size_class << 16 | b->lifetime_class << 8 | b->freed_elsewhere));
+}
+
+static int compare_footprints(const void *left, const void *right)
+{
+	const struct footprint *a = left, *b = right;
+	return COMPARE(map_pair(a->site, a->ledger), map_pair(b->site, b->ledger));
+}
+
+static void add_cell(struct cell *sum, const struct cell *part)
+{
+	sum->count += part->count;
+	sum->bytes += part->bytes;
+}
+
+static void add_shape(struct shape *sum, const struct shape *part)
+{
+	add(&sum->amount, part->amount);
+}
+
+/// Appends the input's rows, which have been translated, in order and with equal ones added up.
+#define APPEND_SORTED(to, from, compare, add_row) \
+	do { \
+		array_sort(from, compare); \
+		ARRAY_EACH(row_, from) { \
+			if (row_->site && (to)->count && compare(&(to)->items[(to)->count - 1], row_) == 0) \
+				add_row(&(to)->items[(to)->count - 1], row_); \
+			else if (row_->site) \
+				array_add(to, *row_); \
+		} \
+	} while (0)
+
+static void carry_details(struct input *input)
+{
+	struct profile *from = input->profile, *to = input->job->profile;
+	const uint32_t *sites = input_new_rows(input, "sites"), *slots = input_new_rows(input, "moments"), *ledgers = input_new_rows(input, "ledgers");
+	ARRAY_EACH(cell, &from->cells) {
+		cell->site = sites[cell->site];
+		cell->born = (uint16_t)slots[cell->born];
+		cell->died = (uint16_t)(cell->fate == FATE_LIVE ? to->moments.count - 1 : slots[cell->died]);
+	}
+	ARRAY_EACH(shape, &from->shapes)
+		shape->site = sites[shape->site];
+	ARRAY_EACH(footprint, &from->footprints) {
+		footprint->ledger = ledgers[footprint->ledger];
+		footprint->site = footprint->ledger ? sites[footprint->site] : 0;
+	}
+	APPEND_SORTED(&to->cells, &from->cells, compare_cells, add_cell);
+	APPEND_SORTED(&to->shapes, &from->shapes, compare_shapes, add_shape);
+	APPEND_SORTED(&to->footprints, &from->footprints, compare_footprints, footprint_add);
+}
+
+void carry_sites(struct input *input)
+{
+	struct job *job = input->job;
+	uint64_t least_weight = least_weight_kept(input->profile, job->site_quota);
+	uint32_t *new_sites = input_new_rows(input, "sites");
+	const uint32_t *threads = input_new_rows(input, "threads"), *contexts = input_new_rows(input, "contexts"), *resources = input_new_rows(input, "resources");
+	SCOPED(map) struct map joined = { 0 };
+	for (size_t row = 1; row < input->profile->sites.count; row++) {
+		struct site site = input->profile->sites.items[row];
+		site.thread = threads[site.thread];
+		site.resource = (uint16_t)resources[site.resource];
+		site.flags |= SITE_COARSE; // The job's moments are not the input's.
+		if (weight_of(&site) < least_weight) {
+			new_sites[row] = join_small_site(job, &joined, site);
+			continue;
+		}
+		site.node = carry_stack(input, site.node);
+		site.context = contexts[site.context];
+		site.entry = profile_intern(job->profile, profile_text(input->profile, site.entry));
+		new_sites[row] = (uint32_t)array_add(&job->profile->sites, site);
+	}
+	carry_details(input);
+}
