@@ -6,8 +6,12 @@
 
 extern const struct foreign_reader rtrace_reader;
 
+extern const struct foreign_reader malt_reader, massif_reader;
+
 // clang-format off
 static const struct foreign_reader *const readers[] = {
+	&malt_reader,
+	&massif_reader,
 	&rtrace_reader,
 	NULL,
 };

@@ -6,11 +6,12 @@
 #include <errno.h>
 #include <string.h>
 
-extern const struct front_end malt_front_ends[], rtrace_front_ends[];
+extern const struct front_end malt_front_ends[], massif_front_ends[], rtrace_front_ends[];
 
 /// Each list ends with a row without a name.
 static const struct front_end *const tools[] = {
 	malt_front_ends,
+	massif_front_ends,
 	rtrace_front_ends,
 };
 

@@ -32,24 +32,40 @@ static uint64_t headroom(const struct site *site)
 	return site->own_peak_bytes - LESSER(site->at_peak.bytes, site->own_peak_bytes);
 }
 
-/// Shares `missing` bytes among the sites, by how much more each once held. True if there was only one way.
+static int compare_headroom(const void *a, const void *b)
+{
+	return COMPARE(headroom(*(struct site *const *)b), headroom(*(struct site *const *)a));
+}
+
+static void raise_site(struct site *site, uint64_t bytes)
+{
+	const struct amount all = site->allocated;
+	site->at_peak.bytes += bytes;
+	if (all.bytes)
+		site->at_peak.count +=
+			(uint64_t)(((__uint128_t)bytes * all.count + all.bytes - 1) / all.bytes);
+}
+
+/// Finds `missing` bytes among sites that once held more: first those that fit at their own peak, from the
+/// largest down, and then parts of the others. True if there was only one way.
 static bool share_out(struct profile *profile, const struct query *query, uint64_t missing)
 {
+	SCOPED(array) ARRAY(struct site *) sites = { 0 };
 	uint64_t room = 0;
-	ARRAY_EACH(row, &query->sites)
-		room += headroom(&profile->sites.items[*row]);
-	bool is_exact = room == missing;
 	ARRAY_EACH(row, &query->sites) {
-		struct site *site = &profile->sites.items[*row];
-		uint64_t own_room = headroom(site);
-		if (!own_room || !site->allocated.bytes)
-			continue;
-		uint64_t share = (uint64_t)((__uint128_t)LESSER(missing, room) * own_room / room);
-		room -= own_room;
-		missing -= share;
-		site->at_peak.bytes += share;
-		site->at_peak.count +=
-			(uint64_t)((__uint128_t)share * site->allocated.count / site->allocated.bytes);
+		array_add(&sites, &profile->sites.items[*row]);
+		room += headroom(&profile->sites.items[*row]);
+	}
+	array_sort(&sites, compare_headroom);
+	bool is_exact = room == missing;
+	for (int takes_parts = 0; takes_parts < 2; takes_parts++) {
+		ARRAY_EACH(site, &sites) {
+			uint64_t bytes = takes_parts || headroom(*site) <= missing
+						 ? LESSER(headroom(*site), missing)
+						 : 0;
+			raise_site(*site, bytes);
+			missing -= bytes;
+		}
 	}
 	return is_exact;
 }

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "profile/mappings.h"
 #include "views/export/exporter.h"
 #include "views/export/text.h"
 
@@ -25,7 +26,11 @@ static bool is_main(const struct query *query, const struct tree_node *node)
 static void write_label(const struct writer *writer, const struct query *query, const struct tree_node *node)
 {
 	if (!node->depth) {
-		fputs("(heap allocation functions) malloc/new/new[], --alloc-fns, etc.", writer->out);
+		bool is_of_pages =
+			query->resource && query->resource == profile_mapping_resource(query->profile);
+		fputs(is_of_pages ? "(page allocation syscalls) mmap/mremap/brk, --alloc-fns, etc."
+				  : "(heap allocation functions) malloc/new/new[], --alloc-fns, etc.",
+		      writer->out);
 	} else if (node->joined_count) {
 		fprintf(writer->out, "in %u place%s below massif's threshold (%.2f%%)", node->joined_count,
 			node->joined_count == 1 ? "," : "s, all", 100 * writer->options->threshold);
@@ -58,14 +63,46 @@ static void write_tree(const struct writer *writer, const struct query *query)
 	}
 }
 
+/// A site's blocks are taken to be of one size.
+static uint64_t extra_bytes(const struct massif_options *options, const struct query *query)
+{
+	uint64_t sum = 0, alignment = options->alignment_bytes;
+	if (!alignment || query->resource != RESOURCE_HEAP)
+		return 0;
+	ARRAY_EACH(site, &query->sites) {
+		struct amount live = query->metric->measure(query, *site);
+		if (!live.count)
+			continue;
+		uint64_t mean = (live.bytes + live.count - 1) / live.count;
+		sum += live.count * (options->admin_bytes + (mean + alignment - 1) / alignment * alignment) -
+		       live.bytes;
+	}
+	return sum;
+}
+
+/// The profile knows only how deep each stack ever got.
+static uint64_t stack_bytes(const struct query *query, uint64_t time)
+{
+	const struct profile *profile = query->profile;
+	uint64_t sum = 0;
+	for (uint32_t row = 1; query->resource == RESOURCE_HEAP && row < profile->threads.count; row++) {
+		const struct thread *thread = &profile->threads.items[row];
+		if (query->threads[row] && thread->start_time <= time &&
+		    time <= profile->processes.items[thread->process].end_time)
+			sum += GREATER(thread->stack_seen_bytes, thread->stack_touched_bytes);
+	}
+	return sum;
+}
+
 /// `kind` is "empty", "detailed" or "peak".
 static void write_snapshot(struct writer *writer, const struct query *query, uint64_t time, const char *kind)
 {
 	fprintf(writer->out,
 		"#-----------\nsnapshot=%u\n#-----------\ntime=%" PRIu64 "\nmem_heap_B=%" PRIu64
-		"\nmem_heap_extra_B=0\nmem_stacks_B=0\nheap_tree=%s\n",
+		"\nmem_heap_extra_B=%" PRIu64 "\nmem_stacks_B=%" PRIu64 "\nheap_tree=%s\n",
 		writer->snapshot_count++, query->profile->run.time_unit == TIME_NS ? time / NS_PER_MS : time,
-		query_total(query).amount.bytes, kind);
+		query_total(query).amount.bytes, extra_bytes(writer->options, query),
+		stack_bytes(query, time), kind);
 	if (strcmp(kind, "empty") != 0)
 		write_tree(writer, query);
 }
@@ -98,7 +135,8 @@ struct error *massif_write(const struct query *query, const struct massif_option
 	fputs("desc: ", out);
 	escape_put(out, options->description ? options->description : title, special);
 	fputs("\ncmd: ", out);
-	escape_put(out, profile_text(profile, profile->run.command), special);
+	escape_put(out, options->command ? options->command : profile_text(profile, profile->run.command),
+		   special);
 	fprintf(out, "\ntime_unit: %s\n", units[profile->run.time_unit]);
 
 	struct writer writer = { options, out };
@@ -109,6 +147,8 @@ struct error *massif_write(const struct query *query, const struct massif_option
 	uint32_t highest = query->filtered || !peak_is_due
 				   ? highest_moment(&live, peak_is_due ? query_total(&peak).amount.bytes : 0)
 				   : UINT32_MAX;
+	// The end, the peak and the highest moment come on top.
+	uint32_t stride = options->max_snapshots > 4 ? (last - first) / (options->max_snapshots - 4) + 1 : 1;
 	for (uint32_t row = first; row <= last && !ferror(out); row++) {
 		const struct moment *moment = &profile->moments.items[row];
 		if (peak_is_due && row != first && (moment->time > peak_time || row == last)) {
@@ -116,8 +156,10 @@ struct error *massif_write(const struct query *query, const struct massif_option
 				       highest == UINT32_MAX ? "peak" : "detailed");
 			peak_is_due = false;
 		}
+		if ((row - first) % stride && row != last && row != highest)
+			continue;
 		bool detailed = row == last || moment_is_named(moment) ||
-				(row - first + 1) % GREATER(options->detailed_period, 1) == 0;
+				((row - first) / stride + 1) % GREATER(options->detailed_period, 1) == 0;
 		struct query then = query_with_window(&live, window_between(profile, first, row));
 		write_snapshot(&writer, &then, moment->time,
 			       row == highest ? "peak"

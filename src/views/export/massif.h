@@ -5,9 +5,13 @@
 
 struct massif_options {
 	const char *description; ///< For the `desc:` line. NULL describes the query.
+	const char *command; ///< For the `cmd:` line. NULL takes the run's.
 	double threshold; ///< Smaller parts of a snapshot, from 0 to 1, are joined.
 	uint32_t max_depth;
 	uint32_t detailed_period; ///< Every so many snapshots have a tree. So do marks, the peak and the end.
+	uint32_t max_snapshots; ///< Moments are left out to keep to about this. 0 for any number.
+	/// What each block is taken to cost besides its size. Without an alignment, nothing.
+	uint32_t admin_bytes, alignment_bytes;
 	bool fold_wrappers;
 };
 

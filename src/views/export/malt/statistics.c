@@ -168,6 +168,22 @@ static void put_variable(struct malt_writer *writer, const struct variable *vari
 	notation_end_object(to);
 }
 
+/// The profile does not say which process loaded a binary, so one among several gets those that its stacks
+/// name.
+static bool is_process_binary(const struct malt_writer *writer, const struct module *module)
+{
+	const struct stacks *stacks = writer->heap->stacks;
+	uint32_t process = writer->options->process;
+	if (!process || !writer->heap->filtered ||
+	    module->path == writer->profile->processes.items[process].executable)
+		return true;
+	const char *path = profile_text(writer->profile, module->path);
+	for (uint32_t label = 1; label < stacks->labels.count; label++)
+		if (writer->used_labels[label] && strcmp(stacks_label(stacks, label)->module, path) == 0)
+			return true;
+	return false;
+}
+
 static void put_variables(struct malt_writer *writer)
 {
 	const struct profile *profile = writer->profile;
@@ -176,6 +192,8 @@ static void put_variables(struct malt_writer *writer)
 	error_free(parse_size(malt_text(config, MALT_NM_MAX_SIZE), &max_bytes)); // Empty means any size.
 	notation_object(&writer->to, "globalVariables");
 	ROWS_EACH(module, &profile->modules) {
+		if (!is_process_binary(writer, module))
+			continue;
 		const char *binary = profile_text(profile, module->path);
 		bool is_open = false;
 		ARRAY_EACH(variable, &profile->variables) {

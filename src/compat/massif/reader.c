@@ -1,0 +1,268 @@
+/// Massif's file. Each snapshot with a tree becomes a moment, and a stack's growth between two its
+/// allocations.
+#include "base/clock.h"
+#include "base/memory.h"
+#include "compat/foreign.h"
+#include "compat/import.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <string.h>
+
+enum {
+	MAX_TREES = 60000,
+	MAX_DEPTH = 10000,
+};
+
+/// A node of a tree whose children are still to come.
+struct level {
+	uint64_t children_left, unclaimed_bytes;
+};
+
+/// Bytes of a site that have been live since a slot.
+struct layer {
+	uint16_t born;
+	uint64_t bytes;
+};
+
+struct holding {
+	ARRAY(struct layer) layers;
+	uint64_t live_bytes, seen_bytes; ///< In the last whole tree, and in the one being read.
+};
+
+struct reader {
+	struct import import;
+	ARRAY(struct level) levels;
+	ARRAY(uint32_t) frames; ///< One for each level but the root.
+	ARRAY(struct holding) holdings; ///< By site.
+	uint64_t time, heap_bytes, peak_bytes;
+	bool awaits_tree, has_marked_peak, is_marked_peak, last_has_tree;
+};
+
+static void drop_reader(struct reader *reader)
+{
+	drop_import(&reader->import);
+	array_free(&reader->levels);
+	array_free(&reader->frames);
+	ARRAY_EACH(holding, &reader->holdings)
+		array_free(&holding->layers);
+	array_free(&reader->holdings);
+}
+
+static bool recognises(const char *head, size_t size)
+{
+	(void)size;
+	return strncmp(head, "desc:", strlen("desc:")) == 0 ||
+	       (strstr(head, "\ntime_unit:") && strstr(head, "cmd:"));
+}
+
+/// Takes "0xADDR: FUNC (FILE:LINE)", "0xADDR: FUNC (in LIBRARY)" or other text, which it changes.
+static uint32_t read_frame(struct reader *reader, char *label)
+{
+	if (strncmp(label, "in ", 3) == 0)
+		return import_frame(&reader->import,
+				    &(struct imported_frame){ "[below Massif's threshold]", "", "" });
+	struct imported_frame frame = { label, "", "" };
+	if (strncmp(label, "0x", 2) == 0) {
+		frame.address = strtoull(label, &label, 16);
+		frame.function = label += strspn(label, ": ");
+	}
+	char *open = NULL, *last = *label ? strchr(label, '\0') - 1 : label;
+	for (char *at = label; (at = strstr(at, " (")); at++)
+		open = at;
+	char *colon = open ? strrchr(open, ':') : NULL;
+	if (open && *last == ')' && strncmp(open, " (in ", 5) == 0) {
+		frame.module = open + 5;
+		*open = *last = '\0';
+	} else if (colon && *last == ')' && isdigit((unsigned char)colon[1])) {
+		frame.file = open + 2;
+		frame.line = (uint32_t)strtoul(colon + 1, NULL, 10);
+		*open = *colon = '\0';
+	}
+	if (strcmp(frame.function, "???") == 0)
+		frame.function = "";
+	return import_frame(&reader->import, &frame);
+}
+
+static void charge(struct reader *reader, uint64_t bytes)
+{
+	uint32_t site = import_site(&reader->import, reader->frames.items, reader->frames.count);
+	if (site >= reader->holdings.count)
+		array_extend(&reader->holdings, site + 1 - reader->holdings.count);
+	reader->holdings.items[site].seen_bytes += bytes;
+}
+
+/// The youngest bytes go first.
+static void release(struct profile *profile, uint32_t site, struct holding *holding, uint64_t bytes,
+		    enum fate fate)
+{
+	uint16_t died = (uint16_t)(profile->moments.count - (fate == FATE_LIVE ? 1 : 2));
+	while (bytes && holding->layers.count) {
+		struct layer *layer = &holding->layers.items[holding->layers.count - 1];
+		uint64_t taken = LESSER(bytes, layer->bytes);
+		array_add(&profile->cells, { site, layer->born, died, fate, .bytes = taken });
+		bytes -= taken;
+		layer->bytes -= taken;
+		holding->layers.count -= !layer->bytes;
+	}
+}
+
+static void end_tree(struct reader *reader)
+{
+	struct profile *profile = reader->import.profile;
+	array_add(&profile->moments, { .time = reader->time, .kind = MOMENT_TICK });
+	bool is_peak = reader->is_marked_peak ||
+		       (!reader->has_marked_peak && reader->heap_bytes > reader->peak_bytes);
+	if (is_peak) {
+		reader->has_marked_peak |= reader->is_marked_peak;
+		reader->peak_bytes = reader->heap_bytes;
+		profile->resources.items[RESOURCE_HEAP].peak_time = reader->time;
+	}
+	for (uint32_t row = 1; row < reader->holdings.count; row++) {
+		struct holding *holding = &reader->holdings.items[row];
+		struct site *site = &profile->sites.items[row];
+		if (holding->seen_bytes > holding->live_bytes) {
+			uint64_t grown = holding->seen_bytes - holding->live_bytes;
+			array_add(&holding->layers, { (uint16_t)(profile->moments.count - 2), grown });
+			site->allocated.bytes += grown;
+		} else {
+			release(profile, row, holding, holding->live_bytes - holding->seen_bytes, FATE_FREED);
+		}
+		site->unfreed.bytes = holding->live_bytes = holding->seen_bytes;
+		site->own_peak_bytes = GREATER(site->own_peak_bytes, holding->live_bytes);
+		site->at_peak.bytes = is_peak ? holding->live_bytes : site->at_peak.bytes;
+		holding->seen_bytes = 0;
+	}
+	reader->awaits_tree = false;
+	reader->last_has_tree = true;
+}
+
+static struct error *read_node(struct reader *reader, char *line)
+{
+	char *end = line;
+	uint64_t children = *line == 'n' ? strtoull(line + 1, &end, 10) : 0;
+	if (end <= line + 1 || *end != ':')
+		return error_new("expected a node of a tree, as in 'n1: 100 ...'");
+	if (reader->levels.count == MAX_DEPTH)
+		return error_new("a tree may be at most %d deep", MAX_DEPTH);
+	uint64_t bytes = strtoull(end + 1, &end, 10);
+	if (reader->levels.count) {
+		struct level *parent = &reader->levels.items[reader->levels.count - 1];
+		parent->children_left--;
+		parent->unclaimed_bytes -= LESSER(bytes, parent->unclaimed_bytes);
+		array_add(&reader->frames, read_frame(reader, end + strspn(end, " \t")));
+	}
+	array_add(&reader->levels, { children, bytes });
+	while (reader->levels.count && !reader->levels.items[reader->levels.count - 1].children_left) {
+		uint64_t own_bytes = reader->levels.items[--reader->levels.count].unclaimed_bytes;
+		if (own_bytes)
+			charge(reader, own_bytes);
+		reader->frames.count -= reader->frames.count > 0;
+	}
+	if (!reader->levels.count)
+		end_tree(reader);
+	return NULL;
+}
+
+/// What follows `key` and any blanks, or NULL.
+static const char *after(const char *line, const char *key)
+{
+	return strncasecmp(line, key, strlen(key)) == 0
+		       ? line + strlen(key) + strspn(line + strlen(key), " \t")
+		       : NULL;
+}
+
+static struct error *read_field(struct reader *reader, const char *line)
+{
+	struct profile *profile = reader->import.profile;
+	const char *value;
+	if ((value = after(line, "cmd:"))) {
+		profile->run.command = profile_intern(profile, value);
+	} else if ((value = after(line, "time_unit:"))) {
+		profile->run.time_unit = *value == 'B' ? TIME_BYTES : *value == 'i' ? TIME_CALLS : TIME_NS;
+	} else if ((value = after(line, "time="))) {
+		uint64_t time =
+			strtoull(value, NULL, 10) * (profile->run.time_unit == TIME_NS ? NS_PER_MS : 1);
+		reader->time = GREATER(reader->time, time);
+	} else if ((value = after(line, "mem_heap_B="))) {
+		reader->heap_bytes = strtoull(value, NULL, 10);
+	} else if ((value = after(line, "heap_tree="))) {
+		if (profile->moments.count > MAX_TREES)
+			return error_new("a file may have at most %d detailed snapshots", MAX_TREES);
+		array_add(&profile->samples, { .time = reader->time, .heap_bytes = reader->heap_bytes });
+		reader->awaits_tree = strcasecmp(value, "empty") != 0;
+		reader->is_marked_peak = strcasecmp(value, "peak") == 0;
+		reader->last_has_tree = false;
+	} else if (!after(line, "desc:") && !strchr(line, '=')) {
+		return error_new("expected a field of a snapshot, as in 'time=100'");
+	}
+	return NULL;
+}
+
+static int compare_cells(const void *a, const void *b)
+{
+	return COMPARE(((const struct cell *)a)->site, ((const struct cell *)b)->site);
+}
+
+static void finish(struct reader *reader)
+{
+	struct profile *profile = reader->import.profile;
+	if (reader->awaits_tree) {
+		profile->damage = string_copy("its last snapshot is cut short");
+		ARRAY_EACH(holding, &reader->holdings)
+			holding->seen_bytes = 0;
+		reader->frames.count = 0;
+		reader->is_marked_peak = false;
+	}
+	if (!reader->last_has_tree) { // Its total is known, and no stacks.
+		if (reader->heap_bytes)
+			charge(reader, reader->heap_bytes);
+		end_tree(reader);
+	}
+	profile->moments.items[profile->moments.count - 1].kind = MOMENT_END;
+	for (uint32_t row = 1; row < reader->holdings.count; row++)
+		release(profile, row, &reader->holdings.items[row], reader->holdings.items[row].live_bytes,
+			FATE_LIVE);
+	array_sort(&profile->cells, compare_cells);
+	profile->run.end_time = reader->time;
+	profile->run.duration_ns = profile->run.time_unit == TIME_NS ? reader->time : 0;
+	profile_note(profile, "imported", 0,
+		     "This is a Massif file. It counts no blocks or calls, and bytes allocated are only the "
+		     "growth "
+		     "between its detailed snapshots.");
+	if (profile->run.time_unit == TIME_CALLS)
+		profile_note(profile, "imported", 0,
+			     "Times shown as calls are instructions, if Valgrind wrote it.");
+}
+
+static struct error *read_massif(const char *path, struct profile **out)
+{
+	SCOPED(file) FILE *file = fopen(path, "re");
+	if (!file)
+		return error_from_errno(errno, "cannot open %s", path);
+	SCOPED(reader) struct reader reader = { import_start() };
+	struct profile *profile = reader.import.profile;
+	profile->moments.count = 0;
+	array_add(&profile->moments, { .kind = MOMENT_START });
+	SCOPED(memory) char *text = NULL;
+	size_t capacity = 0;
+	for (size_t number = 1; getline(&text, &capacity, file) > 0; number++) {
+		bool is_whole = strchr(text, '\n');
+		char *line = text + strspn(text, number == 1 ? "\xef\xbb\xbf \t" : " \t");
+		for (char *end = strchr(line, '\0'); end > line && isspace((unsigned char)end[-1]);)
+			*--end = '\0';
+		if (!*line || *line == '#')
+			continue;
+		SCOPED(error)
+		struct error *err = reader.awaits_tree ? read_node(&reader, line) : read_field(&reader, line);
+		if (err && is_whole)
+			return error_wrap(TAKE(err), "reading %s: line %zu", path, number);
+	}
+	if (!profile->samples.count)
+		return error_new("reading %s: it has no snapshot", path);
+	finish(&reader);
+	*out = import_finish(&reader.import);
+	return NULL;
+}
+
+const struct foreign_reader massif_reader = { recognises, read_massif };

@@ -1,0 +1,229 @@
+"""MALT's command line, settings, library and files."""
+import json
+import re
+import signal
+import struct
+import urllib.request
+
+import pytest
+
+from harness import BUILD, ROOT, Recording, need
+
+COMPAT = BUILD / "compat"
+MALT = COMPAT / "bin/malt"
+SAMPLES = ROOT / "../shared/formats/samples"
+CALLS, BYTES, PEAK, UNFREED = 9, 303_500, 303_000, 3000
+ALLOCATORS = ("malloc", "calloc", "realloc", "free", "mmap", "operator new")
+LINKED = [f"-I{COMPAT}/include", f"-L{COMPAT}/lib", "-lmalt-controler", f"-Wl,-rpath,{COMPAT}/lib"]
+
+
+@pytest.fixture(scope="module")
+def known(module_lab):
+    return module_lab.build("compat/known.c")
+
+
+def sample(name):
+    if not (SAMPLES / name).exists():
+        pytest.skip("needs the samples of other tools' files")
+    return SAMPLES / name
+
+
+def refuse(text):
+    raise AssertionError(f"MALT's reader takes no {text}")
+
+
+def load(path):
+    """Holds the file to what MALT's reader requires."""
+    text = path.read_text()
+    assert not re.search(r'(":|[,\[])null|\\u', text)
+    profile = json.loads(text, parse_float=refuse, parse_constant=refuse)
+    assert profile["threads"]
+    for entry in profile["stacks"]["stats"] + profile["leaks"]:
+        assert not all(name.startswith(ALLOCATORS) for name in names(profile, entry))
+    for thread in profile["threads"]:
+        assert len(thread["stackMem"]["mem"]) == len(names(profile, thread["stackMem"])) + 1
+    return profile
+
+
+def names(profile, entry):
+    sites = profile["sites"]
+    return [sites["strings"][sites["instr"][address]["function"]] for address in entry["stack"]]
+
+
+def totals(profile):
+    infos = [entry["infos"] for entry in profile["stacks"]["stats"]]
+    return (sum(info["alloc"]["count"] for info in infos), sum(info["alloc"]["sum"] for info in infos),
+            sum(info["globalPeak"] for info in infos), sum(info["aliveReq"] for info in infos))
+
+
+def malt(lab, *arguments, **options):
+    lab.run(MALT, "-o", "output:name=out.%3", *arguments, **options)
+    return load(lab.path / "out.json")
+
+
+def test_export_has_our_totals_in_json_and_lua(lab, known):
+    need("lua")
+    recording = lab.record(known)
+    for format in "malt", "lua":
+        lab.heaptally("export", recording.path, "--format", format, "-o", format)
+    profile = load(lab.path / "malt")
+    assert totals(profile) == (CALLS, BYTES, PEAK, UNFREED)
+    assert profile["timeline"]["memoryTimeline"]["peak"][0] == PEAK
+    assert profile["memStats"]["sizeMap"] == {"100": 5, "1000": 3, "300000": 1}
+    assert [(names(profile, leak)[:2], leak["count"]) for leak in profile["leaks"]] == [(["leak", "main"], 3)]
+    script = "n = 0 for _, s in ipairs(mattProfile.stacks.stats) do n = n + s.infos.alloc.sum end print(n)"
+    assert lab.run("lua", "-e", "dofile('lua')", "-e", script).stdout == f"{BYTES}\n"
+
+
+def missing_keys(ours, theirs, path=""):
+    if isinstance(theirs, list):
+        return [key for item in ours for key in missing_keys(item, theirs[0], path)] if theirs else []
+    if not isinstance(theirs, dict):
+        return [] if type(ours) is type(theirs) else [path]
+    if path.endswith(("instr", "sizeMap", "globalVariables")):
+        return []
+    return [key for name, value in theirs.items()
+            for key in (missing_keys(ours[name], value, f"{path}.{name}") if name in ours else [name])]
+
+
+@pytest.mark.parametrize("options", ["", "info:hidden=1;time:enabled=0;stack:enabled=0;distr:alloc-size=0"])
+def test_profile_has_every_key_of_a_real_one(lab, known, options):
+    template = json.loads(sample("malt-minimal.json").read_text())
+    assert missing_keys(malt(lab, "-o", options, known), template) == []
+
+
+def test_writes_each_format_under_the_default_name(lab, known):
+    result = lab.run(MALT, "-d", "-t", "-o", "output:callgrind=true,output:lua=true", known, "3", status=3)
+    name = re.search(r"MALT: profile dump done : (malt-known-\d+)\.json \.\.\.", result.stderr)[1]
+    assert {path.name for path in lab.path.iterdir()} == {
+        f"{name}.{suffix}" for suffix in ("json", "lua", "callgrind", "ini", "trace")}
+    profile = load(lab.path / f"{name}.json")
+    assert totals(profile) == (CALLS, BYTES, PEAK, UNFREED)
+    records = list(struct.iter_unpack("5Q", (lab.path / f"{name}.trace").read_bytes()))
+    assert [record[2] for record in records] == [100] * 5 + [300_000]
+    assert {hex(record[0]) for record in records} < {entry["stackId"] for entry in profile["stacks"]["stats"]}
+    assert malt(lab, "-c", f"{name}.ini", known)["config"]["output"]["lua"]
+
+
+def test_each_process_has_a_file_with_its_own_peak(lab, known):
+    lab.run(MALT, "-q", "-o", "filter:exec=known", "sh", "-c", f"{known}; {known}; true")
+    files = list(lab.path.iterdir())
+    assert [totals(load(path)) for path in files] == [(CALLS, BYTES, PEAK, UNFREED)] * 2
+
+
+def test_ini_as_people_save_it(lab, known):
+    text = '\ufeff[Output]\n\tLUA\t= "Yes" ; why\n[time]\nlinear_index=on\n[tools]\nnmMaxSize=1M\n'
+    config = malt(lab, "-c", lab.write("a.ini", text.replace("\n", "\r\n")), known)["config"]
+    assert config["output"]["lua"] and config["time"]["linear"] and config["tools"]["nmMaxSize"] == "1M"
+
+
+@pytest.mark.parametrize("arguments, status, message", [
+    (["-c", "two.ini"], 1, "two.ini:2: line 2 has several keys"),
+    (["-o", "output:calgrind=true"], 0, "did you mean output:callgrind?"),
+    (["-v", "-o", "stack:skip=3"], 0, "stack:skip tunes MALT's internals"),
+    (["-o", "output:lua"], 1, "section:key=value"),
+    (["-o", "output:name=no/folder/%3"], 1, "no/folder"),
+    (["-o", "dump:on-signal=SIGUSR1,on"], 1, "'on' is not a signal"),
+    (["-s", "deep"], 1, "not one of backtrace"),
+    (["-p", "fast"], 1, "no preset"),
+    (["--wrap", "get"], 1, "TYPE:SYMBOL"),
+    (["--fast"], 127, "--fast"),
+])
+def test_messages(lab, arguments, status, message):
+    lab.write("two.ini", "[stack]\nskip = 4   sampling = false\n")
+    assert message in lab.run(MALT, *arguments, "true", status=status).stderr
+
+
+def test_preloaded_library_reads_the_environment(lab, known):
+    lab.write("a.ini", "[output]\nname = ini.%3\nlua = true\n")
+    result = lab.run(known, env={"LD_PRELOAD": COMPAT / "lib/libmalt.so", "MALT_CONFIG": "a.ini",
+                                 "MALT_OPTIONS": "output:name=out.%3;stack:mode=python", "MALT_STACK": "none"})
+    profile = load(lab.path / "out.json")
+    assert "MALT: Start memory instrumentation of known" in result.stderr
+    assert totals(profile) == (CALLS, BYTES, PEAK, UNFREED) and len(profile["stacks"]["stats"]) == 1
+    assert (lab.path / "out.lua").exists()
+
+
+def test_gdb(lab, known):
+    need("gdb")
+    assert totals(malt(lab, "--gdb", known, input="run\n")) == (CALLS, BYTES, PEAK, UNFREED)
+
+
+@pytest.mark.parametrize("options, expected", [("", 1 + 100), ("filter:enabled=false", 100)])
+def test_program_pauses_its_thread(lab, options, expected):
+    program = lab.build("api.c", *LINKED, source="""#include <malt/malt.h>
+        #include <stdlib.h>
+        int main(void) {
+            malloc(1); maltDisable(); maltDisable(); malloc(10); maltEnable(); malloc(100);
+            return maltInitStatus();
+        }""")
+    lab.run(program, status=0)
+    assert totals(malt(lab, "-o", options, program, status=1))[1] == expected
+
+
+@pytest.mark.parametrize("trigger", ["on-signal=SIGUSR1,SIGUSR2", "on-app-using-req=1M", "on-alloc-count=1"])
+def test_recording_goes_on_after_a_dump(lab, trigger):
+    program = lab.build(source="""#include <stdlib.h>
+        #include <unistd.h>
+        int main(void) {
+            char go; malloc(1); malloc(2000000); write(1, "\\n", 1); read(0, &go, 1); return !malloc(5);
+        }""")
+    with lab.start(MALT, "-o", f"dump:{trigger},output:name=out.%3", program) as child:
+        child.stdout.readline()
+        if "signal" in trigger:
+            child.send_signal(signal.SIGUSR2)
+        assert any("dump done" in line for line in child.stderr)
+        assert totals(load(lab.path / "out.json"))[1] == 2_000_001
+        child.communicate("\n")
+    assert totals(load(lab.path / "out.json"))[1] == 2_000_006
+
+
+def test_enter_exit_finds_the_deepest_call(lab):
+    program = lab.build("deep.c", "-O0", "-finstrument-functions", source="""
+        int deep(void) { volatile char room[50000]; return room[0] = 0; }
+        int main(void) { return deep(); }""")
+    profile = malt(lab, "-s", "enter-exit", program)
+    stack = profile["threads"][0]["stackMem"]
+    assert names(profile, stack)[0] == "deep" and stack["mem"][0] - stack["mem"][1] >= 50_000
+
+
+def test_wrap_prefixes(lab):
+    program = lab.build("pool.c", "-O0", source="""#include <stddef.h>
+        char pool[999]; size_t used;
+        void *other_malloc(size_t size) { return pool + (used += size); }
+        void other_free(void *block) { used -= block == pool; }
+        int main(void) { other_free(other_malloc(70)); return !other_malloc(7); }""")
+    assert totals(malt(lab, "--wrap-prefix", "je_,other_", program)) == (2, 77, 70, 7)
+
+
+@pytest.mark.parametrize("variable", ["OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "SLURM_PROCID"])
+def test_mpi_names_by_rank(lab, known, variable):
+    for rank in 1, 3:
+        lab.run(MALT, "--mpi", "-o", "filter:ranks=0,2-4", known, env={variable: rank})
+    assert [path.name for path in lab.path.iterdir()] == ["malt-known-3.json"]
+
+
+@pytest.mark.parametrize("options", ["", "output:stack-tree=true;output:indent=true"])
+def test_report_reads_what_malt_writes(lab, known, options):
+    lab.run(MALT, "-o", f"output:name=out.%3;{options}", known)
+    recording = Recording(lab, lab.path / "out.json")
+    assert [recording.total("main", metric=name) for name in ("calls", "bytes", "peak", "unfreed")] == [
+        CALLS, BYTES, PEAK, UNFREED]
+    assert "make_block" in recording.text()
+    lab.heaptally("diff", recording.path, lab.record(known).path)
+    lab.write("cut.json", recording.path.read_bytes()[:2000])
+    assert "cut.json: line" in lab.heaptally("report", "cut.json", status=2).stderr
+
+
+@pytest.mark.parametrize("name", ["malt-demo.json", "malt-demo-stack-tree.json"])
+def test_report_reads_real_profiles(lab, name):
+    recording = Recording(lab, sample(name))
+    assert recording.total("main", "leak", metric="unfreed") == 3256
+    assert recording.total("main", "peak", metric="peak") == 230_000
+
+
+def test_webview_serves_a_malt_profile(lab, known):
+    malt(lab, known)
+    with lab.start(COMPAT / "bin/malt-webview", "-n", "-p", "0", "-o", "/old:.", "out.json") as server:
+        address = re.search(r"http://127\.0\.0\.1\S+", server.stdout.readline())[0]
+        assert urllib.request.urlopen(address).status == 200
