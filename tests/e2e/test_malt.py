@@ -136,8 +136,9 @@ def test_messages(lab, arguments, status, message):
 
 def test_preloaded_library_reads_the_environment(lab, known):
     lab.write("a.ini", "[output]\nname = ini.%3\nlua = true\n")
-    result = lab.run(known, env={"LD_PRELOAD": COMPAT / "lib/libmalt.so", "MALT_CONFIG": "a.ini",
-                                 "MALT_OPTIONS": "output:name=out.%3;stack:mode=python", "MALT_STACK": "none"})
+    result = lab.run(known, env={
+        "LD_PRELOAD": COMPAT / "lib/libmalt.so", "MALT_CONFIG": "a.ini",
+        "MALT_OPTIONS": "output:name=out.%3;stack:mode=python", "MALT_STACK": "none"})
     profile = load(lab.path / "out.json")
     assert "MALT: Start memory instrumentation of known" in result.stderr
     assert totals(profile) == (CALLS, BYTES, PEAK, UNFREED) and len(profile["stacks"]["stats"]) == 1
