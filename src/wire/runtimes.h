@@ -39,7 +39,7 @@ enum {
 	R_VECTOR_SAMPLE_BYTES = 16 << 10,
 	/// At this distance a node of 56 bytes stands for the 142 of its page.
 	R_NODE_SAMPLE_BYTES = 7924,
-	JULIA_SAMPLE_BYTES = 64 << 10,
+	JULIA_SAMPLE_BYTES = 32 << 10,
 };
 
 /// Memory in which a runtime keeps its objects, or no longer does.

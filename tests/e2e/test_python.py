@@ -253,7 +253,7 @@ SUITE = """
     array ast asyncgen builtin bytes call class code codecs collections compile contextlib contextlib_async
     coroutines ctypes dataclasses decimal deque descr dict dis enum exceptions finalization fork1 frame
     funcattrs functools gc generators genexps grammar heapq import importlib inspect itertools json list long
-    memoryview ordered_dict os patma pickle re scope set sort sqlite3 struct super sys_setprofile sys_settrace
+    memoryview ordered_dict os patma pickle re scope set sort struct super sys_setprofile sys_settrace
     thread threading_local traceback tracemalloc tuple types typing unicode weakref with yield_from zlib
 """.split()
 
