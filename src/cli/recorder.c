@@ -79,9 +79,9 @@ struct error *recorder_choose_output(const struct recorder_settings *settings, c
 				     char **path)
 {
 	SCOPED(memory)
-	char *chosen =
-		settings->literal_output && settings->output ? string_copy(settings->output)
-							     : output_name(settings->output, program, pid);
+	char *chosen = settings->literal_output && settings->output
+			       ? string_copy(settings->output)
+			       : output_name(settings->output, program, pid);
 	if (!*chosen)
 		return error_new("-o needs a file name");
 	SCOPED(replacement) struct replacement *trial = NULL;

@@ -209,6 +209,7 @@ static struct error *record(struct request *request, int *status)
 		return error_new("a trace needs %%3 in output:name");
 	SCOPED(array) struct text_list arguments = { 0 };
 	array_add(&arguments, "run");
+	array_add(&arguments, "--literal-output");
 	TRY(prepare(job, program, job->rank < 0 ? getpid() : job->rank, &arguments));
 	array_add(&arguments, "--");
 	if (request->under_gdb) {

@@ -177,9 +177,13 @@ static void remove_folder(const char *path)
 
 __attribute__((noreturn)) static void become_run(const struct supervisor *supervisor)
 {
-	const char *const fixed[] = { "run",        "-q",
-				      "-o",         supervisor->profile_path,
-				      "--log-file", supervisor->log_path };
+	const char *const fixed[] = { "run",
+				      "-q",
+				      "--literal-output",
+				      "-o",
+				      supervisor->profile_path,
+				      "--log-file",
+				      supervisor->log_path };
 	struct text_list words = { 0 };
 	for (size_t i = 0; i < LENGTH(fixed); i++)
 		array_add(&words, fixed[i]);

@@ -32,7 +32,8 @@ void carry_row(struct input *input, const struct table *table, void *row)
 		if (!column->refers)
 			value += holds_time(column) ? input->offset_ns : 0;
 		else if (strcmp(column->refers, "strings") == 0)
-			value = profile_intern(input->job->profile, profile_text(input->profile, (text_id)value));
+			value = profile_intern(input->job->profile,
+					       profile_text(input->profile, (text_id)value));
 		else
 			value = input_new_rows(input, column->refers)[value];
 		column_set(column, row, value);
@@ -61,14 +62,16 @@ uint32_t job_intern(struct job *job, const struct table *table, const void *row)
 	for (const struct column *column = table->columns; column->name; column++)
 		key = hash_mix(key + 1) + hash_mix(column_get(column, row));
 	for (uint32_t found; (found = map_get(index, key)); key++)
-		if (rows_equal(table, row, table_rows(table, job->profile).items + (found - 1) * table->row_size))
+		if (rows_equal(table, row,
+			       table_rows(table, job->profile).items + (found - 1) * table->row_size))
 			return found - 1;
 	uint32_t added = append(job, table, row);
 	map_put(index, key, added + 1);
 	return added;
 }
 
-static void carry(struct input *input, const char *table_name, uint32_t (*add)(struct job *, const struct table *, const void *))
+static void carry(struct input *input, const char *table_name,
+		  uint32_t (*add)(struct job *, const struct table *, const void *))
 {
 	const struct table *table = table_named(table_name);
 	struct any_array rows = table_rows(table, input->profile);

@@ -8,7 +8,12 @@
 #include <string.h>
 #include <sys/stat.h>
 
-enum { SLOT_COUNT = 64, SAMPLE_COUNT = 512, MIN_SITE_QUOTA = 16, MAX_NOTES = 200 };
+enum {
+	SLOT_COUNT = 64,
+	SAMPLE_COUNT = 512,
+	MIN_SITE_QUOTA = 16,
+	MAX_NOTES = 200
+};
 
 /// When the inputs ran, by their own clocks.
 struct span {
@@ -22,7 +27,8 @@ static struct error *load(const char *path, unsigned parts, struct profile **out
 	if (profile->damage)
 		return error_new("%s is not whole: %s", path, profile->damage);
 	if (profile->run.time_unit != TIME_NS)
-		return error_new("%s counts time in calls or bytes, so it shares no clock with other profiles", path);
+		return error_new(
+			"%s counts time in calls or bytes, so it shares no clock with other profiles", path);
 	*out = TAKE(profile);
 	return NULL;
 }
@@ -49,7 +55,10 @@ static struct error *survey(char *const *paths, size_t count, struct span *span)
 static void lay_out_time(struct profile *job, struct span span)
 {
 	uint64_t length = GREATER(span.end_ns - span.first_start_ns, (uint64_t)SAMPLE_COUNT);
-	job->run = (struct run){ .complete = true, .started_unix_ns = span.first_start_ns, .duration_ns = length, .end_time = length };
+	job->run = (struct run){ .complete = true,
+				 .started_unix_ns = span.first_start_ns,
+				 .duration_ns = length,
+				 .end_time = length };
 	for (uint64_t i = 0; i < SLOT_COUNT; i++)
 		array_add(&job->moments, { length / SLOT_COUNT * i, i ? MOMENT_TICK : MOMENT_START });
 	array_add(&job->moments, { length, MOMENT_END });
@@ -63,7 +72,9 @@ static void carry_time(struct input *input)
 	struct profile *job = input->job->profile;
 	uint32_t *slots = input_new_rows(input, "moments");
 	for (size_t i = 0; i < from->moments.count; i++)
-		slots[i] = (uint32_t)LESSER((from->moments.items[i].time + input->offset_ns) / (job->run.end_time / SLOT_COUNT), SLOT_COUNT - 1);
+		slots[i] = (uint32_t)LESSER((from->moments.items[i].time + input->offset_ns) /
+						    (job->run.end_time / SLOT_COUNT),
+					    SLOT_COUNT - 1);
 
 	// Each of the job's samples gets the highest of the input's that overlap it.
 	uint64_t width = job->run.end_time / SAMPLE_COUNT;
@@ -73,7 +84,9 @@ static void carry_time(struct input *input)
 		struct sample most = last;
 		if (sum->time > from->run.end_time + input->offset_ns)
 			most = (struct sample){ 0 };
-		for (; next < end && (next->time + input->offset_ns < sum->time + width || sum == &job->samples.items[SAMPLE_COUNT - 1]); next++) {
+		for (; next < end && (next->time + input->offset_ns < sum->time + width ||
+				      sum == &job->samples.items[SAMPLE_COUNT - 1]);
+		     next++) {
 			most.heap_bytes = GREATER(most.heap_bytes, next->heap_bytes);
 			sample_join_readings(&most, next);
 			struct sample readings = next->rss_bytes ? *next : last;
@@ -102,9 +115,11 @@ static void carry_resources(struct input *input)
 		while (row < job->resources.count && job->resources.items[row].name != resource->name)
 			row++;
 		if (row == job->resources.count)
-			array_add(&job->resources, { resource->name, resource->description, resource->sized });
-		struct resource *sum = &job->resources.items[*new_rows++ = row];
-		sum->peak_time = resource->peak_bytes > sum->peak_bytes / 2 ? resource->peak_time : sum->peak_time;
+			array_add(&job->resources,
+				  { resource->name, resource->description, resource->sized });
+		struct resource *sum = &job->resources.items[ *new_rows++ = row];
+		sum->peak_time =
+			resource->peak_bytes > sum->peak_bytes / 2 ? resource->peak_time : sum->peak_time;
 		sum->peak_bytes += resource->peak_bytes;
 	}
 }
@@ -135,7 +150,8 @@ static void carry_residence(struct input *input)
 	struct profile *job = input->job->profile;
 	const struct residence *part = &input->profile->residence;
 	struct residence *sum = &job->residence;
-	sum->peak_time = part->peak_bytes > sum->peak_bytes / 2 ? part->peak_time + input->offset_ns : sum->peak_time;
+	sum->peak_time =
+		part->peak_bytes > sum->peak_bytes / 2 ? part->peak_time + input->offset_ns : sum->peak_time;
 	sum->peak_bytes += part->peak_bytes;
 	sum->peak_anonymous_bytes += part->peak_anonymous_bytes;
 	sum->oom_kill_count += part->oom_kill_count;
@@ -143,7 +159,8 @@ static void carry_residence(struct input *input)
 	ROWS_EACH(ledger, &input->profile->ledgers) {
 		carry_row(input, table_named("ledgers"), ledger);
 		if (ledger->occasion != OCCASION_MOMENT)
-			new_rows[ledger - input->profile->ledgers.items] = (uint32_t)array_add(&job->ledgers, *ledger);
+			new_rows[ledger - input->profile->ledgers.items] =
+				(uint32_t)array_add(&job->ledgers, *ledger);
 	}
 }
 
@@ -153,13 +170,17 @@ static void carry_notes(struct input *input)
 	ARRAY_EACH(note, &from->notes) {
 		const char *kind = profile_text(from, note->kind);
 		if (strcmp(kind, "merged_job") != 0 && job->notes.count < MAX_NOTES)
-			profile_note(job, kind, input_new_rows(input, "processes")[note->process], "%s", profile_text(from, note->text));
+			profile_note(job, kind, input_new_rows(input, "processes")[note->process], "%s",
+				     profile_text(from, note->text));
 	}
 	bool has_marks = false;
 	ARRAY_EACH(moment, &from->moments)
 		has_marks |= moment->kind == MOMENT_MARK || moment->kind == MOMENT_SNAPSHOT;
-	if (has_marks || from->reaches.count || from->usages.count || from->leftovers.count || from->deep_frames.count || from->page_surveys.count)
-		profile_note(job, "not_merged", 0, "Marks, leak checks, accesses, leftover resources, threads' stacks and page states are only in the profiles that were merged.");
+	if (has_marks || from->reaches.count || from->usages.count || from->leftovers.count ||
+	    from->deep_frames.count || from->page_surveys.count)
+		profile_note(job, "not_merged", 0,
+			     "Marks, leak checks, accesses, leftover resources, threads' stacks and page "
+			     "states are only in the profiles that were merged.");
 }
 
 static struct error *merge_one(struct job *job, const char *path)
@@ -185,7 +206,9 @@ static struct error *merge_one(struct job *job, const char *path)
 struct error *profile_merge(char *const *paths, size_t count, struct profile **out)
 {
 	if (count > MERGE_MAX_INPUTS)
-		return error_new("at most %d profiles can be merged at once; merge them in groups, and then the groups", MERGE_MAX_INPUTS);
+		return error_new("at most %d profiles can be merged at once; merge them in groups, and then "
+				 "the groups",
+				 MERGE_MAX_INPUTS);
 	struct span span;
 	TRY(survey(paths, count, &span));
 	SCOPED(profile) struct profile *profile = profile_new();
@@ -199,8 +222,10 @@ struct error *profile_merge(char *const *paths, size_t count, struct profile **o
 		map_free(&interned[i]);
 	TRY(err);
 	profile_note(profile, "merged_job", 0,
-		     "This joins %zu profiles. Peaks are the sums of theirs, each at its own time, so the job may never have held as much at once. "
-		     "By their nodes' clocks they started within %s, which is the most that those can disagree if they started together.",
+		     "This joins %zu profiles. Peaks are the sums of theirs, each at its own time, so the "
+		     "job may never have held as much at once. "
+		     "By their nodes' clocks they started within %s, which is the most that those can "
+		     "disagree if they started together.",
 		     count, format_duration(span.last_start_ns - span.first_start_ns).text);
 	*out = TAKE(profile);
 	return NULL;

@@ -2,7 +2,9 @@
 
 #include "base/memory.h"
 
-enum { CALL_WEIGHT_BYTES = 64 };
+enum {
+	CALL_WEIGHT_BYTES = 64
+};
 
 static void add(struct amount *sum, struct amount part)
 {
@@ -43,7 +45,9 @@ static uint32_t carry_stack(struct input *input, uint32_t node)
 		array_add(&missing, up);
 	while (missing.count) {
 		uint32_t row = missing.items[--missing.count];
-		new_nodes[row] = job_intern(input->job, table, &(struct node){ new_nodes[nodes[row].parent], new_frames[nodes[row].frame] });
+		new_nodes[row] = job_intern(
+			input->job, table,
+			&(struct node){ new_nodes[nodes[row].parent], new_frames[nodes[row].frame] });
 	}
 	return new_nodes[node];
 }
@@ -53,9 +57,12 @@ static uint32_t join_small_site(struct job *job, struct map *joined, struct site
 	struct profile *profile = job->profile;
 	uint32_t row = map_get(joined, map_pair(site.thread, site.resource));
 	if (!row) {
-		uint32_t frame = job_intern(job, table_named("frames"), &(struct frame){ .kind = FRAME_MERGED });
-		row = (uint32_t)array_add(&profile->sites, { .node = job_intern(job, table_named("nodes"), &(struct node){ 0, frame }),
-							     .thread = site.thread, .resource = site.resource });
+		uint32_t frame =
+			job_intern(job, table_named("frames"), &(struct frame){ .kind = FRAME_MERGED });
+		row = (uint32_t)array_add(&profile->sites, { .node = job_intern(job, table_named("nodes"),
+										&(struct node){ 0, frame }),
+							     .thread = site.thread,
+							     .resource = site.resource });
 		map_put(joined, map_pair(site.thread, site.resource), row);
 	}
 	struct site *sum = &profile->sites.items[row];
@@ -72,7 +79,9 @@ static uint32_t join_small_site(struct job *job, struct map *joined, struct site
 static int compare_cells(const void *left, const void *right)
 {
 	const struct cell *a = left, *b = right;
-	return a->site != b->site ? COMPARE(a->site, b->site) : a->born != b->born ? COMPARE(a->born, b->born) : COMPARE(a->died * 4 + a->fate, b->died * 4 + b->fate);
+	return a->site != b->site   ? COMPARE(a->site, b->site)
+	       : a->born != b->born ? COMPARE(a->born, b->born)
+				    : COMPARE(a->died * 4 + a->fate, b->died * 4 + b->fate);
 }
 
 static int compare_shapes(const void *left, const void *right)
@@ -114,7 +123,8 @@ static void add_shape(struct shape *sum, const struct shape *part)
 static void carry_details(struct input *input)
 {
 	struct profile *from = input->profile, *to = input->job->profile;
-	const uint32_t *sites = input_new_rows(input, "sites"), *slots = input_new_rows(input, "moments"), *ledgers = input_new_rows(input, "ledgers");
+	const uint32_t *sites = input_new_rows(input, "sites"), *slots = input_new_rows(input, "moments"),
+		       *ledgers = input_new_rows(input, "ledgers");
 	ARRAY_EACH(cell, &from->cells) {
 		cell->site = sites[cell->site];
 		cell->born = (uint16_t)slots[cell->born];
@@ -136,7 +146,9 @@ void carry_sites(struct input *input)
 	struct job *job = input->job;
 	uint64_t least_weight = least_weight_kept(input->profile, job->site_quota);
 	uint32_t *new_sites = input_new_rows(input, "sites");
-	const uint32_t *threads = input_new_rows(input, "threads"), *contexts = input_new_rows(input, "contexts"), *resources = input_new_rows(input, "resources");
+	const uint32_t *threads = input_new_rows(input, "threads"),
+		       *contexts = input_new_rows(input, "contexts"),
+		       *resources = input_new_rows(input, "resources");
 	SCOPED(map) struct map joined = { 0 };
 	for (size_t row = 1; row < input->profile->sites.count; row++) {
 		struct site site = input->profile->sites.items[row];
