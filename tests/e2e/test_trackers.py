@@ -219,3 +219,34 @@ def test_a_pool_shows_as_its_objects_and_each_byte_counts_once(lab):
     assert (live["used"].total(), live["used"].total("nodes")) == (35, 30)
     assert live["closed"].total() == 5
     assert figures(recording, "pool", "arena_open") == (1, 0)
+
+
+@pytest.mark.parametrize("trackers", ["thread", "thread,stack"])
+def test_a_thread_may_reuse_the_place_of_its_handle(lab, trackers):
+    program = lab.build(source="""#include <pthread.h>
+        #include <semaphore.h>
+        static sem_t done;
+        static void *job(void *place) {
+            *(pthread_t *)place = 7; pthread_detach(pthread_self()); sem_post(&done); return 0;
+        }
+        int main(void) {
+            static pthread_t handle;
+            sem_init(&done, 0, 0);
+            for (int i = 0; i < 1000; i++) { pthread_create(&handle, 0, job, &handle); sem_wait(&done); }
+            return 0;
+        }""")
+    assert figures(track(lab, trackers, program), "thread", "main") == (1000, 0)
+
+
+@pytest.mark.parametrize("trackers", ["shmposix", "shmposix,file"])
+def test_a_shared_objects_descriptor_may_end_without_close(lab, trackers):
+    program = lab.build(source="""#include <fcntl.h>
+        #include <stdio.h>
+        #include <sys/mman.h>
+        #include <unistd.h>
+        int main(int count, char **names) {
+            dup2(0, shm_open(names[count - 1], O_CREAT | O_RDWR, 0600));
+            fclose(fdopen(shm_open(names[count - 1], O_RDWR, 0), "r"));
+            return shm_unlink(names[count - 1]);
+        }""")
+    assert figures(track(lab, trackers, program, f"/heaptally-{os.getpid()}"), "pshmfd", "main") == (2, 0)

@@ -5,6 +5,7 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -92,6 +93,27 @@ WORD_HOOK(close)
 {
 	closing((unsigned)a, (unsigned)a);
 	return CALL_REAL(close);
+}
+
+#define REPLACING_HOOK(name) \
+	WORD_HOOK(name) \
+	{ \
+		word result = CALL_REAL(name); \
+		if ((int)result >= 0 && (int)a != (int)b) \
+			closing((unsigned)b, (unsigned)b); \
+		return result; \
+	}
+
+REPLACING_HOOK(dup2)
+REPLACING_HOOK(dup3)
+
+WORD_HOOK(fclose)
+{
+	int saved_errno = errno, fd = a ? fileno_unlocked((FILE *)a) : -1;
+	errno = saved_errno;
+	if (fd >= 0)
+		closing((unsigned)fd, (unsigned)fd);
+	return CALL_REAL(fclose);
 }
 
 WORD_HOOK(closefrom)
@@ -190,6 +212,7 @@ static const struct redirection hooks[] = {
 	TRACKER_ROW(shm_open), TRACKER_ROW(shm_unlink), TRACKER_ROW(unlink),    TRACKER_ROW(remove),
 	TRACKER_ROW(unlinkat), TRACKER_ROW(close),      TRACKER_ROW(closefrom), TRACKER_ROW(close_range),
 	TRACKER_ROW(mmap),     TRACKER_ROW(mmap64),     TRACKER_ROW(munmap),    TRACKER_ROW(mremap),
+	TRACKER_ROW(dup2),     TRACKER_ROW(dup3),       TRACKER_ROW(fclose),
 };
 
 // Before glibc 2.34, shm_open is in a library of its own.
