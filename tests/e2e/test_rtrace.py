@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from harness import BUILD, Stacks
+from harness import BUILD, Stacks, need
 
 COMPAT = BUILD / "compat"
 ENV = {"PATH": f"{COMPAT / 'bin'}:{os.environ['PATH']}"}
@@ -95,7 +95,7 @@ def test_heaptally_opens_and_exports_traces(lab, program):
     shell(lab, f"sp-rtrace -s -e memory -x {program}; mv *.rtrace binary; sp-rtrace-postproc -cr < binary > text")
     for trace in "binary", "text":
         heap = json.loads(lab.heaptally("report", trace, "--json").stdout)["heap"]
-        assert (heap["calls"], heap["peak_bytes"], heap["unfreed_bytes"]) == (4, 5000, 600)
+        assert (heap["calls"], heap["peak"], heap["unfreed"]) == (4, 5000, 600)
         folded = lab.heaptally("export", trace, "-f", "folded", "--metric", "unfreed", "--context", "work")
         assert [stack[-2:] for stack in Stacks(folded.stdout)] == [("main", "keep")]
         assert sum(Stacks(folded.stdout).values()) == 300
@@ -103,3 +103,56 @@ def test_heaptally_opens_and_exports_traces(lab, program):
     lab.heaptally("export", "binary", "--format", "rtrace", "--metric", "unfreed", "-o", "exported")
     text = shell(lab, "sp-rtrace-postproc -l < exported")
     assert sorted(sizes(text)) == [100, 200, 300] and "keep() at " in text
+
+
+@pytest.fixture
+def traced(lab, program):
+    """The lab, with the program's trace in `all` and its resolved leaks in `leaks`."""
+    shell(lab, f"sp-rtrace -s -e memory:pagemap -P '' -x {program} && cp *.rtrace.txt all && "
+               "sp-rtrace-postproc -clr < all > leaks")
+    return lab
+
+
+def test_lists(traced):
+    assert re.fullmatch(r"address:   size:\n0x\w+ 200\n0x\w+ 300\n", shell(traced, "rtrace-sort all 2"))
+    changes = shell(traced, "sp-rtrace-postproc -C 1 < all > part; rtrace-stats part all")
+    assert changes == "part -> all:\n     100        1\t(0 -> 1)\n"
+    assert shell(traced, "rtrace-from-function keep < leaks").startswith("3 allocations, 600 bytes")
+    assert shell(traced, "rtrace-rename --binary") == "Renamed 1 files.\n"
+    assert list(traced.path.glob("rtraced-*-0.rtrace.txt"))
+
+
+def test_maps_of_pages(traced):
+    assert re.match(r"0x\w+ #\n", shell(traced, "rtrace-allocmap leaks"))
+    drawn = shell(traced, r"printf '# base=0x1000\n# top=0x5000\n0x2ff0 32\n' | sp-rtrace-allocmap -s")
+    assert drawn.startswith("0x00001000 .##.T\n")
+    assert re.search(r"3 blocks of 600 bytes\n\w+ \|#", shell(traced, "sp-rtrace-pagemap -p -N heap -i all"))
+    assert sizes(shell(traced, "sp-rtrace-pagemap -N heap -P D -i leaks")) == [100, 200, 300]
+
+
+def test_calltree_is_read_by_dot(traced):
+    need("dot")
+    graph = shell(traced, "rtrace-calltree leaks | dot -Tplain")
+    assert r"keep()\nin rtraced\n100% (1KB / 3)" in graph
+    assert "keep" not in shell(traced, "rtrace-calltree --ignore=kee leaks")
+
+
+def test_timeline_draws_every_report(traced):
+    need("gnuplot")
+    shell(traced, "sp-rtrace-timeline -tlacs -i all -o out && rtrace-timeline -c -g --filter-size=1k- -i all -o c")
+    pictures = [path.read_bytes()[:4] for path in traced.path.glob("out-*.png")]
+    assert pictures == [b"\x89PNG"] * 5
+    bars = (traced.path / "c").read_text()
+    assert ">5000<" in bars and ">300<" not in bars
+
+
+def test_generated_module_traces_a_library(lab):
+    lab.write("pool.conf", "[impl]\n[module]\nname = pool\nversion = 1.0\n[resource]\nname = conn\n"
+                           "description = connection\n[function]\nproto = void* pool_get(const char* host)\n"
+                           "resource = conn\nres_id = 'rc'\nres_size = '1'\nargs[] = ArgStr('host')\n")
+    shell(lab, "rtrace-module-gen -c pool.conf -o pool.c")
+    lab.run("gcc", "-shared", "-fPIC", f"-I{BUILD / 'include'}", "pool.c", "-o", "pool.so")
+    library = lab.build("lib.c", "-shared", "-fPIC", source="void *pool_get(char *host) { return host; }")
+    user = lab.build("user.c", library, source='void *pool_get(char *); int main() { pool_get("db"); }')
+    text = shell(lab, f"sp-rtrace -s -e pool.so -o stdout -P -l -x {user}")
+    assert re.search(r"pool_get\(1\) = 0x\w+\n\t\$text = .*db", text)

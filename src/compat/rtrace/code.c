@@ -6,12 +6,10 @@
 
 #include <string.h>
 
-bool code_segment_find(const char *path, uint64_t bytes, struct code_segment *out)
+static bool find_segment(const struct elf_file *file, uint64_t bytes, struct code_segment *out)
 {
-	SCOPED(elf_file) struct elf_file *file = NULL;
-	SCOPED(error) struct error *err = elf_file_open(path, &file);
 	GElf_Ehdr header;
-	if (err || !gelf_getehdr(file->elf, &header))
+	if (!gelf_getehdr(file->elf, &header))
 		return false;
 	uint64_t page_mask = (uint64_t)sysconf(_SC_PAGESIZE) - 1;
 	bool found = false;
@@ -29,20 +27,35 @@ bool code_segment_find(const char *path, uint64_t bytes, struct code_segment *ou
 	return found;
 }
 
+bool code_segment_find(const char *path, struct code_segment *out)
+{
+	SCOPED(elf_file) struct elf_file *file = NULL;
+	SCOPED(error) struct error *err = elf_file_open(path, &file);
+	return !err && find_segment(file, 0, out);
+}
+
+/// A trace does not identify its files, so the one that is at the path now is taken for the one that ran.
 static struct located_mapping locate(struct frame_index *index, const struct trace_mapping *mapping)
 {
 	struct profile *profile = index->profile;
 	SCOPED(memory) char *path = string_format("%s%s", index->root ? index->root : "", mapping->path);
 	struct code_segment segment = { 0 };
 	uint64_t bytes = mapping->end - mapping->start;
-	if (code_segment_find(path, bytes, &segment) && segment.end - segment.start != bytes)
+	struct module module = { .path = profile_intern(profile, mapping->path) };
+	SCOPED(elf_file) struct elf_file *file = NULL;
+	SCOPED(error) struct error *err = elf_file_open(path, &file);
+	if (!err) {
+		module.build_id = profile_intern(profile, file->build_id);
+		module.file_bytes = (uint64_t)file->status.st_size;
+		module.modified_ns = elf_file_modified_ns(file);
+	}
+	if (!err && find_segment(file, bytes, &segment) && segment.end - segment.start != bytes)
 		profile_note(
 			profile, "changed", 0,
 			"The code in %s is not of the size that was traced, so names from it may be wrong.",
 			path);
 	return (struct located_mapping){
-		.module = (uint32_t)array_add(&profile->modules,
-					      { .path = profile_intern(profile, mapping->path) }),
+		.module = (uint32_t)array_add(&profile->modules, module),
 		.bias = segment.is_fixed ? 0 : mapping->start - segment.start,
 	};
 }

@@ -10,8 +10,8 @@ struct code_segment {
 	bool is_fixed; ///< The file is not position-independent.
 };
 
-/// The executable segment of `bytes`, or else the first. False if the file cannot be read or has none.
-bool code_segment_find(const char *path, uint64_t bytes, struct code_segment *out);
+/// The first executable segment. False if the file cannot be read or has none.
+bool code_segment_find(const char *path, struct code_segment *out);
 
 struct located_mapping {
 	uint32_t module; ///< 0 until it is needed.

@@ -9,6 +9,17 @@ const struct front_end rtrace_front_ends[] = {
 	{ "sp-rtrace-postproc", rtrace_postproc_main },
 	{ "sp-rtrace-resolve", rtrace_resolve_main },
 	{ "rtrace-start", rtrace_start_main },
+	{ "rtrace-module-gen", rtrace_module_gen_main },
+	{ "rtrace-rename", rtrace_rename_main },
+	{ "rtrace-sort", rtrace_sort_main },
+	{ "rtrace-stats", rtrace_stats_main },
+	{ "rtrace-from-function", rtrace_from_function_main },
+	{ "rtrace-calltree", rtrace_calltree_main },
+	{ "rtrace-allocmap", rtrace_allocmap_main },
+	{ "sp-rtrace-allocmap", rtrace_allocmap_list_main },
+	{ "sp-rtrace-timeline", rtrace_timeline_main },
+	{ "rtrace-timeline", rtrace_timeline_main },
+	{ "sp-rtrace-pagemap", rtrace_pagemap_main },
 	{ 0 },
 };
 // clang-format on

@@ -206,6 +206,14 @@ static void release(struct importer *importer, const struct trace_event *event)
 	enter_fate(importer, block, is_temporary ? FATE_TEMPORARY : FATE_FREED);
 }
 
+static void add_sample(struct importer *importer)
+{
+	struct profile *profile = importer->profile;
+	array_add(&profile->samples,
+		  { profile->samples.count * profile->run.end_time / SAMPLE_COUNT, importer->heap_bytes,
+		    .calls = importer->calls, .allocated_bytes = importer->allocated_bytes });
+}
+
 static void advance(struct importer *importer, uint64_t position)
 {
 	struct profile *profile = importer->profile;
@@ -214,24 +222,27 @@ static void advance(struct importer *importer, uint64_t position)
 	while (importer->slot + 1 < importer->slot_count &&
 	       importer->time >= profile->moments.items[importer->slot + 1].time)
 		importer->slot++;
-	if (!profile->samples.count ||
-	    importer->time > profile->samples.items[profile->samples.count - 1].time +
-				     profile->run.end_time / SAMPLE_COUNT)
-		array_add(&profile->samples, { importer->time, importer->heap_bytes });
+	while (profile->samples.count * profile->run.end_time / SAMPLE_COUNT <= importer->time &&
+	       profile->samples.count < SAMPLE_COUNT)
+		add_sample(importer);
 }
 
 static void read_events(struct importer *importer)
 {
 	struct profile *profile = importer->profile;
+	uint64_t allocation_count = 0;
 	for (struct trace_event event; trace_reader_next(importer->reader, &event);
 	     profile->run.event_count++) {
-		advance(importer, profile->run.event_count);
+		advance(importer, allocation_count);
+		allocation_count += !event.is_free;
 		(event.is_free ? release : allocate)(importer, &event);
 		struct sample *sample = &profile->samples.items[profile->samples.count - 1];
 		*sample = (struct sample){ sample->time, GREATER(sample->heap_bytes, importer->heap_bytes),
 					   .calls = importer->calls,
 					   .allocated_bytes = importer->allocated_bytes };
 	}
+	while (profile->samples.count < SAMPLE_COUNT)
+		add_sample(importer);
 	ARRAY_EACH(entry, &importer->live.entries)
 		if (entry->data)
 			enter_fate(importer, entry->data, FATE_LIVE);
@@ -255,7 +266,8 @@ static void describe_run(struct importer *importer)
 	run->complete = !trace_reader_damage(importer->reader);
 	run->duration_ns = extent.duration_ms * NS_PER_MS;
 	run->time_unit = extent.duration_ms ? TIME_NS : TIME_CALLS;
-	run->end_time = extent.duration_ms ? run->duration_ns + NS_PER_MS : GREATER(extent.event_count, 1);
+	run->end_time =
+		extent.duration_ms ? run->duration_ns + NS_PER_MS : GREATER(extent.allocation_count, 1);
 	int32_t pid = trace->header[KEY_PID] ? (int32_t)strtol(trace->header[KEY_PID], NULL, 10) : 0;
 	array_add(&profile->processes, { .pid = pid,
 					 .command = run->command,

@@ -2,6 +2,8 @@
 
 #include "base/memory.h"
 
+#include <string.h>
+
 void **live_set_add(struct live_set *set, const struct trace_event *event)
 {
 	struct map *latest = &set->latest[event->resource];
@@ -74,11 +76,38 @@ void drop_live_set(struct live_set *set)
 		map_free(&set->latest[i]);
 }
 
-struct error *live_set_read(struct live_set *set, struct trace_reader *reader)
+struct error *trace_leaks_read(const char *path, struct trace_leaks *leaks)
 {
-	set->trace = trace_reader_tables(reader);
-	for (struct trace_event event; trace_reader_next(reader, &event);)
-		live_set_follow(set, &event);
-	live_set_finish(set);
-	return trace_reader_check(reader);
+	TRY(trace_reader_open(path, &leaks->reader));
+	leaks->set.trace = trace_reader_tables(leaks->reader);
+	for (struct trace_event event; trace_reader_next(leaks->reader, &event);)
+		live_set_follow(&leaks->set, &event);
+	live_set_finish(&leaks->set);
+	return trace_reader_check(leaks->reader);
+}
+
+static int compare_ids(const void *left, const void *right)
+{
+	const struct trace_event *a = ((const struct live_entry *)left)->data,
+				 *b = ((const struct live_entry *)right)->data;
+	return COMPARE(a->id, b->id);
+}
+
+void trace_leaks_sort_blocks(struct trace_leaks *leaks)
+{
+	const struct trace *trace = leaks->set.trace;
+	ARRAY_EACH(entry, &leaks->set.entries) {
+		const struct trace_event *event = entry->data;
+		if (trace->resources.count > 1 &&
+		    strcmp(trace->resources.items[event->resource].name, "memory") != 0)
+			free(TAKE(entry->data));
+	}
+	live_set_finish(&leaks->set);
+	array_sort(&leaks->set.entries, compare_ids);
+}
+
+void drop_trace_leaks(struct trace_leaks *leaks)
+{
+	drop_live_set(&leaks->set);
+	trace_reader_free(leaks->reader);
 }

@@ -31,5 +31,14 @@ void live_set_follow(struct live_set *set, const struct trace_event *event);
 void live_set_finish(struct live_set *set);
 void drop_live_set(struct live_set *set);
 
-/// Follows all the reader's events in the zeroed `set`, and finishes it.
-MUST_USE struct error *live_set_read(struct live_set *set, struct trace_reader *reader);
+/// What a trace never freed.
+struct trace_leaks {
+	struct trace_reader *reader;
+	struct live_set set; ///< Finished. Each entry's data is a `struct trace_event`.
+};
+
+/// `leaks` starts zeroed, and is dropped even after an error.
+MUST_USE struct error *trace_leaks_read(const char *path, struct trace_leaks *leaks);
+/// Keeps only the blocks of the heap, unless the trace has a single resource type, and sorts them by address.
+void trace_leaks_sort_blocks(struct trace_leaks *leaks);
+void drop_trace_leaks(struct trace_leaks *leaks);

@@ -154,7 +154,6 @@ struct job {
 	struct map included, excluded;
 	uint64_t call_start;
 	struct trace_groups *groups;
-	struct buffer text;
 	size_t comment_count; ///< Written so far.
 };
 
@@ -163,7 +162,6 @@ static void drop_job(struct job *job)
 	map_free(&job->included);
 	map_free(&job->excluded);
 	trace_groups_free(job->groups);
-	array_free(&job->text);
 }
 
 static struct error *read_indexes(const char *path, struct map *indexes)
@@ -234,10 +232,7 @@ static struct error *emit(struct job *job, const struct trace_event *event)
 	if (job->groups)
 		return trace_groups_add(job->groups, event);
 	write_comments_before(job, event->index);
-	text_format_call(job->trace, event, &job->text);
-	text_format_frames(event, &job->text);
-	array_add(&job->text, '\n');
-	text_flush(&job->text, job->out);
+	text_write_event(job->trace, event, job->out);
 	return ferror(job->out) ? stream_check(job->out, "the output") : NULL;
 }
 

@@ -96,6 +96,7 @@ static bool survey(struct trace_reader *reader)
 	bool by_index = true, by_time = true;
 	for (struct trace_event event; next_in_file(reader, &event); reader->extent.event_count++) {
 		struct stretch place = place_of(&event);
+		reader->extent.allocation_count += !event.is_free;
 		by_index &= place.index >= last.index;
 		by_time &= !is_before(reader, &place, &last);
 		first = place.index < first.index ? place : first;

@@ -7,7 +7,7 @@
 #include "compat/rtrace/trace.h"
 
 struct trace_extent {
-	uint64_t event_count;
+	uint64_t event_count, allocation_count;
 	uint32_t first_time_ms;
 	uint64_t duration_ms; ///< 0 without timestamps.
 };

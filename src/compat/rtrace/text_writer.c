@@ -127,3 +127,13 @@ void text_flush(struct buffer *text, FILE *out)
 		fwrite_unlocked(text->items, 1, text->count, out);
 	text->count = 0;
 }
+
+void text_write_event(const struct trace *trace, const struct trace_event *event, FILE *out)
+{
+	SCOPED(array) struct buffer text = { 0 };
+	array_reserve(&text, 512);
+	text_format_call(trace, event, &text);
+	text_format_frames(event, &text);
+	array_add(&text, '\n');
+	text_flush(&text, out);
+}

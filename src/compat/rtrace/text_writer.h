@@ -12,3 +12,5 @@ void text_format_call(const struct trace *trace, const struct trace_event *event
 void text_format_frames(const struct trace_event *event, struct buffer *out);
 /// Writes and empties `text`.
 void text_flush(struct buffer *text, FILE *out);
+/// The whole of an event, with the empty line after it.
+void text_write_event(const struct trace *trace, const struct trace_event *event, FILE *out);

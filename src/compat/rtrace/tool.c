@@ -45,6 +45,11 @@ struct error *tool_help(const char *text)
 	return stream_check(stdout, "the output");
 }
 
+bool tool_wants_help(char *const *argv)
+{
+	return argv[1] && (strcmp(argv[1], "-h") == 0 || strcmp(argv[1], "--help") == 0);
+}
+
 struct error *tool_bad_option(int letter, char *const *argv)
 {
 	const char *word = argv[optind - 1];

@@ -17,6 +17,8 @@ void tool_be_quiet(void);
 int tool_finish(struct error *error);
 /// Prints a command's help.
 struct error *tool_help(const char *text);
+/// Whether the first argument is -h or --help.
+bool tool_wants_help(char *const *argv);
 /// For what getopt_long() returned when it met a fault. The short options must start with ':'.
 MUST_USE struct error *tool_bad_option(int letter, char *const *argv);
 /// All of `text` as a number; `base` as for strtoull(). The error starts with `what`.

@@ -134,7 +134,7 @@ static const struct placed_module *place(struct translation *translation, uint32
 		return module;
 	const char *path = profile_text(translation->profile, translation->profile->modules.items[row].path);
 	struct code_segment segment = { .end = PLACE_BYTES };
-	code_segment_find(path, 0, &segment);
+	code_segment_find(path, &segment);
 	module->bias = segment.is_fixed ? 0 : FIRST_PLACE + row * PLACE_BYTES;
 	module->mapping =
 		(struct trace_mapping){ module->bias + segment.start, module->bias + segment.end, path };
@@ -226,6 +226,8 @@ bool translation_convert(struct translation *translation, const struct log_event
 		.arguments = describe(translation, style, event->text),
 		.names = "",
 	};
+	if (strncmp(out->function, "mmap (", strlen("mmap (")) == 0)
+		out->function = "mmap"; // The resource tells the kind.
 	if (!out->is_free)
 		out->size = profile->resources.items[event->resource].sized ? event->size : 1;
 	if (options->has_timestamps)
