@@ -206,6 +206,7 @@ struct error *recorder_start(const struct recorder_settings *settings, const str
 	if (pid < 0)
 		return error_from_errno(failure, "cannot start the collector");
 	TRY(await_answer(&(struct recorder){ pid, ours }));
+	delivery_announce(plan.root_pid);
 	*out = (struct recorder){ pid, take_fd(&ours) };
 	return NULL;
 }

@@ -6,10 +6,6 @@
 
 #include <sys/mman.h>
 
-enum {
-	STATUS_NOT_DELIVERED = 125
-};
-
 static int (*host)(char *const *arguments);
 static const struct delivery *current;
 static size_t delivered_snapshots;
@@ -51,6 +47,12 @@ void delivery_fail(struct error *err)
 	error_free(err);
 	if (has_failed)
 		*has_failed = true;
+}
+
+void delivery_announce(int32_t pid)
+{
+	if (current && current->announce)
+		current->announce(pid, current->context);
 }
 
 bool delivery_needs_stderr(void)

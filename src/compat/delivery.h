@@ -6,10 +6,16 @@
 #include "base/error.h"
 #include "profile/profile.h"
 
+enum {
+	STATUS_NOT_DELIVERED = 125
+};
+
 struct delivery {
 	/// Runs in the collector, and takes over `profile`. It reports its own failures.
 	void (*write)(struct profile *profile, bool is_final, void *context);
 	void *context;
+	/// Learns the first process's id, once the collector is ready. May be NULL.
+	void (*announce)(int32_t pid, void *context);
 	bool is_mute; ///< The collector need not keep standard error open.
 };
 
@@ -23,6 +29,8 @@ PRINTF(2) void delivery_add_word(struct text_list *arguments, const char *format
 /// Says on standard error why a file was not written, and makes delivery_call() fail. Takes over `err`.
 void delivery_fail(struct error *err);
 
+/// For whoever starts the collector.
+void delivery_announce(int32_t pid);
 /// For the collector.
 bool delivery_needs_stderr(void);
 /// For the collector, with each profile that has its names. Passes on the last, and those with a new

@@ -95,6 +95,7 @@ def test_profile_has_every_key_of_a_real_one(lab, known, options):
 def test_writes_each_format_under_the_default_name(lab, known):
     result = lab.run(MALT, "-d", "-t", "-o", "output:callgrind=true,output:lua=true", known, "3", status=3)
     name = re.search(r"MALT: profile dump done : (malt-known-\d+)\.json \.\.\.", result.stderr)[1]
+    assert f"instrumentation of known - {name.split('-')[-1]} by" in result.stderr
     assert {path.name for path in lab.path.iterdir()} == {
         f"{name}.{suffix}" for suffix in ("json", "lua", "callgrind", "ini", "trace")}
     profile = load(lab.path / f"{name}.json")

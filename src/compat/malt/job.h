@@ -8,6 +8,7 @@
 struct malt_job {
 	struct malt_config config;
 	struct text_list wraps, prefixes; ///< As they were typed.
+	const char *program; ///< Its name, for messages.
 	int32_t rank; ///< Names the first process's files. -1 leaves that to its id.
 	char *log_path; ///< Of the event log behind trace:enabled, or NULL.
 	bool ends_on_interrupt; ///< dump:on-signal has SIGINT.

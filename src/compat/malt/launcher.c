@@ -172,14 +172,19 @@ static struct error *check_output(const struct malt_job *job, const char *progra
 	return replacement_open(path, &trial);
 }
 
+static void announce(int32_t pid, void *context)
+{
+	const struct malt_job *job = context;
+	if (!malt_is(&job->config, MALT_VERBOSITY, "silent"))
+		malt_say("Start memory instrumentation of %s - %d by library override.", job->program, pid);
+}
+
 /// `arguments` holds a command's name, and gets its options.
-static struct error *prepare(struct malt_job *job, const char *program, pid_t pid,
-			     struct text_list *arguments)
+static struct error *prepare(struct malt_job *job, const char *program, struct text_list *arguments)
 {
 	TRY(check_output(job, program));
 	TRY(malt_translate(job, arguments));
-	if (!malt_is(&job->config, MALT_VERBOSITY, "silent"))
-		malt_say("Start memory instrumentation of %s - %d by library override.", program, pid);
+	job->program = program;
 	if (malt_is(&job->config, MALT_VERBOSITY, "verbose")) {
 		array_add(arguments, NULL);
 		SCOPED(memory) char *words = shell_join((char *const *)arguments->items);
@@ -210,7 +215,7 @@ static struct error *record(struct request *request, int *status)
 	SCOPED(array) struct text_list arguments = { 0 };
 	array_add(&arguments, "run");
 	array_add(&arguments, "--literal-output");
-	TRY(prepare(job, program, job->rank < 0 ? getpid() : job->rank, &arguments));
+	TRY(prepare(job, program, &arguments));
 	array_add(&arguments, "--");
 	if (request->under_gdb) {
 		array_add(&arguments, "gdb");
@@ -218,13 +223,13 @@ static struct error *record(struct request *request, int *status)
 	}
 	for (char **word = request->program; *word; word++)
 		array_add(&arguments, *word);
-	*status = delivery_call(&arguments, &(struct delivery){ malt_deliver, job });
+	*status = delivery_call(&arguments, &(struct delivery){ malt_deliver, job, announce });
 	if (job->ends_on_interrupt && *status == 128 + SIGINT)
 		*status = 1;
 	struct error *err = job->log_path && access(job->log_path, F_OK) == 0 ? malt_write_traces(job) : NULL;
-	if (err)
-		delivery_fail(err);
-	return NULL;
+	if (err && !*status)
+		*status = STATUS_NOT_DELIVERED;
+	return err;
 }
 
 static struct error *launch(struct request *request, char **words, int *status)
@@ -288,12 +293,11 @@ static struct error *collect(struct request *request, const char *pid, int *stat
 	SCOPED(memory) char *link = string_format("/proc/%s/exe", pid), *program = realpath(link, NULL);
 	SCOPED(array) struct text_list arguments = { 0 };
 	array_add(&arguments, "collect");
-	TRY(prepare(job, file_name_of(program ? program : "program"), (pid_t)strtol(pid, NULL, 10),
-		    &arguments));
+	TRY(prepare(job, file_name_of(program ? program : "program"), &arguments));
 	array_add(&arguments, pid);
-	*status = delivery_call(
-		&arguments,
-		&(struct delivery){ malt_deliver, job, malt_is(&job->config, MALT_VERBOSITY, "silent") });
+	*status = delivery_call(&arguments,
+				&(struct delivery){ malt_deliver, job, announce,
+						    malt_is(&job->config, MALT_VERBOSITY, "silent") });
 	return NULL;
 }
 

@@ -72,7 +72,11 @@ static void push_frame(struct reader *reader, const char *address)
 
 static struct site *site_in_hand(struct reader *reader)
 {
-	uint32_t row = import_site(&reader->import, reader->frames.items, reader->frames.count);
+	size_t count = reader->frames.count;
+	const struct frame *root =
+		&reader->import.profile->frames.items[count ? reader->frames.items[count - 1] : 0];
+	count -= count > 1 && !root->module && !root->place; // A dummy that ends the stack.
+	uint32_t row = import_site(&reader->import, reader->frames.items, count);
 	return &reader->import.profile->sites.items[row];
 }
 

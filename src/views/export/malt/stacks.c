@@ -142,7 +142,8 @@ static void put_spread(struct notation *to, const char *key, struct spread sprea
 /// MALT's reader crashes on a stack whose names all start like an allocator's. These never do.
 static bool is_sure_root(const char *name)
 {
-	static const char *const roots[] = { "main", "_start", "start_thread", "<module>" };
+	static const char *const roots[] = { "main", "_start", "__libc_start_main", "start_thread",
+					     "<module>" };
 	for (size_t i = 0; i < LENGTH(roots); i++)
 		if (strcmp(name, roots[i]) == 0)
 			return true;
