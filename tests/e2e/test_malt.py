@@ -201,7 +201,7 @@ def test_wrap_prefixes(lab):
 @pytest.mark.parametrize("variable", ["OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "SLURM_PROCID"])
 def test_mpi_names_by_rank(lab, known, variable):
     for rank in 1, 3:
-        lab.run(MALT, "--mpi", "-o", "filter:ranks=0,2-4", known, env={variable: rank})
+        lab.run(MALT, "--mpi", "-o", "filter:ranks=0,2-4", known, env={variable: rank, "SLURM_STEP_ID": 0})
     assert [path.name for path in lab.path.iterdir()] == ["malt-known-3.json"]
 
 

@@ -2,10 +2,10 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/quote.h"
+#include "base/rank.h"
 #include "compat/malt/commands.h"
 #include "compat/malt/job.h"
 #include "compat/malt/settings.h"
-#include "launch/rank.h"
 #include "views/export/text.h"
 
 #include <errno.h>
@@ -155,7 +155,7 @@ static struct error *configure(struct request *request)
 		TRY(malt_set_options(config, *items));
 	if (mode)
 		TRY(malt_set(config, MALT_MODE, mode));
-	request->job.rank = request->uses_mpi ? rank_from_environment(environ) : -1;
+	request->job.rank = request->uses_mpi ? rank_in_environment(environ) : -1;
 	if (request->uses_mpi && request->job.rank < 0 && !malt_is(config, MALT_VERBOSITY, "silent"))
 		malt_say("no launcher has given this process a rank, so its id names the files");
 	return NULL;
@@ -247,7 +247,7 @@ static struct error *launch(struct request *request, char **words, int *status)
 	*status = STATUS_BAD_USAGE;
 	TRY(configure(request));
 	bool takes_rank = true;
-	TRY(malt_takes_rank(&request->job.config, rank_from_environment(environ), &takes_rank));
+	TRY(malt_takes_rank(&request->job.config, rank_in_environment(environ), &takes_rank));
 	if (takes_rank)
 		return record(request, status);
 	*status = STATUS_NOT_FOUND;
@@ -285,7 +285,7 @@ static struct error *collect(struct request *request, const char *pid, int *stat
 	array_add(&request->items, items ? items : "");
 	TRY(configure(request));
 	bool takes_rank = true;
-	TRY(malt_takes_rank(&job->config, rank_from_environment(environ), &takes_rank));
+	TRY(malt_takes_rank(&job->config, rank_in_environment(environ), &takes_rank));
 	if (!takes_rank)
 		return NULL;
 	if (malt_flag(&job->config, MALT_TRACE))
