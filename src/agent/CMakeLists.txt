@@ -4,7 +4,7 @@ set(HEAPTALLY_AGENT_SOURCES ${agent_sources} CACHE INTERNAL "")
 
 function(add_agent name)
 	add_library(${name} MODULE ${HEAPTALLY_AGENT_SOURCES} ${ARGN})
-	target_compile_definitions(${name} PRIVATE HEAPTALLY_COMMAND_FROM_AGENT="../../bin/heaptally")
+	target_compile_definitions(${name} PRIVATE HEAPTALLY_AGENT HEAPTALLY_COMMAND_FROM_AGENT="../../bin/heaptally")
 	target_compile_options(${name} PRIVATE
 		-O2 -fvisibility=hidden -fno-plt -fasynchronous-unwind-tables -fno-stack-protector -U_FORTIFY_SOURCE
 		-fno-sanitize=all -fno-strict-aliasing

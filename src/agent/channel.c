@@ -1,6 +1,7 @@
 #include "agent/channel.h"
 
 #include "agent/agent.h"
+#include "agent/writer.h"
 
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -119,6 +120,8 @@ static bool wait_for_change(const _Atomic uint32_t *word, uint32_t old, unsigned
 			agent_stop();
 			return false;
 		}
+		if (thread_is_in_hook() && writer_is_discarding(thread_current))
+			return false; // A signal handler has forked, and this is the child.
 		// Frequent signals cut every nap short, so the clock decides when one is over.
 		for (uint64_t end_ns = guest_now_ns() + NAP_NS; *word == old && guest_now_ns() < end_ns;)
 			futex_wait(word, old, NAP_NS);

@@ -38,10 +38,21 @@ uint64_t guest_now_ns(void)
 	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
-void lock_acquire(struct lock *lock)
+uint64_t guest_block_signals(void)
 {
 	uint64_t all = UINT64_MAX, old = 0;
 	SYSTEM(rt_sigprocmask, SIG_BLOCK, &all, &old, sizeof all);
+	return old;
+}
+
+void guest_restore_signals(uint64_t mask)
+{
+	SYSTEM(rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
+}
+
+void lock_acquire(struct lock *lock)
+{
+	uint64_t old = guest_block_signals();
 	for (int tries = 0; atomic_exchange_explicit(&lock->held, true, memory_order_acquire); tries++)
 		if (tries > 100)
 			guest_pause();
@@ -52,5 +63,5 @@ void lock_release(struct lock *lock)
 {
 	uint64_t old = lock->old_signal_mask;
 	atomic_store_explicit(&lock->held, false, memory_order_release);
-	SYSTEM(rt_sigprocmask, SIG_SETMASK, &old, NULL, sizeof old);
+	guest_restore_signals(old);
 }

@@ -27,6 +27,9 @@ bool guest_readable(uintptr_t address);
 /// Lets other threads run for some 100 µs.
 void guest_pause(void);
 uint64_t guest_now_ns(void);
+/// Returns the thread's old mask, for guest_restore_signals().
+uint64_t guest_block_signals(void);
+void guest_restore_signals(uint64_t mask);
 
 /// For rare work. Signals stay blocked while it is held, so no handler can jump out or take it again.
 /// A zeroed one is free, which is how a forked child resets it.

@@ -127,15 +127,20 @@ static struct thread *enter_anew(struct thread *self, uintptr_t frame)
 		return NULL;
 	}
 	thread_current = (struct thread *)blank;
+	// Until the guard is set, a handler that forked would leave its child a ring that is not there.
+	uint64_t mask = guest_block_signals();
 	self = thread_start(self == (struct thread *)blank ? NULL : self);
+	if (self) {
+		self->guard = frame;
+		thread_current = self;
+	}
+	guest_restore_signals(mask);
 	if (!self) {
 		agent.control->ringless_threads++;
 		if (must_announce)
 			agent_stop();
 		return NULL;
 	}
-	self->guard = frame;
-	thread_current = self;
 	if (must_announce)
 		agent_announce(self);
 	self->generation = *agent.generation;

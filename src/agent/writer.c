@@ -66,11 +66,14 @@ void writer_discard(struct thread *self)
 	use_ring(self, &nowhere.ring, self->ring_index);
 }
 
-static bool move_to_larger_ring(struct thread *self)
+bool writer_is_discarding(const struct thread *self)
+{
+	return self->ring == &nowhere.ring;
+}
+
+static bool move_ring(struct thread *self)
 {
 	uint32_t old_index = self->ring_index, index;
-	if (old_index < FIRST_MEDIUM_RING)
-		return false;
 	struct ring *old = self->ring;
 	struct ring *ring = old_index < FIRST_SMALL_RING
 				    ? channel_take_ring(0, FIRST_MEDIUM_RING, &index)
@@ -82,6 +85,17 @@ static bool move_to_larger_ring(struct thread *self)
 	use_ring(self, ring, index);
 	SYSTEM(munmap, old, ring_bytes(old_index));
 	return true;
+}
+
+/// A child inherits no ring, so no signal handler may fork while the thread has two.
+static bool move_to_larger_ring(struct thread *self)
+{
+	if (self->ring_index < FIRST_MEDIUM_RING)
+		return false;
+	uint64_t mask = guest_block_signals();
+	bool moved = self->ring != &nowhere.ring && move_ring(self);
+	guest_restore_signals(mask);
+	return moved;
 }
 
 static void wait_for_reader(struct thread *self, uint32_t tail)

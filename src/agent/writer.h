@@ -19,6 +19,7 @@ void writer_close(struct thread *self);
 void writer_disconnect(struct thread *other);
 /// Sends all later records nowhere.
 void writer_discard(struct thread *self);
+bool writer_is_discarding(const struct thread *self);
 /// Wraps, moves to a larger ring or waits, until `words` fit at the cursor, which it returns.
 uint64_t *writer_make_room(struct thread *self, size_t words);
 

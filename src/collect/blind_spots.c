@@ -31,6 +31,8 @@ static const struct wording verdicts[VERDICT_COUNT] = {
 	[VERDICT_AGENT_UNREADABLE] = { "agent_unreadable",
 				       "The heap of %s was not recorded, nor what it ran: its user or root "
 				       "folder has no access to the agent's file." },
+	[VERDICT_SANDBOXED] = { "seccomp", "The heap of %s was not recorded, nor what it ran: its seccomp "
+					   "filter would kill it for the agent's system calls." },
 };
 
 static const struct wording blind_spots[BLIND_SPOT_COUNT] = {
@@ -68,6 +70,10 @@ static const struct wording blind_spots[BLIND_SPOT_COUNT] = {
 				"recorded." },
 	[BLIND_TRACKER] = { "tracker", "A tracker that --track names could not be loaded into %s, so its "
 				       "resources were not recorded there." },
+	[BLIND_SANDBOX] = { "seccomp", "%s set a seccomp filter that forbids some of the agent's system "
+				       "calls. Threads and processes that it started later may be missing." },
+	[BLIND_NO_CLOCK] = { "no_clock", "%s entered strict seccomp mode or turned off the cycle counter. "
+					 "Its later allocations and frees were not recorded." },
 	[BLIND_MODULE_LIMIT] = { "module_limit", "%s has over 4,096 libraries on its stacks. Frames in the "
 						 "later ones have no names, and may be truncated." },
 };

@@ -14,6 +14,7 @@ enum verdict {
 	VERDICT_OTHER_MACHINE,
 	VERDICT_OTHER_LIBC,
 	VERDICT_AGENT_UNREADABLE,
+	VERDICT_SANDBOXED, ///< It inherits a seccomp filter that would kill it for what the agent does.
 	VERDICT_COUNT,
 };
 

@@ -180,6 +180,8 @@ enum blind_spot {
 	BLIND_JULIA_INNER, ///< The allocator that Julia's runtime calls for itself could not be hooked.
 	BLIND_RUNTIME_OFF, ///< The library at `address` is R or Julia, and the settings leave it alone.
 	BLIND_LEFT_OUT, ///< The user's filters exclude this process.
+	BLIND_SANDBOX, ///< A seccomp filter forbids some of the agent's system calls.
+	BLIND_NO_CLOCK, ///< The process has forbidden itself the clock, and is recorded no further.
 	BLIND_SPOT_COUNT,
 };
 

@@ -18,7 +18,25 @@
 /// SYSTEM(read, fd, bytes, size) gives the result, or minus the error number.
 #define SYSTEM(name, ...) SYSTEM_PADDED(SYS_##name, ##__VA_ARGS__, 0, 0, 0, 0, 0, 0)
 #define SYSTEM_PADDED(number, a, b, c, d, e, f, ...) \
-	system_call(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+	system_call_safely(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+
+#ifdef HEAPTALLY_AGENT
+/// Whether the program has installed a seccomp filter, and whether that punishes a call (agent/sandbox.c).
+extern __attribute__((visibility("hidden"))) _Atomic bool system_is_filtered;
+bool system_call_is_fatal(long number, const long arguments[6]);
+#endif
+
+/// In the agent, a call that would cost the program its life fails instead.
+static inline __attribute__((always_inline)) long system_call_safely(long number, long a, long b, long c,
+								     long d, long e, long f)
+{
+#ifdef HEAPTALLY_AGENT
+	if (__builtin_expect(system_is_filtered, 0) &&
+	    system_call_is_fatal(number, (const long[]){ a, b, c, d, e, f }))
+		return -EPERM;
+#endif
+	return system_call(number, a, b, c, d, e, f);
+}
 
 /// For calls that return an address.
 static inline void *system_address(long result)

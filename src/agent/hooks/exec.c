@@ -2,6 +2,7 @@
 /// and tell the collector what is about to run. A vfork child may be the caller, so they use only the stack.
 #include "agent/real.h"
 #include "agent/release.h"
+#include "agent/sandbox.h"
 #include "agent/writer.h"
 #include "wire/program.h"
 
@@ -72,6 +73,9 @@ static int launch_program(struct launch *launch)
 	if (launch->searches_path && program_search(path, environment_get(environ, "PATH"), found))
 		path = found;
 	enum verdict verdict = program_inspect(launch->directory, path, agent.injection.agent_path);
+	// Under such a filter, a file may only seem to be missing.
+	if (!verdict_forbids_preload(verdict) && sandbox_endangers_new_agent())
+		verdict = VERDICT_SANDBOXED;
 
 	struct injection injection = agent.injection;
 	injection.preload = agent_is_recording() && !verdict_forbids_preload(verdict);
@@ -211,8 +215,11 @@ static void restore_environment(void)
 {
 	thread_leave(thread_enter());
 	struct injection injection = agent.injection;
-	injection.preload = agent.control && agent_is_recording(); // After an attach, it is taken out again.
-	size_t room = injection.preload || agent.is_attached ? environment_room(environ, &injection) : 0;
+	bool is_sandboxed = agent.control && sandbox_endangers_new_agent();
+	injection.preload = agent.control && agent_is_recording() && !is_sandboxed;
+	// After an attach and in a sandbox, it is taken out again.
+	bool changes = injection.preload || agent.is_attached || is_sandboxed;
+	size_t room = changes ? environment_room(environ, &injection) : 0;
 	void *memory = room ? guest_map(room) : NULL;
 	if (memory)
 		environ = environment_compose(environ, &injection, memory);

@@ -40,6 +40,19 @@ static void after_fork_in_child(void)
 	thread_leave(thread_enter());
 }
 
+pid_t (*lifetime_real_bare_fork)(void);
+
+pid_t lifetime_bare_fork(void)
+{
+	before_fork();
+	pid_t child = lifetime_real_bare_fork();
+	if (child)
+		after_fork_in_parent();
+	else
+		after_fork_in_child();
+	return child;
+}
+
 static void tell_of_exit(int status)
 {
 	struct thread *self = thread_enter();
@@ -64,6 +77,12 @@ static void last_exit_handler(int status, void *unused)
 {
 	(void)unused;
 	tell_of_exit(status);
+}
+
+/// glibc gives these handlers the status too.
+static void last_quick_exit_handler(void *unused, int status)
+{
+	last_exit_handler(status, unused);
 }
 
 EXPORT void _exit(int status)
@@ -93,8 +112,10 @@ void lifetime_hooks_start(void)
 	int (*at_fork)(void (*)(void), void (*)(void), void (*)(void), void *) =
 		objects_next("__register_atfork");
 	int (*at_exit)(void (*)(int, void *), void *) = objects_next("on_exit");
+	int (*at_quick_exit)(void (*)(void *, int), void *) = objects_next("__cxa_at_quick_exit");
 	at_fork(before_fork, after_fork_in_parent, after_fork_in_child, NULL);
 	at_exit(last_exit_handler, NULL);
+	at_quick_exit(last_quick_exit_handler, NULL);
 }
 
 /// Other libraries' constructors may have allocated already, and started the recording. glibc passes

@@ -6,6 +6,7 @@
 #include "agent/patches/allocators.h"
 #include "agent/real.h"
 #include "agent/redirect.h"
+#include "agent/sandbox.h"
 
 /// `prefix` goes before each hook's name, and `next` is the table of real functions.
 // clang-format off
@@ -67,13 +68,21 @@ static long libc_sysconf(int query)
 #define LIBC_ROW(name) REDIRECTION(#name, libc_##name, libc.name)
 #define INTERNAL_ROW(name) REDIRECTION("__libc_" #name, libc_##name, internal.name)
 #define RELEASE_ROW(name) REDIRECTION(#name, release_##name, release_real_##name)
+#define SANDBOX_ROW(name) REDIRECTION(#name, sandbox_##name, sandbox_real_##name)
+#define LIFETIME_ROW(name, hook) REDIRECTION(#name, lifetime_##hook, lifetime_real_##hook)
 
+/// One table, because each costs a pass over the bindings of all libraries.
 static const struct redirection libc_rows[] = {
-	LIBC_ROW(malloc),         LIBC_ROW(free),         LIBC_ROW(calloc),    LIBC_ROW(realloc),
-	LIBC_ROW(aligned_alloc),  LIBC_ROW(memalign),     LIBC_ROW(valloc),    LIBC_ROW(pvalloc),
-	LIBC_ROW(posix_memalign), INTERNAL_ROW(malloc),   INTERNAL_ROW(free),  INTERNAL_ROW(calloc),
-	INTERNAL_ROW(realloc),    INTERNAL_ROW(memalign), RELEASE_ROW(munmap), RELEASE_ROW(madvise),
-	LIBC_ROW(sysconf),
+	LIBC_ROW(malloc),         LIBC_ROW(free),
+	LIBC_ROW(calloc),         LIBC_ROW(realloc),
+	LIBC_ROW(aligned_alloc),  LIBC_ROW(memalign),
+	LIBC_ROW(valloc),         LIBC_ROW(pvalloc),
+	LIBC_ROW(posix_memalign), INTERNAL_ROW(malloc),
+	INTERNAL_ROW(free),       INTERNAL_ROW(calloc),
+	INTERNAL_ROW(realloc),    INTERNAL_ROW(memalign),
+	RELEASE_ROW(munmap),      RELEASE_ROW(madvise),
+	LIBC_ROW(sysconf),        SANDBOX_ROW(prctl),
+	SANDBOX_ROW(syscall),     LIFETIME_ROW(_Fork, bare_fork),
 };
 
 void malloc_hooks_start(struct thread *self)
