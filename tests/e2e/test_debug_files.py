@@ -295,3 +295,10 @@ def test_profile_of_a_newer_version_is_not_replaced(lab):
 def test_bad_options_are_explained(lab, options, message):
     profile = make_profile(lab, build(lab, "calls.c"))
     assert message in lab.heaptally("symbolize", profile, *options, status=2).stderr
+
+
+def test_only_stripped_programs_that_matter_get_a_note(lab):
+    source = "#include <stdlib.h>\nint main(int n, char **v) { for (n = atoi(v[1]); n--;) v[0] = malloc(99); }"
+    small, large = (lab.build("loop.c", "-s", "-O0", source=source, output=name) for name in ("small", "large"))
+    notes = lab.record("sh", "-c", f"{small} 3; {large} 100000").report["not_seen"]
+    assert [note["text"].split(",")[0] for note in notes] == ["large is stripped"]
