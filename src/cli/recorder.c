@@ -11,6 +11,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -154,12 +155,30 @@ static void answer(int fd, const struct error *err)
 	send(fd, text, strnlen(text, MAX_ANSWER_BYTES - 2) + 1, MSG_NOSIGNAL);
 }
 
+static bool address_space_is_limited(void)
+{
+	struct rlimit limit = { RLIM_INFINITY };
+	getrlimit(RLIMIT_AS, &limit);
+	return limit.rlim_cur != RLIM_INFINITY;
+}
+
+/// A limit is meant for the program. Where it stays, no thread reserves 64 MiB for an arena of its own.
+static void lift_address_space_limit(void)
+{
+	struct rlimit limit;
+	if (getrlimit(RLIMIT_AS, &limit) == 0)
+		setrlimit(RLIMIT_AS, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
+	if (address_space_is_limited())
+		mallopt(M_ARENA_MAX, 1);
+}
+
 /// Ends without freeing: for a large recording that would keep the user waiting.
 static _Noreturn void become_collector(const struct recorder_settings *settings, const struct venue *venue,
 				       struct collector_options plan, struct profile *rules)
 {
 	struct namer namer = { .rules = rules, .shows_progress = !settings->quiet && isatty(STDERR_FILENO) };
 	step_aside(venue, plan.owner_fd, namer.shows_progress);
+	lift_address_space_limit();
 	plan.name_frames = name_frames;
 	plan.context = &namer;
 
@@ -178,7 +197,9 @@ static struct error *await_answer(const struct recorder *recorder)
 	char text[MAX_ANSWER_BYTES] = "";
 	if (TEMP_FAILURE_RETRY(recv(recorder->fd, text, sizeof text - 1, 0)) <= 0)
 		return error_new(
-			"the collector died; its last checkpoint, if it had made one, is still there");
+			"the collector died%s; its last checkpoint, if it had made one, is still there",
+			address_space_is_limited() ? ", perhaps of the limit on address space (ulimit -v)"
+						   : "");
 	return *text ? error_new("%s", text) : NULL;
 }
 

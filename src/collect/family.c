@@ -199,7 +199,10 @@ static void give_up_waiting(struct collector *collector, struct member *member)
 void family_bury(struct collector *collector, struct member *member)
 {
 	struct family *family = &collector->family;
+	bool was_announced = member->image && member->image->left && !member->awaiting;
 	give_up_waiting(collector, member);
+	if (member->dead && !was_announced)
+		watch_process_vanished(collector, member->row);
 	for (size_t i = family->images.count; i--;) {
 		struct image *image = family->images.items[i];
 		if (image->member != member)

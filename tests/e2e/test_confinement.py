@@ -1,5 +1,7 @@
-"""Programs that leave the agent little room: seccomp filters, and forks in signal handlers."""
+"""Programs that leave the agent little room: seccomp filters, limits, and forks in signal handlers."""
 import pytest
+
+from harness import HEAPTALLY
 
 
 def kinds(recording):
@@ -36,3 +38,10 @@ def test_a_child_forked_by_a_signal_handler_goes_on_in_the_interrupted_call(lab,
     recording = lab.record(lab.build("recording/handler_forks.c", f"-DFORK={function}"))
     assert recording.report["exit"] == 0
     assert len(recording.report["processes"]) > 1
+
+
+@pytest.mark.parametrize("limit", ["-S -v 60000", "-v 500000"])
+def test_a_limit_on_address_space_leaves_room_for_the_collector(lab, limit):
+    result = lab.run("sh", "-c", f'ulimit {limit}; "$0" run -o limited.tally -- sh -c "ls; ulimit -v"', HEAPTALLY)
+    assert result.stdout.split()[-1] == limit.split()[-1]
+    assert "Saved limited.tally" in result.stderr

@@ -38,6 +38,15 @@ def test_a_peak_is_caught_however_it_ends(lab, program, mode):
     assert resident["at_end"]["total"] < 4 * MIB
 
 
+def test_quick_exit_waits_for_its_measurement(lab, program):
+    assert lab.record(program, "quick").report["resident"]["at_end"]["live"] == near(48)
+
+
+def test_a_peak_that_a_sudden_death_may_hide_is_right_or_said_to_be_low(lab, program):
+    report = lab.record(program, "killed", status=137).report
+    assert report["resident"]["peak"] > 200 * MIB or "sudden_end" in [note["kind"] for note in report["not_seen"]]
+
+
 def test_untouched_gibibytes_are_asked_for_but_not_resident(lab, program):
     recording = lab.record(program, "reserve")
     if recording.report["heap"]["peak"] < 130 * GIB:

@@ -3,6 +3,7 @@
 #include <heaptally.h>
 #include <malloc.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -136,6 +137,11 @@ int main(int argc, char **argv)
 		free(filled(48 * MIB));
 	if (strcmp(mode, "unmap") == 0)
 		munmap(map(MAP_PRIVATE, 48 * MIB), 48 * MIB);
+	if (strcmp(mode, "quick") == 0 && (blocks[0] = filled(48 * MIB)))
+		quick_exit(0);
+	for (int i = 0; strcmp(mode, "killed") == 0; i++)
+		if (filled(MIB) && i == 200)
+			raise(SIGKILL);
 	if (strcmp(mode, "exec") == 0 && (blocks[0] = filled(48 * MIB)))
 		execlp("true", "true", NULL);
 	for (int i = 0; strcmp(mode, "reserve") == 0 && i < 130; i++)

@@ -17,6 +17,8 @@ enum {
 	WAKING_NS = 50 * 1000, ///< What a wait costs beyond the time that we see of it.
 	LEVEL_NOISE_BYTES = 64 << 10,
 	MAX_MEASURED_MOMENTS = 256,
+	RISE_BYTES = 4 << 20, ///< Growth below this size is not worth a word.
+	RISE_MEMORY_US = 250 * 1000,
 };
 
 struct waiter {
@@ -55,6 +57,8 @@ struct watch {
 	uint64_t heap_seen_bytes; ///< The greatest height of the heap that a census has followed.
 	uint64_t ledger_bytes, ledger_heap_bytes; ///< When the peak's ledger was taken.
 	uint64_t largest_end_bytes;
+	uint64_t highest_bytes; ///< Of any census.
+	uint64_t rising_until_us; ///< A process that vanishes before then may have taken the peak with it.
 };
 
 struct watch *watch_new(struct collector *collector)
@@ -180,6 +184,11 @@ static void follow_level(struct watch *watch, const struct inspection *inspectio
 	raise_to(&watch->next_census_us,
 		 watch->collector->books->calendar.now_us +
 			 GREATER((uint64_t)CENSUS_PERIOD_US, census->counting_ns * CENSUS_DUTY / NS_PER_US));
+	if (bytes + margin_bytes >= watch->highest_bytes) {
+		bool is_rising = bytes > GREATER(watch->highest_bytes + margin_bytes, RISE_BYTES);
+		watch->rising_until_us = is_rising ? watch->next_census_us + RISE_MEMORY_US : 0;
+		raise_to(&watch->highest_bytes, bytes);
+	}
 }
 
 static void release_waiters(struct watch *watch, bool was_worth_it)
@@ -414,6 +423,26 @@ void watch_image_started(struct collector *collector, struct image *image, uint3
 		ARRAY_EACH(pool, &parent->pools)
 			array_add(&notes->pools, *pool);
 	}
+}
+
+void watch_process_vanished(struct collector *collector, uint32_t row)
+{
+	const struct watch *watch = collector->watch;
+	struct profile *profile = collector->profile;
+	const struct process *process = &profile->processes.items[row];
+	const char *name = basename(profile_text(profile, process->executable));
+	if (!watch || collector->tracing)
+		return;
+	if (!watch->highest_bytes && row == 1)
+		profile_note(profile, "sudden_end", row,
+			     "%s ended before its resident memory could be measured; --pages would catch it.",
+			     name);
+	else if (collector->books->calendar.now_us < watch->rising_until_us &&
+		 process->resident_peak_bytes >= watch->highest_bytes / 4)
+		profile_note(profile, "sudden_end", row,
+			     "%s ended without warning while memory was growing, so the resident peak may be "
+			     "low; --pages would catch it.",
+			     name);
 }
 
 static void stop_workers(struct watch *watch)
