@@ -42,6 +42,7 @@ def test_a_child_forked_by_a_signal_handler_goes_on_in_the_interrupted_call(lab,
 
 @pytest.mark.parametrize("limit", ["-S -v 60000", "-v 500000"])
 def test_a_limit_on_address_space_leaves_room_for_the_collector(lab, limit):
-    result = lab.run("sh", "-c", f'ulimit {limit}; "$0" run -o limited.tally -- sh -c "ls; ulimit -v"', HEAPTALLY)
+    script = f'ulimit {limit}; "$0" run -o limited.tally -- sh -c "ls; ulimit -v"'
+    result = lab.run("sh", "-c", script, HEAPTALLY)
     assert result.stdout.split()[-1] == limit.split()[-1]
     assert "Saved limited.tally" in result.stderr

@@ -298,7 +298,8 @@ def test_bad_options_are_explained(lab, options, message):
 
 
 def test_only_stripped_programs_that_matter_get_a_note(lab):
-    source = "#include <stdlib.h>\nint main(int n, char **v) { for (n = atoi(v[1]); n--;) v[0] = malloc(99); }"
-    small, large = (lab.build("loop.c", "-s", "-O0", source=source, output=name) for name in ("small", "large"))
+    source = "#include <stdlib.h>\nint main(int n, char **v) { for (n = atoi(v[1]); n--;) *v = malloc(99); }"
+    small, large = (lab.build("loop.c", "-s", "-O0", source=source, output=name)
+                    for name in ("small", "large"))
     notes = lab.record("sh", "-c", f"{small} 3; {large} 100000").report["not_seen"]
     assert [note["text"].split(",")[0] for note in notes] == ["large is stripped"]
