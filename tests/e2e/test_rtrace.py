@@ -54,7 +54,7 @@ def test_monitor_and_backtraces_of_frees(lab, program):
 
 
 def test_each_period_gets_a_file(lab, program):
-    with lab.start(COMPAT / "bin/sp-rtrace", "-m", "-e", "memory", "-P", "-l", "-x", program, "serve") as child:
+    with lab.start(COMPAT / "bin/sp-rtrace", "-mP-l", "-ememory", "-x", program, "serve") as child:
         def ask(size):
             print(size, file=child.stdin, flush=True)
             while child.stdout.readline() != "ok\n":
@@ -72,7 +72,8 @@ def test_each_period_gets_a_file(lab, program):
             pass
         ask(4)
         child.communicate()
-    assert re.findall(r"^(\d+)\. .*\((\d+)\)", (lab.path / f"{pid}-1.rtrace.txt").read_text(), re.M) == [("1", "4")]
+    second = (lab.path / f"{pid}-1.rtrace.txt").read_text()
+    assert re.findall(r"^(\d+)\. .*\((\d+)\)", second, re.MULTILINE) == [("1", "4")]
 
 
 def test_interrupting_the_launcher_ends_the_trace_and_not_the_program(lab, program):
@@ -92,7 +93,8 @@ def test_refuses_with_the_cause(lab, options, message):
 
 
 def test_heaptally_opens_and_exports_traces(lab, program):
-    shell(lab, f"sp-rtrace -s -e memory -x {program}; mv *.rtrace binary; sp-rtrace-postproc -cr < binary > text")
+    shell(lab, f"sp-rtrace -s -e memory -x {program}; mv *.rtrace binary")
+    shell(lab, "sp-rtrace-postproc -cr < binary > text")
     for trace in "binary", "text":
         heap = json.loads(lab.heaptally("report", trace, "--json").stdout)["heap"]
         assert (heap["calls"], heap["peak"], heap["unfreed"]) == (4, 5000, 600)
@@ -139,7 +141,8 @@ def test_calltree_is_read_by_dot(traced):
 
 def test_timeline_draws_every_report(traced):
     need("gnuplot")
-    shell(traced, "sp-rtrace-timeline -tlacs -i all -o out && rtrace-timeline -c -g --filter-size=1k- -i all -o c")
+    shell(traced, "sp-rtrace-timeline -tlacs -i all -o out")
+    shell(traced, "rtrace-timeline -c -g --filter-size=1k- -i all -o c")
     pictures = [path.read_bytes()[:4] for path in traced.path.glob("out-*.png")]
     assert pictures == [b"\x89PNG"] * 5
     bars = (traced.path / "c").read_text()
