@@ -167,9 +167,12 @@ static void carry_residence(struct input *input)
 static void carry_notes(struct input *input)
 {
 	struct profile *from = input->profile, *job = input->job->profile;
+	bool is_first = !job->notes.count;
 	ARRAY_EACH(note, &from->notes) {
 		const char *kind = profile_text(from, note->kind);
-		if (strcmp(kind, "merged_job") != 0 && job->notes.count < MAX_NOTES)
+		// Ranks list nearly the same libraries as stripped, so one such note will do.
+		bool is_said = strcmp(kind, "merged_job") == 0 || (strcmp(kind, "names") == 0 && !is_first);
+		if (!is_said && job->notes.count < MAX_NOTES)
 			profile_note(job, kind, input_new_rows(input, "processes")[note->process], "%s",
 				     profile_text(from, note->text));
 	}
