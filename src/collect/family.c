@@ -20,6 +20,8 @@ enum {
 	BEQUEST_LIFE_US = 10 * 1000 * 1000,
 	/// How long a recording waits for such a child when nobody else is left.
 	BEQUEST_PATIENCE_US = 1000 * 1000,
+	/// The death of a process whose id is unknown goes unnoticed, so only this much silence tells.
+	UNKNOWN_PATIENCE_US = 60 * 1000 * 1000,
 	POLL_PERIOD_US = 10 * 1000,
 };
 
@@ -224,8 +226,10 @@ void family_bury(struct collector *collector, struct member *member)
 
 bool family_is_alive(const struct collector *collector)
 {
+	bool is_lively =
+		collector->books->calendar.now_us < collector->family.last_event_us + UNKNOWN_PATIENCE_US;
 	ARRAY_EACH(member, &collector->family.members)
-		if ((*member)->pid || !(*member)->image || !(*member)->image->left)
+		if ((*member)->pid || (is_lively && (!(*member)->image || !(*member)->image->left)))
 			return true;
 	ARRAY_EACH(bequest, &collector->family.bequests)
 		if (bequest->made_us + BEQUEST_PATIENCE_US > collector->books->calendar.now_us)

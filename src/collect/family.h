@@ -71,7 +71,7 @@ struct family {
 	struct image *system; ///< See system_wide.h; NULL while unused.
 	struct map row_by_pid; ///< The latest process that had the id, living or not.
 	int epoll_fd;
-	uint64_t last_poll_us;
+	uint64_t last_poll_us, last_event_us;
 };
 
 void family_init(struct family *family);

@@ -36,7 +36,7 @@ static void recycle_ring(struct collector *collector, uint32_t index)
 struct reader *reader_new(struct collector *collector, uint32_t ring_index)
 {
 	struct ring *ring = map_ring(collector, ring_index);
-	if (!ring)
+	if (!ring || !ring->image)
 		return NULL;
 	struct reader *reader = NEW(struct reader);
 	reader->ring = ring;

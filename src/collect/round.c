@@ -189,6 +189,8 @@ uint64_t round_run_until(struct collector *collector, uint64_t cut)
 	books_advance(collector->books, collector_stamp_us(collector, cut));
 	uint64_t event_count = choose_solo(collector);
 	collector->profile->run.event_count += event_count;
+	if (event_count)
+		collector->family.last_event_us = collector->books->calendar.now_us;
 
 	retire_readers(collector);
 	for (size_t i = collector->family.members.count; i--;) {

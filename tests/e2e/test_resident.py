@@ -26,7 +26,9 @@ def test_every_byte_is_in_its_part(lab, program):
         wanted = {"live": 20, "mappings": 12, "shared": 6, "globals": 8, "stacks": 4, "kept": 0,
                   "unexplained": 0}
         assert {part: ledger[part] for part in wanted} == {part: near(size) for part, size in wanted.items()}
-    assert recording.total("half_used", metric="resident") == near(20, 0.01)
+    # The peak's ledger may be from just before the last pages were touched. The end's is not.
+    assert recording.total("half_used", metric="resident") == near(20)
+    assert recording.total("half_used", metric="resident", options=["--at", "end"]) == near(20, 0.01)
     assert recording.total("untouched", metric="resident") == near(0, 0.01)
 
 
