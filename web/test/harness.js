@@ -2,10 +2,10 @@
 import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { env } from "node:process";
+import process from "node:process";
 import { chromium } from "playwright-core";
 
-export const settings = JSON.parse(env.WEB_TEST);
+export const settings = JSON.parse(process.env.WEB_TEST);
 
 const browser = await chromium.launch({
 	executablePath: settings.chromium,
@@ -15,6 +15,7 @@ export const page = await browser.newPage({ viewport: { width: 1366, height: 768
 page.setDefaultTimeout(20000);
 
 const servers = [];
+process.on("exit", () => servers.forEach(({ child }) => child.kill()));
 const faults = [];
 page.on("console", (message) => faults.push(`console: ${message.text()}`));
 page.on("pageerror", (error) => faults.push(error.stack));
