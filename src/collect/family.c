@@ -201,9 +201,9 @@ static void give_up_waiting(struct collector *collector, struct member *member)
 void family_bury(struct collector *collector, struct member *member)
 {
 	struct family *family = &collector->family;
-	bool was_announced = member->image && member->image->left && !member->awaiting;
+	bool had_no_agent = !member->image || member->awaiting;
 	give_up_waiting(collector, member);
-	if (member->dead && !was_announced)
+	if (member->dead && had_no_agent)
 		watch_process_vanished(collector, member->row);
 	for (size_t i = family->images.count; i--;) {
 		struct image *image = family->images.items[i];

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "collect/reader.h"
+#include "collect/resident/watch.h"
 #include "wire/stamp.h"
 
 #include <string.h>
@@ -63,6 +64,8 @@ static void leave_if_spent(struct collector *collector, struct image *image)
 		if ((*reader)->actor.image == image && (*reader)->cursor != (*reader)->head)
 			return;
 	collector_enter_batch(collector);
+	if (!image->left && image == image->member->image)
+		watch_process_vanished(collector, image->member->row);
 	image_leave(collector->books, image);
 }
 

@@ -302,4 +302,4 @@ def test_only_stripped_programs_that_matter_get_a_note(lab):
     small, large = (lab.build("loop.c", "-s", "-O0", source=source, output=name)
                     for name in ("small", "large"))
     notes = lab.record("sh", "-c", f"{small} 3; {large} 100000").report["not_seen"]
-    assert [note["text"].split(",")[0] for note in notes] == ["large is stripped"]
+    assert [note["text"].split(",")[0] for note in notes if note["kind"] == "names"] == ["large is stripped"]

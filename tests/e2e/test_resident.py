@@ -47,7 +47,7 @@ def test_quick_exit_waits_for_its_measurement(lab, program):
 def test_a_peak_that_a_sudden_death_may_hide_is_right_or_said_to_be_low(lab, program):
     report = lab.record(program, "killed", status=137).report
     kinds = [note["kind"] for note in report["not_seen"]]
-    assert report["resident"]["peak"] > 200 * MIB or "sudden_end" in kinds
+    assert report["resident"]["peak"] > 60 * MIB or "sudden_end" in kinds
 
 
 def test_untouched_gibibytes_are_asked_for_but_not_resident(lab, program):

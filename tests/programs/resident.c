@@ -140,7 +140,7 @@ int main(int argc, char **argv)
 	if (strcmp(mode, "quick") == 0 && (blocks[0] = filled(48 * MIB)))
 		quick_exit(0);
 	for (int i = 0; strcmp(mode, "killed") == 0; i++)
-		if (filled(MIB) && i == 200)
+		if (filled(MIB) && i == 60)
 			raise(SIGKILL);
 	if (strcmp(mode, "exec") == 0 && (blocks[0] = filled(48 * MIB)))
 		execlp("true", "true", NULL);

@@ -438,7 +438,7 @@ void watch_process_vanished(struct collector *collector, uint32_t row)
 			     "%s ended before its resident memory could be measured; --pages would catch it.",
 			     name);
 	else if (collector->books->calendar.now_us < watch->rising_until_us &&
-		 process->resident_peak_bytes >= watch->highest_bytes / 4)
+		 process->resident_peak_bytes >= GREATER(watch->highest_bytes / 4, RISE_BYTES))
 		profile_note(profile, "sudden_end", row,
 			     "%s ended without warning while memory was growing, so the resident peak may be "
 			     "low; --pages would catch it.",
