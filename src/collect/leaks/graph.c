@@ -3,12 +3,14 @@
 #include "base/macros.h"
 #include "base/memory.h"
 
+#include <string.h>
+
 enum {
 	WORD_BITS = 3,
 	CELL_BITS = WORD_BITS + 6,
 	ZONE_BITS = 21,
 	CELLS_PER_ZONE = 1 << (ZONE_BITS - CELL_BITS),
-	LOOK_AHEAD = 8,
+	LOOK_AHEAD = 16,
 	PENDING_WORDS = 64,
 	VIRTUAL_BASE_WORDS = 64, ///< How far into an object to look for a second base class.
 };
@@ -58,6 +60,11 @@ struct pending_word {
 	uint32_t block;
 };
 
+/// A block that has been reached. Its vertex is only written at the visit, which reads it anyway.
+struct visit {
+	uint32_t block, owner;
+};
+
 struct graph {
 	struct graph_block *blocks;
 	struct vertex *vertices; ///< One more than there are blocks.
@@ -70,14 +77,13 @@ struct graph {
 	struct cell_of_starts *cells;
 	size_t cell_count;
 
-	ARRAY(uint32_t) edges; ///< A block, then two bits of aim.
+	ARRAY(uint32_t) edges; ///< A block, then two bits of aim. From pages_new(); see reserve_edges().
 	ARRAY(struct root) roots;
 	struct pending_word pending[PENDING_WORDS];
 	size_t pending_count;
 	uint32_t opened_count; ///< Of the vertices that have their `first_edge`.
-	uint64_t *seen; ///< A bit for each vertex that has left STATE_UNSEEN. Unlike they, it stays in the
-			///< cache.
-	uint32_t *queue;
+	uint64_t *seen; ///< A bit for each vertex that has been reached. Unlike they, it stays in the cache.
+	struct visit *queue;
 	size_t queued_count;
 };
 
@@ -200,7 +206,7 @@ void graph_free(struct graph *graph)
 	free(graph->seen);
 	map_free(&graph->zone_index);
 	array_free(&graph->zones);
-	array_free(&graph->edges);
+	pages_free(graph->edges.items, graph->edges.capacity * sizeof *graph->edges.items);
 	array_free(&graph->roots);
 	free(graph);
 }
@@ -290,15 +296,30 @@ static void open_vertices(struct graph *graph, size_t last)
 		graph->vertices[graph->opened_count++].first_edge = (uint32_t)graph->edges.count;
 }
 
+/// Makes room for all pending words. Edges are read at random, which is faster in huge pages.
+static void reserve_edges(struct graph *graph)
+{
+	if (graph->edges.count + PENDING_WORDS <= graph->edges.capacity)
+		return;
+	size_t capacity = 2 * GREATER(graph->edges.capacity, graph->count + PENDING_WORDS);
+	uint32_t *items = pages_new(capacity * sizeof *items);
+	if (graph->edges.count)
+		memcpy(items, graph->edges.items, graph->edges.count * sizeof *items);
+	pages_free(graph->edges.items, graph->edges.capacity * sizeof *items);
+	graph->edges.items = items;
+	graph->edges.capacity = capacity;
+}
+
 static void enter_pending(struct graph *graph)
 {
+	reserve_edges(graph);
 	uint32_t edge;
 	for (const struct pending_word *at = graph->pending; at < graph->pending + graph->pending_count;
 	     at++) {
 		if (!find_edge(graph, at->zone, at->word, &edge) || edge >> 2 == at->block)
 			continue;
 		open_vertices(graph, at->block);
-		array_add(&graph->edges, edge);
+		graph->edges.items[graph->edges.count++] = edge;
 	}
 	graph->pending_count = 0;
 }
@@ -326,40 +347,38 @@ bool graph_read_block(struct graph *graph, uint32_t block, uint64_t address, con
 	return true;
 }
 
-static inline bool is_seen(const struct graph *graph, uint32_t block)
-{
-	return graph->seen[block / 64] >> block % 64 & 1;
-}
-
+/// Queues the edge's target if it is in the state `from`. Whether it is cannot be predicted, so the usual
+/// case takes no branch on that; the queue has a spare place.
 static inline void reach(struct graph *graph, uint32_t edge, enum state from, enum state to, uint32_t owner)
 {
 	uint32_t block = edge >> 2;
-	if (from == STATE_UNSEEN && is_seen(graph, block))
-		return;
 	struct vertex *vertex = &graph->vertices[block];
-	if (vertex->state != from ||
-	    (to == STATE_REACHABLE && !((vertex->proper_aims | 1) >> (edge & 3) & 1)))
+	if (from != STATE_UNSEEN) {
+		if (vertex->state == from) {
+			vertex->state = to;
+			graph->queue[graph->queued_count++] = (struct visit){ block, owner };
+		}
 		return;
-	vertex->state = to;
-	vertex->owner = owner;
-	graph->seen[block / 64] |= UINT64_C(1) << block % 64;
-	graph->queue[graph->queued_count++] = block;
-	__builtin_prefetch(&graph->edges.items[vertex->first_edge]);
+	}
+	if (to == STATE_REACHABLE && (edge & 3) != AIM_START && !(vertex->proper_aims >> (edge & 3) & 1))
+		return;
+	uint64_t seen = graph->seen[block / 64];
+	graph->seen[block / 64] = seen | UINT64_C(1) << block % 64;
+	graph->queue[graph->queued_count] = (struct visit){ block, owner };
+	graph->queued_count += ~seen >> block % 64 & 1;
 }
 
-/// A visit reads a vertex, then its edges, then their vertices. Each is fetched a few visits earlier.
-static inline void look_ahead(const struct graph *graph, size_t next)
+/// A visit reads a vertex, then its edges. Each is fetched a few visits earlier.
+/// Unless it is inlined, GCC takes a function that only prefetches for one without effect, and drops the
+/// call.
+__attribute__((always_inline)) static inline void look_ahead(const struct graph *graph, size_t next)
 {
-	if (next + 3 * (size_t)LOOK_AHEAD >= graph->queued_count)
-		return;
-	const uint32_t *queue = graph->queue + next + LOOK_AHEAD;
-	__builtin_prefetch(&graph->vertices[queue[2 * (size_t)LOOK_AHEAD]]);
-	__builtin_prefetch(&graph->edges.items[graph->vertices[queue[LOOK_AHEAD]].first_edge]);
-	const struct vertex *vertex = &graph->vertices[*queue];
-	for (uint32_t i = vertex->first_edge; i < vertex[1].first_edge && i - vertex->first_edge < LOOK_AHEAD;
-	     i++)
-		if (!is_seen(graph, graph->edges.items[i] >> 2))
-			__builtin_prefetch(&graph->vertices[graph->edges.items[i] >> 2]);
+	if (next + 2 * (size_t)LOOK_AHEAD < graph->queued_count)
+		__builtin_prefetch(&graph->vertices[graph->queue[next + 2 * (size_t)LOOK_AHEAD].block], 1);
+	if (next + LOOK_AHEAD < graph->queued_count)
+		__builtin_prefetch(
+			&graph->edges
+				 .items[graph->vertices[graph->queue[next + LOOK_AHEAD].block].first_edge]);
 }
 
 /// Moves all that can be reached from the queue to another state. It goes
@@ -368,9 +387,13 @@ static void flood(struct graph *graph, enum state from, enum state to)
 {
 	for (size_t next = 0; next < graph->queued_count; next++) {
 		look_ahead(graph, next);
-		const struct vertex *vertex = &graph->vertices[graph->queue[next]];
-		for (uint32_t i = vertex->first_edge; i < vertex[1].first_edge; i++)
-			reach(graph, graph->edges.items[i], from, to, vertex->owner);
+		struct visit visit = graph->queue[next];
+		struct vertex *vertex = &graph->vertices[visit.block];
+		vertex->owner = visit.owner;
+		if (vertex->state == STATE_UNSEEN)
+			vertex->state = to;
+		for (uint32_t i = vertex->first_edge, end = vertex[1].first_edge; i < end; i++)
+			reach(graph, graph->edges.items[i], from, to, visit.owner);
 	}
 }
 
@@ -391,7 +414,7 @@ static void elect_leaders(struct graph *graph)
 		reach(graph, block << 2, STATE_UNSEEN, STATE_FOLLOWER, 0);
 		flood(graph, STATE_UNSEEN, STATE_FOLLOWER);
 		for (size_t next = 0; next < graph->queued_count; next++) {
-			const struct vertex *vertex = &graph->vertices[graph->queue[next]];
+			const struct vertex *vertex = &graph->vertices[graph->queue[next].block];
 			for (uint32_t i = vertex->first_edge; i < vertex[1].first_edge; i++)
 				if (graph->vertices[graph->edges.items[i] >> 2].state == STATE_LEADER)
 					graph->vertices[graph->edges.items[i] >> 2].state = STATE_FOLLOWER;
@@ -404,7 +427,6 @@ void graph_classify(struct graph *graph)
 {
 	enter_pending(graph);
 	open_vertices(graph, graph->count);
-	array_reserve(&graph->edges, 1);
 	flood_from_roots(graph, STATE_REACHABLE);
 	if (graph->queued_count == graph->count)
 		return;

@@ -1,6 +1,6 @@
 /// The pointers among a process's blocks, and what follows from them.
 ///
-/// Memory is shown to it once, in the order of addresses, so it needs no copy: 28 bytes for each block, 4 for
+/// Memory is shown to it once, in the order of addresses, so it needs no copy: 32 bytes for each block, 4 for
 /// each pointer, and a thirty-second of the addresses at which small blocks lie.
 #pragma once
 
