@@ -72,34 +72,52 @@ void drop_budgets(struct budgets *budgets)
 	drop_allowances(&budgets->allowances);
 }
 
-static struct error *write_junit(const char *path, const struct audits *audits, const struct error *doubt)
+/// Without `audits`, every budget is an error, for the reason in `doubt`.
+static struct error *write_junit(const struct budgets *budgets, const struct audits *audits,
+				 const struct error *doubt)
 {
+	if (!budgets->settings->junit)
+		return NULL;
 	SCOPED(replacement) struct replacement *file = NULL;
-	TRY(replacement_open(path, &file));
+	TRY(replacement_open(budgets->settings->junit, &file));
 	SCOPED(memory) char *xml = NULL;
 	size_t size = 0;
 	FILE *stream = open_memstream(&xml, &size);
 	if (!stream)
 		return error_from_errno(errno, "cannot write the JUnit file");
-	audits_print_junit(audits, doubt ? error_text(doubt) : NULL, stream);
+	if (audits)
+		audits_print_junit(audits, doubt ? error_text(doubt) : NULL, stream);
+	else
+		allowances_print_junit(&budgets->allowances, error_text(doubt), stream);
 	fclose(stream);
 	TRY(error_wrap(file_write_all(replacement_fd(file), xml, size), "writing the JUnit file"));
 	return replacement_commit(file, false);
+}
+
+static struct error *audit_all(const struct budgets *budgets, const char *operand, struct analysis **analysis,
+			       struct analysis **baseline, struct audits *audits)
+{
+	TRY(open_profile(budgets, operand, analysis));
+	TRY(open_baseline(budgets, baseline));
+	ARRAY_EACH(allowance, &budgets->allowances) {
+		struct audit *audit = NULL;
+		TRY(error_wrap(
+			audit_new(allowance, *analysis, *baseline, &budgets->selectors->selection, &audit),
+			"the budget on %s", allowance->name));
+		array_add(audits, audit);
+	}
+	return NULL;
 }
 
 struct error *budgets_apply(const struct budgets *budgets, const char *operand, FILE *out, bool all,
 			    bool *any_over)
 {
 	SCOPED(analysis) struct analysis *analysis = NULL, *baseline = NULL;
-	TRY(open_profile(budgets, operand, &analysis));
-	TRY(open_baseline(budgets, &baseline));
 	SCOPED(audits) struct audits audits = { 0 };
-	ARRAY_EACH(allowance, &budgets->allowances) {
-		struct audit *audit = NULL;
-		TRY(error_wrap(
-			audit_new(allowance, analysis, baseline, &budgets->selectors->selection, &audit),
-			"the budget on %s", allowance->name));
-		array_add(&audits, audit);
+	SCOPED(error) struct error *failure = audit_all(budgets, operand, &analysis, &baseline, &audits);
+	if (failure) { // Or else CI would show the results of an earlier run.
+		TRY(write_junit(budgets, NULL, failure));
+		return TAKE(failure);
 	}
 
 	SCOPED(error) struct error *doubt = audit_check_profile(analysis->profile);
@@ -113,7 +131,6 @@ struct error *budgets_apply(const struct budgets *budgets, const char *operand, 
 					       "Not seen: ", profile_text(analysis->profile, note->text));
 	}
 	fflush(out);
-	if (budgets->settings->junit)
-		TRY(write_junit(budgets->settings->junit, &audits, doubt));
+	TRY(write_junit(budgets, &audits, doubt));
 	return *any_over ? NULL : error_wrap(TAKE(doubt), "the budgets cannot be checked");
 }

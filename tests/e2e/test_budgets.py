@@ -106,6 +106,15 @@ def test_failure_names_the_stack_that_grew(lab):
     assert suite[1].get("name") == "calls@a<b>&\\x01"
 
 
+@pytest.mark.parametrize("profile, cause", [("old.tally", "--leaks"), ("absent.tally", "absent.tally")])
+def test_junit_keeps_no_earlier_pass_when_nothing_can_be_judged(lab, profile, cause):
+    lab.heaptally("check", "old.tally", "--max", "peak=1G", "--junit", "stale.xml")
+    lab.heaptally("check", profile, "--max", "peak=1G", "--max", "lost=0", "--junit", "stale.xml", status=2)
+    suite = ElementTree.parse(lab.path / "stale.xml").getroot()[0]
+    assert (suite.get("tests"), suite.get("errors")) == ("2", "2")
+    assert cause in suite[1].find("error").get("message")
+
+
 def test_one_file_serves_run_and_check(lab):
     lab.write("budgets.ini", "\ufeffmax = peak=2M  ; ample\r\nmax = calls=+10%\r\nbaseline = old.tally\r\n")
     lab.heaptally("check", "old.tally", "--config", "budgets.ini")

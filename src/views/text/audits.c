@@ -112,28 +112,51 @@ static void put_failure(const struct audit *audit, const char *message, FILE *ou
 	fputs("</failure>\n", out);
 }
 
-void audits_print_junit(const struct audits *audits, const char *doubt, FILE *out)
+static void open_suite(size_t count, size_t failure_count, size_t error_count, FILE *out)
 {
-	size_t over_count = audits_count_over(audits);
 	fprintf(out,
 		"<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n"
 		"<testsuite name=\"heaptally\" tests=\"%zu\" failures=\"%zu\" errors=\"%zu\" time=\"0\">\n",
-		audits->count, over_count, doubt ? audits->count - over_count : 0);
-	ARRAY_EACH(entry, audits) {
-		const struct audit *audit = *entry;
-		SCOPED(memory)
-		char *message = audit_describe(&(struct page){ .width = JUNIT_COLUMNS }, audit);
-		fputs("  <testcase classname=\"heaptally\" time=\"0\" name=\"", out);
-		put_xml(audit->allowance->name, out);
-		fputs("\">\n", out);
-		if (audit->is_over) {
-			put_failure(audit, message, out);
-		} else {
-			fputs(doubt ? "    <error type=\"recording\" message=\"" : "    <system-out>", out);
-			put_xml(doubt ? doubt : message, out);
-			fputs(doubt ? "\"/>\n" : "</system-out>\n", out);
-		}
-		fputs("  </testcase>\n", out);
-	}
+		count, failure_count, error_count);
+}
+
+static void close_suite(FILE *out)
+{
 	fputs("</testsuite>\n</testsuites>\n", out);
+}
+
+/// `audit` may be NULL if there is a doubt.
+static void put_case(const char *name, const struct audit *audit, const char *doubt, FILE *out)
+{
+	SCOPED(memory)
+	char *message =
+		audit ? audit_describe(&(struct page){ .width = JUNIT_COLUMNS }, audit) : string_copy("");
+	fputs("  <testcase classname=\"heaptally\" time=\"0\" name=\"", out);
+	put_xml(name, out);
+	fputs("\">\n", out);
+	if (audit && audit->is_over) {
+		put_failure(audit, message, out);
+	} else {
+		fputs(doubt ? "    <error type=\"recording\" message=\"" : "    <system-out>", out);
+		put_xml(doubt ? doubt : message, out);
+		fputs(doubt ? "\"/>\n" : "</system-out>\n", out);
+	}
+	fputs("  </testcase>\n", out);
+}
+
+void audits_print_junit(const struct audits *audits, const char *doubt, FILE *out)
+{
+	size_t over_count = audits_count_over(audits);
+	open_suite(audits->count, over_count, doubt ? audits->count - over_count : 0, out);
+	ARRAY_EACH(entry, audits)
+		put_case((*entry)->allowance->name, *entry, doubt, out);
+	close_suite(out);
+}
+
+void allowances_print_junit(const struct allowances *allowances, const char *cause, FILE *out)
+{
+	open_suite(allowances->count, 0, allowances->count, out);
+	ARRAY_EACH(allowance, allowances)
+		put_case(allowance->name, NULL, cause, out);
+	close_suite(out);
 }
