@@ -268,7 +268,9 @@ static bool check_completeness(struct collector *collector)
 	uint32_t ringless = collector->control->ringless_threads;
 	if (collector->cut_short)
 		return false;
-	if (atomic_exchange(&collector->control->abandoned, true))
+	// A process that waits for the profile would take this for leave to go, so it is told afterwards.
+	if (collector->last_words_ring ? collector->control->abandoned
+				       : atomic_exchange(&collector->control->abandoned, true))
 		profile_note(profile, "abandoned", 0,
 			     "The recording ended early: the collector was stalled or memory ran out, so the "
 			     "program went on without it.");
@@ -327,6 +329,7 @@ struct error *collector_run(struct collector *collector)
 	struct error *err = chores_save(collector, profile, collector->options->output_path, true);
 	if (journal)
 		journal_end(journal, profile);
+	collector->control->abandoned = true;
 	if (collector->last_words_ring)
 		ring_answer(collector->last_words_ring, collector->last_words_ticket);
 	return err;

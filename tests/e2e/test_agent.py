@@ -82,7 +82,8 @@ def test_runs_beside_address_sanitizer(lab):
 
 def test_bare_preload_leaves_a_profile_when_the_program_ends(lab):
     program = lab.build("recording/launchers.c")
-    lab.run(program, "system", env={"LD_PRELOAD": AGENT})
+    # Without remembered names, saving takes long enough for a program that does not wait to be gone.
+    lab.run(program, "system", env={"LD_PRELOAD": AGENT, "HEAPTALLY_FRESH_NAMES": "yes"})
     profile, = lab.path.glob("launchers.*.tally")
     assert "main;site_child 123" in lab.heaptally("export", profile, "--format", "folded", "--metric",
                                                   "bytes").stdout
