@@ -140,3 +140,18 @@ void replacement_free(struct replacement *replacement)
 	free(replacement->path);
 	free(replacement);
 }
+
+struct error *file_replace(const char *path, stream_writer *write, const void *context)
+{
+	SCOPED(replacement) struct replacement *replacement = NULL;
+	TRY(replacement_open(path, &replacement));
+	SCOPED(fd) int fd = fcntl(replacement_fd(replacement), F_DUPFD_CLOEXEC, 0);
+	SCOPED(file) FILE *out = fd < 0 ? NULL : fdopen(fd, "w");
+	if (!out)
+		return error_from_errno(errno, "cannot write %s", path);
+	take_fd(&fd);
+	TRY(write(out, context));
+	if (fflush(out) != 0 || ferror(out))
+		return error_from_errno(errno ? errno : EIO, "cannot write %s", path);
+	return replacement_commit(replacement, false);
+}

@@ -26,3 +26,7 @@ MUST_USE struct error *replacement_commit(struct replacement *replacement, bool 
 /// Without a commit, leaves the old file as it was.
 void replacement_free(struct replacement *replacement);
 DEFINE_DROP(replacement)
+
+typedef struct error *stream_writer(FILE *out, const void *context);
+/// Replaces `path` with what `write` puts in a stream, if all of that succeeds.
+MUST_USE struct error *file_replace(const char *path, stream_writer *write, const void *context);

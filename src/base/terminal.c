@@ -66,14 +66,19 @@ void make_printable(char *text)
 	}
 }
 
+void terminal_say_as(const char *speaker, const char *format, va_list arguments)
+{
+	SCOPED(memory) char *text = string_vformat(format, arguments);
+	make_printable(text);
+	fprintf(stderr, "%s: %s\n", speaker, text);
+}
+
 void terminal_say(const char *format, ...)
 {
 	va_list arguments;
 	va_start(arguments, format);
-	SCOPED(memory) char *text = string_vformat(format, arguments);
+	terminal_say_as("heaptally", format, arguments);
 	va_end(arguments);
-	make_printable(text);
-	fprintf(stderr, "heaptally: %s\n", text);
 }
 
 struct progress progress_start(void)

@@ -3,6 +3,7 @@
 
 #include "base/macros.h"
 
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -31,6 +32,8 @@ void make_printable(char *text);
 
 /// Prints "heaptally: <text>" as one printable line on stderr. For the command line only.
 PRINTF(1) void terminal_say(const char *format, ...);
+/// The same with another word before the colon.
+void terminal_say_as(const char *speaker, const char *format, va_list arguments);
 
 /// One line on stderr that is rewritten in place. It appears only once the work has taken a second,
 /// and only for a foreground job on a terminal. Used by one thread at a time. A zeroed one is silent.

@@ -8,8 +8,6 @@
 #include "views/export/exporter.h"
 #include "views/text/page.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -48,27 +46,12 @@ struct job {
 	struct export_options options;
 };
 
-static struct error *write_stream(const struct job *job, FILE *out, const char *name)
+static struct error *write_job(FILE *out, const void *context)
 {
+	const struct job *job = context;
 	if (job->exporter->binary && isatty(fileno(out)))
 		return error_new("%s is a binary format; name a file for it with -o", job->exporter->name);
-	TRY(job->exporter->write(job->query, &job->options, out));
-	if (fflush(out) != 0 || ferror(out))
-		return error_from_errno(errno ? errno : EIO, "cannot write %s", name);
-	return NULL;
-}
-
-static struct error *write_file(const struct job *job, const char *path)
-{
-	SCOPED(replacement) struct replacement *replacement = NULL;
-	TRY(replacement_open(path, &replacement));
-	SCOPED(fd) int fd = fcntl(replacement_fd(replacement), F_DUPFD_CLOEXEC, 0);
-	SCOPED(file) FILE *out = fd < 0 ? NULL : fdopen(fd, "w");
-	if (!out)
-		return error_from_errno(errno, "cannot write %s", path);
-	take_fd(&fd);
-	TRY(write_stream(job, out, path));
-	return replacement_commit(replacement, false);
+	return job->exporter->write(job->query, &job->options, out);
 }
 
 /// Says on stderr what the format has no room for.
@@ -127,7 +110,7 @@ static struct error *run_export(struct invocation *call)
 	TRY(query_new(analysis, &selectors->selection, &query));
 	job.query = query;
 	warn_of_doubts(&job);
-	return to_file ? write_file(&job, settings->output) : write_stream(&job, stdout, "the output");
+	return to_file ? file_replace(settings->output, write_job, &job) : write_job(stdout, &job);
 }
 
 const struct command export_command = {

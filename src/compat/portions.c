@@ -102,18 +102,3 @@ struct error *portion_take(struct analysis *analysis, uint32_t row, struct porti
 		out->is_exact = share_out(profile, query, process->peak_bytes - known);
 	return NULL;
 }
-
-struct error *portion_save(const char *path, stream_writer *write, const void *context)
-{
-	SCOPED(replacement) struct replacement *replacement = NULL;
-	TRY(replacement_open(path, &replacement));
-	SCOPED(fd) int fd = fcntl(replacement_fd(replacement), F_DUPFD_CLOEXEC, 0);
-	SCOPED(file) FILE *out = fd < 0 ? NULL : fdopen(fd, "w");
-	if (!out)
-		return error_from_errno(errno, "cannot write %s", path);
-	take_fd(&fd);
-	TRY(write(out, context));
-	if (fflush(out) != 0 || ferror(out))
-		return error_from_errno(errno ? errno : EIO, "cannot write %s", path);
-	return replacement_commit(replacement, false);
-}

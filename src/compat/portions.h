@@ -25,7 +25,3 @@ static inline bool process_has_portion(const struct process *process)
 {
 	return process->recorded && !process->merged_count;
 }
-
-typedef struct error *stream_writer(FILE *out, const void *context);
-/// Replaces `path` in one step with what `write` writes.
-MUST_USE struct error *portion_save(const char *path, stream_writer *write, const void *context);

@@ -1,4 +1,5 @@
 /// The files of each process.
+#include "base/file.h"
 #include "base/memory.h"
 #include "base/wildcard.h"
 #include "compat/malt/job.h"
@@ -129,7 +130,7 @@ static struct error *write_process(const struct malt_job *job, struct analysis *
 		if (!malt_flag(config, format->key))
 			continue;
 		SCOPED(memory) char *path = malt_output_name(config, program, id, format->suffix);
-		TRY(portion_save(path, format->write, &output));
+		TRY(file_replace(path, format->write, &output));
 		if (!malt_is(config, MALT_VERBOSITY, "silent"))
 			malt_say("profile dump done : %s ...", path);
 	}

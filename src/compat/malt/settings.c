@@ -18,10 +18,8 @@ void malt_say(const char *format, ...)
 {
 	va_list values;
 	va_start(values, format);
-	SCOPED(memory) char *text = string_vformat(format, values);
+	terminal_say_as("MALT", format, values);
 	va_end(values);
-	make_printable(text);
-	fprintf(stderr, "MALT: %s\n", text);
 }
 
 /// Ignores case, '-' and '_', so that `nmMaxSize` is `nm-max-size`.

@@ -1,5 +1,6 @@
 /// MALT's trace of freed blocks, from the event log. Memory follows the blocks that are live.
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/memory.h"
 #include "compat/malt/job.h"
 #include "compat/portions.h"
@@ -80,7 +81,7 @@ struct error *malt_write_traces(const struct malt_job *job)
 		SCOPED(memory)
 		char *path =
 			malt_output_name(&job->config, program, malt_process_id(job, tables, row), "trace");
-		TRY(portion_save(path, write_trace, &(struct tracing){ log, stacks, row }));
+		TRY(file_replace(path, write_trace, &(struct tracing){ log, stacks, row }));
 	}
 	return log_reader_shortfall(log) ? error_new("the trace is not whole: %s", log_reader_shortfall(log))
 					 : NULL;

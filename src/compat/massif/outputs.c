@@ -1,4 +1,5 @@
 /// A file for each process, and one for the whole tree.
+#include "base/file.h"
 #include "base/memory.h"
 #include "base/terminal.h"
 #include "base/wildcard.h"
@@ -80,7 +81,7 @@ static struct error *write_process(const struct massif_job *job, struct analysis
 	struct output output = { portion.query, job->format };
 	output.format.description = description;
 	output.format.command = process->command ? profile_text(analysis->profile, process->command) : NULL;
-	return portion_save(path, write_output, &output);
+	return file_replace(path, write_output, &output);
 }
 
 void massif_deliver(struct profile *profile, bool is_final, void *context)

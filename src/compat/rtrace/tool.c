@@ -21,11 +21,9 @@ void tool_warn(const char *format, ...)
 {
 	va_list arguments;
 	va_start(arguments, format);
-	SCOPED(memory) char *text = string_vformat(format, arguments);
-	va_end(arguments);
-	make_printable(text);
 	if (!is_quiet)
-		fprintf(stderr, "WARNING: %s\n", text);
+		terminal_say_as("WARNING", format, arguments);
+	va_end(arguments);
 }
 
 int tool_finish(struct error *error)
