@@ -79,6 +79,20 @@ static bool find_place(Dwarf_Die *variable, uint64_t *key)
 	return is_thread_local || (count == 1 && (is_indexed || first == DW_OP_addr));
 }
 
+/// As dwarf_decl_file(), which in older elfutils takes file 0 for none. In DWARF 5 it is the unit's own.
+static const char *declaring_file(Dwarf_Die *die)
+{
+	const char *file = dwarf_decl_file(die);
+	Dwarf_Attribute attribute;
+	Dwarf_Die unit;
+	Dwarf_Half version = 0;
+	Dwarf_Files *files;
+	if (file || !dwarf_attr_integrate(die, DW_AT_decl_file, &attribute) ||
+	    !dwarf_cu_die(attribute.cu, &unit, &version, NULL, NULL, NULL, NULL, NULL) || version < 5)
+		return file;
+	return dwarf_getsrcfiles(&unit, &files, NULL) == 0 ? dwarf_filesrc(files, 0, NULL, NULL) : NULL;
+}
+
 static void walk_scope(struct search *search, Dwarf_Die *scope, unsigned depth)
 {
 	Dwarf_Die die;
@@ -89,7 +103,7 @@ static void walk_scope(struct search *search, Dwarf_Die *scope, unsigned depth)
 			uint32_t known = find_place(&die, &key) ? map_get(&search->by_place, key) : 0;
 			struct found *found = known ? &search->found.items[known - 1] : NULL;
 			if (found && !found->line && dwarf_decl_line(&die, &found->line) == 0)
-				found->file = dwarf_decl_file(&die);
+				found->file = declaring_file(&die);
 		} else if (depth < MAX_NESTING && (tag == DW_TAG_namespace || tag == DW_TAG_module ||
 						   tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block)) {
 			walk_scope(search, &die, depth + 1);
