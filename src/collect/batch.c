@@ -6,7 +6,8 @@
 
 enum {
 	SERIAL_EVENTS = 192,
-	LOOKAHEAD = 24
+	LOOKAHEAD = 24,
+	LARGE_SHARD_REGIONS = 256
 };
 
 static void make_room(struct batch *batch, size_t count)
@@ -43,6 +44,16 @@ void event_change_table(struct event *event, const struct calendar *calendar)
 		live_table_put(table, event->address, event_block(event, calendar), &event->gone);
 	else
 		live_table_take(table, event->address, &event->gone);
+}
+
+/// Only a large heap has a directory that does not stay in the cache.
+static void prefetch_regions(const struct batch *batch)
+{
+	if (batch->events->reader->actor.image->heap.shards[0].count < LARGE_SHARD_REGIONS)
+		return;
+	for (const struct event *event = batch->events; event < batch->next; event++)
+		live_region_prefetch(&event->reader->actor.image->heap, event->address);
+	__asm__ volatile(""); // Or the compiler drops a function that only prefetches.
 }
 
 /// Changes the tables for events from `event` on, and stops after one that may have moved regions.
@@ -192,6 +203,7 @@ void batch_enter_events(struct batch *batch, struct books *books)
 	if (batch->shards && batch->next - batch->events >= SHARDED_MIN_EVENTS) {
 		shards_enter(batch->shards, batch, books);
 	} else {
+		prefetch_regions(batch);
 		for (struct event *event = batch->events; event < batch->next;)
 			event = change_tables(event, batch->next, books);
 		for (const struct event *event = batch->events; event < batch->next;) {

@@ -33,14 +33,15 @@ static uint16_t limit_of(size_t bucket_count)
 static void give_buckets(struct region *region, size_t bucket_count)
 {
 	// malloc's alignment is that of the header, so a cache line has room for both it and the padding.
-	char *allocation = memory_new(1, CACHE_LINE_BYTES + bucket_count * sizeof(struct bucket));
+	char *allocation = memory_resize(NULL, 1, CACHE_LINE_BYTES + bucket_count * sizeof(struct bucket));
 	region->buckets =
 		(struct bucket *)(allocation + CACHE_LINE_BYTES - (uintptr_t)allocation % CACHE_LINE_BYTES);
 	region->bucket_count = (uint16_t)bucket_count;
 	region->limit = limit_of(bucket_count);
 	region->shared = region->inherited = false;
-	header_of(region)->allocation = allocation;
-	header_of(region)->owners = 1;
+	*header_of(region) = (struct buckets_header){ allocation, 1 };
+	for (size_t i = 0; i < bucket_count; i++)
+		memset(&region->buckets[i], 0, offsetof(struct bucket, entries));
 }
 
 static void release_buckets(const struct region *region)
@@ -301,13 +302,20 @@ static int compare_regions(const void *a, const void *b)
 static void visit_region_sorted(const struct region *region, live_visitor *visit, void *context)
 {
 	uint64_t present[REGION_BYTES / 64] = { 0 };
+	uint16_t
+		places[REGION_BYTES]; // By offset, where `present` says so: the bucket, then 3 bits of entry.
 	ENTRIES_EACH(bucket, i, region)
-	present[bucket->tags[i] % REGION_BYTES / 64] |= UINT64_C(1) << bucket->tags[i] % 64;
+	{
+		unsigned offset = bucket->tags[i] % REGION_BYTES;
+		present[offset / 64] |= UINT64_C(1) << offset % 64;
+		places[offset] = (uint16_t)((bucket - region->buckets) << 3 | i);
+		__builtin_prefetch(&bucket->entries[i]);
+	}
 	for (unsigned word = 0; word < LENGTH(present); word++) {
 		for (uint64_t bits = present[word]; bits; bits &= bits - 1) {
-			uint16_t tag = live_tag(word * 64 + (unsigned)__builtin_ctzll(bits));
-			visit(context, address_of(region, tag),
-			      live_unpack(*entry_of(search(region, tag), tag)));
+			uint16_t offset = (uint16_t)(word * 64 + (unsigned)__builtin_ctzll(bits));
+			visit(context, address_of(region, offset),
+			      live_unpack(region->buckets[places[offset] >> 3].entries[places[offset] & 7]));
 		}
 	}
 }

@@ -96,17 +96,29 @@ static inline uint32_t region_home(uint64_t number)
 	return (uint32_t)(number / LIVE_SHARD_COUNT * 0x9e3779b97f4a7c15u >> 32);
 }
 
+static inline uint32_t shard_home(const struct live_shard *shard, uint64_t address)
+{
+	return (uint32_t)((uint64_t)region_home(address >> REGION_BITS) * (shard->mask + 1) >> 32);
+}
+
+/// Starts loading what live_region() will read.
+static inline __attribute__((always_inline)) void live_region_prefetch(const struct live_table *table,
+								       uint64_t address)
+{
+	const struct live_shard *shard = &table->shards[live_shard_of(address)];
+	__builtin_prefetch((const void *)((uintptr_t)shard->regions +
+					  shard_home(shard, address) * sizeof(struct region)));
+}
+
 /// The region, or the free place where it belongs. NULL in a shard that has never been used.
 static inline struct region *live_region(const struct live_table *table, uint64_t address)
 {
 	const struct live_shard *shard = &table->shards[live_shard_of(address)];
-	uint64_t number = address >> REGION_BITS;
 	if (__builtin_expect(!shard->regions, 0))
 		return NULL;
-	for (uint32_t i = (uint32_t)((uint64_t)region_home(number) * (shard->mask + 1) >> 32);;
-	     i = (i + 1) & shard->mask) {
+	for (uint32_t i = shard_home(shard, address);; i = (i + 1) & shard->mask) {
 		struct region *region = &shard->regions[i];
-		if (__builtin_expect(region->number == number, 1) || !region->buckets)
+		if (__builtin_expect(region->number == address >> REGION_BITS, 1) || !region->buckets)
 			return region;
 	}
 }
