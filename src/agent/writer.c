@@ -75,9 +75,11 @@ static bool move_ring(struct thread *self)
 {
 	uint32_t old_index = self->ring_index, index;
 	struct ring *old = self->ring;
-	struct ring *ring = old_index < FIRST_SMALL_RING
-				    ? channel_take_ring(0, FIRST_MEDIUM_RING, &index)
-				    : channel_take_ring(FIRST_MEDIUM_RING, FIRST_SMALL_RING, &index);
+	struct ring *ring =
+		old_index < FIRST_SMALL_RING
+			? channel_take_ring(0, agent.settings.large_ring_count % (LARGE_RING_COUNT + 1),
+					    &index)
+			: channel_take_ring(FIRST_MEDIUM_RING, FIRST_SMALL_RING, &index);
 	if (!ring)
 		return false;
 	*self->cursor = record_word(RECORD_MOVE, index);

@@ -115,6 +115,7 @@ static struct error *open_control(struct collector *collector)
 		return error_from_errno(errno, "cannot get random numbers");
 	settings->unowned_root_pid =
 		collector->options->root_awaits_profile ? collector->options->root_pid : 0;
+	settings->large_ring_count = (uint32_t)LESSER(2 * sysconf(_SC_NPROCESSORS_ONLN), LARGE_RING_COUNT);
 	collector->started_ns = clock_now_ns();
 	settings->stamp_origin = stamp_read(settings);
 	control->settings = *settings;

@@ -59,6 +59,7 @@ struct wire_settings {
 	/// Under a bare preload, this process waits at its exit for the profile, as `run` would. Otherwise 0.
 	int32_t unowned_root_pid;
 	bool leaks, access;
+	uint32_t large_ring_count; ///< How many may be used. More threads than cores cannot all be busy.
 	bool stamps_are_cycles; ///< Otherwise they are nanoseconds of CLOCK_MONOTONIC.
 };
 
