@@ -6,11 +6,6 @@ enum {
 	CALL_WEIGHT_BYTES = 64
 };
 
-static void add(struct amount *sum, struct amount part)
-{
-	*sum = (struct amount){ sum->count + part.count, sum->bytes + part.bytes };
-}
-
 static uint64_t weight_of(const struct site *site)
 {
 	return site->allocated.bytes + site->allocated.count * CALL_WEIGHT_BYTES;
@@ -66,9 +61,9 @@ static uint32_t join_small_site(struct job *job, struct map *joined, struct site
 		map_put(joined, map_pair(site.thread, site.resource), row);
 	}
 	struct site *sum = &profile->sites.items[row];
-	add(&sum->allocated, site.allocated);
-	add(&sum->at_peak, site.at_peak);
-	add(&sum->unfreed, site.unfreed);
+	amount_add(&sum->allocated, site.allocated);
+	amount_add(&sum->at_peak, site.at_peak);
+	amount_add(&sum->unfreed, site.unfreed);
 	sum->flags |= site.flags;
 	sum->spread_bytes = GREATER(sum->spread_bytes, site.spread_bytes);
 	sum->own_peak_bytes += site.own_peak_bytes; // It bounds how rough the history can be.
@@ -105,7 +100,7 @@ static void add_cell(struct cell *sum, const struct cell *part)
 
 static void add_shape(struct shape *sum, const struct shape *part)
 {
-	add(&sum->amount, part->amount);
+	amount_add(&sum->amount, part->amount);
 }
 
 /// Appends the input's rows, which have been translated, in order and with equal ones added up.

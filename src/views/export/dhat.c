@@ -51,11 +51,9 @@ static void write_point(struct json_writer *json, const struct query *query, con
 	uint64_t lifetime_us = 0;
 	for (uint32_t row = path->first_site; row; row = paths->next_site[row]) {
 		const struct site *site = &query->profile->sites.items[row];
-		all = (struct amount){ all.count + site->allocated.count, all.bytes + site->allocated.bytes };
-		at_peak = (struct amount){ at_peak.count + site->at_peak.count,
-					   at_peak.bytes + site->at_peak.bytes };
-		unfreed = (struct amount){ unfreed.count + site->unfreed.count,
-					   unfreed.bytes + site->unfreed.bytes };
+		amount_add(&all, site->allocated);
+		amount_add(&at_peak, site->at_peak);
+		amount_add(&unfreed, site->unfreed);
 		most.bytes = GREATER(most.bytes, site->own_peak_bytes);
 		lifetime_us += lifetimes[row];
 	}
