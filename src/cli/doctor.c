@@ -3,7 +3,7 @@
 #include "base/memory.h"
 #include "base/terminal.h"
 #include "cli/command.h"
-#include "collect/venue.h"
+#include "collect/intake/venue.h"
 #include "launch/spawn.h"
 #include "wire/system.h"
 

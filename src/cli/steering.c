@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "base/units.h"
-#include "collect/steering.h"
+#include "collect/steering/steering.h"
 
 #include <ctype.h>
 #include <signal.h>

@@ -1,6 +1,6 @@
 #include "collect/blind_spots.h"
 
-#include "collect/code_map.h"
+#include "collect/code/code_map.h"
 #include "collect/state.h"
 
 #include <string.h>

@@ -1,9 +1,9 @@
 #include "collect/chores.h"
 
 #include "base/memory.h"
-#include "collect/budget.h"
+#include "collect/accounts/budget.h"
+#include "collect/accounts/statement.h"
 #include "collect/resident/watch.h"
-#include "collect/statement.h"
 #include "profile/store.h"
 
 enum {

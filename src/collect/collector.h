@@ -1,9 +1,9 @@
 /// Records a process tree: drains its rings, keeps the books, and writes the profile.
 #pragma once
 
+#include "collect/intake/venue.h"
 #include "collect/patches/catalogue.h"
-#include "collect/steering.h"
-#include "collect/venue.h"
+#include "collect/steering/steering.h"
 #include "profile/profile.h"
 #include "wire/program.h"
 

@@ -2,14 +2,14 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "collect/accounts/blocks.h"
 #include "collect/blind_spots.h"
-#include "collect/blocks.h"
-#include "collect/holdings.h"
-#include "collect/leftovers.h"
-#include "collect/mappings.h"
 #include "collect/resident/watch.h"
+#include "collect/resources/holdings.h"
+#include "collect/resources/leftovers.h"
+#include "collect/resources/mappings.h"
+#include "collect/resources/system_wide.h"
 #include "collect/state.h"
-#include "collect/system_wide.h"
 
 #include <signal.h>
 #include <string.h>

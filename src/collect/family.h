@@ -1,8 +1,8 @@
 /// The process tree as the collector knows it: who is alive, and which address spaces they have.
 #pragma once
 
-#include "collect/books.h"
-#include "collect/jit_code.h"
+#include "collect/accounts/books.h"
+#include "collect/code/jit_code.h"
 #include "collect/resident/notes.h"
 #include "wire/program.h"
 #include "wire/record.h"

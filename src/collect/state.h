@@ -3,15 +3,15 @@
 /// work to a worker, and the worker posts the result back.
 #pragma once
 
-#include "collect/batch.h"
-#include "collect/code_map.h"
+#include "collect/code/code_map.h"
 #include "collect/collector.h"
-#include "collect/deep_stacks.h"
-#include "collect/moments.h"
-#include "collect/requests.h"
-#include "collect/resources.h"
-#include "collect/staffing.h"
-#include "collect/stepwise.h"
+#include "collect/intake/batch.h"
+#include "collect/intake/staffing.h"
+#include "collect/intake/stepwise.h"
+#include "collect/resources/deep_stacks.h"
+#include "collect/resources/resources.h"
+#include "collect/steering/moments.h"
+#include "collect/steering/requests.h"
 #include "collect/worker.h"
 #include "wire/shared.h"
 

@@ -213,7 +213,7 @@ struct context_record {
 enum sync_reason {
 	SYNC_LAST_WORDS, ///< The process that started its own collector is about to end.
 	SYNC_SNAPSHOT, ///< The program has just taken one.
-	SYNC_SURVEY, ///< The process is about to end; see collect/survey.h.
+	SYNC_SURVEY, ///< The process is about to end; see collect/resources/survey.h.
 	SYNC_SURVEYED, ///< Waits for the survey of a snapshot.
 	// Before these, resident memory is measured. The ring's `claim` is bytes, or the image's age.
 	SYNC_LARGE_FREE,

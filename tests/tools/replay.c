@@ -5,8 +5,8 @@
 /// Prints, as JSON, the figures that a plain model expects, those of the collector, a digest of the
 /// whole profile, and the time per event. With SPOILED_WORDS, that many random words are overwritten.
 #include "base/memory.h"
-#include "collect/round.h"
-#include "collect/statement.h"
+#include "collect/accounts/statement.h"
+#include "collect/intake/round.h"
 #include "profile/schema.h"
 
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 /// --leaks on the draining thread: hands stopped processes to a worker, and keeps what it finds.
 #pragma once
 
-#include "collect/reader.h"
+#include "collect/intake/reader.h"
 #include "wire/scan.h"
 
 /// Takes over the descriptor of a process's memory, which that process has sent. Any thread may call it.

@@ -1,7 +1,7 @@
 #include "collect/resident/inspection.h"
 
 #include "base/memory.h"
-#include "collect/reader.h"
+#include "collect/intake/reader.h"
 #include "collect/resident/spans.h"
 
 enum {

@@ -1,7 +1,7 @@
 #include "collect/resident/inventory.h"
 
 #include "base/memory.h"
-#include "collect/books.h"
+#include "collect/accounts/books.h"
 #include "collect/resident/spans.h"
 
 #include <string.h>

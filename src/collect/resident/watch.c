@@ -1,7 +1,7 @@
 #include "collect/resident/watch.h"
 
 #include "base/memory.h"
-#include "collect/reader.h"
+#include "collect/intake/reader.h"
 #include "collect/resident/figures.h"
 #include "collect/resident/pace.h"
 

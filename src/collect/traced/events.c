@@ -1,8 +1,8 @@
 /// Enters the tracer's events as the records of agents are entered.
 #include "base/memory.h"
 #include "base/quote.h"
-#include "collect/budget.h"
-#include "collect/mappings.h"
+#include "collect/accounts/budget.h"
+#include "collect/resources/mappings.h"
 #include "collect/traced/state.h"
 
 #include <errno.h>

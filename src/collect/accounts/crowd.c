@@ -1,0 +1,179 @@
+/// The budget for processes and threads; see budget.h.
+#include "collect/accounts/budget.h"
+
+#include "base/memory.h"
+#include "base/units.h"
+#include "collect/accounts/regroup.h"
+#include "collect/intake/reader.h"
+#include "collect/resident/watch.h"
+
+#define ALWAYS_KEPT (UINT64_MAX / 2)
+
+/// Weights by old row; new numbers by old row.
+struct crowd {
+	uint64_t *process_weights, *thread_weights;
+	uint32_t *new_processes, *new_threads;
+	uint64_t process_threshold, thread_threshold;
+};
+
+static void drop_crowd(struct crowd *crowd)
+{
+	free(crowd->process_weights);
+	free(crowd->thread_weights);
+	free(crowd->new_processes);
+	free(crowd->new_threads);
+}
+
+static size_t process_budget(const struct collector *collector)
+{
+	uint64_t chosen = collector->options->recording.max_processes;
+	return chosen ? LESSER(chosen, UINT32_MAX) : DEFAULT_MAX_PROCESSES;
+}
+
+static void weigh(const struct collector *collector, struct crowd *crowd)
+{
+	const struct profile *profile = collector->profile;
+	SCOPED(memory) uint64_t *sites = regroup_site_weights(collector);
+	uint64_t *threads = crowd->thread_weights, *processes = crowd->process_weights;
+	for (uint32_t site = 1; site < collector->books->site_count; site++)
+		threads[collector->books->accounts[site].thread] += sites[site];
+	for (size_t row = 1; row < profile->threads.count; row++)
+		processes[profile->threads.items[row].process] += threads[row];
+	crowd->thread_threshold = weight_threshold(threads, profile->threads.count,
+						   process_budget(collector) * THREADS_PER_PROCESS / 2);
+	crowd->process_threshold =
+		weight_threshold(processes, profile->processes.count, process_budget(collector) / 2);
+
+	processes[1] = ALWAYS_KEPT;
+	ARRAY_EACH(member, &collector->family.members)
+		processes[(*member)->row] = ALWAYS_KEPT;
+	ARRAY_EACH(reader, &collector->readers)
+		threads[(*reader)->actor.thread] = ALWAYS_KEPT;
+}
+
+static void merge_processes(struct profile *profile, struct crowd *crowd)
+{
+	struct process *rows = profile->processes.items;
+	uint32_t count = 1, merged = 0;
+	for (uint32_t row = 1; row < profile->processes.count; row++) {
+		struct process process = rows[row];
+		if (crowd->process_weights[row] > crowd->process_threshold && !process.merged_count) {
+			rows[crowd->new_processes[row] = count++] = process;
+			continue;
+		}
+		if (!merged)
+			rows[merged = count++] =
+				(struct process){ .command = profile_intern(profile, "[small processes]"),
+						  .host = process.host,
+						  .rank = -1,
+						  .exit = EXIT_UNKNOWN,
+						  .recorded = true,
+						  .start_time = process.start_time };
+		crowd->new_processes[row] = merged;
+		rows[merged].merged_count += GREATER(process.merged_count, 1);
+		raise_to(&rows[merged].resident_peak_bytes, process.resident_peak_bytes);
+		rows[merged].end_time = GREATER(rows[merged].end_time, process.end_time);
+		rows[merged].peak_bytes += process.peak_bytes; // So that the sum of all peaks stays right.
+	}
+	profile->processes.count = count;
+	for (uint32_t row = 1; row < count; row++)
+		rows[row].parent = crowd->new_processes[rows[row].parent];
+	ARRAY_EACH(leftover, &profile->leftovers)
+		leftover->process = crowd->new_processes[leftover->process];
+	ARRAY_EACH(note, &profile->notes)
+		note->process = crowd->new_processes[note->process];
+}
+
+static void merge_threads(struct collector *collector, struct crowd *crowd)
+{
+	struct profile *profile = collector->profile;
+	struct thread *rows = profile->threads.items;
+	struct thread_account *accounts = collector->books->threads.items;
+	SCOPED(memory) uint32_t *merged_by_process = NEW_ARRAY(uint32_t, profile->processes.count);
+	uint32_t count = 1;
+	for (uint32_t row = 1; row < profile->threads.count; row++) {
+		struct thread thread = rows[row];
+		struct thread_account account = accounts[row];
+		thread.process = crowd->new_processes[thread.process];
+		if (crowd->thread_weights[row] > crowd->thread_threshold && thread.tid &&
+		    !profile->processes.items[thread.process].merged_count) {
+			accounts[count] = account;
+			rows[crowd->new_threads[row] = count++] = thread;
+			continue;
+		}
+		uint32_t *merged = &merged_by_process[thread.process];
+		if (!*merged) {
+			accounts[ *merged = count++] = (struct thread_account){ 0 };
+			rows[*merged] = (struct thread){ thread.process, 0,
+							 profile_intern(profile, "[small threads]"),
+							 thread.start_time };
+		}
+		crowd->new_threads[row] = *merged;
+		accounts[*merged].live_bytes += account.live_bytes;
+		raise_to(&accounts[*merged].peak_bytes,
+			 GREATER(account.peak_bytes, accounts[*merged].live_bytes));
+	}
+	profile->threads.count = collector->books->threads.count = count;
+}
+
+/// Rows that were merged into one that stands for many are no longer found by their key.
+static void renumber_map(struct map *map, const uint32_t *new_rows, const uint64_t *weights,
+			 uint64_t threshold)
+{
+	SCOPED(map) struct map old = *map;
+	*map = (struct map){ 0 };
+	for (const struct map_slot *slot = old.slots; slot && slot < old.slots + old.capacity; slot++)
+		if (slot->value && weights[slot->value] > threshold)
+			map_put(map, slot->key, new_rows[slot->value]);
+}
+
+static void renumber_family(struct collector *collector, const struct crowd *crowd)
+{
+	struct family *family = &collector->family;
+	renumber_map(&family->row_by_pid, crowd->new_processes, crowd->process_weights,
+		     crowd->process_threshold);
+	ARRAY_EACH(member, &family->members)
+		(*member)->row = crowd->new_processes[(*member)->row];
+	ARRAY_EACH(bequest, &family->bequests)
+		bequest->parent_row = crowd->new_processes[bequest->parent_row];
+	ARRAY_EACH(image, &family->images)
+		renumber_map(&(*image)->thread_rows, crowd->new_threads, crowd->thread_weights,
+			     crowd->thread_threshold);
+	ARRAY_EACH(reader, &collector->readers)
+		(*reader)->actor.thread = crowd->new_threads[(*reader)->actor.thread];
+}
+
+static uint32_t move_to_new_thread(void *context, uint32_t old_node, struct origin *origin)
+{
+	origin->thread = ((const struct crowd *)context)->new_threads[origin->thread];
+	return old_node;
+}
+
+void budget_merge_processes(struct collector *collector)
+{
+	struct profile *profile = collector->profile;
+	size_t budget = process_budget(collector), process_count = profile->processes.count,
+	       thread_count = profile->threads.count;
+	// The living cannot be merged, so they do not count.
+	if (process_count <= budget + collector->family.members.count &&
+	    thread_count <= budget * THREADS_PER_PROCESS + collector->readers.count)
+		return;
+	profile_note(profile, "merged_processes", 0,
+		     "The run had more processes or threads than the budget of %s and %s (--max-processes), "
+		     "so the smallest were merged. Totals are exact.",
+		     format_count(budget).text, format_count(budget * THREADS_PER_PROCESS).text);
+
+	SCOPED(crowd)
+	struct crowd crowd = { NEW_ARRAY(uint64_t, process_count), NEW_ARRAY(uint64_t, thread_count),
+			       NEW_ARRAY(uint32_t, process_count), NEW_ARRAY(uint32_t, thread_count) };
+	weigh(collector, &crowd);
+	if (process_count <= budget)
+		crowd.process_threshold = 0;
+	for (size_t row = 1; row < process_count && process_count <= budget; row++)
+		crowd.process_weights[row]++;
+	merge_processes(profile, &crowd);
+	merge_threads(collector, &crowd);
+	renumber_family(collector, &crowd);
+	watch_renumber_processes(collector->watch, crowd.new_processes);
+	regroup_sites(collector, move_to_new_thread, &crowd);
+}

@@ -1,0 +1,298 @@
+#include "collect/intake/reader.h"
+
+#include "base/memory.h"
+#include "collect/accounts/budget.h"
+#include "collect/code/script_frames.h"
+#include "collect/intake/notices.h"
+
+#include <sys/mman.h>
+
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
+
+enum {
+	RELEASE_STEP_WORDS = 8192
+};
+
+static struct ring *map_ring(struct collector *collector, uint32_t index)
+{
+	if (index >= collector->venue->ring_count)
+		return NULL;
+	if (!collector->rings[index]) {
+		void *ring = mmap(NULL, ring_bytes(index), PROT_READ | PROT_WRITE,
+				  MAP_SHARED | (index < FIRST_SMALL_RING ? MAP_POPULATE : 0),
+				  collector->venue->memory_fd, (off_t)ring_offset(index));
+		collector->rings[index] = ring == MAP_FAILED ? NULL : ring;
+	}
+	return collector->rings[index];
+}
+
+static void recycle_ring(struct collector *collector, uint32_t index)
+{
+	struct ring *ring = collector->rings[index];
+	ring->head = ring->tail = ring->waiting = ring->answered = 0;
+	collector->control->claimed[index / 64] &= ~(UINT64_C(1) << index % 64);
+}
+
+struct reader *reader_new(struct collector *collector, uint32_t ring_index)
+{
+	struct ring *ring = map_ring(collector, ring_index);
+	if (!ring || !ring->image)
+		return NULL;
+	struct reader *reader = NEW(struct reader);
+	reader->ring = ring;
+	reader->ring_index = ring_index;
+	reader->actor = (struct actor){ collector->books, family_image(collector, ring->image, ring->pid) };
+	reader->actor.image->member->reader_count++;
+	array_extend(&reader->path, 1);
+	return reader;
+}
+
+void reader_free(struct collector *collector, struct reader *reader, bool recycle)
+{
+	reader_abandon_resize(reader);
+	if (recycle)
+		recycle_ring(collector, reader->ring_index);
+	reader->actor.image->member->reader_count--;
+	array_free(&reader->path);
+	array_free(&reader->context_names);
+	free(reader);
+}
+
+void reader_release(struct reader *reader)
+{
+	struct ring *ring = reader->ring;
+	if (reader->released != reader->cursor)
+		atomic_store(&ring->tail, reader->released = reader->cursor);
+	if (ring->waiting && atomic_exchange(&ring->waiting, false))
+		futex_wake(&ring->tail);
+}
+
+static uint64_t word_at(const struct reader *reader, uint32_t index)
+{
+	return __atomic_load_n(&reader->ring->words[index], __ATOMIC_RELAXED);
+}
+
+static bool give_up(struct collector *collector, struct reader *reader)
+{
+	collector_found_corruption(collector, reader->actor.image->member);
+	reader->head = reader->cursor;
+	return false;
+}
+
+static bool read_head(struct collector *collector, struct reader *reader)
+{
+	reader->head = atomic_load_explicit(&reader->ring->head, memory_order_acquire);
+	return reader->head < ring_word_count(reader->ring_index) || give_up(collector, reader);
+}
+
+bool reader_refresh(struct collector *collector, struct reader *reader)
+{
+	if (!read_head(collector, reader) || reader->head == reader->cursor)
+		return false;
+	uint64_t word = word_at(reader, reader->cursor);
+	if ((word & 0xff) == RECORD_STAMP)
+		reader->stamp = word >> 8;
+	return true;
+}
+
+static uint32_t origin_of(struct collector *collector, struct reader *reader, struct site_record record)
+{
+	uint32_t *known = record.resource == RESOURCE_HEAP ? &reader->origins[record.entry] : NULL;
+	if (known && *known)
+		return *known;
+	uint32_t origin = books_origin(
+		collector->books,
+		(struct origin){ .thread = reader->actor.thread,
+				 .context = reader->context,
+				 .entry = collector->entry_names[record.entry],
+				 .resource = record.resource,
+				 .sample_bytes = known ? entry_sample_bytes(collector, record.entry) : 0 });
+	return known ? (*known = origin) : origin;
+}
+
+static bool read_site(struct collector *collector, struct reader *reader, const uint64_t *body, size_t words)
+{
+	struct books *books = collector->books;
+	union {
+		uint64_t word;
+		struct site_record record;
+	} head = { __atomic_load_n(body, __ATOMIC_RELAXED) };
+	size_t depth = head.record.kept_depth;
+	if (unlikely(words - 1 > SITE_RECORD_MAX_FRAMES || depth >= reader->path.count ||
+		     head.record.entry >= ENTRY_COUNT ||
+		     head.record.resource >= collector->profile->resources.count))
+		return false;
+	if (unlikely(budget_is_spent(books)) && !budget_merge_stacks(collector))
+		return false;
+	if (unlikely(depth + words > reader->path.capacity))
+		array_reserve(&reader->path, depth + words);
+
+	uint32_t *step = reader->path.items + depth, node = *step;
+	for (size_t i = 1; i < words; i++) {
+		uint32_t frame = code_map_frame(collector, reader->actor.image, body[i]);
+		node = frame == FRAME_OF_AGENT ? node : trie_child(&books->trie, node, frame);
+		*++step = node;
+	}
+	reader->path.count = depth + words;
+	if (head.record.slot < SITE_SLOT_COUNT)
+		reader->sites[head.record.slot] =
+			books_site(books, node, origin_of(collector, reader, head.record));
+	return true;
+}
+
+/// Returns the old block, with a site of 0 if it is not this image's own.
+static struct block bury_resized(struct reader *reader)
+{
+	struct block old = reader->resizing;
+	reader->resizing.site = 0;
+	if (!old.site || block_is_inherited(reader->actor.image, old))
+		return (struct block){ 0 };
+	block_bury(reader->actor, RESOURCE_HEAP, reader->resizing_address, old);
+	return old;
+}
+
+void reader_abandon_resize(struct reader *reader)
+{
+	bury_resized(reader);
+}
+
+void reader_finish_resize(struct reader *reader, uint64_t address, struct block block)
+{
+	struct block old = bury_resized(reader);
+	if (old.site)
+		books_add_resize(reader->actor.books, old, block, address != reader->resizing_address);
+}
+
+static void undo_resize(struct reader *reader)
+{
+	struct block block = reader->resizing, replaced;
+	reader->resizing.site = 0;
+	if (!block.site)
+		return;
+	if (live_table_put(&reader->actor.image->heap, reader->resizing_address, block, &replaced))
+		block_contradicted(reader->actor, RESOURCE_HEAP, reader->resizing_address, replaced);
+	if (block_is_inherited(reader->actor.image, block))
+		return;
+	block_hold(reader->actor, RESOURCE_HEAP, reader->resizing_address, block);
+	block_log(reader->actor, (struct log_event){ LOG_RESTORE, .id = reader->resizing_address });
+}
+
+static bool move_on(struct collector *collector, struct reader *reader, uint64_t index)
+{
+	struct ring *ring = index < reader->ring_index ? map_ring(collector, (uint32_t)index) : NULL;
+	if (!ring)
+		return false;
+	recycle_ring(collector, reader->ring_index);
+	reader->ring = ring;
+	reader->ring_index = (uint32_t)index;
+	reader->cursor = reader->released = 0;
+	return read_head(collector, reader);
+}
+
+/// Enters one record of the kinds that are not worth a place in the main loop. False if it is malformed.
+static __attribute__((noinline)) bool read_other(struct collector *collector, struct reader *reader,
+						 uint64_t word, uint32_t end)
+{
+	uint64_t argument = word >> 8;
+	uint32_t next = ++reader->cursor;
+	switch (word & 0xff) {
+	case RECORD_WRAP:
+		reader->cursor = 0;
+		return reader->head < next - 1;
+	case RECORD_MOVE:
+		return move_on(collector, reader, argument);
+	case RECORD_LATEST:
+		collector_enter_batch(collector);
+		collector->books->threads.items[reader->actor.thread].latest[RESOURCE_HEAP] = argument + 1;
+		return true;
+	case RECORD_NOT_RESIZED:
+		collector_enter_batch(collector);
+		argument ? reader_abandon_resize(reader) : undo_resize(reader);
+		return true;
+	default:
+		break;
+	}
+
+	uint64_t words = (argument + 7) / 8;
+	if (argument > RECORD_MAX_BODY_BYTES || words > end - next)
+		return false;
+	reader->cursor += (uint32_t)words;
+	const uint64_t *body = reader->ring->words + next;
+	if ((word & 0xff) == RECORD_SITE)
+		return words && read_site(collector, reader, body, words);
+	collector_enter_batch(collector);
+	return notice_read(collector, reader, word & 0xff, body, argument);
+}
+
+static inline void advance(struct collector *collector, uint64_t stamp)
+{
+	uint64_t time_us = collector_stamp_us(collector, stamp);
+	if (unlikely(time_us * NS_PER_US >= collector->books->chart.next_time))
+		collector_enter_batch(collector);
+	books_advance(collector->books, time_us);
+}
+
+/// Moves the records of blocks from `*at` on to the batch, and returns the first word that is not one.
+/// It takes no branch on which of them it is, since that is unpredictable.
+static inline uint64_t read_blocks(struct collector *collector, struct reader *reader, const uint64_t **at,
+				   const uint64_t *end)
+{
+	enum {
+		BLOCK_TYPES =
+			1 << RECORD_ALLOC | 1 << RECORD_FREE | 1 << RECORD_RESIZING | 1 << RECORD_RESIZED
+	};
+	struct batch *batch = &collector->batch;
+	struct event *event = batch->next, *const limit = batch->limit;
+	const uint64_t *next = *at, time_us = collector->books->calendar.now_us;
+	uint64_t word;
+	for (;; event++) {
+		word = next < end && event < limit ? __atomic_load_n(next, __ATOMIC_RELAXED) : RECORD_INVALID;
+		unsigned type = word & 0xff, has_second = type % 2;
+		if (type > RECORD_RESIZED || !(BLOCK_TYPES >> type & 1))
+			break;
+		uint64_t second = __atomic_load_n(next + 1, __ATOMIC_RELAXED) & -(uint64_t)has_second;
+		uint32_t site = reader->sites[second % SITE_SLOT_COUNT];
+		if (unlikely(has_second & (!site | (next + 1 == end))))
+			break;
+		event->reader = reader;
+		event->address = word >> 8;
+		event->time_us = time_us;
+		event->size = second >> 16;
+		event->type = type;
+		event->site = site;
+		next += 1 + has_second;
+	}
+	reader->event_count += (uint64_t)(event - batch->next);
+	batch->next = event;
+	*at = next;
+	return word;
+}
+
+bool reader_run(struct collector *collector, struct reader *reader, uint64_t limit)
+{
+	while (reader->cursor != reader->head) {
+		const uint64_t *words = reader->ring->words, *at = words + reader->cursor;
+		// No record ends in the ring's last word, so the word after any other can be read.
+		uint32_t end = reader->head > reader->cursor ? reader->head
+							     : ring_word_count(reader->ring_index) - 1;
+		uint64_t word = read_blocks(collector, reader, &at, words + end);
+		reader->cursor = (uint32_t)(at - words);
+		if (collector->batch.next == collector->batch.limit) {
+			collector_enter_batch(collector);
+		} else if (reader->cursor == end) {
+			return end == reader->head ? false : give_up(collector, reader);
+		} else if ((word & 0xff) == RECORD_STAMP) {
+			reader->stamp = word >> 8;
+			__builtin_prefetch(at + 24); // For its next turn: there are too many rings for the
+						     // processor to guess.
+			if (reader->stamp > limit)
+				return true;
+			advance(collector, reader->stamp);
+			if (unlikely(++reader->cursor - reader->released > RELEASE_STEP_WORDS))
+				reader_release(reader);
+		} else if (!read_other(collector, reader, word, end)) {
+			return give_up(collector, reader);
+		}
+	}
+	return false;
+}

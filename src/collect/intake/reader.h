@@ -1,0 +1,51 @@
+/// Reads one thread's ring. Nothing in it is trusted: each word is read once, and checked before use.
+#pragma once
+
+#include "collect/accounts/blocks.h"
+#include "collect/state.h"
+
+struct reader {
+	struct ring *ring;
+	uint32_t ring_index;
+	uint32_t cursor, head; ///< In words. `head` is as of the start of the round.
+	uint32_t released; ///< The `tail` that the thread has been told.
+	uint64_t stamp; ///< Of the record at the cursor.
+	uint64_t event_count; ///< In this round.
+	struct actor actor;
+	uint32_t context; ///< Of the sites that the thread sends from now on.
+	struct buffer context_names; ///< The thread's own part of its path.
+
+	ARRAY(uint32_t) path; ///< The node at each depth of the thread's latest stack.
+	/// The origins of the thread's sites that have no more than an entry point; 0 until needed.
+	uint32_t origins[ENTRY_COUNT];
+	/// The block that `realloc` is working on; its site is 0 if there is none, or it is unknown.
+	struct block resizing;
+	uint64_t resizing_address;
+	uint32_t sites[SITE_SLOT_COUNT];
+};
+
+/// NULL if the ring cannot be mapped.
+struct reader *reader_new(struct collector *collector, uint32_t ring_index);
+/// With `recycle`, which needs certainty that its writer is gone, others may then take the ring.
+void reader_free(struct collector *collector, struct reader *reader, bool recycle);
+
+/// Looks for new records. False if there are none; otherwise `stamp` is that of the first.
+bool reader_refresh(struct collector *collector, struct reader *reader);
+/// Enters records, those of heap blocks only into the batch, until it has no more, or comes to a stamp above
+/// `limit`. True in that case.
+bool reader_run(struct collector *collector, struct reader *reader, uint64_t limit);
+/// Lets the thread reuse the space of what has been read.
+void reader_release(struct reader *reader);
+/// Ends a `realloc` that gave this block.
+void reader_finish_resize(struct reader *reader, uint64_t address, struct block block);
+/// Ends a `realloc` that its thread will never finish.
+void reader_abandon_resize(struct reader *reader);
+
+/// `old` has been taken from the table.
+static inline void reader_begin_resize(struct reader *reader, uint64_t address, struct block old)
+{
+	if (reader->resizing.site)
+		reader_abandon_resize(reader);
+	reader->resizing = old;
+	reader->resizing_address = address;
+}

@@ -1,0 +1,205 @@
+#include "collect/intake/round.h"
+
+#include "base/memory.h"
+#include "collect/intake/reader.h"
+#include "collect/resident/watch.h"
+#include "wire/stamp.h"
+
+#include <string.h>
+
+enum {
+	/// A ring must be this busy to go without stamps, and so many times busier than the rest.
+	SOLO_MIN_EVENTS = 64,
+	SOLO_MIN_LEAD = 16,
+	/// No stamp of a real agent is this far ahead of our own clock.
+	MAX_CLOCK_LEAD_US = 2 * 1000 * 1000,
+};
+
+static bool is_read(const struct collector *collector, uint32_t index)
+{
+	ARRAY_EACH(reader, &collector->readers)
+		if ((*reader)->ring_index == index)
+			return true;
+	return false;
+}
+
+static void find_new_rings(struct collector *collector)
+{
+	struct control *control = collector->control;
+	if (!control->any_opened || !atomic_exchange(&control->any_opened, false))
+		return;
+	for (uint32_t word = 0; word < LENGTH(control->opened); word++) {
+		for (uint64_t bits = control->opened[word] ? atomic_exchange(&control->opened[word], 0) : 0;
+		     bits; bits &= bits - 1) {
+			uint32_t index = word * 64 + (uint32_t)__builtin_ctzll(bits);
+			struct reader *reader =
+				is_read(collector, index) ? NULL : reader_new(collector, index);
+			if (!reader) {
+				collector_found_corruption(collector, NULL);
+				return;
+			}
+			array_add(&collector->readers, reader);
+		}
+	}
+}
+
+/// Frees the readers whose threads are gone and whose records are all read.
+static void retire_readers(struct collector *collector)
+{
+	for (size_t i = collector->readers.count; i--;) {
+		struct reader *reader = collector->readers.items[i];
+		const struct image *image = reader->actor.image;
+		if ((image->member->dead || image->ended) && reader->cursor == reader->ring->head) {
+			reader_free(collector, reader, true);
+			collector->readers.items[i] = collector->readers.items[--collector->readers.count];
+		}
+	}
+}
+
+/// A process that was killed said no goodbye. Its blocks leave right after its last record, so that they
+/// cannot add to those of a process that started because it ended.
+static void leave_if_spent(struct collector *collector, struct image *image)
+{
+	ARRAY_EACH(reader, &collector->readers)
+		if ((*reader)->actor.image == image && (*reader)->cursor != (*reader)->head)
+			return;
+	collector_enter_batch(collector);
+	if (!image->left && image == image->member->image)
+		watch_process_vanished(collector, image->member->row);
+	image_leave(collector->books, image);
+}
+
+/// The readers' next stamps compete in a tournament: a binary tree whose leaves are keys, and whose
+/// other nodes hold the least key below them. A key is a stamp above the reader's place in the queue.
+struct tournament {
+	uint64_t *keys;
+	size_t leaf_count;
+	uint64_t first_stamp;
+};
+
+enum {
+	PLACE_BITS = 16
+};
+_Static_assert(RING_COUNT <= 1 << PLACE_BITS, "a key holds any place");
+
+static uint64_t key_of(const struct tournament *tournament, uint64_t stamp, size_t place)
+{
+	uint64_t distance = stamp > tournament->first_stamp ? stamp - tournament->first_stamp : 0;
+	return LESSER(distance, UINT64_MAX >> PLACE_BITS) << PLACE_BITS | place;
+}
+
+static void replay(const struct tournament *tournament, size_t place, uint64_t key)
+{
+	for (size_t node = tournament->leaf_count + place; node; node /= 2) {
+		tournament->keys[node] = key;
+		key = LESSER(key, tournament->keys[node ^ 1]);
+	}
+}
+
+/// The least key but that of `place`.
+static uint64_t runner_up(const struct tournament *tournament, size_t place)
+{
+	uint64_t key = UINT64_MAX;
+	for (size_t node = tournament->leaf_count + place; node > 1; node /= 2)
+		key = LESSER(key, tournament->keys[node ^ 1]);
+	return key;
+}
+
+static void merge(struct collector *collector, uint64_t cut)
+{
+	struct reader **queue = collector->queue.items;
+	const uint64_t span = UINT64_MAX >> (PLACE_BITS + 1); // Many hours.
+	struct tournament tournament = { .leaf_count = collector->queue.count,
+					 .first_stamp = cut > span ? cut - span : 0 };
+	SCOPED(memory) uint64_t *keys = tournament.keys = NEW_ARRAY(uint64_t, 2 * tournament.leaf_count + 2);
+	memset(keys, 0xff, (2 * tournament.leaf_count + 2) * sizeof *keys);
+	for (size_t place = 0; place < tournament.leaf_count; place++)
+		replay(&tournament, place, key_of(&tournament, queue[place]->stamp, place));
+
+	for (uint64_t cut_key = key_of(&tournament, cut, 0); keys[1] < cut_key && !collector->cut_short;) {
+		size_t place = keys[1] % (1 << PLACE_BITS);
+		struct reader *reader = queue[place];
+		uint64_t limit = LESSER(
+			tournament.first_stamp + (runner_up(&tournament, place) >> PLACE_BITS), cut - 1);
+		bool has_more = reader_run(collector, reader, limit);
+		replay(&tournament, place, has_more ? key_of(&tournament, reader->stamp, place) : UINT64_MAX);
+		if (!has_more && reader->actor.image->member->dead)
+			leave_if_spent(collector, reader->actor.image);
+	}
+	collector_enter_batch(collector);
+	collector->profile->run.unknown_free_count += collector->batch.unknown_free_count;
+	collector->batch.unknown_free_count = 0;
+}
+
+/// A stamp from the future would hold its ring up for ever.
+static void check_stamps(struct collector *collector)
+{
+	uint64_t horizon_us =
+		collector_stamp_us(collector, stamp_read(&collector->settings)) + MAX_CLOCK_LEAD_US;
+	ARRAY_EACH(reader, &collector->queue)
+		if (collector_stamp_us(collector, (*reader)->stamp) > horizon_us)
+			collector_found_corruption(collector, (*reader)->actor.image->member);
+}
+
+/// Also returns the number of events in the round.
+static uint64_t choose_solo(struct collector *collector)
+{
+	uint64_t total = 0, most = 0;
+	uint32_t busiest = 0;
+	ARRAY_EACH(entry, &collector->readers) {
+		struct reader *reader = *entry;
+		reader_release(reader);
+		busiest = reader->event_count > most ? reader->ring_index : busiest;
+		most = GREATER(most, reader->event_count);
+		total += reader->event_count;
+		reader->event_count = 0;
+	}
+	bool is_solo = most >= SOLO_MIN_EVENTS && most / SOLO_MIN_LEAD >= total - most;
+	if (is_solo || collector->control->solo)
+		collector->control->solo = is_solo ? ++collector->solo_count << 16 | (busiest + 1) : 0;
+	return total;
+}
+
+uint64_t round_run(struct collector *collector)
+{
+	collector->control->heartbeat++;
+	if (collector->control->mode > MODE_SETTLING) // The agents would take that for a pause.
+		collector_found_corruption(collector, NULL);
+	uint64_t cut = stamp_read(&collector->settings) + 1,
+		 elapsed_ns = clock_now_ns() - collector->started_ns;
+	atomic_store_explicit(&collector->control->clock_us, elapsed_ns / NS_PER_US, memory_order_relaxed);
+	collector->us_per_stamp = (uint64_t)(((__uint128_t)elapsed_ns << 40) / NS_PER_US / cut);
+	atomic_thread_fence(memory_order_seq_cst);
+	return round_run_until(collector, cut);
+}
+
+uint64_t round_run_until(struct collector *collector, uint64_t cut)
+{
+	find_new_rings(collector);
+	// The dead open no more rings, so after this all of theirs are known and final.
+	if (family_poll_deaths(collector))
+		find_new_rings(collector);
+	collector->queue.count = 0;
+	ARRAY_EACH(reader, &collector->readers)
+		if (reader_refresh(collector, *reader))
+			array_add(&collector->queue, *reader);
+	ARRAY_EACH(image, &collector->family.images)
+		if ((*image)->member->dead)
+			leave_if_spent(collector, *image);
+
+	merge(collector, cut);
+	check_stamps(collector);
+	books_advance(collector->books, collector_stamp_us(collector, cut));
+	uint64_t event_count = choose_solo(collector);
+	collector->profile->run.event_count += event_count;
+	if (event_count)
+		collector->family.last_event_us = collector->books->calendar.now_us;
+
+	retire_readers(collector);
+	for (size_t i = collector->family.members.count; i--;) {
+		struct member *member = collector->family.members.items[i];
+		if (member->dead && !member->reader_count)
+			family_bury(collector, member);
+	}
+	return event_count;
+}

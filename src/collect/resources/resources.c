@@ -1,0 +1,250 @@
+#include "collect/resources/resources.h"
+
+#include "base/memory.h"
+#include "collect/intake/reader.h"
+#include "collect/resources/holdings.h"
+#include "collect/resources/mappings.h"
+#include "collect/resources/system_wide.h"
+#include "wire/resource_records.h"
+
+#include <string.h>
+
+struct resource_event {
+	struct collector *collector;
+	struct reader *reader;
+	const void *body;
+	size_t bytes;
+};
+
+unsigned resources_row(const struct collector *collector, uint32_t key)
+{
+	for (unsigned row = 1; row < collector->profile->resources.count; row++)
+		if (collector->resource_types.keys[row] == key)
+			return row;
+	return 0;
+}
+
+static void read_type(const struct resource_event *event)
+{
+	const struct resource_type_record *record = event->body;
+	struct collector *collector = event->collector;
+	struct profile *profile = collector->profile;
+	const char *name = record->texts, *description = name + strlen(name);
+	description += description < (const char *)event->body + event->bytes;
+	if (resources_row(collector, record->key))
+		return;
+	if (profile->resources.count == MAX_RESOURCES) {
+		profile_note(profile, "resource_limit", 0,
+			     "Resources beyond the first %d kinds were not recorded.", MAX_RESOURCES);
+		return;
+	}
+	size_t row =
+		array_add(&profile->resources, { .name = profile_intern(profile, name),
+						 .description = profile_intern(profile, description),
+						 .sized = (record->traits & RESOURCE_SIZED) != 0,
+						 .fleeting = (record->traits & RESOURCE_FLEETING) != 0 });
+	collector->resource_types.keys[row] = record->key;
+	collector->resource_types.traits[row] = record->traits;
+}
+
+static void read_site(const struct resource_event *event)
+{
+	const struct resource_site_record *record = event->body;
+	struct reader *reader = event->reader;
+	struct books *books = event->collector->books;
+	struct origin origin = { .thread = reader->actor.thread,
+				 .context = reader->context,
+				 .entry = profile_intern(event->collector->profile, record->entry),
+				 .resource = (uint16_t)resources_row(event->collector, record->key) };
+	uint32_t node = reader->path.items[reader->path.count - 1];
+	bool fits = origin.resource && books->site_count < books->site_capacity;
+	reader->sites[record->slot % SITE_SLOT_COUNT] =
+		fits ? books_site(books, node, books_origin(books, origin)) : 0;
+}
+
+static void end_block(struct actor actor, unsigned resource, uint64_t id)
+{
+	block_freed(actor, resource, id);
+	holdings_remove(actor.image, resource, id);
+}
+
+static void read_created(const struct resource_event *event)
+{
+	const struct created_record *record = event->body;
+	struct actor actor = event->reader->actor;
+	uint32_t site = event->reader->sites[record->slot % SITE_SLOT_COUNT];
+	unsigned resource = actor.books->origins.items[actor.books->accounts[site].origin].resource;
+	if (!site || resource == RESOURCE_HEAP)
+		return;
+	uint32_t traits = event->collector->resource_types.traits[resource];
+	actor = system_wide_actor(event->collector, actor, resource);
+	uint64_t size = traits & RESOURCE_SIZED ? record->size : 1;
+	if (traits & RESOURCE_FLEETING) {
+		struct block block = block_born_now(actor.books, size, site);
+		block_count_birth(actor, resource, record->id, block);
+		block_release(actor, resource, record->id, block);
+		block_bury(actor, resource, record->id, block);
+		return;
+	}
+
+	struct holding *holding = holdings_find(actor.image, resource, record->id);
+	if (holding && traits & RESOURCE_COUNTED) {
+		holding->reference_count++;
+		return;
+	}
+	end_block(actor, resource, record->id);
+	block_allocated(actor, resource, record->id, size, site);
+	holding = holdings_add(actor.image, resource, record->id, record->text);
+	holding->anchor_resource =
+		record->anchor_key ? (uint16_t)resources_row(event->collector, record->anchor_key) : 0;
+	holding->anchor_id = record->anchor_id;
+}
+
+static struct holding *find_holding(const struct resource_event *event, unsigned resource, uint64_t id)
+{
+	return holdings_find(system_wide_actor(event->collector, event->reader->actor, resource).image,
+			     resource, id);
+}
+
+static void release(const struct resource_event *event, unsigned resource, uint64_t id)
+{
+	struct holding *holding = find_holding(event, resource, id);
+	if (!holding || !holding->reference_count || --holding->reference_count)
+		return;
+	bool is_system_wide = event->collector->resource_types.traits[resource] & RESOURCE_SYSTEM_WIDE;
+	bool needs_sweep = is_system_wide || holding->anchor_resource;
+	if (!is_system_wide)
+		end_block(event->reader->actor, resource, id);
+	if (needs_sweep)
+		system_wide_sweep(event->collector, event->reader->actor.thread);
+}
+
+static void release_range(struct actor actor, unsigned resource, uint64_t first_id, uint64_t last_id)
+{
+	size_t count;
+	for (const struct holding *all = holdings_all(actor.image, &count); count--;)
+		if (all[count].resource == resource && all[count].id >= first_id &&
+		    all[count].id <= last_id && !all[count].is_confirmed)
+			end_block(actor, resource, all[count].id);
+}
+
+static void read_released(const struct resource_event *event)
+{
+	const struct released_record *record = event->body;
+	unsigned resource = resources_row(event->collector, record->key);
+	if (resource && record->first_id == record->last_id)
+		release(event, resource, record->first_id);
+	else if (resource)
+		release_range(event->reader->actor, resource, record->first_id, record->last_id);
+}
+
+static void read_attempt(const struct resource_event *event)
+{
+	const struct attempt_record *record = event->body;
+	unsigned resource = resources_row(event->collector, record->key);
+	struct holding *holding = find_holding(event, resource, record->id);
+	if (holding && record->stage == ATTEMPT_BEGINS) {
+		holding->attempt_count++;
+	} else if (holding && holding->attempt_count) {
+		holding->attempt_count--;
+		if (record->stage == ATTEMPT_SUCCEEDED)
+			release(event, resource, record->id);
+	}
+}
+
+static void read_sighting(const struct resource_event *event)
+{
+	const struct sighting_record *record = event->body;
+	struct actor actor = event->reader->actor;
+	unsigned resource = resources_row(event->collector, record->key);
+	if (!resource)
+		return;
+	if (record->sighting == SIGHTING_NO_OTHERS) {
+		release_range(actor, resource, 0, UINT64_MAX);
+		return;
+	}
+	struct holding *holding = holdings_find(actor.image, resource, record->id);
+	if (!holding && (record->sighting == SIGHTING_INHERITED || record->sighting == SIGHTING_PRESENT)) {
+		holding = holdings_add(actor.image, resource, record->id, NULL);
+		holding->is_inherited = record->sighting == SIGHTING_INHERITED;
+	}
+	if (!holding)
+		return;
+	holding->is_confirmed |= record->sighting == SIGHTING_PRESENT;
+	if (!*record->text)
+		return;
+	SCOPED(memory) char *old = holding->text;
+	holding->text = record->sighting == SIGHTING_REMARK && old
+				? string_format("%.*s, %s", RESOURCE_MAX_TEXT_BYTES, old, record->text)
+				: string_copy(record->text);
+}
+
+static void read_extent(const struct resource_event *event)
+{
+	const struct extent_record *record = event->body;
+	uint16_t slot = record->change.slot;
+	journal_expect(event->collector->books->journal, record->text, 0);
+	mappings_change_in(event->collector, event->reader->actor,
+			   resources_row(event->collector, record->key), record->change,
+			   slot < SITE_SLOT_COUNT ? event->reader->sites[slot] : 0);
+}
+
+struct id_list {
+	ARRAY(uint64_t) ids;
+};
+
+static void list_id(void *list, uint64_t id, struct block block)
+{
+	(void)block;
+	array_add(&((struct id_list *)list)->ids, id);
+}
+
+static void read_pool_reset(const struct resource_event *event)
+{
+	const struct released_record *record = event->body;
+	struct actor actor = event->reader->actor;
+	struct id_list list = { 0 };
+	live_table_each_within(image_table(actor.image, RESOURCE_HEAP), record->first_id, record->last_id,
+			       list_id, &list);
+	ARRAY_EACH(id, &list.ids) {
+		block_log(actor, (struct log_event){ LOG_RELEASE, .id = *id });
+		block_freed(actor, RESOURCE_HEAP, *id);
+	}
+	array_free(&list.ids);
+}
+
+static const struct {
+	void (*read)(const struct resource_event *event);
+	size_t min_bytes;
+} kinds[RECORD_TYPE_COUNT] = {
+	[RECORD_RESOURCE_TYPE] = { read_type, offsetof(struct resource_type_record, texts) },
+	[RECORD_RESOURCE_SITE] = { read_site, offsetof(struct resource_site_record, entry) },
+	[RECORD_CREATED] = { read_created, offsetof(struct created_record, text) },
+	[RECORD_RELEASED] = { read_released, sizeof(struct released_record) },
+	[RECORD_SIGHTING] = { read_sighting, offsetof(struct sighting_record, text) },
+	[RECORD_POOL_RESET] = { read_pool_reset, sizeof(struct released_record) },
+	[RECORD_EXTENT] = { read_extent, offsetof(struct extent_record, text) },
+	[RECORD_ATTEMPT] = { read_attempt, sizeof(struct attempt_record) },
+};
+
+bool resources_reads(unsigned type)
+{
+	return type < RECORD_TYPE_COUNT && kinds[type].read;
+}
+
+bool resources_read(struct collector *collector, struct reader *reader, unsigned type, const void *body,
+		    size_t bytes)
+{
+	if (bytes < kinds[type].min_bytes)
+		return false;
+	// A release's stack is sent just before it.
+	bool has_stack =
+		collector->settings.wants_free_stacks && (type == RECORD_RELEASED || type == RECORD_ATTEMPT);
+	journal_expect(collector->books->journal,
+		       type == RECORD_CREATED ? ((const struct created_record *)body)->text : NULL,
+		       has_stack ? reader->path.items[reader->path.count - 1] : 0);
+	kinds[type].read(&(struct resource_event){ collector, reader, body, bytes });
+	journal_expect(collector->books->journal, NULL, 0);
+	reader->event_count++;
+	return true;
+}

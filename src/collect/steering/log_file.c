@@ -1,0 +1,120 @@
+#include "collect/steering/log_file.h"
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/units.h"
+#include "collect/worker.h"
+#include "profile/log/frame.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <semaphore.h>
+#include <stdatomic.h>
+
+enum {
+	MAX_WAITING_JOBS = 16
+};
+
+struct log_file {
+	int fd;
+	uint64_t limit_bytes, written_bytes;
+	struct worker *worker;
+	sem_t room;
+	bool has_failed;
+	char *_Atomic trouble; ///< Set once, by the worker.
+};
+
+struct append {
+	struct log_file *file;
+	const char *name;
+	struct buffer plain, events;
+	bool has_events;
+};
+
+static void write_bytes(struct log_file *file, const struct buffer *bytes)
+{
+	SCOPED(error)
+	struct error *err = file->has_failed ? NULL : file_write_all(file->fd, bytes->items, bytes->count);
+	file->written_bytes += bytes->count;
+	file->has_failed |= err != NULL;
+	if (err && !file->trouble)
+		file->trouble = string_copy(error_text(err));
+}
+
+static void write_job(void *argument)
+{
+	SCOPED(memory) struct append *job = argument;
+	struct log_file *file = job->file;
+	SCOPED(array) struct buffer packed = { 0 };
+	// Rows are never left out: later ones build on them.
+	if (job->plain.count || !job->has_events)
+		log_frame_pack(job->name, &job->plain, &packed);
+	size_t row_bytes = packed.count;
+	if (job->has_events && !file->trouble) {
+		log_frame_pack(LOG_EVENTS_CHUNK, &job->events, &packed);
+		if (file->limit_bytes && file->written_bytes + packed.count > file->limit_bytes) {
+			packed.count = row_bytes;
+			log_frame_pack(LOG_FULL_CHUNK, &(struct buffer){ 0 }, &packed);
+			file->trouble = string_format("it reached its limit of %s",
+						      format_size(file->limit_bytes).text);
+		}
+	}
+	write_bytes(file, &packed);
+	array_free(&job->plain);
+	array_free(&job->events);
+	sem_post(&file->room);
+}
+
+static void post(struct log_file *file, struct append job)
+{
+	TEMP_FAILURE_RETRY(sem_wait(&file->room));
+	worker_post(file->worker, write_job, memory_copy(&job, sizeof job));
+}
+
+struct error *log_file_open(const char *path, uint64_t limit_bytes, struct log_file **out)
+{
+	SCOPED(fd) int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+	if (fd < 0)
+		return error_from_errno(errno, "cannot write the log %s", path);
+	struct file_header header = { LOG_MAGIC, LOG_VERSION };
+	TRY(error_wrap(file_write_all(fd, &header, sizeof header), "writing the log %s", path));
+	struct log_file *file = *out = NEW(struct log_file);
+	*file = (struct log_file){ take_fd(&fd), limit_bytes, sizeof header, worker_new(false) };
+	sem_init(&file->room, false, MAX_WAITING_JOBS);
+	return NULL;
+}
+
+void log_file_append(struct log_file *file, const char *chunk_name, struct buffer *plain)
+{
+	post(file, (struct append){ file, chunk_name, *plain });
+	*plain = (struct buffer){ 0 };
+}
+
+void log_file_append_events(struct log_file *file, struct buffer *rows, struct buffer *events)
+{
+	post(file, (struct append){ file, LOG_ROWS_CHUNK, *rows, *events, true });
+	*rows = *events = (struct buffer){ 0 };
+}
+
+bool log_file_is_spent(const struct log_file *file)
+{
+	return file->trouble;
+}
+
+const char *log_file_settle(struct log_file *file)
+{
+	worker_free(file->worker);
+	file->worker = worker_new(false);
+	return file->trouble;
+}
+
+void log_file_free(struct log_file *file)
+{
+	if (!file)
+		return;
+	worker_free(file->worker);
+	sem_destroy(&file->room);
+	close(file->fd);
+	free(file->trouble);
+	free(file);
+}

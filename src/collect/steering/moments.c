@@ -1,0 +1,147 @@
+#include "collect/steering/moments.h"
+
+#include "base/units.h"
+#include "collect/resident/watch.h"
+#include "collect/resources/survey.h"
+#include "collect/state.h"
+
+enum {
+	/// A program may pause around every call of something. The rest of the moments are for its own marks.
+	MAX_PAUSE_MARKS = 1000,
+	/// Time for a call that began before the pause to publish its block.
+	SETTLING_US = 100 * 1000,
+	TRIGGER_BURST = 100,
+	TRIGGER_PERIOD_US = 100 * 1000,
+};
+
+bool moments_add(struct collector *collector, enum moment_kind kind, const char *name)
+{
+	struct books *books = collector->books;
+	if (!collector->moments.wants_checkpoint)
+		collector->moments.wanted_us = books->calendar.now_us;
+	collector->moments.wants_checkpoint |= kind == MOMENT_SNAPSHOT;
+	collector->control->snapshot_count += kind == MOMENT_SNAPSHOT;
+	if (kind == MOMENT_SNAPSHOT) {
+		survey_at_snapshot(collector);
+		watch_measure_moment(collector->watch);
+	}
+	if (books->journal)
+		journal_add(
+			books->journal, NULL,
+			(struct log_event){ kind == MOMENT_MARK ? LOG_MARK : LOG_SNAPSHOT, .text = name });
+	if (books->calendar.exact_count < MAX_EXACT_MOMENTS)
+		return calendar_add_exact(&books->calendar,
+					  (struct moment){ books->time, (uint8_t)kind,
+							   profile_intern(collector->profile, name) });
+	profile_note(collector->profile, "too_many_marks", 0,
+		     "Only the first %s marks and snapshots were kept.",
+		     format_count(MAX_EXACT_MOMENTS).text);
+	return false;
+}
+
+void moments_add_triggered(struct collector *collector, const char *name)
+{
+	struct moments *moments = &collector->moments;
+	uint64_t now_us = collector->books->calendar.now_us;
+	uint64_t spent_until_us = GREATER(moments->allowance_us, now_us) + TRIGGER_PERIOD_US;
+	if (spent_until_us > now_us + (uint64_t)TRIGGER_BURST * TRIGGER_PERIOD_US) {
+		profile_note(collector->profile, "trigger_rate", 0,
+			     "Some triggers took no snapshot: after a burst of %d, the limit is %d a second.",
+			     TRIGGER_BURST, 1000 * 1000 / TRIGGER_PERIOD_US);
+		return;
+	}
+	moments->allowance_us = spent_until_us;
+	moments_add(collector, MOMENT_SNAPSHOT, name);
+}
+
+static void note_pause(struct collector *collector)
+{
+	if (!collector->moments.was_paused)
+		profile_note(
+			collector->profile, "paused", 0,
+			"The recording was paused for a time. What was allocated then is in no figure of "
+			"the heap.");
+	collector->moments.was_paused = true;
+}
+
+static void mark_pause(struct collector *collector, bool is_paused)
+{
+	struct moments *moments = &collector->moments;
+	note_pause(collector);
+	if (moments->pause_mark_count == MAX_PAUSE_MARKS)
+		return;
+	moments->pause_mark_count++;
+	moments_add(collector, MOMENT_MARK, is_paused ? "paused" : "resumed");
+}
+
+void moments_read(struct collector *collector, const struct moment_record *record)
+{
+	switch (record->reason) {
+	case MOMENT_REASON_MARK:
+		moments_add(collector, MOMENT_MARK, record->name);
+		break;
+	case MOMENT_REASON_SNAPSHOT:
+		moments_add(collector, MOMENT_SNAPSHOT, record->name);
+		break;
+	case MOMENT_REASON_SIGNAL:
+		moments_add_triggered(collector, "signal");
+		break;
+	default:
+		mark_pause(collector, record->reason == MOMENT_REASON_PAUSED);
+	}
+}
+
+bool moments_set_recording(struct collector *collector, bool on)
+{
+	if (on ? !control_resume(collector->control) : !control_pause(collector->control))
+		return false;
+	mark_pause(collector, !on);
+	return true;
+}
+
+static bool anything_is_live(const struct books *books)
+{
+	for (size_t resource = 0; resource < MAX_RESOURCES; resource++)
+		if (books->totals[resource].live_bytes)
+			return true;
+	for (uint32_t site = 1; site < books->site_count; site++)
+		if (books->accounts[site].live.count) // Blocks of no bytes.
+			return true;
+	return false;
+}
+
+/// An agent may start and stop the recording at any time, so the mode is only changed from what was seen.
+static void change_mode(struct control *control, uint32_t seen, enum recording_mode mode)
+{
+	atomic_compare_exchange_strong(&control->mode, &seen, mode);
+}
+
+static void settle(struct collector *collector, uint32_t mode)
+{
+	struct control *control = collector->control;
+	const struct books *books = collector->books;
+	if (mode == MODE_PAUSED ||
+	    (mode == MODE_SETTLING && collector->moments.settled_us <= books->calendar.now_us)) {
+		bool is_idle = mode == MODE_SETTLING && !anything_is_live(books);
+		collector->moments.settled_us = books->calendar.now_us + SETTLING_US;
+		change_mode(control, mode, is_idle ? MODE_IDLE : MODE_SETTLING);
+	} else if (mode == MODE_IDLE && books->totals[RESOURCE_HEAP].live_bytes) {
+		change_mode(control, mode, MODE_PAUSED);
+		profile_note(
+			collector->profile, "late_block", 0,
+			"An allocation that began before a pause ended long after it. Its block may show as "
+			"unfreed although it was freed.");
+	}
+}
+
+void moments_tend(struct collector *collector)
+{
+	struct control *control = collector->control;
+	uint32_t mode = control->mode;
+	if (mode != MODE_RECORDING || control->thread_was_paused)
+		note_pause(collector);
+	settle(collector, mode);
+	uint32_t signals = control->untold_signals ? atomic_exchange(&control->untold_signals, 0) : 0;
+	for (signals = LESSER(signals, TRIGGER_BURST + 1u); signals; signals--)
+		moments_add_triggered(collector, "signal");
+}
