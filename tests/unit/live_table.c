@@ -94,10 +94,36 @@ TEST(a_heap_that_moves_on_leaves_nothing_behind)
 	live_table_free(&table);
 }
 
+TEST(taking_blocks_copies_nothing_and_leaves_them_to_the_copy)
+{
+	struct live_table table = { 0 }, copy = { 0 };
+	struct block block = { 16, 1, 1 };
+	for (uint64_t i = 0; i < POOL; i++)
+		live_table_put(&table, i * 32, block, &block);
+	live_table_share(&table, &copy);
+	for (uint64_t i = 0; i < POOL; i++)
+		assert_true(live_table_take(&table, i * 32, &block));
+	assert_int_equal(live_table_unshared_bytes(&copy), 0);
+
+	static const uint32_t new_sites[] = { 0, 2, 3 };
+	live_table_renumber(&table, new_sites, 1);
+	live_table_renumber(&copy, new_sites, 1);
+	for (uint64_t i = 0; i < POOL; i++) {
+		assert_false(live_table_find(&table, i * 32, &block));
+		assert_true(live_table_find(&copy, i * 32, &block));
+		assert_int_equal(block.site, 2);
+	}
+	assert_false(live_table_put(&table, 0, block, &block));
+	assert_true(live_table_unshared_bytes(&copy) > 0);
+	live_table_free(&table);
+	live_table_free(&copy);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(tables_and_their_copies_agree_with_a_plain_array),
+		cmocka_unit_test(taking_blocks_copies_nothing_and_leaves_them_to_the_copy),
 		cmocka_unit_test(a_heap_that_moves_on_leaves_nothing_behind),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

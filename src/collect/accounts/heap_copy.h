@@ -14,7 +14,7 @@ struct heap_copy {
 	uint32_t *new_sites; ///< Private. NULL until the first renumbering.
 };
 
-/// Takes time in proportion to the table's regions. While it is held, each region that changes is copied
+/// Takes time in proportion to the table's regions. While it is held, each region that is added to is copied
 /// once.
 struct heap_copy *heap_copy_new(struct collector *collector, struct image *image);
 /// Accepts NULL. No worker may be reading it.

@@ -39,6 +39,7 @@ static void give_buckets(struct region *region, size_t bucket_count)
 	region->bucket_count = (uint16_t)bucket_count;
 	region->limit = limit_of(bucket_count);
 	region->shared = region->inherited = false;
+	region->taken = NULL;
 	*header_of(region) = (struct buckets_header){ allocation, 1 };
 	for (size_t i = 0; i < bucket_count; i++)
 		memset(&region->buckets[i], 0, offsetof(struct bucket, entries));
@@ -49,6 +50,7 @@ static void release_buckets(const struct region *region)
 	struct buckets_header *header = header_of(region);
 	if (header->owners == 1 || --header->owners == 0)
 		free(header->allocation);
+	free(region->taken);
 }
 
 static struct bucket *next_bucket(const struct region *region, struct bucket *bucket)
@@ -66,6 +68,19 @@ static void insert(const struct region *region, uint16_t tag, struct live_entry 
 	bucket->entries[first_match(free)] = entry;
 }
 
+static void remove_entry(const struct region *region, struct bucket *bucket, unsigned index)
+{
+	for (struct bucket *passed = live_bucket(region, bucket->tags[index]); passed != bucket;
+	     passed = next_bucket(region, passed))
+		passed->overflow_count--;
+	bucket->tags[index] = 0;
+}
+
+static unsigned taken_from(const struct region *region, const struct bucket *bucket)
+{
+	return region->taken ? region->taken[bucket - region->buckets] : 0;
+}
+
 /// The bucket that holds the tag, or NULL.
 static struct bucket *search(const struct region *region, uint16_t tag)
 {
@@ -76,7 +91,7 @@ static struct bucket *search(const struct region *region, uint16_t tag)
 	     bucket = next_bucket(region, bucket))
 		if (!bucket->overflow_count || !--tries)
 			return NULL;
-	return bucket;
+	return bucket_match(bucket, tag) & taken_from(region, bucket) ? NULL : bucket;
 }
 
 static struct live_entry *entry_of(struct bucket *bucket, uint16_t tag)
@@ -88,7 +103,8 @@ static struct live_entry *entry_of(struct bucket *bucket, uint16_t tag)
 #define ENTRIES_EACH(bucket, index, region) \
 	for (struct bucket *bucket = (region)->buckets; bucket < (region)->buckets + (region)->bucket_count; \
 	     bucket++) \
-		for (unsigned used_ = bucket_match(bucket, 0) ^ BUCKET_MASK, index; \
+		for (unsigned used_ = (bucket_match(bucket, 0) | taken_from(region, bucket)) ^ BUCKET_MASK, \
+			      index; \
 		     used_ && (index = first_match(used_), true); used_ &= used_ - 1)
 
 /// Declares `region` as a pointer to each region of a table.
@@ -104,23 +120,36 @@ static size_t buckets_for(size_t count)
 	return count <= BUCKET_ENTRIES ? 1 : (count * 2 + 10) / 11;
 }
 
+static void remove_taken(const struct region *region, const uint16_t *taken)
+{
+	for (size_t i = 0; taken && i < region->bucket_count; i++)
+		for (unsigned marks = taken[i]; marks; marks &= marks - 1)
+			remove_entry(region, &region->buckets[i], first_match(marks));
+}
+
 static void resize_region(struct region *region, size_t bucket_count)
 {
 	const struct region old = *region;
 	give_buckets(region, bucket_count);
 	header_of(region)->version = header_of(&old)->version;
-	if (bucket_count == old.bucket_count)
+	if (bucket_count == old.bucket_count && old.count > old.limit / 4) {
 		memcpy(region->buckets, old.buckets, bucket_count * sizeof *old.buckets);
-	else
+		remove_taken(region, old.taken);
+	} else {
 		ENTRIES_EACH(bucket, i, &old)
-	insert(region, bucket->tags[i], bucket->entries[i]);
+			insert(region, bucket->tags[i], bucket->entries[i]);
+	}
 	release_buckets(&old);
 }
 
 static void own_region(struct region *region)
 {
-	if (region->shared && header_of(region)->owners > 1)
+	if (!region->shared)
+		return;
+	if (header_of(region)->owners > 1)
 		resize_region(region, region->bucket_count);
+	remove_taken(region, region->taken);
+	free(TAKE(region->taken));
 	region->shared = region->inherited = false;
 }
 
@@ -199,16 +228,18 @@ bool live_table_take_slowly(struct live_table *table, uint64_t address, struct b
 	struct bucket *bucket = search(region, tag);
 	if (!bucket)
 		return false;
-	if (region->shared) {
+	if (region->shared && !region->taken && header_of(region)->owners == 1)
 		own_region(region);
-		bucket = search(region, tag);
-	}
-	for (struct bucket *passed = live_bucket(region, tag); passed != bucket;
-	     passed = next_bucket(region, passed))
-		passed->overflow_count--;
-	*out = live_unpack(*entry_of(bucket, tag));
-	bucket->tags[first_match(bucket_match(bucket, tag))] = 0;
+	unsigned match = bucket_match(bucket, tag);
+	*out = live_unpack(bucket->entries[first_match(match)]);
 	region->count--;
+	if (!region->shared) {
+		remove_entry(region, bucket, first_match(match));
+		return true;
+	}
+	if (!region->taken)
+		region->taken = NEW_ARRAY(uint16_t, region->bucket_count);
+	region->taken[bucket - region->buckets] |= match;
 	return true;
 }
 
@@ -223,7 +254,7 @@ bool live_table_find(const struct live_table *table, uint64_t address, struct bl
 void live_table_free(struct live_table *table)
 {
 	REGIONS_EACH(region, table)
-	release_buckets(region);
+		release_buckets(region);
 	for (int i = 0; i < LIVE_SHARD_COUNT; i++)
 		free(table->shards[i].regions);
 	*table = (struct live_table){ 0 };
@@ -231,8 +262,7 @@ void live_table_free(struct live_table *table)
 
 void live_table_share(struct live_table *table, struct live_table *copy)
 {
-	REGIONS_EACH(region, table)
-	{
+	REGIONS_EACH(region, table) {
 		region->shared = true;
 		header_of(region)->owners++;
 	}
@@ -241,14 +271,26 @@ void live_table_share(struct live_table *table, struct live_table *copy)
 		if (shard->regions)
 			shard->regions =
 				memory_copy(shard->regions, (shard->mask + 1) * sizeof *shard->regions);
-	REGIONS_EACH(region, copy)
-	region->inherited = true;
+	REGIONS_EACH(region, copy) {
+		region->inherited = true;
+		if (region->taken)
+			region->taken =
+				memory_copy(region->taken, region->bucket_count * sizeof *region->taken);
+	}
 }
 
 void live_table_unshare(struct live_table *table)
 {
 	REGIONS_EACH(region, table)
-	own_region(region);
+		own_region(region);
+}
+
+size_t live_table_unshared_bytes(const struct live_table *table)
+{
+	size_t bucket_count = 0;
+	REGIONS_EACH(region, table)
+		bucket_count += header_of(region)->owners == 1 ? region->bucket_count : 0;
+	return bucket_count * sizeof(struct bucket);
 }
 
 static uint64_t address_of(const struct region *region, uint16_t tag)
@@ -256,15 +298,44 @@ static uint64_t address_of(const struct region *region, uint16_t tag)
 	return region->number << REGION_BITS | (tag & (REGION_BYTES - 1));
 }
 
+/// Lists the region's entries, each as its offset above its bucket and 3 bits of index, and returns how many.
+/// `*offset_bits` gets every bit that an offset has.
+static size_t list_entries(const struct region *region, uint32_t *list, unsigned *offset_bits)
+{
+	size_t count = 0;
+	for (uint32_t number = 0; number < region->bucket_count; number++) {
+		const struct bucket *bucket = &region->buckets[number];
+		unsigned absent = bucket_match(bucket, 0) | taken_from(region, bucket);
+		__builtin_prefetch(&bucket[8]);
+		__builtin_prefetch(&bucket[8].entries[BUCKET_ENTRIES - 1]);
+		// No branch on which are in use: it is unpredictable.
+#pragma GCC unroll 7
+		for (unsigned i = 0; i < BUCKET_ENTRIES; i++) {
+			*offset_bits |= bucket->tags[i];
+			list[count] = (uint32_t)(bucket->tags[i] % REGION_BYTES) << 16 | number << 3 | i;
+			count += ~absent >> 2 * i & 1;
+		}
+	}
+	return count;
+}
+
+static struct block listed_block(const struct region *region, uint16_t place)
+{
+	return live_unpack(region->buckets[place >> 3].entries[place & 7]);
+}
+
 void live_table_each(const struct live_table *table, uint64_t since_us, live_visitor *visit, void *context)
 {
-	REGIONS_EACH(region, table)
-	{
+	uint32_t list[REGION_BYTES + 1];
+	unsigned offset_bits = 0;
+	REGIONS_EACH(region, table) {
 		if (!region->count || (since_us && region->inherited))
 			continue;
-		ENTRIES_EACH(bucket, i, region)
-		if (live_unpack(bucket->entries[i]).born_us >= since_us)
-			visit(context, address_of(region, bucket->tags[i]), live_unpack(bucket->entries[i]));
+		for (size_t i = 0, count = list_entries(region, list, &offset_bits); i < count; i++) {
+			struct block block = listed_block(region, (uint16_t)list[i]);
+			if (block.born_us >= since_us)
+				visit(context, address_of(region, list[i] >> 16), block);
+		}
 	}
 }
 
@@ -275,8 +346,8 @@ static void visit_within(const struct region *region, uint64_t first, uint64_t l
 	    region->number > last >> REGION_BITS)
 		return;
 	ENTRIES_EACH(bucket, i, region)
-	if (address_of(region, bucket->tags[i]) - first <= last - first)
-		visit(context, address_of(region, bucket->tags[i]), live_unpack(bucket->entries[i]));
+		if (address_of(region, bucket->tags[i]) - first <= last - first)
+			visit(context, address_of(region, bucket->tags[i]), live_unpack(bucket->entries[i]));
 }
 
 void live_table_each_within(const struct live_table *table, uint64_t first, uint64_t last,
@@ -287,7 +358,7 @@ void live_table_each_within(const struct live_table *table, uint64_t first, uint
 		region_count += table->shards[i].count;
 	if ((last - first) >> REGION_BITS >= region_count) {
 		REGIONS_EACH(region, table)
-		visit_within(region, first, last, visit, context);
+			visit_within(region, first, last, visit, context);
 		return;
 	}
 	for (uint64_t number = first >> REGION_BITS; number <= last >> REGION_BITS; number++)
@@ -299,23 +370,32 @@ static int compare_regions(const void *a, const void *b)
 	return COMPARE(((const struct region *)a)->number, ((const struct region *)b)->number);
 }
 
-static void visit_region_sorted(const struct region *region, live_visitor *visit, void *context)
+/// Sorts by a bitmap of the offsets, which is made as dense as their alignment allows.
+static void visit_region_sorted(const struct region *region, const struct region *next, live_visitor *visit,
+				void *context)
 {
-	uint64_t present[REGION_BYTES / 64] = { 0 };
-	uint16_t
-		places[REGION_BYTES]; // By offset, where `present` says so: the bucket, then 3 bits of entry.
-	ENTRIES_EACH(bucket, i, region)
-	{
-		unsigned offset = bucket->tags[i] % REGION_BYTES;
-		present[offset / 64] |= UINT64_C(1) << offset % 64;
-		places[offset] = (uint16_t)((bucket - region->buckets) << 3 | i);
-		__builtin_prefetch(&bucket->entries[i]);
+	uint32_t list[REGION_BYTES + 1];
+	unsigned offset_bits = REGION_BYTES / 64;
+	size_t count = list_entries(region, list, &offset_bits);
+	unsigned shift = (unsigned)__builtin_ctz(offset_bits), word_count = REGION_BYTES / 64 >> shift;
+	uint64_t present[REGION_BYTES / 64];
+	uint16_t places[REGION_BYTES];
+	memset(present, 0, word_count * sizeof *present);
+	for (size_t i = 0; i < count; i++) {
+		unsigned step = list[i] >> 16 >> shift;
+		present[step / 64] |= UINT64_C(1) << step % 64;
+		places[step] = (uint16_t)list[i];
 	}
-	for (unsigned word = 0; word < LENGTH(present); word++) {
+
+	const char *ahead = (const char *)next->buckets,
+		   *end = (const char *)(next->buckets + next->bucket_count);
+	for (unsigned word = 0; word < word_count; word++) {
 		for (uint64_t bits = present[word]; bits; bits &= bits - 1) {
-			uint16_t offset = (uint16_t)(word * 64 + (unsigned)__builtin_ctzll(bits));
-			visit(context, address_of(region, offset),
-			      live_unpack(region->buckets[places[offset] >> 3].entries[places[offset] & 7]));
+			unsigned step = word * 64 + (unsigned)__builtin_ctzll(bits);
+			__builtin_prefetch(ahead);
+			ahead += ahead < end ? CACHE_LINE_BYTES : 0;
+			visit(context, address_of(region, (uint16_t)(step << shift)),
+			      listed_block(region, places[step]));
 		}
 	}
 }
@@ -324,22 +404,24 @@ void live_table_each_sorted(const struct live_table *table, live_visitor *visit,
 {
 	SCOPED(array) ARRAY(struct region) regions = { 0 };
 	REGIONS_EACH(region, table)
-	if (region->count)
-		array_add(&regions, *region);
+		if (region->count)
+			array_add(&regions, *region);
 	array_sort(&regions, compare_regions);
 	ARRAY_EACH(region, &regions)
-		visit_region_sorted(region, visit, context);
+		visit_region_sorted(region, region + (region + 1 < regions.items + regions.count), visit,
+				    context);
 }
 
 void live_table_renumber(struct live_table *table, const uint32_t *new_sites, uint16_t version)
 {
-	REGIONS_EACH(region, table)
-	{
+	REGIONS_EACH(region, table) {
 		if (header_of(region)->version == version)
 			continue;
 		header_of(region)->version = version;
-		ENTRIES_EACH(bucket, i, region)
-		{
+		// What this table has taken may still be in another.
+		const struct region whole = { .buckets = region->buckets,
+					      .bucket_count = region->bucket_count };
+		ENTRIES_EACH(bucket, i, &whole) {
 			struct block block = live_unpack(bucket->entries[i]);
 			block.site = new_sites[block.site];
 			bucket->entries[i] = live_pack(block);

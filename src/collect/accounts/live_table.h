@@ -2,7 +2,7 @@
 ///
 /// Addresses are grouped in regions of 16 KiB, each a small hash table. Neighbours in the heap thus lie
 /// close together here, growth never copies more than one region, and a copy of the whole table shares
-/// the regions until one side changes them. A table is used by one thread at a time, but different
+/// a region until one side adds to it. A table is used by one thread at a time, but different
 /// copies may be used by different threads, as may different shards of one table.
 #pragma once
 
@@ -46,10 +46,13 @@ struct bucket {
 struct region {
 	uint64_t number;
 	struct bucket *buckets; ///< NULL in a free place of the directory.
+	/// By bucket, as from bucket_match(): what has left this table but is still in the shared buckets. Or
+	/// NULL. It spares a copy of the whole table when a program takes its heap apart.
+	uint16_t *taken;
 	uint16_t bucket_count, count;
 	uint16_t limit; ///< It grows when it holds this many.
 	bool shared; ///< Another table may own the buckets too.
-	bool inherited; ///< Unchanged since this table was copied from another.
+	bool inherited; ///< Nothing was added since this table was copied from another.
 };
 
 struct live_shard {
@@ -66,6 +69,8 @@ void live_table_free(struct live_table *table);
 void live_table_share(struct live_table *table, struct live_table *copy);
 /// Gives the table its own copy of every region that it shares.
 void live_table_unshare(struct live_table *table);
+/// The size of the regions that no other table holds. For a copy, that is what it has cost in copying.
+size_t live_table_unshared_bytes(const struct live_table *table);
 
 typedef void live_visitor(void *context, uint64_t address, struct block block);
 /// Visits the blocks born at or after `since_us`, in no order. Above 0, that must not be earlier than the
@@ -165,7 +170,7 @@ static inline struct block live_unpack(struct live_entry entry)
 			       (uint32_t)(entry.low >> 42), entry.high >> 6 & 0x3fff };
 }
 
-/// Where an address belongs. It holds until the next slow put or take on the table.
+/// Where an address belongs. It holds until a put for which live_place_has_room() is false.
 struct live_place {
 	struct region *region;
 	struct bucket *bucket; ///< NULL if only the slow functions can deal with the address.
@@ -175,19 +180,28 @@ struct live_place {
 static inline struct live_place live_table_place(const struct live_table *table, uint64_t address)
 {
 	struct region *region = live_region(table, address);
-	if (__builtin_expect(!region || !region->buckets || region->shared, 0))
+	if (__builtin_expect(!region || !region->buckets, 0))
 		return (struct live_place){ 0 };
 	struct bucket *bucket = live_bucket(region, live_tag(address));
 	__builtin_prefetch(bucket);
 	__builtin_prefetch(&bucket->entries[BUCKET_ENTRIES - 1]);
-	return (struct live_place){ region, bucket };
+	if (__builtin_expect(!region->shared, 1))
+		return (struct live_place){ region, bucket };
+	if (region->taken)
+		__builtin_prefetch(&region->taken[bucket - region->buckets]);
+	return (struct live_place){ region };
+}
+
+static inline bool live_place_has_room(struct live_place place)
+{
+	return place.bucket && place.region->count < place.region->limit;
 }
 
 /// These two do the usual case, and are false, with nothing changed, for any other.
 static inline bool live_place_put(struct live_place place, uint64_t address, struct block block)
 {
 	struct bucket *bucket = place.bucket;
-	if (__builtin_expect(!bucket || place.region->count >= place.region->limit, 0))
+	if (__builtin_expect(!live_place_has_room(place), 0))
 		return false;
 	unsigned free = bucket_match(bucket, 0);
 	if (__builtin_expect(!free || bucket_match(bucket, live_tag(address)) | bucket->overflow_count, 0))

@@ -72,8 +72,10 @@ static struct event *change_tables(struct event *event, const struct event *end,
 			__builtin_prefetch(&books->accounts[allocates ? event->site : event->gone.site]);
 			continue;
 		}
+		bool may_move = allocates && !live_place_has_room(*place);
 		event_change_table(event, &books->calendar);
-		return event + 1;
+		if (may_move)
+			return event + 1;
 	}
 	return event;
 }

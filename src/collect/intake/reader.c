@@ -95,18 +95,19 @@ bool reader_refresh(struct collector *collector, struct reader *reader)
 	return true;
 }
 
-static uint32_t origin_of(struct collector *collector, struct reader *reader, struct site_record record)
+static uint32_t origin_of(struct collector *collector, struct reader *reader,
+			  const struct site_record *record)
 {
-	uint32_t *known = record.resource == RESOURCE_HEAP ? &reader->origins[record.entry] : NULL;
+	uint32_t *known = record->resource == RESOURCE_HEAP ? &reader->origins[record->entry] : NULL;
 	if (known && *known)
 		return *known;
 	uint32_t origin = books_origin(
 		collector->books,
 		(struct origin){ .thread = reader->actor.thread,
 				 .context = reader->context,
-				 .entry = collector->entry_names[record.entry],
-				 .resource = record.resource,
-				 .sample_bytes = known ? entry_sample_bytes(collector, record.entry) : 0 });
+				 .entry = collector->entry_names[record->entry],
+				 .resource = record->resource,
+				 .sample_bytes = known ? entry_sample_bytes(collector, record->entry) : 0 });
 	return known ? (*known = origin) : origin;
 }
 
@@ -136,7 +137,7 @@ static bool read_site(struct collector *collector, struct reader *reader, const 
 	reader->path.count = depth + words;
 	if (head.record.slot < SITE_SLOT_COUNT)
 		reader->sites[head.record.slot] =
-			books_site(books, node, origin_of(collector, reader, head.record));
+			books_site(books, node, origin_of(collector, reader, &head.record));
 	return true;
 }
 
