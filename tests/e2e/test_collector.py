@@ -36,7 +36,8 @@ def test_smallest_stacks_are_merged_into_their_callers(lab):
     program = lab.build("recording/many_stacks.c")
     whole, merged = lab.record(program), lab.record(program, options=["--max-stacks", "1000"])
     assert len(whole.folded("calls")) > 8000 and len(merged.folded("calls")) <= 1000
-    assert {**merged.report["heap"], "peak_time": 0} == {**whole.report["heap"], "peak_time": 0}
+    timed = dict.fromkeys(["peak_time", "resident", "resident_blocks", "pinned", "pinned_blocks"])
+    assert {**merged.report["heap"], **timed} == {**whole.report["heap"], **timed}
     for metric in ("calls", "bytes", "peak", "unfreed", "temporary"):
         for path in (["main", "site_large"], ["main", "branch"]):
             assert merged.total(*path, metric=metric) == whole.total(*path, metric=metric)

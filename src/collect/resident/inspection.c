@@ -148,6 +148,14 @@ uint64_t inspection_freed_bytes(const struct inspection *inspection)
 	return freed_bytes;
 }
 
+uint64_t inspection_copied_bytes(const struct inspection *inspection)
+{
+	uint64_t bytes = 0;
+	ARRAY_EACH(specimen, &inspection->specimens)
+		bytes += specimen->copy ? live_table_unshared_bytes(&specimen->copy->blocks) : 0;
+	return bytes;
+}
+
 void inspection_prepare_inventories(struct inspection *inspection)
 {
 	ARRAY_EACH(specimen, &inspection->specimens)

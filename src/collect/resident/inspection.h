@@ -41,6 +41,9 @@ void inspection_copy_blocks(struct inspection *inspection, bool of_all);
 /// How much the specimens' heaps have shrunk since the inspection began.
 uint64_t inspection_freed_bytes(const struct inspection *inspection);
 
+/// How much of the live tables has had to be copied because the inspection holds them.
+uint64_t inspection_copied_bytes(const struct inspection *inspection);
+
 /// On the draining thread, on any thread, and on the draining thread again.
 void inspection_prepare_inventories(struct inspection *inspection);
 void inspection_take_inventories(struct inspection *inspection);

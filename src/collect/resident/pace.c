@@ -74,7 +74,7 @@ static uint64_t step_bytes(const struct pace *pace, enum urgency urgency)
 {
 	uint64_t bytes = pace->measured.least_bytes;
 	if (urgency == URGENCY_GROWING)
-		return bytes / (pace_affords(pace, urgency) ? 32 : 2);
+		return bytes / (pace_affords(pace, urgency) ? 8 : 2);
 	if (pace_affords(pace, urgency))
 		return 0;
 	return bytes / (pace_affords(pace, URGENCY_FALLING) ? 64 : 8);

@@ -14,6 +14,7 @@ enum {
 	/// Most peaks are soon overtaken, so one is explained only once it has stood this long.
 	RIPENING_US = 1200 * 1000,
 	RIPENING_DUTY = 50,
+	COPIED_BYTES_PER_NS = 2,
 	WAKING_NS = 50 * 1000, ///< What a wait costs beyond the time that we see of it.
 	LEVEL_NOISE_BYTES = 64 << 10,
 	MAX_MEASURED_MOMENTS = 256,
@@ -51,6 +52,7 @@ struct watch {
 	bool is_finishing;
 
 	uint64_t next_census_us, ripe_us;
+	uint64_t next_haste_us; ///< From then on, a peak may again be explained before it is ripe.
 	uint64_t ripening_ns; ///< What the last peak cost to explain.
 	uint64_t last_bytes; ///< Of the last census.
 	uint64_t level_bytes, level_since_ns; ///< There has been no growth from that size since that time.
@@ -89,14 +91,22 @@ static void discard(struct watch *watch, struct inspection *inspection)
 	inspection_free(inspection);
 }
 
+static uint64_t ripening_pause_us(const struct watch *watch)
+{
+	return watch->ripening_ns * RIPENING_DUTY / NS_PER_US;
+}
+
 static void file_inventories(void *argument)
 {
 	struct inspection *inspection = argument;
 	struct watch *watch = inspection->collector->watch;
-	if (inspection->is_deferred)
+	if (inspection->is_deferred) {
 		watch->ripening_ns = inspection->inventory_ns;
-	else
+		watch->next_haste_us =
+			inspection->collector->books->calendar.now_us + ripening_pause_us(watch);
+	} else {
 		watch->pace.work_ns -= (int64_t)inspection->inventory_ns;
+	}
 	inspection_file_inventories(inspection, &watch->archive);
 	discard(watch, inspection);
 }
@@ -228,6 +238,9 @@ static void conclude(void *argument)
 		watch->pace.inspection_ns = cost_ns;
 		watch->ledger_bytes = inspection->census.level.least_bytes;
 		watch->ledger_heap_bytes = heap_bytes;
+		if (watch->ripening)
+			watch->pace.work_ns -=
+				(int64_t)(inspection_copied_bytes(watch->ripening) / COPIED_BYTES_PER_NS);
 		discard(watch, TAKE(watch->ripening));
 	}
 	if (has_ends || inspection->is_moment) {
@@ -235,9 +248,8 @@ static void conclude(void *argument)
 	} else if (inspection->is_peak) {
 		watch->ripening = inspection;
 		inspection->is_deferred = true;
-		watch->ripe_us =
-			inspection->collector->books->calendar.now_us +
-			GREATER((uint64_t)RIPENING_US, watch->ripening_ns * RIPENING_DUTY / NS_PER_US);
+		watch->ripe_us = inspection->collector->books->calendar.now_us +
+				 GREATER((uint64_t)RIPENING_US, ripening_pause_us(watch));
 	} else {
 		discard(watch, inspection);
 	}
@@ -343,10 +355,20 @@ static void start_census(struct watch *watch)
 	worker_post(watch->counter, count, inspection);
 }
 
+/// A heap that has lost half is probably being taken apart. Explaining its peak now, beside the program,
+/// saves the user that wait at the end.
+static bool is_ripe(const struct watch *watch)
+{
+	const struct books *books = watch->collector->books;
+	return books->calendar.now_us >= watch->ripe_us ||
+	       (books->totals[RESOURCE_HEAP].live_bytes < watch->ledger_heap_bytes / 2 &&
+		books->calendar.now_us >= watch->next_haste_us);
+}
+
 void watch_tend(struct watch *watch)
 {
 	pace_advance(&watch->pace, elapsed_ns(watch), &watch->collector->control->patience);
-	if (watch->ripening && watch->collector->books->calendar.now_us >= watch->ripe_us)
+	if (watch->ripening && is_ripe(watch))
 		start_inventories(watch, TAKE(watch->ripening));
 	start_census(watch);
 }
