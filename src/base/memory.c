@@ -22,6 +22,17 @@ static void *require(void *memory)
 	return memory;
 }
 
+/// Filling a large array costs more in page faults than in anything else. The advice covers the block's whole
+/// mapping, since realloc() would have to copy one that was split.
+static void *with_huge_pages(void *memory, size_t size)
+{
+	if (__builtin_expect(size >= 2 * (size_t)HUGE_PAGE_BYTES, 0)) {
+		size_t lead = (uintptr_t)memory % (size_t)getpagesize();
+		madvise((char *)memory - lead, lead + malloc_usable_size(memory), MADV_HUGEPAGE);
+	}
+	return memory;
+}
+
 void *memory_new(size_t count, size_t item_size)
 {
 	return require(calloc(count ? count : 1, item_size));
@@ -29,7 +40,8 @@ void *memory_new(size_t count, size_t item_size)
 
 void *memory_resize(void *memory, size_t count, size_t item_size)
 {
-	return require(reallocarray(memory, count ? count : 1, item_size));
+	return with_huge_pages(require(reallocarray(memory, count ? count : 1, item_size)),
+			       count * item_size);
 }
 
 void *memory_copy(const void *memory, size_t size)

@@ -81,8 +81,9 @@ static void end_chunk(struct buffer *out, size_t frame_start, const char *name, 
 	memcpy(out->items + frame_start - sizeof header, &header, sizeof header);
 }
 
-/// Leaves `out` empty if every value is 0, which is what a missing column means.
-static void encode_column(const struct job *job, struct column column, struct buffer *out)
+/// Inlined for each common size and coding, so that the loop tests neither.
+static inline __attribute__((always_inline)) void encode_as(const struct job *job, struct column column,
+							    struct buffer *out)
 {
 	array_reserve(out, job->row_count * VARINT_MAX_BYTES);
 	uint8_t *at = out->items;
@@ -90,6 +91,7 @@ static void encode_column(const struct job *job, struct column column, struct bu
 	const size_t row_size = job->table->row_size, end = job->first_row + job->row_count;
 	const char *row = job->rows + job->first_row * row_size;
 	for (size_t index = job->first_row; index < end; index++, row += row_size) {
+		__builtin_prefetch((const void *)((uintptr_t)row + column.offset + 24 * row_size));
 		uint64_t value = column_get(&column, row);
 		at = varint_put(at, column.coding == CODING_PLAIN   ? value
 				    : column.coding == CODING_DELTA ? zigzag_encode(value - previous)
@@ -98,6 +100,17 @@ static void encode_column(const struct job *job, struct column column, struct bu
 		any |= value;
 	}
 	out->count = any ? (size_t)(at - out->items) : 0;
+}
+
+/// Leaves `out` empty if every value is 0, which is what a missing column means.
+static void encode_column(const struct job *job, struct column column, struct buffer *out)
+{
+	if (column.coding == CODING_PLAIN && column.size == 8)
+		encode_as(job, (struct column){ .offset = column.offset, .size = 8 }, out);
+	else if (column.coding == CODING_PLAIN && column.size == 4)
+		encode_as(job, (struct column){ .offset = column.offset, .size = 4 }, out);
+	else
+		encode_as(job, column, out);
 }
 
 static void pack_rows(struct packer *packer, struct job *job)

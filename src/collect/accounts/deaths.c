@@ -1,11 +1,13 @@
 #include "collect/accounts/deaths.h"
 
 #include "base/memory.h"
+#include "collect/worker.h"
 
 #include <string.h>
 
 enum {
-	INSERTION_SORT_MAX = 24
+	INSERTION_SORT_MAX = 24,
+	SHARED_WORK_ROWS = 1 << 16, ///< A log this long is worth a second thread.
 };
 
 void death_log_flush(struct death_log *log)
@@ -138,6 +140,18 @@ static void sort_again(struct death_rows *rows, enum aspect aspect, const uint16
 	merge(rows, &unsorted, order, aspect, joined);
 }
 
+struct shapes_job {
+	struct death_rows *shapes;
+	const struct death_rows *log;
+	const uint32_t *order;
+};
+
+static void merge_shapes(void *argument)
+{
+	const struct shapes_job *job = argument;
+	merge(job->shapes, job->log, job->order, ASPECT_SHAPE, NULL);
+}
+
 void deaths_absorb(struct deaths *deaths, struct death_log *log, const struct calendar *calendar,
 		   uint32_t site_count, const uint32_t *new_sites)
 {
@@ -151,8 +165,14 @@ void deaths_absorb(struct deaths *deaths, struct death_log *log, const struct ca
 		sort_again(&deaths->shapes, ASPECT_SHAPE, joined, site_count);
 	}
 	SCOPED(memory) uint32_t *order = order_by_site(&log->rows, site_count);
+	struct shapes_job job = { &deaths->shapes, &log->rows, order };
+	struct worker *helper = log->rows.count >= SHARED_WORK_ROWS ? worker_new(false) : NULL;
+	if (helper)
+		worker_post(helper, merge_shapes, &job);
+	else
+		merge_shapes(&job);
 	merge(&deaths->cells, &log->rows, order, ASPECT_CELL, joined);
-	merge(&deaths->shapes, &log->rows, order, ASPECT_SHAPE, joined);
+	worker_free(helper);
 	log->rows.count = 0;
 }
 

@@ -1,6 +1,7 @@
 #include "collect/resident/archive.h"
 
 #include "base/macros.h"
+#include "base/scope.h"
 
 enum {
 	MAX_ENDS = 64
@@ -69,22 +70,37 @@ void archive_renumber_processes(struct archive *archive, const uint32_t *new_pro
 		(*inventory)->ledger.process = new_processes[(*inventory)->ledger.process];
 }
 
-static int compare_footprints(const void *a, const void *b)
+/// By site, and then by ledger. They can be a million, so they are counted into place.
+static void draw_footprints(const struct archive *archive, uint32_t first_ledger, struct profile *profile)
 {
-	const struct footprint *left = a, *right = b;
-	return left->site != right->site ? COMPARE(left->site, right->site)
-					 : COMPARE(left->ledger, right->ledger);
+	SCOPED(array) ARRAY(uint32_t) starts = { 0 };
+	ARRAY_EACH(inventory, &archive->inventories) {
+		ARRAY_EACH(footprint, &(*inventory)->footprints) {
+			if (footprint->site + 2 > starts.count)
+				array_extend(&starts, footprint->site + 2 - starts.count);
+			starts.items[footprint->site + 1]++;
+		}
+	}
+	if (!starts.count)
+		return;
+	for (size_t site = 1; site < starts.count; site++)
+		starts.items[site] += starts.items[site - 1];
+	struct footprint *rows = array_extend(&profile->footprints, starts.items[starts.count - 1]);
+	for (uint32_t i = 0; i < archive->inventories.count; i++) {
+		ARRAY_EACH(footprint, &archive->inventories.items[i]->footprints) {
+			struct footprint *row = &rows[starts.items[footprint->site]++];
+			*row = *footprint;
+			row->ledger = first_ledger + i;
+		}
+	}
 }
 
 void archive_draw(const struct archive *archive, struct profile *profile)
 {
+	draw_footprints(archive, (uint32_t)profile->ledgers.count, profile);
 	ARRAY_EACH(entry, &archive->inventories) {
 		const struct inventory *inventory = *entry;
 		uint32_t ledger = (uint32_t)array_add(&profile->ledgers, inventory->ledger);
-		ARRAY_EACH(footprint, &inventory->footprints) {
-			size_t row = array_add(&profile->footprints, *footprint);
-			profile->footprints.items[row].ledger = ledger;
-		}
 		ARRAY_EACH(tile, &inventory->tiles) {
 			size_t row = array_add(&profile->tiles, *tile);
 			profile->tiles.items[row].heap += (uint32_t)profile->heaps.count;
@@ -94,5 +110,4 @@ void archive_draw(const struct archive *archive, struct profile *profile)
 			profile->heaps.items[row].ledger = ledger;
 		}
 	}
-	array_sort(&profile->footprints, compare_footprints);
 }
