@@ -15,7 +15,8 @@ static bool takes_escapes(FILE *stream)
 	return isatty(fileno(stream)) && kind && *kind && strcmp(kind, "dumb") != 0;
 }
 
-bool terminal_has_colour(FILE *stream)
+/// Whether `stream` is a terminal that knows colour, and NO_COLOR is unset or empty.
+static bool terminal_has_colour(FILE *stream)
 {
 	const char *refusal = getenv("NO_COLOR");
 	return !(refusal && *refusal) && takes_escapes(stream);

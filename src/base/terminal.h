@@ -18,9 +18,7 @@ enum style {
 	STYLE_CYAN,
 };
 
-/// Whether `stream` is a terminal that knows colour, and NO_COLOR is unset or empty.
-bool terminal_has_colour(FILE *stream);
-/// The escape sequence that starts a style, or "" without colour. STYLE_PLAIN ends every style.
+/// The escape sequence that starts a style, or "" for a pipe or under NO_COLOR. STYLE_PLAIN ends every style.
 const char *terminal_style(FILE *stream, enum style style);
 /// `otherwise` if `stream` is not a terminal.
 size_t terminal_columns(FILE *stream, size_t otherwise);

@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
-#include "views/text/changes.h"
+#include "views/text/audits.h"
 
 #include <errno.h>
 #include <sys/stat.h>

@@ -8,7 +8,6 @@
 enum {
 	TEXT_ROWS = 10,
 	JSON_ROWS = 100,
-	MAX_WIDTH = 100000,
 };
 
 struct diff_settings {
@@ -25,8 +24,7 @@ static const struct option_spec options[] = {
 	  .help = "print every stack with both figures, for a differential flame graph" },
 	{ "top", 'n', .kind = OPTION_COUNT, FIELD(top),
 	  .help = "rows in each list, or 0 for all (default: 10, and 100 in JSON)" },
-	{ "width", .kind = OPTION_COUNT, FIELD(width),
-	  .help = "shorten names to fit this many columns (default: the terminal's, or 110)" },
+	WIDTH_OPTION(FIELD(width)),
 	{ 0 },
 };
 
@@ -46,7 +44,7 @@ static void print(const struct invocation *call, const struct query *old, const 
 	if (invocation_given(call, "top"))
 		limit = settings->top ? settings->top : SIZE_MAX;
 
-	struct page page = page_open(stdout, LESSER(settings->width, MAX_WIDTH));
+	struct page page = page_open(stdout, settings->width);
 	if (settings->json)
 		changes_write(&(struct json_writer){ .out = stdout, .line_depth = 2 }, diff, limit);
 	else if (settings->folded)

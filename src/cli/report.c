@@ -9,7 +9,6 @@
 
 enum {
 	JSON_SITES = 100,
-	MAX_WIDTH = 100000,
 };
 
 struct report_settings {
@@ -48,8 +47,7 @@ static const struct option_spec options[] = {
 	  .help = "tell the lines of a function apart in trees" },
 	{ "all-frames", .kind = OPTION_FLAG, FIELD(text.all_frames),
 	  .help = "keep allocation wrappers and long chains of calls in trees" },
-	{ "width", .kind = OPTION_COUNT, FIELD(width),
-	  .help = "shorten names to fit this many columns (default: the terminal's, or 110)" },
+	WIDTH_OPTION(FIELD(width)),
 	{ 0 },
 };
 
@@ -74,7 +72,7 @@ static struct error *run_report(struct invocation *call)
 	TRY(analysis_open(call->operands[0], parts, &settings->selectors.stacks, &analysis));
 	TRY(query_new(analysis, selection, &query));
 
-	struct page page = page_open(stdout, LESSER(settings->width, MAX_WIDTH));
+	struct page page = page_open(stdout, settings->width);
 	struct report report = { &page, query, selection, settings->text };
 	if (!settings->json)
 		return report_print(&report);

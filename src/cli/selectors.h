@@ -9,6 +9,13 @@ struct selectors {
 	struct stack_options stacks;
 };
 
+/// The row of --width, for a uint64_t that goes to page_open().
+#define WIDTH_OPTION(field) \
+	{ \
+		"width", .kind = OPTION_COUNT, field, \
+			 .help = "shorten names to fit this many columns (default: the terminal's, or 110)" \
+	}
+
 /// Sets a `struct selectors`.
 extern const struct option_group selector_options;
 

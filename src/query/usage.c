@@ -35,7 +35,8 @@ uint64_t usage_mean_idle_ns(const struct usage *usage)
 	return used_count ? usage->idle_us / used_count * NS_PER_US : 0;
 }
 
-uint64_t usage_idle_bytes(const struct profile *profile, const struct usage *usage)
+/// How many bytes were being held after their last use, on average over the run.
+static uint64_t usage_idle_bytes(const struct profile *profile, const struct usage *usage)
 {
 	return (uint64_t)((__uint128_t)usage->idle_byte_ms * NS_PER_MS /
 			  GREATER(profile->run.duration_ns, 1));

@@ -10,5 +10,3 @@ struct usage *usage_of_groups(const struct query *query, enum grouping grouping)
 
 /// The mean time from a used block's last use to its end.
 uint64_t usage_mean_idle_ns(const struct usage *usage);
-/// How many bytes were being held after their last use, on average over the run.
-uint64_t usage_idle_bytes(const struct profile *profile, const struct usage *usage);

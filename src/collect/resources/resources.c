@@ -16,7 +16,8 @@ struct resource_event {
 	size_t bytes;
 };
 
-unsigned resources_row(const struct collector *collector, uint32_t key)
+/// The row of the resource that agents know by `key`; 0 if there is none.
+static unsigned resources_row(const struct collector *collector, uint32_t key)
 {
 	for (unsigned row = 1; row < collector->profile->resources.count; row++)
 		if (collector->resource_types.keys[row] == key)

@@ -11,9 +11,6 @@ struct resource_types {
 	uint32_t keys[MAX_RESOURCES], traits[MAX_RESOURCES];
 };
 
-/// The row of the resource that agents know by `key`; 0 if there is none.
-unsigned resources_row(const struct collector *collector, uint32_t key);
-
 /// Whether resources_read() takes records of this type.
 bool resources_reads(unsigned type);
 /// `body` is a private copy, followed by a NUL. False if the record is malformed.

@@ -1,4 +1,5 @@
-/// The text of `check`, and its JUnit form.
+#include "views/text/audits.h"
+
 #include "base/memory.h"
 #include "views/text/changes.h"
 #include "views/text/grid.h"
@@ -10,7 +11,8 @@ enum {
 	JUNIT_COLUMNS = 200
 };
 
-char *audit_describe(const struct page *page, const struct audit *audit)
+/// "peak is 12.0 MiB, over the limit of 10.0 MiB by 2.0 MiB". The caller frees it.
+static char *audit_describe(const struct page *page, const struct audit *audit)
 {
 	const struct allowance *allowance = audit->allowance;
 	struct reading excess = change_between(audit->limit, audit->figure).size;
@@ -32,7 +34,8 @@ char *audit_describe(const struct page *page, const struct audit *audit)
 			     audit->function_is_absent ? "; no stack has a function of that name" : "");
 }
 
-void audit_print_culprits(struct page *page, const struct audit *audit)
+/// The stacks that are responsible for an audit that is over.
+static void audit_print_culprits(struct page *page, const struct audit *audit)
 {
 	const struct diff *diff = audit->diff;
 	SCOPED(array) struct weighed_list rows = { 0 };

@@ -11,6 +11,7 @@
 enum {
 	WIDTH_WITHOUT_TERMINAL = 110,
 	LEAST_WIDTH = 40,
+	MOST_WIDTH = 100000,
 	ESCAPE_COLUMNS = 4, ///< \xNN
 };
 
@@ -27,7 +28,7 @@ static bool locale_is_utf8(void)
 
 struct page page_open(FILE *out, size_t width)
 {
-	width = width ? width : terminal_columns(out, WIDTH_WITHOUT_TERMINAL);
+	width = width ? LESSER(width, MOST_WIDTH) : terminal_columns(out, WIDTH_WITHOUT_TERMINAL);
 	return (struct page){ .out = out, .width = GREATER(width, LEAST_WIDTH), .unicode = locale_is_utf8() };
 }
 
