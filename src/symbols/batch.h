@@ -17,6 +17,12 @@ struct batch {
 	size_t count, capacity;
 };
 
+/// Julia writes -1 where other compilers write 0, for code that has no line.
+static inline uint32_t line_if_known(uint64_t line)
+{
+	return line <= INT32_MAX ? (uint32_t)line : 0;
+}
+
 /// The index of the first item at or above `address`.
 static inline size_t batch_find(const struct batch *batch, uint64_t address)
 {

@@ -291,7 +291,7 @@ static void add_row(struct line_table *table, struct machine *machine, struct ba
 	     machine->next++) {
 		struct place *place = &batch->items[machine->next].place;
 		place->file = line_table_file(table, machine->previous.file);
-		place->line = place->file ? machine->previous.line : 0;
+		place->line = place->file ? line_if_known(machine->previous.line) : 0;
 	}
 	machine->previous = machine->now;
 	machine->in_sequence = true;

@@ -59,7 +59,7 @@ static struct place describe(struct walker *walker, Dwarf_Die *die, const struct
 	if (!place.function || (place.function == outer->place.function && is_own_half(die)))
 		return outer->place;
 	struct place call = outer->place;
-	call.line = (uint32_t)number_of(die, DW_AT_call_line);
+	call.line = line_if_known(number_of(die, DW_AT_call_line));
 	if (dwarf_hasattr(die, DW_AT_call_file))
 		call.file = line_table_file(walker->job.lines, number_of(die, DW_AT_call_file));
 	place.inlined_into = place_index_add(walker->job.places, call);

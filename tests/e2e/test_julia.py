@@ -57,3 +57,11 @@ def test_totals_agree_with_gc_live_bytes(lab, julia):
     assert recording.total("garbage") > 80 * MIB and recording.total("garbage", metric="unfreed") < MIB
     assert not notes(recording) & {"contradictions", "julia", "julia_inner"}
     assert recording.report["resident"]["at_end"]["runtime_slack"] > 0
+
+
+def test_code_without_a_line_shows_none(lab, julia):
+    recording = record(lab, julia, """powers() = [BigInt(2)^20000 + i for i in 1:4000]
+        const kept = powers()""")
+    frames = {frame for stack in recording.folded("bytes", "--lines") for frame in stack}
+    assert any(frame.startswith("powers (") for frame in frames)
+    assert not any(frame.endswith(":4294967295)") for frame in frames)
