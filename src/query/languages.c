@@ -4,6 +4,10 @@
 
 #include <string.h>
 
+enum {
+	MAX_INTERPRETER_FILES = 64 ///< Each costs a pass over all modules.
+};
+
 enum role {
 	ROLE_NATIVE,
 	ROLE_INSTALLED, ///< Native code that came with the system or a package. It works for the script.
@@ -29,7 +33,8 @@ static bool python_wraps(const char *file)
 {
 	const char *package = strstr(file, "-packages/");
 	if (package)
-		return starts_with(package, "-packages/numpy/") || starts_with(package, "-packages/pandas/");
+		return starts_with(package, "-packages/numpy/") ||
+		       starts_with(package, "-packages/pandas/") || starts_with(package, "-packages/scipy/");
 	return strstr(file, "/lib/python3") || strstr(file, "/lib64/python3") ||
 	       starts_with(file, "<frozen ") || starts_with(file, "<__array_function__ ");
 }
@@ -105,7 +110,37 @@ static bool is_installed(const char *module)
 	return starts_with(module, "/usr/lib") || starts_with(module, "/lib");
 }
 
-static enum role role_of(const struct stacks *stacks, uint32_t row, unsigned languages)
+/// The length of PREFIX in PREFIX/lib/... or PREFIX/bin/NAME; otherwise 0.
+static size_t prefix_length(const char *path)
+{
+	const char *lib = strstr(path, "/lib/"), *name = basename(path);
+	if (lib)
+		return (size_t)(lib - path);
+	return name - path >= 5 && starts_with(name - 5, "/bin/") ? (size_t)(name - 5 - path) : 0;
+}
+
+/// By module: whether it is installed with the system, with a package, or beside an interpreter, as all of
+/// a conda environment is. The caller frees them.
+static bool *find_installed(const struct profile *profile, unsigned languages)
+{
+	const struct module *modules = profile->modules.items;
+	bool *installed = NEW_ARRAY(bool, profile->modules.count);
+	for (size_t i = 0; i < profile->modules.count; i++)
+		installed[i] = is_installed(profile_text(profile, modules[i].path));
+	for (size_t i = 0, homes = 0; i < profile->modules.count && homes < MAX_INTERPRETER_FILES; i++) {
+		const char *home = profile_text(profile, modules[i].path);
+		size_t length = is_interpreter(home, "", languages) ? prefix_length(home) : 0;
+		homes += length != 0;
+		for (size_t j = 0; length && j < profile->modules.count; j++) {
+			const char *path = profile_text(profile, modules[j].path);
+			installed[j] |=
+				strncmp(path, home, length) == 0 && starts_with(path + length, "/lib/");
+		}
+	}
+	return installed;
+}
+
+static enum role role_of(const struct stacks *stacks, uint32_t row, unsigned languages, const bool *installed)
 {
 	const struct profile *profile = stacks->profile;
 	struct label_span labels = stacks_frame_labels(stacks, row);
@@ -122,7 +157,7 @@ static enum role role_of(const struct stacks *stacks, uint32_t row, unsigned lan
 		return ROLE_COMPILER;
 	if (language_is_script(label->language))
 		return is_import(label) ? ROLE_IMPORT : ROLE_SCRIPT;
-	return is_installed(module) ? ROLE_INSTALLED : ROLE_NATIVE;
+	return installed[profile->frames.items[row].module] ? ROLE_INSTALLED : ROLE_NATIVE;
 }
 
 /// What is known of a node's stack.
@@ -235,8 +270,9 @@ void languages_fold(struct stacks *stacks, const struct stack_options *options)
 
 	SCOPED(memory) uint8_t *roles = NEW_ARRAY(uint8_t, profile->frames.count);
 	SCOPED(memory) uint32_t *variants = NEW_ARRAY(uint32_t, 2 * profile->frames.count);
+	SCOPED(memory) bool *installed = find_installed(profile, languages);
 	for (uint32_t frame = 1; frame < profile->frames.count; frame++)
-		roles[frame] = role_of(stacks, frame, languages);
+		roles[frame] = role_of(stacks, frame, languages, installed);
 	struct folder folder = { stacks, options, roles, (uint32_t(*)[2])variants };
 	folder.interpreter_frame = add_marker_frame(stacks, "[interpreter]", 0);
 	folder.import_frame = add_marker_frame(stacks, "[import]", LABEL_WRAPPER);

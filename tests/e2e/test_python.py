@@ -198,6 +198,23 @@ table = make_table(array)
     assert re.search(r"make_table +script.py:4 +96.\d MiB", recording.text())
 
 
+def test_a_library_beside_the_interpreter_works_for_its_caller(lab):
+    for folder in "bin", "lib":
+        (lab.path / "env" / folder).mkdir(parents=True)
+    python = shutil.copy(SYSTEM, lab.path / "env/bin")
+    source = "#include <stdlib.h>\n#include <string.h>\nvoid *%s(long n) { return memset(malloc(n), 1, n); }"
+    for name, path in ("installed", "env/lib/libinstalled.so"), ("own", "libown.so"):
+        lab.build(f"{name}.c", "-shared", "-fPIC", source=source % name, output=path)
+    recording = record(lab, python, """
+import ctypes
+def first(): ctypes.CDLL("env/lib/libinstalled.so").installed(30 << 20)
+def second(): ctypes.CDLL("./libown.so").own(20 << 20)
+first(), second()
+""")
+    text = recording.text()
+    assert re.search(r"first +script.py:3 +30.0 MiB", text) and re.search(r"own +own.c:3 +20.0 MiB", text)
+
+
 @pytest.mark.parametrize("method", ["fork", "spawn"])
 def test_worker_processes_are_named(lab, python, method):
     recording = record(lab, python, f"""
