@@ -188,7 +188,9 @@ def test_counted_time_repeats(lab, unit, moment, live):
     first, second = (lab.record(program, options=["--time-unit", unit]) for _ in range(2))
     assert first.total(metric="live", options=["--at", moment]) == live
     assert first.total(metric="live", options=["--from", moment]) == 9000 * 64 - live
-    assert first.report["heap"] == second.report["heap"]
+    # What was resident depends on when the pages were counted.
+    for key in first.report["heap"].keys() - {"resident", "resident_blocks"}:
+        assert first.report["heap"][key] == second.report["heap"][key]
 
 
 @pytest.mark.parametrize("options, message", [
