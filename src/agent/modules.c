@@ -244,8 +244,19 @@ struct module *modules_find(uintptr_t address)
 	return module;
 }
 
+void modules_check_namespaces(void)
+{
+	static uint32_t told_image;
+	if (!objects_have_namespaces() || told_image == agent.image)
+		return;
+	struct blind_spot_record record = { .kind = BLIND_NAMESPACE };
+	if (writer_tell(RECORD_BLIND_SPOT, &record, sizeof record))
+		told_image = agent.image;
+}
+
 void modules_loader_freed(const void *block)
 {
+	modules_check_namespaces(); // So that a process that is killed has told of them.
 	for (struct module *module = modules, *end = modules + module_count; module < end; module++) {
 		uintptr_t module_end = module->end;
 		if (!module_end || module->object != block)

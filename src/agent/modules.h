@@ -23,6 +23,8 @@ struct link_map *modules_object_at(uintptr_t address);
 /// For each block that the dynamic loader frees: it may be the record of a library that it has unloaded.
 /// The loader still holds its lock then, so no other library can yet have taken the addresses.
 void modules_loader_freed(const void *block);
+/// Tells the collector, once, if the loader has a second namespace. The caller is outside its guard.
+void modules_check_namespaces(void);
 
 void modules_after_fork(void);
 void modules_announce_again(struct thread *self);

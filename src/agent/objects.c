@@ -9,19 +9,14 @@
 #pragma weak _r_debug
 
 enum {
-	VERSION_HIDDEN = 0x8000
+	VERSION_HIDDEN = 0x8000,
+	MAX_RECORD_BYTES = 1024, ///< A loader's record of an object is longer than this.
 };
-
-static const Elf64_Phdr *program_segments(size_t *count)
-{
-	*count = getauxval(AT_PHNUM);
-	return (const Elf64_Phdr *)getauxval(AT_PHDR);
-}
 
 static struct r_debug *find_debug_record(void)
 {
-	size_t count;
-	const Elf64_Phdr *segments = program_segments(&count);
+	size_t count = getauxval(AT_PHNUM);
+	const Elf64_Phdr *segments = (const Elf64_Phdr *)getauxval(AT_PHDR);
 	uintptr_t bias = 0;
 	for (size_t i = 0; i < count; i++) {
 		if (segments[i].p_type == PT_PHDR)
@@ -82,28 +77,41 @@ bool objects_are_arriving(void)
 	return debug_record() && debug_record()->r_state == RT_ADD;
 }
 
+/// What the loader keeps of an object's headers, beyond the public part of its record.
+struct header_fields {
+	const Elf64_Phdr *segments;
+	uintptr_t entry;
+	uint16_t count;
+};
+
+/// Their place differs between versions of glibc, so it is learned from the record of the agent. 0 if
+/// unknown.
+static size_t find_header_fields(void)
+{
+	extern HIDDEN const Elf64_Ehdr __ehdr_start; // NOLINT: the linker names it.
+	const char *own = (const char *)objects_own(), *header = (const char *)&__ehdr_start;
+	for (size_t at = sizeof(struct link_map); own && at < MAX_RECORD_BYTES; at += sizeof(void *)) {
+		const struct header_fields *fields = (const void *)(own + at);
+		if ((const char *)fields->segments == header + __ehdr_start.e_phoff &&
+		    fields->count == __ehdr_start.e_phnum)
+			return at;
+	}
+	return 0;
+}
+
+/// The file's own header would not do: it may be mapped anywhere, and the segments' table not at all.
 const Elf64_Phdr *object_segments(const struct link_map *object, size_t *count)
 {
-	const Elf64_Ehdr *header = (const Elf64_Ehdr *)object->l_addr;
+	static size_t offset;
 	*count = 0;
-	if (guest_readable(object->l_addr) && memcmp(header->e_ident, ELFMAG, SELFMAG) == 0 &&
-	    guest_readable(object->l_addr + header->e_phoff + header->e_phnum * sizeof(Elf64_Phdr) - 8)) {
-		*count = header->e_phnum;
-		return (const Elf64_Phdr *)(object->l_addr + header->e_phoff);
-	}
-	if (object == objects_first())
-		return program_segments(count);
-
-	// A library linked for a fixed address: its header is on a page below its first table.
-	uintptr_t page = (uintptr_t)object_table(object, DT_SYMTAB) & -guest_page_bytes();
-	for (int tries = 0; tries < 4096 && guest_readable(page); tries++, page -= guest_page_bytes()) {
-		header = (const Elf64_Ehdr *)page;
-		if (memcmp(header->e_ident, ELFMAG, SELFMAG) == 0 && header->e_phoff == sizeof *header) {
-			*count = header->e_phnum;
-			return (const Elf64_Phdr *)(header + 1);
-		}
-	}
-	return NULL;
+	if (!offset && !(offset = find_header_fields()))
+		return NULL;
+	// Another thread may be unloading the object.
+	struct header_fields fields = *(const struct header_fields *)((const char *)object + offset);
+	if (!fields.count || !guest_readable((uintptr_t)(fields.segments + fields.count) - sizeof(uint64_t)))
+		return NULL;
+	*count = fields.count;
+	return fields.segments;
 }
 
 const Elf64_Phdr *object_segment_at(const struct link_map *object, uintptr_t address)
@@ -128,8 +136,10 @@ uintptr_t object_value(const struct link_map *object, Elf64_Sxword tag)
 void *object_table(const struct link_map *object, Elf64_Sxword tag)
 {
 	// The loader adds the bias to these entries only where they are writable.
-	uintptr_t address = object_value(object, tag);
-	return (void *)(address && address < object->l_addr ? address + object->l_addr : address);
+	intptr_t address = (intptr_t)object_value(object, tag), bias = (intptr_t)object->l_addr;
+	// A library that was linked for a high address may be loaded below it.
+	bool lacks_bias = bias >= 0 ? address < bias : address > (intptr_t)object->l_ld - bias / 2;
+	return (void *)(address && lacks_bias ? address + bias : address);
 }
 
 bool object_is_named(const struct link_map *object, const char *prefix)
@@ -161,6 +171,28 @@ static Elf64_Sym *find_by_gnu_hash(const struct link_map *object, const uint32_t
 			return symbol;
 	}
 	return NULL;
+}
+
+Elf64_Sym *definition_other_version(struct definition definition, const Elf64_Sym *after)
+{
+	// Symbols of one name have one hash, and so are on one chain.
+	const uint32_t *table = object_table(definition.object, DT_GNU_HASH);
+	if (!table || !object_value(definition.object, DT_VERSYM))
+		return NULL;
+	Elf64_Sym *symbols = object_table(definition.object, DT_SYMTAB);
+	const uint32_t *chain = table + 4 + 2 * (size_t)table[2] + table[0], first_index = table[1];
+	size_t index = (size_t)((after ? after : definition.symbol) - symbols);
+	if (after && chain[index++ - first_index] & 1)
+		return NULL;
+	while (!after && index > first_index && !(chain[index - 1 - first_index] & 1))
+		index--;
+	for (;; index++) {
+		Elf64_Sym *symbol = &symbols[index];
+		if (symbol != definition.symbol && symbol->st_name == definition.symbol->st_name)
+			return symbol;
+		if (chain[index - first_index] & 1)
+			return NULL;
+	}
 }
 
 size_t object_symbol_count(const struct link_map *object)

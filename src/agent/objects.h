@@ -42,6 +42,8 @@ struct definition {
 struct definition object_find(struct link_map *object, const char *name);
 /// The first definition in `first` or any later object.
 struct definition objects_find(struct link_map *first, const char *name);
+/// The object's other versions of that name, one by one. Start with NULL for `after`; NULL ends them.
+Elf64_Sym *definition_other_version(struct definition definition, const Elf64_Sym *after);
 /// NULL for no definition. Runs the resolver of an indirect function.
 void *definition_address(struct definition definition);
 /// As dlsym(RTLD_NEXT).

@@ -62,12 +62,21 @@ static void edit_word(struct editor *editor, const struct link_map *object, void
 		editor->failed = true;
 }
 
-static void edit_definition(struct editor *editor, struct definition definition, const void *hook)
+static void edit_symbol(struct editor *editor, struct definition definition, const void *hook)
 {
 	Elf64_Sym *symbol = definition.symbol;
 	if (ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC && editor_open(editor, definition.object, symbol))
 		symbol->st_info = ELF64_ST_INFO(ELF64_ST_BIND(symbol->st_info), STT_FUNC);
 	edit_word(editor, definition.object, &symbol->st_value, (uintptr_t)hook - definition.object->l_addr);
+}
+
+/// Programs that were built for an older library ask for older versions, which are mostly the same code.
+static void edit_definition(struct editor *editor, struct definition definition, const void *hook)
+{
+	for (Elf64_Sym *other = NULL; (other = definition_other_version(definition, other));)
+		if (other->st_value == definition.symbol->st_value)
+			edit_symbol(editor, (struct definition){ definition.object, other }, hook);
+	edit_symbol(editor, definition, hook);
 }
 
 struct batch {

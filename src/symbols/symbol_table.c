@@ -17,6 +17,7 @@ struct section {
 	size_t count;
 	struct bytes names; ///< Ends with a NUL.
 	Elf *elf;
+	Elf_Data *far_indexes; ///< The symbols' sections, where those are too many for 16 bits. May be NULL.
 };
 
 struct symbol_table {
@@ -27,8 +28,19 @@ struct symbol_table {
 	struct map by_name, best_by_start;
 };
 
-static void add_section(struct symbol_table *table, Elf *elf, Elf_Data *symbols, Elf_Data *names)
+static Elf_Data *find_far_indexes(Elf *elf, Elf_Scn *symbols)
 {
+	GElf_Shdr header;
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
+		if (gelf_getshdr(section, &header) && header.sh_type == SHT_SYMTAB_SHNDX &&
+		    header.sh_link == elf_ndxscn(symbols))
+			return elf_getdata(section, NULL);
+	return NULL;
+}
+
+static void add_section(struct symbol_table *table, Elf *elf, Elf_Scn *section, Elf_Data *names)
+{
+	Elf_Data *symbols = elf_getdata(section, NULL);
 	if (!symbols || !symbols->d_buf || !names || !names->d_buf)
 		return;
 	const uint8_t *last = memrchr(names->d_buf, 0, names->d_size);
@@ -37,7 +49,8 @@ static void add_section(struct symbol_table *table, Elf *elf, Elf_Data *symbols,
 			  { symbols,
 			    symbols->d_size / gelf_fsize(elf, ELF_T_SYM, 1, EV_CURRENT),
 			    { names->d_buf, (size_t)(last - (const uint8_t *)names->d_buf) + 1 },
-			    elf });
+			    elf,
+			    find_far_indexes(elf, section) });
 }
 
 static void add_sections(struct symbol_table *table, const struct elf_file *file)
@@ -46,7 +59,7 @@ static void add_sections(struct symbol_table *table, const struct elf_file *file
 	for (Elf_Scn *section = NULL; file && (section = elf_nextscn(file->elf, section));)
 		if (gelf_getshdr(section, &header) &&
 		    (header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM))
-			add_section(table, file->elf, elf_getdata(section, NULL),
+			add_section(table, file->elf, section,
 				    elf_getdata(elf_getscn(file->elf, header.sh_link), NULL));
 }
 
@@ -169,13 +182,15 @@ void symbol_table_each_variable(const struct symbol_table *table,
 	ARRAY_EACH(section, &table->sections) {
 		for (size_t i = 0; i < section->count; i++) {
 			GElf_Sym symbol;
+			Elf32_Word far_index = 0;
 			GElf_Shdr home;
-			int type = gelf_getsym(section->symbols, (int)i, &symbol)
-					   ? GELF_ST_TYPE(symbol.st_info)
-					   : STT_NOTYPE;
+			if (!gelf_getsymshndx(section->symbols, section->far_indexes, (int)i, &symbol,
+					      &far_index))
+				continue;
+			int type = GELF_ST_TYPE(symbol.st_info);
+			size_t index = symbol.st_shndx < SHN_LORESERVE ? symbol.st_shndx : far_index;
 			if ((type == STT_OBJECT || type == STT_TLS) && symbol.st_name < section->names.size &&
-			    gelf_getshdr(elf_getscn(section->elf, symbol.st_shndx), &home) &&
-			    home.sh_flags & SHF_WRITE)
+			    gelf_getshdr(elf_getscn(section->elf, index), &home) && home.sh_flags & SHF_WRITE)
 				visit(context, (struct data_symbol){
 						       (const char *)section->names.start + symbol.st_name,
 						       symbol.st_value, symbol.st_size, type == STT_TLS });

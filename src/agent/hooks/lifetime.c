@@ -2,6 +2,7 @@
 #include "agent/access.h"
 #include "agent/hooks/hooks.h"
 #include "agent/leaks/leaks.h"
+#include "agent/modules.h"
 #include "agent/real.h"
 #include "agent/release.h"
 #include "agent/resources/modules.h"
@@ -55,6 +56,7 @@ pid_t lifetime_bare_fork(void)
 
 static void tell_of_exit(int status)
 {
+	modules_check_namespaces();
 	struct thread *self = thread_enter();
 	if (self && !agent_is_borrowed()) {
 		release_before_end(self, SYNC_ENDING);
@@ -62,8 +64,6 @@ static void tell_of_exit(int status)
 		access_finish(self);
 		leaks_scan(self, true);
 		survey_before_exit(self);
-		if (objects_have_namespaces())
-			writer_blind_spot(self, BLIND_NAMESPACE, 0);
 		writer_put(self, RECORD_EXIT, &(struct exit_record){ status & 0xff },
 			   sizeof(struct exit_record));
 		if (agent.pid && agent.pid == agent.settings.unowned_root_pid)

@@ -43,6 +43,16 @@ static void open_file(void *argument)
 	collector_post(opening->collector, keep_file, opening);
 }
 
+/// The way to what the process means by `path`. A library in a memfd is opened through its descriptor.
+static char *path_within(int32_t pid, const char *path)
+{
+	static const char *const own[] = { "/proc/self/fd/", "/proc/thread-self/fd/", "/dev/fd/" };
+	for (size_t i = 0; i < LENGTH(own); i++)
+		if (strncmp(path, own[i], strlen(own[i])) == 0)
+			return string_format("/proc/%d/fd/%s", pid, path + strlen(own[i]));
+	return string_format("/proc/%d/root%s", pid, path);
+}
+
 static void hold_file(struct collector *collector, uint32_t module, int32_t pid,
 		      const struct module_record *record, const char *path)
 {
@@ -52,7 +62,7 @@ static void hold_file(struct collector *collector, uint32_t module, int32_t pid,
 		module,
 		{ string_format("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, record->start,
 				record->first_mapping_end),
-		  string_format("/proc/%d/root%s", pid, path), string_copy(path),
+		  path_within(pid, path), string_copy(path),
 		  record->is_program ? string_format("/proc/%d/exe", pid) : NULL },
 	};
 	worker_post(collector->monitor, open_file, opening);
@@ -132,12 +142,14 @@ static uint32_t native_frame(struct collector *collector, const struct image *im
 	uint32_t generated = placement ? 0 : jit_code_module(&image->jit, address);
 	if (generated) // No other process has that module, so the image's own map is enough.
 		return (uint32_t)array_add(&collector->profile->frames, { generated, address });
-	if (!placement || (address - placement->bias) >> MODULE_ADDRESS_BITS)
+	if (!placement || (address - placement->start) >> MODULE_ADDRESS_BITS)
 		return intern_frame(collector, address & UINT64_MAX >> 2,
 				    (struct frame){ .address = address });
 	address -= placement->bias;
+	// A file may be linked for any address, but the low bits tell its own apart.
+	uint64_t low_bits = address & ((UINT64_C(1) << MODULE_ADDRESS_BITS) - 1);
 	return intern_frame(collector,
-			    UINT64_C(1) << 63 | (uint64_t)placement->module << MODULE_ADDRESS_BITS | address,
+			    UINT64_C(1) << 63 | (uint64_t)placement->module << MODULE_ADDRESS_BITS | low_bits,
 			    (struct frame){ placement->module, address });
 }
 
