@@ -1,6 +1,7 @@
 #include "base/pagemap.h"
 
 #include "base/macros.h"
+#include "base/proc.h"
 
 #include <fcntl.h>
 #include <stdatomic.h>
@@ -34,7 +35,7 @@ enum {
 int pagemap_open(int32_t pid)
 {
 	char path[64];
-	snprintf(path, sizeof path, "/proc/%d/pagemap", pid);
+	snprintf(path, sizeof path, "/proc/%d/pagemap", proc_living_thread(pid));
 	return open(path, O_RDONLY | O_CLOEXEC);
 }
 

@@ -3,13 +3,26 @@
 #pragma once
 
 #include "base/array.h"
+#include "base/error.h"
 #include "base/scope.h"
+
+/// Fails unless /proc knows processes by the ids that we do.
+struct error *proc_check(void);
+/// Whether the process exists, but /proc shows nothing of it, as with `hidepid`.
+bool proc_is_hidden(int32_t pid);
+/// Whether its counters may be read, but not its mappings and pages.
+bool proc_denies_memory(int32_t pid);
+/// Once the first thread has ended, only the others show the memory. The readers here allow for that.
+int32_t proc_living_thread(int32_t pid);
+/// NULL, or text that the caller frees. Its list of groups can be hundreds of KiB long.
+char *proc_read_status(int32_t pid);
 
 /// The kernel's counters, which cost about 20 µs whatever the process's size.
 struct proc_usage {
 	uint64_t anonymous_bytes, file_bytes, shmem_bytes; ///< Resident, shared pages in full.
 	uint64_t highest_bytes; ///< The most that the three ever added up to, since the last exec.
-	uint64_t virtual_bytes, swap_bytes;
+	uint64_t virtual_bytes, swap_bytes, stack_bytes;
+	uint64_t huge_bytes; ///< From hugetlbfs, which is in none of the others.
 };
 
 /// False also for a process that is ending, and has let go of its memory.
@@ -53,6 +66,7 @@ struct pid_list {
 	size_t count, capacity;
 };
 
+void proc_add_threads(int32_t pid, struct pid_list *threads);
 /// Appends the children of all the process's threads.
 void proc_add_children(int32_t pid, struct pid_list *children);
 

@@ -78,6 +78,16 @@ static const struct wording blind_spots[BLIND_SPOT_COUNT] = {
 						 "later ones have no names, and may be truncated." },
 };
 
+static const struct wording unseen_pages[] = {
+	[PAGES_HIDDEN] = { "hidden",
+			   "The pages of %s could not be read, so its resident memory is unexplained: it is "
+			   "undumpable, or runs as another user. Root can read them." },
+	[PAGES_UNCOUNTED] = { "hidden", "The resident memory of %s is missing: /proc is mounted with "
+					"hidepid, and it is undumpable or runs as another user." },
+	[PAGES_HUGE] = { "hugetlb", "%s has pages from hugetlbfs. The kernel does not count those as "
+				    "resident, so the resident peak may lack them." },
+};
+
 static void add_note(struct profile *profile, struct wording wording, uint32_t row, const char *path)
 {
 	const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
@@ -85,6 +95,13 @@ static void add_note(struct profile *profile, struct wording wording, uint32_t r
 		profile_note(profile, "more", 0, "More was not seen than these %d notes say.", MAX_NOTES);
 	else if (wording.kind)
 		profile_note(profile, wording.kind, row, wording.format, *name ? name : "a program");
+}
+
+void blind_spot_pages(struct collector *collector, uint32_t row, enum unseen_pages reason)
+{
+	struct profile *profile = collector->profile;
+	add_note(profile, unseen_pages[reason], row,
+		 profile_text(profile, profile->processes.items[row].executable));
 }
 
 void blind_spot_program(struct collector *collector, uint32_t row, enum verdict verdict, const char *path)

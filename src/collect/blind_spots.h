@@ -3,6 +3,14 @@
 
 #include "collect/family.h"
 
+/// Why a process's resident memory is not known in full.
+enum unseen_pages {
+	PAGES_HIDDEN,
+	PAGES_UNCOUNTED,
+	PAGES_HUGE,
+};
+
+void blind_spot_pages(struct collector *collector, uint32_t row, enum unseen_pages reason);
 /// A program ran without an agent. `row` is its process, or the parent if the child is unknown.
 void blind_spot_program(struct collector *collector, uint32_t row, enum verdict verdict, const char *path);
 void blind_spot_reported(struct collector *collector, struct image *image,

@@ -43,6 +43,15 @@ TEST(version_1_is_found_inside_a_container)
 	assert_int_equal(unlimited.limit_bytes, 0);
 }
 
+TEST(names_in_the_table_of_mounts_are_escaped)
+{
+	put("a b", "memory.max", "4096\n");
+	SCOPED(cgroup)
+	struct cgroup cgroup = cgroup_find(
+		"0::/my\\x2djob.scope\n", "1 2 0:3 /my\\134x2djob.scope ./a\\040b rw - cgroup2 cgroup2 rw\n");
+	assert_int_equal(cgroup.limit_bytes, 4096);
+}
+
 TEST(a_cgroup_out_of_sight_has_no_limit)
 {
 	SCOPED(cgroup) struct cgroup cgroup = cgroup_find("4:memory:/docker/12\nnonsense\n", mounts);
@@ -55,6 +64,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(version_2_has_the_tightest_limit_of_its_ancestors),
 		cmocka_unit_test(version_1_is_found_inside_a_container),
+		cmocka_unit_test(names_in_the_table_of_mounts_are_escaped),
 		cmocka_unit_test(a_cgroup_out_of_sight_has_no_limit),
 	};
 	return cmocka_run_group_tests(tests, scratch_enter, scratch_leave);

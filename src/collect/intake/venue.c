@@ -1,6 +1,7 @@
 #include "collect/intake/venue.h"
 
 #include "base/memory.h"
+#include "base/proc.h"
 #include "wire/shared.h"
 #include "wire/steering.h"
 
@@ -67,6 +68,7 @@ static int listen_in_folder(const struct address *address)
 
 struct error *venue_open(struct venue **out)
 {
+	TRY(proc_check());
 	SCOPED(venue) struct venue *venue = NEW(struct venue);
 	venue->memory_fd = venue->listeners[0] = venue->listeners[1] = -1;
 	uint64_t noise[3];

@@ -58,6 +58,7 @@ static void read_counters(struct census *census)
 		subject->is_alive =
 			!is_before_exec(subject) && proc_read_usage(subject->pid, &subject->usage);
 	ARRAY_EACH(subject, &census->subjects) {
+		subject->is_hidden = !subject->is_alive && proc_is_hidden(subject->pid);
 		if (subject->is_alive && !subject->has_agent) {
 			subject->is_alive = !is_a_double(census, subject);
 			find_strangers(census, subject->pid);
@@ -127,6 +128,7 @@ static void read_layouts(struct census *census, struct unwind_tables *tables, bo
 		layout_read(subject->pid, of_all && subject->may_share, subject->has_agent ? tables : NULL,
 			    &subject->layout);
 		subject->own = subject->layout.own;
+		subject->is_hidden = !subject->layout.areas.count && proc_denies_memory(subject->pid);
 		if (of_all)
 			subject->anonymous_share = layout_anonymous_share(&subject->layout);
 	}

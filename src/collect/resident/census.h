@@ -16,6 +16,7 @@ struct subject {
 	struct own_bytes own;
 
 	bool is_alive;
+	bool is_hidden; ///< /proc refuses its pages, or everything of it.
 	struct proc_usage usage;
 	uint64_t anonymous_share;
 	struct layout layout;

@@ -40,6 +40,21 @@ static char *find_path(const char *membership, bool *is_unified)
 	return unified ? string_copy(unified) : NULL;
 }
 
+/// The table of mounts has octal escapes for blanks and backslashes, and systemd's names have backslashes.
+static char *unescape(char *field)
+{
+	char *to = field;
+	for (const char *from = field; from && *from; to++) {
+		bool is_escape = *from == '\\' && strspn(from + 1, "01234567") >= 3;
+		*to = (char)(is_escape ? (from[1] - '0') << 6 | (from[2] - '0') << 3 | (from[3] - '0')
+				       : *from);
+		from += is_escape ? 4 : 1;
+	}
+	if (to)
+		*to = '\0';
+	return field;
+}
+
 /// Where `path` is mounted. The first `*top_length` characters are the mount point. The caller frees it.
 static char *find_folder(const char *mounts, const char *path, bool is_unified, size_t *top_length)
 {
@@ -50,7 +65,7 @@ static char *find_folder(const char *mounts, const char *path, bool is_unified, 
 			continue;
 		for (int field = 0; field < MOUNT_ROOT_FIELD; field++)
 			strsep(&line, " ");
-		const char *root = strsep(&line, " "), *point = strsep(&line, " ");
+		const char *root = unescape(strsep(&line, " ")), *point = unescape(strsep(&line, " "));
 		if (!point)
 			continue;
 		// A container sees only its own part of the hierarchy.
@@ -108,7 +123,7 @@ struct cgroup cgroup_find(const char *membership, const char *mounts)
 void cgroup_follow(struct cgroup *cgroup, int32_t pid)
 {
 	char membership[8192];
-	if (!file_peek(membership, sizeof membership, "/proc/%d/cgroup", pid) ||
+	if (!file_peek(membership, sizeof membership, "/proc/%d/cgroup", proc_living_thread(pid)) ||
 	    (cgroup->membership && strcmp(membership, cgroup->membership) == 0))
 		return;
 	SCOPED(memory) char *mounts = NULL;

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/units.h"
+#include "collect/blind_spots.h"
 #include "collect/state.h"
 
 #include <signal.h>
@@ -28,8 +29,13 @@ static uint64_t enter_processes(const struct inspection *inspection)
 	for (size_t i = 0; i < inspection->specimens.count; i++) {
 		const struct subject *subject = &inspection->census.subjects.items[i];
 		const struct specimen *specimen = &inspection->specimens.items[i];
+		if (subject->is_hidden)
+			blind_spot_pages(collector, specimen->row,
+					 subject->is_alive ? PAGES_HIDDEN : PAGES_UNCOUNTED);
 		if (!subject->is_alive)
 			continue;
+		if (subject->usage.huge_bytes)
+			blind_spot_pages(collector, specimen->row, PAGES_HUGE);
 		struct image *image =
 			subject->layout.areas.count ? inspection_image(inspection, specimen) : NULL;
 		if (image)

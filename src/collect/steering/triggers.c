@@ -111,12 +111,13 @@ static void take_reading(void *argument)
 	struct reading *reading = argument;
 	char text[4096];
 	ARRAY_EACH(pid, &reading->pids) {
-		if (!file_peek(text, sizeof text, "/proc/%d/status", *pid))
+		struct proc_usage usage;
+		if (!proc_read_usage(*pid, &usage))
 			continue;
-		reading->bytes[GAUGE_RESIDENT] += proc_field(text, "VmRSS:");
-		reading->bytes[GAUGE_VIRTUAL] += proc_field(text, "VmSize:");
-		uint64_t stack_bytes = proc_field(text, "VmStk:");
-		raise_to(&reading->bytes[GAUGE_STACK], stack_bytes > UNGROWN_STACK_BYTES ? stack_bytes : 0);
+		reading->bytes[GAUGE_RESIDENT] += proc_usage_resident(&usage);
+		reading->bytes[GAUGE_VIRTUAL] += usage.virtual_bytes;
+		if (usage.stack_bytes > UNGROWN_STACK_BYTES)
+			raise_to(&reading->bytes[GAUGE_STACK], usage.stack_bytes);
 	}
 	if (file_peek(text, sizeof text, "/proc/meminfo"))
 		reading->bytes[GAUGE_SYSTEM] =
