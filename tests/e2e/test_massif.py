@@ -67,7 +67,8 @@ def test_report_reads_what_valgrind_writes(lab, known):
     need("valgrind")
     lab.run("valgrind", "--tool=massif", "--threshold=0", "--massif-out-file=out", known)
     text = (lab.path / "out").read_text()
-    for path in lab.path / "out", lab.write("saved", "\ufeff" + text.replace("\n", "\r\n")):
+    for path in (lab.path / "out", lab.write("saved", "\ufeff" + text.replace("\n", "\r\n")),
+                 lab.write("old", text.replace("\n", "\r"))):
         recording = Recording(lab, path)
         assert recording.folded("peak") == {("main", "make_block"): 300_000, ("main", "leak"): 3000}
         assert "make_block" in recording.text()

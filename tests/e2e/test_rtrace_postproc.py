@@ -78,6 +78,9 @@ def test_filters(lab, options, expected):
 @pytest.mark.parametrize("change", [
     lambda text: text,
     lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+    lambda text: text.replace("\n", "\r"),
+    lambda text: text.replace(" ", "\xa0"),
+    lambda text: re.sub("(.+)", "\033[1;32m\\1\033[m\033[K", text),
     lambda text: text.replace("\t", "    ").replace(" = 0x", "\t=\t0x"),
     lambda text: text.replace("0xa0", "0XA0").replace("process=./app", 'Process="./app"'),
     lambda text: re.sub(r"(0x\w+\)?)\n", r"\1  # seen (twice)\n", text),

@@ -190,11 +190,29 @@ static void read_run(struct reader *reader)
 			     "Its stacks were sampled, so their figures are estimates.");
 }
 
+/// A figure that is missing or quoted would pass for 0.
+static struct error *check_figures(const json_t *stacks, const json_t *leaks)
+{
+	const json_t *entries = member(stacks, "stats");
+	for (size_t i = 0; i < json_array_size(entries); i++) {
+		const json_t *allocated = member(member(json_array_get(entries, i), "infos"), "alloc");
+		if (!json_is_number(member(allocated, "count")) || !json_is_number(member(allocated, "sum")))
+			return error_new("stacks.stats[%zu].infos.alloc needs the numbers count and sum", i);
+	}
+	for (size_t i = 0; i < json_array_size(leaks); i++) {
+		const json_t *leak = json_array_get(leaks, i);
+		if (!json_is_number(member(leak, "count")) || !json_is_number(member(leak, "memory")))
+			return error_new("leaks[%zu] needs the numbers count and memory", i);
+	}
+	return NULL;
+}
+
 static struct error *convert(const json_t *root, struct profile **out)
 {
 	const json_t *stacks = member(root, "stacks"), *sites = member(root, "sites");
 	if (!json_is_array(member(stacks, "stats")) && !json_is_object(member(stacks, "calltree")))
 		return error_new("it has no stacks, so it is not a MALT profile");
+	TRY(check_figures(stacks, member(root, "leaks")));
 	uint64_t ticks_per_second = count_at(member(root, "globals"), "ticksPerSecond");
 	struct reader reader = { import_start(), root, member(sites, "strings"), member(sites, "instr"),
 				 ticks_per_second ? (double)NS_PER_S / (double)ticks_per_second : 1 };

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "compat/foreign.h"
 #include "compat/import.h"
+#include "compat/lines.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -244,13 +245,11 @@ static struct error *read_massif(const char *path, struct profile **out)
 	struct profile *profile = reader.import.profile;
 	profile->moments.count = 0;
 	array_add(&profile->moments, { .kind = MOMENT_START });
-	SCOPED(memory) char *text = NULL;
-	size_t capacity = 0;
-	for (size_t number = 1; getline(&text, &capacity, file) > 0; number++) {
-		bool is_whole = strchr(text, '\n');
-		char *line = text + strspn(text, number == 1 ? "\xef\xbb\xbf \t" : " \t");
-		for (char *end = strchr(line, '\0'); end > line && isspace((unsigned char)end[-1]);)
-			*--end = '\0';
+	SCOPED(array) struct buffer room = { 0 };
+	size_t number = 1;
+	for (char *line; (line = line_read(file, &room)); number++) {
+		bool is_whole = !feof(file);
+		line += strspn(line, " \t");
 		if (!*line || *line == '#')
 			continue;
 		SCOPED(error)

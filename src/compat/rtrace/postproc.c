@@ -1,6 +1,7 @@
 #include "compat/rtrace/postproc.h"
 
 #include "base/memory.h"
+#include "compat/lines.h"
 #include "compat/rtrace/commands.h"
 #include "compat/rtrace/live.h"
 #include "compat/rtrace/resolve.h"
@@ -167,13 +168,13 @@ static void drop_job(struct job *job)
 static struct error *read_indexes(const char *path, struct map *indexes)
 {
 	SCOPED(file) FILE *file = NULL;
-	SCOPED(memory) char *line = NULL;
+	SCOPED(array) struct buffer room = { 0 };
 	TRY(input_open(path, &file));
-	for (size_t capacity = 0, number = 1; getline(&line, &capacity, file) >= 0; number++) {
-		line[strcspn(line, "#")] = '\0';
-		const char *text = text_trim(line);
+	size_t number = 1;
+	for (char *text; (text = line_read(file, &room)); number++) {
+		text[strcspn(text, "#")] = '\0';
 		uint64_t index = 0;
-		if (!*text)
+		if (!text[strspn(text, " \t")])
 			continue;
 		TRY(error_wrap(tool_number("an event's index", text, 10, &index), "%s, line %zu", path,
 			       number));

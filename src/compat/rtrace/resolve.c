@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/terminal.h"
+#include "compat/lines.h"
 #include "compat/rtrace/code.h"
 #include "compat/rtrace/commands.h"
 #include "compat/rtrace/source.h"
@@ -77,14 +78,13 @@ static char *describe(const struct profile *profile, const struct frame *frame,
 static void rewrite(FILE *in, const struct frame_index *index, const struct resolve_options *options,
 		    FILE *out)
 {
-	SCOPED(memory) char *buffer = NULL;
+	SCOPED(array) struct buffer room = { 0 };
 	SCOPED(array) ARRAY(char *) descriptions = { 0 };
 	array_extend(&descriptions, index->profile->frames.count);
 	bool has_header = false;
 	rewind(in);
 	text_write_header(index->trace, out);
-	for (size_t capacity = 0; getline(&buffer, &capacity, in) >= 0 && !ferror(out);) {
-		const char *line = text_trim(buffer);
+	for (const char *line; !ferror(out) && (line = line_read(in, &room));) {
 		if (!has_header) {
 			has_header = text_is_header(line);
 			continue;

@@ -26,8 +26,7 @@ struct source {
 	struct buffer packet;
 
 	// Text.
-	char *line;
-	size_t line_capacity;
+	struct buffer line;
 	uint64_t line_number, stray_count;
 	const char *held_line; ///< Read, and not yet used.
 	uint64_t sharing_count; ///< How many more events have the frames of the last.
@@ -41,7 +40,7 @@ static inline void drop_source(struct source *source)
 	array_free(&source->arguments);
 	array_free(&source->names);
 	array_free(&source->packet);
-	free(source->line);
+	array_free(&source->line);
 	free(source->damage);
 }
 
@@ -57,5 +56,3 @@ bool text_is_header(const char *line);
 void text_parse_header(char *line, struct trace *trace);
 /// What follows the address if `line` is a frame's, or else NULL.
 const char *text_parse_frame(const char *line, uint64_t *address);
-/// Strips a line's ending and trailing blanks, and gives its start after any byte-order mark.
-char *text_trim(char *line);

@@ -1,5 +1,6 @@
 /// Reads the text format, also as editors and people leave it.
 #include "base/memory.h"
+#include "compat/lines.h"
 #include "compat/rtrace/source.h"
 #include "compat/rtrace/tool.h"
 
@@ -69,15 +70,6 @@ static const char *keep_value(struct trace *trace, const char *start, const char
 {
 	SCOPED(memory) char *value = copy_value(start, end);
 	return trace_keep(trace, value);
-}
-
-char *text_trim(char *line)
-{
-	size_t length = strlen(line);
-	while (length && strchr(BLANKS "\r\n", line[length - 1]))
-		length--;
-	line[length] = '\0';
-	return line + (strncmp(line, "\xef\xbb\xbf", 3) == 0 ? 3 : 0);
 }
 
 static enum trace_key take_key(const char **text)
@@ -286,10 +278,9 @@ static const char *next_line(struct source *source)
 {
 	if (source->held_line)
 		return TAKE(source->held_line);
-	if (getline(&source->line, &source->line_capacity, source->file) < 0)
-		return NULL;
-	source->line_number++;
-	return text_trim(source->line);
+	const char *line = line_read(source->file, &source->line);
+	source->line_number += line != NULL;
+	return line;
 }
 
 static bool read_frame(struct source *source, const char *line)
@@ -329,7 +320,7 @@ static void look_ahead_for_frames(struct source *source)
 			break;
 		source->sharing_count++;
 	}
-	free(scout.line);
+	array_free(&scout.line);
 	fseeko(source->file, position, SEEK_SET);
 }
 

@@ -1,5 +1,6 @@
 /// `rtrace-allocmap` and `sp-rtrace-allocmap`: the pages of the heap that leaks hold.
 #include "base/memory.h"
+#include "compat/lines.h"
 #include "compat/rtrace/commands.h"
 #include "compat/rtrace/live.h"
 #include "compat/rtrace/source.h"
@@ -133,10 +134,10 @@ static struct error *read_list(struct heap_map *map)
 			 { "low=", &map->low, given.low },
 			 { "high=", &map->high, given.high },
 			 { "keepcost=", &map->keepcost, given.keepcost } };
-	SCOPED(memory) char *buffer = NULL;
+	SCOPED(array) struct buffer room = { 0 };
 	unsigned run = 1;
-	for (size_t capacity = 0; getline(&buffer, &capacity, stdin) >= 0;) {
-		const char *line = text_trim(buffer), *size = NULL;
+	for (const char *line; (line = line_read(stdin, &room));) {
+		const char *size = NULL;
 		uint64_t address = 0;
 		if ((size = text_parse_frame(line, &address)))
 			array_add(&map->blocks, { address, strtoull(size, NULL, 10), run });

@@ -1,5 +1,6 @@
 /// `sp-rtrace-pagemap`: the pages of each writable area, from the attachments of the module `pagemap`.
 #include "base/memory.h"
+#include "compat/lines.h"
 #include "compat/rtrace/commands.h"
 #include "compat/rtrace/live.h"
 #include "compat/rtrace/page_files.h"
@@ -128,10 +129,9 @@ static struct error *open_attachment(const struct trace *trace, const char *inpu
 
 static char *find_area_name(FILE *maps, uint64_t start)
 {
-	SCOPED(memory) char *line = NULL;
+	SCOPED(array) struct buffer room = { 0 };
 	rewind(maps);
-	for (size_t capacity = 0; getline(&line, &capacity, maps) >= 0;) {
-		const char *name = text_trim(line);
+	for (const char *name; (name = line_read(maps, &room));) {
 		if (strtoull(name, NULL, 16) != start)
 			continue;
 		for (int field = 0; field < 5; field++) {

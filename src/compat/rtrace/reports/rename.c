@@ -1,6 +1,7 @@
 /// `rtrace-rename`: puts programs' names in the names of traces.
 #include "base/memory.h"
 #include "base/terminal.h"
+#include "compat/lines.h"
 #include "compat/rtrace/commands.h"
 #include "compat/rtrace/source.h"
 #include "compat/rtrace/tool.h"
@@ -21,11 +22,11 @@ static char *name_with_program(const char *name)
 	if (fnmatch("+([0-9])-+([0-9]).rtrace.txt", name, FNM_EXTMATCH) != 0)
 		return NULL;
 	SCOPED(file) FILE *file = fopen(name, "re");
-	SCOPED(memory) char *line = NULL;
+	SCOPED(array) struct buffer room = { 0 };
 	SCOPED(trace) struct trace trace = { 0 };
-	size_t capacity = 0;
-	if (file && getline(&line, &capacity, file) > 0)
-		text_parse_header(text_trim(line), &trace);
+	char *line = file ? line_read(file, &room) : NULL;
+	if (line)
+		text_parse_header(line, &trace);
 	const char *program = trace.header[KEY_PROCESS];
 	char *renamed = program ? string_format("%s-%s", basename(program), name) : NULL;
 	if (renamed)
