@@ -97,12 +97,14 @@ static uint64_t stack_bytes(const struct query *query, uint64_t time)
 /// `kind` is "empty", "detailed" or "peak".
 static void write_snapshot(struct writer *writer, const struct query *query, uint64_t time, const char *kind)
 {
+	uint64_t bytes = query_total(query).amount.bytes;
+	// massif-visualizer drops a tree of no bytes, and a peak must have one.
+	kind = !bytes && strcmp(kind, "peak") == 0 ? "empty" : kind;
 	fprintf(writer->out,
 		"#-----------\nsnapshot=%u\n#-----------\ntime=%" PRIu64 "\nmem_heap_B=%" PRIu64
 		"\nmem_heap_extra_B=%" PRIu64 "\nmem_stacks_B=%" PRIu64 "\nheap_tree=%s\n",
 		writer->snapshot_count++, query->profile->run.time_unit == TIME_NS ? time / NS_PER_MS : time,
-		query_total(query).amount.bytes, extra_bytes(writer->options, query),
-		stack_bytes(query, time), kind);
+		bytes, extra_bytes(writer->options, query), stack_bytes(query, time), kind);
 	if (strcmp(kind, "empty") != 0)
 		write_tree(writer, query);
 }
