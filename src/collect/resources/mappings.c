@@ -101,6 +101,9 @@ static void keep_piece(const struct change *change, size_t index, struct range p
 	block.size = piece.end - piece.start;
 	insert_range(change->mappings, index, piece);
 	live_table_put(change->table, piece.start, block, &replaced);
+	if (!block_is_inherited(change->actor.image, block))
+		block_log(change->actor, (struct log_event){ LOG_ALLOCATE, .id = piece.start,
+							     .size = block.size, .site = block.site });
 }
 
 /// Enters the loss of `bytes` from a block, of which `piece_count` pieces are left.
@@ -137,6 +140,10 @@ static void cut(const struct change *change, struct range gap)
 			continue;
 		}
 		memmove(at, at + 1, (--mappings->ranges.count - index) * sizeof *at);
+		if (!block_is_inherited(change->actor.image, block))
+			block_log(change->actor,
+				  (struct log_event){ LOG_RELEASE, .resource = (uint16_t)change->resource,
+						      .id = range.start });
 		size_t first = index;
 		if (range.end > gap.end)
 			keep_piece(change, index++, (struct range){ gap.end, range.end, range.serial },
