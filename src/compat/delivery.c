@@ -2,9 +2,14 @@
 
 #include "base/memory.h"
 #include "base/terminal.h"
+#include "launch/spawn.h"
 #include "profile/validate.h"
+#include "wire/handshake.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 
 static int (*host)(char *const *arguments);
 static const struct delivery *current;
@@ -41,6 +46,44 @@ int delivery_call(const struct text_list *arguments, const struct delivery *deli
 	return !status && has_failed && *has_failed ? STATUS_NOT_DELIVERED : status;
 }
 
+int delivery_collect(struct text_list *arguments, const struct delivery *delivery, int32_t pid, int answer_fd)
+{
+	SCOPED(fd) int answer = answer_fd;
+	SCOPED(fd) int output = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+	dup2(answer, STDOUT_FILENO);
+	delivery_add_word(arguments, "%d", pid);
+	int status = delivery_call(arguments, delivery);
+	fflush(stdout);
+	if (output < 0 || dup2(output, STDOUT_FILENO) < 0)
+		close(STDOUT_FILENO);
+	return status;
+}
+
+struct error *delivery_exec(char *const *command, int (*start)(int32_t pid, int answer_fd, void *context),
+			    void *context)
+{
+	char address[ADDRESS_MAX_BYTES] = "", path[PATH_MAX];
+	SCOPED(memory) char *agent_path = NULL;
+	TRY(spawn_find_agent(&agent_path));
+	bool is_found = program_search(command[0], getenv("PATH"), path);
+	if (!is_found || access(path, X_OK) < 0)
+		return error_from_errno(is_found ? errno : ENOENT, "cannot run %s", command[0]);
+	int ends[2];
+	if (pipe2(ends, O_CLOEXEC) < 0)
+		return error_from_errno(errno, "cannot make a pipe");
+	SCOPED(fd) int answer = ends[0];
+	pid_t program = getpid(), child = fork();
+	if (child == 0)
+		_exit(fork() == 0 ? start(program, ends[1], context) : 0);
+	close(ends[1]);
+	if (child < 0)
+		return error_from_errno(errno, "cannot start a process");
+	waitpid(child, NULL, 0);
+	if (TEMP_FAILURE_RETRY(read(answer, address, sizeof address - 1)) <= 0)
+		return error_new("%s was not started, since it could not be recorded", command[0]);
+	return spawn_in_place(&(struct spawn_request){ command, agent_path, address }, path);
+}
+
 void delivery_fail(struct error *err)
 {
 	terminal_say("%s", error_text(err));
@@ -60,9 +103,15 @@ bool delivery_needs_stderr(void)
 	return current && !current->is_mute;
 }
 
+void delivery_conclude(void)
+{
+	if (current && current->conclude)
+		current->conclude(current->context);
+}
+
 void delivery_offer(const struct profile *profile, bool is_final)
 {
-	if (!current)
+	if (!current || !current->write)
 		return;
 	size_t snapshots = 0;
 	ARRAY_EACH(moment, &profile->moments)

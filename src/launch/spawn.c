@@ -50,15 +50,27 @@ static sigset_t handled_signals(void)
 	return set;
 }
 
-static void become_program(const struct spawn_request *request, const struct spawn *spawn, int gate_fd)
+/// Only for a process that is about to exec: nothing is freed.
+static char **program_environment(const struct spawn_request *request, enum verdict verdict)
 {
 	unsetenv(ADDRESS_VARIABLE); // Of a recording that this one runs within.
 	struct injection injection = { request->agent_path,
 				       string_format(ADDRESS_VARIABLE "=%s", request->address),
-				       !verdict_forbids_preload(spawn->verdict) };
+				       !verdict_forbids_preload(verdict) };
 	size_t room = request->is_traced ? 0 : environment_room(environ, &injection);
-	char **environment = room ? environment_compose(environ, &injection, memory_new(room, 1)) : environ;
+	return room ? environment_compose(environ, &injection, memory_new(room, 1)) : environ;
+}
 
+struct error *spawn_in_place(const struct spawn_request *request, const char *path)
+{
+	enum verdict verdict = program_inspect(AT_FDCWD, path, request->agent_path);
+	execvpe(request->arguments[0], request->arguments, program_environment(request, verdict));
+	return error_from_errno(errno, "cannot run %s", request->arguments[0]);
+}
+
+static void become_program(const struct spawn_request *request, const struct spawn *spawn, int gate_fd)
+{
+	char **environment = program_environment(request, spawn->verdict);
 	if (request->fixes_addresses)
 		personality((unsigned)personality(UINT32_MAX) | ADDR_NO_RANDOMIZE);
 	if (request->is_traced) {

@@ -27,6 +27,9 @@ struct spawn {
 /// The agent that belongs to this executable. The caller frees it.
 MUST_USE struct error *spawn_find_agent(char **path);
 
+/// Makes the caller itself the program, whose file is `path`. Returns only if that fails.
+MUST_USE struct error *spawn_in_place(const struct spawn_request *request, const char *path);
+
 /// From here on, the signals that spawn_wait() handles are blocked in the caller.
 MUST_USE struct error *spawn_prepare(const struct spawn_request *request, struct spawn *out);
 /// Lets it run the program. If that fails, the process ends, and the error has the number from exec.
