@@ -18,6 +18,23 @@ function(add_compat_library name)
 	install(TARGETS ${name} LIBRARY DESTINATION ${COMPAT_DESTINATION}/lib)
 endfunction()
 
+# add_compat_link(NAME TARGET [INSTALLED_TARGET]) makes lib/NAME a symbolic link.
+function(add_compat_link name target)
+	set(installed ${target} ${ARGN})
+	list(GET installed -1 installed)
+	get_filename_component(folder ${name} DIRECTORY)
+	set(staging ${CMAKE_CURRENT_BINARY_DIR}/staged)
+	file(MAKE_DIRECTORY ${COMPAT_FOLDER}/lib/${folder} ${staging}/${folder})
+	file(CREATE_LINK ${target} ${COMPAT_FOLDER}/lib/${name} SYMBOLIC)
+	file(CREATE_LINK ${installed} ${staging}/${name} SYMBOLIC)
+	install(FILES ${staging}/${name} DESTINATION ${COMPAT_DESTINATION}/lib/${folder})
+endfunction()
+
+# The agent under another name, which tells its collector to read another tool's settings.
+function(add_compat_agent name)
+	add_compat_link(${name} ../../lib/heaptally/libheaptally.so ../../libheaptally.so)
+endfunction()
+
 function(add_compat_header file name)
 	configure_file(${file} ${COMPAT_FOLDER}/include/${name} COPYONLY)
 	get_filename_component(folder ${name} DIRECTORY)

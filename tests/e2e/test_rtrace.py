@@ -10,11 +10,12 @@ from harness import BUILD, Stacks, need
 
 COMPAT = BUILD / "compat"
 ENV = {"PATH": f"{COMPAT / 'bin'}:{os.environ['PATH']}"}
+LINKED = [f"-I{COMPAT}/include", f"-L{COMPAT}/lib", "-lsp-rtrace1", f"-Wl,-rpath,{COMPAT}/lib"]
 
 
 @pytest.fixture(scope="module")
 def program(module_lab):
-    return module_lab.build("rtraced.c", f"-I{COMPAT / 'include'}", f"-L{COMPAT / 'lib'}", "-lsp-rtrace1")
+    return module_lab.build("rtraced.c", *LINKED)
 
 
 def shell(lab, script, **options):
@@ -42,6 +43,15 @@ def test_managed_mode_traces_children_and_keeps_the_status(lab, program):
     assert len(texts) >= 2 and not list(lab.path.glob("*.rtrace"))
     assert f"keep() from {program}" in text
     assert re.search(r"\d\. open<fd>\(1\) = 0x3\n\t\$path = /dev/null\n", text)
+
+
+def test_killed_program_leaves_its_trace(lab, program):
+    with lab.start(COMPAT / "bin/sp-rtrace", "-smP-l", "-ememory", "-x", program, "serve") as child:
+        assert int(child.stdout.readline()) == child.pid
+        print(7, file=child.stdin, flush=True)
+        child.stdout.readline()
+        child.kill()
+        assert sizes((lab.path / child.communicate()[0].split()[-1]).read_text())[-1] == 7
 
 
 def test_monitor_and_backtraces_of_frees(lab, program):
@@ -154,8 +164,83 @@ def test_generated_module_traces_a_library(lab):
                            "description = connection\n[function]\nproto = void* pool_get(const char* host)\n"
                            "resource = conn\nres_id = 'rc'\nres_size = '1'\nargs[] = ArgStr('host')\n")
     shell(lab, "rtrace-module-gen -c pool.conf -o pool.c")
+    lab.write("stock", '#include "sp_rtrace_module.h"\n')
+    assert shell(lab, "rtrace-module-gen -c pool.conf -t stock") == (lab.path / "pool.c").read_text()
     lab.run("gcc", "-shared", "-fPIC", f"-I{BUILD / 'include'}", "pool.c", "-o", "pool.so")
     library = lab.build("lib.c", "-shared", "-fPIC", source="void *pool_get(char *host) { return host; }")
     user = lab.build("user.c", library, source='void *pool_get(char *); int main() { pool_get("db"); }')
     text = shell(lab, f"sp-rtrace -s -e pool.so -o stdout -P -l -x {user}")
     assert re.search(r"pool_get\(1\) = 0x\w+\n\t\$text = .*db", text)
+
+
+TEMPLATE = """<!-- a comment -->
+<script>
+def shout(name):
+    return name.upper()
+</script>
+#include <$lt><$module.name>.h<$gt> <stdio.h>
+<for function in sections("function")>
+  <set parts = Function(function.proto)>
+  <if parts.name == "skipped">
+    <continue>
+  </if>
+  <if hasattr(function, "args")>
+<$parts.type> <$shout(parts.name)>(<$parts.arg_names>); // <$len(function.args)>
+  <else>
+    <break>
+  </if>
+</for>
+"""
+
+
+def test_module_gen_fills_in_a_template(lab):
+    functions = ["int skipped(void)", "void* get(const char *host, int ports[2])\nargs[] = a\nargs[] = b",
+                 "int last(void)", "int unreached(void)\nargs[] = a"]
+    lab.write("pool.conf", "\n[function]\nproto = ".join(["\ufeff[module]\r\nname = pool\r", *functions]))
+    lab.write("own", TEMPLATE)
+    for options in "-t own", "< own":
+        assert shell(lab, f"rtrace-module-gen -c pool.conf {options}") == (
+            "#include <pool.h> <stdio.h>\nvoid* GET(host, ports); // 2\n")
+    for old, new, message in [("</for>", "", "bad:7: this block has no </for>"), ("upper", "uper", "bad:4: "),
+                              ("<else>", "</for>", "bad:14: </for> is out of place"), ("==", "=", "bad:9: ")]:
+        lab.write("bad", TEMPLATE.replace(old, new))
+        result = lab.run("rtrace-module-gen", "-cpool.conf", "-tbad", "-oout", env=ENV, status=255)
+        assert message in result.stderr and not (lab.path / "out").exists()
+
+
+def test_library_parses_and_prints_every_record(lab, program):
+    reprint = lab.build("compat/reprint.c", *LINKED)
+    shell(lab, f"sp-rtrace -s -e memory:file:shmsysv:pagemap -P -r -x {program}")
+    text, = [path.read_text() for path in lab.path.glob("*.rtrace.txt")]
+    assert all(f"\n{start}" in text for start in ("& ", "@ ", ": ", "<", "\t$", "\t0x"))
+    assert "[refcount]" in text
+    assert lab.run(reprint, input=text).stdout == text
+
+
+def test_heap_status(lab, program):
+    text = shell(lab, f"SP_RTRACE_MALLINFO=1 sp-rtrace -s -e memory -o stdout -P '' -x {program}")
+    status = {label: int(value, 0) for label, value in re.findall(r"^##   (.*) (\w+)$", text, re.MULTILINE)}
+    assert status["heap bottom"] < status["lowest block"] < status["highest block"] < status["heap top"]
+    assert status["heap top"] - status["heap bottom"] == status["non-mapped space allocated from system"]
+
+
+@pytest.mark.parametrize("ready, expected", [("1", [[100, 200, 300]]), (None, [])])
+def test_preloading_by_hand(lab, program, ready, expected):
+    lab.run(program, status=3, env={
+        "LD_PRELOAD": f"{COMPAT}/lib/libsp-rtrace-main.so:{COMPAT}/lib/sp-rtrace/libsp-rtrace-memory.so",
+        "SP_RTRACE_READY": ready, "SP_RTRACE_START": 1, "SP_RTRACE_POSTPROC": "-l"})
+    assert [sizes(path.read_text()) for path in lab.path.glob("*.rtrace.txt")] == expected
+
+
+def test_streams_and_mappings_are_released(lab):
+    program = lab.build(source="""#include <stdio.h>
+        #include <sys/mman.h>
+        int main(void) {
+            char *pages = mmap(0, 3 << 16, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+            munmap(pages + (1 << 16), 1 << 16);
+            munmap(pages, 1 << 16);
+            fclose(fopen("/dev/null", "r"));
+            return !fopen("/dev/zero", "r");
+        }""")
+    text = shell(lab, f"sp-rtrace -s -e file:shmposix -o stdout -P -l -x {program}")
+    assert re.findall(r"(\w+<\w+>)\((\d+)\)", text) == [("mmap<shmmap>", "65536"), ("fopen<fp>", "1")]

@@ -124,6 +124,16 @@ void binary_write_attachment(const struct trace_attachment *attachment, FILE *ou
 	send_packet(&packet, "FILE", out);
 }
 
+void binary_write_heap_status(const uint64_t status[HEAP_FIELD_COUNT], FILE *out)
+{
+	struct packet packet = { 0 };
+	put_pointer(&packet, status[HEAP_BOTTOM]);
+	put_pointer(&packet, status[HEAP_TOP]);
+	for (size_t i = HEAP_FIRST_COUNTER; i < HEAP_FIELD_COUNT; i++)
+		put_word(&packet, (uint32_t)LESSER(status[i], UINT32_MAX));
+	send_packet(&packet, "HINF", out);
+}
+
 static void write_arguments(struct packet *packet, const char *lines, FILE *out)
 {
 	uint32_t count = 0;

@@ -3,6 +3,7 @@
 
 int rtrace_main(int argc, char **argv);
 int rtrace_start_main(int argc, char **argv);
+int rtrace_preload_main(int argc, char **argv);
 int rtrace_postproc_main(int argc, char **argv);
 int rtrace_resolve_main(int argc, char **argv);
 int rtrace_module_gen_main(int argc, char **argv);

@@ -20,6 +20,7 @@ const struct front_end rtrace_front_ends[] = {
 	{ "sp-rtrace-timeline", rtrace_timeline_main },
 	{ "rtrace-timeline", rtrace_timeline_main },
 	{ "sp-rtrace-pagemap", rtrace_pagemap_main },
+	{ .name = "libsp-rtrace-main.so", .main = rtrace_preload_main, .is_hidden = true },
 	{ 0 },
 };
 // clang-format on

@@ -1,4 +1,4 @@
-/// `sp-rtrace` and `rtrace-start`: their options, as those of `heaptally run`.
+/// `sp-rtrace`, `rtrace-start` and a preloaded libsp-rtrace-main.so: their options, as the collector's.
 #include "base/memory.h"
 #include "compat/rtrace/commands.h"
 #include "compat/rtrace/session.h"
@@ -9,8 +9,7 @@
 #include <signal.h>
 #include <string.h>
 
-#define LIBRARIES_FROM_COMMAND "/../compat/lib"
-#define INSTALLED_LIBRARIES_FROM_COMMAND "/../lib/heaptally/compat/lib"
+#define MODULE_PREFIX "libsp-rtrace-"
 
 static const char help[] =
 	"Usage: sp-rtrace [OPTIONS] -x PROGRAM [ARGUMENTS...]\n"
@@ -21,8 +20,7 @@ static const char help[] =
 	"  -s, --start               trace from the start, and not from the first toggle\n"
 	"  -o, --output-dir DIR      an existing folder; with -P, also stdout\n"
 	"  -P, --postproc 'OPTIONS'  keep only the text that sp-rtrace-postproc makes with these\n"
-	"  -m, --manage-preproc      stay in the foreground, trace children too, and exit as the program "
-	"does\n"
+	"  -m, --manage-preproc      become the program, and trace its children too\n"
 	"  -b, --backtrace-depth N   frames in a backtrace, from 0 to 253 (default: 10)\n"
 	"  -A, --backtrace-all       backtraces for frees too\n"
 	"  -M, --monitor S1,S2       backtraces only for these sizes\n"
@@ -92,6 +90,7 @@ static const struct {
 struct request {
 	const char *values[128];
 	char **command;
+	int32_t preloading_pid; ///< Of a process that runs already, in place of a command.
 };
 
 /// Owns all that the session's options point to.
@@ -131,32 +130,23 @@ static void add_run_option(struct launch *launch, const char *name, const char *
 		array_add(&launch->session.run_options, value);
 }
 
-/// The path of a file among the compatible libraries, or NULL if it is not there.
 static const char *find_library(struct launch *launch, const char *name)
 {
-	static const char *const folders[] = { LIBRARIES_FROM_COMMAND, INSTALLED_LIBRARIES_FROM_COMMAND };
-	SCOPED(memory) char *command = realpath("/proc/self/exe", NULL);
-	for (size_t i = 0; command && i < LENGTH(folders); i++) {
-		const char *path =
-			keep(launch, string_format("%.*s%s/%s", (int)(basename(command) - command - 1),
-						   command, folders[i], name));
-		if (access(path, R_OK) == 0)
-			return path;
-	}
-	return NULL;
+	char *path = tool_find_library(name);
+	return path ? keep(launch, path) : NULL;
 }
 
 static struct error *find_tracker(struct launch *launch, const char *word, const char **tracker)
 {
 	for (size_t i = 0; i < LENGTH(modules); i++) {
-		SCOPED(memory) char *file = string_format("libsp-rtrace-%s.so", modules[i].name);
+		SCOPED(memory) char *file = string_format(MODULE_PREFIX "%s.so", modules[i].name);
 		if (strcasecmp(word, modules[i].name) == 0 || strcmp(basename(word), file) == 0) {
 			*tracker = modules[i].name;
 			return NULL;
 		}
 	}
 	const char *suffix = strrchr(word, '.');
-	SCOPED(memory) char *file = string_format("sp-rtrace/libsp-rtrace-%s.so", word);
+	SCOPED(memory) char *file = string_format("sp-rtrace/" MODULE_PREFIX "%s.so", word);
 	if (suffix && strcmp(suffix, ".so") == 0)
 		*tracker = strchr(word, '/') ? word : keep(launch, string_format("./%s", word));
 	else if (!(*tracker = find_library(launch, file)))
@@ -176,6 +166,7 @@ static struct error *choose_modules(struct launch *launch, const char *list)
 	ARRAY_EACH(word, &translation->modules) {
 		const char *tracker = NULL;
 		TRY(find_tracker(launch, *word, &tracker));
+		*word = strchr(tracker, '/') ? *word : tracker;
 		translation->has_heap |= strcmp(tracker, "memory") == 0;
 		launch->session.has_pages |= strcmp(tracker, "pagemap") == 0;
 		trackers = trackers ? keep(launch, string_format("%s,%s", trackers, tracker)) : tracker;
@@ -212,9 +203,8 @@ static void choose_signal(struct launch *launch, const char *text)
 		number = SIGUSR2;
 	else if ((err && !strcasestr(text, "USR1")) || !number || number >= NSIG)
 		tool_warn("'%s' is neither a signal's number nor SIGUSR2, so SIGUSR1 toggles", text);
-	launch->session.toggle_signal = number && number < NSIG ? (int)number : SIGUSR1;
 	add_run_option(launch, "--toggle-signal",
-		       keep(launch, string_format("%d", launch->session.toggle_signal)));
+		       keep(launch, string_format("%d", number && number < NSIG ? (int)number : SIGUSR1)));
 }
 
 static struct error *choose_output(struct launch *launch, const struct request *request)
@@ -243,7 +233,7 @@ static struct error *choose_output(struct launch *launch, const struct request *
 	return error_wrap(postproc_parse(count, (char **)words.items, &launch->postproc), "--postproc");
 }
 
-/// A program may look for the context functions without linking them.
+/// A program may look for the context functions without linking them. The heap status comes from there too.
 static void preload_contexts(struct launch *launch)
 {
 	const char *library = find_library(launch, "libsp-rtrace1.so.1"), *others = getenv("LD_PRELOAD");
@@ -253,7 +243,7 @@ static void preload_contexts(struct launch *launch)
 		       1);
 }
 
-static struct error *launch_program(const struct request *request, int *status)
+static struct error *launch_program(const struct request *request)
 {
 	SCOPED(launch)
 	struct launch launch = { .session = { .command = request->command,
@@ -269,20 +259,26 @@ static struct error *launch_program(const struct request *request, int *status)
 		add_run_option(&launch, "--paused", NULL);
 	if (!launch.session.is_managed)
 		add_run_option(&launch, "--skip-children", NULL);
-	if (getenv("SP_RTRACE_MALLINFO"))
-		tool_warn("SP_RTRACE_MALLINFO adds nothing; 'heaptally run' measures the allocator's free "
-			  "space");
+	if (request->preloading_pid) {
+		launch.session.is_managed = true; // No launcher waits for its news.
+		return session_join(&launch.session, request->preloading_pid);
+	}
 	preload_contexts(&launch);
-	return session_run(&launch.session, status);
+	return session_run(&launch.session);
 }
 
-static struct error *read_request(int argc, char **argv, struct request *request)
+static void read_variables(struct request *request)
 {
 	for (size_t i = 0; i < LENGTH(variables); i++) {
 		const char *value = getenv(variables[i].name);
 		if (value && (!variables[i].is_flag || (*value && strcmp(value, "0") != 0)))
 			request->values[(int)variables[i].letter] = value;
 	}
+}
+
+static struct error *read_request(int argc, char **argv, struct request *request)
+{
+	read_variables(request);
 	for (int letter; (letter = getopt_long(argc, argv, "+:x:e:p:so:P:mb:AM:TBuS:t:flqhL::i:F",
 					       long_options, NULL)) != -1;) {
 		if (letter == '?' || letter == ':')
@@ -298,7 +294,7 @@ static struct error *read_request(int argc, char **argv, struct request *request
 			     : NULL;
 }
 
-static struct error *obey(int argc, char **argv, struct request *request, int *status)
+static struct error *obey(int argc, char **argv, struct request *request)
 {
 	TRY(read_request(argc, argv, request));
 	if (request->values['q'])
@@ -321,21 +317,53 @@ static struct error *obey(int argc, char **argv, struct request *request, int *s
 	}
 	if (!request->command)
 		return error_new("name a program with -x, or a process with -t; see --help");
-	return launch_program(request, status);
-}
-
-static int finish(int argc, char **argv, struct request *request)
-{
-	int status = 0, failure = tool_finish(obey(argc, argv, request, &status));
-	return status ? status : failure;
+	return launch_program(request);
 }
 
 int rtrace_main(int argc, char **argv)
 {
-	return finish(argc, argv, &(struct request){ 0 });
+	return tool_finish(obey(argc, argv, &(struct request){ 0 }));
 }
 
 int rtrace_start_main(int argc, char **argv)
 {
-	return finish(argc, argv, &(struct request){ .values['m'] = "" });
+	return tool_finish(obey(argc, argv, &(struct request){ .values['m'] = "" }));
+}
+
+/// The modules in LD_PRELOAD, as -e takes them. The caller frees it.
+static char *preloaded_modules(void)
+{
+	const char *variable = getenv("LD_PRELOAD");
+	SCOPED(memory) char *libraries = string_copy(variable ? variable : "");
+	struct buffer list = { 0 };
+	for (char *rest = libraries, *path; (path = strsep(&rest, ": "));) {
+		const char *name = basename(path);
+		if (strncmp(name, MODULE_PREFIX, strlen(MODULE_PREFIX)) != 0 ||
+		    strcmp(name, MODULE_PREFIX "main.so") == 0)
+			continue;
+		buffer_add(&list, path, strlen(path));
+		buffer_add(&list, ":", 1);
+	}
+	buffer_add(&list, "", 1);
+	return (char *)list.items;
+}
+
+static struct error *serve_preload(int argc, char **argv)
+{
+	uint64_t pid = 0;
+	if (argc != 3)
+		return error_new("preload this library, or use sp-rtrace");
+	TRY(tool_number("the process", argv[2], 10, &pid));
+	if (!getenv("SP_RTRACE_READY"))
+		return NULL;
+	struct request request = { .preloading_pid = (int32_t)pid };
+	read_variables(&request);
+	SCOPED(memory) char *preloaded = preloaded_modules();
+	request.values['e'] = *preloaded ? preloaded : request.values['e'];
+	return launch_program(&request);
+}
+
+int rtrace_preload_main(int argc, char **argv)
+{
+	return tool_finish(serve_preload(argc, argv));
 }

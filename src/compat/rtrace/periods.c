@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "compat/rtrace/binary_writer.h"
+#include "compat/rtrace/library/marks.h"
 #include "compat/rtrace/page_files.h"
 #include "compat/rtrace/tool.h"
 
@@ -110,6 +111,26 @@ static struct error *write_event(struct cutter *cutter, const struct log_event *
 	return NULL;
 }
 
+/// A mark belongs to no process, so this one names its own.
+static struct error *write_heap_status(struct cutter *cutter, const char *mark)
+{
+	if (!mark || strncmp(mark, HEAP_MARK_PREFIX, strlen(HEAP_MARK_PREFIX)) != 0)
+		return NULL;
+	char *rest = NULL;
+	uint64_t pid = strtoull(mark + strlen(HEAP_MARK_PREFIX), &rest, 16), status[HEAP_FIELD_COUNT] = { 0 };
+	for (size_t i = 0; i < HEAP_FIELD_COUNT; i++)
+		status[i] = i == HEAP_LOWEST || i == HEAP_HIGHEST ? 0 : strtoull(rest, &rest, 16);
+	for (uint32_t row = (uint32_t)cutter->outputs.count; row-- > 1;) {
+		if ((uint64_t)cutter->profile->processes.items[row].pid != pid ||
+		    !cutter->outputs.items[row].path)
+			continue;
+		TRY(open_output(cutter, row));
+		binary_write_heap_status(status, cutter->outputs.items[row].file);
+		break;
+	}
+	return NULL;
+}
+
 static void announce(struct periods *periods, const char *kind, const char *path)
 {
 	SCOPED(memory) char *line = string_format("INFO: Created %s log file %s\n", kind, path);
@@ -177,6 +198,8 @@ static struct error *cut(struct cutter *cutter, bool is_last)
 			note_start(cutter, logged.process);
 		if (is_wanted && translation_convert(translation, &logged, position, &event))
 			TRY(write_event(cutter, &logged, &event));
+		if (is_wanted && logged.kind == LOG_MARK)
+			TRY(write_heap_status(cutter, logged.text));
 		if (translation_is_on(&logged, is_on) == is_on)
 			continue;
 		if (is_wanted)

@@ -87,6 +87,17 @@ static struct stretch place_of(const struct trace_event *event)
 	return (struct stretch){ .index = event->index, .time_ms = event->time_ms };
 }
 
+/// A binary trace's heap status leaves these two to its reader.
+static void note_block(struct trace *trace, const struct trace_event *event)
+{
+	uint64_t *status = trace->heap_status;
+	if (event->is_free || event->resource >= trace->resources.count ||
+	    strcmp(trace->resources.items[event->resource].name, "memory") != 0)
+		return;
+	status[HEAP_LOWEST] = status[HEAP_LOWEST] ? LESSER(status[HEAP_LOWEST], event->id) : event->id;
+	status[HEAP_HIGHEST] = GREATER(status[HEAP_HIGHEST], event->id);
+}
+
 /// Fills the tables and the extent, and says whether the events are in order.
 static bool survey(struct trace_reader *reader)
 {
@@ -104,6 +115,8 @@ static bool survey(struct trace_reader *reader)
 		earliest_ms = event.time_ms ? LESSER(earliest_ms, event.time_ms) : earliest_ms;
 		latest_ms = GREATER(latest_ms, event.time_ms);
 		stopwatch_see(&stopwatch, event.time_ms);
+		if (reader->is_binary)
+			note_block(&reader->trace, &event);
 		last = place;
 	}
 	bool has_wrapped = latest_ms && (first.time_ms > earliest_ms + 60 * 1000 ||

@@ -1,10 +1,10 @@
 #include "compat/rtrace/session.h"
 
 #include "base/clock.h"
+#include "base/descriptors.h"
 #include "base/file.h"
 #include "base/memory.h"
-#include "base/proc.h"
-#include "compat/front_end.h"
+#include "compat/delivery.h"
 #include "compat/rtrace/tool.h"
 #include "launch/steer.h"
 #include "profile/store.h"
@@ -14,6 +14,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
@@ -22,6 +23,7 @@
 #define NEWS_NAME "news"
 #define MANAGED_NAME "managed"
 #define ERROR_PREFIX "ERROR: "
+#define LOG_IS_WHOLE_SIGNAL SIGRTMIN
 
 enum {
 	POLL_NS = 20 * 1000 * 1000,
@@ -44,41 +46,26 @@ static bool succeeds(struct error *error)
 	return !error;
 }
 
-/// `pid` may be a supervisor too, which in managed mode is the process that a shell knows.
-static struct error *find_recording(int32_t pid, struct address *address)
-{
-	SCOPED(error) struct error *err = steer_find(pid, address);
-	SCOPED(memory) char *link = string_format("/proc/%d/exe", pid);
-	SCOPED(memory) char *theirs = realpath(link, NULL), *ours = realpath("/proc/self/exe", NULL);
-	SCOPED(array) struct pid_list children = { 0 };
-	if (err && theirs && ours && strcmp(theirs, ours) == 0)
-		proc_add_children(pid, &children);
-	ARRAY_EACH(child, &children)
-		if (succeeds(find_recording(*child, address)))
-			return NULL;
-	return TAKE(err);
-}
-
-static sigset_t block_signals(const int *signals, sigset_t *old_mask)
+static sigset_t block_signals(const int *signals)
 {
 	sigset_t set;
 	sigemptyset(&set);
 	for (; *signals; signals++)
 		sigaddset(&set, *signals);
-	sigprocmask(SIG_BLOCK, &set, old_mask);
+	sigprocmask(SIG_BLOCK, &set, NULL);
 	return set;
 }
 
 /// Gives the signal that came meanwhile, or -1.
-static int pause_briefly(const sigset_t *signals, siginfo_t *info)
+static int pause_briefly(const sigset_t *signals)
 {
-	return sigtimedwait(signals, info, &(struct timespec){ .tv_nsec = POLL_NS });
+	return sigtimedwait(signals, NULL, &(struct timespec){ .tv_nsec = POLL_NS });
 }
 
 /// Prints what the supervisor says of the next period to end. An interruption ends that period.
 static struct error *await_news(int news_fd, int32_t pid)
 {
-	sigset_t signals = block_signals((int[]){ SIGINT, SIGTERM, 0 }, NULL);
+	sigset_t signals = block_signals((int[]){ SIGINT, SIGTERM, 0 });
 	SCOPED(array) struct buffer news = { 0 };
 	for (bool is_over = false; !is_over;) {
 		struct address address;
@@ -91,7 +78,7 @@ static struct error *await_news(int news_fd, int32_t pid)
 			  (news.count == 1 || news.items[news.count - 2] == '\n');
 		if (!is_over && !has_supervisor)
 			return error_new("the process that writes the traces has ended without them");
-		if (!is_over && pause_briefly(&signals, NULL) > 0 && succeeds(find_recording(pid, &address)))
+		if (!is_over && pause_briefly(&signals) > 0 && succeeds(steer_find(pid, &address)))
 			succeeds(ask(&address, STEER_STOP, &answer));
 	}
 	array_add(&news, 0);
@@ -108,7 +95,7 @@ struct error *session_toggle(int32_t pid)
 {
 	struct address address;
 	struct steering_answer answer;
-	TRY(find_recording(pid, &address));
+	TRY(steer_find(pid, &address));
 	TRY(ask(&address, STEER_STATUS, &answer));
 	SCOPED(memory)
 	char *folder = string_copy_n(answer.text, (size_t)(basename(answer.text) - answer.text));
@@ -130,9 +117,9 @@ struct supervisor {
 	struct session_options *options;
 	char *folder, *profile_path, *log_path, *news_path, *managed_path;
 	int news_fd; ///< Locked for as long as the supervisor lives.
-	pid_t run;
+	pid_t program, own_pid;
 	struct address address;
-	bool has_address, must_toggle;
+	bool has_address;
 	off_t scanned_bytes;
 	uint64_t next_scan_ns;
 };
@@ -175,25 +162,26 @@ static void remove_folder(const char *path)
 	rmdir(path);
 }
 
-__attribute__((noreturn)) static void become_run(const struct supervisor *supervisor)
+/// Runs in the collector. A program that is ending waits for it, and so for its traces.
+static void await_traces(void *context)
 {
-	const char *const fixed[] = { "run",
-				      "-q",
-				      "--literal-output",
-				      "-o",
-				      supervisor->profile_path,
-				      "--log-file",
-				      supervisor->log_path };
-	struct text_list words = { 0 };
+	const struct supervisor *supervisor = context;
+	SCOPED(fd) int news_fd = open(supervisor->news_path, O_RDONLY | O_CLOEXEC);
+	if (getppid() == supervisor->own_pid && kill(supervisor->own_pid, LOG_IS_WHOLE_SIGNAL) == 0)
+		flock(news_fd, LOCK_SH);
+}
+
+static int start_collector(struct supervisor *supervisor, int answer_fd)
+{
+	const char *const fixed[] = { "collect",    "--literal-output",  "-o", supervisor->profile_path,
+				      "--log-file", supervisor->log_path };
+	SCOPED(array) struct text_list words = { 0 };
 	for (size_t i = 0; i < LENGTH(fixed); i++)
 		array_add(&words, fixed[i]);
 	ARRAY_EACH(word, &supervisor->options->run_options)
 		array_add(&words, *word);
-	array_add(&words, "--");
-	for (char **word = supervisor->options->command; *word; word++)
-		array_add(&words, *word);
-	array_add(&words, NULL);
-	_exit(tool_finish(front_end_exec(words.items)));
+	struct delivery delivery = { .context = supervisor, .conclude = await_traces, .is_mute = true };
+	return delivery_collect(&words, &delivery, supervisor->program, answer_fd);
 }
 
 static struct error *write_periods(struct supervisor *supervisor, bool is_last)
@@ -237,14 +225,9 @@ static void look_at_recording(struct supervisor *supervisor)
 	struct steering_answer answer;
 	struct stat log;
 	supervisor->has_address =
-		supervisor->has_address || succeeds(steer_find(supervisor->run, &supervisor->address));
+		supervisor->has_address || succeeds(steer_find(supervisor->program, &supervisor->address));
 	if (!supervisor->has_address || !succeeds(ask(&supervisor->address, STEER_STATUS, &answer)))
 		return;
-	if (supervisor->must_toggle) {
-		supervisor->must_toggle = false;
-		succeeds(ask(&supervisor->address, answer.was_recording ? STEER_STOP : STEER_START, &answer));
-		return;
-	}
 	uint64_t start_ns = clock_now_ns();
 	if (answer.was_recording || start_ns < supervisor->next_scan_ns ||
 	    stat(supervisor->log_path, &log) < 0 || log.st_size == supervisor->scanned_bytes)
@@ -262,81 +245,99 @@ static void look_at_recording(struct supervisor *supervisor)
 	}
 }
 
-/// Gives the program's exit status, or TOOL_FAILED if that is 0 and the traces could not be written.
-static int supervise(struct supervisor *supervisor)
+/// Lets go of the program's descriptors, but for the two that announcements and errors need.
+static void step_aside(const struct supervisor *supervisor)
 {
-	struct session_options *options = supervisor->options;
-	sigset_t old_mask;
-	const int handled[] = { SIGCHLD, SIGINT,  SIGQUIT,
-				SIGTERM, SIGHUP,  SIGUSR1,
-				SIGUSR2, SIGPIPE, options->toggle_signal,
-				0 };
-	sigset_t signals = block_signals(handled, &old_mask);
-	sighandler_t old_action = signal(SIGCHLD, SIG_DFL);
-	options->periods.translation.started_ns = clock_now_ns();
-	supervisor->run = fork();
-	if (supervisor->run == 0) {
-		signal(SIGCHLD, old_action);
-		sigprocmask(SIG_SETMASK, &old_mask, NULL);
-		become_run(supervisor);
+	descriptors_close_others(&supervisor->news_fd, 1);
+	descriptor_silence(STDIN_FILENO);
+}
+
+/// Runs from the program's start until its last trace is written. The collector is its only child.
+static int supervise(int32_t program, int answer_fd, void *context)
+{
+	struct supervisor *supervisor = context;
+	supervisor->program = program;
+	supervisor->own_pid = getpid();
+	setsid();
+	prctl(PR_SET_NAME, "heaptally-trace");
+	signal(SIGCHLD, SIG_DFL);
+	// A job's scheduler signals every process. This one ends when the program has.
+	sigset_t signals = block_signals((int[]){ LOG_IS_WHOLE_SIGNAL, SIGCHLD, SIGINT, SIGQUIT, SIGTERM,
+						  SIGHUP, SIGUSR1, SIGUSR2, SIGPIPE, 0 });
+	supervisor->options->periods.translation.started_ns = clock_now_ns();
+	if (start_collector(supervisor, answer_fd) != 0) {
+		remove_folder(supervisor->folder);
+		return TOOL_FAILED;
 	}
-	struct error *err = supervisor->run < 0 ? error_from_errno(errno, "cannot start a process") : NULL;
-	int status = 0;
-	while (!err && waitpid(supervisor->run, &status, WNOHANG) == 0) {
-		siginfo_t info;
-		int number = pause_briefly(&signals, &info);
-		if (number == options->toggle_signal)
-			supervisor->must_toggle = !supervisor->must_toggle;
-		else if (number > 0 && number != SIGCHLD && number != SIGPIPE && info.si_code != SI_KERNEL)
-			kill(supervisor->run,
-			     number); // What the terminal sends has reached the program already.
-		if (number != SIGCHLD)
-			look_at_recording(supervisor);
-	}
-	status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
-	if (!err)
-		err = access(supervisor->log_path, F_OK) == 0
-			      ? write_periods(supervisor, true)
-			      : error_new("%s was not traced", options->command[0]);
-	status = err && !status ? TOOL_FAILED : status;
+	step_aside(supervisor);
+	while (pause_briefly(&signals) != LOG_IS_WHOLE_SIGNAL && waitpid(-1, NULL, WNOHANG) == 0)
+		look_at_recording(supervisor);
+	struct error *err = write_periods(supervisor, true);
 	remove_folder(supervisor->folder);
 	publish(supervisor, err);
-	return status;
+	close(take_fd(&supervisor->news_fd));
+	wait(NULL);
+	return 0;
+}
+
+/// Returns only if the program could not be started.
+static struct error *become_program(struct supervisor *supervisor)
+{
+	struct error *err = delivery_exec(supervisor->options->command, supervise, supervisor);
+	remove_folder(supervisor->folder);
+	return err;
 }
 
 /// Returns once the program can be toggled, or has ended.
-static struct error *await_start(pid_t supervisor)
+static void await_start(pid_t pid)
 {
 	struct address address;
-	int status = 0;
-	while (!succeeds(find_recording(supervisor, &address))) {
-		if (waitpid(supervisor, &status, WNOHANG) != 0)
-			return WIFEXITED(status) && WEXITSTATUS(status) >= 125 && WEXITSTATUS(status) <= 127
-				       ? error_new("the program could not be started")
-				       : NULL;
+	while (!succeeds(steer_find(pid, &address))) {
+		if (waitpid(pid, NULL, WNOHANG) != 0)
+			return;
 		nanosleep(&(struct timespec){ .tv_nsec = POLL_NS / 4 }, NULL);
 	}
-	fprintf(stderr, "INFO: Tracing is off; switch it with 'sp-rtrace -t %d'\n", supervisor);
+	fprintf(stderr, "INFO: Tracing is off; switch it with 'sp-rtrace -t %d'\n", pid);
+}
+
+struct error *session_run(struct session_options *options)
+{
+	descriptors_reserve_standard();
+	SCOPED(supervisor) struct supervisor supervisor = { options, .news_fd = -1 };
+	TRY(make_folder(&supervisor));
+	if (options->is_managed)
+		return become_program(&supervisor);
+
+	SCOPED(fd) int news_fd = open(supervisor.news_path, O_RDONLY | O_CLOEXEC);
+	int ends[2];
+	if (pipe2(ends, O_CLOEXEC) < 0)
+		return error_from_errno(errno, "cannot make a pipe");
+	SCOPED(fd) int failure_fd = ends[0];
+	pid_t pid = fork();
+	if (pid == 0) {
+		setpgid(0, 0);
+		const char *text = error_text(become_program(&supervisor));
+		_exit(write(ends[1], text, strlen(text)) < 0);
+	}
+	close(ends[1]);
+	if (pid < 0)
+		return error_from_errno(errno, "cannot start a process");
+	close(take_fd(&supervisor.news_fd));
+	char failure[PIPE_BUF] = "";
+	if (TEMP_FAILURE_RETRY(read(failure_fd, failure, sizeof failure - 1)) > 0)
+		return error_new("%s", failure);
+	if (options->periods.translation.starts_on)
+		return await_news(news_fd, pid);
+	await_start(pid);
 	return NULL;
 }
 
-struct error *session_run(struct session_options *options, int *status)
+struct error *session_join(struct session_options *options, int32_t pid)
 {
+	descriptors_reserve_standard();
 	SCOPED(supervisor) struct supervisor supervisor = { options, .news_fd = -1 };
 	TRY(make_folder(&supervisor));
-	if (options->is_managed) {
-		*status = supervise(&supervisor);
-		return NULL;
-	}
-	SCOPED(fd) int news_fd = open(supervisor.news_path, O_RDONLY | O_CLOEXEC);
-	pid_t pid = fork();
-	if (pid < 0)
-		return error_from_errno(errno, "cannot start a process");
-	if (pid == 0) {
-		setpgid(0, 0);
-		_exit(supervise(&supervisor));
-	}
-	close(take_fd(&supervisor.news_fd));
-	*status = 0;
-	return options->periods.translation.starts_on ? await_news(news_fd, pid) : await_start(pid);
+	int answer_fd = dup(STDOUT_FILENO);
+	dup2(STDERR_FILENO, STDOUT_FILENO);
+	return supervise(pid, answer_fd, &supervisor) ? error_new("process %d is not traced", pid) : NULL;
 }

@@ -1,5 +1,6 @@
 #include "compat/rtrace/tool.h"
 
+#include "base/array.h"
 #include "base/memory.h"
 #include "base/terminal.h"
 
@@ -66,6 +67,20 @@ struct error *tool_number(const char *what, const char *text, int base, uint64_t
 	if (end == text || errno || strchr(text, '-') || end[strspn(end, " \t\r\n")])
 		return error_new("%s: '%s' is not a %snumber", what, text, base == 16 ? "hexadecimal " : "");
 	*out = number;
+	return NULL;
+}
+
+char *tool_find_library(const char *name)
+{
+	static const char *const from_command[] = { "../compat/lib", "../lib/heaptally/compat/lib" };
+	SCOPED(memory) char *command = realpath("/proc/self/exe", NULL);
+	for (size_t i = 0; command && i < LENGTH(from_command); i++) {
+		SCOPED(memory)
+		char *path = string_format("%.*s%s/%s", (int)(basename(command) - command), command,
+					   from_command[i], name);
+		if (access(path, R_OK) == 0)
+			return TAKE(path);
+	}
 	return NULL;
 }
 

@@ -24,6 +24,9 @@ MUST_USE struct error *tool_bad_option(int letter, char *const *argv);
 /// All of `text` as a number; `base` as for strtoull(). The error starts with `what`.
 MUST_USE struct error *tool_number(const char *what, const char *text, int base, uint64_t *out);
 
+/// The path of a file among the compatible libraries, or NULL if it is not there. The caller frees it.
+char *tool_find_library(const char *name);
+
 /// Where large temporary files go: $TMPDIR, or else a folder that is not in RAM.
 const char *scratch_folder(void);
 /// A file without a name there, for writing and reading.

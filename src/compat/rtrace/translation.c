@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "compat/rtrace/code.h"
-#include "compat/rtrace/library/context_marks.h"
+#include "compat/rtrace/library/marks.h"
 
 #include <string.h>
 
@@ -14,23 +14,24 @@ struct resource_style {
 	const char *name, *description;
 	const char *release; ///< NULL if a trace has no frees of it.
 	const char *argument;
-	bool only_frees;
+	const char *text_prefix; ///< Is left out of the argument.
+	bool only_frees, is_counted;
 };
 
 static const struct resource_style styles[] = {
 	{ "memory", "memory allocation in bytes", "free" },
 	{ "fd", "file descriptor", "close", "path" },
 	{ "fp", "file pointer", "fclose", "path" },
-	{ "segment", "shared memory segment", "shmctl", "key" },
-	{ "address", "shared memory attachments", "shmdt", "segment" },
+	{ "segment", "shared memory segment", "shmctl", "key", "key ", .is_counted = true },
+	{ "address", "shared memory attachments", "shmdt", "shmid", "segment " },
 	{ "control", "shared memory segment control operation", "shmctl", "cmd", .only_frees = true },
-	{ "pshmmap", "posix shared memory mapping", "munmap", "name" },
+	{ "pshmmap", "posix shared memory mapping", "munmap", "name", "/dev/shm" },
 	{ "fshmmap", "file mapping", "munmap", "name" },
 	{ "shmmap", "generic memory mapping", "munmap", "name" },
-	{ "pshmobj", "posix shared memory object", "shm_unlink", "name" },
-	{ "pshmfd", "opened posix shared memory object", "close", "name" },
+	{ "pshmobj", "posix shared memory object", "shm_unlink", "name", "/dev/shm" },
+	{ "pshmfd", "opened posix shared memory object", "close", "name", "/dev/shm" },
 	{ "memtransfer", "memory transfer operations in bytes" },
-	{ "gobject", "GObject instance", "g_type_free_instance", "type" },
+	{ "gobject", "GObject instance", "g_type_free_instance", "type", .is_counted = true },
 	{ "qobject", "QObject instance", "QObject::~QObject", "type" },
 };
 static const struct resource_style other_style = { .release = "release", .argument = "text" };
@@ -52,9 +53,9 @@ static void add_resources(struct translation *translation)
 			trace_add_resource(&translation->tables,
 					   (struct trace_resource){
 						   UINT32_C(1) << count, name,
-						   style->name
-							   ? style->description
-							   : profile_text(profile, resource->description) });
+						   style->name ? style->description
+							       : profile_text(profile, resource->description),
+						   style->is_counted });
 	}
 }
 
@@ -180,7 +181,7 @@ static void add_argument(struct buffer *arguments, const char *name, const char 
 	buffer_add(arguments, name, strlen(name));
 	buffer_add(arguments, " = ", 3);
 	for (size_t i = 0; i < length; i++)
-		array_add(arguments, value[i] == '\n' ? '?' : (uint8_t)value[i]);
+		array_add(arguments, value[i] == '\n' || value[i] == '\r' ? '?' : (uint8_t)value[i]);
 	array_add(arguments, '\n');
 }
 
@@ -190,6 +191,11 @@ static const char *describe(struct translation *translation, const struct resour
 {
 	if (!text || !*text || !style->argument)
 		return "";
+	if (style->text_prefix && strncmp(text, style->text_prefix, strlen(style->text_prefix)) == 0)
+		text += strlen(style->text_prefix);
+	bool is_segment = strcmp(style->argument, "shmid") == 0;
+	SCOPED(memory) char *number = is_segment ? string_format("0x%llx", strtoull(text, NULL, 10)) : NULL;
+	text = number ? number : text;
 	struct buffer *arguments = &translation->arguments;
 	const char *end = strchr(text, '\0'), *open = strrchr(text, '(');
 	bool has_flags = strcmp(style->argument, "path") == 0 && open && open > text && end[-1] == ')';
@@ -201,6 +207,27 @@ static const char *describe(struct translation *translation, const struct resour
 	return (const char *)arguments->items;
 }
 
+/// sp-rtrace counts a stream once, without the descriptor that was opened for it.
+static bool is_under_stream(struct translation *translation, const struct log_event *event)
+{
+	static const char *const openers[] = { "fopen", "freopen", "popen", "tmpfile", "setmntent" };
+	const struct profile *profile = translation->profile;
+	uint64_t key = (uint64_t)event->process << 32 | (uint32_t)event->id;
+	bool was_hidden = map_get(&translation->stream_descriptors, key);
+	if (was_hidden)
+		map_remove(&translation->stream_descriptors, key);
+	if (event->kind == LOG_RELEASE)
+		return was_hidden;
+	const char *entry = profile_text(profile, profile->sites.items[event->site].entry);
+	for (size_t i = 0; i < LENGTH(openers); i++) {
+		if (strncmp(entry, openers[i], strlen(openers[i])) == 0) {
+			map_put(&translation->stream_descriptors, key, 1);
+			return true;
+		}
+	}
+	return false;
+}
+
 bool translation_convert(struct translation *translation, const struct log_event *event, uint64_t position,
 			 struct trace_event *out)
 {
@@ -208,6 +235,8 @@ bool translation_convert(struct translation *translation, const struct log_event
 	const struct profile *profile = translation->profile;
 	const struct resource_style *style = translation->styles.items[event->resource];
 	if (!style || (event->kind != LOG_ALLOCATE && event->kind != LOG_RELEASE))
+		return false;
+	if (style->name && strcmp(style->name, "fd") == 0 && is_under_stream(translation, event))
 		return false;
 	bool is_release = event->kind == LOG_RELEASE;
 	if (is_release &&
@@ -245,4 +274,5 @@ void drop_translation(struct translation *translation)
 	array_free(&translation->modules);
 	array_free(&translation->arguments);
 	map_free(&translation->failed_resizes);
+	map_free(&translation->stream_descriptors);
 }

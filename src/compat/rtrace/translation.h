@@ -36,7 +36,7 @@ struct translation {
 	ARRAY(const struct resource_style *) styles;
 	ARRAY(uint32_t) masks;
 	ARRAY(struct placed_module) modules;
-	struct map failed_resizes;
+	struct map failed_resizes, stream_descriptors;
 	struct buffer arguments;
 	uint64_t frames[TRACE_MAX_FRAMES];
 };

@@ -1,5 +1,5 @@
 /// libsp-rtrace1: overlapping contexts, on top of heaptally's nested ones.
-#include "compat/rtrace/library/context_marks.h"
+#include "compat/rtrace/library/marks.h"
 #include "compat/rtrace/library/sp_rtrace_context.h"
 
 #include <heaptally.h>
