@@ -19,6 +19,13 @@ MUST_USE struct error *parse_count(const char *text, uint64_t *count);
 /// "yes", "true", "on", "1" and their opposites, in any case.
 MUST_USE struct error *parse_flag(const char *text, bool *flag);
 
+/// The whole part. Unlike a cast it takes any number, as a damaged file may yield, and gives the nearest; NaN
+/// gives 0.
+static inline uint64_t whole_of(double number)
+{
+	return number >= 0x1p64 ? UINT64_MAX : number > 0 ? (uint64_t)number : 0;
+}
+
 /// Returned by value, so that `format_size(n).text` can be an argument to printf.
 struct figure {
 	char text[32];

@@ -269,7 +269,7 @@ uint32_t *classes_for_graph(const struct stacks *stacks, const struct rollup *fu
 		double forked = (double)(total - widest_out[i]), joined = (double)(total - widest_in[i]);
 		double score =
 			(double)functions->self[i].weight / 2 + forked / 4 + joined / 8 + (double)total / 64;
-		array_add(&worth, { (uint64_t)score, i });
+		array_add(&worth, { whole_of(score), i });
 	}
 	keep_heaviest(&worth, limit);
 

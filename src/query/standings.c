@@ -34,7 +34,7 @@ static void compare_with_earlier(struct standings *standings, const struct query
 	uint64_t elapsed_ns = query->profile->run.duration_ns - standings->earlier_ns;
 	uint64_t calls = row->calls - LESSER(earlier->calls, row->calls);
 	row->growth_bytes = (int64_t)(row->live.bytes - earlier->baseline_bytes);
-	row->calls_per_second = (uint64_t)(share_of(calls, elapsed_ns) * NS_PER_S);
+	row->calls_per_second = whole_of(share_of(calls, elapsed_ns) * NS_PER_S);
 	earlier->calls = row->calls;
 }
 

@@ -55,7 +55,7 @@ static void gather_events(struct trace *trace)
 		    (timeline->resident_bytes &&
 		     timeline->resident_bytes[i] != timeline->resident_bytes[i - 1]))
 			array_add(&trace->events,
-				  { timeline->start_time + (uint64_t)(width * i), EVENT_TOTAL, i });
+				  { timeline->start_time + whole_of(width * i), EVENT_TOTAL, i });
 	for (uint32_t row = query->window.from.moment; row < profile->moments.count; row++) {
 		const struct moment *moment = &profile->moments.items[row];
 		if (moment->time > timeline->end_time)

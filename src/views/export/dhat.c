@@ -31,8 +31,8 @@ static uint64_t *sum_lifetimes(const struct profile *profile)
 			      2;
 		double share = ((double)moments[LESSER(cell->died + 1u, last)].time - born) /
 			       (double)profile->run.end_time;
-		sums[cell->site] += (uint64_t)((double)cell->count * GREATER(share, 0) *
-					       (double)profile->run.duration_ns / NS_PER_US);
+		sums[cell->site] += whole_of((double)cell->count * GREATER(share, 0) *
+					     (double)profile->run.duration_ns / NS_PER_US);
 	}
 	return sums;
 }
@@ -60,7 +60,7 @@ static void write_point(struct json_writer *json, const struct query *query, con
 	// The profile has the bytes of each site's own peak. Its blocks are taken to be of the mean size.
 	most.bytes = GREATER(most.bytes, at_peak.bytes);
 	most.count =
-		all.bytes ? (uint64_t)((double)most.bytes * (double)all.count / (double)all.bytes + 0.5) : 0;
+		all.bytes ? whole_of((double)most.bytes * (double)all.count / (double)all.bytes + 0.5) : 0;
 	most.count = most.bytes == at_peak.bytes ? at_peak.count : GREATER(most.count, 1);
 
 	json_begin_object(json, NULL);
@@ -92,7 +92,7 @@ static void write_header(struct json_writer *json, const struct query *query)
 	json_put_text(json, "cmd", profile_text(profile, run->command));
 	json_put_integer(json, "pid", profile->processes.count > 1 ? profile->processes.items[1].pid : 0);
 	json_put_count(json, "te", GREATER(run->duration_ns / NS_PER_US, 1));
-	json_put_count(json, "tg", (uint64_t)(peak_share * (double)run->duration_ns / NS_PER_US));
+	json_put_count(json, "tg", whole_of(peak_share * (double)run->duration_ns / NS_PER_US));
 }
 
 static struct error *write_dhat(const struct query *query, const struct export_options *options, FILE *out)

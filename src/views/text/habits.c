@@ -62,7 +62,9 @@ static void print_distribution(const struct report *report, const char *heading,
 		grid_cell(&grid, "%s", format_share(classes[i].count, habits->all.count).text);
 		size_t room = LESSER(grid_room(&grid), BAR_COLUMNS);
 		grid_cell(&grid, "%.*s",
-			  (int)(share_of(classes[i].count, habits->all.count) * (double)room + 0.5),
+			  (int)LESSER(whole_of(share_of(classes[i].count, habits->all.count) * (double)room +
+					       0.5),
+				      room),
 			  "########################");
 	}
 	page_gap(page);

@@ -41,7 +41,7 @@ struct chart {
 
 static size_t point_at(const struct profile *profile, const struct chart *chart, uint64_t time)
 {
-	return LESSER((size_t)(share_of(time, profile->run.end_time) * (double)chart->count),
+	return LESSER(whole_of(share_of(time, profile->run.end_time) * (double)chart->count),
 		      chart->count - 1);
 }
 
@@ -192,12 +192,12 @@ static size_t axis_cell(struct axis axis, uint64_t value)
 {
 	double share = axis.is_log ? log((double)GREATER(value, 1)) / log((double)axis.max)
 				   : share_of(value, axis.max);
-	return LESSER((size_t)(share * AXIS_CELLS), AXIS_CELLS - 1);
+	return LESSER(whole_of(share * AXIS_CELLS), AXIS_CELLS - 1);
 }
 
 static uint64_t axis_edge(struct axis axis, size_t cell)
 {
-	return axis.is_log ? (uint64_t)pow((double)axis.max, (double)cell / AXIS_CELLS)
+	return axis.is_log ? whole_of(pow((double)axis.max, (double)cell / AXIS_CELLS))
 			   : axis.max / AXIS_CELLS * cell;
 }
 
@@ -251,7 +251,7 @@ void malt_write_charts(struct malt_writer *writer)
 		double share = share_of(slot_time(profile, cell->born), profile->run.end_time);
 		if (enabled && writer->selected[cell->site])
 			array_add(&births,
-				  { (uint64_t)(share * (double)profile->run.duration_ns),
+				  { whole_of(share * (double)profile->run.duration_ns),
 				    mean_bytes((struct amount){ cell->count, cell->bytes }), cell->count });
 	}
 	ARRAY_EACH(shape, &profile->shapes)
