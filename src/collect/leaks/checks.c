@@ -62,7 +62,8 @@ static void enter_loan(void *argument)
 static void end_loan(void *argument)
 {
 	SCOPED(memory) struct loan *loan = argument;
-	SCOPED(fd) int unused = take_loan(checks_of(loan->collector), loan->pid);
+	struct leak_checks *checks = loan->collector->leak_checks;
+	SCOPED(fd) int unused = checks ? take_loan(checks, loan->pid) : -1;
 }
 
 void leak_checks_borrow(struct collector *collector, int32_t pid, int memory_fd)
