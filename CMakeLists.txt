@@ -3,6 +3,7 @@ project(heaptally VERSION 0.1.0 LANGUAGES C ASM DESCRIPTION "Memory and resource
 
 include(GNUInstallDirs)
 include(cmake/compiler.cmake)
+include(cmake/sanitizers.cmake)
 include(cmake/rooms.cmake)
 
 # The build folder has the layout of an installation, so the program finds its parts alike in both.

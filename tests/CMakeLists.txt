@@ -37,3 +37,5 @@ set_tests_properties(build_unit_tests PROPERTIES FIXTURES_SETUP built)
 
 add_test(NAME e2e COMMAND /usr/bin/python3 -m pytest -q -n auto tests/e2e WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 set_tests_properties(e2e PROPERTIES ENVIRONMENT HEAPTALLY_BUILD=${PROJECT_BINARY_DIR} RUN_SERIAL ON FIXTURES_REQUIRED built)
+
+add_subdirectory(fuzz)

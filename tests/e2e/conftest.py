@@ -2,11 +2,17 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import Lab  # noqa: E402
+from harness import SANITIZER, Lab  # noqa: E402
 
 
 def pytest_addoption(parser):
     parser.addoption("--all", action="store_true", help="run the tests marked slow too")
+
+
+def pytest_runtest_setup(item):
+    for mark in item.iter_markers("unsanitized"):
+        if SANITIZER and mark.kwargs.get("only", SANITIZER) == SANITIZER:
+            pytest.skip(f"with -fsanitize={SANITIZER}: {mark.args[0]}")
 
 
 def pytest_collection_modifyitems(config, items):

@@ -10,6 +10,7 @@ import contextlib
 import functools
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -21,6 +22,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("HEAPTALLY_BUILD", ROOT / "build")).resolve()
 HEAPTALLY = BUILD / "bin/heaptally"
 PROGRAMS = ROOT / "tests/programs"
+SANITIZER = "".join(re.findall(r"HEAPTALLY_SANITIZE:STRING=(.*)", (BUILD / "CMakeCache.txt").read_text()))
 
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
 TIME_LIMIT_S = 120

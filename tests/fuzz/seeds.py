@@ -1,0 +1,129 @@
+"""Makes the first inputs of each target with the ordinary build. inputs/NAME holds those written by hand."""
+import ctypes
+import functools
+import json
+import os
+import struct
+from pathlib import Path
+
+from harness import BUILD, HEAPTALLY, ROOT
+
+HERE = Path(__file__).resolve().parent
+EVERY_TRACKER = "--track=memory,file,thread,mapping,stack,pagemap"
+
+
+@functools.cache
+def subject(lab, *flags):
+    return lab.build("subject.c", "-D_GNU_SOURCE", *flags, source=(HERE / "subject.c").read_text(),
+                     output=f"subject{subject.cache_info().currsize}")
+
+
+@functools.cache
+def recorded(lab, *options):
+    return lab.record(subject(lab), options=options).path
+
+
+def exported(lab, format):
+    return lab.heaptally("export", recorded(lab), "--format", format, text=False).stdout
+
+
+def counting(lab):
+    return subject(lab, *lab.heaptally("access-flags").stdout.split())
+
+
+def profile(lab):
+    paths = [recorded(lab, "--leaks", EVERY_TRACKER), recorded(lab, "--sample=64", "--time-unit=calls"),
+             recorded(lab, "--pages"), lab.record(counting(lab), options=["--access"]).path]
+    lab.heaptally("run", "-o", "ranked.tally", subject(lab), env={"PMI_RANK": 3})
+    paths += lab.path.glob("ranked*")
+    for number, path in enumerate(paths):
+        for command in range(12):
+            yield path.read_bytes() + bytes([command])
+            yield path.read_bytes() + bytes([command + 16 + 32 * ((number + command) % 8)])
+
+
+def log(lab):
+    data = recorded(lab, "--log", "--log-free-stacks", EVERY_TRACKER).with_suffix(".tlog").read_bytes()[12:]
+    zstd, seed = ctypes.CDLL("libzstd.so.1"), b""
+    while data:
+        name, packed, size, _ = struct.unpack_from("<16sIIQ", data)
+        plain = ctypes.create_string_buffer(size)
+        zstd.ZSTD_decompress(plain, ctypes.c_size_t(size), data[32:], ctypes.c_size_t(packed))
+        kind = [b"rows", b"events", b"full", b"end"].index(name.rstrip(b"\0"))
+        seed += struct.pack("<BH", kind, size) + plain.raw
+        data = data[32 + packed:]
+    yield seed
+
+
+def rings_of(lab, program, *options):
+    """The image and the words of each ring of a real run, which they outlive."""
+    with lab.start(HEAPTALLY, "run", "-q", "-o", "rings.tally", *options, program, "wait") as run:
+        run.stdout.read(1)
+        children = Path(f"/proc/{run.pid}/task/{run.pid}/children").read_text().split()
+        links = [link for child in children for link in Path(f"/proc/{child}/fd").iterdir()]
+        memory = next(link for link in links if "memfd:heaptally" in os.path.realpath(link)).open("rb")
+        run.communicate()
+    with memory:
+        grain = 1 << 16
+        memory.seek(os.lseek(memory.fileno(), grain, os.SEEK_DATA))
+        while (ring := memory.read(grain)).strip(b"\0"):
+            yield ring[140], ring[256:256 + (len(ring[256:].rstrip(b"\0")) + 39) // 8 * 8]
+
+
+def ring(lab):
+    for bits, program, *options in [(9, subject(lab), "--leaks", EVERY_TRACKER + ",globals,shmsysv"),
+                                    (2, counting(lab), "--access"), (4, subject(lab), "--sample=64")]:
+        rings = list(rings_of(lab, program, *options))
+        for more_bits, has_pids in (0, True), (16, False), (128 + 32, True):
+            yield struct.pack("<Q", bits + more_bits) + b"".join(
+                bytes([image * has_pids, image]) + b"RING!!" + words for image, words in rings)
+
+
+def cfi(lab):
+    for flags in (), ("-O0",), ("-mstackrealign", "-fexceptions"):
+        program = subject(lab, *flags)
+        lab.run("objcopy", "-O", "binary", "-j", ".eh_frame_hdr", program, "index")
+        lab.run("objcopy", "-O", "binary", "-j", ".eh_frame_hdr", "-j", ".eh_frame", program, "tables")
+        yield struct.pack("<H", (lab.path / "index").stat().st_size) + (lab.path / "tables").read_bytes()
+
+
+def rtrace(lab):
+    (lab.path / "traces").mkdir()
+    tools = BUILD / "compat/bin"
+    lab.run(tools / "sp-rtrace", "-m", "-s", "-A", "-b", "3", "-e", "memory:file", "-o", "traces", "-x",
+            subject(lab))
+    for trace in sorted((lab.path / "traces").glob("*.rtrace")):
+        yield trace.read_bytes()
+        for options in [], ["-l", "-c", "-r"]:
+            yield lab.run(tools / "sp-rtrace-postproc", "-i", trace, *options).stdout
+
+
+def massif(lab):
+    yield exported(lab, "massif")
+
+
+def malt(lab):
+    def shortened(value):
+        if isinstance(value, dict):
+            return {key: shortened(member) for key, member in value.items()}
+        is_long = isinstance(value, list) and value and not isinstance(value[0], str)
+        return [shortened(item) for item in value[:4]] if is_long else value
+
+    for style in "false", "true":
+        options = f"output:stack-tree={style};output:name=seed.%3;filter:childs=false"
+        lab.heaptally("malt", "-o", options, subject(lab))
+        yield json.dumps(shortened(json.loads((lab.path / "seed.json").read_text())), separators=",:")
+
+
+def module(lab):
+    yield (ROOT / "examples/sqlite3_stmt.ini").read_bytes()
+
+
+def settings(lab):
+    lab.heaptally("malt", "--dumpconfig", subject(lab))
+    yield next(lab.path.glob("malt-*.ini")).read_bytes()
+
+
+def elf(lab):
+    for flags in ("-c",), ("-gdwarf-4",), ("-gz", "-fno-inline"):
+        yield subject(lab, *flags).read_bytes()
