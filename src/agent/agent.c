@@ -97,6 +97,10 @@ static bool connect_first(void)
 	agent.settings = agent.control->settings;
 	agent.own_pid = (int32_t)SYSTEM(getpid);
 	agent.pid = welcome.pid;
+	if (agent.settings.only_pid && welcome.is_rank)
+		agent.settings.only_pid = agent.pid;
+	int32_t rank = rank_in_environment(environ);
+	start.rank_plus_1 = rank_is_left_out(&agent.control->ranks, rank) ? 0 : (uint32_t)(rank + 1);
 	tracker_modules_remember(&welcome);
 	start.parent_pid = agent_translate_pid((int32_t)SYSTEM(getppid));
 	modules_start();

@@ -9,6 +9,7 @@
 #include <limits.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <unistd.h>
 
 /// `*` stands for any text and `?` for one byte.
 static bool pattern_matches(const char *pattern, const char *name)
@@ -56,6 +57,10 @@ static NOINLINE bool program_passes(const char *filters)
 bool choice_includes_process(void)
 {
 	if (agent.settings.only_pid && agent.settings.only_pid != agent.pid)
+		return false;
+	// Such a rank has an agent only if its launcher had none.
+	if (agent.control->ranks.count &&
+	    rank_is_left_out(&agent.control->ranks, rank_in_environment(environ)))
 		return false;
 	if (!agent.control->program_filters[0])
 		return true;

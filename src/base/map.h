@@ -20,6 +20,14 @@ static inline uint64_t hash_mix(uint64_t value)
 	return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
+/// Adds a short text, which may be NULL, to a hash.
+static inline uint64_t hash_text(uint64_t hash, const char *text)
+{
+	for (; text && *text; text++)
+		hash = hash_mix(hash + (uint8_t)*text);
+	return hash_mix(hash + 1);
+}
+
 static inline uint64_t map_pair(uint32_t high, uint32_t low)
 {
 	return (uint64_t)high << 32 | low;

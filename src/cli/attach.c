@@ -117,7 +117,8 @@ static struct error *examine_and_record(const struct invocation *call, int32_t p
 	char program[PATH_MAX] = "";
 	file_peek(program, sizeof program, "/proc/%d/comm", pid);
 	program[strcspn(program, "\n")] = '\0';
-	TRY(recorder_choose_output(&settings->recorder, program, pid, output));
+	TRY(recorder_choose_output(&settings->recorder, &(struct output_owner){ step_find() }, program, pid,
+				   output));
 	return record(call, target, venue, *output);
 }
 

@@ -12,7 +12,8 @@ static struct error *start(const struct recorder_settings *settings, const struc
 	char program[PATH_MAX];
 	file_peek(program, sizeof program, "/proc/%d/cmdline", pid);
 	SCOPED(memory) char *output = NULL;
-	TRY(recorder_choose_output(settings, *program ? program : "program", pid, &output));
+	TRY(recorder_choose_output(settings, &(struct output_owner){ step_find() },
+				   *program ? program : "program", pid, &output));
 	// Nobody stays to end it, so it ends with its last process.
 	struct recorder recorder;
 	TRY(recorder_start(settings, venue,

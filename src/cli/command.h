@@ -41,6 +41,7 @@ struct invocation {
 	char **operands; ///< Ends with NULL.
 	size_t operand_count;
 	struct text_list given; ///< The names of the options that were set, from any source.
+	uint64_t options_hash; ///< Of those and their values.
 	int status; ///< For `run` to set. After an error, 0 becomes the command's failure status.
 };
 

@@ -2,15 +2,18 @@
 
 #include "base/array.h"
 #include "base/memory.h"
-#include "base/rank.h"
 #include "base/scope.h"
 #include "base/terminal.h"
 
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/utsname.h>
 
-static char *expand(const char *pattern, int32_t rank, const char *host, pid_t pid)
+static char *short_host(const struct step *step)
+{
+	return string_copy_n(step->node, strcspn(step->node, "./"));
+}
+
+static char *expand(const char *pattern, const struct step *step, pid_t pid)
 {
 	struct buffer name = { 0 };
 	for (; *pattern; pattern++) {
@@ -20,39 +23,55 @@ static char *expand(const char *pattern, int32_t rank, const char *host, pid_t p
 		}
 		pattern++;
 		SCOPED(memory)
-		char *part = *pattern == 'h' ? string_copy(host)
-					     : string_format("%d", *pattern == 'p' ? pid : GREATER(rank, 0));
+		char *part = *pattern == 'h'
+				     ? short_host(step)
+				     : string_format("%d", *pattern == 'p' ? pid : GREATER(step->rank, 0));
 		buffer_add(&name, part, strlen(part));
 	}
 	array_add(&name, 0);
 	return (char *)name.items;
 }
 
-static char *with_rank(const char *path, int32_t rank)
+/// Process ids repeat between nodes, so %p alone tells nothing apart.
+static const char *missing_parts(const char *pattern, const struct output_owner *owner)
 {
-	const char *slash = strrchr(path, '/'), *dot = strrchr(slash ? slash : path, '.');
-	dot = dot ? dot : strchr(path, '\0');
-	return string_format("%.*s.%d%s", (int)(dot - path), path, rank, dot);
+	bool has_host = strstr(pattern, "%h");
+	if (owner->step.rank < 0 || strstr(pattern, "%r") || (has_host && strstr(pattern, "%p")))
+		return "";
+	if (!owner->is_node)
+		return ".%r";
+	if (owner->is_second)
+		return has_host ? ".%r" : ".%h.%r";
+	return has_host ? "" : ".%h";
 }
 
-char *output_name(const char *pattern, const char *program, pid_t pid)
+bool output_is_stream(const char *path)
 {
-	int32_t rank = rank_in_environment(environ);
-	struct utsname system = { 0 };
-	uname(&system);
-	system.nodename[strcspn(system.nodename, "./")] = '\0';
-	if (pattern) {
-		SCOPED(memory) char *name = expand(pattern, rank, system.nodename, pid);
-		struct stat file;
-		bool is_device = stat(name, &file) == 0 && !S_ISREG(file.st_mode);
-		bool is_shared =
-			rank >= 0 && *name && !is_device && !strstr(pattern, "%r") && !strstr(pattern, "%p");
-		return is_shared ? with_rank(name, rank) : TAKE(name);
-	}
+	struct stat file;
+	return stat(path, &file) == 0 && !S_ISREG(file.st_mode);
+}
+
+char *output_name(const char *pattern, const struct output_owner *owner, pid_t pid)
+{
+	if (!pattern || !*pattern || output_is_stream(pattern))
+		return pattern ? string_copy(pattern) : NULL;
+	const char *slash = strrchr(pattern, '/'), *dot = strrchr(slash ? slash : pattern, '.');
+	dot = dot ? dot : strchr(pattern, '\0');
+	SCOPED(memory)
+	char *whole =
+		string_format("%.*s%s%s", (int)(dot - pattern), pattern, missing_parts(pattern, owner), dot);
+	return expand(whole, &owner->step, pid);
+}
+
+char *output_default_name(const char *program, const struct output_owner *owner, pid_t pid)
+{
 	const char *slash = strrchr(program, '/');
-	program = slash ? slash + 1 : program;
-	char *name = rank < 0 ? string_format("%.100s.%d.tally", program, pid)
-			      : string_format("%.100s.%d.%s.%d.tally", program, rank, system.nodename, pid);
+	SCOPED(memory)
+	char *tail = expand(owner->step.rank < 0 ? "%p"
+			    : owner->is_node     ? "%h.%p"
+						 : "%r.%h.%p",
+			    &owner->step, pid);
+	char *name = string_format("%.100s.%s.tally", slash ? slash + 1 : program, tail);
 	make_printable(name);
 	return name;
 }

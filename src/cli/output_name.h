@@ -1,8 +1,19 @@
-/// The name of a recording's profile.
+/// The names of a recording's files.
 #pragma once
 
-#include <sys/types.h>
+#include "launch/step.h"
 
-/// `pattern` is what -o gave, or NULL. As a rank of a parallel job, the name tells the ranks apart.
-/// The caller frees it.
-char *output_name(const char *pattern, const char *program, pid_t pid);
+/// Whose files they are. In a parallel job, names must tell that apart from all others.
+struct output_owner {
+	struct step step;
+	bool is_node; ///< All ranks of a node, and not one rank.
+	bool is_second; ///< The node's name is taken, so the first rank's number is added.
+};
+
+/// Fills in %r, %h and %p, and adds before the extension what is still needed to tell owners apart.
+/// NULL stays NULL. The caller frees the result, here and below.
+char *output_name(const char *pattern, const struct output_owner *owner, pid_t pid);
+/// Of a profile without -o.
+char *output_default_name(const char *program, const struct output_owner *owner, pid_t pid);
+/// Whether `path` is a device or a pipe, which is written to as it is.
+bool output_is_stream(const char *path);

@@ -2,7 +2,6 @@
 
 #include "base/file.h"
 #include "base/memory.h"
-#include "cli/output_name.h"
 #include "cli/pages.h"
 #include "cli/runtime_options.h"
 #include "cli/suppression_files.h"
@@ -26,8 +25,9 @@ enum {
 
 static const struct option_spec options[] = {
 	{ "output", 'o', "FILE",
-	  "where the profile goes (default: PROGRAM.PID.tally); %p is the process id, %h the host and %r the "
-	  "MPI rank",
+	  "where the profile goes (default: PROGRAM.PID.tally); %p is the process id, %h the host, and %r "
+	  "the "
+	  "MPI rank, which gives each rank a profile of its own",
 	  OPTION_TEXT, FIELD(output) },
 	{ "literal-output", .help = "take -o as it is, also under an MPI launcher", .kind = OPTION_FLAG,
 	  .offset = FIELD(literal_output), .hidden = true },
@@ -76,13 +76,14 @@ static const struct option_spec options[] = {
 
 const struct option_group recorder_options = { .options = options };
 
-struct error *recorder_choose_output(const struct recorder_settings *settings, const char *program, pid_t pid,
+struct error *recorder_choose_output(const struct recorder_settings *settings,
+				     const struct output_owner *owner, const char *program, pid_t pid,
 				     char **path)
 {
 	SCOPED(memory)
-	char *chosen = settings->literal_output && settings->output
-			       ? string_copy(settings->output)
-			       : output_name(settings->output, program, pid);
+	char *chosen = !settings->output          ? output_default_name(program, owner, pid)
+		       : settings->literal_output ? string_copy(settings->output)
+						  : output_name(settings->output, owner, pid);
 	if (!*chosen)
 		return error_new("-o needs a file name");
 	SCOPED(replacement) struct replacement *trial = NULL;
@@ -114,12 +115,18 @@ void silence_descriptor(int fd)
 }
 
 /// Takes the collector out of the program's way: out of its process group, and off its pipes.
-static void step_aside(const struct venue *venue, int owner_fd, bool shows_progress)
+static void step_aside(const struct venue *venue, const struct collector_options *plan, bool shows_progress)
 {
 	setsid();
 	prctl(PR_SET_NAME, "heaptally-coll");
-	close_other_descriptors(
-		(int[]){ owner_fd, venue->memory_fd, venue->listeners[0], venue->listeners[1] }, 4);
+	const struct lobby_options *lobby = lobby_of(plan);
+	const int kept[] = { plan->owner_fd,
+			     venue->memory_fd,
+			     venue->listeners[0],
+			     venue->listeners[1],
+			     lobby ? lobby->listener : -1,
+			     lobby ? lobby->name_claim : -1 };
+	close_other_descriptors(kept, LENGTH(kept));
 	silence_descriptor(STDIN_FILENO);
 	silence_descriptor(STDOUT_FILENO);
 	if (!shows_progress && !delivery_needs_stderr())
@@ -176,8 +183,9 @@ static void lift_address_space_limit(void)
 static _Noreturn void become_collector(const struct recorder_settings *settings, const struct venue *venue,
 				       struct collector_options plan, struct profile *rules)
 {
-	struct namer namer = { .rules = rules, .shows_progress = !settings->quiet && isatty(STDERR_FILENO) };
-	step_aside(venue, plan.owner_fd, namer.shows_progress);
+	struct namer namer = { .rules = rules,
+			       .shows_progress = !settings->quiet && !plan.job && isatty(STDERR_FILENO) };
+	step_aside(venue, &plan, namer.shows_progress);
 	lift_address_space_limit();
 	plan.name_frames = name_frames;
 	plan.context = &namer;
@@ -187,8 +195,11 @@ static _Noreturn void become_collector(const struct recorder_settings *settings,
 	err = err ? err : collector_new(venue, &plan, &collector);
 	err = err || !settings->pages ? err : pages_start(collector, plan.root_pid);
 	answer(plan.owner_fd, err);
-	if (!err)
-		answer(plan.owner_fd, err = collector_run(collector));
+	if (err)
+		_exit(1);
+	err = collector_run(collector);
+	if (!lobby_of(&plan))
+		answer(plan.owner_fd, err);
 	_exit(err != NULL);
 }
 

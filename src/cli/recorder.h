@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/naming.h"
+#include "cli/output_name.h"
 #include "cli/steering.h"
 #include "collect/collector.h"
 #include "query/stacks.h"
@@ -29,9 +30,10 @@ extern const struct option_group recorder_options;
 		&naming_options, (offset) + offsetof(struct recorder_settings, naming) \
 	}
 
-/// Where the profile goes, as the user would name it: the choice of -o, or PROGRAM.PID.tally.
+/// Where the profile goes, as the user would name it: the choice of -o, or the default.
 /// Refuses a place that cannot be written. The caller frees `*path`.
-MUST_USE struct error *recorder_choose_output(const struct recorder_settings *settings, const char *program,
+MUST_USE struct error *recorder_choose_output(const struct recorder_settings *settings,
+					      const struct output_owner *owner, const char *program,
 					      pid_t pid, char **path);
 
 /// A collector in a process of its own.

@@ -26,6 +26,8 @@ static struct error *apply_option(const struct request *request, struct option_p
 			continue;
 		TRY(error_wrap(option_set(place, assignment->value, call->settings), "%s",
 			       assignment->origin));
+		call->options_hash =
+			hash_text(hash_text(call->options_hash, place.spec->name), assignment->value);
 		given = true;
 	}
 	if (given)

@@ -1,9 +1,9 @@
 /// `heaptally run`: records a command and all its descendants.
 #include "base/memory.h"
 #include "base/quote.h"
-#include "base/rank.h"
 #include "cli/budgets.h"
 #include "cli/command.h"
+#include "cli/meeting.h"
 #include "cli/pages.h"
 #include "cli/recorder.h"
 #include "cli/summary.h"
@@ -12,6 +12,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 #include <sys/stat.h>
 
 enum {
@@ -23,6 +24,26 @@ struct run_settings {
 	struct recorder_settings recorder; ///< First, since most of this file needs nothing else.
 	struct budget_settings budgets;
 };
+
+/// One call of `run`, which under a launcher is one rank's.
+struct attempt {
+	struct invocation *call;
+	const struct recorder_settings *settings;
+	struct meeting meeting;
+	struct spawn spawn;
+	struct recorder recorder;
+	char *output; ///< NULL in the end if the profile is another rank's to report.
+	int32_t lowest_rank; ///< In the profile.
+	uint32_t rank_count;
+	bool leaves_collector; ///< It goes on for other ranks.
+};
+
+static void drop_attempt(struct attempt *attempt)
+{
+	drop_spawn(&attempt->spawn);
+	drop_meeting(&attempt->meeting);
+	free(attempt->output);
+}
 
 static void say_lingering(const char *description)
 {
@@ -37,14 +58,98 @@ static void reserve_standard_descriptors(void)
 			open("/dev/null", O_RDWR | O_CLOEXEC);
 }
 
-/// Runs the program to its end, and has the profile saved.
-static struct error *supervise(struct invocation *call, struct spawn *spawn, struct recorder *recorder)
+static int status_of_failed_exec(int number)
 {
-	const struct recorder_settings *settings = call->settings;
-	struct error *err = spawn_release(spawn, call->operands[0]);
+	return number == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
+}
+
+/// For a rank that --ranks leaves out.
+static struct error *run_unrecorded(struct invocation *call, const struct step *step,
+				    const struct rank_choice *choice)
+{
+	if (step->rank == 0 && step->rank_count && (uint32_t)rank_first_chosen(choice) >= step->rank_count)
+		terminal_say("--ranks names none of this job's ranks, 0 to %u, so nothing is recorded",
+			     step->rank_count - 1);
+	execvp(call->operands[0], call->operands);
+	call->status = status_of_failed_exec(errno);
+	return error_from_errno(errno, "cannot run %s", call->operands[0]);
+}
+
+static struct error *prepare_program(struct attempt *attempt, const char *address)
+{
+	const struct recorder_settings *settings = attempt->settings;
+	SCOPED(memory) char *agent_path = NULL;
+	TRY(spawn_find_agent(&agent_path));
+	return spawn_prepare(
+		&(struct spawn_request){ attempt->call->operands, agent_path, address,
+					 .is_traced = settings->pages,
+					 .fixes_addresses = settings->pages && !settings->keep_aslr },
+		&attempt->spawn);
+}
+
+static struct error *start_collector(struct attempt *attempt, const struct venue *venue)
+{
+	const struct spawn *spawn = &attempt->spawn;
+	struct meeting *meeting = &attempt->meeting;
+	TRY(prepare_program(attempt, venue->address_text));
+	TRY(recorder_choose_output(attempt->settings, &meeting->owner, attempt->call->operands[0], spawn->pid,
+				   &attempt->output));
+	SCOPED(memory) char *command = shell_join(attempt->call->operands);
+	const struct job_options job = { meeting->owner.step.node, meeting->owner.step.rank,
+					 meeting->role == ROLE_FOUNDER ? &meeting->lobby : NULL };
+	if (meeting->role == ROLE_FOUNDER) // The program has its own binding already.
+		step_unbind(&meeting->launcher);
+	TRY(recorder_start(attempt->settings, venue,
+			   (struct collector_options){ .output_path = attempt->output,
+						       .command = command,
+						       .root_pid = spawn->pid,
+						       .root_path = spawn->path,
+						       .root_verdict = spawn->verdict,
+						       .job = job.rank < 0 ? NULL : &job },
+			   &attempt->recorder));
+	drop_meeting(meeting);
+	return NULL;
+}
+
+static struct error *join_collector(struct attempt *attempt)
+{
+	struct meeting *meeting = &attempt->meeting;
+	TRY(prepare_program(attempt, meeting->greeting.address_text));
+	meeting_arrive(meeting, &attempt->spawn);
+	attempt->recorder = (struct recorder){ meeting->greeting.collector_pid, take_fd(&meeting->seat) };
+	return NULL;
+}
+
+static struct error *finish(struct attempt *attempt, struct owner_message message)
+{
+	if (attempt->meeting.role == ROLE_ALONE)
+		return recorder_finish(&attempt->recorder, message);
+	free(TAKE(attempt->output));
+	struct lobby_farewell farewell;
+	TRY(meeting_leave(attempt->recorder.fd, attempt->recorder.pid, message, &farewell));
+	attempt->leaves_collector = !farewell.is_last;
+	if (attempt->leaves_collector)
+		return NULL;
+	SCOPED(memory) char *directory = getcwd(NULL, 0);
+	bool is_near =
+		*farewell.output_path == '/' || (directory && strcmp(directory, farewell.directory) == 0);
+	attempt->output = is_near ? string_copy(farewell.output_path)
+				  : string_format("%s/%s", farewell.directory, farewell.output_path);
+	attempt->lowest_rank = farewell.lowest_rank;
+	attempt->rank_count = farewell.rank_count;
+	return NULL;
+}
+
+/// Runs the program to its end, and has the profile saved.
+static struct error *supervise(struct attempt *attempt)
+{
+	struct invocation *call = attempt->call;
+	struct recorder *recorder = &attempt->recorder;
+	close_other_descriptors((int[]){ attempt->spawn.gate_fd, recorder->fd }, 2);
+	struct error *err = spawn_release(&attempt->spawn, call->operands[0]);
 	if (err) {
-		call->status = error_number(err) == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
-		error_free(recorder_finish(recorder, (struct owner_message){ .discard = true }));
+		call->status = status_of_failed_exec(error_number(err));
+		error_free(finish(attempt, (struct owner_message){ call->status, .discard = true }));
 		return err;
 	}
 	// A pipe must close when the program closes it, as it would without us.
@@ -52,81 +157,138 @@ static struct error *supervise(struct invocation *call, struct spawn *spawn, str
 	silence_descriptor(STDOUT_FILENO);
 
 	struct spawn_end end = spawn_wait(
-		spawn, &(struct spawn_waiting){ recorder->pid, settings->quiet ? NULL : say_lingering });
+		&attempt->spawn,
+		&(struct spawn_waiting){ recorder->pid, attempt->settings->quiet ? NULL : say_lingering });
 	recorder->pid = end.reaped_ignored ? 0 : recorder->pid;
-	TRY(error_wrap(recorder_finish(recorder, (struct owner_message){ .exit = end.status }),
-		       "the command exited with %d, but its profile was not saved", end.status));
+	err = error_wrap(finish(attempt, (struct owner_message){ .exit = end.status }),
+			 "the command exited with %d, but its profile was not saved", end.status);
+	const struct run_settings *settings = call->settings;
+	if (err && (attempt->meeting.owner.step.rank < 0 || settings->budgets.limits.count))
+		return err;
+	if (err) { // A launcher would answer a status of ours by killing the ranks that still run.
+		terminal_say("%s", error_text(err));
+		error_free(err);
+		free(TAKE(attempt->output));
+	}
 	call->status = end.status;
 	return NULL;
 }
 
-static struct error *record(struct invocation *call, struct venue *venue, char **output)
+static struct error *record(struct attempt *attempt)
 {
-	const struct recorder_settings *settings = call->settings;
-	SCOPED(memory) char *agent_path = NULL, *command = shell_join(call->operands);
-	TRY(spawn_find_agent(&agent_path));
-	SCOPED(spawn) struct spawn spawn = { .gate_fd = -1 };
-	TRY(spawn_prepare(
-		&(struct spawn_request){ call->operands, agent_path, venue->address_text,
-					 .is_traced = settings->pages,
-					 .fixes_addresses = settings->pages && !settings->keep_aslr },
-		&spawn));
-	TRY(recorder_choose_output(settings, call->operands[0], spawn.pid, output));
-
-	struct recorder recorder;
-	TRY(recorder_start(settings, venue,
-			   (struct collector_options){ .output_path = *output,
-						       .command = command,
-						       .root_pid = spawn.pid,
-						       .root_path = spawn.path,
-						       .root_verdict = spawn.verdict },
-			   &recorder));
-	venue_close(venue); // Or a dead collector's door would still take callers, and keep them waiting.
-	close_other_descriptors((int[]){ spawn.gate_fd, recorder.fd }, 2);
-	return supervise(call, &spawn, &recorder);
-}
-
-static struct error *record_and_summarise(struct invocation *call, char **output)
-{
-	const struct recorder_settings *settings = call->settings;
+	if (attempt->meeting.role == ROLE_GUEST) {
+		TRY(join_collector(attempt));
+		return supervise(attempt);
+	}
 	SCOPED(venue) struct venue *venue = NULL;
 	TRY(venue_open(&venue));
-	struct error *err = record(call, venue, output);
-	venue_remove(venue);
+	struct error *err = start_collector(attempt, venue);
+	venue_close(venue); // Or a dead collector's door would still take callers, and keep them waiting.
+	err = err ? err : supervise(attempt);
+	if (!attempt->leaves_collector)
+		venue_remove(venue);
+	return err;
+}
 
+/// A name with %r asks for a profile of each rank, and a front end's tool has one too.
+static bool wants_shared_collector(const struct recorder_settings *settings)
+{
+	const char *output = settings->output;
+	return !settings->pages && !settings->literal_output &&
+	       !(output && (strstr(output, "%r") || output_is_stream(output)));
+}
+
+static void meet_other_ranks(struct attempt *attempt)
+{
+	const struct recorder_settings *settings = attempt->settings;
+	struct meeting *meeting = &attempt->meeting;
+	if (meeting->owner.step.rank < 0 || !wants_shared_collector(settings))
+		return;
+	SCOPED(error)
+	struct error *err =
+		meeting_attend(meeting, attempt->call->options_hash, &settings->recording.steering.ranks);
+	if (err)
+		terminal_say("%s, so rank %d gets a profile of its own", error_text(err),
+			     meeting->owner.step.rank);
+	if (meeting->role == ROLE_FOUNDER)
+		meeting_claim_name(meeting, settings->output);
+}
+
+/// Of a job's profiles, only that with the first recorded rank gets a summary.
+static bool is_first_of_job(const struct attempt *attempt)
+{
+	return attempt->lowest_rank <= rank_first_chosen(&attempt->settings->recording.steering.ranks);
+}
+
+static struct error *summarise(const struct attempt *attempt)
+{
+	const struct recorder_settings *settings = attempt->settings;
+	const struct step *step = &attempt->meeting.owner.step;
 	struct stat file;
-	// Of a job's ranks, one summary is enough.
-	if (err || settings->quiet || rank_in_environment(environ) > 0 || stat(*output, &file) < 0 ||
+	if (settings->quiet || !is_first_of_job(attempt) || stat(attempt->output, &file) < 0 ||
 	    !S_ISREG(file.st_mode))
-		return err;
-	TRY(summary_print_file(*output, stderr));
-	SCOPED(memory) char *log = steering_log_path(&settings->recording.steering, *output);
+		return NULL;
+	TRY(summary_print_file(attempt->output, stderr));
+	SCOPED(memory) char *log = steering_log_path(&settings->recording.steering, attempt->output);
 	SCOPED(memory) char *word = log ? shell_quote(log) : NULL;
 	if (word)
 		fprintf(stderr, "Every event: heaptally log %s\n", word);
+	if (attempt->rank_count < step->rank_count && !settings->recording.steering.ranks.count)
+		fprintf(stderr,
+			"That is %u of %u ranks. For the whole job: heaptally merge FILE... -o job.tally\n",
+			attempt->rank_count, step->rank_count);
+	return NULL;
+}
+
+static struct error *record_within_budgets(struct attempt *attempt, struct run_settings *settings)
+{
+	const struct selectors everything = { 0 };
+	SCOPED(budgets) struct budgets budgets = { 0 };
+	SCOPED(memory) char *output = output_name(settings->recorder.output, &attempt->meeting.owner, 0);
+	TRY(budgets_prepare(&settings->budgets, &everything, output, &budgets));
+	ARRAY_EACH(allowance, &budgets.allowances)
+		settings->recorder.recording.leaks |= allowance->metric == &metric_lost;
+	TRY(record(attempt));
+	if (!attempt->output)
+		return NULL;
+	TRY(summarise(attempt));
+	if (!budgets.allowances.count)
+		return NULL;
+
+	bool any_over = false, lists_all = !settings->recorder.quiet && is_first_of_job(attempt);
+	TRY(budgets_apply(&budgets, attempt->output, stderr, lists_all, &any_over));
+	if (any_over && !is_first_of_job(attempt))
+		terminal_say("that is in %s", attempt->output);
+	if (any_over && !attempt->call->status)
+		attempt->call->status = STATUS_OVER_BUDGET;
 	return NULL;
 }
 
 static struct error *run(struct invocation *call)
 {
 	struct run_settings *settings = call->settings;
+	struct steering_options *steering = &settings->recorder.recording.steering;
 	reserve_standard_descriptors();
 	TRY(pages_check(call, &settings->recorder));
-	const struct selectors everything = { 0 };
-	SCOPED(budgets) struct budgets budgets = { 0 };
-	SCOPED(memory) char *output = NULL;
-	TRY(budgets_prepare(&settings->budgets, &everything, settings->recorder.output, &budgets));
-	ARRAY_EACH(allowance, &budgets.allowances)
-		settings->recorder.recording.leaks |= allowance->metric == &metric_lost;
-	TRY(record_and_summarise(call, &output));
-	if (!budgets.allowances.count)
-		return NULL;
+	SCOPED(attempt)
+	struct attempt attempt = {
+		call, &settings->recorder, meeting_none(), { .gate_fd = -1 }, .rank_count = 1
+	};
+	const struct output_owner *owner = &attempt.meeting.owner;
+	attempt.lowest_rank = owner->step.rank;
+	if (rank_is_left_out(&steering->ranks, owner->step.rank))
+		return run_unrecorded(call, &owner->step, &steering->ranks);
 
-	bool any_over = false;
-	TRY(budgets_apply(&budgets, output, stderr, !settings->recorder.quiet, &any_over));
-	if (any_over && !call->status)
-		call->status = STATUS_OVER_BUDGET;
-	return NULL;
+	if (settings->recorder.pages && steering->ranks.count && owner->step.rank < 0)
+		return error_new("--pages traces all that the command starts, so for --ranks it has to be "
+				 "started by the launcher: mpirun heaptally run --pages ...");
+
+	meet_other_ranks(&attempt);
+	SCOPED(memory) char *junit = output_name(settings->budgets.junit, owner, getpid());
+	SCOPED(memory) char *log = output_name(steering->log_path, owner, getpid());
+	settings->budgets.junit = junit;
+	steering->log_path = settings->recorder.literal_output ? steering->log_path : log;
+	return record_within_budgets(&attempt, settings);
 }
 
 static const struct option_use groups[] = {
@@ -142,13 +304,15 @@ const struct command run_command = {
 	.operands = "[--] COMMAND [ARGUMENT...]",
 	.description =
 		"Runs COMMAND unchanged, records every allocation of it and of all that it starts, saves a "
-		"profile, and prints a summary on standard error. It waits for the last descendant.\n\n"
+		"profile, and prints a summary on standard error. It waits for the last descendant. Under "
+		"mpirun or srun, the ranks of each node share one profile.\n\n"
 		"The exit status is that of COMMAND (128 + N after signal N), 126 or 127 if it cannot be run "
 		"or found, and 125 if heaptally itself fails.",
 	.examples = "heaptally run -- ./server --port 8080\n"
 		    "heaptally run -o build.tally -- make -j8\n"
 		    "heaptally run -- sh -c 'sort big.txt | uniq -c'\n"
-		    "heaptally run --sample 512K -- ./long_job\n",
+		    "heaptally run --sample 512K -- ./long_job\n"
+		    "mpirun heaptally run --ranks 0-3 -- ./solver\n",
 	.groups = groups,
 	.settings_size = sizeof(struct run_settings),
 	.min_operands = 1,

@@ -108,6 +108,45 @@ static struct error *parse_depth(const char *text, void *field)
 	return NULL;
 }
 
+/// Moves `*at` past the number and the blanks around it.
+static bool take_rank(const char **at, int32_t *rank)
+{
+	char *end;
+	*at += strspn(*at, " \t");
+	unsigned long number = strtoul(*at, &end, 10);
+	if (!isdigit((unsigned char)**at) || number > INT32_MAX)
+		return false;
+	*rank = (int32_t)number;
+	*at = end + strspn(end, " \t");
+	return true;
+}
+
+static bool take_range(const char **at, struct rank_range *range)
+{
+	if (!take_rank(at, &range->first))
+		return false;
+	range->last = range->first;
+	if (**at != '-')
+		return true;
+	++*at;
+	return take_rank(at, &range->last) && range->first <= range->last;
+}
+
+static struct error *add_ranks(const char *text, void *field)
+{
+	struct rank_choice *choice = field;
+	for (const char *at = text;; at++) {
+		struct rank_range range;
+		if (!take_range(&at, &range) || (*at && *at != ','))
+			return error_new("'%s' is not a list of ranks, such as 1,2-4,6", text);
+		if (choice->count == MAX_RANK_RANGES)
+			return error_new("there can be at most %d numbers and ranges", MAX_RANK_RANGES);
+		choice->ranges[choice->count++] = range;
+		if (!*at)
+			return NULL;
+	}
+}
+
 static const char *const time_units[] = { "seconds", "calls", "bytes", NULL };
 
 static const struct option_spec moment_rows[] = {
@@ -149,6 +188,8 @@ static const struct option_spec filter_rows[] = {
 	  FIELD(skip) },
 	{ "skip-children", 0, NULL, "record only the first process, through any exec", OPTION_FLAG,
 	  FIELD(ignores_children) },
+	{ "ranks", 0, "LIST", "record only these ranks of an MPI job, such as 1,2-4,6", OPTION_CUSTOM,
+	  FIELD(ranks), .parse = add_ranks },
 	{ "stack-depth", 0, "N", "keep only the innermost N frames of each stack, or none", OPTION_CUSTOM,
 	  FIELD(depth_limit), .parse = parse_depth },
 	{ 0 },

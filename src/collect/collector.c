@@ -135,7 +135,7 @@ static void describe_run(struct collector *collector)
 	struct utsname system = { 0 };
 	uname(&system);
 	profile->run.command = profile_intern(profile, options->command);
-	profile->run.host = profile_intern(profile, system.nodename);
+	profile->run.host = profile_intern(profile, options->job ? options->job->node : system.nodename);
 	profile->run.directory = profile_intern(profile, options->directory);
 	profile->run.version = profile_intern(profile, options->version);
 	profile->run.started_unix_ns = clock_read_ns(CLOCK_REALTIME);
@@ -154,6 +154,7 @@ static void describe_run(struct collector *collector)
 
 	struct member *root = family_member(collector, options->root_pid);
 	collector_process(collector, root)->command = profile->run.command;
+	collector_process(collector, root)->rank = options->job ? options->job->rank : -1;
 	if (options->root_path)
 		family_expect(collector, root, options->root_verdict, options->root_path);
 }
@@ -183,6 +184,7 @@ struct error *collector_new(const struct venue *venue, const struct collector_op
 	collector->watch = watch_new(collector);
 	TRY(patch_desk_new(collector, &collector->patch_desk));
 	TRY(steering_start(collector));
+	collector->lobby = lobby_of(options) ? lobby_new(collector) : NULL;
 	TRY(door_open(collector, &collector->door));
 	describe_run(collector);
 	*out = TAKE(collector);
@@ -202,6 +204,7 @@ void collector_free(struct collector *collector)
 	if (!collector)
 		return;
 	door_free(collector->door);
+	lobby_free(collector->lobby);
 	watch_free(collector->watch);
 	patch_desk_free(collector->patch_desk);
 	stop_workers(collector);
@@ -250,6 +253,8 @@ static void drain(struct collector *collector)
 			staffing_observe(&collector->staffing, &collector->batch, event_count,
 					 clock_now_ns() - started_ns);
 		chores_run(collector);
+		if (collector->lobby)
+			lobby_tend(collector->lobby);
 		nap_ns = event_count >= BUSY_EVENTS ? SHORT_NAP_NS : LESSER(2 * nap_ns, LONG_NAP_NS);
 		if (event_count >= FLOOD_EVENTS || is_over(collector))
 			continue;
@@ -305,14 +310,8 @@ static void bury_departed(struct collector *collector)
 	}
 }
 
-struct error *collector_run(struct collector *collector)
+static struct error *conclude(struct collector *collector)
 {
-	drain(collector);
-	tracing_finish(collector);
-	venue_remove(collector->venue);
-	if (collector->owner == OWNER_DONE && collector->last_message.discard)
-		return NULL;
-
 	struct profile *known = collector->profile;
 	bury_departed(collector);
 	known->run.complete = check_completeness(collector);
@@ -320,6 +319,8 @@ struct error *collector_run(struct collector *collector)
 	if (collector->owner == OWNER_DONE && collector->last_message.exit != EXIT_UNKNOWN)
 		known->processes.items[1].exit = collector->last_message.exit;
 	known->run.exit = known->processes.items[1].exit;
+	if (collector->lobby)
+		lobby_conclude(collector->lobby);
 	watch_finish(collector->watch);
 
 	stop_workers(collector);
@@ -333,5 +334,19 @@ struct error *collector_run(struct collector *collector)
 	collector->control->abandoned = true;
 	if (collector->last_words_ring)
 		ring_answer(collector->last_words_ring, collector->last_words_ticket);
+	return err;
+}
+
+struct error *collector_run(struct collector *collector)
+{
+	drain(collector);
+	tracing_finish(collector);
+	venue_remove(collector->venue);
+	if (collector->lobby)
+		lobby_close(collector->lobby);
+	bool is_discarded = collector->owner == OWNER_DONE && collector->last_message.discard;
+	struct error *err = is_discarded ? NULL : conclude(collector);
+	if (collector->lobby)
+		lobby_dismiss(collector->lobby, err);
 	return err;
 }

@@ -1,6 +1,7 @@
 /// Records a process tree: drains its rings, keeps the books, and writes the profile.
 #pragma once
 
+#include "collect/intake/lobby.h"
 #include "collect/intake/venue.h"
 #include "collect/patches/catalogue.h"
 #include "collect/steering/steering.h"
@@ -40,6 +41,13 @@ struct recording_options {
 	uint64_t thread_count; ///< That enter events; 0 adds some when one cannot keep up.
 };
 
+/// The root is a rank of a parallel job.
+struct job_options {
+	const char *node;
+	int32_t rank;
+	const struct lobby_options *lobby; ///< NULL unless the node's other ranks are to join.
+};
+
 struct collector_options {
 	struct recording_options recording;
 	const char *output_path;
@@ -55,12 +63,19 @@ struct collector_options {
 	/// An `owner_message` comes from here. With -1, or if it is closed without one, the recording
 	/// ends with its last process.
 	int owner_fd;
+	const struct job_options *job; ///< May be NULL.
 
 	/// Gives the profile's frames their names. Called by one thread at a time: while the program runs, so
 	/// that little is left to do at its end, and for every profile that is saved.
 	void (*name_frames)(struct profile *profile, bool is_final, void *context);
 	void *context;
 };
+
+/// With one, the owner is only the first of the ranks, and is answered as they all are.
+static inline const struct lobby_options *lobby_of(const struct collector_options *options)
+{
+	return options->job ? options->job->lobby : NULL;
+}
 
 /// Refuses values out of range.
 MUST_USE struct error *recording_options_check(const struct recording_options *options);

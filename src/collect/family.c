@@ -318,6 +318,8 @@ void family_image_started(struct collector *collector, struct image *image, cons
 		return;
 	}
 	process->command = process->executable = profile_intern(collector->profile, executable);
+	if (record->rank_plus_1 && record->rank_plus_1 <= INT32_MAX)
+		process->rank = (int32_t)record->rank_plus_1 - 1;
 	if (record->parent_pid > 0)
 		family_adopt(collector, member,
 			     map_get(&collector->family.row_by_pid, (uint64_t)record->parent_pid));

@@ -35,6 +35,7 @@ struct collector {
 	struct job_queue inbox;
 
 	struct door *door;
+	struct lobby *lobby; ///< NULL unless ranks share this collector.
 	struct watch *watch;
 	struct patch_desk *patch_desk;
 	_Atomic enum owner_state owner; ///< The door stores it after `last_message`.

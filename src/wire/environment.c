@@ -21,6 +21,15 @@ const char *environment_get(char *const *environment, const char *name)
 	return value;
 }
 
+int32_t environment_get_number(char *const *environment, const char *name)
+{
+	const char *digits = environment_get(environment, name);
+	int32_t number = 0, length = 0;
+	for (; digits && length < 9 && digits[length] >= '0' && digits[length] <= '9'; length++)
+		number = number * 10 + (digits[length] - '0');
+	return length && !digits[length] ? number : -1;
+}
+
 static size_t entry_count(char *const *environment)
 {
 	size_t count = 0;

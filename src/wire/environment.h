@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 struct injection {
 	const char *agent_path;
@@ -13,6 +14,8 @@ struct injection {
 
 /// The value, or NULL. `environment` may be NULL here and below.
 const char *environment_get(char *const *environment, const char *name);
+/// -1 unless the value is a number of at most nine digits.
+int32_t environment_get_number(char *const *environment, const char *name);
 
 /// The room that environment_compose() needs, or 0 if the environment is right as it is.
 /// One that names another collector belongs to a recording within ours, and is right.

@@ -31,6 +31,7 @@ struct hello {
 
 struct welcome {
 	int32_t pid; ///< The caller's, as the collector sees it.
+	bool is_rank; ///< It is the first process of one of the ranks that share the collector.
 	/// Libraries to load, each ended by a NUL. They are not on the control page, which any process can
 	/// change.
 	char tracker_paths[TRACKER_PATHS_BYTES];

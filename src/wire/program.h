@@ -15,10 +15,11 @@ enum verdict {
 	VERDICT_OTHER_LIBC,
 	VERDICT_AGENT_UNREADABLE,
 	VERDICT_SANDBOXED, ///< It inherits a seccomp filter that would kill it for what the agent does.
+	VERDICT_OTHER_RANK, ///< The user has chosen not to record its rank.
 	VERDICT_COUNT,
 };
 
-/// Whether the preload would make the program's loader complain or fail.
+/// Whether the preload would make the program's loader complain or fail, or is not wanted.
 static inline bool verdict_forbids_preload(enum verdict verdict)
 {
 	return verdict >= VERDICT_32_BIT;

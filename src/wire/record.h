@@ -119,6 +119,7 @@ struct start_record {
 	int32_t parent_pid; ///< As the collector sees it; 0 if unknown.
 	uint32_t parent_image; ///< 0 after an exec.
 	uint32_t fork_number; ///< Of the parent's RECORD_FORK; 0 if it wrote none.
+	uint32_t rank_plus_1; ///< 0 after a fork, and for a process that is no recorded rank.
 	char executable[];
 };
 

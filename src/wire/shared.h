@@ -2,6 +2,7 @@
 /// Either side may die at any instruction, and the program may overwrite anything here.
 #pragma once
 
+#include "wire/rank.h"
 #include "wire/system.h"
 
 #include <pthread.h>
@@ -10,7 +11,7 @@
 
 enum {
 	/// Changes whenever an agent and a collector would misunderstand each other.
-	WIRE_VERSION = 1,
+	WIRE_VERSION = 2,
 	/// Everything starts at a multiple of the largest page size.
 	SHARED_GRAIN_BYTES = 64 << 10,
 
@@ -99,6 +100,7 @@ struct control {
 	struct wire_settings settings;
 	/// Patterns for programs' names, each after a FILTER_ONLY or FILTER_SKIP and ended by a NUL.
 	char program_filters[PROGRAM_FILTERS_MAX_BYTES];
+	struct rank_choice ranks;
 
 	/// A bit per ring. An agent sets it to take the ring; the collector clears it once the ring is blank.
 	alignas(128) _Atomic uint64_t claimed[RING_COUNT / 64];

@@ -3,7 +3,8 @@ import shutil
 
 import pytest
 
-from harness import HEAPTALLY, MIB, Recording, need
+from harness import HEAPTALLY, MIB, need
+from jobs import AS_ROOT, merge
 
 RANK = """#include <stdlib.h>
 #include <unistd.h>
@@ -14,20 +15,14 @@ int main(void) {
     void *volatile kept = grid(mebibytes << 20);
     return usleep(100000);
 }"""
-MPI = {"OMPI_ALLOW_RUN_AS_ROOT": 1, "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": 1}
 METRICS = ("calls", "bytes", "peak", "unfreed", "temporary")
-
-
-def merge(lab, name, *inputs):
-    lab.heaptally("merge", "-q", *inputs, "-o", name)
-    return Recording(lab, lab.path / name)
 
 
 @pytest.mark.parametrize("big, findings", [(60, ["imbalance"]), (12, [])])
 def test_a_job_under_mpirun(lab, big, findings):
     need("mpirun")
-    result = lab.run("mpirun", "-np", 3, "--oversubscribe", HEAPTALLY, "run", "-o", "p.tally", "--",
-                     lab.build("rank.c", source=RANK), env={**MPI, "BIG": big})
+    result = lab.run("mpirun", "-np", 3, "--oversubscribe", HEAPTALLY, "run", "-o", "p.%r.tally", "--",
+                     lab.build("rank.c", source=RANK), env={**AS_ROOT, "BIG": big})
     assert result.stderr.count("Saved") == 1
     first_two = merge(lab, "two", "p.0.tally", "p.1.tally")
     for job in (merge(lab, "job",

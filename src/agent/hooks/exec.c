@@ -76,6 +76,9 @@ static int launch_program(struct launch *launch)
 	// Under such a filter, a file may only seem to be missing.
 	if (!verdict_forbids_preload(verdict) && sandbox_endangers_new_agent())
 		verdict = VERDICT_SANDBOXED;
+	if (verdict != VERDICT_MISSING && agent.control->ranks.count &&
+	    rank_is_left_out(&agent.control->ranks, rank_in_environment(launch->environment)))
+		verdict = VERDICT_OTHER_RANK;
 
 	struct injection injection = agent.injection;
 	injection.preload = agent_is_recording() && !verdict_forbids_preload(verdict);

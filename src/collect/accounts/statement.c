@@ -4,7 +4,6 @@
 #include "collect/accounts/usage.h"
 #include "collect/intake/reader.h"
 #include "collect/leaks/checks.h"
-#include "collect/ranks.h"
 #include "collect/resident/archive.h"
 #include "collect/resident/watch.h"
 #include "collect/resources/leftovers.h"
@@ -164,6 +163,14 @@ static void log_living(const struct collector *collector, struct death_log *log)
 	}
 }
 
+/// Parents must come before their children.
+static void pass_ranks_down(struct profile *profile)
+{
+	ROWS_EACH(process, &profile->processes)
+		if (process->rank < 0 && process->parent)
+			process->rank = profile->processes.items[process->parent].rank;
+}
+
 struct profile *statement_draw(struct collector *collector, bool is_final)
 {
 	struct books *books = collector->books;
@@ -186,7 +193,7 @@ struct profile *statement_draw(struct collector *collector, bool is_final)
 		leftovers_list(books, collector->family.system, profile);
 	archive_draw(watch_archive(collector->watch), profile);
 	order_processes(profile);
-	ranks_pass_down(profile);
+	pass_ranks_down(profile);
 	draw_sites(books, coarse, profile);
 	draw_cells(books, deaths, profile);
 	deep_stacks_draw(&collector->deep_stacks, profile);

@@ -36,7 +36,7 @@ static bool is_trusted(const struct venue *venue, const struct ucred *peer, cons
 
 static void welcome(const struct collector *collector, int fd, pid_t pid)
 {
-	struct welcome message = { pid };
+	struct welcome message = { pid, collector->lobby && lobby_has_root(collector->lobby, pid) };
 	memcpy(message.tracker_paths, collector->options->recording.tracking.module_paths,
 	       sizeof message.tracker_paths);
 	message_send(fd, &message, sizeof message, collector->venue->memory_fd);
@@ -136,7 +136,7 @@ struct error *door_open(struct collector *collector, struct door **out)
 	SCOPED(memory) struct door *door = NEW(struct door);
 	*door = (struct door){ .collector = collector,
 			       .watched = { { stop_fd, POLLIN },
-					    { collector->options->owner_fd, POLLIN },
+					    { collector->lobby ? -1 : collector->options->owner_fd, POLLIN },
 					    { collector->venue->listeners[0], POLLIN },
 					    { collector->venue->listeners[1], POLLIN } },
 			       .watched_count = WATCH_CALLERS };

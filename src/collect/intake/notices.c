@@ -7,7 +7,6 @@
 #include "collect/blind_spots.h"
 #include "collect/code/script_frames.h"
 #include "collect/leaks/checks.h"
-#include "collect/ranks.h"
 #include "collect/resident/runtime_pools.h"
 #include "collect/resident/watch.h"
 #include "collect/resources/mappings.h"
@@ -54,7 +53,6 @@ static void read_start(const struct notice *notice)
 
 static void read_command(const struct notice *notice)
 {
-	ranks_look_up(notice->collector, notice->image->member);
 	SCOPED(array) ARRAY(char *) arguments = { 0 };
 	for (char *at = notice->body; at < (char *)notice->body + notice->bytes; at += strlen(at) + 1)
 		array_add(&arguments, at);

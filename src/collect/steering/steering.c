@@ -73,10 +73,26 @@ static char *put_filters(struct collector *collector, char *at, const struct tex
 	return at;
 }
 
+static void choose_ranks(struct collector *collector, const struct rank_choice *choice)
+{
+	SCOPED(memory) char *list = string_copy("");
+	for (const struct rank_range *range = choice->ranges; range < choice->ranges + choice->count;
+	     range++) {
+		SCOPED(memory) char *before = list;
+		list = string_format(range->first == range->last ? "%s,%d" : "%s,%d-%d", before, range->first,
+				     range->last);
+	}
+	collector->control->ranks = *choice;
+	profile_note(collector->profile, "filtered", 0, "Ranks other than %s were not recorded (--ranks)%s.",
+		     list + 1, collector->options->job ? "" : ", though their resident memory counts");
+}
+
 static void start_filters(struct collector *collector, const struct steering_options *options)
 {
 	char *at = put_filters(collector, collector->control->program_filters, &options->only, FILTER_ONLY);
 	put_filters(collector, at, &options->skip, FILTER_SKIP);
+	if (options->ranks.count)
+		choose_ranks(collector, &options->ranks);
 	if (options->ignores_children) {
 		collector->settings.only_pid = collector->options->root_pid;
 		profile_note(collector->profile, "filtered", 0,

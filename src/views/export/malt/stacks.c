@@ -27,13 +27,6 @@ struct figure_list {
 	size_t count, capacity;
 };
 
-static uint64_t hash_text(uint64_t hash, const char *text)
-{
-	for (; *text; text++)
-		hash = (hash ^ (uint8_t)*text) * 0x100000001b3u;
-	return hash_mix(hash + 1);
-}
-
 uint64_t malt_stack_id(uint64_t callers_id, const struct label *label)
 {
 	return hash_text(
