@@ -11,6 +11,8 @@
 
 #if defined(__x86_64__)
 #include "wire/arch/x86_64.h"
+#elif defined(__aarch64__)
+#include "wire/arch/aarch64.h"
 #else
 #error "heaptally does not know this processor"
 #endif

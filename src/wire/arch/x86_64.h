@@ -51,3 +51,9 @@ static inline bool relocation_binds_address(const Elf64_Rela *relocation)
 	uint32_t type = ELF64_R_TYPE(relocation->r_info);
 	return type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT || type == R_X86_64_64;
 }
+
+/// For a return address of any process.
+static inline uint64_t address_without_signature(uint64_t value)
+{
+	return value;
+}
