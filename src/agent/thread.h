@@ -66,7 +66,7 @@ static INLINE struct thread *thread_enter_at(uintptr_t frame)
 
 static INLINE struct thread *thread_enter(void)
 {
-	return thread_enter_at((uintptr_t)__builtin_frame_address(0));
+	return thread_enter_at(FRAME_MARK());
 }
 
 static INLINE void thread_leave(struct thread *self)

@@ -32,7 +32,8 @@ static uint16_t lay_trail(struct trails *trails, const struct stack *stack, uint
 	for (uint32_t i = 0; i < count; i++) {
 		struct stack_check check = stack->checks[count - 1 - i];
 		uint64_t distance = (uintptr_t)check.word - leaf->sp;
-		misfit |= check.value >> 48 | distance >> 19 | distance % sizeof(uintptr_t);
+		misfit |= stack_word_shortened(check.value) >> 48 | distance >> 19 |
+			  distance % sizeof(uintptr_t);
 		trail->words[i] = check.value << 16 | distance / sizeof(uintptr_t);
 	}
 	if (misfit)

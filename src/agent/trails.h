@@ -60,7 +60,8 @@ static INLINE bool trails_follow(struct trails *trails, uint32_t kind, struct ca
 	// In this order, each word that holds makes the next one safe to read.
 	for (const uint64_t *word = trail->words, *end = word + trail->count; word < end; word += 2) {
 		const uintptr_t *base = (const uintptr_t *)caller.sp;
-		if (base[(uint16_t)word[0]] != word[0] >> 16 || base[(uint16_t)word[1]] != word[1] >> 16)
+		if (stack_word_shortened(base[(uint16_t)word[0]]) != word[0] >> 16 ||
+		    stack_word_shortened(base[(uint16_t)word[1]]) != word[1] >> 16)
 			return false;
 	}
 	trails->credit += trails->credit < TRAIL_MAX_CREDIT;

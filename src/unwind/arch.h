@@ -1,10 +1,14 @@
 /// What the unwinder needs to know of the processor. Each one's header defines:
 ///
 ///   REGISTER_COUNT, REGISTER_SP, REGISTER_FP   in DWARF's numbering
+///   SLOT_UNIT_BYTES                            the unit in which rules tell where a register is saved
+///   FRAME_RECORD_IS_ON_TOP                     whether the caller's stack pointer is the frame pointer + 16
+///   FRAME_MARK()                               an address as far from that as in any other function
 ///   CALLER()                                   the `struct caller` of the function that it stands in
 ///   registers_capture(values)                  stores the caller's registers, and gives its address
 ///   return_address_clean(value)                the address, without any signature
 ///   return_address_stored(word, address)       `*word`, given that it cleans to `address`
+///   stack_word_shortened(value)                without the top 16 bits, if only a signature can be there
 ///   follows_call(address, earliest)            whether a call instruction could end at `address`
 ///   follows_frame_setup(address, earliest)     whether the frame pointer is set just before `address`
 #pragma once
@@ -19,6 +23,8 @@ struct caller {
 
 #if defined(__x86_64__)
 #include "unwind/arch/x86_64/registers.h"
+#elif defined(__aarch64__)
+#include "unwind/arch/aarch64/registers.h"
 #else
 #error "heaptally has no unwinder for this processor"
 #endif

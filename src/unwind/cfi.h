@@ -53,3 +53,7 @@ uintptr_t cfi_read_pointer(struct bytes *bytes, uint8_t encoding);
 /// Runs the entry's program up to `address`.
 bool cfi_find_row(const struct cfi_entry *entry, uintptr_t address, struct cfi_row *out);
 struct bytes cfi_expression(const struct cfi_entry *entry, struct cfi_location location);
+
+/// For the code that the processor's kernel and linkers leave without tables. `pc` is as in `struct
+/// stack_frame`. Each processor has its own file in arch/.
+bool cfi_describe_known_code(uintptr_t pc, struct cfi_entry *entry, struct cfi_row *row);

@@ -65,7 +65,16 @@ enum general_result general_step(struct general_frame *frame, struct window *win
 				 struct general_frame *caller)
 {
 	*caller = *frame;
-	enum rule_kind kind = rules_find(rules_current, frame->pc).kind;
+	union rule rule = rules_find(rules_current, frame->pc);
+	if (!FRAME_RECORD_IS_ON_TOP && frame->is_guessed && rule.kind == RULE_SP) {
+		union rule by_fp = rule_after_guess(rule);
+		if (by_fp.kind == RULE_FP)
+			frame->registers[REGISTER_SP] =
+				frame->registers[REGISTER_FP] + by_fp.cfa_offset - rule.cfa_offset;
+		rule = by_fp;
+	}
+	enum rule_kind kind = rule.kind;
+	caller->is_guessed = kind == RULE_GUESS;
 	frame->pc += kind == RULE_ENTRY;
 	if (kind == RULE_ROOT || kind == RULE_ENTRY)
 		return GENERAL_ROOT;
@@ -74,11 +83,12 @@ enum general_result general_step(struct general_frame *frame, struct window *win
 
 	struct unwinding from = { .registers = frame->registers, .window = window };
 	struct cfi_row row;
-	if (!find_entry(frame->pc, &from.entry))
+	bool is_known = kind == RULE_GENERAL && cfi_describe_known_code(frame->pc, &from.entry, &row);
+	if (!is_known && !find_entry(frame->pc, &from.entry))
 		return GENERAL_LOST;
-	frame->pc +=
-		from.entry.is_signal_frame; // The kernel returns to its start; nothing called from there.
-	if (!cfi_find_row(&from.entry, frame->pc - 1, &row))
+	// The kernel returns to its start; nothing called from there.
+	frame->pc += from.entry.is_signal_frame;
+	if (!is_known && !cfi_find_row(&from.entry, frame->pc - 1, &row))
 		return GENERAL_LOST;
 
 	uintptr_t cfa = 0;

@@ -8,6 +8,7 @@
 struct general_frame {
 	uintptr_t pc; ///< As in `struct stack_frame`.
 	uintptr_t registers[REGISTER_COUNT];
+	bool is_guessed; ///< It was found through a frame pointer.
 };
 
 enum general_result {

@@ -53,7 +53,8 @@ static union rule realigned_rule(const struct cfi_entry *entry, const struct cfi
 
 static bool is_near_slot(struct cfi_location location)
 {
-	return location.how == CFI_AT_OFFSET && location.value <= -8 && location.value >= INT16_MIN;
+	return location.how == CFI_AT_OFFSET && location.value <= -8 &&
+	       location.value >= INT16_MIN * SLOT_UNIT_BYTES && location.value % SLOT_UNIT_BYTES == 0;
 }
 
 static union rule rule_of_row(const struct cfi_entry *entry, const struct cfi_row *row)
@@ -64,7 +65,7 @@ static union rule rule_of_row(const struct cfi_entry *entry, const struct cfi_ro
 	if (entry->is_signal_frame || !is_near_slot(ra) || row->registers[REGISTER_SP].how != CFI_SAME)
 		return plain_rule(RULE_GENERAL);
 	if (row->cfa.how == CFI_IS_EXPRESSION)
-		return realigned_rule(entry, row, (int16_t)ra.value);
+		return realigned_rule(entry, row, (int16_t)(ra.value / SLOT_UNIT_BYTES));
 
 	bool keeps_fp = fp.how == CFI_SAME;
 	if ((row->cfa_register != REGISTER_SP && row->cfa_register != REGISTER_FP) || row->cfa.value < 0 ||
@@ -72,8 +73,8 @@ static union rule rule_of_row(const struct cfi_entry *entry, const struct cfi_ro
 		return plain_rule(RULE_GENERAL);
 	return (union rule){ .kind = row->cfa_register == REGISTER_SP ? RULE_SP : RULE_FP,
 			     .cfa_offset = row->cfa.value,
-			     .fp_offset = (int16_t)(keeps_fp ? ra.value : fp.value),
-			     .return_offset = (int16_t)ra.value };
+			     .fp_offset = (int16_t)((keeps_fp ? ra.value : fp.value) / SLOT_UNIT_BYTES),
+			     .return_offset = (int16_t)(ra.value / SLOT_UNIT_BYTES) };
 }
 
 union rule rules_compile(uintptr_t pc)
@@ -82,6 +83,8 @@ union rule rules_compile(uintptr_t pc)
 	struct cfi_entry entry, next;
 	struct cfi_row row;
 	bool is_sure = false;
+	if (cfi_describe_known_code(pc, &entry, &row))
+		return plain_rule(RULE_GENERAL);
 	if (unwind_host_tables(pc - 1, &tables)) {
 		bool covered = cfi_find_entry(&tables, pc - 1, &entry);
 		if ((!covered || entry.end == pc) && cfi_find_entry(&tables, pc, &next) &&
@@ -96,7 +99,7 @@ union rule rules_compile(uintptr_t pc)
 	}
 	if (!is_sure)
 		unwind_host_guessing(pc - 1);
-	return (union rule){ .kind = RULE_GUESS, .cfa_offset = 16, .fp_offset = -16, .return_offset = -8 };
+	return GUESSING_RULE;
 }
 
 /// Nobody looks for an address whose code is gone, so its slot can be used again at once.

@@ -16,8 +16,8 @@ enum rule_kind {
 	RULE_GENERAL, ///< Needs more registers than these rules follow.
 };
 
-/// Offsets are from the frame's address. A frame that leaves the frame pointer alone has
-/// `fp_offset == return_offset`; otherwise it is lower.
+/// `fp_offset` and `return_offset` count SLOT_UNIT_BYTES from the frame's address. They are equal if the
+/// frame leaves the frame pointer alone; otherwise the first is lower.
 union rule {
 	struct {
 		int32_t kind : 8, cfa_offset : 24;
@@ -25,6 +25,30 @@ union rule {
 	};
 	uint64_t bits;
 };
+
+static inline uintptr_t rule_slot_address(uintptr_t cfa, int16_t offset)
+{
+	return cfa + (intptr_t)offset * SLOT_UNIT_BYTES;
+}
+
+#define GUESSING_RULE \
+	((union rule){ .kind = RULE_GUESS, \
+		       .cfa_offset = 16, \
+		       .fp_offset = -16 / SLOT_UNIT_BYTES, \
+		       .return_offset = -8 / SLOT_UNIT_BYTES })
+
+/// Unless FRAME_RECORD_IS_ON_TOP, a guess finds only the least that the caller's stack pointer can be. This
+/// gives a rule for that caller which does not need it.
+static inline union rule rule_after_guess(union rule rule)
+{
+	if (rule.kind != RULE_SP)
+		return rule;
+	if ((rule.return_offset - rule.fp_offset) * SLOT_UNIT_BYTES != sizeof(uintptr_t))
+		return GUESSING_RULE;
+	rule.kind = RULE_FP;
+	rule.cfa_offset = -rule.fp_offset * SLOT_UNIT_BYTES;
+	return rule;
+}
 
 struct rule_slot {
 	/// Stored with release after `rule`; rules_find() acquires it.

@@ -137,8 +137,9 @@ static INLINE uint64_t push_steps(struct stack *stack, uint32_t depth, const str
 
 	for (const struct stack_step *first = stack->steps, *step = end; step-- != first;) {
 		const union rule rule = step->rule;
-		const uintptr_t *fp_word = (const uintptr_t *)(caller_sp + rule.fp_offset);
-		const uintptr_t *return_word = (const uintptr_t *)(caller_sp + rule.return_offset);
+		const uintptr_t *fp_word = (const uintptr_t *)rule_slot_address(caller_sp, rule.fp_offset);
+		const uintptr_t *return_word =
+			(const uintptr_t *)rule_slot_address(caller_sp, rule.return_offset);
 		bool saves_fp = rule.fp_offset != rule.return_offset;
 		// Checks run from the last to the first, and each one makes the next safe to read.
 		*check++ = (struct stack_check){ return_word, return_address_stored(return_word, caller_pc) };
@@ -208,14 +209,14 @@ static __attribute__((noinline)) struct frame_words step_carefully(struct stack 
 	const union rule rule = step->rule;
 	struct window *window = &stack->window;
 	uintptr_t cfa = (rule.kind == RULE_SP ? step->sp : step->fp) + rule.cfa_offset;
-	uintptr_t lowest = cfa + rule.fp_offset, fp_address = lowest;
+	uintptr_t lowest = rule_slot_address(cfa, rule.fp_offset), fp_address = lowest;
 	if (rule.kind == RULE_GUESS && !frame_pointer_plausible(step->fp, step->sp))
 		return lost;
 	if (rule.kind == RULE_REALIGNED) {
 		if (!window_cover(window, cfa, step->fp + sizeof cfa, false))
 			return lost;
 		cfa = *(const uintptr_t *)cfa;
-		lowest = cfa + rule.return_offset;
+		lowest = rule_slot_address(cfa, rule.return_offset);
 		fp_address = step->fp;
 	}
 	if (cfa == step->sp || !window_cover(window, lowest, cfa, rule.kind == RULE_GUESS))
@@ -252,7 +253,10 @@ uint64_t stack_walk(struct stack *stack, uintptr_t pc, uintptr_t sp, uintptr_t f
 				return push_steps(stack, depth, step);
 		}
 
-		const union rule rule = rules_find(rules, pc);
+		union rule rule = rules_find(rules, pc);
+		if (!FRAME_RECORD_IS_ON_TOP && step != stack->steps &&
+		    unlikely(step[-1].rule.kind == RULE_GUESS))
+			rule = rule_after_guess(rule);
 		*step = (struct stack_step){ pc, sp, fp, rule };
 		if (unlikely(step == last_step)) {
 			if (is_limited(stack))
@@ -263,7 +267,7 @@ uint64_t stack_walk(struct stack *stack, uintptr_t pc, uintptr_t sp, uintptr_t f
 		}
 
 		uintptr_t cfa = (rule.kind == RULE_SP ? sp : fp) + rule.cfa_offset;
-		const uintptr_t *fp_word = (const uintptr_t *)(cfa + rule.fp_offset);
+		const uintptr_t *fp_word = (const uintptr_t *)rule_slot_address(cfa, rule.fp_offset);
 		if (unlikely(rule.kind > RULE_FP || (intptr_t)fp_word < (intptr_t)sp ||
 			     sp < stack->window.start || cfa > stack->window.end)) {
 			if (rule.kind == RULE_GENERAL)
@@ -279,7 +283,7 @@ uint64_t stack_walk(struct stack *stack, uintptr_t pc, uintptr_t sp, uintptr_t f
 
 		uintptr_t saved_fp = *fp_word;
 		fp = rule.fp_offset != rule.return_offset ? saved_fp : fp;
-		pc = return_address_clean(*(const uintptr_t *)(cfa + rule.return_offset));
+		pc = return_address_clean(*(const uintptr_t *)rule_slot_address(cfa, rule.return_offset));
 		sp = cfa;
 		if (unlikely(pc < WINDOW_PAGE_BYTES))
 			return finish_at(stack, step, pc || rule.kind == RULE_GUESS);

@@ -69,7 +69,7 @@ def test_bad_unwind_tables_truncate_and_do_not_crash(lab):
     recording = lab.record(lab.build("recording/bad_tables.c"))
     assert recording.total("[truncated]", "lying") == 1000
     assert recording.total("[truncated]", "bare") == 10_000
-    assert recording.total("main", "through_rbx") == 100_000
+    assert recording.total("main", "through_register") == 100_000
     assert "no_unwind_tables" in [note["kind"] for note in recording.report["not_seen"]]
 
 

@@ -36,7 +36,7 @@ static NOINLINE uintptr_t call_inside_guard(uintptr_t a, uintptr_t b, uintptr_t 
 		any_function *original = (any_function *)patched->original; \
 		struct call call; \
 		call.arguments[0] = a, call.arguments[1] = b, call.arguments[2] = c, call.arguments[3] = d; \
-		if (!call_begin(&call, action, &patched->shape, (uintptr_t)__builtin_frame_address(0), \
+		if (!call_begin(&call, action, &patched->shape, FRAME_MARK(), \
 				(uintptr_t)__builtin_return_address(0))) \
 			return original(a, b, c, d, e); \
 		uintptr_t result = call_inside_guard(a, b, c, d, e, original); \

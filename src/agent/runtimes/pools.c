@@ -25,8 +25,7 @@ void pool_tell(struct thread *self, const void *start, size_t bytes, bool is_gon
 static void tell_from_anywhere(const void *start, size_t bytes, bool is_gone)
 {
 	struct thread *self = thread_enter(), *current = thread_current;
-	bool is_nested = !self && current->guard > (uintptr_t)__builtin_frame_address(0) &&
-			 current->generation == *agent.generation;
+	bool is_nested = !self && current->guard > FRAME_MARK() && current->generation == *agent.generation;
 	pool_tell(is_nested ? current : self, start, bytes, is_gone);
 	thread_leave(self);
 }

@@ -24,7 +24,7 @@ struct remote_stacks {
 	Dwfl *session;
 	bool is_current, is_attached;
 	bool is_lost; ///< The walk has left all known code.
-	bool is_in_go; ///< The walk has come to Go code, whose frame pointer is `frame_pointer`.
+	bool is_beyond_tables; ///< The walk must go on from `frame_pointer`.
 	uint64_t frame_pointer;
 	ARRAY(uint64_t) words;
 };
@@ -126,16 +126,18 @@ static int add_frame(Dwfl_Frame *frame, void *context)
 	bool is_interrupted;
 	if (!dwfl_frame_pc(frame, &pc, &is_interrupted) || pc <= FRAME_WORD_TRUNCATED)
 		return DWARF_CB_ABORT;
+	// libdw cannot look up a signed return address.
+	bool is_signed = pc != address_without_signature(pc);
 	// The innermost address follows the system call's instruction, as a return address follows a call.
-	uint64_t word = pc + (is_interrupted && stacks->words.count);
+	uint64_t word = address_without_signature(pc) + (is_interrupted && stacks->words.count);
 	Dwfl_Module *module = dwfl_addrmodule(stacks->session, word - 1);
 	if (!module && stacks->is_lost) // One frame may be generated code; after two it is guesswork.
 		return DWARF_CB_ABORT;
 	stacks->is_lost = !module;
 	array_add(&stacks->words, word);
-	stacks->is_in_go = module && announce(stacks, module) &&
-			   dwfl_frame_reg(frame, FRAME_POINTER_REGISTER, &stacks->frame_pointer) == 0;
-	return stacks->words.count < MAX_DEPTH && !stacks->is_in_go ? DWARF_CB_OK : DWARF_CB_ABORT;
+	stacks->is_beyond_tables = module && (announce(stacks, module) || is_signed) &&
+				   dwfl_frame_reg(frame, FRAME_POINTER_REGISTER, &stacks->frame_pointer) == 0;
+	return stacks->words.count < MAX_DEPTH && !stacks->is_beyond_tables ? DWARF_CB_OK : DWARF_CB_ABORT;
 }
 
 /// Go's unwind tables stop where its runtime switches stacks, and stripping removes them. Its frame pointers
@@ -150,6 +152,7 @@ static bool follow_frame_pointers(struct remote_stacks *stacks, int32_t tid)
 				     &(struct iovec){ (void *)stacks->frame_pointer, sizeof saved }, 1,
 				     0) != sizeof saved)
 			return false;
+		saved.pc = address_without_signature(saved.pc);
 		Dwfl_Module *module = dwfl_addrmodule(stacks->session, saved.pc - 1);
 		if (!module)
 			return false;
@@ -174,11 +177,12 @@ static bool ends_at_entry(const struct remote_stacks *stacks)
 const uint64_t *remote_stacks_walk(struct remote_stacks *stacks, int32_t tid, size_t *depth)
 {
 	stacks->words.count = 0;
-	stacks->is_lost = stacks->is_in_go = false;
+	stacks->is_lost = stacks->is_beyond_tables = false;
 	bool is_whole =
 		refresh(stacks, tid) && dwfl_getthread_frames(stacks->session, tid, add_frame, stacks) == 0;
 	stacks->words.count -= stacks->is_lost;
-	is_whole = stacks->is_in_go ? follow_frame_pointers(stacks, tid) : is_whole && !stacks->is_lost;
+	is_whole =
+		stacks->is_beyond_tables ? follow_frame_pointers(stacks, tid) : is_whole && !stacks->is_lost;
 	if (!is_whole && !ends_at_entry(stacks))
 		array_add(&stacks->words, FRAME_WORD_TRUNCATED);
 

@@ -7,8 +7,12 @@
 enum {
 	REGISTER_FP = 6,
 	REGISTER_SP = 7,
-	REGISTER_COUNT = 17
+	REGISTER_COUNT = 17,
+	SLOT_UNIT_BYTES = 1,
+	FRAME_RECORD_IS_ON_TOP = true,
 };
+
+#define FRAME_MARK() ((uintptr_t)__builtin_frame_address(0))
 
 #define CALLER() \
 	((struct caller){ .pc = (uintptr_t)__builtin_return_address(0), \
@@ -42,6 +46,11 @@ static inline uintptr_t return_address_stored(const uintptr_t *word, uintptr_t a
 {
 	(void)word;
 	return address;
+}
+
+static inline uintptr_t stack_word_shortened(uintptr_t value)
+{
+	return value;
 }
 
 static inline bool follows_call(uintptr_t address, uintptr_t earliest)
