@@ -118,6 +118,7 @@ static bool forget(const void *block)
 	bool found = *slot;
 	if (found) {
 		removal_count++;
+		atomic_thread_fence(memory_order_release); // Whoever sees a slot change sees the odd count.
 		remove_at(recorded, (size_t)(slot - recorded->slots));
 		removal_count++;
 		count(sample_filter, block, -1);
