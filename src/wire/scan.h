@@ -16,6 +16,8 @@ struct scan_thread {
 	uint64_t handle; ///< Its pthread_t.
 	uint64_t stack_pointer; ///< Nothing below it is in use.
 	uint64_t locals_start, locals_end; ///< Its static thread-local storage.
+	uint64_t
+		descriptor_end; ///< If its variables lie above its descriptor, where they start; otherwise 0.
 	uint64_t registers[SCAN_REGISTER_WORDS];
 };
 

@@ -34,9 +34,7 @@ enum answer {
 
 struct request {
 	_Atomic enum answer answer;
-	/// The system call that it was last seen in.
-	long call_number;
-	uintptr_t call_pc;
+	struct sighting call;
 };
 
 /// Never unmapped, since a thread may answer at any later time.
@@ -60,16 +58,17 @@ static void describe_self(struct scan_thread *thread)
 }
 
 /// Unless one of the program's own signals has come meanwhile, which would have cut the call short too.
-static void restart_call(ucontext_t *context, struct request request)
+static void restart_call(ucontext_t *context, const struct sighting *seen)
 {
+	long number = context_call_cut_short(context, seen);
+	// close() has done its work even when it fails.
+	if (number < 0 || number == SYS_close)
+		return;
 	uint64_t pending = 0, blocked;
 	memcpy(&blocked, &context->uc_sigmask, sizeof blocked);
 	SYSTEM(rt_sigpending, &pending, sizeof pending);
-	long number =
-		request.call_pc == context_pc(context) ? request.call_number : context_call_number(context);
-	// close() has done its work even when it fails.
-	if (number >= 0 && number != SYS_close && !(pending & ~blocked & ~(UINT64_C(1) << (HALT_SIGNAL - 1))))
-		context_restart(context, number);
+	if (!(pending & ~blocked & ~(UINT64_C(1) << (HALT_SIGNAL - 1))))
+		context_restart(context, number, seen);
 }
 
 static void stand_still(const ucontext_t *context, uint32_t index)
@@ -99,21 +98,22 @@ static void on_signal(int number, siginfo_t *info, void *context)
 		return;
 	}
 	uint32_t index = (uint32_t)info->si_value.sival_int;
-	struct request seen = { .call_number = -1 };
+	struct sighting seen = { 0 };
 	if (is_halted && index < thread_count && list->threads[index].tid == SYSTEM(gettid)) {
-		seen.call_number = list->requests[index].call_number;
-		seen.call_pc = list->requests[index].call_pc;
+		seen = list->requests[index].call;
 		stand_still(context, index);
 	}
-	if (context_was_cut_short(context))
-		restart_call(context, seen);
+	restart_call(context, &seen);
 }
 
 /// It stays installed, and passes on what is not ours.
 static void install_handler(void)
 {
-	struct action old = { 0 }, ours = { on_signal, SA_SIGINFO | SA_RESTART | SA_ONSTACK | RESTORER_FLAG,
-					    context_return, UINT64_MAX };
+	void (*restorer)(void) = CONTEXT_RETURN;
+	struct action old = { 0 },
+		      ours = { on_signal,
+			       SA_SIGINFO | SA_RESTART | SA_ONSTACK | (restorer ? RESTORER_FLAG : 0),
+			       restorer, UINT64_MAX };
 	SYSTEM(rt_sigaction, HALT_SIGNAL, NULL, &old, sizeof old.mask);
 	if (old.handler == on_signal)
 		return;
@@ -153,17 +153,25 @@ static bool can_answer(int folder, int32_t tid)
 	return !name_end || !(name_end[2] == 'Z' || name_end[2] == 'X' || strstr(text, " (iou-"));
 }
 
+static struct sighting look_at_call(int folder, int32_t tid)
+{
+	char text[192]; // "NUMBER ARGUMENTS... SP PC"
+	if (!read_task_file(folder, tid, "syscall", text, sizeof text) || *text < '0' || *text > '9')
+		return (struct sighting){ 0 };
+	uint64_t words[8] = { 0 };
+	const char *at = text;
+	for (size_t i = 0; i < LENGTH(words) && (at = strchr(at, 'x')); i++)
+		words[i] = read_number(++at, 16);
+	struct sighting seen = { (long)read_number(text, 10), .sp = words[6], .pc = words[7] };
+	memcpy(seen.arguments, words, sizeof seen.arguments);
+	return seen;
+}
+
 static void ask(int folder, uint32_t index)
 {
 	struct request *request = &list->requests[index];
 	int32_t tid = list->threads[index].tid;
-	char text[192]; // "NUMBER ARGUMENTS... SP PC"
-	request->call_pc = 0;
-	if (read_task_file(folder, tid, "syscall", text, sizeof text) && *text >= '0' && *text <= '9' &&
-	    strrchr(text, 'x')) {
-		request->call_number = (long)read_number(text, 10);
-		request->call_pc = read_number(strrchr(text, 'x') + 1, 16);
-	}
+	request->call = look_at_call(folder, tid);
 	siginfo_t info = { .si_signo = HALT_SIGNAL, .si_code = SI_QUEUE };
 	info.si_value.sival_int = (int)index;
 	request->answer = ANSWER_AWAITED;
@@ -267,6 +275,7 @@ bool halt_begin(struct scan_record *record)
 
 	list->threads[0] = (struct scan_thread){ (int32_t)SYSTEM(gettid), true };
 	describe_self(list->threads);
+	context_save_own_vectors(list->threads);
 	thread_count = 1;
 	flags = 0;
 	is_polite = true;

@@ -114,7 +114,7 @@ static void paint_arenas(const struct landscape *landscape, const struct proc_ar
 }
 
 /// A thread's descriptor lies at the top of its stack, and holds the stack's start and size side by side.
-static bool find_stack(const struct landscape *landscape, uint64_t handle, uint64_t *start)
+static bool find_stack(const struct landscape *landscape, uint64_t handle, uint64_t *start, uint64_t *top)
 {
 	uint64_t words[DESCRIPTOR_WORDS];
 	if (!peek(landscape, handle, words, sizeof words))
@@ -124,6 +124,7 @@ static bool find_stack(const struct landscape *landscape, uint64_t handle, uint6
 		if (words[i] && words[i] % PAGE_BYTES == 0 && words[i] < handle && end > handle &&
 		    end - handle < MIB && words[i + 1] < 64 * GIB) {
 			*start = words[i];
+			*top = end;
 			return true;
 		}
 	}
@@ -138,7 +139,7 @@ static void paint_thread(const struct landscape *landscape, uint32_t index, stru
 	if (area && area->start <= thread->stack_pointer && strcmp(area->name, "[stack]") == 0) {
 		start = area->start;
 		end = area->end;
-	} else if (!find_stack(landscape, thread->handle, &start)) {
+	} else if (!find_stack(landscape, thread->handle, &start, &(uint64_t){ 0 })) {
 		end = 0;
 	}
 	paint(territories, (struct territory){ start, end, TERRITORY_STACK, index });
@@ -157,12 +158,18 @@ static void paint_ended_threads(const struct landscape *landscape, struct territ
 	ARRAY_EACH(thread, &landscape->threads)
 		map_put(&living, thread->handle, true);
 	ARRAY_EACH(handle, &landscape->handles) {
-		uint64_t start = 0;
-		if (map_get(&living, *handle) || !find_stack(landscape, *handle, &start))
+		uint64_t start = 0, top = 0;
+		if (map_get(&living, *handle) || !find_stack(landscape, *handle, &start, &top))
 			continue;
 		const struct proc_area *guard = landscape_area(landscape, start);
-		if (guard && guard->start <= start && !guard->readable)
-			paint(territories, (struct territory){ start, *handle & -8, TERRITORY_NO_ROOT });
+		if (!guard || guard->start > start || guard->readable)
+			continue;
+		paint(territories, (struct territory){ start, *handle & -8, TERRITORY_NO_ROOT });
+		const struct scan_thread *alike = landscape->threads.items;
+		if (landscape->threads.count && alike->descriptor_end)
+			paint(territories,
+			      (struct territory){ (*handle + alike->descriptor_end - alike->handle) & -8,
+						  top & -8, TERRITORY_NO_ROOT });
 	}
 }
 

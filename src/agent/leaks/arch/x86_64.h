@@ -34,14 +34,18 @@ static inline void context_save(const ucontext_t *context, struct scan_thread *t
 	thread->stack_pointer = (uint64_t)machine->gregs[REG_RSP] - CONTEXT_RED_ZONE_BYTES;
 }
 
-static inline bool context_was_cut_short(const ucontext_t *context)
+static inline void context_save_own_vectors(struct scan_thread *thread)
 {
-	const greg_t *registers = context->uc_mcontext.gregs;
-	return registers[REG_RAX] == -EINTR && registers[REG_RCX] == registers[REG_RIP];
+	(void)thread;
 }
 
-static inline long context_call_number(const ucontext_t *context)
+static inline long context_call_cut_short(const ucontext_t *context, const struct sighting *seen)
 {
+	const greg_t *registers = context->uc_mcontext.gregs;
+	if (registers[REG_RAX] != -EINTR || registers[REG_RCX] != registers[REG_RIP])
+		return -1;
+	if (seen->pc == context_pc(context))
+		return seen->number;
 	const uint8_t *code = (const uint8_t *)context_pc(context) - 7;
 	// mov $NUMBER, %eax; syscall
 	if (context_pc(context) % 4096 < 7 || code[0] != 0xb8 || code[2] > 1 || code[3] || code[4])
@@ -49,8 +53,9 @@ static inline long context_call_number(const ucontext_t *context)
 	return code[1] | code[2] << 8;
 }
 
-static inline void context_restart(ucontext_t *context, long number)
+static inline void context_restart(ucontext_t *context, long number, const struct sighting *seen)
 {
+	(void)seen;
 	context->uc_mcontext.gregs[REG_RAX] = number;
 	context->uc_mcontext.gregs[REG_RIP] -= CONTEXT_CALL_BYTES;
 }
@@ -62,6 +67,8 @@ static inline void context_locals(struct scan_thread *thread, size_t bytes)
 	thread->locals_end = thread->handle + descriptor_bytes;
 	thread->locals_start = thread->locals_end - (bytes > descriptor_bytes ? bytes : descriptor_bytes);
 }
+
+#define CONTEXT_RETURN context_return
 
 /// Debuggers know a signal frame by these very instructions.
 __attribute__((naked, unused)) static void context_return(void)

@@ -1,0 +1,80 @@
+/// aarch64, for agent/leaks/context.h.
+#pragma once
+
+#include "agent/guest.h"
+#include "wire/scan.h"
+
+#include <signal.h>
+#include <string.h>
+#include <ucontext.h>
+
+enum {
+	CONTEXT_CALL_BYTES = 4,
+	CONTEXT_CALL_NUMBER = 8, ///< The register that holds it.
+	CONTEXT_GENERAL_COUNT = 31,
+	/// The lower halves of these vector registers live through calls, and compilers keep pointers there.
+	CONTEXT_FIRST_KEPT = 8,
+	CONTEXT_KEPT_COUNT = 8,
+};
+
+/// The kernel has its own.
+#define CONTEXT_RETURN NULL
+
+static inline bool context_is_call_at(uintptr_t address)
+{
+	return guest_readable(address & -8) && *(const uint32_t *)address == SYSTEM_CALL_INSTRUCTION;
+}
+
+static inline void context_save(const ucontext_t *context, struct scan_thread *thread)
+{
+	const mcontext_t *machine = &context->uc_mcontext;
+	memcpy(thread->registers, machine->regs, sizeof machine->regs);
+	thread->stack_pointer = machine->sp;
+	const struct fpsimd_context *vectors = (const void *)machine->__reserved;
+	uint64_t *rest = thread->registers + CONTEXT_GENERAL_COUNT;
+	if (vectors->head.magic != FPSIMD_MAGIC)
+		return;
+	// In a call, the others are full of stale pointers.
+	if (!context_is_call_at(machine->pc) && !context_is_call_at(machine->pc - CONTEXT_CALL_BYTES))
+		memcpy(rest, vectors->vregs, sizeof vectors->vregs);
+	else
+		for (int i = 0; i < CONTEXT_KEPT_COUNT; i++)
+			rest[i] = (uint64_t)vectors->vregs[CONTEXT_FIRST_KEPT + i];
+}
+
+static inline void context_save_own_vectors(struct scan_thread *thread)
+{
+	__asm__ volatile("stp d8, d9, [%0]\n\t"
+			 "stp d10, d11, [%0, 16]\n\t"
+			 "stp d12, d13, [%0, 32]\n\t"
+			 "stp d14, d15, [%0, 48]"
+			 :
+			 : "r"(thread->registers + SCAN_REGISTER_WORDS - CONTEXT_KEPT_COUNT)
+			 : "memory");
+}
+
+/// The result has replaced the first argument, so only the very call that was seen can be made again.
+static inline long context_call_cut_short(const ucontext_t *context, const struct sighting *seen)
+{
+	const mcontext_t *machine = &context->uc_mcontext;
+	bool is_same = machine->pc == seen->pc && machine->sp == seen->sp &&
+		       machine->regs[CONTEXT_CALL_NUMBER] == (uint64_t)seen->number &&
+		       memcmp(machine->regs + 1, seen->arguments + 1, 5 * sizeof *machine->regs) == 0;
+	return is_same && (long)machine->regs[0] == -EINTR ? seen->number : -1;
+}
+
+static inline void context_restart(ucontext_t *context, long number, const struct sighting *seen)
+{
+	(void)number;
+	context->uc_mcontext.regs[0] = seen->arguments[0];
+	context->uc_mcontext.pc -= CONTEXT_CALL_BYTES;
+}
+
+static inline void context_locals(struct scan_thread *thread, size_t bytes)
+{
+	// The thread's descriptor starts at the handle. Its variables follow it, after two words.
+	uintptr_t pointer = (uintptr_t)__builtin_thread_pointer();
+	thread->locals_start = thread->handle;
+	thread->locals_end = pointer + bytes;
+	thread->descriptor_end = pointer + 2 * sizeof pointer;
+}
