@@ -18,7 +18,7 @@ enum attach_outcome {
 /// A patch that is ready, but can be written only while all threads stand still, none of them inside it.
 struct attach_jump {
 	uint64_t address;
-	uint8_t code[7], code_bytes;
+	uint8_t code[8], code_bytes;
 };
 
 /// On the stack of the thread that makes the call.

@@ -20,7 +20,6 @@ CXX = """#include <cstdlib>\n#include <cstring>\n#include <new>
         delete (long *)(kept = new long);
     }
     int main() { site(); }"""
-on_x86_64 = pytest.mark.skipif(platform.machine() != "x86_64", reason="written in x86-64 assembly")
 
 
 def figures(recording, *path):
@@ -150,27 +149,24 @@ def entries(lab):
         source = "".join(f"char *{name}(long);\n" for name in names) + """
             char *take(long size) { static char arena[9999], *next = arena; return (next += size) - size; }
             int main(void) { %s }""" % body
-        program = lab.build("program.c", PROGRAMS / "patches/entries.S", source=source)
+        program = lab.build("program.c", PROGRAMS / f"patches/entries_{platform.machine()}.S", source=source)
         return lab.record(program, options=options)
     return record
 
 
-@on_x86_64
 def test_jumps_calls_and_relative_operands_are_moved(entries):
-    starts = ("jump", "branch", "relative_compare", "call", "indirect_call")
-    names = [f"starts_with_{start}" for start in starts]
+    assembly = (PROGRAMS / f"patches/entries_{platform.machine()}.S").read_text()
+    names = re.findall(r"function (starts_with_\w+)", assembly)
     calls = "".join(f"if (!{name}({1 << index})) return 1;" for index, name in enumerate(names))
     recording = entries(calls, *[f"--wrap=malloc:{name}" for name in names])
-    assert figures(recording, "main") == (5, 31, 31)
+    assert figures(recording, "main") == (len(names), 2**len(names) - 1, 2**len(names) - 1)
 
 
-@on_x86_64
 def test_registers_that_the_function_spares_are_kept(entries):
     recording = entries("return (long)counts_on_registers(0) != 77;", "--wrap=malloc:frugal")
     assert figures(recording, "main", "counts_on_registers") == (1, 7, 7)
 
 
-@on_x86_64
 def test_unsafe_patches_are_refused_with_the_reason(entries):
     recording = entries("return !loops_to_its_start(1) || !has_no_room(2) || !starts_with_jump(4);",
                         "--wrap=malloc:loops_to_its_start,malloc:has_no_room,malloc:starts_with_jump")
@@ -180,7 +176,6 @@ def test_unsafe_patches_are_refused_with_the_reason(entries):
     assert "has_no_room could not be patched, because another function starts" in crowded
 
 
-@on_x86_64
 def test_blocks_whose_frees_cannot_be_seen_are_not_shown_as_leaks(entries):
     recording = entries("return !starts_with_jump(4);", "--wrap=malloc:starts_with_jump,free:has_no_room")
     assert figures(recording, "main") == (0, 0, 0)

@@ -108,7 +108,8 @@ static bool write_jumps(const struct link_map *object, const struct patch_answer
 	void (*write)(struct attach_jump) = defers ? attach_defer_jump : write_jump;
 	bool can_write = defers || protect_entries(object, answer, PROT_READ | PROT_WRITE | PROT_EXEC);
 	for (size_t i = 0; can_write && i < answer->count; i++)
-		write(patch_make_jump(object->l_addr + answer->patches[i].address, landings[i].stub));
+		write(patch_make_jump(&answer->patches[i], object->l_addr + answer->patches[i].address,
+				      landings[i].stub));
 	if (!defers)
 		protect_entries(object, answer, PROT_READ | PROT_EXEC);
 	return can_write;

@@ -37,8 +37,9 @@ void patch_write_stub(uint8_t stub[STUB_MAX_BYTES], struct patch_route route, co
 	memcpy(mempcpy(stub, jump, sizeof jump), words, sizeof words);
 }
 
-struct attach_jump patch_make_jump(uintptr_t entry, const uint8_t *stub)
+struct attach_jump patch_make_jump(const struct patch *patch, uintptr_t entry, const uint8_t *stub)
 {
+	(void)patch;
 	struct attach_jump jump = { entry, { 0xe9 }, 5 };
 	int32_t distance = (int32_t)((uintptr_t)stub - entry - jump.code_bytes);
 	memcpy(jump.code + 1, &distance, sizeof distance);

@@ -2,8 +2,7 @@
 #if defined(__x86_64__)
 #include "collect/patches/plan.h"
 
-#include "base/map.h"
-#include "base/memory.h"
+#include "collect/patches/body.h"
 #include "collect/patches/decoder.h"
 
 #include <string.h>
@@ -11,9 +10,6 @@
 enum {
 	JUMP_BYTES = 5,
 	MAX_INSTRUCTION_BYTES = 15,
-	MAX_FUNCTION_BYTES = 1 << 20,
-	/// How many callees are searched for a call that the compiler could not see into.
-	MAX_CALLEES = 48,
 
 	OPCODE_JUMP = 0xe9,
 	OPCODE_SHORT_BRANCH = 0x70,
@@ -24,28 +20,6 @@ enum {
 };
 
 static const char unmovable[] = "one of its first instructions cannot be moved";
-
-struct body {
-	uint64_t address, size;
-	uint8_t *code; ///< With what follows the function, up to `readable`.
-	size_t readable;
-};
-
-static void drop_body(struct body *body)
-{
-	free(body->code);
-}
-
-/// The size is 0 if it is unknown.
-static struct body body_read(struct binary *binary, uint64_t address)
-{
-	uint64_t size = binary_function_size(binary, address);
-	struct body body = { address, size <= MAX_FUNCTION_BYTES ? size : 0 };
-	body.code = memory_new(body.size + PATCH_MAX_MOVED_BYTES, 1);
-	body.readable = binary_read_code(binary, address, body.code, body.size + PATCH_MAX_MOVED_BYTES);
-	body.size = body.readable >= body.size ? body.size : 0;
-	return body;
-}
 
 static const cs_insn *body_decode(struct decoder *decoder, const struct body *body, size_t offset)
 {
@@ -166,43 +140,13 @@ static const char *move_entry(struct decoder *decoder, const struct body *body, 
 	return emit_jump(patch, body->address + offset) ? NULL : unmovable;
 }
 
-static const char *check_branches(struct decoder *decoder, const struct body *body)
+static struct transfer read_transfer(void *decoder, const struct body *body, size_t offset)
 {
-	for (size_t offset = 0; offset < body->size;) {
-		const cs_insn *instruction = body_decode(decoder, body, offset);
-		if (!instruction)
-			return "it holds an instruction that cannot be decoded";
-		uint64_t distance = direct_target(instruction) - body->address;
-		if (distance < JUMP_BYTES && (distance || instruction->id != X86_INS_CALL))
-			return "it jumps back into its first instructions";
-		offset += instruction->size;
-	}
-	return NULL;
-}
-
-/// Whether the function, or one that it calls, calls through a pointer or an import.
-static bool calls_unknown_code(struct decoder *decoder, struct binary *binary, uint64_t address)
-{
-	uint64_t callees[MAX_CALLEES] = { address };
-	SCOPED(map) struct map seen = { 0 };
-	for (size_t next = 0, count = 1; next < count; next++) {
-		SCOPED(body) struct body body = body_read(binary, callees[next]);
-		const cs_insn *instruction;
-		for (size_t at = 0; at < body.size && (instruction = body_decode(decoder, &body, at));
-		     at += instruction->size) {
-			uint64_t target = direct_target(instruction);
-			if (!target && instruction->id == X86_INS_CALL)
-				return true;
-			if (!target || target - body.address < body.size || map_get(&seen, target))
-				continue;
-			if (binary_is_import_stub(binary, target))
-				return true;
-			map_put(&seen, target, 1);
-			if (count < MAX_CALLEES)
-				callees[count++] = target;
-		}
-	}
-	return false;
+	const cs_insn *instruction = body_decode(decoder, body, offset);
+	if (!instruction)
+		return (struct transfer){ 0 };
+	return (struct transfer){ instruction->size, direct_target(instruction),
+				  instruction->id == X86_INS_CALL };
 }
 
 const char *patch_plan(struct binary *binary, uint64_t address, struct patch *patch)
@@ -216,9 +160,10 @@ const char *patch_plan(struct binary *binary, uint64_t address, struct patch *pa
 		return "its size is unknown";
 	if (binary_next_function(binary, address) < address + JUMP_BYTES)
 		return "another function starts within the five bytes that a jump needs";
+	const struct transfer_reader reader = { read_transfer, &decoder };
 	const char *refusal = move_entry(&decoder, &body, patch);
-	refusal = refusal ? refusal : check_branches(&decoder, &body);
-	patch->is_conventional = !refusal && calls_unknown_code(&decoder, binary, address);
+	refusal = refusal ? refusal : body_check_branches(&body, reader, JUMP_BYTES);
+	patch->is_conventional = !refusal && body_calls_unknown_code(binary, address, reader);
 	return refusal;
 }
 #endif
