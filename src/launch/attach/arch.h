@@ -7,8 +7,9 @@
 
 /// The type of the relocation that gives a variable's distance from the thread pointer.
 extern const uint32_t arch_thread_offset_relocation;
-/// Where libc has the instructions that end a signal handler, or 0.
-uint64_t arch_find_signal_return(int memory, const struct remote_library *libc);
+/// Where the process has the instructions that end a signal handler, or 0.
+uint64_t arch_find_signal_return(int memory, const struct proc_areas *areas,
+				 const struct remote_library *libc);
 
 /// Where a stopped thread is.
 struct position {
@@ -21,6 +22,7 @@ struct position {
 /// All that is needed to let a stopped thread go on as if nothing had happened.
 struct registers {
 	struct user_regs_struct general;
+	struct position position;
 	struct buffer extended; ///< Empty until registers_read_extended().
 };
 
@@ -28,13 +30,15 @@ struct registers {
 bool registers_read(int32_t tid, struct registers *out);
 bool registers_read_extended(int32_t tid, struct registers *registers);
 bool registers_write(int32_t tid, const struct registers *registers);
-struct position registers_position(const struct registers *registers);
 
 /// For a system call that has failed with EINTR: has it made again, unless a signal's handler runs first.
 /// False if it has not so failed.
-bool registers_undo_interruption(struct registers *registers);
+bool registers_undo_interruption(int32_t tid, struct registers *registers);
 /// The same state for a thread that is not stopped where the kernel restarts calls. It shares `extended`.
 struct registers registers_settled(const struct registers *registers);
+/// Whether a signal waits that should cut the thread's call short, though the kernel no longer knows of that
+/// call.
+bool registers_must_enter_call(int32_t tid, const struct registers *registers);
 
 /// Whether the thread seems to be in a signal's handler, which may have interrupted anything.
 bool registers_are_in_handler(int32_t tid, int memory, const struct registers *registers,

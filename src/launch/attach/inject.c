@@ -93,7 +93,7 @@ static struct error *stop_at_safe_point(struct target *target, uint64_t deadline
 			if (must_run_on(target, *tid))
 				continue;
 			TRY(tracee_stop(*tid, deadline_ns + NS_PER_S, out));
-			if (out->tid && is_safe_point(target, registers_position(&out->registers)) &&
+			if (out->tid && is_safe_point(target, out->registers.position) &&
 			    !registers_are_in_handler(out->tid, target->memory, &out->registers,
 						      target->signal_return))
 				return NULL;
@@ -185,7 +185,7 @@ static struct error *stop_all(struct target *target, struct standstill *standsti
 static bool any_inside(const struct standstill *standstill, const struct attach_jump *jumps, size_t count)
 {
 	ARRAY_EACH(tracee, standstill) {
-		uint64_t pc = registers_position(&tracee->registers).pc;
+		uint64_t pc = tracee->registers.position.pc;
 		for (size_t i = 0; i < count; i++)
 			if (pc > jumps[i].address && pc < jumps[i].address + jumps[i].code_bytes)
 				return true;

@@ -116,7 +116,7 @@ static struct error *examine_libc(struct target *target)
 		target->dlopen = remote_address(&libc, "__libc_dlopen_mode");
 		target->dlopen_flags |= RTLD_FROM_LIBC;
 	}
-	target->signal_return = arch_find_signal_return(target->memory, &libc);
+	target->signal_return = arch_find_signal_return(target->memory, &target->areas, &libc);
 	if (!target->dlopen || !target->signal_return ||
 	    !remote_thread_offset(target->memory, &libc, "errno", arch_thread_offset_relocation,
 				  &target->errno_offset))

@@ -92,8 +92,8 @@ struct error *tracee_stop(int32_t tid, uint64_t deadline_ns, struct tracee *out)
 	if (event == EVENT_GONE || !registers_read(tid, &out->registers))
 		return NULL;
 	out->tid = tid;
-	if (is_cut_short_by_stops(registers_position(&out->registers).system_call) &&
-	    registers_undo_interruption(&out->registers))
+	if (is_cut_short_by_stops(out->registers.position.system_call) &&
+	    registers_undo_interruption(tid, &out->registers))
 		registers_write(tid, &out->registers);
 	return NULL;
 }
@@ -116,8 +116,7 @@ static enum event await_return(int32_t tid, uint64_t final_sp, uint64_t deadline
 		if (event == EVENT_LATE || event == EVENT_GONE)
 			return event;
 		if (event == EVENT_SYSTEM_CALL && registers_read(tid, &now) &&
-		    registers_position(&now).system_call == SYS_rt_sigreturn &&
-		    registers_position(&now).sp == final_sp)
+		    now.position.system_call == SYS_rt_sigreturn && now.position.sp == final_sp)
 			return event;
 	}
 }
@@ -137,7 +136,7 @@ struct error *tracee_call(struct tracee *tracee, const struct target *target, ui
 {
 	const int32_t tid = tracee->tid;
 	struct registers *saved = &tracee->registers;
-	struct position position = registers_position(saved);
+	struct position position = saved->position;
 	uint64_t data_at = (position.sp - RED_ZONE_BYTES - size) & -UINT64_C(16), mask = 0, final_sp = 0;
 	uint64_t errno_at = position.thread_pointer + (uint64_t)target->errno_offset;
 	int saved_errno = 0;
@@ -172,5 +171,11 @@ struct error *tracee_call(struct tracee *tracee, const struct target *target, ui
 	ptrace(PTRACE_CONT, tid, NULL, NULL);
 	if (await_event(tid, PTRACE_CONT, UINT64_MAX) != EVENT_INTERRUPTED || !registers_write(tid, saved))
 		return error_new("it has ended");
+	if (registers_must_enter_call(tid, saved)) {
+		ptrace(PTRACE_SETSIGMASK, tid, sizeof mask, &(uint64_t){ all_but_faults(mask) });
+		ptrace(PTRACE_SYSCALL, tid, NULL, NULL);
+		await_event(tid, PTRACE_SYSCALL, UINT64_MAX);
+		ptrace(PTRACE_SETSIGMASK, tid, sizeof mask, &mask);
+	}
 	return NULL;
 }

@@ -30,17 +30,14 @@ enum {
 
 const uint32_t arch_thread_offset_relocation = R_X86_64_TPOFF64;
 
-uint64_t arch_find_signal_return(int memory, const struct remote_library *libc)
+uint64_t arch_find_signal_return(int memory, const struct proc_areas *areas,
+				 const struct remote_library *libc)
 {
+	(void)areas;
 	static const uint8_t code[] = {
 		0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05
 	}; // mov $15, %rax; syscall
 	return remote_find_code(memory, libc, code, sizeof code);
-}
-
-bool registers_read(int32_t tid, struct registers *out)
-{
-	return ptrace(PTRACE_GETREGS, tid, NULL, &out->general) == 0;
 }
 
 static uintptr_t extended_set(size_t size)
@@ -72,20 +69,31 @@ static bool will_restart(const struct user_regs_struct *general)
 	       error <= RESTART_WITH_REMAINDER;
 }
 
-struct position registers_position(const struct registers *registers)
+bool registers_read(int32_t tid, struct registers *out)
 {
-	const struct user_regs_struct *general = &registers->general;
-	return (struct position){ general->rip,     general->rsp,
-				  general->fs_base, (int64_t)general->orig_rax,
-				  general->rsi,     will_restart(general) };
+	const struct user_regs_struct *general = &out->general;
+	if (ptrace(PTRACE_GETREGS, tid, NULL, &out->general) < 0)
+		return false;
+	out->position = (struct position){ general->rip,     general->rsp,
+					   general->fs_base, (int64_t)general->orig_rax,
+					   general->rsi,     will_restart(general) };
+	return true;
 }
 
-bool registers_undo_interruption(struct registers *registers)
+bool registers_undo_interruption(int32_t tid, struct registers *registers)
 {
+	(void)tid;
 	if ((int64_t)registers->general.rax != -EINTR)
 		return false;
 	registers->general.rax = (uint64_t)-RESTART_UNLESS_HANDLED;
+	registers->position.was_waiting = true;
 	return true;
+}
+
+bool registers_must_enter_call(int32_t tid, const struct registers *registers)
+{
+	(void)tid, (void)registers;
+	return false;
 }
 
 struct registers registers_settled(const struct registers *registers)
