@@ -1,9 +1,9 @@
 """What the tests of parallel jobs share."""
 import json
 import socket
-import time
 
-from harness import MIB, TIME_LIMIT_S, Recording
+from harness import MIB, Recording
+from serving import wait_for
 
 HOST = socket.gethostname().split(".")[0]
 AS_ROOT = {"OMPI_ALLOW_RUN_AS_ROOT": 1, "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": 1}
@@ -24,15 +24,9 @@ def merge(lab, name, *inputs):
     return Recording(lab, lab.path / name)
 
 
-def await_true(condition):
-    limit = time.monotonic() + TIME_LIMIT_S
-    while not condition():
-        assert time.monotonic() < limit, "it never happened"
-        time.sleep(0.05)
-
-
 def await_profile(lab, name):
     """For a collector that no rank has waited for."""
-    await_true(lambda: json.loads(lab.heaptally("report", name, "--json", status=None).stdout or "{}")
-               .get("complete"))
+    def is_complete():
+        return json.loads(lab.heaptally("report", name, "--json", status=None).stdout or "{}").get("complete")
+    wait_for(is_complete)
     return Recording(lab, lab.path / name)
