@@ -3,8 +3,8 @@
 #include "base/memory.h"
 #include "query/choices.h"
 #include "query/groups.h"
+#include "query/pattern.h"
 
-#include <regex.h>
 #include <string.h>
 
 /// A table whose rows the user picks by word.
@@ -164,21 +164,13 @@ static struct error *pick(const struct profile *profile, const struct picker *pi
 enum {
 	FOCUSED = 1 << 0,
 	IGNORED = 1 << 1,
-	MAX_PATTERN_BYTES = 4096,
 };
 
 static struct error *mark_functions(const struct stacks *stacks, const char *pattern, uint8_t mark,
 				    uint8_t *marks)
 {
-	if (strlen(pattern) > MAX_PATTERN_BYTES)
-		return error_new("a pattern may have at most %d bytes", MAX_PATTERN_BYTES);
 	regex_t regex;
-	int failure = regcomp(&regex, pattern, REG_EXTENDED | REG_NOSUB);
-	if (failure) {
-		char reason[128];
-		regerror(failure, &regex, reason, sizeof reason);
-		return error_new("'%s' is not a regular expression: %s", pattern, reason);
-	}
+	TRY(pattern_compile(pattern, &regex));
 	// Plain text is the common case, and strstr() is many times faster.
 	bool plain = !pattern[strcspn(pattern, "\\^$.[]|()*+?{}")];
 	for (uint32_t i = 1; i < stacks->labels.count; i++) {

@@ -1,0 +1,9 @@
+/// Regular expressions over the names of functions.
+#pragma once
+
+#include "base/error.h"
+
+#include <regex.h>
+
+/// Takes POSIX extended syntax, and refuses what would be too large. On success the caller calls regfree().
+MUST_USE struct error *pattern_compile(const char *pattern, regex_t *out);
