@@ -29,6 +29,7 @@ struct layer {
 struct holding {
 	ARRAY(struct layer) layers;
 	uint64_t live_bytes, seen_bytes; ///< In the last whole tree, and in the one being read.
+	bool is_active;
 };
 
 struct reader {
@@ -36,6 +37,9 @@ struct reader {
 	ARRAY(struct level) levels;
 	ARRAY(uint32_t) frames; ///< One for each level but the root.
 	ARRAY(struct holding) holdings; ///< By site.
+	/// The sites of the last whole tree and the one being read, and those of the peak. Visiting only
+	/// these keeps the time in proportion to the file.
+	ARRAY(uint32_t) active_sites, peak_sites;
 	uint64_t time, heap_bytes, peak_bytes;
 	bool awaits_tree, has_marked_peak, is_marked_peak, last_has_tree;
 };
@@ -48,6 +52,8 @@ static void drop_reader(struct reader *reader)
 	ARRAY_EACH(holding, &reader->holdings)
 		array_free(&holding->layers);
 	array_free(&reader->holdings);
+	array_free(&reader->active_sites);
+	array_free(&reader->peak_sites);
 }
 
 static bool recognises(const char *head, size_t size)
@@ -90,7 +96,11 @@ static void charge(struct reader *reader, uint64_t bytes)
 	uint32_t site = import_site(&reader->import, reader->frames.items, reader->frames.count);
 	if (site >= reader->holdings.count)
 		array_extend(&reader->holdings, site + 1 - reader->holdings.count);
-	reader->holdings.items[site].seen_bytes += bytes;
+	struct holding *holding = &reader->holdings.items[site];
+	holding->seen_bytes += bytes;
+	if (!holding->is_active)
+		array_add(&reader->active_sites, site);
+	holding->is_active = true;
 }
 
 /// The youngest bytes go first.
@@ -108,18 +118,30 @@ static void release(struct profile *profile, uint32_t site, struct holding *hold
 	}
 }
 
+static void enter_peak(struct reader *reader)
+{
+	struct profile *profile = reader->import.profile;
+	reader->has_marked_peak |= reader->is_marked_peak;
+	reader->peak_bytes = reader->heap_bytes;
+	profile->resources.items[RESOURCE_HEAP].peak_time = reader->time;
+	ARRAY_EACH(row, &reader->peak_sites)
+		profile->sites.items[*row].at_peak.bytes = 0;
+	reader->peak_sites.count = 0;
+	ARRAY_EACH(row, &reader->active_sites) {
+		profile->sites.items[*row].at_peak.bytes = reader->holdings.items[*row].seen_bytes;
+		array_add(&reader->peak_sites, *row);
+	}
+}
+
 static void end_tree(struct reader *reader)
 {
 	struct profile *profile = reader->import.profile;
 	array_add(&profile->moments, { .time = reader->time, .kind = MOMENT_TICK });
-	bool is_peak = reader->is_marked_peak ||
-		       (!reader->has_marked_peak && reader->heap_bytes > reader->peak_bytes);
-	if (is_peak) {
-		reader->has_marked_peak |= reader->is_marked_peak;
-		reader->peak_bytes = reader->heap_bytes;
-		profile->resources.items[RESOURCE_HEAP].peak_time = reader->time;
-	}
-	for (uint32_t row = 1; row < reader->holdings.count; row++) {
+	if (reader->is_marked_peak || (!reader->has_marked_peak && reader->heap_bytes > reader->peak_bytes))
+		enter_peak(reader);
+	size_t kept_count = 0;
+	for (size_t i = 0; i < reader->active_sites.count; i++) {
+		uint32_t row = reader->active_sites.items[i];
 		struct holding *holding = &reader->holdings.items[row];
 		struct site *site = &profile->sites.items[row];
 		if (holding->seen_bytes > holding->live_bytes) {
@@ -131,9 +153,12 @@ static void end_tree(struct reader *reader)
 		}
 		site->unfreed.bytes = holding->live_bytes = holding->seen_bytes;
 		site->own_peak_bytes = GREATER(site->own_peak_bytes, holding->live_bytes);
-		site->at_peak.bytes = is_peak ? holding->live_bytes : site->at_peak.bytes;
 		holding->seen_bytes = 0;
+		holding->is_active = holding->live_bytes;
+		if (holding->is_active)
+			reader->active_sites.items[kept_count++] = row;
 	}
+	reader->active_sites.count = kept_count;
 	reader->awaits_tree = false;
 	reader->last_has_tree = true;
 }
@@ -188,7 +213,7 @@ static struct error *read_field(struct reader *reader, const char *line)
 	} else if ((value = after(line, "mem_heap_B="))) {
 		reader->heap_bytes = strtoull(value, NULL, 10);
 	} else if ((value = after(line, "heap_tree="))) {
-		if (profile->moments.count > MAX_TREES)
+		if (profile->moments.count > MAX_TREES && strcasecmp(value, "empty") != 0)
 			return error_new("a file may have at most %d detailed snapshots", MAX_TREES);
 		array_add(&profile->samples, { .time = reader->time, .heap_bytes = reader->heap_bytes });
 		reader->awaits_tree = strcasecmp(value, "empty") != 0;
