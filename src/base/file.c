@@ -24,15 +24,18 @@ struct error *file_read(const char *path, size_t max_bytes, char **text, size_t 
 	if (fd < 0)
 		return error_from_errno(errno, "cannot open %s", path);
 
+	// Pipes, devices and the files of /proc tell no size.
+	struct stat status;
+	size_t told_bytes = fstat(fd, &status) == 0 && S_ISREG(status.st_mode) ? (size_t)status.st_size : 0;
 	SCOPED(array) struct buffer contents = { 0 };
 	for (ssize_t got = -1; got;) {
-		array_reserve(&contents, contents.count + 16384);
+		if (GREATER(told_bytes, contents.count) > max_bytes)
+			return error_new("%s is larger than the limit of %zu bytes", path, max_bytes);
+		array_reserve(&contents, GREATER(told_bytes, contents.count) + 16384);
 		got = read(fd, contents.items + contents.count, contents.capacity - contents.count - 1);
 		if (got < 0 && errno != EINTR)
 			return error_from_errno(errno, "cannot read %s", path);
 		contents.count += got > 0 ? (size_t)got : 0;
-		if (contents.count > max_bytes)
-			return error_new("%s is larger than the limit of %zu bytes", path, max_bytes);
 	}
 	contents.items[contents.count] = '\0';
 	if (size)
