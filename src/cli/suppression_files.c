@@ -19,6 +19,7 @@ struct parser {
 	struct profile *rules;
 	char *rest;
 	unsigned line_number;
+	bool met_long_line;
 };
 
 static bool skip(char **text, const char *start)
@@ -44,10 +45,10 @@ static char *trim(char *text)
 	return text;
 }
 
-/// The next line that is neither empty nor a comment, or NULL.
+/// The next line that is neither empty nor a comment. NULL at the end, and from a line that is too long on.
 static char *next_line(struct parser *parser)
 {
-	while (*parser->rest) {
+	while (*parser->rest && !parser->met_long_line) {
 		char *line = parser->rest, *end = line + strcspn(line, "\r\n");
 		parser->rest = end + (strncmp(end, "\r\n", 2) == 0 ? 2 : *end != '\0');
 		parser->line_number++;
@@ -57,7 +58,9 @@ static char *next_line(struct parser *parser)
 			hash = strchr(hash + 1, '#');
 		if (hash)
 			*hash = '\0';
-		if (*(line = trim(line)))
+		line = trim(line);
+		parser->met_long_line = strlen(line) > MAX_LINE_BYTES;
+		if (*line && !parser->met_long_line)
 			return line;
 	}
 	return NULL;
@@ -170,13 +173,10 @@ static struct error *read_valgrind_rule(struct parser *parser)
 	bool is_leak = strcasecmp(kind, "Leak") == 0 || strcasecmp(kind, "FdNotClosed") == 0;
 	uint8_t classes = ALL_CLASSES;
 	SCOPED(array) struct buffer frames = { 0 };
-	while ((line = next_line(parser)) && strcmp(line, "}") != 0) {
-		if (strlen(line) > MAX_LINE_BYTES)
-			return error_new("a line may have at most %d bytes", MAX_LINE_BYTES);
+	while ((line = next_line(parser)) && strcmp(line, "}") != 0)
 		if (is_leak)
 			TRY(skip(&line, "match-leak-kinds:") ? read_classes(line, &classes)
 							     : read_frame(line, &frames));
-	}
 	if (!line || (is_leak && !frames.count))
 		return error_new("the rule '%.80s' has no %s", name, line ? "frames" : "closing '}'");
 	buffer_add(&frames, "", 1);
@@ -188,8 +188,6 @@ static struct error *read_valgrind_rule(struct parser *parser)
 static struct error *read_rules(struct parser *parser)
 {
 	for (char *line; (line = next_line(parser));) {
-		if (strlen(line) > MAX_LINE_BYTES)
-			return error_new("a line may have at most %d bytes", MAX_LINE_BYTES);
 		if (parser->rules->suppressions.count == MAX_RULES)
 			return error_new("there may be at most %d rules", MAX_RULES);
 		if (strcmp(line, "{") == 0)
@@ -213,6 +211,10 @@ static struct error *read_file(const char *path, struct profile *rules)
 	struct parser parser = { rules, text };
 	skip(&parser.rest, "\xef\xbb\xbf");
 	struct error *err = read_rules(&parser);
+	if (parser.met_long_line) {
+		error_free(err);
+		err = error_new("a line may have at most %d bytes", MAX_LINE_BYTES);
+	}
 	return error_wrap(err, "%s:%u", path, parser.line_number);
 }
 
