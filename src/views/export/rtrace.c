@@ -9,6 +9,10 @@
 #include <sys/utsname.h>
 #include <time.h>
 
+enum {
+	MAX_BLOCKS = 100 * 1000 * 1000 ///< About 4 GB of text.
+};
+
 static escapes plain = { NULL };
 static escapes in_header = { ",;", NULL };
 
@@ -91,19 +95,34 @@ static void write_site(struct writer *writer, uint32_t site, struct amount amoun
 	fputc('\n', writer->out);
 }
 
+/// Bytes need a block to be listed.
+static struct amount listed_amount(const struct query *query, uint32_t site)
+{
+	struct amount amount = query->metric->measure(query, site);
+	amount.count += !amount.count && amount.bytes;
+	return amount;
+}
+
 static struct error *write_rtrace(const struct query *query, const struct export_options *options, FILE *out)
 {
-	struct writer writer = { query, options, out };
 	struct amount total = { 0 };
+	ARRAY_EACH(site, &query->sites) {
+		struct amount amount = listed_amount(query, *site);
+		if (amount.count > MAX_BLOCKS - total.count)
+			return error_new(
+				"this format has a line for each block, and takes at most %s; select fewer",
+				format_count(MAX_BLOCKS).text);
+		amount_add(&total, amount);
+	}
+
+	struct writer writer = { query, options, out };
 	bool has_leaks = strncmp(query->metric->name, "unfreed", strlen("unfreed")) == 0;
 	write_header(&writer, has_leaks);
 	write_resource(&writer, "<1> : ", "");
 	ARRAY_EACH(site, &query->sites) {
-		struct amount amount = query->metric->measure(query, *site);
-		amount.count += !amount.count && amount.bytes;
+		struct amount amount = listed_amount(query, *site);
 		if (amount.count)
 			write_site(&writer, *site, amount);
-		amount_add(&total, amount);
 	}
 	if (has_leaks) {
 		write_resource(&writer, "# Resource - ", ":");

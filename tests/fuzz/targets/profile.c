@@ -39,7 +39,11 @@ static const char *const commands_to_try[] = {
 static void export_all(const char *selector)
 {
 	for (const struct exporter *const *exporter = exporters; *exporter; exporter++) {
-		SCOPED(memory) char *line = string_format("export IN -f %s%s", (*exporter)->name, selector);
+		// That format has a line for each block, so a small input can keep it busy until the disk is
+		// full.
+		const char *output = strcmp((*exporter)->name, "rtrace") == 0 ? "/dev/full" : "/dev/null";
+		SCOPED(memory)
+		char *line = string_format("export IN -f %s -o %s%s", (*exporter)->name, output, selector);
 		fuzz_command(line);
 	}
 }
