@@ -402,8 +402,12 @@ static bool measure_now(struct watch *watch)
 
 void watch_measure_moment(struct watch *watch)
 {
-	if (watch->moment_count == MAX_MEASURED_MOMENTS)
+	if (watch->moment_count == MAX_MEASURED_MOMENTS) {
+		profile_note(watch->collector->profile, "unmeasured_snapshots", 0,
+			     "The resident memory was measured only at the first %d snapshots.",
+			     MAX_MEASURED_MOMENTS);
 		return;
+	}
 	watch->moment_count++;
 	watch_end_glance(watch);
 	measure_now(watch);

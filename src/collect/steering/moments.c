@@ -68,8 +68,11 @@ static void mark_pause(struct collector *collector, bool is_paused)
 {
 	struct moments *moments = &collector->moments;
 	note_pause(collector);
-	if (moments->pause_mark_count == MAX_PAUSE_MARKS)
+	if (moments->pause_mark_count == MAX_PAUSE_MARKS) {
+		profile_note(collector->profile, "too_many_pauses", 0, "Only the first %s pauses left marks.",
+			     format_count(MAX_PAUSE_MARKS / 2).text);
 		return;
+	}
 	moments->pause_mark_count++;
 	moments_add(collector, MOMENT_MARK, is_paused ? "paused" : "resumed");
 }
