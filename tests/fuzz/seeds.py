@@ -1,11 +1,11 @@
 """Makes the first inputs of each target with the ordinary build. inputs/NAME holds those written by hand."""
-import ctypes
 import functools
 import json
 import os
 import struct
 from pathlib import Path
 
+from chunks import chunks_of
 from harness import BUILD, HEAPTALLY, ROOT
 
 HERE = Path(__file__).resolve().parent
@@ -43,16 +43,9 @@ def profile(lab):
 
 
 def log(lab):
-    data = recorded(lab, "--log", "--log-free-stacks", EVERY_TRACKER).with_suffix(".tlog").read_bytes()[12:]
-    zstd, seed = ctypes.CDLL("libzstd.so.1"), b""
-    while data:
-        name, packed, size, _ = struct.unpack_from("<16sIIQ", data)
-        plain = ctypes.create_string_buffer(size)
-        zstd.ZSTD_decompress(plain, ctypes.c_size_t(size), data[32:], ctypes.c_size_t(packed))
-        kind = [b"rows", b"events", b"full", b"end"].index(name.rstrip(b"\0"))
-        seed += struct.pack("<BH", kind, size) + plain.raw
-        data = data[32 + packed:]
-    yield seed
+    path = recorded(lab, "--log", "--log-free-stacks", EVERY_TRACKER).with_suffix(".tlog")
+    yield b"".join(struct.pack("<BH", [b"rows", b"events", b"full", b"end"].index(name), len(plain)) + plain
+                   for name, plain in chunks_of(path))
 
 
 def rings_of(lab, program, *options):
