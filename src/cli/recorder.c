@@ -1,5 +1,6 @@
 #include "cli/recorder.h"
 
+#include "base/descriptors.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "cli/pages.h"
@@ -92,28 +93,6 @@ struct error *recorder_choose_output(const struct recorder_settings *settings,
 	return NULL;
 }
 
-void close_other_descriptors(const int *kept, size_t kept_count)
-{
-	SCOPED(dir) DIR *folder = opendir("/proc/self/fd");
-	for (struct dirent *entry; folder && (entry = readdir(folder));) {
-		int fd = (int)strtol(entry->d_name, NULL, 10);
-		bool keep = fd <= STDERR_FILENO || fd == dirfd(folder);
-		for (size_t i = 0; i < kept_count; i++)
-			keep |= fd == kept[i];
-		if (!keep)
-			close(fd);
-	}
-}
-
-void silence_descriptor(int fd)
-{
-	SCOPED(fd) int null = open("/dev/null", O_RDWR);
-	if (null == fd)
-		take_fd(&null);
-	else
-		dup2(null, fd);
-}
-
 /// Takes the collector out of the program's way: out of its process group, and off its pipes.
 static void step_aside(const struct venue *venue, const struct collector_options *plan, bool shows_progress)
 {
@@ -126,11 +105,11 @@ static void step_aside(const struct venue *venue, const struct collector_options
 			     venue->listeners[1],
 			     lobby ? lobby->listener : -1,
 			     lobby ? lobby->name_claim : -1 };
-	close_other_descriptors(kept, LENGTH(kept));
-	silence_descriptor(STDIN_FILENO);
-	silence_descriptor(STDOUT_FILENO);
+	descriptors_close_others(kept, LENGTH(kept));
+	descriptor_silence(STDIN_FILENO);
+	descriptor_silence(STDOUT_FILENO);
 	if (!shows_progress && !delivery_needs_stderr())
-		silence_descriptor(STDERR_FILENO);
+		descriptor_silence(STDERR_FILENO);
 
 	// A job's scheduler signals every process. The collector ends when the program has.
 	static const int ignored[] = { SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2, SIGPIPE, SIGXFSZ };
@@ -189,6 +168,7 @@ static _Noreturn void become_collector(const struct recorder_settings *settings,
 	lift_address_space_limit();
 	plan.name_frames = name_frames;
 	plan.context = &namer;
+	plan.conclude = delivery_conclude;
 
 	struct collector *collector = NULL;
 	struct error *err = naming_new(&settings->naming, &namer.naming);

@@ -48,8 +48,3 @@ MUST_USE struct error *recorder_start(const struct recorder_settings *settings, 
 				      struct collector_options options, struct recorder *out);
 /// Ends the recording, and waits until the profile is saved.
 MUST_USE struct error *recorder_finish(struct recorder *recorder, struct owner_message message);
-
-/// Closes every descriptor above the standard three, but for those listed.
-void close_other_descriptors(const int *kept, size_t kept_count);
-/// Puts /dev/null in the place of a standard descriptor.
-void silence_descriptor(int fd);

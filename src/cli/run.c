@@ -1,4 +1,5 @@
 /// `heaptally run`: records a command and all its descendants.
+#include "base/descriptors.h"
 #include "base/memory.h"
 #include "base/quote.h"
 #include "cli/budgets.h"
@@ -48,14 +49,6 @@ static void drop_attempt(struct attempt *attempt)
 static void say_lingering(const char *description)
 {
 	terminal_say("the command has ended; waiting for %s (Ctrl-C stops the recording)", description);
-}
-
-/// Our own descriptors must not land on a standard one that the user has closed.
-static void reserve_standard_descriptors(void)
-{
-	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-		if (fcntl(fd, F_GETFD) < 0)
-			open("/dev/null", O_RDWR | O_CLOEXEC);
 }
 
 static int status_of_failed_exec(int number)
@@ -145,7 +138,7 @@ static struct error *supervise(struct attempt *attempt)
 {
 	struct invocation *call = attempt->call;
 	struct recorder *recorder = &attempt->recorder;
-	close_other_descriptors((int[]){ attempt->spawn.gate_fd, recorder->fd }, 2);
+	descriptors_close_others((int[]){ attempt->spawn.gate_fd, recorder->fd }, 2);
 	struct error *err = spawn_release(&attempt->spawn, call->operands[0]);
 	if (err) {
 		call->status = status_of_failed_exec(error_number(err));
@@ -153,8 +146,8 @@ static struct error *supervise(struct attempt *attempt)
 		return err;
 	}
 	// A pipe must close when the program closes it, as it would without us.
-	silence_descriptor(STDIN_FILENO);
-	silence_descriptor(STDOUT_FILENO);
+	descriptor_silence(STDIN_FILENO);
+	descriptor_silence(STDOUT_FILENO);
 
 	struct spawn_end end = spawn_wait(
 		&attempt->spawn,
@@ -268,7 +261,7 @@ static struct error *run(struct invocation *call)
 {
 	struct run_settings *settings = call->settings;
 	struct steering_options *steering = &settings->recorder.recording.steering;
-	reserve_standard_descriptors();
+	descriptors_reserve_standard();
 	TRY(pages_check(call, &settings->recorder));
 	SCOPED(attempt)
 	struct attempt attempt = {

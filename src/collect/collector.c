@@ -331,6 +331,8 @@ static struct error *conclude(struct collector *collector)
 	struct error *err = chores_save(collector, profile, collector->options->output_path, true);
 	if (journal)
 		journal_end(journal, profile);
+	if (collector->options->conclude)
+		collector->options->conclude();
 	collector->control->abandoned = true;
 	if (collector->last_words_ring)
 		ring_answer(collector->last_words_ring, collector->last_words_ticket);

@@ -69,6 +69,8 @@ struct collector_options {
 	/// that little is left to do at its end, and for every profile that is saved.
 	void (*name_frames)(struct profile *profile, bool is_final, void *context);
 	void *context;
+	/// Called once the profile and the log are whole, while the last process still waits. May be NULL.
+	void (*conclude)(void);
 };
 
 /// With one, the owner is only the first of the ranks, and is answered as they all are.

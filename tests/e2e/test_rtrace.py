@@ -45,6 +45,14 @@ def test_managed_mode_traces_children_and_keeps_the_status(lab, program):
     assert re.search(r"\d\. open<fd>\(1\) = 0x3\n\t\$path = /dev/null\n", text)
 
 
+def test_managed_launcher_becomes_the_program(lab, program):
+    """Each program that the process runs has a file, and the last is there as soon as it has ended."""
+    script = f"sp-rtrace -s -m -e memory -P -l -x sh -c 'exec {program}' >&2 & wait $!; echo $? $! *.txt"
+    status, pid, *files = shell(lab, script).split()
+    assert status == "3" and files == [f"{pid}-0.rtrace.txt", f"{pid}-1.rtrace.txt"]
+    assert sizes((lab.path / files[1]).read_text()) == [100, 200, 300]
+
+
 def test_killed_program_leaves_its_trace(lab, program):
     with lab.start(COMPAT / "bin/sp-rtrace", "-smP-l", "-ememory", "-x", program, "serve") as child:
         assert int(child.stdout.readline()) == child.pid

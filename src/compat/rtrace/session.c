@@ -11,6 +11,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/file.h>
@@ -31,12 +32,22 @@ enum {
 	SCAN_SHARE = 5,
 };
 
+static bool log_is_whole(void)
+{
+	sigset_t pending;
+	return sigpending(&pending) == 0 && sigismember(&pending, LOG_IS_WHOLE_SIGNAL);
+}
+
 static struct error *ask(const struct address *address, enum steering_verb verb,
 			 struct steering_answer *answer)
 {
 	SCOPED(fd) int connection = -1;
 	SCOPED(fd) int unused = -1;
 	TRY(steer_ask(address, verb, NULL, &connection));
+	// A collector that has finished answers nothing more, and waits for the supervisor.
+	while (poll(&(struct pollfd){ connection, POLLIN }, 1, POLL_NS / NS_PER_MS) <= 0)
+		if (log_is_whole())
+			return error_new("the recording has ended");
 	return steer_hear(connection, answer, &unused);
 }
 
@@ -190,7 +201,7 @@ static struct error *write_periods(struct supervisor *supervisor, bool is_last)
 	SCOPED(profile) struct profile *pages = NULL;
 	struct steering_answer answer;
 	if (supervisor->options->has_pages &&
-	    (is_last || succeeds(ask(&supervisor->address, STEER_SNAPSHOT, &answer))))
+	    (is_last || succeeds(ask(&supervisor->address, STEER_SNAPSHOT, &answer)) || log_is_whole()))
 		TRY(profile_load(supervisor->profile_path, PART_ALL, &pages));
 	periods->pages = pages;
 	return periods_write(periods, supervisor->log_path, is_last);
