@@ -6,6 +6,7 @@
 #include <alloca.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <sched.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -33,10 +34,11 @@ static bool find_command(const char *agent_path, char command[PATH_MAX])
 	return true;
 }
 
-/// Forks with no handlers and no signal at the end, so that the program notices nothing.
+/// Forks with no handlers and no signal at the end, so that the program notices nothing. A debugger would
+/// take such a child for a thread, so it is not told.
 static long fork_unnoticed(void)
 {
-	return SYSTEM(clone, 0);
+	return SYSTEM(clone, CLONE_UNTRACED);
 }
 
 static void become_collector(const char *command, int answer_fd, long program_pid)

@@ -8,12 +8,12 @@ import urllib.request
 import pytest
 
 from harness import BUILD, ROOT, Recording, need
+from malt_reader import load, names
 
 COMPAT = BUILD / "compat"
 MALT = COMPAT / "bin/malt"
 SAMPLES = ROOT / "../shared/formats/samples"
 CALLS, BYTES, PEAK, UNFREED = 9, 303_500, 303_000, 3000
-ALLOCATORS = ("malloc", "calloc", "realloc", "free", "mmap", "operator new")
 LINKED = [f"-I{COMPAT}/include", f"-L{COMPAT}/lib", "-lmalt-controler", f"-Wl,-rpath,{COMPAT}/lib"]
 
 
@@ -26,28 +26,6 @@ def sample(name):
     if not (SAMPLES / name).exists():
         pytest.skip("needs the samples of other tools' files")
     return SAMPLES / name
-
-
-def refuse(text):
-    raise AssertionError(f"MALT's reader takes no {text}")
-
-
-def load(path):
-    """Holds the file to what MALT's reader requires."""
-    text = path.read_text()
-    assert not re.search(r'(":|[,\[])null|\\u', text)
-    profile = json.loads(text, parse_float=refuse, parse_constant=refuse)
-    assert profile["threads"]
-    for entry in profile["stacks"]["stats"] + profile["leaks"]:
-        assert not all(name.startswith(ALLOCATORS) for name in names(profile, entry))
-    for thread in profile["threads"]:
-        assert len(thread["stackMem"]["mem"]) == len(names(profile, thread["stackMem"])) + 1
-    return profile
-
-
-def names(profile, entry):
-    sites = profile["sites"]
-    return [sites["strings"][sites["instr"][address]["function"]] for address in entry["stack"]]
 
 
 def totals(profile):
@@ -139,16 +117,28 @@ def test_preloaded_library_reads_the_environment(lab, known):
     lab.write("a.ini", "[output]\nname = ini.%3\nlua = true\n")
     result = lab.run(known, env={
         "LD_PRELOAD": COMPAT / "lib/libmalt.so", "MALT_CONFIG": "a.ini",
-        "MALT_OPTIONS": "output:name=out.%3;stack:mode=python", "MALT_STACK": "none"})
+        "MALT_OPTIONS": "output:name=out.%3;stack:mode=python;trace:enabled=1", "MALT_STACK": "none"})
     profile = load(lab.path / "out.json")
     assert "MALT: Start memory instrumentation of known" in result.stderr
     assert totals(profile) == (CALLS, BYTES, PEAK, UNFREED) and len(profile["stacks"]["stats"]) == 1
-    assert (lab.path / "out.lua").exists()
+    assert {path.name for path in lab.path.iterdir()} == {"a.ini", "out.json", "out.lua", "out.trace"}
+    assert (lab.path / "out.trace").stat().st_size == 6 * 40
+
+
+def test_python_is_named_after_its_script(lab):
+    need("/usr/bin/python3")
+    script = lab.write(".pyenv/job.py", "def keep(): return bytearray(9_000_000)\nkept = keep()\n")
+    lab.run(COMPAT / "bin/malt-python", "/usr/bin/python3", "-S", script)
+    profile, = map(load, lab.path.glob("malt-job-py-*.json"))
+    largest = max(profile["stacks"]["stats"], key=lambda entry: entry["infos"]["globalPeak"])
+    assert names(profile, largest) == ["keep", "<module>"]
 
 
 def test_gdb(lab, known):
     need("gdb")
-    assert totals(malt(lab, "--gdb", known, input="run\n")) == (CALLS, BYTES, PEAK, UNFREED)
+    said = lab.run(MALT, "--gdb", "-q", known, input="break leak\nrun\nbt\ndelete\ncontinue\nrun\n").stdout
+    assert re.search(r"#1 .* main ", said) and said.count("exited normally") == 2
+    assert [totals(load(path)) for path in lab.path.iterdir()] == [(CALLS, BYTES, PEAK, UNFREED)] * 2
 
 
 @pytest.mark.parametrize("options, expected", [("", 1 + 100), ("filter:enabled=false", 100)])
@@ -163,14 +153,16 @@ def test_program_pauses_its_thread(lab, options, expected):
     assert totals(malt(lab, "-o", options, program, status=1))[1] == expected
 
 
+@pytest.mark.parametrize("launcher", [[MALT, "-o"], ["env", f"LD_PRELOAD={COMPAT}/lib/libmalt.so"]])
 @pytest.mark.parametrize("trigger", ["on-signal=SIGUSR1,SIGUSR2", "on-app-using-req=1M", "on-alloc-count=1"])
-def test_recording_goes_on_after_a_dump(lab, trigger):
+def test_recording_goes_on_after_a_dump(lab, launcher, trigger):
     program = lab.build(source="""#include <stdlib.h>
         #include <unistd.h>
         int main(void) {
             char go; malloc(1); malloc(2000000); write(1, "\\n", 1); read(0, &go, 1); return !malloc(5);
         }""")
-    with lab.start(MALT, "-o", f"dump:{trigger},output:name=out.%3", program) as child:
+    options = f"{'MALT_OPTIONS=' * (launcher[0] == 'env')}dump:{trigger},output:name=out.%3"
+    with lab.start(*launcher, options, program) as child:
         child.stdout.readline()
         if "signal" in trigger:
             child.send_signal(signal.SIGUSR2)
@@ -198,6 +190,17 @@ def test_wrap_prefixes(lab):
     assert totals(malt(lab, "--wrap-prefix", "je_,other_", program)) == (2, 77, 70, 7)
 
 
+def test_wrapped_mappings(lab):
+    program = lab.build("pages.c", "-O0", source="""#include <stddef.h>
+        char pool[1 << 20] __attribute__((aligned(1 << 16)));
+        void *get(void *at, size_t size, int protection, int flags, int fd, long offset) { return pool; }
+        int put(void *at, size_t size) { return 0; }
+        int main(void) { return put(get(0, 3 << 16, 3, 0x22, -1, 0), 1 << 16); }""")
+    profile = malt(lab, "--wrap", "mmap:get,munmap:put", program)
+    infos, = [entry["infos"] for entry in profile["stacks"]["stats"]]
+    assert (infos["mmap"]["sum"], infos["munmap"]["sum"], infos["aliveReq"]) == (3 << 16, 1 << 16, 2 << 16)
+
+
 @pytest.mark.parametrize("variable", ["OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "SLURM_PROCID"])
 def test_mpi_names_by_rank(lab, known, variable):
     for rank in 1, 3:
@@ -215,6 +218,8 @@ def test_report_reads_what_malt_writes(lab, known, options):
     lab.heaptally("diff", recording.path, lab.record(known).path)
     lab.write("cut.json", recording.path.read_bytes()[:2000])
     assert "cut.json: line" in lab.heaptally("report", "cut.json", status=2).stderr
+    lab.write("quoted.json", re.sub(r'("memory": ?)(\d+)', r'\1"\2"', recording.path.read_text()))
+    assert "leaks[0] needs the numbers" in lab.heaptally("report", "quoted.json", status=2).stderr
 
 
 @pytest.mark.parametrize("name", ["malt-demo.json", "malt-demo-stack-tree.json"])

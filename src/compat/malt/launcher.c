@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/quote.h"
 #include "base/rank.h"
+#include "base/units.h"
 #include "compat/malt/commands.h"
 #include "compat/malt/job.h"
 #include "compat/malt/settings.h"
@@ -11,6 +12,8 @@
 #include <errno.h>
 #include <signal.h>
 #include <string.h>
+
+#define IN_PLACE_OPTION "--in-place"
 
 enum {
 	STATUS_BAD_USAGE = 1,
@@ -36,11 +39,14 @@ static const char usage[] = "Usage: malt [OPTIONS] [--] PROGRAM [ARGUMENT...]\n\
 			    "The keys, with their defaults:\n\n";
 
 struct request {
+	const char *name; ///< Of the front end.
 	struct malt_job job;
 	const char *config_path, *stack_mode;
 	struct text_list items; ///< For malt_set_options(), in order.
 	char **program;
+	struct text_list arguments; ///< Of the command that records.
 	bool under_gdb, uses_mpi;
+	bool is_in_place; ///< gdb has started this process, which is to become the program.
 	bool is_answered; ///< Nothing is left to do.
 };
 
@@ -48,6 +54,7 @@ static void drop_request(struct request *request)
 {
 	drop_malt_job(&request->job);
 	array_free(&request->items);
+	array_free(&request->arguments);
 }
 
 static bool is_option(const char *word, const char *letter, const char *name)
@@ -72,6 +79,8 @@ static bool take_flag(struct request *request, const char *word)
 	}
 	if (is_option(word, "-g", "--gdb"))
 		return request->under_gdb = true;
+	if (is_option(word, NULL, IN_PLACE_OPTION))
+		return request->is_in_place = request->under_gdb = true;
 	if (is_option(word, NULL, "--mpi"))
 		return request->uses_mpi = true;
 	if (is_option(word, NULL, "--prep-mpi")) {
@@ -179,10 +188,31 @@ static void announce(int32_t pid, void *context)
 		malt_say("Start memory instrumentation of %s - %d by library override.", job->program, pid);
 }
 
-/// `arguments` holds a command's name, and gets its options.
-static struct error *prepare(struct malt_job *job, const char *program, struct text_list *arguments)
+static void conclude(void *context)
 {
+	const struct malt_job *job = context;
+	struct error *err = job->log_path ? malt_write_traces(job) : NULL;
+	if (err)
+		delivery_fail(err);
+}
+
+static struct delivery delivery_of(struct malt_job *job)
+{
+	return (struct delivery){ malt_deliver, job, announce, .conclude = conclude };
+}
+
+/// Gives the words of `heaptally COMMAND` up to its operands.
+static struct error *prepare(struct request *request, const char *command, const char *program)
+{
+	struct malt_job *job = &request->job;
+	struct text_list *arguments = &request->arguments;
+	if (malt_flag(&job->config, MALT_TRACE))
+		job->log_path = malt_output_name(&job->config, program, getpid(), "trace.tlog");
+	if (job->log_path && !strstr(malt_text(&job->config, MALT_NAME), "%3"))
+		return error_new("a trace needs %%3 in output:name");
 	TRY(check_output(job, program));
+	array_add(arguments, command);
+	array_add(arguments, "--literal-output");
 	TRY(malt_translate(job, arguments));
 	job->program = program;
 	if (malt_is(&job->config, MALT_VERBOSITY, "verbose")) {
@@ -194,42 +224,56 @@ static struct error *prepare(struct malt_job *job, const char *program, struct t
 	return NULL;
 }
 
-/// The program is then gdb's child, and the filters pick it out.
-static struct error *leave_out_debugger(struct malt_config *config, const char *program)
+/// For a program that nobody waits for.
+static int start_collector(int32_t pid, int answer_fd, void *context)
 {
-	if (!*malt_text(config, MALT_EXE))
-		TRY(malt_set(config, MALT_EXE, program));
-	return malt_set(config, MALT_CHILDREN, "true");
+	struct request *request = context;
+	struct delivery delivery = delivery_of(&request->job);
+	delivery.is_mute = malt_is(&request->job.config, MALT_VERBOSITY, "silent");
+	return delivery_collect(&request->arguments, &delivery, pid, answer_fd);
 }
 
-static struct error *record(struct request *request, int *status)
+/// gdb starts the program through `malt --in-place`, so that it is not recorded itself, and each of its runs
+/// has files of its own.
+static struct error *become_debugger(const struct request *request, char **words)
+{
+	SCOPED(memory) char *self = realpath("/proc/self/exe", NULL);
+	SCOPED(array) struct text_list wrapper = { 0 }, debugger = { 0 };
+	const char *const start[] = { self ? self : "heaptally", request->name, IN_PLACE_OPTION };
+	for (size_t i = 0; i < LENGTH(start); i++)
+		array_add(&wrapper, start[i]);
+	for (; words < request->program; words++)
+		array_add(&wrapper, *words);
+	array_add(&wrapper, NULL);
+	SCOPED(memory) char *joined = shell_join((char *const *)wrapper.items);
+	SCOPED(memory) char *setting = string_format("set exec-wrapper %s", joined);
+	const char *const options[] = { "gdb", "-iex", setting, "--args" };
+	for (size_t i = 0; i < LENGTH(options); i++)
+		array_add(&debugger, options[i]);
+	do
+		array_add(&debugger, *words);
+	while (*words++);
+	execvp("gdb", (char *const *)debugger.items);
+	return error_from_errno(errno, "cannot run gdb");
+}
+
+static struct error *record(struct request *request, char **words, int *status)
 {
 	struct malt_job *job = &request->job;
-	const char *program = file_name_of(request->program[0]);
+	TRY(prepare(request, request->under_gdb ? "collect" : "run", file_name_of(request->program[0])));
+	*status = STATUS_NOT_FOUND;
+	if (request->is_in_place)
+		return delivery_exec(request->program, start_collector, request);
 	if (request->under_gdb)
-		TRY(leave_out_debugger(&job->config, program));
-	if (malt_flag(&job->config, MALT_TRACE))
-		job->log_path = malt_output_name(&job->config, program, getpid(), "trace.tlog");
-	if (job->log_path && !strstr(malt_text(&job->config, MALT_NAME), "%3"))
-		return error_new("a trace needs %%3 in output:name");
-	SCOPED(array) struct text_list arguments = { 0 };
-	array_add(&arguments, "run");
-	array_add(&arguments, "--literal-output");
-	TRY(prepare(job, program, &arguments));
-	array_add(&arguments, "--");
-	if (request->under_gdb) {
-		array_add(&arguments, "gdb");
-		array_add(&arguments, "--args");
-	}
+		return become_debugger(request, words);
+	array_add(&request->arguments, "--");
 	for (char **word = request->program; *word; word++)
-		array_add(&arguments, *word);
-	*status = delivery_call(&arguments, &(struct delivery){ malt_deliver, job, announce });
+		array_add(&request->arguments, *word);
+	struct delivery delivery = delivery_of(job);
+	*status = delivery_call(&request->arguments, &delivery);
 	if (job->ends_on_interrupt && *status == 128 + SIGINT)
 		*status = 1;
-	struct error *err = job->log_path && access(job->log_path, F_OK) == 0 ? malt_write_traces(job) : NULL;
-	if (err && !*status)
-		*status = STATUS_NOT_DELIVERED;
-	return err;
+	return NULL;
 }
 
 static struct error *launch(struct request *request, char **words, int *status)
@@ -249,15 +293,15 @@ static struct error *launch(struct request *request, char **words, int *status)
 	bool takes_rank = true;
 	TRY(malt_takes_rank(&request->job.config, rank_in_environment(environ), &takes_rank));
 	if (takes_rank)
-		return record(request, status);
+		return record(request, words, status);
 	*status = STATUS_NOT_FOUND;
 	execvp(request->program[0], request->program);
 	return error_from_errno(errno, "cannot run %s", request->program[0]);
 }
 
-static int launch_with_preset(const char *preset, char **words)
+static int launch_with_preset(const char *name, const char *preset, char **words)
 {
-	SCOPED(request) struct request request = { 0 };
+	SCOPED(request) struct request request = { name };
 	int status = STATUS_BAD_USAGE;
 	SCOPED(error) struct error *err = take_preset(&request, preset);
 	err = err ? err : launch(&request, words, &status);
@@ -269,13 +313,13 @@ static int launch_with_preset(const char *preset, char **words)
 int malt_main(int argc, char **argv)
 {
 	(void)argc;
-	return launch_with_preset("default", argv + 1);
+	return launch_with_preset("malt", "default", argv + 1);
 }
 
 int malt_python_main(int argc, char **argv)
 {
 	(void)argc;
-	return launch_with_preset("python-default", argv + 1);
+	return launch_with_preset("malt-python", "python-default", argv + 1);
 }
 
 static struct error *collect(struct request *request, const char *pid, int *status)
@@ -288,16 +332,11 @@ static struct error *collect(struct request *request, const char *pid, int *stat
 	TRY(malt_takes_rank(&job->config, rank_in_environment(environ), &takes_rank));
 	if (!takes_rank)
 		return NULL;
-	if (malt_flag(&job->config, MALT_TRACE))
-		malt_say("trace:enabled needs the malt command; no trace is written");
+	uint64_t number = 0;
+	TRY(parse_count(pid, &number));
 	SCOPED(memory) char *link = string_format("/proc/%s/exe", pid), *program = realpath(link, NULL);
-	SCOPED(array) struct text_list arguments = { 0 };
-	array_add(&arguments, "collect");
-	TRY(prepare(job, file_name_of(program ? program : "program"), &arguments));
-	array_add(&arguments, pid);
-	*status = delivery_call(&arguments,
-				&(struct delivery){ malt_deliver, job, announce,
-						    malt_is(&job->config, MALT_VERBOSITY, "silent") });
+	TRY(prepare(request, "collect", file_name_of(program ? program : "program")));
+	*status = start_collector((int32_t)number, dup(STDOUT_FILENO), request);
 	return NULL;
 }
 

@@ -34,7 +34,9 @@ char *malt_program_name(const struct profile *profile, uint32_t row)
 	const struct process *process = &profile->processes.items[row];
 	const char *name = file_name_of(profile_text(profile, process->executable));
 	const char *command = profile_text(profile, process->command), *end = strstr(command, ".py");
-	if (strncmp(name, "python", strlen("python")) != 0 || !end || !strchr(" '", end[3]))
+	while (end && !strchr(" '", end[3]))
+		end = strstr(end + 1, ".py");
+	if (strncmp(name, "python", strlen("python")) != 0 || !end)
 		return string_copy(name);
 	const char *start = end;
 	while (start > command && !strchr(" /'", start[-1]))

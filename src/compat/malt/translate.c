@@ -8,6 +8,7 @@
 #include <string.h>
 
 #define SEPARATORS ", \t"
+#define SIGNAL_CHOICES "SIG followed by one of%sdumps at once, and by one of%sif it ends the program"
 
 void drop_malt_job(struct malt_job *job)
 {
@@ -52,11 +53,11 @@ static struct error *add_signals(struct malt_job *job, struct text_list *argumen
 			delivery_add_word(arguments, "--snapshot-signal=%s", name);
 		else if (is_among(name, unusable))
 			malt_say("dump:on-signal: %s is left to the program, and causes no dump", word);
+		else if (is_among(word, " help avail "))
+			return error_new("dump:on-signal: " SIGNAL_CHOICES, dumping, fatal);
 		else if (*word && !is_among(name, fatal))
-			return error_new("dump:on-signal: '%.100s' is not a signal; SIG followed by one "
-					 "of%sdumps at once, "
-					 "and by one of%sif it ends the program",
-					 word, dumping, fatal);
+			return error_new("dump:on-signal: '%.100s' is not a signal; " SIGNAL_CHOICES, word,
+					 dumping, fatal);
 	}
 	return NULL;
 }
@@ -121,12 +122,9 @@ static struct error *add_wraps(const struct malt_job *job, struct text_list *arg
 		SCOPED(memory) char *copy = string_copy(*list);
 		for (char *rest = copy, *symbol; (symbol = strsep(&rest, ","));) {
 			const char *type = strsep(&symbol, ":");
-			if (symbol && *symbol && is_among(type, " mmap munmap mremap "))
-				malt_say("--wrap %s:%s: its mappings are counted where it calls %s", type,
-					 symbol, type);
-			else if (symbol && *symbol &&
-				 is_among(type, " malloc free calloc realloc posix_memalign aligned_alloc "
-						"valloc memalign pvalloc "))
+			if (symbol && *symbol &&
+			    is_among(type, " malloc free calloc realloc posix_memalign aligned_alloc "
+					   "valloc memalign pvalloc mmap munmap mremap "))
 				delivery_add_word(arguments, "--wrap=%s:%s", type, symbol);
 			else
 				return error_new("--wrap: '%.200s' is not TYPE:SYMBOL, with a TYPE such as "
