@@ -5,8 +5,10 @@
 
 #include <inttypes.h>
 
-static void write_string(FILE *out, const char *text)
+static void write_string(const struct json_writer *json, const char *text)
 {
+	FILE *out = json->out;
+	bool has_codes = json->dialect == JSON_STANDARD;
 	fputc_unlocked('"', out);
 	for (const char *at = text; *at;) {
 		const char *run = at;
@@ -18,9 +20,9 @@ static void write_string(FILE *out, const char *text)
 		unsigned char byte = (unsigned char)*at++, next = (unsigned char)*at;
 		if (byte == '"' || byte == '\\')
 			fprintf(out, "\\%c", byte);
-		else if (byte < 0x80)
+		else if (has_codes && byte < 0x80)
 			fprintf(out, "\\u%04x", byte);
-		else if (byte == 0xc2 && next >= 0x80 && next < 0xa0)
+		else if (has_codes && byte == 0xc2 && next >= 0x80 && next < 0xa0)
 			fprintf(out, "\\u%04x", (unsigned char)*at++);
 		else
 			fprintf(out, "\\\\x%02x", byte);
@@ -41,8 +43,12 @@ static void start_member(struct json_writer *json, const char *key)
 		start_line(json);
 	else if (json->has_member && json->line_depth)
 		fputc_unlocked(' ', json->out);
-	if (key) {
-		write_string(json->out, key);
+	if (key && json->dialect == JSON_LUA) {
+		fputc_unlocked('[', json->out);
+		write_string(json, key);
+		fputs_unlocked(json->line_depth ? "] = " : "]=", json->out);
+	} else if (key) {
+		write_string(json, key);
 		fputs_unlocked(json->line_depth ? ": " : ":", json->out);
 	}
 	json->has_member = true;
@@ -51,7 +57,7 @@ static void start_member(struct json_writer *json, const char *key)
 static void begin(struct json_writer *json, const char *key, char bracket)
 {
 	start_member(json, key);
-	fputc_unlocked(bracket, json->out);
+	fputc_unlocked(json->dialect == JSON_LUA ? '{' : bracket, json->out);
 	json->depth++;
 	json->has_member = false;
 }
@@ -60,7 +66,7 @@ static void end(struct json_writer *json, char bracket)
 {
 	if (json->depth-- <= json->line_depth && json->has_member)
 		start_line(json);
-	fputc_unlocked(bracket, json->out);
+	fputc_unlocked(json->dialect == JSON_LUA ? '}' : bracket, json->out);
 	json->has_member = json->depth > 0;
 	if (!json->depth)
 		fputc_unlocked('\n', json->out);
@@ -89,13 +95,21 @@ void json_end_list(struct json_writer *json)
 void json_put_text(struct json_writer *json, const char *key, const char *text)
 {
 	start_member(json, key);
-	write_string(json->out, text);
+	write_string(json, text);
 }
 
 void json_put_count(struct json_writer *json, const char *key, uint64_t count)
 {
 	start_member(json, key);
 	fprintf(json->out, "%" PRIu64, count);
+}
+
+void json_put_counts(struct json_writer *json, const char *key, const uint64_t *counts, size_t length)
+{
+	json_begin_list(json, key);
+	for (size_t i = 0; i < length; i++)
+		json_put_count(json, NULL, counts[i]);
+	json_end_list(json);
 }
 
 void json_put_integer(struct json_writer *json, const char *key, int64_t integer)

@@ -8,10 +8,17 @@
 #include <stdint.h>
 #include <stdio.h>
 
-/// Start with `out` set, and perhaps `line_depth`.
+enum json_dialect {
+	JSON_STANDARD,
+	JSON_WITHOUT_CODES, ///< For a reader that knows no `\u`: a control character is `\xNN` too.
+	JSON_LUA, ///< The same tree as a Lua table, likewise. It has no null.
+};
+
+/// Start with `out` set, and perhaps the next two.
 struct json_writer {
 	FILE *out;
 	unsigned line_depth; ///< Members down to this depth get lines of their own.
+	enum json_dialect dialect;
 	unsigned depth;
 	bool has_member;
 };
@@ -24,6 +31,7 @@ void json_end_list(struct json_writer *json);
 /// A byte that is not valid UTF-8 becomes the four characters `\xNN`. Control characters are escaped.
 void json_put_text(struct json_writer *json, const char *key, const char *text);
 void json_put_count(struct json_writer *json, const char *key, uint64_t count);
+void json_put_counts(struct json_writer *json, const char *key, const uint64_t *counts, size_t length);
 void json_put_integer(struct json_writer *json, const char *key, int64_t integer);
 void json_put_seconds(struct json_writer *json, const char *key, uint64_t ns);
 void json_put_bool(struct json_writer *json, const char *key, bool value);

@@ -121,29 +121,29 @@ static void add_heap(const struct malt_writer *writer, const struct chart *chart
 static void put_series(struct malt_writer *writer, const char *key, const char *const *fields,
 		       const struct point *points, size_t count)
 {
-	struct notation *to = &writer->to;
-	notation_object(to, key);
-	notation_count(to, "start", 0);
-	notation_list(to, "fields");
+	struct json_writer *json = &writer->json;
+	json_begin_object(json, key);
+	json_put_count(json, "start", 0);
+	json_begin_list(json, "fields");
 	size_t width = 0;
 	for (; fields[width]; width++)
-		notation_text(to, NULL, fields[width]);
-	notation_end_list(to);
-	notation_count(to, "perPoints", GREATER(writer->profile->run.duration_ns / GREATER(count, 1), 1));
+		json_put_text(json, NULL, fields[width]);
+	json_end_list(json);
+	json_put_count(json, "perPoints", GREATER(writer->profile->run.duration_ns / GREATER(count, 1), 1));
 	struct point peak = { 0 };
-	notation_list(to, "values");
+	json_begin_list(json, "values");
 	for (size_t i = 0; i < count; i++) {
-		notation_counts(to, NULL, points[i].values, width);
+		json_put_counts(json, NULL, points[i].values, width);
 		for (size_t field = 0; field < width; field++)
 			lift(&peak.values[field], points[i].values[field]);
 	}
-	notation_end_list(to);
-	notation_counts(to, "peak", peak.values, width);
-	notation_list(to, "callsite");
+	json_end_list(json);
+	json_put_counts(json, "peak", peak.values, width);
+	json_begin_list(json, "callsite");
 	for (size_t i = 0; i < count; i++)
-		notation_text(to, NULL, "0x0");
-	notation_end_list(to);
-	notation_end_object(to);
+		json_put_text(json, NULL, "0x0");
+	json_end_list(json);
+	json_end_object(json);
 }
 
 static void put_timelines(struct malt_writer *writer, size_t count)
@@ -155,7 +155,7 @@ static void put_timelines(struct malt_writer *writer, size_t count)
 		add_readings(writer, &chart);
 		add_heap(writer, &chart);
 	}
-	notation_object(&writer->to, "timeline");
+	json_begin_object(&writer->json, "timeline");
 	put_series(writer, "memoryTimeline",
 		   (const char *[]){ "requestedMem", "physicalMem", "virtualMem", "internalMem", "segments",
 				     NULL },
@@ -165,7 +165,7 @@ static void put_timelines(struct malt_writer *writer, size_t count)
 	put_series(writer, "memoryBandwidth",
 		   (const char *[]){ "allocMem", "allocCount", "freeMem", "freeCount", NULL },
 		   chart.bandwidth, count);
-	notation_end_object(&writer->to);
+	json_end_object(&writer->json);
 }
 
 struct dot {
@@ -201,16 +201,16 @@ static uint64_t axis_edge(struct axis axis, size_t cell)
 			   : axis.max / AXIS_CELLS * cell;
 }
 
-static void put_axis(struct notation *to, const char *key, struct axis axis)
+static void put_axis(struct json_writer *json, const char *key, struct axis axis)
 {
-	notation_object(to, key);
-	notation_count(to, "max", axis.max);
-	notation_count(to, "size", AXIS_CELLS);
-	notation_flag(to, "log", axis.is_log);
-	notation_end_object(to);
+	json_begin_object(json, key);
+	json_put_count(json, "max", axis.max);
+	json_put_count(json, "size", AXIS_CELLS);
+	json_put_bool(json, "log", axis.is_log);
+	json_end_object(json);
 }
 
-static void put_scatter(struct notation *to, const char *key, const struct dot_list *dots, bool x_is_log)
+static void put_scatter(struct json_writer *json, const char *key, const struct dot_list *dots, bool x_is_log)
 {
 	struct axis x = { AXIS_CELLS, x_is_log }, y = { AXIS_CELLS, true };
 	ARRAY_EACH(dot, dots) {
@@ -220,23 +220,23 @@ static void put_scatter(struct notation *to, const char *key, const struct dot_l
 	uint64_t counts[AXIS_CELLS * AXIS_CELLS] = { 0 };
 	ARRAY_EACH(dot, dots)
 		counts[axis_cell(x, dot->x) * AXIS_CELLS + axis_cell(y, dot->y)] += dot->count;
-	notation_object(to, key);
-	notation_object(to, "infos");
-	put_axis(to, "xAxis", x);
-	put_axis(to, "yAxis", y);
-	notation_end_object(to);
-	notation_list(to, "points");
+	json_begin_object(json, key);
+	json_begin_object(json, "infos");
+	put_axis(json, "xAxis", x);
+	put_axis(json, "yAxis", y);
+	json_end_object(json);
+	json_begin_list(json, "points");
 	for (size_t i = 0; i < LENGTH(counts); i++) {
 		if (!counts[i])
 			continue;
-		notation_object(to, NULL);
-		notation_count(to, "x", axis_edge(x, i / AXIS_CELLS));
-		notation_count(to, "y", axis_edge(y, i % AXIS_CELLS));
-		notation_count(to, "v", counts[i]);
-		notation_end_object(to);
+		json_begin_object(json, NULL);
+		json_put_count(json, "x", axis_edge(x, i / AXIS_CELLS));
+		json_put_count(json, "y", axis_edge(y, i % AXIS_CELLS));
+		json_put_count(json, "v", counts[i]);
+		json_end_object(json);
 	}
-	notation_end_list(to);
-	notation_end_object(to);
+	json_end_list(json);
+	json_end_object(json);
 }
 
 void malt_write_charts(struct malt_writer *writer)
@@ -258,8 +258,8 @@ void malt_write_charts(struct malt_writer *writer)
 		if (enabled && writer->selected[shape->site] && shape->lifetime_class != LIFETIME_UNFREED)
 			array_add(&lives, { mean_bytes(shape->amount), shape_lifetime_ns(shape),
 					    shape->amount.count });
-	notation_object(&writer->to, "scatter");
-	put_scatter(&writer->to, "sizeOverTime", &births, false);
-	put_scatter(&writer->to, "lifetimeOverSize", &lives, true);
-	notation_end_object(&writer->to);
+	json_begin_object(&writer->json, "scatter");
+	put_scatter(&writer->json, "sizeOverTime", &births, false);
+	put_scatter(&writer->json, "lifetimeOverSize", &lives, true);
+	json_end_object(&writer->json);
 }

@@ -7,32 +7,36 @@
 
 #include <string.h>
 
+enum {
+	MAX_INDENT = 32
+};
+
 /// Under a key of our own, which MALT's reader passes over.
 static void put_notes(struct malt_writer *writer)
 {
-	struct notation *to = &writer->to;
+	struct json_writer *json = &writer->json;
 	const struct malt_options *options = writer->options;
-	notation_list(to, "notes");
-	notation_text(
-		to, NULL,
+	json_begin_list(json, "notes");
+	json_put_text(
+		json, NULL,
 		"Frees are charged to the stack that allocated. Lifetimes, and sizes other than sums, are "
 		"those of classes a power of two wide.");
 	if (query_has_doubt(writer->heap))
-		notation_text(to, NULL, "The figures are estimates from samples.");
+		json_put_text(json, NULL, "The figures are estimates from samples.");
 	if (!writer->profile->run.complete)
-		notation_text(to, NULL, "The recording had not ended, or is incomplete.");
+		json_put_text(json, NULL, "The recording had not ended, or is incomplete.");
 	if (options->caveat)
-		notation_text(to, NULL, options->caveat);
+		json_put_text(json, NULL, options->caveat);
 	ARRAY_EACH(note, &writer->profile->notes)
 		if (!malt_flag(&options->config, MALT_HIDDEN) &&
 		    (!note->process || writer->heap->processes[note->process]))
-			notation_text(to, NULL, profile_text(writer->profile, note->text));
-	notation_end_list(to);
+			json_put_text(json, NULL, profile_text(writer->profile, note->text));
+	json_end_list(json);
 }
 
 static void put_run(struct malt_writer *writer)
 {
-	struct notation *to = &writer->to;
+	struct json_writer *json = &writer->json;
 	const struct profile *profile = writer->profile;
 	const struct malt_options *options = writer->options;
 	const struct run *run = &profile->run;
@@ -46,28 +50,28 @@ static void put_run(struct malt_writer *writer)
 	bool hidden = malt_flag(&options->config, MALT_HIDDEN);
 	text_id command = options->process && process->command ? process->command : run->command;
 
-	notation_object(to, "run");
-	notation_text(to, "formatVersion", "1.1");
-	notation_text(to, "tool", "heaptally");
-	notation_text(to, "date", date);
-	notation_count(to, "runtime", GREATER(run->duration_ns, 1));
-	notation_text(to, "allocator", "");
-	notation_list(to, "allocatorWrappers");
+	json_begin_object(json, "run");
+	json_put_text(json, "formatVersion", "1.1");
+	json_put_text(json, "tool", "heaptally");
+	json_put_text(json, "date", date);
+	json_put_count(json, "runtime", GREATER(run->duration_ns, 1));
+	json_put_text(json, "allocator", "");
+	json_begin_list(json, "allocatorWrappers");
 	ARRAY_EACH(wrapper, &options->wrappers)
-		notation_text(to, NULL, *wrapper);
-	notation_end_list(to);
+		json_put_text(json, NULL, *wrapper);
+	json_end_list(json);
 	if (options->trace_path)
-		notation_text(to, "tracefile", options->trace_path);
-	notation_text(to, "exe", hidden ? "" : file_name_of(profile_text(profile, process->executable)));
-	notation_text(to, "command", hidden ? "" : profile_text(profile, command));
-	notation_text(to, "hostname", hidden ? "" : profile_text(profile, run->host));
+		json_put_text(json, "tracefile", options->trace_path);
+	json_put_text(json, "exe", hidden ? "" : file_name_of(profile_text(profile, process->executable)));
+	json_put_text(json, "command", hidden ? "" : profile_text(profile, command));
+	json_put_text(json, "hostname", hidden ? "" : profile_text(profile, run->host));
 	put_notes(writer);
-	notation_end_object(to);
+	json_end_object(json);
 }
 
-static void put_config(struct notation *to, const struct malt_config *config)
+static void put_config(struct json_writer *json, const struct malt_config *config)
 {
-	notation_object(to, "config");
+	json_begin_object(json, "config");
 	const char *section = NULL;
 	for (enum malt_key key = 0; key < MALT_KEY_COUNT; key++) {
 		const struct malt_key_spec *spec = &malt_keys[key];
@@ -75,19 +79,19 @@ static void put_config(struct notation *to, const struct malt_config *config)
 			continue;
 		if (!section || strcmp(section, spec->section) != 0) {
 			if (section)
-				notation_end_object(to);
+				json_end_object(json);
 			section = spec->section;
-			notation_object(to, key == MALT_MAX_STACK ? "maxStack" : section);
+			json_begin_object(json, key == MALT_MAX_STACK ? "maxStack" : section);
 		}
 		if (spec->kind == MALT_KIND_FLAG)
-			notation_flag(to, spec->json_name, malt_flag(config, key));
+			json_put_bool(json, spec->json_name, malt_flag(config, key));
 		else if (spec->kind == MALT_KIND_NUMBER)
-			notation_count(to, spec->json_name, malt_number(config, key));
+			json_put_count(json, spec->json_name, malt_number(config, key));
 		else
-			notation_text(to, spec->json_name, malt_text(config, key));
+			json_put_text(json, spec->json_name, malt_text(config, key));
 	}
-	notation_end_object(to);
-	notation_end_object(to);
+	json_end_object(json);
+	json_end_object(json);
 }
 
 static void put_globals(struct malt_writer *writer)
@@ -98,13 +102,14 @@ static void put_globals(struct malt_writer *writer)
 		available_bytes = available_bytes ? available_bytes : sample->available_bytes;
 	for (uint32_t row = 1; row < profile->threads.count; row++)
 		thread_count += writer->heap->threads[row];
-	notation_object(&writer->to, "globals");
-	notation_count(&writer->to, "ticksPerSecond", NS_PER_S);
-	notation_count(&writer->to, "totalMemory", GREATER(writer->options->machine_bytes, available_bytes));
-	notation_count(&writer->to, "freeMemoryAtStart", available_bytes);
-	notation_count(&writer->to, "cachedMemoryAtStart", 0);
-	notation_count(&writer->to, "maxThreadCount", GREATER(thread_count, 1));
-	notation_end_object(&writer->to);
+	json_begin_object(&writer->json, "globals");
+	json_put_count(&writer->json, "ticksPerSecond", NS_PER_S);
+	json_put_count(&writer->json, "totalMemory",
+		       GREATER(writer->options->machine_bytes, available_bytes));
+	json_put_count(&writer->json, "freeMemoryAtStart", available_bytes);
+	json_put_count(&writer->json, "cachedMemoryAtStart", 0);
+	json_put_count(&writer->json, "maxThreadCount", GREATER(thread_count, 1));
+	json_end_object(&writer->json);
 }
 
 struct error *malt_write(const struct query *query, const struct malt_options *options, FILE *out)
@@ -127,7 +132,8 @@ struct error *malt_write(const struct query *query, const struct malt_options *o
 	}
 
 	struct malt_writer writer = {
-		.to = { out, options->as_lua, malt_flag(&options->config, MALT_INDENT) },
+		.json = { out, malt_flag(&options->config, MALT_INDENT) ? MAX_INDENT : 0,
+			  options->as_lua ? JSON_LUA : JSON_WITHOUT_CODES },
 		.profile = profile,
 		.options = options,
 		.heap = query,
@@ -136,16 +142,15 @@ struct error *malt_write(const struct query *query, const struct malt_options *o
 		.used_labels = used_labels,
 	};
 	fputs(options->as_lua ? "mattProfile=" : "", out); // As MALT spells it.
-	notation_object(&writer.to, NULL);
+	json_begin_object(&writer.json, NULL);
 	put_run(&writer);
-	put_config(&writer.to, &options->config);
+	put_config(&writer.json, &options->config);
 	malt_write_stacks(&writer);
 	malt_write_charts(&writer);
 	malt_write_statistics(&writer);
 	malt_write_sites(&writer);
 	put_globals(&writer);
-	notation_end_object(&writer.to);
-	fputc('\n', out);
+	json_end_object(&writer.json);
 	array_free(&all.sites);
 	return NULL;
 }

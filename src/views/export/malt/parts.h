@@ -3,10 +3,10 @@
 
 #include "query/paths.h"
 #include "views/export/malt/malt.h"
-#include "views/export/malt/notation.h"
+#include "views/json/writer.h"
 
 struct malt_writer {
-	struct notation to;
+	struct json_writer json;
 	const struct profile *profile;
 	const struct malt_options *options;
 	const struct query *heap;

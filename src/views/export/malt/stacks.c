@@ -121,15 +121,15 @@ static void add_up(const struct malt_writer *writer, const struct paths *paths, 
 	}
 }
 
-static void put_spread(struct notation *to, const char *key, struct spread spread)
+static void put_spread(struct json_writer *json, const char *key, struct spread spread)
 {
 	uint64_t mean = mean_bytes((struct amount){ spread.count, spread.sum });
-	notation_object(to, key);
-	notation_count(to, "count", spread.count);
-	notation_count(to, "min", spread.max ? spread.min : mean);
-	notation_count(to, "max", spread.max ? spread.max : mean);
-	notation_count(to, "sum", spread.sum);
-	notation_end_object(to);
+	json_begin_object(json, key);
+	json_put_count(json, "count", spread.count);
+	json_put_count(json, "min", spread.max ? spread.min : mean);
+	json_put_count(json, "max", spread.max ? spread.max : mean);
+	json_put_count(json, "sum", spread.sum);
+	json_end_object(json);
 }
 
 /// MALT's reader crashes on a stack whose names all start like an allocator's. These never do.
@@ -161,33 +161,33 @@ static void put_stack(struct malt_writer *writer, const struct paths *paths, uin
 {
 	SCOPED(array) struct label_list labels = { 0 };
 	spell_path(writer, paths, row, &labels);
-	notation_list(&writer->to, "stack");
+	json_begin_list(&writer->json, "stack");
 	ARRAY_EACH(label, &labels)
-		notation_text(&writer->to, NULL, malt_address(writer, *label).text);
-	notation_end_list(&writer->to);
+		json_put_text(&writer->json, NULL, malt_address(writer, *label).text);
+	json_end_list(&writer->json);
 }
 
 static void put_entry(struct malt_writer *writer, const struct paths *paths, const struct figures *sum)
 {
-	struct notation *to = &writer->to;
+	struct json_writer *json = &writer->json;
 	SCOPED(memory) char *id = string_format("0x%" PRIx64, sum->id);
-	notation_object(to, NULL);
+	json_begin_object(json, NULL);
 	put_stack(writer, paths, sum->path);
-	notation_text(to, "stackId", id);
-	notation_object(to, "infos");
-	notation_count(to, "countZeros", sum->zero_count);
-	notation_count(to, "maxAliveReq", sum->own_peak_bytes);
-	notation_count(to, "aliveReq", sum->unfreed.bytes);
-	put_spread(to, "alloc", sum->allocated);
-	put_spread(to, "free", sum->freed);
-	put_spread(to, "mmap", sum->mapped);
-	put_spread(to, "munmap", sum->unmapped);
-	put_spread(to, "lifetime", sum->lifetime);
-	notation_count(to, "globalPeak", sum->at_peak_bytes);
-	notation_count(to, "reallocCount", sum->resize_count);
-	notation_count(to, "reallocSumDelta", sum->grown_bytes);
-	notation_end_object(to);
-	notation_end_object(to);
+	json_put_text(json, "stackId", id);
+	json_begin_object(json, "infos");
+	json_put_count(json, "countZeros", sum->zero_count);
+	json_put_count(json, "maxAliveReq", sum->own_peak_bytes);
+	json_put_count(json, "aliveReq", sum->unfreed.bytes);
+	put_spread(json, "alloc", sum->allocated);
+	put_spread(json, "free", sum->freed);
+	put_spread(json, "mmap", sum->mapped);
+	put_spread(json, "munmap", sum->unmapped);
+	put_spread(json, "lifetime", sum->lifetime);
+	json_put_count(json, "globalPeak", sum->at_peak_bytes);
+	json_put_count(json, "reallocCount", sum->resize_count);
+	json_put_count(json, "reallocSumDelta", sum->grown_bytes);
+	json_end_object(json);
+	json_end_object(json);
 }
 
 struct spelled_stack {
@@ -215,7 +215,7 @@ static int compare_spelled(const void *left, const void *right)
 static void put_call_tree(struct malt_writer *writer, const struct paths *paths,
 			  const struct figure_list *list)
 {
-	struct notation *to = &writer->to;
+	struct json_writer *json = &writer->json;
 	SCOPED(array) ARRAY(struct spelled_stack) stacks = { 0 };
 	for (size_t i = 0; i < list->count; i++) {
 		struct spelled_stack stack = { .index = i };
@@ -223,27 +223,28 @@ static void put_call_tree(struct malt_writer *writer, const struct paths *paths,
 		array_add(&stacks, stack);
 	}
 	array_sort(&stacks, compare_spelled);
-	notation_object(to, "calltree");
+	json_begin_object(json, "calltree");
 	size_t depth = 0;
 	ARRAY_EACH(stack, &stacks) {
 		for (; depth < stack->labels.count; depth++)
-			notation_object(to, malt_address(writer, stack->labels.items[depth]).text);
-		notation_count(to, "dataId", stack->index + 1);
+			json_begin_object(json, malt_address(writer, stack->labels.items[depth]).text);
+		json_put_count(json, "dataId", stack->index + 1);
 		bool is_last = stack + 1 == stacks.items + stacks.count;
 		for (size_t kept = is_last ? 0 : common_length(&stack->labels, &stack[1].labels);
 		     depth > kept; depth--)
-			notation_end_object(to);
+			json_end_object(json);
 		array_free(&stack->labels);
 	}
-	notation_end_object(to);
-	notation_object(to, "addresses");
+	json_end_object(json);
+	json_begin_object(json, "addresses");
 	for (uint32_t label = 0; label < writer->heap->stacks->labels.count; label++)
 		if (writer->used_labels[label])
-			notation_text(to, malt_address(writer, label).text, malt_address(writer, label).text);
-	notation_end_object(to);
+			json_put_text(json, malt_address(writer, label).text,
+				      malt_address(writer, label).text);
+	json_end_object(json);
 }
 
-static void put_tree_data(struct notation *to, const struct figure_list *list)
+static void put_tree_data(struct json_writer *json, const struct figure_list *list)
 {
 	enum {
 		ALLOC,
@@ -253,93 +254,93 @@ static void put_tree_data(struct notation *to, const struct figure_list *list)
 		GLOBALS
 	};
 	static const char *const tables[] = { "alloc", "free", "lifetime", "realloc", "globals" };
-	notation_object(to, "data");
+	json_begin_object(json, "data");
 	for (size_t table = 0; table < LENGTH(tables); table++) {
-		notation_object(to, tables[table]);
+		json_begin_object(json, tables[table]);
 		ARRAY_EACH(sum, list) {
 			SCOPED(memory) char *id = string_format("%td", sum - list->items + 1);
 			if (table <= LIFETIME) {
-				put_spread(to, id,
+				put_spread(json, id,
 					   table == ALLOC  ? sum->allocated
 					   : table == FREE ? sum->freed
 							   : sum->lifetime);
 				continue;
 			}
-			notation_object(to, id);
+			json_begin_object(json, id);
 			if (table == REALLOC) {
-				notation_count(to, "count", sum->resize_count);
-				notation_count(to, "delta", sum->grown_bytes);
+				json_put_count(json, "count", sum->resize_count);
+				json_put_count(json, "delta", sum->grown_bytes);
 			} else {
-				notation_count(to, "alive", sum->unfreed.bytes);
-				notation_count(to, "zero", sum->zero_count);
-				notation_count(to, "peak", sum->at_peak_bytes);
+				json_put_count(json, "alive", sum->unfreed.bytes);
+				json_put_count(json, "zero", sum->zero_count);
+				json_put_count(json, "peak", sum->at_peak_bytes);
 			}
-			notation_end_object(to);
+			json_end_object(json);
 		}
-		notation_end_object(to);
+		json_end_object(json);
 	}
-	notation_end_object(to);
+	json_end_object(json);
 }
 
 void malt_write_stacks(struct malt_writer *writer)
 {
-	struct notation *to = &writer->to;
+	struct json_writer *json = &writer->json;
 	struct tree_options shown = { .lines = true, .fold_wrappers = writer->options->fold_wrappers };
 	SCOPED(paths) struct paths *paths = paths_new(writer->all, &shown);
 	SCOPED(array) struct figure_list list = { 0 };
 	add_up(writer, paths, &list);
 
-	notation_object(to, "stacks");
+	json_begin_object(json, "stacks");
 	if (malt_flag(&writer->options->config, MALT_STACK_TREE)) {
 		put_call_tree(writer, paths, &list);
-		put_tree_data(to, &list);
+		put_tree_data(json, &list);
 	} else {
-		notation_list(to, "stats");
+		json_begin_list(json, "stats");
 		ARRAY_EACH(sum, &list)
 			put_entry(writer, paths, sum);
-		notation_end_list(to);
-		notation_count(to, "count", list.count);
+		json_end_list(json);
+		json_put_count(json, "count", list.count);
 	}
-	notation_end_object(to);
+	json_end_object(json);
 
-	notation_list(to, "leaks");
+	json_begin_list(json, "leaks");
 	ARRAY_EACH(sum, &list) {
 		if (!sum->unfreed.count)
 			continue;
-		notation_object(to, NULL);
+		json_begin_object(json, NULL);
 		put_stack(writer, paths, sum->path);
-		notation_count(to, "count", sum->unfreed.count);
-		notation_count(to, "memory", sum->unfreed.bytes);
-		notation_end_object(to);
+		json_put_count(json, "count", sum->unfreed.count);
+		json_put_count(json, "memory", sum->unfreed.bytes);
+		json_end_object(json);
 	}
-	notation_end_list(to);
+	json_end_list(json);
 }
 
 void malt_write_sites(struct malt_writer *writer)
 {
-	struct notation *to = &writer->to;
+	struct json_writer *json = &writer->json;
 	const struct stacks *stacks = writer->heap->stacks;
 	SCOPED(string_pool)
 	struct string_pool strings = { 0 }; // Its empty string, number 0, stands for "??".
-	notation_object(to, "sites");
-	notation_counts(to, "map", NULL, 0);
-	notation_object(to, "instr");
+	json_begin_object(json, "sites");
+	json_put_counts(json, "map", NULL, 0);
+	json_begin_object(json, "instr");
 	for (uint32_t row = 0; row < stacks->labels.count; row++) {
 		if (!writer->used_labels[row])
 			continue;
 		const struct label *label = row ? stacks_label(stacks, row) : &(struct label){ "", "", "" };
-		notation_object(to, malt_address(writer, row).text);
-		notation_count(to, "file", string_pool_intern(&strings, label->file));
-		notation_count(to, "function", string_pool_intern(&strings, label->name));
-		notation_count(to, "binary", string_pool_intern(&strings, label->module));
-		notation_count(to, "line", label->line);
-		notation_end_object(to);
+		json_begin_object(json, malt_address(writer, row).text);
+		json_put_count(json, "file", string_pool_intern(&strings, label->file));
+		json_put_count(json, "function", string_pool_intern(&strings, label->name));
+		json_put_count(json, "binary", string_pool_intern(&strings, label->module));
+		json_put_count(json, "line", label->line);
+		json_end_object(json);
 	}
-	notation_end_object(to);
-	notation_list(to, "strings");
-	notation_text(to, NULL, "??");
+	json_end_object(json);
+	json_begin_list(json, "strings");
+	json_put_text(json, NULL, "??");
 	for (uint32_t number = 1; number < strings.texts.count; number++)
-		notation_text(to, NULL, string_pool_text(&strings, number));
-	notation_end_list(to);
-	notation_end_object(to);
+		json_put_text(json, NULL, string_pool_text(&strings, number));
+	json_end_list(json);
+	json_end_object(json);
 }

@@ -23,59 +23,60 @@ static size_t function_of(const char *entry)
 
 static void put_deepest_stack(struct malt_writer *writer, uint32_t row)
 {
-	struct notation *to = &writer->to;
+	struct json_writer *json = &writer->json;
 	const struct profile *profile = writer->profile;
 	const struct thread *thread = &profile->threads.items[row];
 	SCOPED(array) ARRAY(uint64_t) depths = { 0 };
 	array_add(&depths, 0);
-	notation_object(to, "stackMem");
-	notation_count(to, "size", thread->stack_seen_bytes);
-	notation_count(to, "total", thread->stack_limit_bytes);
-	notation_list(to, "stack");
+	json_begin_object(json, "stackMem");
+	json_put_count(json, "size", thread->stack_seen_bytes);
+	json_put_count(json, "total", thread->stack_limit_bytes);
+	json_begin_list(json, "stack");
 	for (size_t i = profile->deep_frames.count; i--;) {
 		const struct deep_frame *deep = &profile->deep_frames.items[i];
 		if (deep->thread != row)
 			continue;
 		struct label_span labels = stacks_frame_labels(writer->heap->stacks, deep->frame);
-		notation_text(to, NULL,
+		json_put_text(json, NULL,
 			      malt_address(writer, labels.count ? labels.items[0] : LABEL_NONE).text);
 		depths.items[depths.count - 1] = deep->bytes;
 		array_add(&depths, 0);
 	}
-	notation_end_list(to);
+	json_end_list(json);
 	for (size_t i = depths.count - 1; i--;)
 		depths.items[i] += depths.items[i + 1];
-	notation_counts(to, "mem", depths.items, depths.count);
+	json_put_counts(json, "mem", depths.items, depths.count);
 
 	static const char *const series[] = { "min", "max", "index", "timestamp" };
-	notation_object(to, "timeprofiler");
+	json_begin_object(json, "timeprofiler");
 	for (size_t i = 0; i < LENGTH(series); i++)
-		notation_counts(to, series[i], NULL, 0);
-	notation_zeroes(to, (const char *[]){ "peakTimesteamp", "peakIndex", NULL });
-	notation_count(to, "peakMemory", thread->stack_seen_bytes);
-	notation_flag(to, "linearIndex", true);
-	notation_end_object(to);
-	notation_end_object(to);
+		json_put_counts(json, series[i], NULL, 0);
+	json_put_count(json, "peakTimesteamp", 0);
+	json_put_count(json, "peakIndex", 0);
+	json_put_count(json, "peakMemory", thread->stack_seen_bytes);
+	json_put_bool(json, "linearIndex", true);
+	json_end_object(json);
+	json_end_object(json);
 }
 
 static void put_thread(struct malt_writer *writer, uint32_t row, const struct calls *calls)
 {
-	struct notation *to = &writer->to;
+	struct json_writer *json = &writer->json;
 	uint64_t total = 0;
-	notation_object(to, NULL);
+	json_begin_object(json, NULL);
 	put_deepest_stack(writer, row);
-	notation_object(to, "stats");
+	json_begin_object(json, "stats");
 	for (size_t i = 0; i < LENGTH(functions); i++) {
-		notation_object(to, functions[i]);
-		notation_count(to, "count", calls->of[i].count);
-		notation_count(to, "sum", calls->of[i].bytes);
-		notation_count(to, "time", 0);
-		notation_end_object(to);
+		json_begin_object(json, functions[i]);
+		json_put_count(json, "count", calls->of[i].count);
+		json_put_count(json, "sum", calls->of[i].bytes);
+		json_put_count(json, "time", 0);
+		json_end_object(json);
 		total += calls->of[i].count;
 	}
-	notation_end_object(to);
-	notation_count(to, "cntMemOps", total);
-	notation_end_object(to);
+	json_end_object(json);
+	json_put_count(json, "cntMemOps", total);
+	json_end_object(json);
 }
 
 static void put_threads(struct malt_writer *writer)
@@ -94,13 +95,13 @@ static void put_threads(struct malt_writer *writer)
 		uint64_t *count = &calls[profile->sites.items[resize->from_site].thread].of[frees].count;
 		*count -= writer->selected[resize->from_site] ? LESSER(*count, resize->count) : 0;
 	}
-	notation_list(&writer->to, "threads");
+	json_begin_list(&writer->json, "threads");
 	for (uint32_t row = 1; row < profile->threads.count; row++)
 		if (writer->heap->threads[row])
 			put_thread(writer, row, &calls[row]);
-	if (!writer->to.has_member) // The reader needs one.
+	if (!writer->json.has_member) // The reader needs one.
 		put_thread(writer, 0, &calls[0]);
-	notation_end_list(&writer->to);
+	json_end_list(&writer->json);
 }
 
 static int compare_bytes(const void *a, const void *b)
@@ -116,56 +117,57 @@ static void put_sizes(struct malt_writer *writer)
 		if (enabled && writer->selected[shape->site])
 			array_add(&sizes, { shape->amount.count, mean_bytes(shape->amount) });
 	array_sort(&sizes, compare_bytes);
-	notation_object(&writer->to, "sizeMap");
+	json_begin_object(&writer->json, "sizeMap");
 	for (size_t i = 0; i < sizes.count;) {
 		uint64_t bytes = sizes.items[i].bytes, count = 0;
 		for (; i < sizes.count && sizes.items[i].bytes == bytes; i++)
 			count += sizes.items[i].count;
 		SCOPED(memory) char *key = string_format("%" PRIu64, bytes);
-		notation_count(&writer->to, key, count);
+		json_put_count(&writer->json, key, count);
 	}
-	notation_end_object(&writer->to);
+	json_end_object(&writer->json);
 }
 
 static void put_resizes(struct malt_writer *writer)
 {
-	struct notation *to = &writer->to;
+	struct json_writer *json = &writer->json;
 	const struct site *sites = writer->profile->sites.items;
-	notation_list(to, "reallocJump");
+	json_begin_list(json, "reallocJump");
 	ARRAY_EACH(resize, &writer->profile->resizes) {
 		if (!malt_flag(&writer->options->config, MALT_REALLOC_JUMP) ||
 		    !writer->selected[resize->to_site])
 			continue;
 		uint64_t new_bytes = mean_bytes(sites[resize->to_site].allocated);
 		uint64_t step = mean_bytes((struct amount){ resize->count, resize->grown_bytes });
-		notation_object(to, NULL);
-		notation_count(to, "oldSize",
+		json_begin_object(json, NULL);
+		json_put_count(json, "oldSize",
 			       step && step < new_bytes ? new_bytes - step
 							: mean_bytes(sites[resize->from_site].allocated));
-		notation_count(to, "newSize", new_bytes);
-		notation_count(to, "count", resize->count);
-		notation_end_object(to);
+		json_put_count(json, "newSize", new_bytes);
+		json_put_count(json, "count", resize->count);
+		json_end_object(json);
 	}
-	notation_end_list(to);
+	json_end_list(json);
 }
 
 static void put_variable(struct malt_writer *writer, const struct variable *variable, const char *binary,
 			 bool with_line)
 {
-	struct notation *to = &writer->to;
-	notation_object(to, NULL);
-	notation_text(to, "symbol", profile_text(writer->profile, variable->name));
-	notation_text(to, "name", profile_text(writer->profile, variable->name));
-	notation_count(to, "size", variable->bytes);
-	notation_zeroes(to, (const char *[]){ "offset", "secOffset", NULL });
-	notation_flag(to, "tls", variable->is_thread_local);
-	notation_count(to, "usedSize", variable->resident_bytes);
-	notation_text(to, "binaryFile", binary);
+	struct json_writer *json = &writer->json;
+	json_begin_object(json, NULL);
+	json_put_text(json, "symbol", profile_text(writer->profile, variable->name));
+	json_put_text(json, "name", profile_text(writer->profile, variable->name));
+	json_put_count(json, "size", variable->bytes);
+	json_put_count(json, "offset", 0);
+	json_put_count(json, "secOffset", 0);
+	json_put_bool(json, "tls", variable->is_thread_local);
+	json_put_count(json, "usedSize", variable->resident_bytes);
+	json_put_text(json, "binaryFile", binary);
 	if (with_line && variable->file) {
-		notation_count(to, "line", variable->line);
-		notation_text(to, "sourceFile", profile_text(writer->profile, variable->file));
+		json_put_count(json, "line", variable->line);
+		json_put_text(json, "sourceFile", profile_text(writer->profile, variable->file));
 	}
-	notation_end_object(to);
+	json_end_object(json);
 }
 
 /// The profile does not say which process loaded a binary, so one among several gets those that its stacks
@@ -190,7 +192,7 @@ static void put_variables(struct malt_writer *writer)
 	const struct malt_config *config = &writer->options->config;
 	uint64_t max_bytes = UINT64_MAX;
 	error_free(parse_size(malt_text(config, MALT_NM_MAX_SIZE), &max_bytes)); // Empty means any size.
-	notation_object(&writer->to, "globalVariables");
+	json_begin_object(&writer->json, "globalVariables");
 	ROWS_EACH(module, &profile->modules) {
 		if (!is_process_binary(writer, module))
 			continue;
@@ -200,15 +202,15 @@ static void put_variables(struct malt_writer *writer)
 			if (variable->module != module - profile->modules.items)
 				continue;
 			if (!is_open)
-				notation_list(&writer->to, binary);
+				json_begin_list(&writer->json, binary);
 			is_open = true;
 			put_variable(writer, variable, binary,
 				     malt_flag(config, MALT_NM) && module->file_bytes <= max_bytes);
 		}
 		if (is_open)
-			notation_end_list(&writer->to);
+			json_end_list(&writer->json);
 	}
-	notation_end_object(&writer->to);
+	json_end_object(&writer->json);
 }
 
 static void put_domains(struct malt_writer *writer)
@@ -230,24 +232,24 @@ static void put_domains(struct malt_writer *writer)
 			i++;
 		amount_add(&sums[i], site->allocated);
 	}
-	notation_object(&writer->to, "domains");
+	json_begin_object(&writer->json, "domains");
 	for (int in_bytes = 0; in_bytes < 2; in_bytes++) {
-		notation_object(&writer->to, in_bytes ? "mem" : "counters");
+		json_begin_object(&writer->json, in_bytes ? "mem" : "counters");
 		for (size_t i = 0; i < LENGTH(domains); i++)
-			notation_count(&writer->to, domains[i].name,
+			json_put_count(&writer->json, domains[i].name,
 				       in_bytes ? sums[i].bytes : sums[i].count);
-		notation_end_object(&writer->to);
+		json_end_object(&writer->json);
 	}
-	notation_end_object(&writer->to);
+	json_end_object(&writer->json);
 }
 
 void malt_write_statistics(struct malt_writer *writer)
 {
 	put_threads(writer);
-	notation_object(&writer->to, "memStats");
+	json_begin_object(&writer->json, "memStats");
 	put_sizes(writer);
 	put_resizes(writer);
 	put_variables(writer);
-	notation_end_object(&writer->to);
+	json_end_object(&writer->json);
 	put_domains(writer);
 }
