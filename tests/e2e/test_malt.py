@@ -84,6 +84,15 @@ def test_writes_each_format_under_the_default_name(lab, known):
     assert malt(lab, "-c", f"{name}.ini", known)["config"]["output"]["lua"]
 
 
+def test_callgrind_has_malts_events(lab, known):
+    need("callgrind_annotate")
+    malt(lab, "-o", "output:callgrind=true", known)
+    said = lab.run("callgrind_annotate", "--show=AllocCnt,FreeCnt,MemOps,AllocSum,Leaks",
+                   "out.callgrind").stdout
+    figures = re.findall(r"([\d,]+) \(", re.search(".*PROGRAM TOTALS", said)[0])
+    assert [int(figure.replace(",", "")) for figure in figures] == [CALLS, 6, CALLS + 6, BYTES, UNFREED]
+
+
 def test_each_process_has_a_file_with_its_own_peak(lab, known):
     lab.run(MALT, "-q", "-o", "filter:exec=known", "sh", "-c", f"{known}; {known}; true")
     files = list(lab.path.iterdir())

@@ -5,7 +5,6 @@
 #include "compat/malt/job.h"
 #include "compat/malt/settings.h"
 #include "compat/portions.h"
-#include "views/export/exporter.h"
 #include "views/export/malt/malt.h"
 #include "views/export/text.h"
 
@@ -65,24 +64,10 @@ struct output {
 	struct malt_options options;
 };
 
-static struct error *write_json(FILE *out, const void *context)
+static struct error *write_profile(FILE *out, const void *context)
 {
 	const struct output *output = context;
 	return malt_write(output->query, &output->options, out);
-}
-
-static struct error *write_lua(FILE *out, const void *context)
-{
-	struct output output = *(const struct output *)context;
-	output.options.as_lua = true;
-	return write_json(out, &output);
-}
-
-static struct error *write_callgrind(FILE *out, const void *context)
-{
-	const struct exporter *exporter = NULL;
-	TRY(exporter_named("callgrind", &exporter));
-	return exporter->write(((const struct output *)context)->query, &(struct export_options){ 0 }, out);
 }
 
 static struct error *write_ini(FILE *out, const void *context)
@@ -96,10 +81,11 @@ static const struct format {
 	enum malt_key key;
 	const char *suffix;
 	stream_writer *write;
+	enum malt_format form;
 } formats[] = { { MALT_INI, "ini", write_ini },
-		{ MALT_CALLGRIND, "callgrind", write_callgrind },
-		{ MALT_LUA, "lua", write_lua },
-		{ MALT_JSON, "json", write_json } };
+		{ MALT_CALLGRIND, "callgrind", write_profile, MALT_AS_CALLGRIND },
+		{ MALT_LUA, "lua", write_profile, MALT_AS_LUA },
+		{ MALT_JSON, "json", write_profile, MALT_AS_JSON } };
 
 static void list_wrappers(const struct malt_job *job, struct text_list *symbols)
 {
@@ -132,6 +118,7 @@ static struct error *write_process(const struct malt_job *job, struct analysis *
 		if (!malt_flag(config, format->key))
 			continue;
 		SCOPED(memory) char *path = malt_output_name(config, program, id, format->suffix);
+		output.options.format = format->form;
 		TRY(file_replace(path, format->write, &output));
 		if (!malt_is(config, MALT_VERBOSITY, "silent"))
 			malt_say("profile dump done : %s ...", path);

@@ -1,6 +1,7 @@
 /// Callgrind's format, for KCachegrind and callgrind_annotate. Each metric is one event.
+#include "views/export/callgrind.h"
+
 #include "base/memory.h"
-#include "query/paths.h"
 #include "views/export/exporter.h"
 #include "views/export/text.h"
 
@@ -18,7 +19,7 @@ struct cost {
 
 struct graph {
 	const struct stacks *stacks;
-	struct columns columns;
+	const struct callgrind_events *events;
 	ARRAY(struct cost) costs; ///< From 1.
 	struct map index;
 };
@@ -45,7 +46,7 @@ static uint32_t cost_of(struct graph *graph, uint32_t label, uint32_t callee)
 static void add_cost(const struct graph *graph, struct cost *sum, const struct cost *part)
 {
 	sum->calls += part->calls;
-	for (size_t i = 0; i < graph->columns.count; i++)
+	for (size_t i = 0; i < graph->events->count; i++)
 		sum->figures[i] += part->figures[i];
 }
 
@@ -59,11 +60,7 @@ static void enter(struct graph *graph, const struct paths *paths, const struct p
 	}
 	if (!path->first_site)
 		return;
-	for (size_t i = 0; i < graph->columns.count; i++) {
-		const struct query *column = &graph->columns.queries[i];
-		visit->sum.figures[i] = query_weight(column, paths_value(paths, column, path).amount);
-		visit->sum.calls += column->metric == &metric_calls ? visit->sum.figures[i] : 0;
-	}
+	visit->sum.calls = graph->events->measure(paths, path, visit->sum.figures, graph->events->context);
 	uint32_t own = cost_of(graph, path->label, 0);
 	add_cost(graph, &graph->costs.items[own], &visit->sum);
 }
@@ -124,7 +121,7 @@ static void put_function(FILE *out, struct names *names, const struct label *fun
 
 static void put_figures(FILE *out, const struct graph *graph, const struct cost *cost)
 {
-	for (size_t i = 0; i < graph->columns.count; i++)
+	for (size_t i = 0; i < graph->events->count; i++)
 		fprintf(out, " %" PRIu64, cost->figures[i]);
 	fputc('\n', out);
 }
@@ -164,17 +161,12 @@ static void write_costs(FILE *out, struct graph *graph)
 	string_pool_free(&names.functions);
 }
 
-static struct error *write_callgrind(const struct query *query, const struct export_options *options,
-				     FILE *out)
+void callgrind_write(const struct query *query, const struct paths *paths,
+		     const struct callgrind_events *events, FILE *out)
 {
-	SCOPED(memory) struct graph *graph = NEW(struct graph);
-	graph->stacks = query->stacks;
-	columns_choose(query, &graph->columns);
-	array_extend(&graph->costs, 1);
-	struct paths *paths = paths_new(
-		query, &(struct tree_options){ .lines = true, .fold_wrappers = options->fold_wrappers });
-	struct cost total = add_up(graph, paths);
-	paths_free(paths);
+	struct graph graph = { query->stacks, events };
+	array_extend(&graph.costs, 1);
+	struct cost total = add_up(&graph, paths);
 
 	// Older readers look for `events` within the first 2 KiB, so the command is cut.
 	SCOPED(memory)
@@ -183,14 +175,41 @@ static struct error *write_callgrind(const struct query *query, const struct exp
 		query_has_doubt(query) ? "desc: Figures: estimates\n" : "");
 	escape_put(out, command, NULL);
 	fputs("\npositions: line\nevents:", out);
-	for (size_t i = 0; i < graph->columns.count; i++)
-		fprintf(out, " %s", graph->columns.queries[i].metric->name);
+	for (size_t i = 0; i < events->count; i++)
+		fprintf(out, " %s", events->names[i]);
 	fputc('\n', out);
-	write_costs(out, graph);
+	write_costs(out, &graph);
 	fputs("\ntotals:", out);
-	put_figures(out, graph, &total);
-	array_free(&graph->costs);
-	map_free(&graph->index);
+	put_figures(out, &graph, &total);
+	array_free(&graph.costs);
+	map_free(&graph.index);
+}
+
+static uint64_t measure_columns(const struct paths *paths, const struct path *path, uint64_t *figures,
+				const void *context)
+{
+	const struct columns *columns = context;
+	uint64_t calls = 0;
+	for (size_t i = 0; i < columns->count; i++) {
+		const struct query *column = &columns->queries[i];
+		figures[i] = query_weight(column, paths_value(paths, column, path).amount);
+		calls += column->metric == &metric_calls ? figures[i] : 0;
+	}
+	return calls;
+}
+
+static struct error *write_callgrind(const struct query *query, const struct export_options *options,
+				     FILE *out)
+{
+	SCOPED(memory) struct columns *columns = NEW(struct columns);
+	columns_choose(query, columns);
+	struct callgrind_events events = { .count = columns->count, measure_columns, columns };
+	for (size_t i = 0; i < columns->count; i++)
+		events.names[i] = columns->queries[i].metric->name;
+	SCOPED(paths)
+	struct paths *paths = paths_new(
+		query, &(struct tree_options){ .lines = true, .fold_wrappers = options->fold_wrappers });
+	callgrind_write(query, paths, &events, out);
 	return NULL;
 }
 

@@ -112,6 +112,21 @@ static void put_globals(struct malt_writer *writer)
 	json_end_object(&writer->json);
 }
 
+static void put_profile(struct malt_writer *writer)
+{
+	if (writer->options->format == MALT_AS_LUA)
+		fputs("mattProfile=", writer->json.out); // As MALT spells it.
+	json_begin_object(&writer->json, NULL);
+	put_run(writer);
+	put_config(&writer->json, &writer->options->config);
+	malt_write_stacks(writer);
+	malt_write_charts(writer);
+	malt_write_statistics(writer);
+	malt_write_sites(writer);
+	put_globals(writer);
+	json_end_object(&writer->json);
+}
+
 struct error *malt_write(const struct query *query, const struct malt_options *options, FILE *out)
 {
 	if (query->window.given)
@@ -133,7 +148,7 @@ struct error *malt_write(const struct query *query, const struct malt_options *o
 
 	struct malt_writer writer = {
 		.json = { out, malt_flag(&options->config, MALT_INDENT) ? MAX_INDENT : 0,
-			  options->as_lua ? JSON_LUA : JSON_WITHOUT_CODES },
+			  options->format == MALT_AS_LUA ? JSON_LUA : JSON_WITHOUT_CODES },
 		.profile = profile,
 		.options = options,
 		.heap = query,
@@ -141,16 +156,10 @@ struct error *malt_write(const struct query *query, const struct malt_options *o
 		.selected = selected,
 		.used_labels = used_labels,
 	};
-	fputs(options->as_lua ? "mattProfile=" : "", out); // As MALT spells it.
-	json_begin_object(&writer.json, NULL);
-	put_run(&writer);
-	put_config(&writer.json, &options->config);
-	malt_write_stacks(&writer);
-	malt_write_charts(&writer);
-	malt_write_statistics(&writer);
-	malt_write_sites(&writer);
-	put_globals(&writer);
-	json_end_object(&writer.json);
+	if (options->format == MALT_AS_CALLGRIND)
+		malt_write_call_graph(&writer, out);
+	else
+		put_profile(&writer);
 	array_free(&all.sites);
 	return NULL;
 }
@@ -162,9 +171,10 @@ static struct error *write_json(const struct query *query, const struct export_o
 
 static struct error *write_lua(const struct query *query, const struct export_options *options, FILE *out)
 {
-	return malt_write(query,
-			  &(struct malt_options){ .as_lua = true, .fold_wrappers = options->fold_wrappers },
-			  out);
+	return malt_write(
+		query,
+		&(struct malt_options){ .format = MALT_AS_LUA, .fold_wrappers = options->fold_wrappers },
+		out);
 }
 
 const struct exporter malt_exporter = {

@@ -4,6 +4,12 @@
 #include "query/query.h"
 #include "views/export/malt/config.h"
 
+enum malt_format {
+	MALT_AS_JSON,
+	MALT_AS_LUA,
+	MALT_AS_CALLGRIND,
+};
+
 /// A zeroed one gives JSON with MALT's defaults.
 struct malt_options {
 	struct malt_config config; ///< Borrowed.
@@ -12,7 +18,7 @@ struct malt_options {
 	const char *caveat; ///< A sentence to add to the notes, or NULL.
 	const char *trace_path; ///< May be NULL.
 	uint64_t machine_bytes; ///< The RAM of the machine that ran it, or 0 if unknown.
-	bool as_lua;
+	enum malt_format format;
 	bool with_mappings; ///< Count the selected threads' mappings as allocations, as MALT does.
 	bool fold_wrappers;
 };

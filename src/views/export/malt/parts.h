@@ -20,6 +20,8 @@ struct figure malt_address(struct malt_writer *writer, uint32_t label);
 
 /// `stacks` and `leaks`.
 void malt_write_stacks(struct malt_writer *writer);
+/// The same figures as a file for callgrind's readers.
+void malt_write_call_graph(const struct malt_writer *writer, FILE *out);
 /// `sites`. It comes after all that has addresses.
 void malt_write_sites(struct malt_writer *writer);
 /// `timeline` and `scatter`.

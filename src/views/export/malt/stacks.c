@@ -1,5 +1,6 @@
 /// The figures of each stack, and the names of their frames.
 #include "base/memory.h"
+#include "views/export/callgrind.h"
 #include "views/export/malt/parts.h"
 
 #include <inttypes.h>
@@ -314,6 +315,41 @@ void malt_write_stacks(struct malt_writer *writer)
 		json_end_object(json);
 	}
 	json_end_list(json);
+}
+
+static int compare_paths(const void *a, const void *b)
+{
+	return COMPARE(((const struct figures *)a)->path, ((const struct figures *)b)->path);
+}
+
+static uint64_t measure_events(const struct paths *paths, const struct path *path, uint64_t *events,
+			       const void *context)
+{
+	const struct figure_list *list = context;
+	const struct figures *sum = bsearch(&(struct figures){ (uint32_t)(path - paths->rows.items) },
+					    list->items, list->count, sizeof *sum, compare_paths);
+	const uint64_t values[] = { sum->allocated.count,
+				    sum->freed.count,
+				    sum->allocated.count + sum->freed.count + sum->zero_count,
+				    sum->allocated.sum,
+				    sum->freed.sum,
+				    sum->unfreed.bytes,
+				    sum->own_peak_bytes };
+	memcpy(events, values, sizeof values);
+	return sum->allocated.count;
+}
+
+void malt_write_call_graph(const struct malt_writer *writer, FILE *out)
+{
+	SCOPED(paths) struct paths *paths = paths_new(writer->all, &(struct tree_options){ .lines = true });
+	SCOPED(array) struct figure_list list = { 0 };
+	add_up(writer, paths, &list);
+	const struct callgrind_events events = { { "AllocCnt", "FreeCnt", "MemOps", "AllocSum", "FreeSum",
+						   "Leaks", "AliveReqMax" },
+						 .count = 7,
+						 measure_events,
+						 &list };
+	callgrind_write(writer->all, paths, &events, out);
 }
 
 void malt_write_sites(struct malt_writer *writer)

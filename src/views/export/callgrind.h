@@ -1,0 +1,17 @@
+/// Callgrind's format with events of the caller's choice.
+#pragma once
+
+#include "query/paths.h"
+
+struct callgrind_events {
+	const char *names[MAX_COLUMNS];
+	size_t count;
+	/// Sets the figures of a path at which sites end, and gives its number of allocations.
+	uint64_t (*measure)(const struct paths *paths, const struct path *path, uint64_t *figures,
+			    const void *context);
+	const void *context;
+};
+
+/// `paths` are those of `query`, with lines.
+void callgrind_write(const struct query *query, const struct paths *paths,
+		     const struct callgrind_events *events, FILE *out);
