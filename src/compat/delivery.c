@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 
@@ -65,9 +66,10 @@ struct error *delivery_exec(char *const *command, int (*start)(int32_t pid, int 
 	char address[ADDRESS_MAX_BYTES] = "", path[PATH_MAX];
 	SCOPED(memory) char *agent_path = NULL;
 	TRY(spawn_find_agent(&agent_path));
-	bool is_found = program_search(command[0], getenv("PATH"), path);
-	if (!is_found || access(path, X_OK) < 0)
-		return error_from_errno(is_found ? errno : ENOENT, "cannot run %s", command[0]);
+	if (!program_search(command[0], getenv("PATH"), path)) {
+		bool exists = strchr(command[0], '/') && access(command[0], F_OK) == 0;
+		return error_from_errno(exists ? EACCES : ENOENT, "cannot run %s", command[0]);
+	}
 	int ends[2];
 	if (pipe2(ends, O_CLOEXEC) < 0)
 		return error_from_errno(errno, "cannot make a pipe");

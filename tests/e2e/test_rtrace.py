@@ -94,6 +94,20 @@ def test_each_period_gets_a_file(lab, program):
     assert re.findall(r"^(\d+)\. .*\((\d+)\)", second, re.MULTILINE) == [("1", "4")]
 
 
+def test_period_without_events_gets_a_file(lab, program):
+    with lab.start(COMPAT / "bin/sp-rtrace", "-mP-l", "-ememory", "-x", program, "serve") as child:
+        pid = int(child.stdout.readline())
+        shell(lab, f"sp-rtrace -t {pid}; sp-rtrace -t {pid}")
+        assert f"process={program}, pid={pid}," in (lab.path / f"{pid}-0.rtrace.txt").read_text()
+        child.communicate()
+
+
+def test_static_program_gets_one_message_and_no_file(lab):
+    program = lab.build("still.c", "-static", source="int main(void) {}")
+    said = lab.run("sp-rtrace", "-s", "-ememory", "-x", program, env=ENV, status=255).stderr
+    assert said.count("linked statically") == 1 and not list(lab.path.glob("*.rtrace"))
+
+
 def test_interrupting_the_launcher_ends_the_trace_and_not_the_program(lab, program):
     with lab.start(COMPAT / "bin/sp-rtrace", "-s", "-e", "memory", "-x", program, "serve") as child:
         pid = int(child.stdout.readline())
@@ -105,6 +119,7 @@ def test_interrupting_the_launcher_ends_the_trace_and_not_the_program(lab, progr
 @pytest.mark.parametrize("options, message", [
     ("-s -e memory -x ./missing", "missing"), ("-e memroy -x true", "memroy"),
     ("-e memory -o none -x true", "none"), ("-e memory -P -z -x true", "-z"), ("-t $$", "not being recorded"),
+    ("-m -e memory -x /etc/passwd", "Permission denied"),
 ])
 def test_refuses_with_the_cause(lab, options, message):
     assert message in lab.run("sh", "-c", f"sp-rtrace {options}; exit $?", env=ENV, status=255).stderr

@@ -55,17 +55,25 @@ static struct error *close_output(struct cutter *cutter, struct output *output)
 	return file ? stream_check(file, output->path) : NULL;
 }
 
+/// Row 0 stands for the first process, which the log does not name before its first event.
+static int32_t pid_of(const struct cutter *cutter, uint32_t row)
+{
+	return row ? cutter->profile->processes.items[row].pid : cutter->periods->pid;
+}
+
 static struct error *start_output(struct cutter *cutter, uint32_t row, struct output *output)
 {
 	const struct periods *periods = cutter->periods;
-	const struct process *process = &cutter->profile->processes.items[row];
-	TRY(output_create(periods->postproc ? periods->work_folder : periods->folder, process->pid, "rtrace",
+	int32_t pid = pid_of(cutter, row);
+	TRY(output_create(periods->postproc ? periods->work_folder : periods->folder, pid, "rtrace",
 			  &output->path, &output->file));
-	const char *command = profile_text(cutter->profile, process->command);
+	const char *command =
+		row ? profile_text(cutter->profile, cutter->profile->processes.items[row].command)
+		    : periods->command;
 	bool is_quoted = *command == '\'';
 	SCOPED(memory)
 	char *name = string_copy_n(command + is_quoted, strcspn(command + is_quoted, is_quoted ? "'" : " "));
-	struct binary_process about = { name, (uint32_t)process->pid, (uint32_t)periods->translation.depth,
+	struct binary_process about = { name, (uint32_t)pid, (uint32_t)periods->translation.depth,
 					cutter->profile->run.started_unix_ns / 1000 +
 						cutter->period_start_us };
 	binary_write_start(&about, &cutter->translation->tables, output->file);
@@ -143,8 +151,8 @@ static struct error *finish_output(struct cutter *cutter, uint32_t process)
 	struct output *output = &cutter->outputs.items[process];
 	if (periods->pages) {
 		TRY(open_output(cutter, process));
-		TRY(page_files_attach(periods->pages, cutter->profile->processes.items[process].pid,
-				      periods->folder, output->file));
+		TRY(page_files_attach(periods->pages, pid_of(cutter, process), periods->folder,
+				      output->file));
 	}
 	TRY(close_output(cutter, output));
 	if (!periods->postproc) {
@@ -163,7 +171,7 @@ static struct error *finish_output(struct cutter *cutter, uint32_t process)
 
 static struct error *finish_period(struct cutter *cutter)
 {
-	if (!cutter->has_output && cutter->first_process)
+	if (!cutter->has_output)
 		TRY(open_output(cutter, cutter->first_process));
 	for (uint32_t process = 0; process < cutter->outputs.count; process++) {
 		if (cutter->outputs.items[process].path)
@@ -208,6 +216,11 @@ static struct error *cut(struct cutter *cutter, bool is_last)
 		is_on = !is_on;
 		cutter->period_start_us = logged.time_us;
 	}
+	// Only a process that has the agent can have been toggled.
+	bool has_agent = cutter->first_process || cutter->period_start_us;
+	if (is_last && !has_agent)
+		return error_new("no process was traced: the program did not start, or is linked statically "
+				 "or set-user-ID");
 	return is_last && is_on ? finish_period(cutter) : NULL;
 }
 
@@ -223,9 +236,6 @@ struct error *periods_write(struct periods *periods, const char *log_path, bool 
 	if (is_last && log_reader_shortfall(log))
 		tool_warn("the traces do not hold the whole run, since the log of events does not: %s",
 			  log_reader_shortfall(log));
-	if (is_last && !cutter.first_process)
-		return error_new("no process was traced: the program did not start, or is linked statically "
-				 "or set-user-ID");
 	return NULL;
 }
 

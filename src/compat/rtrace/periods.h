@@ -5,6 +5,8 @@
 #include "compat/rtrace/translation.h"
 
 struct periods {
+	int32_t pid; ///< Of the first process, as is the command.
+	const char *command;
 	struct translation_options translation;
 	const char *folder; ///< Where the traces go.
 	const char *work_folder; ///< Where a binary trace waits for `postproc`.

@@ -267,7 +267,12 @@ static void step_aside(const struct supervisor *supervisor)
 static int supervise(int32_t program, int answer_fd, void *context)
 {
 	struct supervisor *supervisor = context;
-	supervisor->program = program;
+	supervisor->program = supervisor->options->periods.pid = program;
+	char command[PATH_MAX] = "";
+	if (!supervisor->options->command)
+		file_peek(command, sizeof command, "/proc/%d/cmdline", program);
+	supervisor->options->periods.command =
+		supervisor->options->command ? *supervisor->options->command : command;
 	supervisor->own_pid = getpid();
 	setsid();
 	prctl(PR_SET_NAME, "heaptally-trace");
