@@ -28,4 +28,4 @@ set(is_ours "$<NOT:$<IN_LIST:$<TARGET_PROPERTY:TYPE>,SHARED_LIBRARY$<SEMICOLON>M
 set(is_program "$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>")
 add_compile_options("$<${is_ours}:${flag}>" "$<${is_ours}:-O1>" "$<${is_ours}:-fno-omit-frame-pointer>")
 add_link_options("$<${is_program}:${flag};${runtimes}>")
-link_libraries("$<${is_program}:sanitizer_options>" "$<${is_program}:$<TARGET_OBJECTS:sanitizer_options>>")
+link_libraries("$<${is_program}:sanitizer_options>")
