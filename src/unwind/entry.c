@@ -80,7 +80,11 @@ static bool parse_common(struct bytes record, struct cfi_entry *entry, bool *aug
 	const uint8_t *letters = record.at;
 	while (bytes_unsigned(&record, 1))
 		continue;
-	if (record.failed || id != 0 || (version != 1 && version != 3) || (*letters && *letters != 'z'))
+	if (record.failed || id != 0 || (version != 1 && version != 3 && version != 4) ||
+	    (*letters && *letters != 'z'))
+		return false;
+	// The sizes of an address and of a segment selector.
+	if (version == 4 && (bytes_unsigned(&record, 1) != sizeof(uintptr_t) || bytes_unsigned(&record, 1)))
 		return false;
 
 	entry->code_factor = bytes_uleb(&record);

@@ -11,9 +11,13 @@ enum operation {
 	OP_OVER,
 	OP_PICK,
 	OP_SWAP,
-	OP_AND = 0x1a,
-	OP_MINUS = 0x1c,
-	OP_MUL = 0x1e,
+	OP_ROT,
+	OP_ABS = 0x19,
+	OP_AND,
+	OP_DIV,
+	OP_MINUS,
+	OP_MOD,
+	OP_MUL,
 	OP_NEG,
 	OP_NOT,
 	OP_OR,
@@ -35,6 +39,7 @@ enum operation {
 	OP_LIT31 = 0x4f,
 	OP_BREG31 = 0x8f,
 	OP_BREGX = 0x92,
+	OP_DEREF_SIZE = 0x94,
 	OP_NOP = 0x96,
 };
 
@@ -74,8 +79,12 @@ static uintptr_t pop(struct evaluation *state)
 static uintptr_t combine(struct evaluation *state, unsigned operation)
 {
 	uintptr_t right = pop(state), left = pop(state);
+	if ((operation == OP_DIV || operation == OP_MOD) && !right)
+		operation = OP_NOP; // Which fails below.
 	// clang-format off
 	switch (operation) {
+	case OP_DIV: return right == UINTPTR_MAX ? -left : (uintptr_t)((intptr_t)left / (intptr_t)right);
+	case OP_MOD: return left % right;
 	case OP_AND: return left & right;
 	case OP_OR: return left | right;
 	case OP_XOR: return left ^ right;
@@ -146,6 +155,12 @@ static void step(struct evaluation *state)
 		code->failed |= !window_read(state->window, pop(state), &value);
 		push(state, value);
 		break;
+	case OP_DEREF_SIZE: {
+		uint64_t size = bytes_unsigned(code, 1);
+		code->failed |= !window_read(state->window, pop(state), &value);
+		push(state, size < sizeof value ? value & ~(UINTPTR_MAX << 8 * size) : value);
+		break;
+	}
 	case OP_DUP:
 	case OP_OVER:
 		push(state, peek(state, operation == OP_OVER));
@@ -162,6 +177,17 @@ static void step(struct evaluation *state)
 		push(state, below);
 		break;
 	}
+	case OP_ROT: {
+		uintptr_t top = pop(state), second = pop(state), third = pop(state);
+		push(state, top);
+		push(state, third);
+		push(state, second);
+		break;
+	}
+	case OP_ABS:
+		value = pop(state);
+		push(state, (intptr_t)value < 0 ? -value : value);
+		break;
 	case OP_NEG:
 		push(state, -pop(state));
 		break;
