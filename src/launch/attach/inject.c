@@ -18,17 +18,6 @@ enum {
 	ROUNDS_PER_REFRESH = 64,
 };
 
-static struct pid_list list_threads(int32_t pid)
-{
-	struct pid_list threads = { 0 };
-	SCOPED(memory) char *path = string_format("/proc/%d/task", pid);
-	SCOPED(dir) DIR *folder = opendir(path);
-	for (struct dirent *entry; folder && (entry = readdir(folder));)
-		if (entry->d_name[0] != '.')
-			array_add(&threads, (int32_t)strtol(entry->d_name, NULL, 10));
-	return threads;
-}
-
 /// A coroutine's stack, or one for signals, may be too small, and nothing tells where it ends.
 static bool has_roomy_stack(const struct target *target, struct position position)
 {
@@ -86,7 +75,8 @@ static struct error *refuse_transfer(int32_t tid)
 static struct error *stop_at_safe_point(struct target *target, uint64_t deadline_ns, struct tracee *out)
 {
 	for (unsigned round = 1; clock_now_ns() < deadline_ns; round++) {
-		SCOPED(array) struct pid_list threads = list_threads(target->request.pid);
+		SCOPED(array) struct pid_list threads = { 0 };
+		proc_add_threads(target->request.pid, &threads);
 		if (!threads.count || round % ROUNDS_PER_REFRESH == 0)
 			TRY(target_refresh(target));
 		ARRAY_EACH(tid, &threads) {
@@ -118,7 +108,8 @@ static struct error *load_agent(struct target *target, struct tracee *tracee)
 	return target->attach_function
 		       ? NULL
 		       : error_new("its loader could not load %s; a security policy may forbid it, or "
-				   "the process may be out of descriptors or memory",
+				   "the process may be out of descriptors, memory or room for thread-local "
+				   "variables",
 				   target->request.agent_path);
 }
 
@@ -163,7 +154,8 @@ static struct error *stop_all(struct target *target, struct standstill *standsti
 	// Threads that still run may start others.
 	for (size_t known = SIZE_MAX; known != standstill->count;) {
 		known = standstill->count;
-		SCOPED(array) struct pid_list threads = list_threads(target->request.pid);
+		SCOPED(array) struct pid_list threads = { 0 };
+		proc_add_threads(target->request.pid, &threads);
 		ARRAY_EACH(tid, &threads) {
 			bool is_stopped = false;
 			ARRAY_EACH(tracee, standstill)

@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <limits.h>
+#include <link.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -16,8 +17,7 @@
 #define RTLD_FROM_LIBC 0x80000000
 
 enum {
-	STATUS_BYTES = 16 << 10,
-	MAX_GROUPS = 1024,
+	MAX_CGROUPS_BYTES = 16 << 10
 };
 
 static struct error *check_state(const char *status, int32_t pid)
@@ -34,7 +34,7 @@ static struct error *check_state(const char *status, int32_t pid)
 		return error_new("it has ended, or its first thread has");
 	char events[256];
 	SCOPED(memory) char *path = string_format("/proc/%d/cgroup", pid), *groups = NULL;
-	error_free(file_read(path, STATUS_BYTES, &groups, NULL));
+	error_free(file_read(path, MAX_CGROUPS_BYTES, &groups, NULL));
 	const char *group = groups ? strstr(groups, "0::/") : NULL;
 	if (group &&
 	    file_peek(events, sizeof events, "/sys/fs/cgroup%.*s/cgroup.events",
@@ -47,10 +47,9 @@ static struct error *check_state(const char *status, int32_t pid)
 /// A filter that we are under too, as in a container, has let this very command make the same calls.
 static struct error *check_seccomp(const char *status, bool despite_seccomp)
 {
-	char own[STATUS_BYTES] = "";
-	file_peek(own, sizeof own, "/proc/self/status");
+	SCOPED(memory) char *own = proc_read_status(getpid());
 	if (despite_seccomp || !proc_field(status, "Seccomp:") ||
-	    (proc_field(status, "Seccomp:") == proc_field(own, "Seccomp:") &&
+	    (own && proc_field(status, "Seccomp:") == proc_field(own, "Seccomp:") &&
 	     proc_field(status, "Seccomp_filters:") == proc_field(own, "Seccomp_filters:")))
 		return NULL;
 	return error_new(
@@ -74,11 +73,44 @@ static struct error *open_memory(struct target *target)
 	return error_new("you may not trace it; run heaptally as its user, or as root");
 }
 
+/// Whether a library starts here. A symbolizer maps the same file, but none of it as code.
+static bool starts_library(const struct proc_areas *areas, const struct proc_area *start)
+{
+	for (const struct proc_area *area = start; area < areas->items + areas->count; area++) {
+		if (area->inode != start->inode || (area == start) != !area->offset)
+			break;
+		if (area->executable)
+			return true;
+	}
+	return false;
+}
+
 static const struct proc_area *first_area_named(const struct target *target, const char *prefix)
 {
 	ARRAY_EACH(area, &target->areas)
-		if (!area->offset && area_is_named(area, prefix))
+		if (area_is_named(area, prefix) && starts_library(&target->areas, area))
 			return area;
+	return NULL;
+}
+
+/// The one on the loader's first list. dlmopen() brings others, and so does a static program's dlopen().
+static const struct proc_area *find_libc(const struct target *target)
+{
+	const struct proc_area *area = first_area_named(target, "ld-linux");
+	if (!area && !(area = first_area_named(target, "ld-2.")))
+		return NULL;
+	SCOPED(remote_library)
+	struct remote_library loader = remote_library_read(target->memory, area->start);
+	struct r_debug debug = { 0 };
+	remote_read(target->memory, remote_address(&loader, "_r_debug"), &debug, sizeof debug);
+	struct link_map object = { .l_next = debug.r_map };
+	for (size_t i = 0; i < target->areas.count &&
+			   remote_read(target->memory, (uintptr_t)object.l_next, &object, sizeof object);
+	     i++) {
+		area = area_at(&target->areas, object.l_addr);
+		if (area && (area_is_named(area, "libc.so.6") || area_is_named(area, "libc-2.")))
+			return area;
+	}
 	return NULL;
 }
 
@@ -105,8 +137,8 @@ static struct error *examine_program(struct target *target)
 
 static struct error *examine_libc(struct target *target)
 {
-	const struct proc_area *area = first_area_named(target, "libc.so.6");
-	if (!area && !(area = first_area_named(target, "libc-2.")))
+	const struct proc_area *area = find_libc(target);
+	if (!area)
 		return error_new("it is statically linked, or uses another C library than glibc");
 	SCOPED(remote_library) struct remote_library libc = remote_library_read(target->memory, area->start);
 	if (!remote_symbol(&libc, "fcntl64"))
@@ -140,15 +172,15 @@ static bool user_can_read(const char *status, const char *path)
 	uid_t user = file_system_id(status, "\nUid:");
 	if (user == geteuid())
 		return true;
-	gid_t groups[MAX_GROUPS];
-	size_t count = 0;
+	SCOPED(array) ARRAY(gid_t) groups = { 0 };
 	char *at = strstr(status, "\nGroups:\t");
-	for (at = at ? at + strlen("\nGroups:\t") : NULL; at && *at >= '0' && count < MAX_GROUPS; at++)
-		groups[count++] = (gid_t)strtoul(at, &at, 10);
+	for (at = at ? at + strlen("\nGroups:\t") : NULL; at && *at >= '0'; at++)
+		array_add(&groups, (gid_t)strtoul(at, &at, 10));
 	pid_t child = fork();
 	if (child == 0) // If we cannot become that user, the loader will have to tell.
-		_exit(setgroups(count, groups) == 0 && setgid(file_system_id(status, "\nGid:")) == 0 &&
-		      setuid(user) == 0 && access(path, R_OK) < 0);
+		_exit(setgroups(groups.count, groups.items) == 0 &&
+		      setgid(file_system_id(status, "\nGid:")) == 0 && setuid(user) == 0 &&
+		      access(path, R_OK) < 0);
 	int result = 0;
 	return child < 0 || waitpid(child, &result, 0) < 0 || result == 0;
 }
@@ -213,8 +245,8 @@ struct error *target_refresh(struct target *target)
 
 struct error *target_open(const struct target_request *request, struct target **out)
 {
-	char status[STATUS_BYTES];
-	if (!file_peek(status, sizeof status, "/proc/%d/status", request->pid))
+	SCOPED(memory) char *status = proc_read_status(request->pid);
+	if (!status)
 		return error_new("there is no such process");
 	if (request->pid == getpid())
 		return error_new("that is this command");

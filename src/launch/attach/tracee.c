@@ -60,7 +60,8 @@ static bool is_cut_short_by_stops(int64_t system_call)
 		SYS_epoll_pwait,    SYS_rt_sigtimedwait, SYS_semop,    SYS_semtimedop, SYS_io_getevents,
 		SYS_io_uring_enter, SYS_accept,          SYS_accept4,  SYS_read,       SYS_readv,
 		SYS_recvfrom,       SYS_recvmsg,         SYS_recvmmsg, SYS_write,      SYS_writev,
-		SYS_sendto,         SYS_sendmsg,         SYS_sendmmsg,
+		SYS_sendto,         SYS_sendmsg,         SYS_sendmmsg, SYS_connect,    SYS_preadv2,
+		SYS_pwritev2,       SYS_sendfile,        SYS_splice,
 	};
 	for (size_t i = 0; i < LENGTH(calls); i++)
 		if (calls[i] == system_call)

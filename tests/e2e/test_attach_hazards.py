@@ -1,0 +1,114 @@
+"""Processes in which `attach` could pick the wrong code, or disturb a call."""
+import socket
+
+import pytest
+
+from snippets import library, program
+from test_attach import assert_ends_well, attached, refusal, running, tell
+
+SERVE = """SITE void site_request(void) { free(malloc(100)); }
+    static int serve(void) {
+        for (char line[9]; puts("0"), fflush(stdout), fgets(line, sizeof line, stdin);) site_request();
+        return 0;
+    }
+    """
+
+
+@pytest.mark.parametrize("start", [
+    'dlmopen(LM_ID_NEWLM, "libc.so.6", RTLD_NOW)',
+    '(dladdr(puts, &libc), mmap(0, 8 << 20, PROT_READ, MAP_PRIVATE, open(libc.dli_fname, O_RDONLY), 0))',
+], ids=["second namespace", "read by a symbolizer"])
+def test_a_second_copy_of_libc_is_not_the_one_that_is_called(lab, start):
+    built = program(lab, SERVE + f"int main(void) {{ Dl_info libc; CHECK({start}); return serve(); }}",
+                    "-fPIC")
+    with running(lab, built) as server:
+        with attached(lab, server.pid) as recording:
+            tell(server, "")
+        assert recording.total("site_request") == 100
+        assert_ends_well(server)
+
+
+def test_a_static_program_that_has_opened_libc_is_refused(lab):
+    built = program(lab, SERVE + 'int main(void) { CHECK(dlopen("libm.so.6", RTLD_NOW)); return serve(); }',
+                    "-static")
+    with running(lab, built) as server:
+        assert "statically linked" in refusal(lab, server.pid)
+        assert_ends_well(server)
+
+
+def test_a_program_that_was_started_through_the_loader(lab):
+    built = program(lab, SERVE + "int main(void) { return serve(); }")
+    with running(lab, lab.run("readelf", "-p", ".interp", built).stdout.split()[-1], built) as server:
+        with attached(lab, server.pid) as recording:
+            tell(server, "")
+        assert recording.total("main", "site_request") == 100
+        assert_ends_well(server)
+
+
+def test_a_process_without_room_for_our_tls_is_told_so_and_runs_on(lab):
+    filler = library(lab, "filler.so", """static __thread char bytes[32];
+        char *use(void) { return bytes; }""", "-ftls-model=initial-exec")
+    for index in range(200):
+        lab.write(f"{index}.so", filler.read_bytes())
+    built = program(lab, SERVE + """int main(void) {
+        char name[16];
+        for (int i = 0; sprintf(name, "./%d.so", i), dlopen(name, RTLD_NOW); i++) continue;
+        CHECK(strstr(dlerror(), "static TLS"));
+        return serve();
+    }""")
+    with running(lab, built) as server:
+        assert "thread-local" in refusal(lab, server.pid)
+        tell(server, "")
+        assert_ends_well(server)
+
+
+def test_thousands_of_groups_do_not_hide_a_seccomp_filter(lab):
+    built = program(lab, SERVE + """#include <grp.h>
+        #include <linux/filter.h>
+        #include <linux/seccomp.h>
+        #include <sys/prctl.h>
+        int main(void) {
+            static gid_t groups[5000];
+            for (int i = 0; i < 5000; i++) groups[i] = 60000 + i;
+            setgroups(5000, groups); // Where it may.
+            struct sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+            prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+            CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ 1, &allow }) == 0);
+            return serve();
+        }""")
+    with running(lab, built) as server:
+        assert "seccomp" in refusal(lab, server.pid)
+
+
+@pytest.mark.parametrize("call", [
+    "connect(socket_with_limit(), (void *)&address, sizeof address) == 0",
+    "preadv2(fd, &(struct iovec){ &byte, 1 }, 1, -1, 0) == 1",
+    "splice(fd, 0, ends[1], 0, 1, 0) == 1",
+], ids=lambda call: call.split("(")[0])
+def test_a_call_on_a_socket_with_a_time_limit_is_made_again(lab, call):
+    """signal(7): a mere stop makes these fail with EINTR."""
+    built = program(lab, f"""#include <sys/socket.h>
+        #include <sys/uio.h>
+        #include <sys/un.h>
+        static int socket_with_limit(void) {{
+            int fd = socket(AF_UNIX, SOCK_STREAM, 0);
+            setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){{ 100 }}, sizeof(struct timeval));
+            setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){{ 100 }}, sizeof(struct timeval));
+            return fd;
+        }}
+        int main(void) {{
+            struct sockaddr_un address = {{ AF_UNIX, "socket" }};
+            int fd = socket_with_limit(), ends[2];
+            char byte;
+            CHECK(connect(fd, (void *)&address, sizeof address) == 0 && pipe(ends) == 0);
+            puts("0"), fflush(stdout);
+            CHECK({call});
+        }}""")
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(str(lab.path / "socket"))
+        listener.listen(0)
+        with running(lab, built) as client:
+            lab.heaptally("attach", "-q", "--for", "0", client.pid)
+            with listener.accept()[0] as connection:
+                connection.send(b"x")
+                assert_ends_well(client)
