@@ -148,14 +148,18 @@ bool object_is_named(const struct link_map *object, const char *prefix)
 	return strncmp(slash ? slash + 1 : name, prefix, strlen(prefix)) == 0;
 }
 
-static Elf64_Sym *symbol_if_named(const struct link_map *object, uint32_t index, const char *name)
+/// The default version is best. A hidden one will do, since the loader binds to those too, and glibc's
+/// debugging malloc has no others. But libc hides what has moved to other libraries.
+static void consider_symbol(const struct link_map *object, uint32_t index, const char *name, Elf64_Sym **best)
 {
 	Elf64_Sym *symbol = (Elf64_Sym *)object_table(object, DT_SYMTAB) + index;
 	const char *names = object_table(object, DT_STRTAB);
+	if (symbol->st_shndx == SHN_UNDEF || strcmp(names + symbol->st_name, name) != 0)
+		return;
 	const uint16_t *versions = object_table(object, DT_VERSYM);
-	bool hidden = versions && versions[index] & VERSION_HIDDEN;
-	return symbol->st_shndx != SHN_UNDEF && !hidden && strcmp(names + symbol->st_name, name) == 0 ? symbol
-												      : NULL;
+	bool is_hidden = versions && versions[index] & VERSION_HIDDEN;
+	if (!is_hidden || (!*best && !object_is_named(object, "libc.so")))
+		*best = symbol;
 }
 
 static Elf64_Sym *find_by_gnu_hash(const struct link_map *object, const uint32_t *table, const char *name)
@@ -164,13 +168,14 @@ static Elf64_Sym *find_by_gnu_hash(const struct link_map *object, const uint32_t
 	for (const char *at = name; *at; at++)
 		hash = hash * 33 + (unsigned char)*at;
 	const uint32_t *buckets = table + 4 + 2 * (size_t)table[2], *chain = buckets + bucket_count;
+	Elf64_Sym *symbol = NULL;
 	for (uint32_t i = bucket_count ? buckets[hash % bucket_count] : 0; i; i++) {
-		Elf64_Sym *symbol =
-			(chain[i - first_index] | 1) == (hash | 1) ? symbol_if_named(object, i, name) : NULL;
-		if (symbol || chain[i - first_index] & 1)
-			return symbol;
+		if ((chain[i - first_index] | 1) == (hash | 1))
+			consider_symbol(object, i, name, &symbol);
+		if (chain[i - first_index] & 1)
+			break;
 	}
-	return NULL;
+	return symbol;
 }
 
 Elf64_Sym *definition_other_version(struct definition definition, const Elf64_Sym *after)
@@ -218,8 +223,8 @@ static Elf64_Sym *find_by_classic_hash(const struct link_map *object, const uint
 	}
 	const uint32_t *buckets = table + 2, *chain = buckets + bucket_count;
 	Elf64_Sym *symbol = NULL;
-	for (uint32_t i = bucket_count ? buckets[hash % bucket_count] : 0; i && !symbol; i = chain[i])
-		symbol = symbol_if_named(object, i, name);
+	for (uint32_t i = bucket_count ? buckets[hash % bucket_count] : 0; i; i = chain[i])
+		consider_symbol(object, i, name, &symbol);
 	return symbol;
 }
 

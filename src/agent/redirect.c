@@ -1,5 +1,7 @@
 #include "agent/redirect.h"
 
+#include "agent/patchable.h"
+
 #include <string.h>
 #include <sys/mman.h>
 
@@ -62,21 +64,26 @@ static void edit_word(struct editor *editor, const struct link_map *object, void
 		editor->failed = true;
 }
 
-static void edit_symbol(struct editor *editor, struct definition definition, const void *hook)
+static void edit_symbol(struct editor *editor, struct definition definition, const void *code, unsigned type)
 {
 	Elf64_Sym *symbol = definition.symbol;
-	if (ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC && editor_open(editor, definition.object, symbol))
-		symbol->st_info = ELF64_ST_INFO(ELF64_ST_BIND(symbol->st_info), STT_FUNC);
-	edit_word(editor, definition.object, &symbol->st_value, (uintptr_t)hook - definition.object->l_addr);
+	if (ELF64_ST_TYPE(symbol->st_info) != type && editor_open(editor, definition.object, symbol))
+		symbol->st_info = ELF64_ST_INFO(ELF64_ST_BIND(symbol->st_info), type);
+	edit_word(editor, definition.object, &symbol->st_value, (uintptr_t)code - definition.object->l_addr);
 }
 
-/// Programs that were built for an older library ask for older versions, which are mostly the same code.
-static void edit_definition(struct editor *editor, struct definition definition, const void *hook)
+static void edit_definition(struct editor *editor, struct definition definition,
+			    const struct redirection *row)
 {
+	const void *resolver = patchable_resolver(definition, row->name, row->hook);
+	const void *code = resolver ? resolver : row->hook;
+	unsigned type = resolver ? STT_GNU_IFUNC : STT_FUNC;
+	// Programs that were built for an older library ask for older versions, which are mostly the same
+	// code.
 	for (Elf64_Sym *other = NULL; (other = definition_other_version(definition, other));)
 		if (other->st_value == definition.symbol->st_value)
-			edit_symbol(editor, (struct definition){ definition.object, other }, hook);
-	edit_symbol(editor, definition, hook);
+			edit_symbol(editor, (struct definition){ definition.object, other }, code, type);
+	edit_symbol(editor, definition, code, type);
 }
 
 struct batch {
@@ -135,7 +142,7 @@ bool redirect(struct link_map *provider, const struct redirection *rows, size_t 
 		memcpy(row->original, &address, sizeof address);
 		batch.lowest = address < batch.lowest ? address : batch.lowest;
 		batch.highest = address > batch.highest ? address : batch.highest;
-		edit_definition(&batch.editor, definition, row->hook);
+		edit_definition(&batch.editor, definition, row);
 	}
 	for (struct link_map *object = objects_first(); object && batch.highest; object = object->l_next)
 		if (object != own)
@@ -178,6 +185,19 @@ bool redirect_import(const struct link_map *object, const struct redirection *ro
 	found |= edit_import(&editor, object, row, DT_RELA, DT_RELASZ);
 	editor_close(&editor);
 	return found && !editor.failed;
+}
+
+void *const *redirect_find_import(const struct link_map *object, const char *name)
+{
+	const Elf64_Sym *symbols = object_table(object, DT_SYMTAB);
+	const char *names = object_table(object, DT_STRTAB);
+	const Elf64_Rela *table = object_table(object, DT_RELA);
+	size_t count = object_value(object, DT_RELASZ) / sizeof *table;
+	for (size_t i = object_value(object, DT_RELACOUNT); i < count; i++)
+		if (relocation_binds_address(&table[i]) &&
+		    strcmp(names + symbols[ELF64_R_SYM(table[i].r_info)].st_name, name) == 0)
+			return (void *const *)(object->l_addr + table[i].r_offset);
+	return NULL;
 }
 
 void redirect_pointers(const struct link_map *object, const void *old, const void *hook)

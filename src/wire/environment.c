@@ -30,6 +30,16 @@ int32_t environment_get_number(char *const *environment, const char *name)
 	return length && !digits[length] ? number : -1;
 }
 
+/// Unlike getenv(), the loader takes the last.
+static const char *preload_list(char *const *environment)
+{
+	const char *list = NULL;
+	for (; environment && *environment; environment++)
+		if (value_of(*environment, PRELOAD))
+			list = value_of(*environment, PRELOAD);
+	return list;
+}
+
 static size_t entry_count(char *const *environment)
 {
 	size_t count = 0;
@@ -68,7 +78,7 @@ static bool preload_is_right(const char *list, const struct injection *injection
 
 size_t environment_room(char *const *environment, const struct injection *injection)
 {
-	const char *list = environment_get(environment, PRELOAD);
+	const char *list = preload_list(environment);
 	const char *address = environment_get(environment, ADDRESS_VARIABLE);
 	const char *own_address = value_of(injection->address_entry, ADDRESS_VARIABLE);
 	if (address ? strcmp(address, own_address) != 0 || preload_is_right(list, injection)
@@ -102,7 +112,7 @@ char **environment_compose(char *const *environment, const struct injection *inj
 	for (size_t i = 0; i < count; i++)
 		if (!value_of(environment[i], PRELOAD) && !value_of(environment[i], ADDRESS_VARIABLE))
 			*next++ = environment[i];
-	if (compose_preload(environment_get(environment, PRELOAD), injection, preload))
+	if (compose_preload(preload_list(environment), injection, preload))
 		*next++ = preload;
 	if (injection->preload)
 		*next++ = (char *)injection->address_entry;
