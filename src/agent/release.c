@@ -11,6 +11,7 @@ enum {
 
 _Atomic uint64_t release_table[RELEASE_SLOT_COUNT];
 static uint64_t born_ns;
+static atomic_bool has_write_only;
 
 static uint64_t rank_of(uint64_t entry)
 {
@@ -65,6 +66,8 @@ void release_start(void)
 	if (!born_ns)
 		fence_own_variables();
 	born_ns = guest_now_ns();
+	if (has_write_only)
+		writer_blind_spot(thread_current, BLIND_WRITE_ONLY, 0);
 }
 
 void release_before_end(struct thread *self, enum sync_reason reason)
@@ -75,6 +78,7 @@ void release_before_end(struct thread *self, enum sync_reason reason)
 		wait_for_measurement(self, reason, life_ns);
 }
 
+void *(*release_real_mmap)(void *wanted, size_t bytes, int protection, int flags, int fd, off_t offset);
 int (*release_real_munmap)(void *start, size_t bytes);
 int (*release_real_madvise)(void *start, size_t bytes, int advice);
 
@@ -97,4 +101,14 @@ int release_madvise(void *start, size_t bytes, int advice)
 	if (advice == MADV_DONTNEED)
 		before_system_call(bytes);
 	return release_real_madvise(start, bytes, advice);
+}
+
+void *release_mmap(void *wanted, size_t bytes, int protection, int flags, int fd, off_t offset)
+{
+	if (unlikely(protection == PROT_WRITE) && flags & MAP_ANONYMOUS && !(flags & MAP_SHARED) &&
+	    !has_write_only)
+		has_write_only = writer_tell(RECORD_BLIND_SPOT,
+					     &(struct blind_spot_record){ .kind = BLIND_WRITE_ONLY },
+					     sizeof(struct blind_spot_record));
+	return release_real_mmap(wanted, bytes, protection, flags, fd, offset);
 }

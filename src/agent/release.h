@@ -49,5 +49,9 @@ void release_before_end(struct thread *self, enum sync_reason reason);
 // Hooks for the program's own ways of giving memory back, and the functions that they stand for.
 int release_munmap(void *start, size_t bytes);
 int release_madvise(void *start, size_t bytes, int advice);
+/// This one only looks out for mappings that the collector would take for the agent's.
+void *release_mmap(void *wanted, size_t bytes, int protection, int flags, int fd, off_t offset);
+extern HIDDEN void *(*release_real_mmap)(void *wanted, size_t bytes, int protection, int flags, int fd,
+					 off_t offset);
 extern HIDDEN int (*release_real_munmap)(void *start, size_t bytes);
 extern HIDDEN int (*release_real_madvise)(void *start, size_t bytes, int advice);

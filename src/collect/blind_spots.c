@@ -74,6 +74,13 @@ static const struct wording blind_spots[BLIND_SPOT_COUNT] = {
 				       "calls. Threads and processes that it started later may be missing." },
 	[BLIND_NO_CLOCK] = { "no_clock", "%s entered strict seccomp mode or turned off the cycle counter. "
 					 "Its later allocations and frees were not recorded." },
+	[BLIND_LATE_MALLOC] = { "late_malloc",
+				"%s was opened later, and has a malloc of its own. Calls that go straight to "
+				"it, as under RTLD_DEEPBIND, were not recorded." },
+	[BLIND_REBOUND] = { "rebound", "%s has redirected the calls of malloc to itself. Those that it did "
+				       "not pass on were not recorded." },
+	[BLIND_WRITE_ONLY] = { "write_only", "%s has write-only mappings, as the agent does, so the agent's "
+					     "own count as resident too." },
 	[BLIND_MODULE_LIMIT] = { "module_limit", "%s has over 4,096 libraries on its stacks. Frames in the "
 						 "later ones have no names, and may be truncated." },
 };
@@ -117,6 +124,7 @@ void blind_spot_reported(struct collector *collector, struct image *image,
 	text_id path = placement ? profile->modules.items[placement->module].path
 				 : collector_process(collector, image->member)->executable;
 	image->resident.gaps_unknown |= record->kind == BLIND_LEFT_OUT;
+	image->resident.has_write_only |= record->kind == BLIND_WRITE_ONLY;
 	bool is_chosen = record->kind == BLIND_RUNTIME_OFF && !collector->options->is_attached;
 	if (record->kind < BLIND_SPOT_COUNT && !is_chosen)
 		add_note(profile, blind_spots[record->kind], image->member->row, profile_text(profile, path));

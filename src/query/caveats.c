@@ -2,8 +2,11 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "query/resident.h"
 
 #include <string.h>
+
+#define MIN_OUTSIDE_HEAP_BYTES (16 * MIB)
 
 static void add(struct caveats *caveats, enum gravity gravity, const char *kind, char *text)
 {
@@ -128,8 +131,30 @@ static void add_r_lines(const struct query *query, struct caveats *caveats)
 			    "R's line numbers, which it keeps only with source(FILE, keep.source = TRUE)."));
 }
 
+static bool has_mappings(const struct profile *profile)
+{
+	ROWS_EACH(resource, &profile->resources)
+		if (strcmp(profile_text(profile, resource->name), "mapping") == 0)
+			return true;
+	return false;
+}
+
+/// The sites would otherwise pass for an account of the program's memory.
+static void add_outside_heap(const struct query *query, struct caveats *caveats)
+{
+	SCOPED(balance) struct balance peak = { 0 };
+	if (!has_mappings(query->profile) && balance_at_peak(query, &peak) &&
+	    peak.sum.mappings >= GREATER(peak.total / 2, MIN_OUTSIDE_HEAP_BYTES))
+		add(caveats, CAVEAT_NOTE, "outside_heap",
+		    string_format(
+			    "%s of the peak was mapped without malloc, as the heaps of Go and Java are, "
+			    "so no site holds it. --pages shows who mapped it.",
+			    format_size(peak.sum.mappings).text));
+}
+
 static void (*const sources[])(const struct query *, struct caveats *) = {
-	add_damage, add_contradictions, add_notes, add_r_lines, add_stacks, add_merged_processes, add_waiting,
+	add_damage, add_contradictions,   add_notes,   add_r_lines, add_outside_heap,
+	add_stacks, add_merged_processes, add_waiting,
 };
 
 struct caveats *caveats_new(const struct query *query)

@@ -183,6 +183,9 @@ enum blind_spot {
 	BLIND_LEFT_OUT, ///< The user's filters exclude this process.
 	BLIND_SANDBOX, ///< A seccomp filter forbids some of the agent's system calls.
 	BLIND_NO_CLOCK, ///< The process has forbidden itself the clock, and is recorded no further.
+	BLIND_LATE_MALLOC, ///< The library at `address` was opened later, and defines `malloc`.
+	BLIND_REBOUND, ///< Imports of `malloc` have been pointed at `address`.
+	BLIND_WRITE_ONLY, ///< The program has mappings that look like the agent's.
 	BLIND_SPOT_COUNT,
 };
 

@@ -9,6 +9,8 @@ import pytest
 from harness import BUILD, Lab, Recording
 
 NOBODY = 65534
+ALL_TRACKERS = ["--track", "memory,mapping,stack,globals,file,shmposix,shmsysv,memtransfer,thread"]
+ONE_BLOCK = "SITE void site_one(void) { CHECK(malloc(100)); }\n"
 
 
 def program(lab, text, *flags, name="program.c", **options):

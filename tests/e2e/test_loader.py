@@ -113,6 +113,14 @@ def test_older_versions_of_a_symbol_are_hooked_too(lab):
     assert recording.total("site_plugin", metric="calls", options=["--resource", "thread"]) == 1
 
 
+def test_a_deeply_bound_library_with_its_own_allocator_is_named(lab):
+    plugin = library(lab, "own.so", PLUGIN, "-Wl,--no-as-needed", library(lab, "allocator.so", """
+        void *malloc(size_t size) { static char arena[4096]; return arena; }"""))
+    recording = lab.record(host(lab, opening="RTLD_DEEPBIND"), plugin)
+    assert recording.total("site_plugin") == 0
+    assert "allocator.so" in said(recording)["late_malloc"]
+
+
 @pytest.mark.parametrize("end, status", [("return 0", 0), ("raise(SIGKILL)", 137)])
 def test_a_second_namespace_is_named(lab, end, status):
     library(lab, "plugin.so", PLUGIN)

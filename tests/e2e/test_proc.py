@@ -60,6 +60,16 @@ def test_thousands_of_groups_hide_nothing(lab):
     assert recording.total("site_fill", metric="resident") == near(40)
 
 
+@pytest.mark.parametrize("toucher", ["getpid()", "!fork()"])
+def test_write_only_mappings_are_not_taken_for_the_agents(lab, toucher):
+    recording = lab.record(program(lab, f"""int main(void) {{
+        char *pages = mmap(0, 40 << 20, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        if ({toucher}) memset(pages, 1, 40 << 20);
+        wait(0);
+    }}"""))
+    assert recording.report["resident"]["peak"] == near(41) and "write_only" in said(recording)
+
+
 UNDUMPABLE = FILL + """#include <sys/prctl.h>
     int main(void) { prctl(PR_SET_DUMPABLE, 0); site_fill(); }"""
 

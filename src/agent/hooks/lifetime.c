@@ -8,6 +8,7 @@
 #include "agent/resources/modules.h"
 #include "agent/resources/survey.h"
 #include "agent/resources/tracker.h"
+#include "agent/rivals.h"
 #include "agent/runtimes/runtimes.h"
 #include "agent/writer.h"
 
@@ -64,6 +65,7 @@ static void tell_of_exit(int status)
 		access_finish(self);
 		leaks_scan(self, true);
 		survey_before_exit(self);
+		rivals_check_imports(self);
 		writer_put(self, RECORD_EXIT, &(struct exit_record){ status & 0xff },
 			   sizeof(struct exit_record));
 		if (agent.pid && agent.pid == agent.settings.unowned_root_pid)

@@ -6,6 +6,7 @@
 #include "agent/patches/allocators.h"
 #include "agent/real.h"
 #include "agent/redirect.h"
+#include "agent/rivals.h"
 #include "agent/sandbox.h"
 
 /// `prefix` goes before each hook's name, and `next` is the table of real functions.
@@ -54,6 +55,7 @@ EXPORT void *reallocarray(void *block, size_t count, size_t size)
 // A library opened with RTLD_DEEPBIND, and dlsym() on libc itself, find libc's functions before ours.
 // These hooks answer them, and still pass the call to libc, whichever allocator the program uses.
 static struct real_functions libc, internal;
+static void *real_mmap64; ///< Another name of `mmap`.
 
 // clang-format off
 HOOK_FAMILY(static, libc_, libc)
@@ -80,6 +82,7 @@ static const struct redirection libc_rows[] = {
 	LIBC_ROW(posix_memalign), INTERNAL_ROW(malloc),
 	INTERNAL_ROW(free),       INTERNAL_ROW(calloc),
 	INTERNAL_ROW(realloc),    INTERNAL_ROW(memalign),
+	RELEASE_ROW(mmap),        REDIRECTION("mmap64", release_mmap, real_mmap64),
 	RELEASE_ROW(munmap),      RELEASE_ROW(madvise),
 	LIBC_ROW(sysconf),        SANDBOX_ROW(prctl),
 	SANDBOX_ROW(syscall),     LIFETIME_ROW(_Fork, bare_fork),
@@ -94,6 +97,8 @@ void malloc_hooks_start(struct thread *self)
 	struct link_map *library = objects_find(objects_first(), "gnu_get_libc_version").object;
 	if (!redirect(library, libc_rows, LENGTH(libc_rows)))
 		writer_blind_spot(self, BLIND_DEEP_BINDING, 0);
+	if (!agent.is_attached) // Its libraries may be unloaded, and its imports are about to change.
+		rivals_start();
 }
 
 /// AddressSanitizer refuses to start unless it is the first library. The order is harmless here.

@@ -3,6 +3,7 @@
 #include "agent/attach.h"
 #include "agent/patches/arch.h"
 #include "agent/patches/calls.h"
+#include "agent/rivals.h"
 #include "agent/runtimes/runtimes.h"
 
 #include <string.h>
@@ -138,7 +139,10 @@ EXPORT void __gmon_start__(void) // NOLINT
 	struct thread *self = thread_enter();
 	if (self && last_at_start)
 		patch_if_new(self, (uintptr_t)__builtin_return_address(0));
-	if (self)
-		runtimes_notice(modules_object_at((uintptr_t)__builtin_return_address(0)));
+	if (self) {
+		struct link_map *object = modules_object_at((uintptr_t)__builtin_return_address(0));
+		runtimes_notice(object);
+		rivals_notice(self, object);
+	}
 	thread_leave(self);
 }

@@ -125,7 +125,8 @@ static void read_layouts(struct census *census, struct unwind_tables *tables, bo
 	ARRAY_EACH(subject, &census->subjects) {
 		if (!subject->is_alive || !(of_all || subject->is_ending))
 			continue;
-		layout_read(subject->pid, of_all && subject->may_share, subject->has_agent ? tables : NULL,
+		struct agent_traces traces = { tables, .is_write_only_ours = !subject->has_write_only };
+		layout_read(subject->pid, of_all && subject->may_share, subject->has_agent ? &traces : NULL,
 			    &subject->layout);
 		subject->own = subject->layout.own;
 		subject->is_hidden = !subject->layout.areas.count && proc_denies_memory(subject->pid);

@@ -6,7 +6,7 @@
 
 struct subject {
 	int32_t pid;
-	bool has_agent, may_share;
+	bool has_agent, may_share, has_write_only;
 	bool is_ending; ///< Its layout is wanted in any case.
 	/// If an exec is under way: a process that runs the program which it is leaving.
 	int32_t former_self;

@@ -47,6 +47,7 @@ static struct subject subject_of(const struct collector *collector, const struct
 	if (!subject.has_agent)
 		return subject;
 	subject.own = member->image->resident.own.anonymous ? member->image->resident.own : own;
+	subject.has_write_only = member->image->resident.has_write_only;
 	subject.ring_bytes = SHARED_GRAIN_BYTES;
 	return subject;
 }

@@ -35,7 +35,7 @@ static bool is_worth_searching(const struct proc_area *area)
 
 struct search {
 	struct layout *layout;
-	struct unwind_tables *tables;
+	const struct agent_traces *agent;
 	int fd;
 	enum pagemap_method method;
 	struct page_runs found;
@@ -86,14 +86,15 @@ static bool is_of_agent(const struct proc_area *area)
 static struct address_range own_part(struct search *search, const struct proc_area *area)
 {
 	const struct proc_areas *areas = &search->layout->areas;
-	if (!search->tables)
+	if (!search->agent)
 		return (struct address_range){ 0 };
 	bool is_agent_bss =
 		!area->inode && area > areas->items && is_of_agent(area - 1) && area[-1].end == area->start;
-	bool is_guest_map = !area->inode && area->writable && !area->readable;
+	bool is_guest_map =
+		search->agent->is_write_only_ours && !area->inode && area->writable && !area->readable;
 	if (is_of_agent(area) || is_agent_bss || is_guest_map)
 		return (struct address_range){ area->start, area->end };
-	return may_hold_unwind_tables(areas, area) ? unwind_tables_find(search->tables, area)
+	return may_hold_unwind_tables(areas, area) ? unwind_tables_find(search->agent->tables, area)
 						   : (struct address_range){ 0 };
 }
 
@@ -107,14 +108,14 @@ static void search_area(struct search *search, const struct proc_area *area)
 	search_program(search, area, own_end, area->end);
 }
 
-void layout_read(int32_t pid, bool may_share, struct unwind_tables *tables, struct layout *out)
+void layout_read(int32_t pid, bool may_share, const struct agent_traces *agent, struct layout *out)
 {
 	*out = (struct layout){ .forked_share = 1 };
 	struct proc_usage before, after;
 	if (!proc_read_usage(pid, &before))
 		return;
 	SCOPED(fd) int fd = pagemap_open(pid);
-	struct search search = { out, tables, fd, may_share ? PAGEMAP_WITH_SHARING : PAGEMAP_QUICK };
+	struct search search = { out, agent, fd, may_share ? PAGEMAP_WITH_SHARING : PAGEMAP_QUICK };
 	if (fd >= 0 && proc_read_areas(pid, &out->areas))
 		ARRAY_EACH(area, &out->areas)
 			if (is_worth_searching(area))

@@ -21,8 +21,14 @@ struct layout {
 	struct own_bytes own;
 };
 
-/// `tables` is NULL for a process without an agent. Without `may_share`, no page is taken for forked.
-void layout_read(int32_t pid, bool may_share, struct unwind_tables *tables, struct layout *out);
+/// How to know what is resident because of the agent.
+struct agent_traces {
+	struct unwind_tables *tables;
+	bool is_write_only_ours;
+};
+
+/// `agent` is NULL for a process without an agent. Without `may_share`, no page is taken for forked.
+void layout_read(int32_t pid, bool may_share, const struct agent_traces *agent, struct layout *out);
 void drop_layout(struct layout *layout);
 
 /// Divides each page of a file, or of shared memory, among the layouts that have it.

@@ -28,4 +28,5 @@ struct resident_notes {
 
 	uint32_t lineage; ///< The same for all address spaces that may share pages through fork().
 	struct own_bytes own; ///< As last measured.
+	bool has_write_only; ///< Mappings of the program's own look like the agent's.
 };
