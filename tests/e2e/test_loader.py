@@ -171,3 +171,26 @@ def test_more_sections_than_a_header_can_count(lab):
     recording = lab.record(built, options=["--track", "memory,globals"])
     assert recording.total("_start", "main") == 1
     assert "table" in recording.text("--show", "globals")
+
+
+MAPPER = "void *site_%s(void) { return mmap(0, %d << 20, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0); }"
+
+
+@pytest.mark.parametrize("flags, before_the_call", [
+    ("", ""), ("-fuse-ld=lld", ""), ("-Wl,-Ttext-segment=0x10000000", ""),
+    ("", 'unlink(i == 2 ? path : "")'),
+    ("", "copy = mmap(0, 4096, PROT_READ, MAP_PRIVATE, open(path, O_RDONLY), 0)"),
+], ids=["plain", "lld", "fixed", "deleted", "also mapped as data"])
+def test_pages_names_libraries_that_take_turns_at_one_address(lab, flags, before_the_call):
+    need(*["ld.lld"] * ("lld" in flags))
+    for name, size in ("a", 1), ("b", 10):
+        library(lab, f"{name}.so", MAPPER % (name, size), *flags.split())
+    recording = lab.record(program(lab, f"""int main(void) {{
+        for (int i = 0; i < 3; i++) {{
+            char *path = i % 2 ? "./b.so" : "./a.so", *copy = 0;
+            void *handle = dlopen(path, RTLD_NOW);
+            {before_the_call};
+            munmap(((void *(*)(void))dlsym(handle, i % 2 ? "site_b" : "site_a"))(), (i % 2 ? 10 : 1) << 20);
+            munmap(copy, 4096), dlclose(handle);
+        }} }}"""), options=["--pages"])
+    assert [recording.total("main", f"site_{name}") >> 20 for name in "ab"] == [2, 10]

@@ -94,16 +94,19 @@ def test_the_proc_of_another_namespace_is_refused(lab):
     assert "another PID namespace" in result.stderr and not (lab.path / "ran").exists()
 
 
-def test_a_path_means_the_file_that_the_process_sees(lab):
+@pytest.mark.parametrize("options", [[], ["--pages"]])
+def test_a_path_means_the_file_that_the_process_sees(lab, options):
     for folder in "inside", "outside":
         (lab.path / folder).mkdir()
         program(lab, f"""#include <heaptally.h>
-            SITE void site_{folder}(void) {{ CHECK(malloc(100)); }}
+            SITE void site_{folder}(void) {{ CHECK(malloc(1 << 20)); }}
             int main(void) {{ site_{folder}(); heaptally_snapshot("opened"); }}""",
                 output=f"{folder}/program")
     script = "mount --bind inside outside && outside/program"
-    recording = lab.record(*in_namespace(lab, "-Urm"), "sh", "-c", script)
-    assert (recording.total("site_inside"), recording.total("site_outside")) == (100, 0)
+    recording = lab.record(*in_namespace(lab, "-Urm"), "sh", "-c", script, options=options)
+    assert recording.total("site_outside") == 0
+    # Nothing makes a traced program wait until its file has been opened.
+    assert recording.total("site_inside") >= MIB or options and "another build" in recording.text()
 
 
 def test_pages_from_hugetlbfs_are_named(lab):

@@ -2,7 +2,8 @@
 
 #include "base/array.h"
 #include "base/memory.h"
-#include "base/scope.h"
+#include "base/proc.h"
+#include "launch/trace/files.h"
 #include "wire/system.h"
 
 #include <elfutils/libdwfl.h>
@@ -66,7 +67,7 @@ static bool refresh(struct remote_stacks *stacks, int32_t tid)
 	if (!stacks->session && !(stacks->session = dwfl_begin(&callbacks)))
 		return false;
 	dwfl_report_begin(stacks->session);
-	dwfl_linux_proc_report(stacks->session, tid);
+	traced_files_report(stacks->session, proc_living_thread(stacks->pid));
 	dwfl_report_end(stacks->session, NULL, NULL);
 	stacks->is_attached = stacks->is_attached || dwfl_linux_proc_attach(stacks->session, tid, true) == 0;
 	stacks->is_current = true;
@@ -92,12 +93,13 @@ static bool announce(const struct remote_stacks *stacks, Dwfl_Module *module)
 {
 	void **announced;
 	Dwarf_Addr start, end, bias;
-	const char *path = dwfl_module_info(module, &announced, &start, &end, NULL, NULL, NULL, NULL);
+	const char *name = dwfl_module_info(module, &announced, &start, &end, NULL, NULL, NULL, NULL);
 	Elf *elf = *announced ? NULL : dwfl_module_getelf(module, &bias);
 	if (!elf)
 		return *announced == &go_code;
 	*announced = is_go(elf) ? &go_code : &native_code;
 
+	const char *path = traced_file_path(name);
 	size_t bytes = sizeof(struct module_record) + strlen(path) + 1;
 	SCOPED(memory) struct module_record *record = memory_new(bytes, 1);
 	*record = (struct module_record){ .start = start, .end = end, .bias = bias };
@@ -107,7 +109,7 @@ static bool announce(const struct remote_stacks *stacks, Dwfl_Module *module)
 	int id_bytes = dwfl_module_build_id(module, &id, &id_address);
 	if (id_bytes > 0 && (size_t)id_bytes <= sizeof record->build_id) {
 		memcpy(record->build_id, id, record->build_id_bytes = (uint8_t)id_bytes);
-	} else if (stat(path, &file) == 0) {
+	} else if (stat(name, &file) == 0) {
 		record->file_bytes = (uint64_t)file.st_size;
 		record->modified_ns =
 			(uint64_t)file.st_mtim.tv_sec * 1000000000 + (uint64_t)file.st_mtim.tv_nsec;
