@@ -33,7 +33,7 @@ static uint32_t calculate(uint16_t operation, uint32_t left, uint32_t right)
 	case BPF_ADD: return left + right;
 	case BPF_SUB: return left - right;
 	case BPF_MUL: return left * right;
-	case BPF_DIV: return right ? left / right : 0;
+	case BPF_DIV: return left / right;
 	case BPF_AND: return left & right;
 	case BPF_OR: return left | right;
 	case BPF_XOR: return left ^ right;
@@ -76,6 +76,8 @@ static uint32_t run_filter(const struct sock_filter *steps, uint32_t count, cons
 	for (uint64_t i = 0; i < count; i++) {
 		const struct sock_filter *step = &steps[i];
 		uint32_t operand = BPF_SRC(step->code) == BPF_X ? x : step->k;
+		if (BPF_CLASS(step->code) == BPF_ALU && BPF_OP(step->code) == BPF_DIV && !operand)
+			return SECCOMP_RET_KILL_THREAD; // The kernel ends the filter with 0.
 		// clang-format off
 		switch (BPF_CLASS(step->code)) {
 		case BPF_LD: a = load(step, call, scratch); break;
@@ -118,7 +120,7 @@ bool sandbox_endangers_new_agent(void)
 		{ SYS_munlock }, { SYS_prlimit64 }, { SYS_prctl, { PR_GET_NAME } }, { SYS_rt_sigprocmask, { -1 } },
 		{ SYS_sigaltstack }, { SYS_tgkill }, { SYS_getpid }, { SYS_getppid }, { SYS_gettid }, { SYS_getuid },
 		{ SYS_geteuid }, { SYS_readlinkat, { AT_FDCWD } }, { SYS_faccessat, { AT_FDCWD } },
-		{ SYS_getgid }, { SYS_fgetxattr }, { SYS_getcwd },
+		{ SYS_getgid }, { SYS_getegid }, { SYS_fgetxattr }, { SYS_getcwd },
 	};
 	// clang-format on
 	for (size_t i = 0; system_is_filtered && i < LENGTH(calls); i++)

@@ -19,12 +19,19 @@ union head {
 	char text[HEAD_BYTES];
 };
 
+/// Without a bit on the file, the program keeps our effective id. A call that a filter forbids tells nothing.
+static bool differs_from_real(long real, long effective, bool file_sets_it, long of_file)
+{
+	long later = file_sets_it ? of_file : effective;
+	return later >= 0 && real >= 0 && later != real;
+}
+
 static bool gains_privilege(int fd, const struct stat *file)
 {
-	uid_t user = (uid_t)SYSTEM(getuid);
+	long user = SYSTEM(getuid);
 	bool sets_group = (file->st_mode & (S_ISGID | S_IXGRP)) == (S_ISGID | S_IXGRP);
-	return (file->st_mode & S_ISUID && file->st_uid != user) ||
-	       (sets_group && file->st_gid != (gid_t)SYSTEM(getgid)) ||
+	return differs_from_real(user, SYSTEM(geteuid), file->st_mode & S_ISUID, file->st_uid) ||
+	       differs_from_real(SYSTEM(getgid), SYSTEM(getegid), sets_group, file->st_gid) ||
 	       (user && fd >= 0 && SYSTEM(fgetxattr, fd, "security.capability", NULL, 0) > 0);
 }
 

@@ -1,8 +1,11 @@
 """Programs that use threads, signals, processes and stacks in ways that trip up a hook."""
+import os
+import signal
+
 import pytest
 
 from harness import MIB, need
-from snippets import ALL_TRACKERS, ONE_BLOCK, figures, program, said
+from snippets import ALL_TRACKERS, NOBODY, ONE_BLOCK, figures, program, said
 
 
 def test_the_last_destructors_of_a_thread_are_recorded(lab):
@@ -213,3 +216,56 @@ def test_generated_code_is_counted_while_tables_are_registered(lab):
     generated = {stack: size for stack, size in recording.folded().items() if stack[-1].startswith("0x")}
     assert sum(generated.values()) == 2_000_000
     assert all(stack[0] == "[truncated]" or "main" in stack for stack in generated)
+
+
+@pytest.mark.parametrize("steps", [
+    "ALU(DIV | BPF_X, 0), RETURN(ALLOW)",
+    "ALU(MUL, 0), ALU(ADD, 3), ALU(LSH, 4), ALU(XOR, 1), ALU(OR, 2), ALU(SUB, 1), ALU(DIV, 5), ALU(RSH, 1),"
+    "ALU(NEG, 0), BPF_STMT(BPF_ST, 3), BPF_STMT(BPF_LDX | BPF_MEM, 3), BPF_STMT(BPF_LD | BPF_IMM, -5),"
+    "BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_X, 0, 0, 1), RETURN(KILL_PROCESS), RETURN(ALLOW)",
+    "BPF_STMT(BPF_RET | BPF_K, 0x12340000)",
+], ids=["division by zero", "arithmetic", "unknown action"])
+def test_a_seccomp_filter_is_read_as_the_kernel_reads_it(lab, steps):
+    """Each kills for tgkill, which the agent would call for a new thread."""
+    built = program(lab, ONE_BLOCK + f"""#include <linux/filter.h>
+        #include <linux/seccomp.h>
+        #include <sys/prctl.h>
+        #define ALU(operation, k) BPF_STMT(BPF_ALU | BPF_##operation, k)
+        #define RETURN(action) BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_##action)
+        static void *work(void *calls) {{ site_one(); return calls ? (void *)syscall(SYS_tgkill, 0) : 0; }}
+        int main(int count, char **words) {{
+            struct sock_filter steps[] = {{ BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+                BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_tgkill, 1, 0), RETURN(ALLOW), {steps} }};
+            struct sock_fprog filter = {{ sizeof steps / sizeof *steps, steps }};
+            prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), prctl(PR_SET_DUMPABLE, 0);
+            CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0);
+            pthread_t thread;
+            pthread_create(&thread, 0, work, 0), pthread_join(thread, 0);
+            work(words[1]);
+        }}""")
+    lab.run(built, "call it", status=128 + signal.SIGSYS)
+    assert lab.record(built).total("site_one") == 200
+
+
+@pytest.mark.parametrize("launcher, is_seen", [
+    ([], False), (["setpriv", "--no-new-privs"], True),
+    (["unshare", "-m", "sh", "-c", 'mount --bind -o nosuid "$0" "$0" && "$0"'], True),
+], ids=["honoured", "no_new_privs", "nosuid"])
+def test_setuid_hides_a_program_only_where_the_kernel_honours_it(lab, launcher, is_seen):
+    built = program(lab, ONE_BLOCK + 'int main(void) { site_one(); printf("%d", geteuid() == getuid()); }')
+    if os.geteuid():
+        pytest.skip("only root can give a file away")
+    os.chown(built, NOBODY, NOBODY)
+    built.chmod(0o4755)
+    if lab.run(*launcher, built, status=None).stdout != str(int(is_seen)):
+        pytest.skip("this machine does not allow that")
+    recording = lab.record(*launcher, built)
+    assert (recording.total("site_one"), "setuid" in said(recording)) == (100 * is_seen, not is_seen)
+
+
+def test_a_program_that_inherits_another_effective_group_is_named(lab):
+    if os.geteuid():
+        pytest.skip("only root can take another group")
+    built = program(lab, ONE_BLOCK + "int main(void) { site_one(); }")
+    recording = lab.record("setpriv", f"--egid={NOBODY}", "--keep-groups", built)
+    assert recording.total("site_one") == 0 and "setuid" in said(recording)
