@@ -19,9 +19,9 @@ static const struct wording verdicts[VERDICT_COUNT] = {
 					    "started, or could not reach the collector." },
 	[VERDICT_STATIC] = { "static", "The heap of %s was not recorded: it is statically linked, so no "
 				       "library can be preloaded into it." },
-	[VERDICT_PRIVILEGED] = { "setuid",
-				 "The heap of %s was not recorded, nor what it ran: it is setuid, setgid or "
-				 "has file capabilities, so the loader ignores preloading." },
+	[VERDICT_PRIVILEGED] = { "setuid", "The heap of %s was not recorded, nor what it ran: it runs "
+					   "setuid, setgid or "
+					   "with file capabilities, so the loader ignores preloading." },
 	[VERDICT_32_BIT] = { "32-bit", "The heap of %s was not recorded, nor what it ran: it is a 32-bit "
 				       "program, and the agent is 64-bit." },
 	[VERDICT_OTHER_MACHINE] = { "other_machine", "The heap of %s was not recorded, nor what it ran: it "
