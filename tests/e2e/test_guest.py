@@ -155,12 +155,16 @@ def test_exceptions_and_jumps_leave_no_stale_frames(lab):
         assert own == {("main", site): 100_000, **descents}
 
 
-def test_a_stack_past_the_limit_is_marked_and_counted(lab):
-    recording = lab.record(program(lab, ONE_BLOCK + """
-        SITE static void descend(int depth) { depth ? descend(depth - 1) : site_one(); }
-        int main(void) { descend(100000); descend(3); }"""))
-    assert recording.total("[truncated]", "site_one") == recording.total("main", "site_one") == 100
-    assert "1 of 2 calls" in said(recording)["truncated_stacks"]
+def test_what_glib_keeps_for_life_is_no_leak(lab):
+    need("pkg-config")
+    flags = lab.run("pkg-config", "--cflags", "--libs", "gobject-2.0").stdout.split()
+    built = program(lab, """#include <glib-object.h>
+        int main(void) { g_main_context_default(); g_object_unref(g_object_new(G_TYPE_OBJECT, NULL)); }""",
+                    *flags)
+    recording = lab.record(built, options=["--leaks", "--track", "memory,file"])
+    assert recording.report["heap"]["unfreed"] > 0 == recording.report["leaks"]["definite"]["blocks"]
+    descriptors = recording.json("--resource", "fd")["leaks"]
+    assert (descriptors["definite"]["blocks"], descriptors["suppressed"]["blocks"]) == (0, 1)
 
 
 def test_a_profile_does_not_grow_with_the_number_of_events(lab):

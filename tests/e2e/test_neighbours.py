@@ -19,6 +19,7 @@ def test_the_agent_shares_no_name_and_little_tls(lab):
         "__asan_default_options", "__gmon_start__"}
     imported = " ".join(name for kind, name in symbols if kind == "U")
     assert not re.search(r"__tls_get_addr|\bdl|unw|printf|pthread_(create|mutex)", imported, re.I)
+    assert not re.search(r"%[yz]mm|\t(popcnt|lzcnt|shlx) ", lab.run("objdump", "-d", AGENT).stdout)
     assert int(re.search(r"TLS(?: +\w+){4} +(\w+)", lab.run("readelf", "-lW", AGENT).stdout)[1], 16) <= 64
 
 
