@@ -1,16 +1,20 @@
 /// `heaptally doctor`: what this machine allows, and how to mend what it does not.
+#include "base/descriptors.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/terminal.h"
 #include "cli/command.h"
 #include "collect/intake/venue.h"
 #include "launch/spawn.h"
+#include "profile/store.h"
 #include "wire/system.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <gnu/libc-version.h>
 #include <link.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/ptrace.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -63,6 +67,53 @@ static struct diagnosis check_channel(void)
 		return DIAGNOSIS(LIMITED, "no socket can be made under TMPDIR, so programs in a new network "
 					  "namespace are not recorded; set it to a writable folder");
 	return DIAGNOSIS(GOOD, "shared memory and sockets work");
+}
+
+/// Records `heaptally --version`, with none of the user's settings. What goes wrong is said on `message_fd`.
+static void record_self(const char *output, int message_fd)
+{
+	SCOPED(memory) char *self = realpath("/proc/self/exe", NULL);
+	SCOPED(array) ARRAY(char *) environment = { 0 };
+	for (char **entry = environ; *entry; entry++)
+		if (strncmp(*entry, "HEAPTALLY_", strlen("HEAPTALLY_")) != 0)
+			array_add(&environment, *entry);
+	array_add(&environment, NULL);
+	pid_t child = self ? fork() : -1;
+	if (child == 0) {
+		descriptor_silence(STDOUT_FILENO);
+		dup2(message_fd, STDERR_FILENO);
+		execle(self, "heaptally", "run", "-q", "--literal-output", "-o", output, "--", self,
+		       "--version", NULL, environment.items);
+		_exit(1);
+	}
+	if (child > 0)
+		waitpid(child, NULL, 0);
+}
+
+/// Only this shows an agent that the loader refuses, as on a noexec mount or under an older glibc.
+static struct diagnosis check_trial(void)
+{
+	const char *scratch = getenv("TMPDIR");
+	SCOPED(memory)
+	char *path = string_format("%s/heaptally-XXXXXX", scratch && *scratch ? scratch : "/tmp");
+	SCOPED(fd) int file = mkostemp(path, O_CLOEXEC);
+	if (file < 0)
+		return DIAGNOSIS(LIMITED, "not made, for lack of a place for its profile; set TMPDIR to a "
+					  "writable folder");
+	SCOPED(fd) int message_fd = memfd_create("messages", MFD_CLOEXEC);
+	record_self(path, message_fd);
+	SCOPED(profile) struct profile *profile = NULL;
+	SCOPED(error) struct error *err = profile_load(path, PART_CORE, &profile);
+	unlink(path);
+	if (!err && profile->processes.count > 1 && profile->processes.items[1].recorded &&
+	    !profile->run.exit)
+		return DIAGNOSIS(GOOD, "a program was recorded, and its profile read");
+	char message[512];
+	bool has_message = file_peek(message, sizeof message, "/proc/self/fd/%d", message_fd);
+	return DIAGNOSIS(BROKEN,
+			 "a program could not be recorded%s%.*s; mend what is broken above, or install "
+			 "heaptally anew on a file system that is not noexec",
+			 has_message ? ": " : "", (int)strcspn(message, "\n"), message);
 }
 
 static struct diagnosis check_clock(void)
@@ -187,10 +238,15 @@ static const struct {
 	const char *name;
 	struct diagnosis (*check)(void);
 } checks[] = {
-	{ "agent", check_agent },         { "channel", check_channel },
-	{ "clock", check_clock },         { "ptrace", check_ptrace },
-	{ "seccomp", check_seccomp },     { "debug files", check_debug_files },
-	{ "libraries", check_libraries }, { "runtimes", check_runtimes },
+	{ "agent", check_agent },
+	{ "channel", check_channel },
+	{ "trial", check_trial },
+	{ "clock", check_clock },
+	{ "ptrace", check_ptrace },
+	{ "seccomp", check_seccomp },
+	{ "debug files", check_debug_files },
+	{ "libraries", check_libraries },
+	{ "runtimes", check_runtimes },
 };
 
 static struct error *doctor(struct invocation *call)
