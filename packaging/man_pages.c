@@ -1,6 +1,7 @@
 #include "manuals.h"
 
 #include "base/memory.h"
+#include "compat/front_end.h"
 
 #include <string.h>
 
@@ -97,11 +98,24 @@ void write_overview_page(FILE *out)
 {
 	put_head(out, "heaptally", "show where the memory of a program, and of all that it starts, went",
 		 "heaptally COMMAND [OPTIONS] [ARGUMENTS]");
+	fputs(".SH DESCRIPTION\n", out);
+	put_line(out,
+		 "heaptally records every allocation of an unmodified program and of all the processes that "
+		 "it starts, with whole call stacks. Whatever could not be seen is stated.");
+	fputs(".SH OPTIONS\n", out);
+	put_option(out,
+		   &(struct option_spec){ "help", 'h', .help = "list the commands; after one, describe it" });
+	put_option(out, &(struct option_spec){ "version", 'V', .help = "print the version" });
 	fputs(".SH COMMANDS\n", out);
 	COMMANDS_EACH(command) {
 		fprintf(out, ".TP\n.BR heaptally\\-%s (1)\n", command->name);
 		put_line(out, command->summary);
 	}
+	SCOPED(memory) char *others = front_end_names();
+	fputs(".PP\nThese commands take the options of other tools:\n", out);
+	put_line(out, others);
+	fputs(".SH EXAMPLES\n", out);
+	put_lines(out, "heaptally run -- ./program arguments\nheaptally report\nheaptally view", true);
 	fputs(".SH SEE ALSO\n", out);
 	put_line(out, "The manual, in share/doc/heaptally under the prefix of the installation.");
 }
