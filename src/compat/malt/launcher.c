@@ -2,12 +2,12 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/quote.h"
-#include "base/rank.h"
 #include "base/units.h"
 #include "compat/malt/commands.h"
 #include "compat/malt/job.h"
 #include "compat/malt/settings.h"
 #include "views/export/text.h"
+#include "wire/rank.h"
 
 #include <errno.h>
 #include <signal.h>
