@@ -11,6 +11,10 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 
+#ifndef SECCOMP_FILTER_FLAG_NEW_LISTENER
+#define SECCOMP_FILTER_FLAG_NEW_LISTENER (1UL << 3)
+#endif
+
 enum {
 	/// The kernel's limit for all filters of a thread, where each counts four more than it has.
 	MAX_INSTRUCTIONS = 32768

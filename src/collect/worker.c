@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/scope.h"
+#include "wire/system.h"
 
 #include <semaphore.h>
 #include <stdatomic.h>
@@ -43,7 +44,7 @@ static void *work(void *argument)
 {
 	struct worker *worker = argument;
 	if (worker->humble)
-		setpriority(PRIO_PROCESS, (id_t)gettid(), 10);
+		setpriority(PRIO_PROCESS, (id_t)SYSTEM(gettid), 10);
 	while (!worker->stopping) {
 		sem_wait(&worker->wakeups);
 		worker->pending -= run_jobs(&worker->queue);

@@ -1,12 +1,13 @@
 /// System calls without libc: they leave errno alone, are no cancellation points, and pass no one's hooks.
 #pragma once
 
+#include "wire/kernel.h"
+
 #include <errno.h>
 #include <linux/futex.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
-#include <sys/syscall.h>
 #include <time.h>
 
 #if defined(__x86_64__)

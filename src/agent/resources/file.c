@@ -7,20 +7,6 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#ifndef SYS_openat2
-#define SYS_openat2 437
-#endif
-#ifndef SYS_close_range
-#define SYS_close_range 436
-#endif
-#ifndef SYS_pidfd_open
-#define SYS_pidfd_open 434
-#define SYS_io_uring_setup 425
-#endif
-#ifndef SYS_pidfd_getfd
-#define SYS_pidfd_getfd 438
-#endif
-
 enum {
 	CLOSE_RANGE_ONLY_MARKS = 1 << 2,
 	/// SCM_PIDFD, which older headers lack.

@@ -1,11 +1,11 @@
 /// What system calls mean for memory.
 #include "base/scope.h"
 #include "launch/trace/tracee.h"
+#include "wire/kernel.h"
 
 #include <sched.h>
 #include <signal.h>
 #include <sys/ptrace.h>
-#include <sys/syscall.h>
 
 void traced_process_tell(const struct traced_process *process, struct trace_event event)
 {

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/map.h"
 #include "base/memory.h"
+#include "launch/trace/call_info.h"
 #include "launch/trace/tracee.h"
 #include "wire/system.h"
 
@@ -153,14 +154,13 @@ static void measure(struct tracer *tracer)
 
 static void on_call(struct tracer *tracer, struct tracee *tracee)
 {
-	struct __ptrace_syscall_info info;
-	if (!tracee->process->has_program ||
-	    ptrace(PTRACE_GET_SYSCALL_INFO, tracee->tid, sizeof info, &info) <= 0) {
+	struct call_info info;
+	if (!tracee->process->has_program || !call_info_read(tracee->tid, &info)) {
 		resume(tracee, 0);
 		return;
 	}
-	if (info.op != PTRACE_SYSCALL_INFO_ENTRY) {
-		if (info.op == PTRACE_SYSCALL_INFO_EXIT && !info.exit.is_error)
+	if (info.op != CALL_INFO_ENTRY) {
+		if (info.op == CALL_INFO_EXIT && !info.exit.is_error)
 			call_end(tracee, (uint64_t)info.exit.rval);
 		tracee->call = NO_CALL;
 		resume(tracee, 0);
@@ -378,8 +378,8 @@ static struct error *seize(struct tracer *tracer)
 	    ptrace(PTRACE_INTERRUPT, tracer->root, NULL, NULL) < 0 ||
 	    waitpid(tracer->root, &status, __WALL) < 0)
 		return explain_refusal(errno);
-	struct __ptrace_syscall_info info;
-	if (ptrace(PTRACE_GET_SYSCALL_INFO, tracer->root, sizeof info, &info) <= 0)
+	struct call_info info;
+	if (!call_info_read(tracer->root, &info))
 		return error_new("--pages needs Linux 5.3 or later. The command was not started");
 	tracer->native_calls = info.arch;
 	struct tracee *root = add_tracee(tracer, tracer->root);
