@@ -11,10 +11,19 @@ static void add_resize(struct resizing_totals *sum, const struct resize *resize,
 	sum->inner_count += is_inner ? resize->count : 0;
 }
 
+bool *resizing_sites(const struct profile *profile)
+{
+	bool *resizes = NEW_ARRAY(bool, profile->sites.count);
+	ARRAY_EACH(resize, &profile->resizes)
+		resizes[resize->to_site] = true;
+	return resizes;
+}
+
 /// `positions` has, for each site, one more than the index of its habits, or 0.
 static struct habits *gather(const struct profile *profile, const uint32_t *positions, size_t count)
 {
 	struct habits *all = NEW_ARRAY(struct habits, count);
+	SCOPED(memory) bool *resizes = resizing_sites(profile);
 	ARRAY_EACH(shape, &profile->shapes) {
 		if (!positions[shape->site])
 			continue;
@@ -22,6 +31,8 @@ static struct habits *gather(const struct profile *profile, const uint32_t *posi
 		amount_add(&habits->all, shape->amount);
 		amount_add(&habits->by_size[shape->size_class], shape->amount);
 		amount_add(&habits->by_lifetime[shape->lifetime_class], shape->amount);
+		if (resizes[shape->site])
+			amount_add(&habits->resized, shape->amount);
 		if (shape->freed_elsewhere)
 			amount_add(&habits->freed_elsewhere, shape->amount);
 		habits->estimated |= profile->sites.items[shape->site].flags & SITE_ESTIMATED;
@@ -30,7 +41,7 @@ static struct habits *gather(const struct profile *profile, const uint32_t *posi
 		uint32_t position = positions[resize->to_site];
 		if (position)
 			add_resize(&all[position - 1].resizing, resize,
-				   positions[resize->from_site] == position);
+				   resizes[resize->from_site] && positions[resize->from_site] == position);
 	}
 	return all;
 }
@@ -68,9 +79,7 @@ struct resizing_totals *resizing_of_groups(const struct query *query, enum group
 		if (!selected[resize->to_site])
 			continue;
 		uint32_t row = group_of(query, grouping, resize->to_site);
-		add_resize(&totals[row], resize,
-			   selected[resize->from_site] &&
-				   group_of(query, grouping, resize->from_site) == row);
+		add_resize(&totals[row], resize, false);
 	}
 	return totals;
 }

@@ -12,12 +12,13 @@ enum {
 /// The calls of `realloc` that replaced a block.
 struct resizing_totals {
 	uint64_t count, moved_count, copied_bytes, grown_bytes;
-	uint64_t inner_count; ///< Those whose old block came from the same group of sites.
+	uint64_t inner_count; ///< Those whose old block came from a resizing site of the same group.
 };
 
 /// Of any group of sites.
 struct habits {
 	struct amount all, freed_elsewhere;
+	struct amount resized; ///< Of `all`, those of the sites that resize.
 	struct amount
 		by_size[HABIT_CLASS_COUNT]; ///< By `size_class`, so the first are the calls for 0 bytes.
 	struct amount by_lifetime[HABIT_CLASS_COUNT]; ///< By `lifetime_class`.
@@ -31,13 +32,16 @@ struct habits *habits_of_groups(const struct query *query, enum grouping groupin
 /// The same for `count` stacks of a listing, from the `first` on. Each takes 2 KiB.
 struct habits *habits_of_listing(const struct query *query, const struct listing *listing, size_t first,
 				 size_t count);
-/// Only the resizing, for every row of a grouping. The caller frees them.
+/// Only the resizing, without `inner_count`, for every row of a grouping. The caller frees them.
 struct resizing_totals *resizing_of_groups(const struct query *query, enum grouping grouping);
 
-/// How many buffers there were, if a block and all that replaced it within the group count as one.
+/// By site: whether `realloc` replaced any block there. The caller frees it.
+bool *resizing_sites(const struct profile *profile);
+
+/// How many buffers were resized, if a block and all that replaced it within the group count as one.
 static inline uint64_t habits_chain_count(const struct habits *habits)
 {
-	return habits->all.count - LESSER(habits->resizing.inner_count, habits->all.count);
+	return habits->resized.count - LESSER(habits->resizing.inner_count, habits->resized.count);
 }
 
 /// The class that the middle block lies in.

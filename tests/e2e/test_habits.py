@@ -67,6 +67,16 @@ def test_realloc_chains(recording):
                                                           copied=sum(moves), grown=2700)
 
 
+def test_blocks_that_are_never_resized_are_no_buffers(lab):
+    program = lab.build("mixed.c", "-O0", source="""#include <stdlib.h>
+        int main(void) {
+            char *text = 0;
+            for (int i = 0; i < 50; i++) { free(malloc(8)); text = i ? realloc(text, 99 * i) : malloc(1); }
+        }""")
+    rows = lab.record(program).text("--show", "blocks").split("Who resized")[1].splitlines()
+    assert rows[1].split()[2:4] == ["49", "1"]
+
+
 def test_text(recording):
     text = recording.text("--show", "blocks")
     rows = [line.split() for line in text.splitlines()]

@@ -33,7 +33,7 @@ void find_small_steps(const struct query *query, struct findings *findings)
 		uint64_t buffers = GREATER(habits_chain_count(habits), 1);
 		// Growth by a factor of even 1.125 adds a ninth of each new size.
 		if (steps->count / buffers < LEAST_STEPS_PER_BUFFER ||
-		    steps->grown_bytes < steps->count / 2 || steps->grown_bytes > habits->all.bytes / 40)
+		    steps->grown_bytes < steps->count / 2 || steps->grown_bytes > habits->resized.bytes / 40)
 			continue;
 		findings_add(findings,
 			     (struct finding){ "small_steps", place->row, steps->copied_bytes, steps->count },

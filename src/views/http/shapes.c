@@ -3,6 +3,8 @@
 #include "query/patterns.h"
 #include "views/http/answer.h"
 
+#include <string.h>
+
 enum {
 	SHAPED_PLACES = 15, ///< By calls, and as many again by bytes.
 	RESIZING_PLACES = 200,
@@ -92,8 +94,16 @@ struct error *answer_growth(const struct answer *answer)
 	SCOPED(array) struct label_list places = { 0 };
 	ARRAY_EACH(place, &top)
 		array_add(&places, place->row);
+	// A line of a script also allocates much that is never resized.
+	SCOPED(memory) bool *resizes = resizing_sites(query->profile);
+	struct query resizing = *query;
+	memset(&resizing.sites, 0, sizeof resizing.sites);
+	ARRAY_EACH(site, &query->sites)
+		if (resizes[*site])
+			array_add(&resizing.sites, *site);
 	SCOPED(memory)
-	struct habits *habits = habits_of_groups(query, GROUP_OWNER, places.items, places.count);
+	struct habits *habits = habits_of_groups(&resizing, GROUP_OWNER, places.items, places.count);
+	array_free(&resizing.sites);
 	SCOPED(memory) uint32_t *origins = resizing_origins(query);
 
 	json_begin_list(json, "places");
