@@ -260,13 +260,20 @@ uint32_t *classes_for_graph(const struct stacks *stacks, const struct rollup *fu
 	for (size_t i = 1; i < count; i++)
 		whole += functions->self[i].weight;
 
-	// A link in a plain chain of calls says little, however much passes through it.
+	SCOPED(memory) bool *is_foreign = NEW_ARRAY(bool, count);
+	ARRAY_EACH(label, &stacks->labels)
+		is_foreign[label->function] |= (label->flags & LABEL_WRAPPER) != 0;
+
+	// A link in a plain chain of calls says little, however much passes through it, and a library's
+	// nothing.
 	SCOPED(array) struct weighed_list worth = { 0 };
 	for (uint32_t i = 1; i < count; i++) {
 		uint64_t total = functions->total[i].weight;
 		if (!total || total < whole / 100)
 			continue;
 		double forked = (double)(total - widest_out[i]), joined = (double)(total - widest_in[i]);
+		if (is_foreign[i] && GREATER(forked, joined) <= (double)whole / 100)
+			continue;
 		double score =
 			(double)functions->self[i].weight / 2 + forked / 4 + joined / 8 + (double)total / 64;
 		array_add(&worth, { whole_of(score), i });
