@@ -30,6 +30,11 @@ def test_layouts_agree_with_the_headers(lab, python):
     lab.run(lab.build("runtimes/python_layout.c", *(f"-I{folder}" for folder in folders)))
 
 
+def test_a_package_is_told_by_its_folder(lab):
+    lab.write("shop/__init__.py", "kept = bytearray(9_000_000)\n")
+    assert "<module>  shop/__init__.py:1" in record(lab, SYSTEM, "import shop").text()
+
+
 def test_lines_are_those_of_a_traceback(lab, python):
     """Each call of hold() prints its own stack, and allocates a size that no other does."""
     filler = "".join(f"filler = {i} + len(kept)\n" for i in range(600))

@@ -77,9 +77,14 @@ export function basename(path: string): string {
 	return path.slice(path.lastIndexOf("/") + 1);
 }
 
+/** With its folder, where every package has a file of that name. */
+function shortPath(path: string): string {
+	return /[^/]+\/(__init__\.py|mod\.rs)$/.exec(path)?.[0] ?? basename(path);
+}
+
 /** "parse.c:12", or the module where the name does not already say it. */
 export function where(label: Label): string {
-	if (label.file) return basename(label.file) + (label.line ? `:${label.line}` : "");
+	if (label.file) return shortPath(label.file) + (label.line ? `:${label.line}` : "");
 	return label.name.startsWith(basename(label.module)) ? "" : basename(label.module);
 }
 

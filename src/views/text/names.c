@@ -81,11 +81,21 @@ char *page_fit_name(const struct page *page, const char *name, size_t columns)
 	return page_cut(page, tail, columns);
 }
 
+/// With its folder, where every package has a file of that name.
+static const char *short_path(const char *path)
+{
+	const char *name = basename(path);
+	if (name == path || (strcmp(name, "__init__.py") != 0 && strcmp(name, "mod.rs") != 0))
+		return name;
+	const char *slash = memrchr(path, '/', (size_t)(name - 1 - path));
+	return slash ? slash + 1 : path;
+}
+
 char *page_fit_label(const struct page *page, const struct label *label, size_t columns)
 {
 	const char *path = *label->file ? label->file : label->flags & LABEL_UNNAMED ? "" : label->module;
 	SCOPED(memory)
-	char *where = string_format(label->line ? "%s:%u" : "%s", basename(path), label->line);
+	char *where = string_format(label->line ? "%s:%u" : "%s", short_path(path), label->line);
 	size_t name_columns = LESSER(page_measure(page, label->name), LEAST_NAME_COLUMNS);
 	size_t where_columns = page_measure(page, where) + 2;
 	bool dispensable = !label->line && page_measure(page, label->name) + where_columns > columns;
