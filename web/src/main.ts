@@ -98,9 +98,13 @@ function header(): Child {
 		h(
 			"span.facts",
 			{ title: [run.host, started].filter(Boolean).join(", ") },
-			[duration(run.seconds), counted(run.processes.length, "process", "processes"), run.file].join(
-				"  ·  ",
-			),
+			[
+				run.seconds && duration(run.seconds),
+				counted(run.processes.length, "process", "processes"),
+				run.file,
+			]
+				.filter(Boolean)
+				.join("  ·  "),
 		),
 	];
 }

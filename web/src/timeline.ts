@@ -385,7 +385,7 @@ export async function timeline(selection: Selection): Promise<HTMLElement> {
 			answer.estimated && hint("~ estimated"),
 		],
 		[
-			hint(offline ? "Click for a moment" : "Click for a moment, drag for a window"),
+			!!answer.layers && hint(offline ? "Click for a moment" : "Click for a moment, drag for a window"),
 			choices.length > 1 && menu("Stack the timeline", choices),
 		],
 		holder,

@@ -170,6 +170,7 @@ const PANELS = {
 		await open(address, { panel: "graph", metric: "peak" });
 		const node = page.locator(".graph a", { hasText: "take_orders" });
 		assert.equal(Number(await node.getAttribute("data-value")), through(whole, "take_orders", "peak"));
+		assert.equal(await page.locator(".graph a", { hasText: "__libc_start_call_main" }).count(), 0);
 		await act(() => node.click());
 		assert.match(await text(".chosen"), /take_orders/);
 	},
@@ -348,6 +349,18 @@ await check("estimates are marked, and the command line chooses the start", asyn
 	assert.deepEqual(await figures("[data-card=ranking] header"), [
 		report(sampled, "--focus", "take_orders").heap.bytes,
 	]);
+});
+
+await check("a Massif file shows no figure about blocks", async () => {
+	await open(await serve("massif.out"));
+	assert.equal((await figures(".headline"))[0], whole.heap.peak);
+	assert.doesNotMatch((await text(".headline")) + (await text(".ranking")), /block|average|Allocations/);
+});
+
+await check("memory outside the heap leads to its mappings", async () => {
+	await open(await serve("mapper.tally"));
+	await click("a:text-is('See who mapped it')");
+	assert.deepEqual(await figuresBy(".ranking li", "main"), [2 ** 25]);
 });
 
 await check("ranks are listed and can be chosen", async () => {

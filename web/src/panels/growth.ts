@@ -15,6 +15,16 @@ export const growth: Panel = {
 	wholeRun: true,
 	offered: ({ run, isHeap }) => isHeap && run.has_resizes,
 	async render(selection) {
+		if (selection.run.sample_bytes)
+			return card(
+				"growth",
+				"Realloc chains",
+				null,
+				empty(
+					"This run was sampled",
+					"Samples seldom hold both ends of a realloc. Record without --sample.",
+				),
+			);
 		const { places, omitted } = await ask("growth", selection.sites);
 		if (!places.length)
 			return card(

@@ -126,7 +126,11 @@ export const threads: Panel = {
 		type Row = (typeof rows)[0];
 		const programs = new Map(selection.run.processes.map(({ pid, name }) => [pid, name]));
 		const name = (row: Row): Child =>
-			row.tid ? selecting("thread", String(row.tid), row.name || "unnamed") : "small threads together";
+			row.tid
+				? selecting("thread", String(row.tid), row.name || "unnamed")
+				: rows.length > 1
+					? "small threads together"
+					: "all threads";
 		const columns: Column<Row>[] = [
 			{ title: "Thread", kind: "wide", cell: name, order: (row) => row.name },
 			words("TID", (row) => String(row.tid || "")),

@@ -34,6 +34,7 @@ export async function headline(selection: Selection): Promise<Child> {
 	const unit = resource.sized ? "bytes" : "count";
 	const { resident } = run;
 	const peakTitle = isHeap ? "Heap peak" : "Most at once";
+	const countsBlocks = !!heap.calls || !heap.bytes; // Massif's files count none.
 	return [
 		isHeap &&
 			resident &&
@@ -57,21 +58,22 @@ export async function headline(selection: Selection): Promise<Child> {
 			`at ${time(run, resource.peak_time)}`,
 			{ metric: "peak" },
 		),
-		tile(
-			"calls",
-			isHeap ? "Allocations" : "Made",
-			figureIn(heap, "calls"),
-			"count",
-			`${share(figureIn(heap, "temporary"), figureIn(heap, "calls"))} temporary`,
-			{ metric: "calls" },
-		),
+		countsBlocks &&
+			tile(
+				"calls",
+				isHeap ? "Allocations" : "Made",
+				figureIn(heap, "calls"),
+				"count",
+				`${share(figureIn(heap, "temporary"), figureIn(heap, "calls"))} temporary`,
+				{ metric: "calls" },
+			),
 		resource.sized &&
 			tile(
 				"bytes",
 				"Asked for in all",
 				figureIn(heap, "bytes"),
 				unit,
-				`${size((heap.bytes ?? 0) / (heap.calls || 1))} on average`,
+				countsBlocks && `${size((heap.bytes ?? 0) / (heap.calls || 1))} on average`,
 				{ metric: "bytes" },
 			),
 		tile(
@@ -79,7 +81,9 @@ export async function headline(selection: Selection): Promise<Child> {
 			"Unfreed at the end",
 			figureIn(heap, "unfreed"),
 			unit,
-			isHeap ? `in ${counted(heap.unfreed_blocks ?? 0, "block")}` : "when their process ended",
+			isHeap && countsBlocks
+				? `in ${counted(heap.unfreed_blocks ?? 0, "block")}`
+				: "when their process ended",
 			{ metric: "unfreed" },
 		),
 	];
@@ -140,7 +144,7 @@ async function holders(selection: Selection): Promise<Child> {
 	const remark = ({ figure: value, other, asked }: Ranking["places"][0]): Child => {
 		if (metric.name === "resident" && number(asked) > 1.1 * number(value) + 65536)
 			return `of ${size(number(asked))} asked`;
-		if (other === undefined) return "";
+		if (!number(other)) return "";
 		return metric.counts ? size(number(other)) : counted(number(other), "block");
 	};
 	const inRam = metric.name === "resident" && (await ask("ledgers", selection.sites)).peak;
@@ -155,6 +159,18 @@ async function holders(selection: Selection): Promise<Child> {
 
 function processName(run: Run, pid: number): string {
 	return run.processes.find((process) => process.pid === pid)?.name ?? "the process";
+}
+
+/** No site on the heap accounts for these, so the page says where to look. */
+function mappingsRemark(run: Run): Child {
+	const href = link({ resource: "mapping", metric: undefined });
+	return run.resources.some(({ name }) => name === "mapping")
+		? footnote("Much was mapped outside the heap. ", h("a", { href }, "See who mapped it"))
+		: footnote(
+				"Much was mapped outside the heap. To see by whom, record with ",
+				h("code", {}, "--track memory,mapping"),
+				".",
+			);
 }
 
 async function ledger(selection: Selection): Promise<Child> {
@@ -237,6 +253,7 @@ async function ledger(selection: Selection): Promise<Child> {
 				),
 			),
 		),
+		parts.some(({ key, bytes }) => key === "mappings" && bytes > main.total / 4) && mappingsRemark(run),
 		returnable > main.total / 50 &&
 			footnote(
 				"malloc_trim(0) would have returned up to ",
