@@ -2,7 +2,6 @@
 
 #include "agent/attach.h"
 
-#include <string.h>
 #include <sys/auxv.h>
 
 // Weak, so that the agent does not depend on the loader's file name and still loads beside another libc.
@@ -142,10 +141,22 @@ void *object_table(const struct link_map *object, Elf64_Sxword tag)
 	return (void *)(address && lacks_bias ? address + bias : address);
 }
 
+/// What follows `prefix` in `text`, or NULL. Lookups call no string function of libc's: one that the program
+/// has wrapped may allocate, and the first allocation needs a lookup.
+static const char *after_prefix(const char *text, const char *prefix)
+{
+	for (; *prefix; text++, prefix++)
+		if (*text != *prefix)
+			return NULL;
+	return text;
+}
+
 bool object_is_named(const struct link_map *object, const char *prefix)
 {
-	const char *name = object && object->l_name ? object->l_name : "", *slash = strrchr(name, '/');
-	return strncmp(slash ? slash + 1 : name, prefix, strlen(prefix)) == 0;
+	const char *name = object && object->l_name ? object->l_name : "";
+	for (const char *at = name; *at; at++)
+		name = *at == '/' ? at + 1 : name;
+	return after_prefix(name, prefix);
 }
 
 /// The default version is best. A hidden one will do, since the loader binds to those too, and glibc's
@@ -154,7 +165,8 @@ static void consider_symbol(const struct link_map *object, uint32_t index, const
 {
 	Elf64_Sym *symbol = (Elf64_Sym *)object_table(object, DT_SYMTAB) + index;
 	const char *names = object_table(object, DT_STRTAB);
-	if (symbol->st_shndx == SHN_UNDEF || strcmp(names + symbol->st_name, name) != 0)
+	const char *rest = after_prefix(names + symbol->st_name, name);
+	if (symbol->st_shndx == SHN_UNDEF || !rest || *rest)
 		return;
 	const uint16_t *versions = object_table(object, DT_VERSYM);
 	bool is_hidden = versions && versions[index] & VERSION_HIDDEN;
@@ -244,7 +256,7 @@ struct definition objects_find(struct link_map *first, const char *name)
 	struct definition found = { 0 };
 	// The kernel's own library is on the list, but takes no part in lookups.
 	for (struct link_map *object = first; object && !found.object; object = object->l_next)
-		if (!object_is_named(object, "linux-vdso"))
+		if (!object->l_name || !after_prefix(object->l_name, "linux-vdso"))
 			found = object_find(object, name);
 	return found;
 }

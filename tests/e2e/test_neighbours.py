@@ -48,6 +48,16 @@ def test_another_preload_still_sees_every_call_also_in_children(lab, options):
     assert figures(recording, "site_early") == [1, 77, 77]
 
 
+def test_wrappers_of_string_functions_may_allocate(lab):
+    wrappers = "".join(f"""void *wrap_{name}(void *a, void *b, void *c) __asm__("{name}");
+        void *wrap_{name}(void *a, void *b, void *c) {{
+            free(malloc(1));
+            return ((__typeof__(wrap_{name}) *)dlsym(RTLD_NEXT, "{name}"))(a, b, c);
+        }}""" for name in "strcmp strncmp strlen strnlen strrchr strchr memcmp memcpy memset".split())
+    built = program(lab, wrappers + ONE_BLOCK + "int main(void) { site_one(); }", "-rdynamic")
+    assert figures(lab.record(built), "main", "site_one") == [1, 100, 100]
+
+
 def test_of_two_preload_variables_the_last_counts(lab):
     library(lab, "other.so", "int is_loaded;")
     recording = lab.record(program(lab, ONE_BLOCK + """int main(int count, char **words) {
