@@ -42,7 +42,7 @@ static void index_appended(struct string_pool *pool)
 	while (pool->indexed_count + 1 < pool->texts.count) {
 		const char *text = pool->texts.items[++pool->indexed_count];
 		uint64_t key;
-		if (!find(pool, text, strlen(text), &key))
+		if (*text && !find(pool, text, strlen(text), &key))
 			map_put(&pool->index, key, (uint32_t)pool->indexed_count);
 	}
 }
@@ -59,8 +59,49 @@ uint32_t string_pool_intern_n(struct string_pool *pool, const char *text, size_t
 		number = string_pool_append(pool, text, length);
 		map_put(&pool->index, key, number);
 		pool->indexed_count = number;
+	} else if (map_get(&pool->sweepable, number)) {
+		map_remove(&pool->sweepable, number);
 	}
 	return number;
+}
+
+uint32_t string_pool_borrow(struct string_pool *pool, const char *text, size_t length)
+{
+	length = length ? strnlen(text, length) : 0;
+	if (!length)
+		return 0;
+	index_appended(pool);
+	uint64_t key;
+	uint32_t number = find(pool, text, length, &key);
+	if (number)
+		return number;
+	number = pool->free_numbers.count ? pool->free_numbers.items[--pool->free_numbers.count]
+					  : string_pool_append(pool, "", 0);
+	char *copy = string_copy_n(text, length);
+	pool->texts.items[number] = copy;
+	array_add(&pool->loose, { copy, number });
+	map_put(&pool->sweepable, number, 1);
+	map_put(&pool->index, key, number);
+	pool->indexed_count = pool->texts.count - 1;
+	return number;
+}
+
+void string_pool_sweep(struct string_pool *pool, const bool *is_used)
+{
+	size_t kept = 0;
+	ARRAY_EACH(loose, &pool->loose) {
+		if (is_used[loose->number] || !map_get(&pool->sweepable, loose->number)) {
+			pool->loose.items[kept++] = *loose;
+			continue;
+		}
+		free(loose->text);
+		pool->texts.items[loose->number] = "";
+		map_remove(&pool->sweepable, loose->number);
+		array_add(&pool->free_numbers, loose->number);
+	}
+	pool->loose.count = kept;
+	map_free(&pool->index);
+	pool->indexed_count = 0;
 }
 
 uint32_t string_pool_intern(struct string_pool *pool, const char *text)
@@ -78,6 +119,11 @@ void string_pool_free(struct string_pool *pool)
 {
 	ARRAY_EACH(block, &pool->blocks)
 		free(*block);
+	ARRAY_EACH(loose, &pool->loose)
+		free(loose->text);
+	array_free(&pool->loose);
+	array_free(&pool->free_numbers);
+	map_free(&pool->sweepable);
 	array_free(&pool->blocks);
 	array_free(&pool->texts);
 	map_free(&pool->index);

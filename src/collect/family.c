@@ -134,9 +134,10 @@ uint32_t family_add_thread(struct collector *collector, struct image *image, int
 {
 	struct profile *profile = collector->profile;
 	array_extend(&collector->books->threads, 1);
+	text_id text = string_pool_borrow(&profile->strings, name, strlen(name));
 	return (uint32_t)array_add(&profile->threads, { .process = image->member->row,
 							.tid = tid,
-							.name = profile_intern(profile, name),
+							.name = text,
 							.start_time = collector->books->time });
 }
 

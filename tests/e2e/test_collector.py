@@ -1,8 +1,10 @@
 """The collector on generated streams, its budgets, and sampling."""
 import json
+import re
 
 import pytest
 
+from chunks import chunks_of
 from harness import BUILD, GIB, MIB
 
 
@@ -53,6 +55,15 @@ def test_smallest_processes_and_threads_are_merged(lab):
             assert merged.total(path, metric=metric) == whole.total(path, metric=metric) > 0
     assert any(process["heap"]["bytes"] == 8 * MIB + 100 for process in merged.report["processes"])
     assert "merged_processes" in [note["kind"] for note in merged.report["not_seen"]]
+
+
+def test_the_commands_of_merged_processes_are_forgotten(lab):
+    script = "for i in $(seq 200); do /bin/true job-$i; done; sort -o /dev/null /dev/null"
+    recording = lab.record("sh", "-c", script, options=["--max-processes", "16"])
+    commands = [process["command"] for process in recording.report["processes"]]
+    assert all(re.match(r"/bin/true job-\d+$|sh -c |seq 200$|sort -o |\[small", text) for text in commands)
+    assert commands[-1] == "sort -o /dev/null /dev/null"
+    assert len(re.findall(rb"job-\d", dict(chunks_of(recording.path))[b"strings"])) < 40
 
 
 def test_130_untouched_gibibytes(lab):

@@ -73,6 +73,23 @@ TEST(pool_finds_what_was_appended_or_copied)
 	assert_int_equal(string_pool_intern(&copy, ""), 0);
 }
 
+TEST(pool_takes_back_only_what_was_borrowed_and_is_unused)
+{
+	SCOPED(string_pool) struct string_pool pool = { 0 };
+	assert_int_equal(string_pool_intern(&pool, "old"), 1);
+	assert_int_equal(string_pool_borrow(&pool, "old", 3), 1);
+	assert_int_equal(string_pool_borrow(&pool, "used", 4), 2);
+	assert_int_equal(string_pool_borrow(&pool, "idle", 4), 3);
+	assert_int_equal(string_pool_borrow(&pool, "taken", 5), 4);
+	assert_int_equal(string_pool_intern(&pool, "taken"), 4);
+	string_pool_sweep(&pool, (bool[5]){ [2] = true });
+	assert_string_equal(string_pool_text(&pool, 3), "");
+	assert_int_equal(string_pool_borrow(&pool, "new", 3), 3);
+	const char *const texts[] = { "", "old", "used", "new", "taken", "idle" };
+	for (uint32_t i = 0; i < LENGTH(texts); i++)
+		assert_int_equal(string_pool_intern(&pool, texts[i]), i);
+}
+
 TEST(varints_read_back_whole_or_not_at_all)
 {
 	uint64_t seed = 2;
@@ -113,6 +130,7 @@ int main(void)
 		cmocka_unit_test(array_keeps_its_items_as_it_grows),
 		cmocka_unit_test(pool_numbers_equal_text_alike),
 		cmocka_unit_test(pool_finds_what_was_appended_or_copied),
+		cmocka_unit_test(pool_takes_back_only_what_was_borrowed_and_is_unused),
 		cmocka_unit_test(varints_read_back_whole_or_not_at_all),
 		cmocka_unit_test(varint_beyond_64_bits_is_refused),
 		cmocka_unit_test(pages_of_any_size_are_zeroed_and_writable),

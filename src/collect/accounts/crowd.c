@@ -149,6 +149,17 @@ static uint32_t move_to_new_thread(void *context, uint32_t old_node, struct orig
 	return old_node;
 }
 
+/// Commands and threads' names are borrowed from the pool, and only these rows hold them.
+static void forget_names(struct profile *profile)
+{
+	SCOPED(memory) bool *is_used = NEW_ARRAY(bool, profile->strings.texts.count);
+	ROWS_EACH(process, &profile->processes)
+		is_used[process->command] = true;
+	ROWS_EACH(thread, &profile->threads)
+		is_used[thread->name] = true;
+	string_pool_sweep(&profile->strings, is_used);
+}
+
 void budget_merge_processes(struct collector *collector)
 {
 	struct profile *profile = collector->profile;
@@ -176,4 +187,6 @@ void budget_merge_processes(struct collector *collector)
 	renumber_family(collector, &crowd);
 	watch_renumber_processes(collector->watch, crowd.new_processes);
 	regroup_sites(collector, move_to_new_thread, &crowd);
+	if (!collector->books->journal) // A log cannot give a string's number to another.
+		forget_names(profile);
 }

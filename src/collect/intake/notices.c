@@ -42,7 +42,7 @@ static void read_thread_name(const struct notice *notice)
 	uint32_t row = map_get(&notice->image->thread_rows, record->handle);
 	if (row)
 		profile->threads.items[row].name =
-			string_pool_intern_n(&profile->strings, record->name, sizeof record->name);
+			string_pool_borrow(&profile->strings, record->name, sizeof record->name);
 }
 
 static void read_start(const struct notice *notice)
@@ -60,7 +60,7 @@ static void read_command(const struct notice *notice)
 	SCOPED(memory) char *command = shell_join(arguments.items);
 	if (*command)
 		collector_process(notice->collector, notice->image->member)->command =
-			profile_intern(notice->collector->profile, command);
+			string_pool_borrow(&notice->collector->profile->strings, command, strlen(command));
 }
 
 static void read_module(const struct notice *notice)

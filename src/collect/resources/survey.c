@@ -20,6 +20,7 @@ struct binary_data {
 struct survey {
 	struct collector *collector;
 	struct page_survey row;
+	char *command;
 	struct ring *ring;
 	uint32_t image, ticket;
 	ARRAY(struct binary_data) binaries;
@@ -89,6 +90,7 @@ static void enter_states(struct profile *profile, const struct survey *survey)
 		return;
 	}
 	uint32_t row = (uint32_t)array_add(&profile->page_surveys, survey->row);
+	profile->page_surveys.items[row].command = profile_intern(profile, survey->command);
 	uint32_t first_area = (uint32_t)profile->page_areas.count;
 	ARRAY_EACH(area, &states->areas) {
 		const char permissions[] = { area->readable ? 'r' : '-', area->writable ? 'w' : '-',
@@ -124,6 +126,7 @@ static void enter_survey(void *argument)
 			ring_answer(survey->ring, survey->ticket);
 	array_free(&survey->binaries);
 	drop_page_states(&survey->states);
+	free(survey->command);
 }
 
 static void take_survey(void *argument)
@@ -143,8 +146,9 @@ static struct survey *survey_new(struct collector *collector, const struct membe
 {
 	struct survey *survey = NEW(struct survey);
 	survey->collector = collector;
-	survey->row = (struct page_survey){ member->pid, collector_process(collector, member)->command,
-					    collector->books->time };
+	survey->row = (struct page_survey){ .pid = member->pid, .time = collector->books->time };
+	survey->command =
+		string_copy(profile_text(collector->profile, collector_process(collector, member)->command));
 	survey->wants_states = is_tracked(collector, TRACKER_BIT(pagemap));
 	return survey;
 }

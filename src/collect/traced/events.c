@@ -59,7 +59,7 @@ static void enter_exec(struct collector *collector, const struct trace_event *ev
 	SCOPED(memory) char *command = shell_join(arguments.items);
 	if (*command)
 		collector_process(collector, image->member)->command =
-			profile_intern(collector->profile, command);
+			string_pool_borrow(&collector->profile->strings, command, strlen(command));
 }
 
 static void enter_fork(struct collector *collector, const struct trace_event *event)
