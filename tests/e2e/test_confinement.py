@@ -33,6 +33,21 @@ def test_strict_mode_ends_the_recording_and_not_the_program(lab):
     assert "no_clock" in kinds(recording)
 
 
+def test_a_child_without_thread_local_storage_can_exit(lab):
+    source = """#define _GNU_SOURCE
+        #include <sched.h>
+        #include <sys/wait.h>
+        #include <unistd.h>
+        static _Alignas(64) char stack[65536], storage[65536];
+        static int leave(void *unused) { _exit(7); }
+        int main(void) {
+            int flags = CLONE_VM | CLONE_VFORK | CLONE_SETTLS | SIGCHLD, status;
+            waitpid(clone(leave, stack + sizeof stack, flags, 0, 0, storage + 32768), &status, 0);
+            return WIFEXITED(status) ? WEXITSTATUS(status) : 1;
+        }"""
+    assert lab.record(lab.build("program.c", "-Wl,-z,now", source=source), status=7).report["complete"]
+
+
 @pytest.mark.parametrize("function", ["fork", "_Fork"])
 def test_a_child_forked_by_a_signal_handler_goes_on_in_the_interrupted_call(lab, function):
     recording = lab.record(lab.build("recording/handler_forks.c", f"-DFORK={function}"))

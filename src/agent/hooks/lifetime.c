@@ -89,7 +89,11 @@ static void last_quick_exit_handler(void *unused, int status)
 
 EXPORT void _exit(int status)
 {
-	tell_of_exit(status);
+	// A child of clone() that shares our memory may have no thread-local storage, as in Chromium's
+	// sandbox.
+	if (agent_is_recording() && (!*agent.generation || !agent_is_borrowed()))
+		tell_of_exit(status);
+	real_resolve();
 	real._exit(status);
 	__builtin_unreachable();
 }
