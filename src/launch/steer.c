@@ -11,13 +11,22 @@
 #define MAPPING_PREFIX "/memfd:" MEMORY_NAME_PREFIX
 #define DELETED_SUFFIX " (deleted)"
 
+/// Anybody may take the socket's name once its collector has gone. Only root steers other users' recordings.
+static bool may_be_collector(int fd)
+{
+	struct ucred peer;
+	socklen_t size = sizeof peer;
+	return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
+	       (!geteuid() || !peer.uid || peer.uid == geteuid());
+}
+
 static int connect_to(const struct address *address)
 {
 	for (int abstract = 1; abstract >= 0; abstract--) {
 		struct sockaddr_un name;
 		socklen_t size = address_socket_name(address, abstract, &name);
 		SCOPED(fd) int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
-		if (fd >= 0 && connect(fd, (struct sockaddr *)&name, size) == 0)
+		if (fd >= 0 && connect(fd, (struct sockaddr *)&name, size) == 0 && may_be_collector(fd))
 			return take_fd(&fd);
 	}
 	return -1;

@@ -7,10 +7,12 @@
 bool address_parse(const char *text, struct address *out)
 {
 	*out = (struct address){ 0 };
-	if (strnlen(text, TOKEN_LENGTH) < TOKEN_LENGTH || text[TOKEN_LENGTH] != ':')
+	const size_t length = sizeof out->token + sizeof out->proof;
+	if (strnlen(text, length) < length || text[length] != ':')
 		return false;
-	memcpy(out->token, text, TOKEN_LENGTH);
-	for (text += TOKEN_LENGTH + 1; *text >= '0' && *text <= '9'; text++)
+	memcpy(out->token, text, SECRET_LENGTH);
+	memcpy(out->proof, text + SECRET_LENGTH, SECRET_LENGTH);
+	for (text += length + 1; *text >= '0' && *text <= '9'; text++)
 		out->uid = out->uid * 10 + (uint32_t)(*text - '0');
 	if (*text++ != ':' || strlen(text) >= sizeof out->path)
 		return false;
@@ -91,7 +93,7 @@ static int say_hello(const struct address *address, uint32_t version, int file)
 	SYSTEM(setsockopt, fd, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
 
 	struct hello hello = { .version = version };
-	memcpy(hello.token, address->token, TOKEN_LENGTH);
+	memcpy(hello.token, address->token, SECRET_LENGTH);
 	if ((connect_to(fd, address, true) || connect_to(fd, address, false)) &&
 	    peer_is_collector(fd, address) && send_with(fd, &hello, sizeof hello, file) == sizeof hello)
 		return fd;
@@ -101,12 +103,17 @@ static int say_hello(const struct address *address, uint32_t version, int file)
 
 int handshake(const struct address *address, struct welcome *welcome)
 {
+	*welcome = (struct welcome){ 0 };
 	int fd = say_hello(address, WIRE_VERSION, -1);
 	if (fd < 0)
 		return -1;
 	int shared = receive_welcome(fd, welcome);
 	SYSTEM(close, fd);
-	return shared;
+	if (shared < 0 || secrets_agree(welcome->proof, address->proof))
+		return shared;
+	SYSTEM(close, shared);
+	welcome->pid = 0;
+	return -1;
 }
 
 bool handshake_for_patches(const struct address *address, int file, const struct patch_request *request,

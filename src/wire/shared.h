@@ -11,7 +11,7 @@
 
 enum {
 	/// Changes whenever an agent and a collector would misunderstand each other.
-	WIRE_VERSION = 2,
+	WIRE_VERSION = 3,
 	/// Everything starts at a multiple of the largest page size.
 	SHARED_GRAIN_BYTES = 64 << 10,
 

@@ -35,7 +35,9 @@ int patch_open_file(const struct link_map *object)
 struct patch_answer *patch_ask(int file, struct patch_request request)
 {
 	struct patch_answer *answer = file < 0 ? NULL : guest_map(sizeof *answer);
-	if (answer && handshake_for_patches(&agent.address, file, &request, answer))
+	// Anybody may take the name of a collector that has gone.
+	bool is_there = !agent.control->abandoned && !control_collector_died(agent.control);
+	if (answer && is_there && handshake_for_patches(&agent.address, file, &request, answer))
 		return answer;
 	patch_answer_free(answer);
 	return NULL;

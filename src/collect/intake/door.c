@@ -28,15 +28,13 @@ struct door {
 
 static bool is_trusted(const struct venue *venue, const struct ucred *peer, const struct hello *hello)
 {
-	unsigned difference = 0;
-	for (size_t i = 0; i < TOKEN_LENGTH; i++) // In constant time.
-		difference |= (unsigned)(hello->token[i] ^ venue->address.token[i]);
-	return !difference || peer->uid == venue->address.uid;
+	return secrets_agree(hello->token, venue->address.token) || peer->uid == venue->address.uid;
 }
 
 static void welcome(const struct collector *collector, int fd, pid_t pid)
 {
 	struct welcome message = { pid, collector->lobby && lobby_has_root(collector->lobby, pid) };
+	memcpy(message.proof, collector->venue->address.proof, SECRET_LENGTH);
 	memcpy(message.tracker_paths, collector->options->recording.tracking.module_paths,
 	       sizeof message.tracker_paths);
 	message_send(fd, &message, sizeof message, collector->venue->memory_fd);
