@@ -114,7 +114,7 @@ static int32_t pid_after_fork(void)
 	if (agent.pid == agent.own_pid && parent != 0)
 		return own_pid;
 	struct welcome welcome = { 0 };
-	int shared = handshake(&agent.address, &welcome);
+	int shared = channel_admits_newcomers() ? handshake(&agent.address, &welcome) : -1;
 	if (shared >= 0)
 		SYSTEM(close, shared);
 	return welcome.pid;

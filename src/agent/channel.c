@@ -18,11 +18,18 @@ enum {
 	THRIFTY_HOP_BYTES = 4 << 20,
 };
 
+/// An agent that has waited this long to be let in has most likely met the limit.
+#define STALL_NS ((HANDSHAKE_LIMIT_S - 1) * UINT64_C(1000000000))
+
 static uint32_t ring_count;
+static uint64_t clock_origin_ns; ///< Of the collector's `clock_us`, by this process's clock.
+static bool was_ignored;
 
 bool channel_open(struct welcome *welcome)
 {
+	uint64_t asked_ns = guest_now_ns();
 	int fd = handshake(&agent.address, welcome);
+	was_ignored = fd < 0 && guest_now_ns() - asked_ns >= STALL_NS;
 	if (fd < 0)
 		return false;
 	// That of an earlier recording is replaced in one step, since threads may still look at it.
@@ -35,7 +42,23 @@ bool channel_open(struct welcome *welcome)
 	agent.control = control;
 	SYSTEM(madvise, agent.control, SHARED_GRAIN_BYTES, MADV_DONTDUMP);
 	ring_count = agent.control->ring_count < RING_COUNT ? agent.control->ring_count : RING_COUNT;
+	clock_origin_ns = guest_now_ns() - agent.control->clock_us * 1000;
 	return !agent.control->abandoned;
+}
+
+bool channel_was_ignored(void)
+{
+	return was_ignored;
+}
+
+bool channel_admits_newcomers(void)
+{
+	if (!agent_is_recording())
+		return false;
+	uint32_t heartbeat = agent.control->heartbeat;
+	if (guest_now_ns() >= clock_origin_ns + agent.control->clock_us * 1000 + STALL_NS)
+		channel_wait(&agent.control->heartbeat, heartbeat);
+	return agent_is_recording();
 }
 
 /// Maps the `size` bytes of the file that lie `distance` beyond the mapped `anchor`. With an old size

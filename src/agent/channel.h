@@ -7,6 +7,11 @@
 
 /// Connects to `agent.address`, and sets `agent.control`.
 bool channel_open(struct welcome *welcome);
+/// Whether that failed because the collector did not answer in time.
+bool channel_was_ignored(void);
+/// As agent_is_recording(), but if the collector has long been silent, waits to see whether it has stalled.
+/// A new process has no shared memory to tell it so, and each would wait anew.
+bool channel_admits_newcomers(void);
 
 /// Claims and maps a free ring with an index in [first, end). NULL if there is none, or no address space.
 /// A forked child does not inherit the mapping.

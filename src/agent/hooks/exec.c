@@ -1,5 +1,6 @@
 /// Every way to start a program. The hooks pass our settings on, whatever environment they are given,
 /// and tell the collector what is about to run. A vfork child may be the caller, so they use only the stack.
+#include "agent/channel.h"
 #include "agent/real.h"
 #include "agent/release.h"
 #include "agent/sandbox.h"
@@ -65,7 +66,7 @@ static int launch_told(struct launch *launch, enum verdict verdict, const char *
 static int launch_program(struct launch *launch)
 {
 	thread_leave(thread_enter()); // This may be the first hook of a new process.
-	if (!agent.control || !launch->path)
+	if (!(agent.control || channel_was_ignored()) || !launch->path)
 		return launch->call(launch);
 
 	char found[PATH_MAX];
@@ -76,12 +77,12 @@ static int launch_program(struct launch *launch)
 	// Under such a filter, a file may only seem to be missing.
 	if (!verdict_forbids_preload(verdict) && sandbox_endangers_new_agent())
 		verdict = VERDICT_SANDBOXED;
-	if (verdict != VERDICT_MISSING && agent.control->ranks.count &&
+	if (verdict != VERDICT_MISSING && agent.control && agent.control->ranks.count &&
 	    rank_is_left_out(&agent.control->ranks, rank_in_environment(launch->environment)))
 		verdict = VERDICT_OTHER_RANK;
 
 	struct injection injection = agent.injection;
-	injection.preload = agent_is_recording() && !verdict_forbids_preload(verdict);
+	injection.preload = !verdict_forbids_preload(verdict) && channel_admits_newcomers();
 	size_t room = environment_room(launch->environment, &injection);
 	if (room)
 		launch->environment = environment_compose(launch->environment, &injection, alloca(room));
@@ -217,12 +218,12 @@ HOOK_SPAWN(posix_spawnp, true)
 static void restore_environment(void)
 {
 	thread_leave(thread_enter());
+	if (!agent.control && !channel_was_ignored())
+		return;
 	struct injection injection = agent.injection;
-	bool is_sandboxed = agent.control && sandbox_endangers_new_agent();
-	injection.preload = agent.control && agent_is_recording() && !is_sandboxed;
-	// After an attach and in a sandbox, it is taken out again.
-	bool changes = injection.preload || agent.is_attached || is_sandboxed;
-	size_t room = changes ? environment_room(environ, &injection) : 0;
+	// In a sandbox, and once the recording is over, it is taken out.
+	injection.preload = !sandbox_endangers_new_agent() && channel_admits_newcomers();
+	size_t room = environment_room(environ, &injection);
 	void *memory = room ? guest_map(room) : NULL;
 	if (memory)
 		environ = environment_compose(environ, &injection, memory);
