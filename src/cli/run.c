@@ -164,6 +164,8 @@ static struct error *supervise(struct attempt *attempt)
 		free(TAKE(attempt->output));
 	}
 	call->status = end.status;
+	if (end.died_of_ctrl_c) // After the summary, and whatever a front end has yet to do.
+		atexit(spawn_die_of_ctrl_c);
 	return NULL;
 }
 

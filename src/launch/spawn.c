@@ -140,17 +140,45 @@ void drop_spawn(struct spawn *spawn)
 	waitpid(spawn->pid, NULL, 0);
 }
 
+static bool was_continued(pid_t child)
+{
+	siginfo_t info = { 0 };
+	return waitid(P_PID, (id_t)child, &info, WCONTINUED | WNOHANG) < 0 || info.si_pid;
+}
+
+/// A shell sees only the caller, and would keep waiting while the program has stopped itself, as an editor
+/// does for Ctrl-Z. Without a terminal, whoever stopped the program may not know to continue the caller.
+static void stop_with_program(const struct spawn *spawn, int signal)
+{
+	if (signal == SIGSTOP)
+		return;
+	SCOPED(fd) int terminal = open("/dev/tty", O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	if (terminal < 0 || was_continued(spawn->pid))
+		return;
+	raise(signal);
+	if (!was_continued(spawn->pid))
+		kill(spawn->pid, SIGCONT);
+}
+
 static void reap(const struct spawn *spawn, const struct spawn_waiting *waiting, struct spawn_end *end)
 {
 	int status;
-	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0;) {
+	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL)) > 0;) {
+		if (WIFSTOPPED(status)) {
+			if (pid == spawn->pid && end->status < 0)
+				stop_with_program(spawn, WSTOPSIG(status));
+			continue;
+		}
 		end->reaped_ignored |= pid == waiting->ignored_child;
-		if (pid == spawn->pid && end->status < 0)
-			end->status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+		if (pid != spawn->pid || end->status >= 0)
+			continue;
+		end->status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+		end->died_of_ctrl_c = WIFSIGNALED(status) && WTERMSIG(status) == SIGINT;
 	}
 }
 
-struct spawn_end spawn_wait(const struct spawn *spawn, const struct spawn_waiting *waiting)
+static struct spawn_end wait_for_all(const struct spawn *spawn, const struct spawn_waiting *waiting,
+				     bool *saw_ctrl_c)
 {
 	const sigset_t handled = handled_signals();
 	const struct timespec patience = clock_timespec(LINGER_NOTICE_NS);
@@ -166,6 +194,7 @@ struct spawn_end spawn_wait(const struct spawn *spawn, const struct spawn_waitin
 
 		siginfo_t info;
 		int signal = sigtimedwait(&handled, &info, others.count && !told ? &patience : NULL);
+		*saw_ctrl_c |= signal == SIGINT && info.si_code == SI_KERNEL;
 		if (signal < 0 && errno == EAGAIN) {
 			SCOPED(memory) char *description = children_describe(&others);
 			waiting->lingering(description);
@@ -183,4 +212,33 @@ struct spawn_end spawn_wait(const struct spawn *spawn, const struct spawn_waitin
 				kill(spawn->pid, signal);
 		}
 	}
+}
+
+static sigset_t only_sigint(void)
+{
+	sigset_t set;
+	sigemptyset(&set);
+	sigaddset(&set, SIGINT);
+	return set;
+}
+
+struct spawn_end spawn_wait(const struct spawn *spawn, const struct spawn_waiting *waiting)
+{
+	bool saw_ctrl_c = false;
+	struct spawn_end end = wait_for_all(spawn, waiting, &saw_ctrl_c);
+	const sigset_t set = only_sigint();
+	siginfo_t info;
+	saw_ctrl_c |=
+		sigtimedwait(&set, &info, &(struct timespec){ 0 }) == SIGINT && info.si_code == SI_KERNEL;
+	end.died_of_ctrl_c &= saw_ctrl_c;
+	return end;
+}
+
+void spawn_die_of_ctrl_c(void)
+{
+	const sigset_t set = only_sigint();
+	fflush(NULL);
+	signal(SIGINT, SIG_DFL);
+	raise(SIGINT);
+	sigprocmask(SIG_UNBLOCK, &set, NULL);
 }

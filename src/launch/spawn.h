@@ -45,9 +45,13 @@ struct spawn_waiting {
 
 struct spawn_end {
 	int status; ///< As a shell gives it.
+	bool died_of_ctrl_c;
 	bool interrupted; ///< A signal ended the wait for the descendants.
 	bool reaped_ignored; ///< The ignored child ended meanwhile.
 };
 
-/// Signals that another process sends to the caller go on to the program.
+/// Signals that another process sends to the caller go on to the program. On a terminal, the caller stops
+/// when the program does.
 struct spawn_end spawn_wait(const struct spawn *spawn, const struct spawn_waiting *waiting);
+/// Ends the caller as such a program ended. A shell gives up its script only for a child that SIGINT killed.
+void spawn_die_of_ctrl_c(void);
