@@ -1,6 +1,7 @@
 """A small server under `heaptally run`, for tests that act on a recording while it goes on."""
 import contextlib
 import time
+from pathlib import Path
 
 from harness import HEAPTALLY, TIME_LIMIT_S, Recording
 
@@ -16,6 +17,20 @@ def wait_for(condition):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)
     return result
+
+
+def children_of(launcher):
+    """Maps the ids of its children to their names, the oldest first."""
+    pids = Path(f"/proc/{launcher.pid}/task/{launcher.pid}/children").read_text().split()
+    return {int(pid): Path(f"/proc/{pid}/comm").read_text().strip() for pid in pids}
+
+
+def collector_of(launcher):
+    return next(pid for pid, name in children_of(launcher).items() if name.startswith("heaptally"))
+
+
+def program_of(launcher):
+    return next(pid for pid, name in children_of(launcher).items() if not name.startswith("heaptally"))
 
 
 class Server:

@@ -1,9 +1,9 @@
 """The resident peak and its ledger. tests/cases/resident has pipelines and patterns of fragmentation."""
 import os
-from pathlib import Path
 
 import pytest
 
+from cgroups import memory_cgroup
 from harness import GIB, MIB
 
 PARTS = "live overhead kept runtime_slack mappings stacks globals files shared unexplained".split()
@@ -108,25 +108,9 @@ def test_ledgers_survive_the_merging_of_processes(lab, program):
     assert recording.json("--process", "resident")["resident"]["at_end"]["kept"] == near(31.5)
 
 
-@pytest.fixture
-def cgroup():
-    """A child of our own memory cgroup, in version 1."""
-    lines = Path("/proc/self/cgroup").read_text().split()
-    paths = [line.split(":", 2)[2] for line in lines if ":memory:" in line]
-    folder = Path(f"/sys/fs/cgroup/memory{''.join(paths)}/heaptally-test-{os.getpid()}")
-    if not paths or not os.access(folder.parent, os.W_OK):
-        pytest.skip("needs a writable memory cgroup of version 1")
-    folder.mkdir()
-    yield folder
-    folder.rmdir()
-
-
-def test_the_oom_killer_is_named(lab, program, cgroup):
-    for limit in "memory.limit_in_bytes", "memory.memsw.limit_in_bytes":
-        if (cgroup / limit).exists():
-            (cgroup / limit).write_text(str(96 * MIB))
-    script = f"echo $$ > {cgroup}/cgroup.procs && exec {program} endless"
-    recording = lab.record("sh", "-c", script, status=137, quiet=False)
+def test_the_oom_killer_is_named(lab, program):
+    with memory_cgroup(96 * MIB) as enter:
+        recording = lab.record("sh", "-c", f"{enter} && exec {program} endless", status=137, quiet=False)
     resident = recording.report["resident"]
     assert (resident["limit"], resident["oom_kills"]) == (96 * MIB, 1)
     assert "OOM killer ended resident" in recording.stderr

@@ -1,12 +1,11 @@
 """`heaptally run`: statuses, signals, pipes, checkpoints, and programs that it cannot see into."""
 import os
 import signal
-import time
-from pathlib import Path
 
 import pytest
 
 from harness import HEAPTALLY, Recording, need
+from serving import collector_of, wait_for
 
 HELLO = ('#include <stdio.h>\n#include <stdlib.h>\n'
          'int main(void) { free(malloc(9)); puts("hello"); return 3; }')
@@ -19,18 +18,6 @@ int main(void) {
     for (int i = 0; i < 3000000; i++) free(malloc(16));
     puts("done");
 }"""
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
-def collector_of(launcher):
-    children = Path(f"/proc/{launcher.pid}/task/{launcher.pid}/children").read_text().split()
-    return next(int(pid) for pid in children if Path(f"/proc/{pid}/comm").read_text().startswith("heaptally"))
 
 
 def test_statuses_are_those_of_env(lab):
@@ -98,7 +85,7 @@ def test_names_the_descendants_that_it_waits_for(lab):
 def test_a_killed_collector_leaves_its_checkpoint_and_frees_the_program(lab):
     with lab.start(HEAPTALLY, "run", "-q", "-o", "p", "--", lab.build(source=CHURN)) as launcher:
         launcher.stdout.readline()
-        wait_until((lab.path / "p").exists)
+        wait_for((lab.path / "p").exists)
         os.kill(collector_of(launcher), signal.SIGKILL)
         stdout, stderr = launcher.communicate("\n")
     assert (stdout, launcher.returncode) == ("done\n", 125) and "collector died" in stderr
