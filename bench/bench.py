@@ -27,8 +27,8 @@ FAILED = Cost(math.nan, math.nan, "nan", math.nan, math.nan, math.nan)
 
 class Bench:
     def __init__(self, heaptally: Path, folder: Path, rounds: int, chosen_tools: list[str],
-                 chosen_workloads: list[str]) -> None:
-        self.heaptally, self.folder, self.rounds = heaptally, folder, rounds
+                 chosen_workloads: list[str], minutes: int) -> None:
+        self.heaptally, self.folder, self.rounds, self.minutes = heaptally, folder, rounds, minutes
         self.tools = tools_for(heaptally)
         self.failed_tools: set[str] = set()
         self._chosen_tools, self._chosen_workloads = chosen_tools, chosen_workloads

@@ -1,4 +1,4 @@
-"""Measures heaptally beside its peers. Without a NAME, runs every benchmark."""
+"""Measures heaptally beside its peers. Without a NAME, runs every benchmark but the soak."""
 import argparse
 import importlib
 import json
@@ -48,6 +48,7 @@ def parse_arguments(known: dict[str, ModuleType]) -> argparse.Namespace:
     parser.add_argument("--rounds", type=positive, default=3, help="the fastest of this many counts (3)")
     parser.add_argument("--runs", type=positive, default=1,
                         help="repeat each benchmark whole, and give the median of each figure (1)")
+    parser.add_argument("--minutes", type=positive, default=20, help="how long the soak lasts (20)")
     parser.add_argument("--json", action="store_true", help="print one JSON object for each benchmark")
     parser.add_argument("--heaptally", type=Path,
                         default=Path(os.environ.get("HEAPTALLY_BUILD", ROOT / "build"), "bin/heaptally"))
@@ -65,7 +66,7 @@ def run_benchmark(name: str, module: ModuleType, arguments: argparse.Namespace) 
     """Prints its table. False if a run failed, other than a peer's."""
     with tempfile.TemporaryDirectory(prefix="heaptally-bench-") as scratch:
         bench = Bench(arguments.heaptally.resolve(), Path(scratch), arguments.rounds, arguments.tools,
-                      arguments.only)
+                      arguments.only, arguments.minutes)
         try:
             first, *others = (module.run(bench) for _ in range(arguments.runs))
         except Failure as failure:
@@ -83,7 +84,8 @@ def main() -> int:
     known = find_benchmarks()
     arguments = parse_arguments(known)
     adopt_orphans()
-    results = [run_benchmark(name, known[name], arguments) for name in arguments.names or known]
+    usual = [name for name, module in known.items() if not hasattr(module, "ONLY_WHEN_NAMED")]
+    results = [run_benchmark(name, known[name], arguments) for name in arguments.names or usual]
     return 0 if all(results) else 1
 
 
