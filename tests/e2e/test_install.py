@@ -59,6 +59,17 @@ def test_a_moved_installation_works_for_an_ordinary_user(lab, outside, prefix):
     assert lab.run(prefix / "lib/heaptally/compat/bin/massif", "--help").stdout
 
 
+def test_compatible_names_find_their_parts(lab, prefix):
+    compat = prefix / "lib/heaptally/compat"
+    lab.run("true", env={"LD_PRELOAD": compat / "lib/libmalt.so"})
+    lab.run("true", env={"SP_RTRACE_READY": 1, "SP_RTRACE_START": 1, "LD_PRELOAD":
+                         f"{compat}/lib/libsp-rtrace-main.so:{compat}/lib/sp-rtrace/libsp-rtrace-memory.so"})
+    assert sorted(path.suffix for path in lab.path.iterdir()) == [".json", ".rtrace"]
+    config = lab.write("config", "[module]\nname = pool\n")
+    assert lab.run(compat / "bin/rtrace-module-gen", "-c", config, input="<$module.name>").stdout == "pool"
+    assert [path.name for path in (prefix / "bin").iterdir()] == ["heaptally"]
+
+
 def test_pkg_config_and_cmake_find_the_header(lab, prefix):
     flags = lab.run("pkg-config", "--cflags", "heaptally",
                     env={"PKG_CONFIG_PATH": prefix / "share/pkgconfig"})
