@@ -37,10 +37,10 @@ class Server:
         self.address = address
         self.parts = urllib.parse.urlsplit(address)
 
-    def get(self, path, method="GET", **headers):
+    def get(self, path, method="GET", body=None, **headers):
         with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.parts.port)) as connection:
             whole = path if path.startswith("/") else self.parts.path + path
-            connection.request(method, whole, headers=headers)
+            connection.request(method, whole, body, headers)
             response = connection.getresponse()
             response.body = response.read().decode()
             return response
@@ -107,6 +107,15 @@ def test_server_wants_its_token_and_a_loopback_name(lab, shop):
             assert server.get("ask/run", Host=host).status == 200
         assert server.get("ask/run", "POST").status == 405
         assert server.get("../../etc/passwd").status == 404
+
+
+def test_server_keeps_to_http(lab, shop):
+    with serve(lab, shop.path) as server:
+        assert server.get("generation", body="x" * 500_000).body == "0"
+        assert server.get("ask/run", "PUT").headers["Allow"] == "GET, HEAD"
+        head = server.get("app.css", "HEAD")
+        assert not head.body and int(head.headers["Content-Length"]) > 0
+        assert server.get("ask/tree?focus&=&&").status == 200
 
 
 def test_bad_questions_are_explained(lab, shop):

@@ -167,6 +167,7 @@ static enum MHD_Result send_reply(const struct http_library *http, struct MHD_Co
 	const char *const headers[][2] = {
 		{ "Content-Type", reply.type },
 		{ "Location", reply.location },
+		{ "Allow", reply.status == MHD_HTTP_METHOD_NOT_ALLOWED ? "GET, HEAD" : NULL },
 		{ "Content-Security-Policy", "default-src 'self'; img-src data:; frame-ancestors 'none'" },
 		{ "Cache-Control", "no-store" },
 		{ "Referrer-Policy", "no-referrer" },
@@ -186,20 +187,20 @@ static enum MHD_Result send_reply(const struct http_library *http, struct MHD_Co
 	return result;
 }
 
-// NOLINTBEGIN(readability-non-const-parameter): the library sets the signature.
 static enum MHD_Result handle(void *context, struct MHD_Connection *connection, const char *path,
 			      const char *method, const char *version, const char *upload,
 			      size_t *upload_size, void **state)
-// NOLINTEND(readability-non-const-parameter)
 {
-	(void)version, (void)upload, (void)upload_size;
+	(void)version, (void)upload;
 	struct server *server = context;
 	if (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0)
 		return send_reply(&server->http, connection,
 				  reply_text(MHD_HTTP_METHOD_NOT_ALLOWED, "This page can only be read.\n"));
-	// A reply to the first call, which has only the headers, would close the connection.
-	if (!*state) {
+	// A reply to the first call, which has only the headers, would close the connection. So would one
+	// before a body has been taken.
+	if (!*state || *upload_size) {
 		*state = server;
+		*upload_size = 0;
 		return MHD_YES;
 	}
 	return send_reply(&server->http, connection, route(server, connection, path));
