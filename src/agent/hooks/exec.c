@@ -1,5 +1,5 @@
 /// Every way to start a program. The hooks pass our settings on, whatever environment they are given,
-/// and tell the collector what is about to run. A vfork child may be the caller, so they use only the stack.
+/// and tell the collector what is about to run. A vfork child may be the caller, so they use no heap.
 #include "agent/channel.h"
 #include "agent/real.h"
 #include "agent/release.h"
@@ -11,6 +11,19 @@
 #include <fcntl.h>
 #include <stdarg.h>
 #include <string.h>
+
+enum {
+	MAX_STACK_ROOM_BYTES = 2048
+};
+
+/// For an environment that may not fit on the stack.
+struct large_room {
+	size_t bytes;
+	char *entries[];
+};
+
+/// A vfork child that execs leaves it to its parent's thread, which releases it at its next launch.
+static THREAD_LOCAL struct large_room *large_room;
 
 struct launch {
 	int directory;
@@ -63,6 +76,24 @@ static int launch_told(struct launch *launch, enum verdict verdict, const char *
 	return result;
 }
 
+static void release_large_room(void)
+{
+	struct large_room *room = large_room;
+	large_room = NULL;
+	if (room)
+		guest_unmap(room, room->bytes);
+}
+
+/// NULL if the stack will do, or must.
+static void *take_large_room(size_t bytes)
+{
+	release_large_room();
+	if (bytes <= MAX_STACK_ROOM_BYTES || !(large_room = guest_map(sizeof *large_room + bytes)))
+		return NULL;
+	large_room->bytes = sizeof *large_room + bytes;
+	return large_room->entries;
+}
+
 static int launch_program(struct launch *launch)
 {
 	thread_leave(thread_enter()); // This may be the first hook of a new process.
@@ -84,9 +115,14 @@ static int launch_program(struct launch *launch)
 	struct injection injection = agent.injection;
 	injection.preload = !verdict_forbids_preload(verdict) && channel_admits_newcomers();
 	size_t room = environment_room(launch->environment, &injection);
+	void *memory = take_large_room(room);
+	if (room && !memory)
+		memory = alloca(room);
 	if (room)
-		launch->environment = environment_compose(launch->environment, &injection, alloca(room));
-	return verdict == VERDICT_MISSING ? launch->call(launch) : launch_told(launch, verdict, path);
+		launch->environment = environment_compose(launch->environment, &injection, memory);
+	int result = verdict == VERDICT_MISSING ? launch->call(launch) : launch_told(launch, verdict, path);
+	release_large_room();
+	return result;
 }
 
 #define LAUNCH(function, ...) launch_program(&(struct launch){ .call = function, __VA_ARGS__ })
