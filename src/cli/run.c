@@ -51,6 +51,23 @@ static void say_lingering(const char *description)
 	terminal_say("the command has ended; waiting for %s (Ctrl-C stops the recording)", description);
 }
 
+/// Or the user would learn it only from the summary, perhaps hours later.
+static void say_if_unreachable(const struct spawn *spawn)
+{
+	static const char *const reasons[VERDICT_COUNT] = {
+		[VERDICT_STATIC] = "is statically linked",
+		[VERDICT_PRIVILEGED] = "is setuid, setgid or has file capabilities",
+		[VERDICT_32_BIT] = "is a 32-bit program",
+		[VERDICT_OTHER_MACHINE] = "is built for another processor",
+		[VERDICT_OTHER_LIBC] = "does not use glibc",
+	};
+	const char *name = basename(spawn->path);
+	// The loader looks static too, when it is run as a program.
+	if (reasons[spawn->verdict] && strncmp(name, "ld-", strlen("ld-")) != 0 && strcmp(name, "ld.so") != 0)
+		terminal_say("%s %s, so do not expect its heap to be recorded", name,
+			     reasons[spawn->verdict]);
+}
+
 static int status_of_failed_exec(int number)
 {
 	return number == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
@@ -139,6 +156,8 @@ static struct error *supervise(struct attempt *attempt)
 	struct invocation *call = attempt->call;
 	struct recorder *recorder = &attempt->recorder;
 	descriptors_close_others((int[]){ attempt->spawn.gate_fd, recorder->fd }, 2);
+	if (!attempt->settings->quiet && !attempt->settings->pages && attempt->meeting.role != ROLE_GUEST)
+		say_if_unreachable(&attempt->spawn);
 	struct error *err = spawn_release(&attempt->spawn, call->operands[0]);
 	if (err) {
 		call->status = status_of_failed_exec(error_number(err));
