@@ -1,14 +1,11 @@
 """Short programs and libraries, given as text that follows tests/programs/snippet.h."""
 import os
-import shutil
-import tempfile
-from pathlib import Path
 
 import pytest
 
-from harness import BUILD, Lab, Recording
+from harness import Lab, Recording
+from users import OWNER, shared_lab
 
-NOBODY = 65534
 ALL_TRACKERS = ["--track", "memory,mapping,stack,globals,file,shmposix,shmsysv,memtransfer,thread"]
 ONE_BLOCK = "SITE void site_one(void) { CHECK(malloc(100)); }\n"
 
@@ -32,20 +29,21 @@ def said(recording):
 
 
 class OrdinaryLab(Lab):
-    """Records without root's rights, from a copy of heaptally that any user can reach."""
+    """Records without root's rights. `prefix` runs before they are dropped."""
 
-    def record(self, *command, options=(), prefix=(), **run_options):
-        drop = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"] * (os.geteuid() == 0)
-        result = self.run(*prefix, *drop, "bin/heaptally", "run", "-q", "--fresh-names", "-o", "p.tally",
-                          *options, "--", *command, **run_options)
+    def __init__(self, shared):
+        super().__init__(shared.path)
+        self.path.chmod(0o777)
+        self.command = shared.command
+
+    def record(self, *command, prefix=()):
+        drop = ["setpriv", f"--reuid={OWNER}", f"--regid={OWNER}", "--clear-groups"] * (os.geteuid() == 0)
+        result = self.run(*prefix, *drop, self.command, "run", "-q", "--fresh-names", "-o", "p.tally", "--",
+                          *command)
         return Recording(self, self.path / "p.tally", result)
 
 
 @pytest.fixture
 def ordinary_lab():
-    with tempfile.TemporaryDirectory() as folder:
-        os.chmod(folder, 0o777)
-        for file in ("bin/heaptally", "lib/heaptally/libheaptally.so"):
-            (Path(folder) / file).parent.mkdir(parents=True)
-            shutil.copy(BUILD / file, Path(folder) / file)
-        yield OrdinaryLab(Path(folder))
+    with shared_lab() as shared:
+        yield OrdinaryLab(shared)

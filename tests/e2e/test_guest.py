@@ -5,7 +5,8 @@ import signal
 import pytest
 
 from harness import MIB, need
-from snippets import ALL_TRACKERS, NOBODY, ONE_BLOCK, figures, program, said
+from snippets import ALL_TRACKERS, ONE_BLOCK, figures, program, said
+from users import OWNER, need_root
 
 
 def test_the_last_destructors_of_a_thread_are_recorded(lab):
@@ -91,6 +92,35 @@ def test_a_child_may_change_its_folder_and_clear_its_environment(lab):
     lab.heaptally("run", "-q", "-o", "here.tally", "--", "env", "-i", "-C", "/", lab.path / "program")
     folded = lab.heaptally("export", "here.tally", "--format", "folded", "--metric", "bytes").stdout
     assert "main;site_one 100\n" in folded
+
+
+@pytest.mark.parametrize("start", [
+    "posix_spawn(&child, path, 0, 0, words, entries)",
+    "if (!(child = vfork())) execve(path, words, entries)"], ids=["posix_spawn", "vfork"])
+def test_a_small_stack_may_start_a_program_with_a_large_environment(lab, start):
+    recording = lab.record(program(lab, ONE_BLOCK + f"""#include <spawn.h>
+        static char *entries[20001], *words[] = {{ "", "", 0 }};
+        static void *launch(void *path) {{
+            for (int i = 0, child, status; i < 3; i++) {{
+                {start};
+                CHECK(waitpid(child, &status, 0) == child && status == 0);
+            }}
+            return 0;
+        }}
+        int main(int count, char **arguments) {{
+            if (count > 1) return site_one(), strcmp(environ[19999], "A=1");
+            for (int i = 0; i < 20000; i++) entries[i] = "A=1";
+            pthread_attr_t small; pthread_t thread;
+            pthread_attr_init(&small), pthread_attr_setstacksize(&small, 128 << 10);
+            pthread_create(&thread, &small, launch, *arguments), pthread_join(thread, 0);
+        }}"""))
+    assert recording.total("site_one") == 300
+
+
+def test_a_static_program_is_named_before_it_starts(lab):
+    built = program(lab, 'int main(void) { fputs("started\\n", stderr); }', "-static")
+    first, second = lab.record(built, quiet=False).stderr.splitlines()[:2]
+    assert "program is statically linked" in first and second == "started"
 
 
 def test_closed_standard_descriptors_stay_free_and_get_no_message(lab):
@@ -257,9 +287,8 @@ def test_a_seccomp_filter_is_read_as_the_kernel_reads_it(lab, steps):
 ], ids=["honoured", "no_new_privs", "nosuid"])
 def test_setuid_hides_a_program_only_where_the_kernel_honours_it(lab, launcher, is_seen):
     built = program(lab, ONE_BLOCK + 'int main(void) { site_one(); printf("%d", geteuid() == getuid()); }')
-    if os.geteuid():
-        pytest.skip("only root can give a file away")
-    os.chown(built, NOBODY, NOBODY)
+    need_root()
+    os.chown(built, OWNER, OWNER)
     built.chmod(0o4755)
     if lab.run(*launcher, built, status=None).stdout != str(int(is_seen)):
         pytest.skip("this machine does not allow that")
@@ -268,8 +297,7 @@ def test_setuid_hides_a_program_only_where_the_kernel_honours_it(lab, launcher, 
 
 
 def test_a_program_that_inherits_another_effective_group_is_named(lab):
-    if os.geteuid():
-        pytest.skip("only root can take another group")
+    need_root()
     built = program(lab, ONE_BLOCK + "int main(void) { site_one(); }")
-    recording = lab.record("setpriv", f"--egid={NOBODY}", "--keep-groups", built)
+    recording = lab.record("setpriv", f"--egid={OWNER}", "--keep-groups", built)
     assert recording.total("site_one") == 0 and "setuid" in said(recording)
