@@ -6,7 +6,9 @@
 
 enum {
 	/// A process that execs sooner has hardly touched any memory of its own.
-	MIN_LIFE_BEFORE_EXEC_NS = 5 * 1000 * 1000
+	MIN_LIFE_BEFORE_EXEC_NS = 5 * 1000 * 1000,
+	/// To miss less, such as the JVM's one page, is a smaller error than to count the agent's memory.
+	MIN_WRITE_ONLY_BYTES = 256 << 10,
 };
 
 _Atomic uint64_t release_table[RELEASE_SLOT_COUNT];
@@ -105,8 +107,9 @@ int release_madvise(void *start, size_t bytes, int advice)
 
 void *release_mmap(void *wanted, size_t bytes, int protection, int flags, int fd, off_t offset)
 {
+	static _Atomic uint64_t write_only_bytes;
 	if (unlikely(protection == PROT_WRITE) && flags & MAP_ANONYMOUS && !(flags & MAP_SHARED) &&
-	    !has_write_only)
+	    !has_write_only && (write_only_bytes += bytes) >= MIN_WRITE_ONLY_BYTES)
 		has_write_only = writer_tell(RECORD_BLIND_SPOT,
 					     &(struct blind_spot_record){ .kind = BLIND_WRITE_ONLY },
 					     sizeof(struct blind_spot_record));

@@ -70,6 +70,11 @@ def test_write_only_mappings_are_not_taken_for_the_agents(lab, toucher):
     assert recording.report["resident"]["peak"] == near(41) and "write_only" in said(recording)
 
 
+def test_one_write_only_page_is_not_worth_a_note(lab):
+    built = program(lab, "int main(void) { mmap(0, 4096, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0); }")
+    assert not said(lab.record(built))
+
+
 UNDUMPABLE = FILL + """#include <sys/prctl.h>
     int main(void) { prctl(PR_SET_DUMPABLE, 0); site_fill(); }"""
 
