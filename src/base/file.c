@@ -86,10 +86,31 @@ static bool names_descriptor(const char *path)
 	       strncmp(path, "/proc/self/fd/", 14) == 0;
 }
 
-struct error *replacement_open(const char *path, struct replacement **out)
+static bool is_planted(const char *path, const struct stat *entry)
 {
+	if (!entry->st_uid || entry->st_uid == geteuid())
+		return false;
+	SCOPED(memory) char *name = string_format("%.*s.", (int)(basename(path) - path), path);
+	struct stat folder;
+	return stat(name, &folder) == 0 && folder.st_mode & S_IWOTH && folder.st_uid != entry->st_uid;
+}
+
+bool file_is_planted(const char *path)
+{
+	struct stat entry;
+	return lstat(path, &entry) == 0 && is_planted(path, &entry);
+}
+
+static struct error *open_with_mode(const char *path, mode_t new_mode, struct replacement **out)
+{
+	// What appears after this look is never followed or opened, only renamed over.
 	struct stat old;
-	bool exists = stat(path, &old) == 0;
+	bool exists = lstat(path, &old) == 0;
+	if (exists && is_planted(path, &old))
+		return error_new(
+			"cannot write %s: another user has put it there, in a folder that all can write to",
+			path);
+	exists = exists && stat(path, &old) == 0;
 	if (!exists && (errno != ENOENT || !*path))
 		return error_from_errno(errno, "cannot write %s", *path ? path : "a file with an empty name");
 
@@ -103,7 +124,7 @@ struct error *replacement_open(const char *path, struct replacement **out)
 		replacement->fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
 	} else if (!exists || access(path, W_OK) == 0) {
 		SCOPED(memory) char *draft = draft_name(replacement->path);
-		mode_t mode = exists ? old.st_mode & 0777 : 0666;
+		mode_t mode = exists ? old.st_mode & 0777 : new_mode;
 		replacement->fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
 		if (replacement->fd >= 0)
 			replacement->draft_path = TAKE(draft);
@@ -114,6 +135,16 @@ struct error *replacement_open(const char *path, struct replacement **out)
 		fchmod(replacement->fd, old.st_mode & 0777); // Gives back what the umask took.
 	*out = TAKE(replacement);
 	return NULL;
+}
+
+struct error *replacement_open(const char *path, struct replacement **out)
+{
+	return open_with_mode(path, 0666, out);
+}
+
+struct error *replacement_open_private(const char *path, struct replacement **out)
+{
+	return open_with_mode(path, 0600, out);
 }
 
 int replacement_fd(const struct replacement *replacement)

@@ -15,11 +15,16 @@ PRINTF(3) bool file_peek(char *text, size_t capacity, const char *path_format, .
 /// Writes everything, through interruptions and short writes.
 MUST_USE struct error *file_write_all(int fd, const void *bytes, size_t size);
 
+/// Whether another user has put something at `path`, in a folder that all can write to.
+bool file_is_planted(const char *path);
+
 /// A file that takes the place of `path` only once it is whole. Devices, pipes and descriptors
-/// such as /dev/stdout are written directly.
+/// such as /dev/stdout are written directly. A path that was planted is refused.
 struct replacement;
 
 MUST_USE struct error *replacement_open(const char *path, struct replacement **out);
+/// The same, but a new file is for its owner alone.
+MUST_USE struct error *replacement_open_private(const char *path, struct replacement **out);
 int replacement_fd(const struct replacement *replacement);
 /// With `durable`, the contents reach the disk before the name does.
 MUST_USE struct error *replacement_commit(struct replacement *replacement, bool durable);

@@ -217,7 +217,7 @@ static struct error *write_file(int fd, const struct profile *profile, const str
 struct error *profile_save(struct profile *profile, const char *path, const struct save_options *options)
 {
 	SCOPED(replacement) struct replacement *file = NULL;
-	TRY(replacement_open(path, &file));
+	TRY(replacement_open_private(path, &file));
 
 	SCOPED(job_list) struct job_list bulk = { 0 };
 	list_jobs(profile, PART_ALL & ~PART_NAMES, &bulk);

@@ -73,11 +73,14 @@ static void post(struct log_file *file, struct append job)
 
 struct error *log_file_open(const char *path, uint64_t limit_bytes, struct log_file **out)
 {
-	SCOPED(fd) int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+	SCOPED(replacement) struct replacement *replacement = NULL;
+	TRY(error_wrap(replacement_open_private(path, &replacement), "cannot write the log"));
+	SCOPED(fd) int fd = fcntl(replacement_fd(replacement), F_DUPFD_CLOEXEC, 0);
 	if (fd < 0)
 		return error_from_errno(errno, "cannot write the log %s", path);
 	struct file_header header = { LOG_MAGIC, LOG_VERSION };
 	TRY(error_wrap(file_write_all(fd, &header, sizeof header), "writing the log %s", path));
+	TRY(replacement_commit(replacement, false));
 	struct log_file *file = *out = NEW(struct log_file);
 	*file = (struct log_file){ take_fd(&fd), limit_bytes, sizeof header, worker_new(false) };
 	sem_init(&file->room, false, MAX_WAITING_JOBS);

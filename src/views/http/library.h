@@ -10,6 +10,7 @@
 	X(stop_daemon) \
 	X(lookup_connection_value) \
 	X(get_connection_values) \
+	X(get_connection_info) \
 	X(create_response_from_buffer) \
 	X(add_response_header) \
 	X(queue_response) \

@@ -5,6 +5,7 @@
 #include "views/http/answer.h"
 #include "views/http/library.h"
 #include "views/http/page.h"
+#include "views/http/peer.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -131,12 +132,21 @@ static struct reply reply_answer(struct server *server, struct MHD_Connection *c
 	return (struct reply){ MHD_HTTP_OK, "application/json", body };
 }
 
+/// Every user can read the ticket on the browser's command line.
+static bool take_ticket(struct server *server, struct MHD_Connection *connection)
+{
+	const union MHD_ConnectionInfo *info =
+		server->http.get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD);
+	return info && !peer_is_another_user(info->connect_fd) &&
+	       !atomic_exchange(&server->ticket_used, true);
+}
+
 static struct reply route(struct server *server, struct MHD_Connection *connection, const char *path)
 {
 	if (!is_loopback_host(server->http.lookup_connection_value(connection, MHD_HEADER_KIND, "Host")))
 		return reply_text(MHD_HTTP_FORBIDDEN, "heaptally answers only to 127.0.0.1 and localhost.\n");
 	const char *rest = after_secret(path, server->token);
-	bool invited = after_secret(path, server->ticket) && !atomic_exchange(&server->ticket_used, true);
+	bool invited = after_secret(path, server->ticket) && take_ticket(server, connection);
 	if (invited || (rest && !*rest))
 		return (struct reply){ MHD_HTTP_SEE_OTHER,
 				       .location = strchr(server->address + strlen("http://"), '/') };

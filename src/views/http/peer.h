@@ -1,0 +1,8 @@
+/// Who is at the other end of a connection over the loopback.
+#pragma once
+
+#include <stdbool.h>
+
+/// True if the kernel says that it is neither this user nor root. It knows nothing of a browser outside,
+/// as under WSL.
+bool peer_is_another_user(int connection);
