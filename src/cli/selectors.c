@@ -1,5 +1,6 @@
 #include "cli/selectors.h"
 
+#include "base/file.h"
 #include "base/memory.h"
 #include "base/terminal.h"
 #include "cli/suppression_files.h"
@@ -46,6 +47,7 @@ static const struct option_spec options[] = {
 	  .choices = frame_choices },
 	SELECTOR("fold-imports", NULL, OPTION_FLAG, stacks.fold_imports,
 		 "charge all that loading a module or package allocates to the line that asked for it"),
+	SELECTOR("redact", NULL, OPTION_FLAG, stacks.redact, "leave out arguments, hosts and paths"),
 	SUPPRESSION_OPTIONS(offsetof(struct selectors, stacks.suppressions)),
 	{ 0 },
 };
@@ -72,7 +74,8 @@ struct error *profile_choose(const char *operand, char **path)
 	for (struct dirent *entry; (entry = readdir(folder));) {
 		struct stat status;
 		if (fnmatch("*.tally", entry->d_name, FNM_PERIOD) != 0 || stat(entry->d_name, &status) != 0 ||
-		    !S_ISREG(status.st_mode) || (newest && !is_later(status.st_mtim, newest_time)))
+		    !S_ISREG(status.st_mode) || file_is_planted(entry->d_name) ||
+		    (newest && !is_later(status.st_mtim, newest_time)))
 			continue;
 		free(newest);
 		newest = string_copy(entry->d_name);

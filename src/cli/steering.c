@@ -192,6 +192,8 @@ static const struct option_spec filter_rows[] = {
 	  FIELD(ranks), .parse = add_ranks },
 	{ "stack-depth", 0, "N", "keep only the innermost N frames of each stack, or none", OPTION_CUSTOM,
 	  FIELD(depth_limit), .parse = parse_depth },
+	{ "redact", 0, NULL, "keep arguments, hosts and paths out of the profile and the log", OPTION_FLAG,
+	  FIELD(redact) },
 	{ 0 },
 };
 

@@ -4,13 +4,14 @@
 #include "base/units.h"
 #include "cli/command.h"
 #include "cli/naming.h"
+#include "profile/redact.h"
 #include "profile/store.h"
 
 #include <string.h>
 
 struct symbolize_settings {
 	const char *output;
-	bool quiet;
+	bool quiet, redact;
 	struct naming_settings naming;
 };
 
@@ -31,6 +32,10 @@ static const struct option_spec options[] = {
 	  .help = "find the profiled machine's files under this folder",
 	  .kind = OPTION_TEXT,
 	  .offset = offsetof(struct symbolize_settings, naming.sysroot) },
+	{ .name = "redact",
+	  .help = "then remove arguments, hosts and paths, for a profile that is to be shared",
+	  .kind = OPTION_FLAG,
+	  .offset = offsetof(struct symbolize_settings, redact) },
 	{ .name = "quiet",
 	  .letter = 'q',
 	  .help = "print nothing unless something failed",
@@ -126,6 +131,8 @@ static struct error *symbolize(struct invocation *call)
 
 	SCOPED(memory) struct coverage *before = measure_coverage(profile);
 	naming_resolve(naming, profile, !settings->quiet);
+	if (settings->redact)
+		profile_redact(profile);
 	TRY(profile_save(profile, output, &(struct save_options){ .durable = true }));
 	if (!settings->quiet)
 		print_coverage(profile, *before, output);

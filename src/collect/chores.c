@@ -4,6 +4,7 @@
 #include "collect/accounts/budget.h"
 #include "collect/accounts/statement.h"
 #include "collect/resident/watch.h"
+#include "profile/redact.h"
 #include "profile/store.h"
 
 enum {
@@ -40,7 +41,14 @@ struct error *chores_save(const struct collector *collector, struct profile *pro
 			  bool is_final)
 {
 	struct draft draft = { collector, profile, is_final };
-	return profile_save(profile, path, &(struct save_options){ !is_final, name_frames, &draft });
+	struct save_options saving = { !is_final, name_frames, &draft };
+	if (collector->options->recording.steering
+		    .redact) { // That changes every table, so none can be packed meanwhile.
+		name_frames(profile, &draft);
+		profile_redact(profile);
+		saving.meanwhile = NULL;
+	}
+	return profile_save(profile, path, &saving);
 }
 
 static void name_draft(void *argument)

@@ -1,6 +1,7 @@
 #include "query/analysis.h"
 
 #include "base/memory.h"
+#include "profile/redact.h"
 #include "query/suppressions.h"
 
 /// For a table that is sorted by site and whose rows start with it, the first row of each site.
@@ -29,6 +30,8 @@ struct analysis *analysis_new(struct profile *profile, const struct stack_option
 		array_add(&profile->moments, { .kind = MOMENT_START });
 		array_add(&profile->moments, { .time = profile->run.end_time, .kind = MOMENT_END });
 	}
+	if (options && options->redact)
+		profile_redact(profile);
 	struct analysis *analysis = NEW(struct analysis);
 	analysis->profile = profile;
 	analysis->stacks = stacks_new(profile, options);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "profile/redact.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -12,6 +13,8 @@ struct bound {
 };
 
 struct event_stream {
+	bool redacts;
+	char *redacted_text; ///< Of the latest event.
 	struct log_reader *log;
 	struct analysis *analysis;
 	struct query *owners; ///< For its processes, threads and resource.
@@ -34,6 +37,7 @@ void event_stream_free(struct event_stream *stream)
 	map_free(&stream->matches);
 	free(stream->sites);
 	free(stream->resized_matches);
+	free(stream->redacted_text);
 	free(stream);
 }
 
@@ -110,6 +114,7 @@ struct error *event_stream_new(struct log_reader *log, const struct selection *s
 			"a log has events, not figures, so it takes --from and --to but no --at or --metric");
 	SCOPED(event_stream) struct event_stream *stream = NEW(struct event_stream);
 	*stream = (struct event_stream){
+		.redacts = options && options->redact,
 		.log = log,
 		.analysis = analysis_new(profile_copy(log_reader_tables(log)), options),
 		.has_resource = selection->resource,
@@ -171,7 +176,7 @@ static bool event_matches(struct event_stream *stream, const struct log_event *e
 	       (!stream->sites || block_matches(stream, event)) && is_chosen;
 }
 
-bool event_stream_next(struct event_stream *stream, struct log_event *event)
+static bool find_next(struct event_stream *stream, struct log_event *event)
 {
 	while (stream->event_count++ < stream->to.event_count && log_reader_next(stream->log, event) &&
 	       event->time_us <= stream->to.time_us)
@@ -179,4 +184,16 @@ bool event_stream_next(struct event_stream *stream, struct log_event *event)
 		    event->time_us >= stream->from.time_us)
 			return true;
 	return false;
+}
+
+bool event_stream_next(struct event_stream *stream, struct log_event *event)
+{
+	if (!find_next(stream, event))
+		return false;
+	if (stream->redacts && event->text) {
+		free(stream->redacted_text);
+		event->text = stream->redacted_text =
+			event->kind == LOG_ALLOCATE ? NULL : redact_name(event->text);
+	}
+	return true;
 }

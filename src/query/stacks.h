@@ -18,6 +18,7 @@ struct suppression_options {
 
 struct stack_options {
 	struct suppression_options suppressions; ///< For whoever opens the profile to add to it.
+	bool redact; ///< For the analysis; see profile/redact.h.
 	/// More wrappers: function names, in which `*` stands for any text.
 	struct text_list alloc_functions;
 	/// When a function recurs, drop its earlier call and everything in between.

@@ -10,6 +10,11 @@ def notes(recording):
     return {note["kind"] for note in recording.report["not_seen"]}
 
 
+def all_trackers(lab):
+    rows = lab.heaptally("run", "--track", "list").stdout.splitlines()[1:]
+    return ",".join(name for name in (row.split()[0] for row in rows) if name.isalpha())
+
+
 def wait_for(condition):
     """Return the first true result."""
     deadline = time.monotonic() + TIME_LIMIT_S / 4

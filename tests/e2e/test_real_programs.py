@@ -15,17 +15,12 @@ import pytest
 
 from harness import HEAPTALLY, MIB, PROGRAMS, TIME_LIMIT_S, Lab, Recording, need
 from runtimes import CONDA
-from serving import notes, wait_for
+from serving import all_trackers, notes, wait_for
 from users import OWNER, as_user, shared_lab
 
 REAL = PROGRAMS / "real"
 #: What any program may leave unseen, for want of debug files or unwind tables, or on a busy machine.
 USUAL_NOTES = {"names", "no_unwind_tables", "truncated_stacks", "waited"}
-
-
-def all_trackers(lab):
-    rows = lab.heaptally("run", "--track", "list").stdout.splitlines()[1:]
-    return ",".join(name for name in (row.split()[0] for row in rows) if name.isalpha())
 
 
 def compare(lab, scenario, expected_notes=(), heaptally=HEAPTALLY):

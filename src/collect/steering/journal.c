@@ -6,6 +6,7 @@
 #include "profile/log/codec.h"
 #include "profile/log/frame.h"
 #include "profile/log/rows.h"
+#include "profile/redact.h"
 
 enum {
 	BLOCK_BYTES = 1 << 20,
@@ -45,6 +46,7 @@ struct error *journal_new(struct collector *collector, const char *path, uint64_
 	TRY(log_file_open(path, limit_bytes, &file));
 	struct journal *journal = *out = NEW(struct journal);
 	*journal = (struct journal){ collector, file, log_codec_new() };
+	journal->rows.to_redact = collector->options->recording.steering.redact ? collector->profile : NULL;
 	journal->block_bytes =
 		limit_bytes ? LESSER(limit_bytes / BLOCKS_PER_LIMIT, BLOCK_BYTES) : BLOCK_BYTES;
 	for (size_t table = 0; table < LOG_TABLE_COUNT; table++)
@@ -86,7 +88,7 @@ static uint32_t add_row(struct journal *journal, enum log_table table, const voi
 /// These tables only grow, so the log has them under the same numbers.
 static void add_shared_tables(struct journal *journal, const struct profile *profile)
 {
-	while (log_rows_put_string(&journal->rows, &profile->strings))
+	while (!journal->rows.to_redact && log_rows_put_string(&journal->rows, &profile->strings))
 		flush_rows(journal, ROWS_BLOCK_BYTES);
 	ADD_NEW_ROWS(journal, LOG_CONTEXTS, &profile->contexts);
 	ADD_NEW_ROWS(journal, LOG_RESOURCES, &profile->resources);
@@ -223,8 +225,10 @@ void journal_add(struct journal *journal, struct image *image, struct log_event 
 	event.node = node_row(journal, event.node ? event.node : journal->next_node);
 	if (event.kind == LOG_ALLOCATE) {
 		event.site += journal->site_base;
-		event.text = journal->next_text;
+		event.text = journal->rows.to_redact ? NULL : journal->next_text;
 	}
+	SCOPED(memory) char *name = journal->rows.to_redact && event.text ? redact_name(event.text) : NULL;
+	event.text = name ? name : event.text;
 	if (event.site >= journal->counts[LOG_SITES] || event.node >= journal->counts[LOG_NODES])
 		add_stacks(journal);
 	log_codec_put(journal->codec, &event);
@@ -252,6 +256,7 @@ void journal_end_events(struct journal *journal)
 void journal_end(struct journal *journal, const struct profile *named)
 {
 	journal->counts[LOG_MODULES] = journal->counts[LOG_PLACES] = journal->counts[LOG_FRAMES] = 1;
+	journal->rows.to_redact = journal->rows.to_redact ? named : NULL;
 	add_shared_tables(journal, named);
 	log_rows_put(&journal->rows, LOG_RUN, 0, &named->run);
 	flush_rows(journal, 0);

@@ -16,6 +16,7 @@ struct steering_options {
 
 	struct text_list only, skip; ///< Patterns for programs' names.
 	bool ignores_children;
+	bool redact; ///< See profile/redact.h.
 	struct rank_choice ranks;
 	uint32_t depth_limit; ///< One more than the frames of a stack; 0 for no limit.
 	int time_unit; ///< An `enum time_unit`.

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/varint.h"
+#include "profile/redact.h"
 
 #include <string.h>
 
@@ -27,8 +28,13 @@ void log_rows_put(struct log_rows *rows, enum log_table table, size_t index, con
 		waiting->table = table_named(table_names[table]);
 	size_t size = waiting->table->row_size;
 	array_add(&waiting->indexes, (uint32_t)index);
-	memcpy(any_array_extend(&waiting->rows, 1, size), row, size);
+	void *copy = memcpy(any_array_extend(&waiting->rows, 1, size), row, size);
 	rows->pending_bytes += size;
+	if (!rows->to_redact)
+		return;
+	redact_row(rows->to_redact, waiting->table, copy, &rows->remains);
+	while (log_rows_put_string(rows, &rows->remains))
+		continue;
 }
 
 bool log_rows_put_string(struct log_rows *rows, const struct string_pool *pool)
@@ -94,6 +100,7 @@ void log_rows_free(struct log_rows *rows)
 		any_array_free(&rows->tables[i].rows);
 	}
 	array_free(&rows->strings);
+	string_pool_free(&rows->remains);
 }
 
 struct cursor {

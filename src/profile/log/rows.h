@@ -27,6 +27,9 @@ struct log_rows {
 	struct buffer strings;
 	size_t string_count; ///< Written or waiting.
 	size_t pending_bytes;
+	/// If set, rows are of this profile and get redacted. The log then has only the strings that remain.
+	const struct profile *to_redact;
+	struct string_pool remains;
 };
 
 /// `row` is the table's struct. A table's indexes must leave no gaps.

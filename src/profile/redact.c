@@ -1,0 +1,195 @@
+#include "profile/redact.h"
+
+#include "base/memory.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#define GAP "/.../"
+
+enum revelation {
+	REVEALS_NAME, ///< One that the program chose, which may hold a path.
+	REVEALS_NOTHING,
+	REVEALS_SENTENCE,
+	REVEALS_CODE_PATH,
+	REVEALS_DATA_PATH, ///< Or else a name.
+	REVEALS_COMMAND, ///< Of a process, or of the run.
+	REVEALS_ALL,
+};
+
+#define TEXT(table, type, field, what) \
+	{ \
+		offsetof(struct profile, table), offsetof(struct type, field), what \
+	}
+
+/// Every other column of strings holds names.
+static const struct {
+	size_t table_offset, column_offset;
+	enum revelation reveals;
+} revelations[] = {
+	TEXT(run, run, command, REVEALS_COMMAND),
+	TEXT(run, run, host, REVEALS_ALL),
+	TEXT(run, run, directory, REVEALS_ALL),
+	TEXT(notes, note, text, REVEALS_SENTENCE),
+	TEXT(processes, process, command, REVEALS_COMMAND),
+	TEXT(processes, process, executable, REVEALS_CODE_PATH),
+	TEXT(processes, process, host, REVEALS_ALL),
+	TEXT(modules, module, path, REVEALS_CODE_PATH),
+	TEXT(modules, module, names_detail, REVEALS_ALL),
+	TEXT(places, place, file, REVEALS_CODE_PATH),
+	TEXT(variables, variable, file, REVEALS_CODE_PATH),
+	TEXT(leftovers, leftover, text, REVEALS_ALL),
+	TEXT(page_surveys, page_survey, command, REVEALS_ALL),
+	TEXT(page_areas, page_area, name, REVEALS_DATA_PATH),
+	TEXT(holders, holder, name, REVEALS_DATA_PATH),
+	TEXT(suppressions, suppression, name, REVEALS_SENTENCE),
+	TEXT(suppressions, suppression, frames, REVEALS_NOTHING),
+};
+
+static enum revelation revelation_of(const struct table *table, const struct column *column)
+{
+	for (size_t i = 0; i < LENGTH(revelations); i++)
+		if (revelations[i].table_offset == table->offset &&
+		    revelations[i].column_offset == column->offset)
+			return revelations[i].reveals;
+	return REVEALS_NAME;
+}
+
+/// By these parts of a path, reports tell installed code from the user's own. They are the same for
+/// everybody.
+static const char *const inner_landmarks[] = {
+	"-packages/numpy/", "-packages/pandas/", "-packages/scipy/", "-packages/",
+	"/lib-dynload/",    "/lib/python3",      "/lib64/python3",   "/lib/R/",
+	"/lib/julia/",      "/share/julia/",     "/.julia/",         "/include/c++/",
+};
+static const char *const leading_landmarks[] = {
+	"/usr/lib", "/lib", "/rustc/", "/usr/src/rustc-", "library/alloc/", "library/core/", "library/std/",
+};
+
+static char *around_gap(const char *lead, const char *landmark, const char *name)
+{
+	size_t length = strlen(landmark);
+	length -= length && landmark[length - 1] == '/';
+	return string_format("%s%.*s" GAP "%s", lead, (int)length, landmark, name);
+}
+
+static char *redact_path(const char *path)
+{
+	const char *name = basename(path);
+	if (name == path)
+		return string_copy(path);
+	for (size_t i = 0; i < LENGTH(inner_landmarks); i++)
+		if (strstr(path, inner_landmarks[i]))
+			return around_gap("/...", inner_landmarks[i], name);
+	for (size_t i = 0; i < LENGTH(leading_landmarks); i++)
+		if (strncmp(path, leading_landmarks[i], strlen(leading_landmarks[i])) == 0)
+			return around_gap("", leading_landmarks[i], name);
+	return string_format("%s%s", &GAP[*path != '/'], name);
+}
+
+/// A folder's name may hold anything, so all goes from `start` to the last slash.
+static char *cut_folders(const char *text, const char *start)
+{
+	const char *last = start ? strrchr(start, '/') : NULL;
+	if (!last || last == start)
+		return string_copy(text);
+	return string_format("%.*s" GAP "%s", (int)(start - text), text, last + 1);
+}
+
+char *redact_name(const char *name)
+{
+	// A slash after a letter is part of a name, such as net/http.Serve or operator/.
+	const char *slash = strchr(name, '/');
+	while (slash && slash > name && isalnum((unsigned char)slash[-1]))
+		slash = strchr(slash + 1, '/');
+	return cut_folders(name, slash);
+}
+
+static char *redact_sentence(const char *text)
+{
+	const char *start = strchr(text, '/');
+	while (start && start > text && start[-1] != ' ')
+		start--;
+	return cut_folders(text, start);
+}
+
+/// Not the command's first word, which a program may have rewritten.
+static const char *program_name(const struct profile *profile, const struct table *table, const void *row)
+{
+	const struct process *process = row;
+	if (table->offset != offsetof(struct profile, processes))
+		process = &profile->processes.items[profile->processes.count > 1];
+	if (process->merged_count)
+		return profile_text(profile, process->command);
+	return process->executable ? basename(profile_text(profile, process->executable)) : "[program]";
+}
+
+static char *redact_text(enum revelation reveals, const char *text)
+{
+	switch (reveals) {
+	case REVEALS_NOTHING:
+		return string_copy(text);
+	case REVEALS_SENTENCE:
+		return redact_sentence(text);
+	case REVEALS_CODE_PATH:
+		return redact_path(text);
+	case REVEALS_DATA_PATH:
+		return *text == '/' ? string_copy("[file]") : redact_name(text);
+	case REVEALS_NAME:
+		return redact_name(text);
+	default:
+		return string_copy("");
+	}
+}
+
+static bool holds_text(const struct column *column)
+{
+	return column->refers && strcmp(column->refers, "strings") == 0;
+}
+
+void redact_row(const struct profile *profile, const struct table *table, void *row, struct string_pool *pool)
+{
+	for (const struct column *column = table->columns; column->name; column++) {
+		text_id old = holds_text(column) ? (text_id)column_get(column, row) : 0;
+		if (!old)
+			continue;
+		enum revelation reveals = revelation_of(table, column);
+		SCOPED(memory)
+		char *text = reveals == REVEALS_COMMAND ? string_copy(program_name(profile, table, row))
+							: redact_text(reveals, profile_text(profile, old));
+		column_set(column, row, string_pool_intern(pool, text));
+	}
+}
+
+/// Without its folders, such a rule would hide the leaks of other files too.
+static bool names_folder(const char *rule)
+{
+	for (const char *slash = rule; (slash = strchr(slash, '/')); slash++)
+		if (slash - rule < 2 || strncmp(slash - 2, ":*", 2) != 0)
+			return true;
+	return false;
+}
+
+void profile_redact(struct profile *profile)
+{
+	size_t kept = 0;
+	ARRAY_EACH(rule, &profile->suppressions)
+		if (!names_folder(profile_text(profile, rule->frames)))
+			profile->suppressions.items[kept++] = *rule;
+	if (kept < profile->suppressions.count)
+		profile_note(profile, "redacted", 0,
+			     "Suppressions that name a folder were removed (--redact), so their leaks show.");
+	profile->suppressions.count = kept;
+
+	// The run takes its command from the first process, so it has to come before, as it does in the
+	// schema.
+	struct string_pool pool = { 0 };
+	for (const struct table *table = profile_tables; table < profile_tables + profile_table_count;
+	     table++) {
+		struct any_array rows = table_rows(table, profile);
+		for (size_t i = 0; i < rows.count; i++)
+			redact_row(profile, table, rows.items + i * table->row_size, &pool);
+	}
+	string_pool_free(&profile->strings);
+	profile->strings = pool;
+}
