@@ -19,12 +19,22 @@ struct position {
 	bool was_waiting; ///< The stop has cut that call short, and it will be made again.
 };
 
+/// The system call in which a thread waited just before its stop. `pc` is 0 if none was seen.
+struct call_sighting {
+	uint64_t number, arguments[6], sp, pc;
+	uint64_t wait_count; ///< How often the thread had given up its core by then.
+};
+
 /// All that is needed to let a stopped thread go on as if nothing had happened.
 struct registers {
 	struct user_regs_struct general;
 	struct position position;
+	struct call_sighting seen;
 	struct buffer extended; ///< Empty until registers_read_extended().
 };
+
+/// For a traced thread that is about to be stopped: fills in `seen`, where a stop would lose that.
+void registers_foresee(int32_t tid, struct registers *out);
 
 /// These act on a thread that ptrace has stopped, and are false if it has gone.
 bool registers_read(int32_t tid, struct registers *out);

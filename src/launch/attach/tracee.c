@@ -86,6 +86,7 @@ struct error *tracee_stop(int32_t tid, uint64_t deadline_ns, struct tracee *out)
 			       ? NULL
 			       : error_from_errno(failure, "cannot trace its thread %d", tid);
 	}
+	registers_foresee(tid, &out->registers);
 	ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
 	enum event event = await_event(tid, PTRACE_CONT, deadline_ns);
 	if (event == EVENT_LATE)

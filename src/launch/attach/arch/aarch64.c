@@ -1,7 +1,7 @@
 /// Attaching on aarch64.
 ///
-/// Before a thread stops, the kernel has already wound its system call back, and forgotten that there was
-/// one. So the call is recognised by the code around the thread's position.
+/// Before a thread stops, the kernel has already wound its system call back, or put the result in place of
+/// its first argument, and has forgotten that there was a call. So the call is looked at before the stop.
 #if defined(__aarch64__)
 #include "launch/attach/arch.h"
 
@@ -14,6 +14,7 @@
 #include <string.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
+#include <unistd.h>
 
 enum {
 	SYSTEM_CALL_BYTES = 4,
@@ -21,6 +22,9 @@ enum {
 	REGISTER_CALL_NUMBER = 8,
 	REGISTER_LINK = 30,
 	STATE_BRANCH_TYPE = 3 << 10,
+
+	MAX_LOOKS = 10,
+	LOOK_PAUSE_US = 100,
 
 	MAX_EXTENDED_BYTES = 64 << 10,
 	SEARCHED_BYTES = 16 << 10,
@@ -68,14 +72,10 @@ static bool put_set(int32_t tid, uintptr_t set, const void *bytes, size_t size)
 	return ptrace(PTRACE_SETREGSET, tid, set, &(struct iovec){ (void *)bytes, size }) == 0;
 }
 
-static bool put_call_number(int32_t tid, int number)
-{
-	return put_set(tid, NT_ARM_SYSTEM_CALL, &number, sizeof number);
-}
-
 static bool put_general(int32_t tid, const struct user_regs_struct *general)
 {
-	return put_set(tid, NT_PRSTATUS, general, sizeof *general) && put_call_number(tid, NO_CALL);
+	return put_set(tid, NT_PRSTATUS, general, sizeof *general) &&
+	       put_set(tid, NT_ARM_SYSTEM_CALL, &(int){ NO_CALL }, sizeof(int));
 }
 
 static bool is_call_at(int32_t tid, uint64_t address)
@@ -84,41 +84,61 @@ static bool is_call_at(int32_t tid, uint64_t address)
 	return (uint32_t)(word >> address % 8 * 8) == SYSTEM_CALL_INSTRUCTION;
 }
 
-/// That of the thread's last system call. The kernel shows it only while it takes the thread to be in one.
-static bool read_first_argument(int32_t tid, uint64_t *out)
+/// The number after `key` in the thread's status, or 0.
+static uint64_t status_number(int32_t tid, const char *key, int base)
 {
-	char text[256];
-	bool is_read =
-		put_call_number(tid, SYS_getpid) && file_peek(text, sizeof text, "/proc/%d/syscall", tid);
-	put_call_number(tid, NO_CALL);
-	const char *number = is_read ? strchr(text, ' ') : NULL;
-	*out = number ? strtoull(number, NULL, 16) : 0;
-	return number;
+	char status[8192];
+	const char *line =
+		file_peek(status, sizeof status, "/proc/%d/status", tid) ? strstr(status, key) : NULL;
+	return line ? strtoull(line + strlen(key), NULL, base) : 0;
 }
 
-/// The allocator makes these while it holds a lock. A thread that stands before one is about to make it.
-static bool never_waits(uint64_t call)
+static uint64_t count_waits(int32_t tid)
 {
-	return call == SYS_mmap || call == SYS_munmap || call == SYS_mremap || call == SYS_mprotect ||
-	       call == SYS_madvise || call == SYS_brk || call == SYS_openat || call == SYS_close ||
-	       call == SYS_getrandom || call == SYS_sched_getaffinity;
+	return status_number(tid, "\nvoluntary_ctxt_switches:", 10);
+}
+
+void registers_foresee(int32_t tid, struct registers *out)
+{
+	// A thread that runs may be on its way into a call, above all if we have only just let it go.
+	for (int looks = 0; looks < MAX_LOOKS; looks++, usleep(LOOK_PAUSE_US)) {
+		struct call_sighting seen = { .wait_count = count_waits(tid) };
+		char text[256], *at = text; // "NUMBER ARGUMENTS... SP PC", "-1 SP PC" or "running"
+		if (!file_peek(text, sizeof text, "/proc/%d/syscall", tid) || *text == '-')
+			return;
+		if (*text == 'r' || count_waits(tid) != seen.wait_count)
+			continue;
+		seen.number = strtoull(at, &at, 10);
+		for (size_t i = 0; i < LENGTH(seen.arguments); i++)
+			seen.arguments[i] = strtoull(at, &at, 16);
+		seen.sp = strtoull(at, &at, 16);
+		seen.pc = strtoull(at, &at, 16);
+		out->seen = seen;
+		return;
+	}
+}
+
+/// Whether the registers are those of the call that was seen, but for the one that takes its result.
+static bool is_as_seen(const struct registers *registers, uint64_t pc_after_call)
+{
+	const struct user_regs_struct *general = &registers->general;
+	const struct call_sighting *seen = &registers->seen;
+	return seen->pc == pc_after_call && seen->sp == general->sp &&
+	       seen->number == general->regs[REGISTER_CALL_NUMBER] &&
+	       memcmp(seen->arguments + 1, general->regs + 1, 5 * sizeof *general->regs) == 0;
 }
 
 bool registers_read(int32_t tid, struct registers *out)
 {
 	const struct user_regs_struct *general = &out->general;
 	struct position *position = &out->position;
-	int call = NO_CALL;
 	*position = (struct position){ 0 };
 	if (!get_set(tid, NT_PRSTATUS, &out->general, sizeof out->general) ||
-	    !get_set(tid, NT_ARM_SYSTEM_CALL, &call, sizeof call) ||
 	    !get_set(tid, NT_ARM_TLS, &position->thread_pointer, sizeof position->thread_pointer))
 		return false;
-	uint64_t number = general->regs[REGISTER_CALL_NUMBER], first;
-	position->was_waiting = call == NO_CALL && is_call_at(tid, general->pc) && !never_waits(number) &&
-				read_first_argument(tid, &first) && first == general->regs[0];
+	position->was_waiting = is_as_seen(out, general->pc + SYSTEM_CALL_BYTES);
 	bool is_in_call = position->was_waiting || is_call_at(tid, general->pc - SYSTEM_CALL_BYTES);
-	position->system_call = is_in_call ? (int64_t)number : NO_CALL;
+	position->system_call = is_in_call ? (int64_t)general->regs[REGISTER_CALL_NUMBER] : NO_CALL;
 	position->pc = general->pc;
 	position->sp = general->sp;
 	position->second_argument = general->regs[1];
@@ -166,41 +186,19 @@ bool registers_write(int32_t tid, const struct registers *registers)
 
 static bool has_signal_to_take(int32_t tid)
 {
-	char status[4096];
-	uint64_t pending = 0, mask = 0;
-	static const char *const keys[] = { "\nSigPnd:", "\nShdPnd:" };
-	if (!file_peek(status, sizeof status, "/proc/%d/status", tid) ||
-	    ptrace(PTRACE_GETSIGMASK, tid, sizeof mask, &mask) < 0)
-		return false;
-	for (size_t i = 0; i < LENGTH(keys); i++) {
-		const char *line = strstr(status, keys[i]);
-		pending |= line ? strtoull(line + strlen(keys[i]), NULL, 16) : 0;
-	}
-	return pending & ~mask;
-}
-
-/// Whether the frame of a handler that interrupted this very place lies below the stack pointer.
-static bool may_have_left_handler(int32_t tid, const struct user_regs_struct *general)
-{
-	uint64_t words[SEARCHED_BYTES / sizeof(uint64_t)];
-	for (size_t size = sizeof words; size >= sizeof(struct signal_frame); size -= 1024)
-		if (process_vm_readv(tid, &(struct iovec){ words, size }, 1,
-				     &(struct iovec){ (void *)(general->sp - size), size }, 1,
-				     0) == (ssize_t)size)
-			return memmem(words, size, (uint64_t[]){ general->sp, general->pc },
-				      2 * sizeof *words);
-	return false;
+	uint64_t mask = 0,
+		 pending = status_number(tid, "\nSigPnd:", 16) | status_number(tid, "\nShdPnd:", 16);
+	return ptrace(PTRACE_GETSIGMASK, tid, sizeof mask, &mask) == 0 && pending & ~mask;
 }
 
 bool registers_undo_interruption(int32_t tid, struct registers *registers)
 {
 	struct user_regs_struct *general = &registers->general;
-	uint64_t first;
-	if (registers->position.was_waiting || (int64_t)general->regs[0] != -EINTR ||
-	    has_signal_to_take(tid) || may_have_left_handler(tid, general) ||
-	    !read_first_argument(tid, &first))
+	// The stop is one wait. After any other, this may be a later call with another first argument.
+	if ((int64_t)general->regs[0] != -EINTR || !is_as_seen(registers, general->pc) ||
+	    count_waits(tid) > registers->seen.wait_count + 1 || has_signal_to_take(tid))
 		return false;
-	general->regs[0] = first;
+	general->regs[0] = registers->seen.arguments[0];
 	registers->position.pc = general->pc -= SYSTEM_CALL_BYTES;
 	registers->position.was_waiting = true;
 	return true;

@@ -40,6 +40,11 @@ uint64_t arch_find_signal_return(int memory, const struct proc_areas *areas,
 	return remote_find_code(memory, libc, code, sizeof code);
 }
 
+void registers_foresee(int32_t tid, struct registers *out)
+{
+	(void)tid, (void)out;
+}
+
 static uintptr_t extended_set(size_t size)
 {
 	return size == LEGACY_BYTES ? NT_PRFPREG : NT_X86_XSTATE;
