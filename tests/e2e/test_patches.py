@@ -167,6 +167,12 @@ def test_registers_that_the_function_spares_are_kept(entries):
     assert figures(recording, "main", "counts_on_registers") == (1, 7, 7)
 
 
+@pytest.mark.skipif(" sve " not in Path("/proc/cpuinfo").read_text(), reason="needs Arm's scalable vectors")
+def test_scalable_vectors_that_the_function_spares_are_kept(entries):
+    recording = entries("return counts_on_scalable_registers(7) != 0;", "--wrap=malloc:frugal")
+    assert figures(recording, "main", "counts_on_scalable_registers") == (1, 7, 7)
+
+
 def test_unsafe_patches_are_refused_with_the_reason(entries):
     recording = entries("return !loops_to_its_start(1) || !has_no_room(2) || !starts_with_jump(4);",
                         "--wrap=malloc:loops_to_its_start,malloc:has_no_room,malloc:starts_with_jump")

@@ -119,6 +119,22 @@ function counts_on_registers
 	ret
 end counts_on_registers
 
+// Gives 0 if the whole of a scalable vector and a predicate have outlived the call.
+	.arch_extension sve
+function counts_on_scalable_registers
+	str x30, [sp, -16]!
+	.cfi_def_cfa_offset 16
+	.cfi_offset x30, -16
+	ptrue p3.b
+	dup z20.b, 7
+	bl frugal
+	cmpeq p1.b, p3/z, z20.b, 7
+	cntp x0, p3, p1.b
+	decb x0
+	ldr x30, [sp], 16
+	ret
+end counts_on_scalable_registers
+
 	.data
 answer:	.long 42
 	.section .note.GNU-stack, "", %progbits

@@ -6,8 +6,12 @@
 #include "wire/arch/aarch64_code.h"
 
 #include <string.h>
+#include <sys/auxv.h>
 
 const uintptr_t patch_reach_bytes = BRANCH_REACH_BYTES;
+
+/// If so, preserving_hook() saves those: loading a plain vector register clears the rest of the scalable one.
+__attribute__((used)) static bool has_scalable_vectors;
 
 static bool reaches(uintptr_t from, uintptr_t to)
 {
@@ -39,6 +43,7 @@ bool patch_write_moved(uint8_t *code, const struct patch *patch, uintptr_t bias)
 
 void patch_write_stub(uint8_t stub[STUB_MAX_BYTES], struct patch_route route, const struct patched *patched)
 {
+	has_scalable_vectors = getauxval(AT_HWCAP) & HWCAP_SVE;
 	// The two loads refer to the words that follow the code.
 	const uint32_t code[] = { load_literal(route.kind == ROUTE_SIXTH_ARGUMENT ? 5 : 16, 16),
 				  load_literal(17, 20), CODE_JUMP_TO_X17, 0 };
@@ -94,28 +99,53 @@ __attribute__((used)) static void after_call(const struct preserved *saved)
 		 (struct caller){ saved->return_address, (uintptr_t)saved + FRAME_BYTES, saved->caller_fp });
 }
 
-__asm__(".macro each_register move\n"
+#define ALL_VECTORS \
+	"0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, " \
+	"16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31"
+
+__asm__(".arch_extension sve\n"
+	".macro each_general move\n"
 	"	.irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18\n"
 	"	\\move x\\n, [sp, 32 + 8 * \\n]\n"
 	"	.endr\n"
-	"	.irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15\n"
+	".endm\n"
+	".macro each_vector move\n"
+	"	.irp n, " ALL_VECTORS "\n"
 	"	\\move q\\n, [sp, 192 + 16 * \\n]\n"
 	"	.endr\n"
-	"	.irp n, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31\n"
-	"	\\move q\\n, [sp, 192 + 16 * \\n]\n"
+	".endm\n"
+	".macro each_scalable move\n"
+	"	.irp n, " ALL_VECTORS "\n"
+	"	\\move z\\n, [sp, 2 + \\n, mul vl]\n"
+	"	.endr\n"
+	"	.irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15\n"
+	"	\\move p\\n, [sp, \\n, mul vl]\n"
 	"	.endr\n"
 	".endm\n"
 	".macro with_registers_saved function\n"
-	"	each_register str\n"
+	"	each_general str\n"
 	"	mrs x0, nzcv\n"
 	"	str x0, [sp, 184]\n"
 	"	mov x0, sp\n"
+	"	adrp x1, has_scalable_vectors\n"
+	"	ldrb w1, [x1, :lo12:has_scalable_vectors]\n"
+	"	cbnz w1, 8f\n"
+	"	each_vector str\n"
 	"	bl \\function\n"
-	"	ldr x0, [sp, 184]\n"
+	"	each_vector ldr\n"
+	"	b 9f\n"
+	"8:	addvl sp, sp, -32\n"
+	"	addvl sp, sp, -2\n"
+	"	each_scalable str\n"
+	"	bl \\function\n"
+	"	each_scalable ldr\n"
+	"	sub sp, x29, 704\n"
+	"9:	ldr x0, [sp, 184]\n"
 	"	msr nzcv, x0\n"
-	"	each_register ldr\n"
+	"	each_general ldr\n"
 	".endm\n"
 	".macro leave_frame\n"
+	"	.cfi_def_cfa sp, 832\n"
 	"	ldr x29, [sp, 704]\n"
 	"	ldr x30, [sp, 712]\n"
 	"	add sp, sp, 832\n"
@@ -137,6 +167,7 @@ __asm__(".macro each_register move\n"
 	"	.cfi_offset x29, 704 - 832\n"
 	"	.cfi_offset x30, 712 - 832\n"
 	"	add x29, sp, 704\n"
+	"	.cfi_def_cfa x29, 832 - 704\n"
 	"	with_registers_saved before_call\n"
 	"	ldr x16, [sp, 720]\n"
 	"	cbnz x16, 1f\n"
