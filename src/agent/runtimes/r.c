@@ -14,8 +14,8 @@ static const struct {
 	const char *symbol;
 	uint16_t context_source;
 } layouts[] = {
-	{ "R_typeToChar", 384 }, // 4.4
-	{ "R_mkhashtab", 368 }, // 4.2
+	{ "R_typeToChar", R_CONTEXT_REST + 168 }, // 4.4
+	{ "R_mkhashtab", R_CONTEXT_REST + 152 }, // 4.2
 };
 
 struct r_activity r_activity;

@@ -3,12 +3,15 @@
 
 #include "agent/runtimes/scripts.h"
 
+#include <setjmp.h>
+
 /// Offsets that are the same from R 4.2 to 4.6. The tests check them against running interpreters.
 enum {
 	R_CONTEXT_NEXT = 0,
 	R_CONTEXT_FLAGS = 8,
-	R_CONTEXT_FUNCTION = 232,
-	R_CONTEXT_CALL = 248,
+	R_CONTEXT_REST = 16 + sizeof(sigjmp_buf), ///< That buffer's size depends on the processor.
+	R_CONTEXT_FUNCTION = R_CONTEXT_REST + 16,
+	R_CONTEXT_CALL = R_CONTEXT_REST + 32,
 
 	R_ATTRIBUTES = 8,
 	R_CAR = 32,
