@@ -203,7 +203,9 @@ static struct diagnosis check_libraries(void)
 		const char *files[2], *needed_for;
 	} libraries[] = {
 		{ { "libmicrohttpd.so.12" }, "serving the web view" },
+#ifdef __x86_64__
 		{ { "libcapstone.so.4", "libcapstone.so.5" }, "allocators linked into a program" },
+#endif
 		{ { "libdebuginfod.so.1" }, "--debuginfod" },
 	};
 	struct diagnosis diagnosis = DIAGNOSIS(GOOD, "all that single features need are installed");
