@@ -27,8 +27,7 @@ enum {
 static const struct option_spec options[] = {
 	{ "output", 'o', "FILE",
 	  "where the profile goes (default: PROGRAM.PID.tally); %p is the process id, %h the host, and %r "
-	  "the "
-	  "MPI rank, which gives each rank a profile of its own",
+	  "the MPI rank, which gives each rank a profile of its own",
 	  OPTION_TEXT, FIELD(output) },
 	{ "literal-output", .help = "take -o as it is, also under an MPI launcher", .kind = OPTION_FLAG,
 	  .offset = FIELD(literal_output), .hidden = true },
@@ -123,6 +122,7 @@ static void step_aside(const struct venue *venue, const struct collector_options
 struct namer {
 	struct naming *naming;
 	struct profile *rules; ///< Holds the suppressions, which every saved profile gets.
+	struct pprof_series *series; ///< May be NULL.
 	bool shows_progress;
 };
 
@@ -131,7 +131,18 @@ static void name_frames(struct profile *profile, bool is_final, void *context)
 	const struct namer *namer = context;
 	suppressions_copy(namer->rules, profile);
 	naming_resolve(namer->naming, profile, is_final && namer->shows_progress);
+	if (namer->series && is_final)
+		pprof_series_add(namer->series, profile_copy(profile));
+	if (namer->series)
+		pprof_series_confess(namer->series, profile);
 	delivery_offer(profile, is_final);
+}
+
+static void publish(struct profile *profile, void *context)
+{
+	const struct namer *namer = context;
+	naming_resolve(namer->naming, profile, false);
+	pprof_series_add(namer->series, profile);
 }
 
 /// An empty text means success.
@@ -172,6 +183,9 @@ static _Noreturn void become_collector(const struct recorder_settings *settings,
 
 	struct collector *collector = NULL;
 	struct error *err = naming_new(&settings->naming, &namer.naming);
+	err = err ? err : pprof_series_new(&settings->pprof, &namer.series);
+	plan.publish = publish;
+	plan.publish_period_ns = namer.series ? pprof_series_period_ns(namer.series) : 0;
 	err = err ? err : collector_new(venue, &plan, &collector);
 	err = err || !settings->pages ? err : pages_start(collector, plan.root_pid);
 	answer(plan.owner_fd, err);
@@ -198,6 +212,8 @@ struct error *recorder_start(const struct recorder_settings *settings, const str
 			     struct collector_options plan, struct recorder *out)
 {
 	TRY(recording_options_check(&settings->recording));
+	if (settings->pprof.folder && settings->recording.tracking.ignores_heap)
+		return error_new("--pprof-dir writes profiles of the heap, so --track must name memory");
 	SCOPED(profile) struct profile *rules = profile_new();
 	TRY(suppression_files_load(&settings->suppressions, rules));
 	int ends[2];

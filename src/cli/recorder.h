@@ -3,6 +3,7 @@
 
 #include "cli/naming.h"
 #include "cli/output_name.h"
+#include "cli/pprof_series.h"
 #include "cli/steering.h"
 #include "collect/collector.h"
 #include "query/stacks.h"
@@ -14,6 +15,7 @@ struct recorder_settings {
 	bool quiet;
 	bool pages, keep_aslr; ///< Only `run` has these options; see pages.h.
 	struct recording_options recording;
+	struct pprof_series_settings pprof;
 	struct naming_settings naming;
 	struct suppression_options suppressions;
 };
@@ -26,6 +28,7 @@ extern const struct option_group recorder_options;
 		{ &moment_options, (offset) + offsetof(struct recorder_settings, recording.steering) }, \
 		{ &filter_options, (offset) + offsetof(struct recorder_settings, recording.steering) }, \
 		{ &event_log_options, (offset) + offsetof(struct recorder_settings, recording.steering) }, \
+		{ &pprof_series_options, (offset) + offsetof(struct recorder_settings, pprof) }, \
 	{ \
 		&naming_options, (offset) + offsetof(struct recorder_settings, naming) \
 	}

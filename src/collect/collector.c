@@ -253,6 +253,8 @@ static void drain(struct collector *collector)
 			staffing_observe(&collector->staffing, &collector->batch, event_count,
 					 clock_now_ns() - started_ns);
 		chores_run(collector);
+		if (collector->options->publish_period_ns)
+			publisher_tend(collector);
 		if (collector->lobby)
 			lobby_tend(collector->lobby);
 		nap_ns = event_count >= BUSY_EVENTS ? SHORT_NAP_NS : LESSER(2 * nap_ns, LONG_NAP_NS);

@@ -68,6 +68,10 @@ struct collector_options {
 	/// Gives the profile's frames their names. Called by one thread at a time: while the program runs, so
 	/// that little is left to do at its end, and for every profile that is saved.
 	void (*name_frames)(struct profile *profile, bool is_final, void *context);
+	/// Takes over the recording so far, still without names, once in each period. Never called at the
+	/// same time as `name_frames`.
+	void (*publish)(struct profile *profile, void *context);
+	uint64_t publish_period_ns; ///< 0 for never.
 	void *context;
 	/// Called once the profile and the log are whole, while the last process still waits. May be NULL.
 	void (*conclude)(void);

@@ -8,6 +8,7 @@
 #include "collect/intake/batch.h"
 #include "collect/intake/staffing.h"
 #include "collect/intake/stepwise.h"
+#include "collect/publisher.h"
 #include "collect/resources/deep_stacks.h"
 #include "collect/resources/resources.h"
 #include "collect/steering/moments.h"
@@ -71,6 +72,7 @@ struct collector {
 	uint64_t next_sample_us, next_naming_us, last_checkpoint_us;
 	uint64_t next_draft_us; ///< No profile is drawn up on request before this.
 	size_t named_frame_count;
+	struct publisher publisher;
 	/// The ring of a process that waits for the profile before it ends, and what to answer it.
 	struct ring *last_words_ring;
 	uint32_t last_words_ticket;

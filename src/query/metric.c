@@ -46,6 +46,12 @@ static bool is_live(const struct query *query, const struct cell *cell)
 	return cell->died >= query->window.to.moment;
 }
 
+static bool is_in_use(const struct query *query, const struct cell *cell)
+{
+	(void)query;
+	return cell->fate == FATE_LIVE;
+}
+
 static const struct site *site_of(const struct query *query, uint32_t site)
 {
 	return &query->profile->sites.items[site];
@@ -73,6 +79,11 @@ static struct amount measure_live(const struct query *query, uint32_t site)
 	if (query->window.to.moment == query->profile->moments.count - 1)
 		return measure_unfreed(query, site);
 	return sum_cells(query, site, is_live);
+}
+
+static struct amount measure_in_use(const struct query *query, uint32_t site)
+{
+	return sum_cells(query, site, is_in_use);
 }
 
 static struct amount measure_temporary(const struct query *query, uint32_t site)
@@ -111,6 +122,12 @@ const struct metric metric_live = {
 	.heading = "Who held it",
 	.traits = METRIC_AT | METRIC_WINDOW | METRIC_HELD,
 	.measure = measure_live,
+};
+
+const struct metric metric_in_use = {
+	.name = "in use",
+	.traits = METRIC_HELD,
+	.measure = measure_in_use,
 };
 
 const struct metric metric_unfreed = {

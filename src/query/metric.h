@@ -29,6 +29,8 @@ struct metric {
 
 extern const struct metric metric_calls, metric_bytes, metric_peak, metric_live, metric_unfreed,
 	metric_temporary;
+/// What the processes that still ran held when the profile was drawn. Needs cells, and is not in `metrics`.
+extern const struct metric metric_in_use;
 
 extern const struct metric *const metrics[];
 extern const size_t metric_count;

@@ -8,6 +8,8 @@ struct export_options {
 	bool lines; ///< Frames tell their file and line, where the format leaves the choice.
 	bool fold_wrappers; ///< Stacks end at the user's own frame.
 	struct text_list labels; ///< KEY=VALUE, for formats that have labels.
+	/// If not 0, a pprof file is a reading at this time, as one of a series, and covers no stretch of it.
+	uint64_t reading_unix_ns;
 };
 
 struct exporter {

@@ -99,7 +99,8 @@ static void write_type(struct writer *writer, unsigned field, const char *name, 
 	end_message(writer, field);
 }
 
-static void write_header(struct writer *writer, const struct query *query, const struct query *in_use)
+static void write_header(struct writer *writer, const struct query *query, const struct query *in_use,
+			 uint64_t reading_unix_ns)
 {
 	const struct run *run = &query->profile->run;
 	const char *unit = query->profile->resources.items[query->resource].sized ? "bytes" : "count";
@@ -109,13 +110,18 @@ static void write_header(struct writer *writer, const struct query *query, const
 	write_type(writer, PROFILE_SAMPLE_TYPE, "inuse_space", unit);
 	write_type(writer, PROFILE_PERIOD_TYPE, "space", "bytes");
 	put_number(&writer->profile, PROFILE_PERIOD, GREATER(run->sample_bytes, 1));
-	put_number(&writer->profile, PROFILE_TIME, run->started_unix_ns);
-	put_number(&writer->profile, PROFILE_DURATION, run->duration_ns);
+	put_number(&writer->profile, PROFILE_TIME, reading_unix_ns ? reading_unix_ns : run->started_unix_ns);
+	put_number(&writer->profile, PROFILE_DURATION, reading_unix_ns ? 0 : run->duration_ns);
 	put_text(writer, &writer->profile, PROFILE_DEFAULT_TYPE,
 		 query->metric == &metric_calls   ? "alloc_objects"
 		 : query->metric == &metric_bytes ? "alloc_space"
 						  : "inuse_space");
-	SCOPED(memory) char *title = export_title(in_use), *comment = string_format("inuse is the %s", title);
+	SCOPED(memory) char *title = export_title(in_use);
+	SCOPED(memory)
+	char *comment = reading_unix_ns ? string_format("%sinuse at this time, and alloc since the start: %s",
+							query_has_doubt(in_use) ? "estimated " : "",
+							profile_text(query->profile, run->command))
+					: string_format("inuse is the %s", title);
 	put_text(writer, &writer->profile, PROFILE_COMMENT, comment);
 }
 
@@ -212,7 +218,7 @@ static struct error *write_pprof(const struct query *query, const struct export_
 						       : query->window.given ? &metric_live
 									     : &metric_peak);
 	SCOPED(memory) bool *used = NEW_ARRAY(bool, query->stacks->labels.count);
-	write_header(&writer, query, &in_use);
+	write_header(&writer, query, &in_use, options->reading_unix_ns);
 	write_samples(&writer, &in_use, options, used);
 	write_code(&writer, query, used);
 	ARRAY_EACH(text, &writer.strings.texts) {
