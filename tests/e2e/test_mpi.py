@@ -30,6 +30,7 @@ def mpi(request, tmp_path_factory):
 def test_the_ranks_of_a_node_share_a_profile_and_a_summary(lab, mpi):
     result = mpi.run(lab, 3, HEAPTALLY, "run", "--", mpi.solver)
     assert result.stdout == "sum 3\n" and result.stderr.count("Saved") == 1
+    assert "solver (rank " in result.stderr
     name, = profiles(lab)
     assert name.startswith(f"solver.{HOST}.")
     node = Recording(lab, lab.path / name)

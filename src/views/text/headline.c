@@ -55,11 +55,14 @@ void print_shares(struct report *report, const struct groups *shares)
 	struct value rest = shares->rest;
 	bool full = false;
 	ARRAY_EACH(share, &shares->top) {
-		const char *whole =
-			profile_text(query->profile, query->profile->processes.items[share->row].command);
-		SCOPED(memory) char *command = page_fit_command(page, whole, COMMAND_COLUMNS);
+		const struct process *process = &query->profile->processes.items[share->row];
 		SCOPED(memory)
-		char *text = string_format("%*s%s %s", column ? GUTTER : 2, "", command,
+		char *command = page_fit_command(page, profile_text(query->profile, process->command),
+						 COMMAND_COLUMNS);
+		SCOPED(memory)
+		char *rank = process->rank < 0 ? string_copy("") : string_format(" (rank %d)", process->rank);
+		SCOPED(memory)
+		char *text = string_format("%*s%s%s %s", column ? GUTTER : 2, "", command, rank,
 					   page_reading(page, query_reading(query, &share->value)).text);
 		size_t end = column + page_measure(page, text);
 		full |= column && end + (left > 1 ? rest_columns : 0) > page->width;

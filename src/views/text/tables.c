@@ -157,7 +157,10 @@ static char *process_remark(const struct report *report, uint32_t row, size_t co
 	SCOPED(memory)
 	char *exit = process->exit > 0 ? string_format("(exit %d) ", process->exit) : string_copy("");
 	SCOPED(memory)
-	char *text = string_format("%s%s%s", process->recorded ? "" : "(not recorded) ", exit, command);
+	char *rank = process->rank < 0 ? string_copy("") : string_format("(rank %d) ", process->rank);
+	SCOPED(memory)
+	char *text =
+		string_format("%s%s%s%s", process->recorded ? "" : "(not recorded) ", rank, exit, command);
 	return page_cut(report->page, text, columns);
 }
 
