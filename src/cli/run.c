@@ -106,7 +106,8 @@ static struct error *start_collector(struct attempt *attempt, const struct venue
 				   &attempt->output));
 	SCOPED(memory) char *command = shell_join(attempt->call->operands);
 	const struct job_options job = { meeting->owner.step.node, meeting->owner.step.rank,
-					 meeting->role == ROLE_FOUNDER ? &meeting->lobby : NULL };
+					 meeting->role == ROLE_FOUNDER ? &meeting->lobby : NULL,
+					 meeting->owner.step.rank_count };
 	if (meeting->role == ROLE_FOUNDER) // The program has its own binding already.
 		step_unbind(&meeting->launcher);
 	TRY(recorder_start(attempt->settings, venue,

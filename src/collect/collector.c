@@ -140,6 +140,8 @@ static void describe_run(struct collector *collector)
 	profile->run.version = profile_intern(profile, options->version);
 	profile->run.started_unix_ns = clock_read_ns(CLOCK_REALTIME);
 	profile->run.sample_bytes = options->recording.sample_bytes;
+	if (options->job && !options->recording.steering.ranks.count)
+		profile->run.rank_count = options->job->rank_count;
 	for (size_t i = 0; i < ENTRY_COUNT; i++)
 		collector->entry_names[i] = profile_intern(profile, entry_names[i]);
 

@@ -46,6 +46,7 @@ struct job_options {
 	const char *node;
 	int32_t rank;
 	const struct lobby_options *lobby; ///< NULL unless the node's other ranks are to join.
+	uint32_t rank_count; ///< Of the whole job; 0 if unknown.
 };
 
 struct collector_options {

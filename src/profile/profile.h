@@ -42,6 +42,8 @@ struct run {
 	uint64_t event_count;
 	uint64_t contradiction_count; ///< Allocations at an address that was already live.
 	uint64_t unknown_free_count; ///< Frees of blocks whose allocation was not recorded.
+	uint32_t rank_count; ///< Of the whole job, if its launcher told and all were to be recorded; or 0.
+	uint64_t start_spread_ns; ///< After a merge: from the first recording's start to the last one's.
 };
 
 /// One process id from birth to death, through any number of execs.

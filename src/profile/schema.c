@@ -21,6 +21,8 @@ static const struct column run_columns[] = {
 	COLUMN(run, event_count),
 	COLUMN(run, contradiction_count),
 	COLUMN(run, unknown_free_count),
+	COLUMN(run, rank_count),
+	COLUMN(run, start_spread_ns),
 	{ 0 },
 };
 

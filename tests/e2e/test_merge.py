@@ -36,6 +36,7 @@ def test_a_job_under_mpirun(lab, big, findings):
                 if finding["kind"] == "imbalance"] == findings
         row, = [line.split() for line in job.text("--show", "ranks").splitlines() if "grid" in line]
         assert row[-7:] == ["10.0", "MiB", "10.0", "MiB", f"{big}.0", "MiB", "2"]
+        assert "(rank 2)" in job.text("--show", "processes")
         assert job.total("grid", metric="live", options=["--at", "end"]) == (20 + big) * MIB
 
 
@@ -48,6 +49,33 @@ def test_totals_are_the_sums_even_past_the_budget(lab, count):
     assert job.total("site_large", metric="peak") == count * MIB
     assert job.total("[small stacks]") > 0
     assert job.report["resident"]["peak"] == count * one.report["resident"]["peak"]
+
+
+def record_rank(lab, rank, name):
+    lab.heaptally("run", "-q", "-o", f"{name}.%r", "--", "true",
+                  env={"PMI_RANK": rank, "PMI_SIZE": 3, "MPI_LOCALNRANKS": 1})
+    return f"{name}.{rank}"
+
+
+def note(recording, kind):
+    return next((note["text"] for note in recording.report["not_seen"] if note["kind"] == kind), None)
+
+
+def test_says_which_ranks_are_missing_or_from_another_run(lab):
+    first, second, third = (record_rank(lab, rank, "p") for rank in range(3))
+    part = merge(lab, "part", first, third)
+    assert note(part, "missing_ranks").endswith("2 of the job's 3 ranks; the first that no input has is 1.")
+    whole = merge(lab, "whole", part.path, second)
+    assert not note(whole, "missing_ranks") and not note(whole, "merged_runs")
+    mixed = merge(lab, "mixed", whole.path, record_rank(lab, 1, "older"))
+    assert note(mixed, "merged_runs").startswith("Rank 1 is in both whole and older.1")
+
+
+def test_the_clocks_agree_as_well_in_any_order_of_merging(lab):
+    first, second, third = (record_rank(lab, rank, "p") for rank in range(3))
+    at_once = merge(lab, "job", first, second, third)
+    in_steps = merge(lab, "again", merge(lab, "part", first, third).path, second)
+    assert len({note(job, "merged_job").split("started within")[1] for job in (at_once, in_steps)}) == 1
 
 
 def test_refuses_what_would_give_wrong_sums(lab):

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/units.h"
 #include "profile/merge/carry.h"
+#include "profile/merge/roster.h"
 #include "profile/store.h"
 
 #include <string.h>
@@ -33,7 +34,7 @@ static struct error *load(const char *path, unsigned parts, struct profile **out
 	return NULL;
 }
 
-static struct error *survey(char *const *paths, size_t count, struct span *span)
+static struct error *survey(char *const *paths, size_t count, struct span *span, struct roster *roster)
 {
 	*span = (struct span){ UINT64_MAX };
 	SCOPED(map) struct map seen = { 0 };
@@ -46,8 +47,10 @@ static struct error *survey(char *const *paths, size_t count, struct span *span)
 		SCOPED(profile) struct profile *profile = NULL;
 		TRY(load(paths[i], PART_CORE, &profile));
 		span->first_start_ns = LESSER(span->first_start_ns, profile->run.started_unix_ns);
-		span->last_start_ns = GREATER(span->last_start_ns, profile->run.started_unix_ns);
+		span->last_start_ns = GREATER(span->last_start_ns,
+					      profile->run.started_unix_ns + profile->run.start_spread_ns);
 		span->end_ns = GREATER(span->end_ns, profile->run.started_unix_ns + profile->run.end_time);
+		roster_add(roster, profile, paths, i);
 	}
 	return NULL;
 }
@@ -58,7 +61,8 @@ static void lay_out_time(struct profile *job, struct span span)
 	job->run = (struct run){ .complete = true,
 				 .started_unix_ns = span.first_start_ns,
 				 .duration_ns = length,
-				 .end_time = length };
+				 .end_time = length,
+				 .start_spread_ns = span.last_start_ns - span.first_start_ns };
 	for (uint64_t i = 0; i < SLOT_COUNT; i++)
 		array_add(&job->moments, { length / SLOT_COUNT * i, i ? MOMENT_TICK : MOMENT_START });
 	array_add(&job->moments, { length, MOMENT_END });
@@ -139,6 +143,7 @@ static void carry_run(struct input *input)
 	sum->exit = sum->exit ? sum->exit : run->exit;
 	sum->complete &= run->complete;
 	sum->sample_bytes = GREATER(sum->sample_bytes, run->sample_bytes);
+	sum->rank_count = GREATER(sum->rank_count, run->rank_count);
 	sum->waited_ns += run->waited_ns;
 	sum->event_count += run->event_count;
 	sum->contradiction_count += run->contradiction_count;
@@ -170,8 +175,9 @@ static void carry_notes(struct input *input)
 	bool is_first = !job->notes.count;
 	ARRAY_EACH(note, &from->notes) {
 		const char *kind = profile_text(from, note->kind);
+		bool is_said_anew = strcmp(kind, "merged_job") == 0 || strcmp(kind, "missing_ranks") == 0;
 		// Ranks list nearly the same libraries as stripped, so one such note will do.
-		bool is_said = strcmp(kind, "merged_job") == 0 || (strcmp(kind, "names") == 0 && !is_first);
+		bool is_said = is_said_anew || (strcmp(kind, "names") == 0 && !is_first);
 		if (!is_said && job->notes.count < MAX_NOTES)
 			profile_note(job, kind, input_new_rows(input, "processes")[note->process], "%s",
 				     profile_text(from, note->text));
@@ -213,7 +219,8 @@ struct error *profile_merge(char *const *paths, size_t count, struct profile **o
 				 "the groups",
 				 MERGE_MAX_INPUTS);
 	struct span span;
-	TRY(survey(paths, count, &span));
+	SCOPED(roster) struct roster roster = { 0 };
+	TRY(survey(paths, count, &span, &roster));
 	SCOPED(profile) struct profile *profile = profile_new();
 	SCOPED(memory) struct map *interned = NEW_ARRAY(struct map, profile_table_count);
 	struct job job = { profile, interned, GREATER(MERGE_MAX_SITES / count, (size_t)MIN_SITE_QUOTA) };
@@ -224,12 +231,13 @@ struct error *profile_merge(char *const *paths, size_t count, struct profile **o
 	for (size_t i = 0; i < profile_table_count; i++)
 		map_free(&interned[i]);
 	TRY(err);
-	profile_note(profile, "merged_job", 0,
-		     "This joins %zu profiles. Peaks are the sums of theirs, each at its own time, so the "
-		     "job may never have held as much at once. "
-		     "By their nodes' clocks they started within %s, which is the most that those can "
-		     "disagree if they started together.",
-		     count, format_duration(span.last_start_ns - span.first_start_ns).text);
+	roster_conclude(&roster, profile);
+	profile_note(
+		profile, "merged_job", 0,
+		"This joins %zu profiles. Peaks are the sums of theirs, each at its own time and with what "
+		"they share, so the job may never have held as much. By their nodes' clocks they started "
+		"within %s, which is the most that those can disagree if they started together.",
+		count, format_duration(profile->run.start_spread_ns).text);
 	*out = TAKE(profile);
 	return NULL;
 }
