@@ -152,7 +152,8 @@ static void describe_run(struct collector *collector)
 		profile_note(
 			profile, "attached", 0,
 			"Blocks from before the attach are unknown. The heap's figures count only what was "
-			"allocated since, and \"unfreed\" is what of that was still live at the end.");
+			"allocated since, and \"unfreed\" is what of that was still live at the end. "
+			"Calls through a pointer to malloc or free that was copied earlier are not seen.");
 
 	struct member *root = family_member(collector, options->root_pid);
 	collector_process(collector, root)->command = profile->run.command;

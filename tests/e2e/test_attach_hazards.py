@@ -3,7 +3,7 @@ import socket
 
 import pytest
 
-from snippets import library, program
+from snippets import library, program, said
 from test_attach import assert_ends_well, attached, refusal, running, tell
 
 SERVE = """SITE void site_request(void) { free(malloc(100)); }
@@ -25,6 +25,20 @@ def test_a_second_copy_of_libc_is_not_the_one_that_is_called(lab, start):
         with attached(lab, server.pid) as recording:
             tell(server, "")
         assert recording.total("site_request") == 100
+        assert_ends_well(server)
+
+
+def test_a_pointer_that_was_copied_before_is_said_to_be_unseen(lab):
+    built = program(lab, """void (*volatile release)(void *);
+        int main(void) {
+            release = free;
+            for (char line[9]; puts("0"), fflush(stdout), fgets(line, sizeof line, stdin);)
+                release(malloc(100));
+        }""")
+    with running(lab, built) as server:
+        with attached(lab, server.pid) as recording:
+            tell(server, "")
+        assert recording.report["heap"]["unfreed"] == 100 and "copied earlier" in said(recording)["attached"]
         assert_ends_well(server)
 
 
