@@ -394,7 +394,7 @@ const struct table profile_tables[] = {
 	TABLE(page_surveys, page_survey, .part = PART_CORE),
 	TABLE(page_areas, page_area, .part = PART_CORE),
 	TABLE(page_spans, page_span, .part = PART_CORE),
-	TABLE(leak_check, leak_check, .part = PART_CORE, .single = true),
+	TABLE(leak_check, leak_check, .part = PART_NAMES, .single = true),
 	TABLE(suppressions, suppression, .part = PART_NAMES),
 	TABLE(holders, holder, .part = PART_NAMES, .has_blank = true),
 	TABLE(reaches, reach, .part = PART_CORE),

@@ -6,7 +6,7 @@
 /// Groups of tables that a reader can leave out.
 enum profile_part {
 	PART_CORE = 1 << 0, ///< The run, processes, totals per site, moments and samples.
-	PART_NAMES = 1 << 1, ///< Everything that resolving names changes. Always loaded, like the core.
+	PART_NAMES = 1 << 1, ///< All that names and suppressions change. Always loaded, like the core.
 	PART_CELLS = 1 << 2,
 	PART_SHAPES = 1 << 3, ///< Shapes and resizes.
 	PART_ALL = 0xffff,
