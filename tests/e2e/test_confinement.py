@@ -55,6 +55,7 @@ def test_a_child_forked_by_a_signal_handler_goes_on_in_the_interrupted_call(lab,
     assert len(recording.report["processes"]) > 1
 
 
+@pytest.mark.unsanitized("it reserves terabytes of addresses")
 @pytest.mark.parametrize("limit", ["-S -v 60000", "-v 500000"])
 def test_a_limit_on_address_space_leaves_room_for_the_collector(lab, limit):
     script = f'ulimit {limit}; "$0" run -o limited.tally -- sh -c "ls; ulimit -v"'

@@ -149,7 +149,8 @@ def test_lines_agree_with_elfutils(lab, which):
     if not names.detail.startswith("debug information"):
         pytest.skip(f"needs debug information for {binary}")
 
-    answer = lab.run("eu-addr2line", "-a", "-i", "-e", binary, *map(hex, addresses)).stdout
+    # Its status is 1 if any address has no line.
+    answer = lab.run("eu-addr2line", "-a", "-i", "-e", binary, *map(hex, addresses), status=None).stdout
     agreed = []
     for address, lines in re.findall(r"^0x(\w+)\n((?:(?!0x).*\n)*)", answer, re.M):
         theirs = [(Path(file).name, int(line)) for file, line in re.findall(r"^([^:?]+):(\d+)", lines, re.M)]

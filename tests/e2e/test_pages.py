@@ -177,6 +177,7 @@ def test_the_program_outlives_its_tracer(lab):
     assert stdout == "alive\n" and "exited with 0" in stderr
 
 
+@pytest.mark.unsanitized("its search for leaks needs ptrace", only="address")
 def test_a_denied_ptrace_is_told_before_the_program_starts(lab):
     sandbox = lab.build("layout/no_ptrace.c")
     result = lab.run(sandbox, HEAPTALLY, "run", "--pages", "touch", "ran", status=125)

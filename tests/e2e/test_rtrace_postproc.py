@@ -115,6 +115,7 @@ def test_reads_another_machines_trace_and_says_where_it_is_cut(lab):
     assert indexes(result.stdout) == [1, 2] and "cut off after event 2" in result.stderr
 
 
+@pytest.mark.unsanitized("it needs more memory than the limit")
 def test_memory_does_not_grow_with_events(lab):
     lab.write("long", big_endian_trace(400_000))
     script = f"{POSTPROC} -c -i long > grouped && {POSTPROC} -l < grouped"
