@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/proc.h"
 #include "collect/accounts/blocks.h"
 #include "collect/blind_spots.h"
 #include "collect/resident/watch.h"
@@ -149,11 +150,29 @@ static void expire_bequests(struct family *family, uint64_t now_us)
 	}
 }
 
+/// Nothing tells of the death of a process whose id is unknown, until `run` has no child left but ourselves.
+/// All orphans go to it.
+static bool presume_unknown_dead(struct collector *collector)
+{
+	if (collector->owner != OWNER_DONE || collector->options->is_attached || collector->lobby)
+		return false;
+	SCOPED(array) struct pid_list children = { 0 };
+	bool any = false;
+	ARRAY_EACH(member, &collector->family.members) {
+		if ((*member)->pid || (*member)->dead)
+			continue;
+		if (!children.count)
+			proc_add_children(getppid(), &children);
+		any |= (*member)->dead = children.count == 1;
+	}
+	return any;
+}
+
 bool family_poll_deaths(struct collector *collector)
 {
 	struct family *family = &collector->family;
 	struct epoll_event events[64];
-	bool any = false;
+	bool any = presume_unknown_dead(collector);
 	for (int count = LENGTH(events); count == LENGTH(events); any |= count > 0) {
 		count = epoll_wait(family->epoll_fd, events, LENGTH(events), 0);
 		for (int i = 0; i < count; i++)
