@@ -126,6 +126,14 @@ def test_what_a_stranger_has_put_in_the_way_is_refused(lab, plant, name, victim)
     assert precious.read_text() == "untouched"
 
 
+def test_a_front_end_does_not_follow_a_strangers_link(lab):
+    lab.heaptally("run", "-q", "-o", "p.tally", "true")
+    trace = lab.write("trace", lab.heaptally("export", "p.tally", "--format", "rtrace").stdout)
+    lab.run("ln", "-s", "precious", "out", **as_user(STRANGER))
+    assert "another user" in lab.heaptally("sp-rtrace-resolve", "-i", trace, "-o", "out", status=None).stderr
+    assert not (lab.path / "precious").exists()
+
+
 def test_a_strangers_profile_is_not_taken_for_the_newest(lab):
     for uid in OWNER, STRANGER:
         lab.heaptally("run", "-q", "-o", f"{uid}.tally", "--", "true", **as_user(uid))

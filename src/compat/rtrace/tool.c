@@ -1,6 +1,7 @@
 #include "compat/rtrace/tool.h"
 
 #include "base/array.h"
+#include "base/file.h"
 #include "base/memory.h"
 #include "base/terminal.h"
 
@@ -145,6 +146,8 @@ struct error *output_open(const char *path, const char *input_path, FILE **out)
 	    (is_standard(input_path) ? fstat(STDIN_FILENO, &input) : stat(input_path, &input)) == 0 &&
 	    input.st_dev == output.st_dev && input.st_ino == output.st_ino)
 		return error_new("%s is the input itself; write to another file", path);
+	if (!is_standard(path) && file_is_planted(path))
+		return error_new("cannot write %s: another user has put it there", path);
 	*out = is_standard(path) ? fdopen(dup(STDOUT_FILENO), "w") : fopen(path, "we");
 	return *out ? NULL : error_from_errno(errno, "cannot write %s", path ? path : "the output");
 }
