@@ -3,15 +3,16 @@
 #include "base/descriptors.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "cli/memory_limit.h"
 #include "cli/pages.h"
 #include "cli/runtime_options.h"
 #include "cli/suppression_files.h"
 #include "cli/tracking.h"
 #include "compat/delivery.h"
+#include "profile/redact.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <malloc.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -123,8 +124,16 @@ struct namer {
 	struct naming *naming;
 	struct profile *rules; ///< Holds the suppressions, which every saved profile gets.
 	struct pprof_series *series; ///< May be NULL.
-	bool shows_progress;
+	bool redacts, shows_progress;
 };
+
+/// Takes the profile.
+static void add_to_series(const struct namer *namer, struct profile *profile)
+{
+	if (namer->redacts)
+		profile_redact(profile);
+	pprof_series_add(namer->series, profile);
+}
 
 static void name_frames(struct profile *profile, bool is_final, void *context)
 {
@@ -132,9 +141,11 @@ static void name_frames(struct profile *profile, bool is_final, void *context)
 	suppressions_copy(namer->rules, profile);
 	naming_resolve(namer->naming, profile, is_final && namer->shows_progress);
 	if (namer->series && is_final)
-		pprof_series_add(namer->series, profile_copy(profile));
+		add_to_series(namer, profile_copy(profile));
 	if (namer->series)
 		pprof_series_confess(namer->series, profile);
+	if (namer->redacts)
+		profile_redact(profile);
 	delivery_offer(profile, is_final);
 }
 
@@ -142,7 +153,7 @@ static void publish(struct profile *profile, void *context)
 {
 	const struct namer *namer = context;
 	naming_resolve(namer->naming, profile, false);
-	pprof_series_add(namer->series, profile);
+	add_to_series(namer, profile);
 }
 
 /// An empty text means success.
@@ -152,37 +163,21 @@ static void answer(int fd, const struct error *err)
 	send(fd, text, strnlen(text, MAX_ANSWER_BYTES - 2) + 1, MSG_NOSIGNAL);
 }
 
-static bool address_space_is_limited(void)
-{
-	struct rlimit limit = { RLIM_INFINITY };
-	getrlimit(RLIMIT_AS, &limit);
-	return limit.rlim_cur != RLIM_INFINITY;
-}
-
-/// A limit is meant for the program. Where it stays, no thread reserves 64 MiB for an arena of its own.
-static void lift_address_space_limit(void)
-{
-	struct rlimit limit;
-	if (getrlimit(RLIMIT_AS, &limit) == 0)
-		setrlimit(RLIMIT_AS, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
-	if (address_space_is_limited())
-		mallopt(M_ARENA_MAX, 1);
-}
-
 /// Ends without freeing: for a large recording that would keep the user waiting.
 static _Noreturn void become_collector(const struct recorder_settings *settings, const struct venue *venue,
 				       struct collector_options plan, struct profile *rules)
 {
 	struct namer namer = { .rules = rules,
+			       .redacts = settings->recording.steering.redact,
 			       .shows_progress = !settings->quiet && !plan.job && isatty(STDERR_FILENO) };
 	step_aside(venue, &plan, namer.shows_progress);
-	lift_address_space_limit();
 	plan.name_frames = name_frames;
 	plan.context = &namer;
 	plan.conclude = delivery_conclude;
 
 	struct collector *collector = NULL;
-	struct error *err = naming_new(&settings->naming, &namer.naming);
+	struct error *err = memory_limit_adapt(&plan.recording);
+	err = err ? err : naming_new(&settings->naming, &namer.naming);
 	err = err ? err : pprof_series_new(&settings->pprof, &namer.series);
 	plan.publish = publish;
 	plan.publish_period_ns = namer.series ? pprof_series_period_ns(namer.series) : 0;
@@ -203,8 +198,7 @@ static struct error *await_answer(const struct recorder *recorder)
 	if (TEMP_FAILURE_RETRY(recv(recorder->fd, text, sizeof text - 1, 0)) <= 0)
 		return error_new(
 			"the collector died%s; its last checkpoint, if it had made one, is still there",
-			address_space_is_limited() ? ", perhaps of the limit on address space (ulimit -v)"
-						   : "");
+			memory_limit_is_hard() ? ", perhaps of the limit on memory (ulimit -v or -d)" : "");
 	return *text ? error_new("%s", text) : NULL;
 }
 

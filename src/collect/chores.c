@@ -4,7 +4,6 @@
 #include "collect/accounts/budget.h"
 #include "collect/accounts/statement.h"
 #include "collect/resident/watch.h"
-#include "profile/redact.h"
 #include "profile/store.h"
 
 enum {
@@ -42,10 +41,9 @@ struct error *chores_save(const struct collector *collector, struct profile *pro
 {
 	struct draft draft = { collector, profile, is_final };
 	struct save_options saving = { !is_final, name_frames, &draft };
-	if (collector->options->recording.steering
-		    .redact) { // That changes every table, so none can be packed meanwhile.
+	// Naming then redacts too, which changes every table, so none can be packed meanwhile.
+	if (collector->options->recording.steering.redact) {
 		name_frames(profile, &draft);
-		profile_redact(profile);
 		saving.meanwhile = NULL;
 	}
 	return profile_save(profile, path, &saving);

@@ -181,6 +181,21 @@ def test_a_disk_that_fills_up_keeps_the_last_checkpoint(lab, program, alone, opt
     assert not list(lab.path.glob("*.part"))
 
 
+@pytest.mark.unsanitized("a sanitizer reserves terabytes")
+@pytest.mark.parametrize("limit", ["-v 300000", "-v 200000", "-v 100000", "-d 60000"])
+def test_a_hard_limit_on_memory_shrinks_the_budgets_and_not_the_figures(lab, program, alone, limit):
+    script = f'ulimit {limit}; MALLOC_ARENA_MAX=1 "$0" run -o p.tally -- "$1" {STEPS}'
+    assert lab.run("sh", "-c", script, HEAPTALLY, program, status=3).stdout == alone
+    assert_exact(Recording(lab, lab.path / "p.tally"))
+
+
+@pytest.mark.unsanitized("a sanitizer reserves terabytes")
+def test_a_budget_that_a_limit_forbids_is_refused(lab):
+    script = 'ulimit -v 200000; "$0" run --max-stacks 2000000 -- echo ran'
+    result = lab.run("sh", "-c", script, HEAPTALLY, status=125)
+    assert result.stdout == "" and "ulimit -v" in result.stderr
+
+
 def test_oom_kill_in_a_cgroup_that_holds_heaptally_too(lab):
     program = lab.build("resident.c")
     with memory_cgroup(200 * MIB) as enter:
@@ -202,6 +217,17 @@ def test_follows_a_program_that_changes_its_user(alone, namespaces):
                                "--clear-groups", lab.build("recording/steady.c"), STEPS, status=3)
         assert (recording.stdout, recording.stderr) == (alone, "")
         assert_exact(recording)
+
+
+def test_a_process_that_is_killed_out_of_the_collectors_reach_leaves_the_recording_whole(lab):
+    # Neither socket can be reached, so nobody learns the id that the child has outside.
+    apart = ["unshare", "-Urmnpf", "bash", "-c"]
+    if lab.run(*apart, "true", status=None).returncode:
+        pytest.skip("this machine allows no user namespaces")
+    recording = lab.record(*apart, "mount -t tmpfs none /tmp; (kill -KILL $BASHPID); echo $?",
+                           env={"TMPDIR": None})
+    assert recording.stdout == "137\n" and recording.report["complete"]
+    assert 0 in [process["pid"] for process in recording.report["processes"]]
 
 
 def test_a_user_who_cannot_read_the_agent_runs_unchanged_and_is_named(alone):

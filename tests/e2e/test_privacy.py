@@ -94,6 +94,16 @@ def test_a_checkpoint_is_redacted_too(home):
     assert_redacted(contents(home.path / "checkpoint"))
 
 
+def test_periodic_pprof_files_are_redacted_too(home):
+    (home.path / "series").mkdir()
+    home.record(home.path / "program", "datafile", env={"PASSWORD": "x"},
+                options=["--redact", "--pprof-dir", "series"])
+    files = list((home.path / "series").iterdir())
+    assert files
+    for path in files:
+        assert_redacted(path.name.encode() + gzip.decompress(path.read_bytes()))
+
+
 def test_symbolize_redacts_a_profile_and_keeps_its_figures_and_owners(home, plain):
     home.heaptally("symbolize", plain.path, "--redact", "-o", "shared.tally")
     shared = Recording(home, home.path / "shared.tally")
