@@ -1,11 +1,14 @@
 """The agent in programs that are built for glibc 2.28 and run with its loader, from conda-forge's sysroot."""
+import json
 import os
 import platform
+import re
+import shlex
 
 import pytest
 
 import test_cases
-from harness import HEAPTALLY, MIB, Recording
+from harness import BUILD, HEAPTALLY, MIB, ROOT, Recording
 from runtimes import CONDA
 
 TOOLS = CONDA / "glibc-2.28"
@@ -43,6 +46,16 @@ def test_nothing_of_the_newer_glibc_is_loaded(lab):
     assert version == "2.28"
     assert libraries <= {"ld-2.28.so", "libc-2.28.so", "libpthread-2.28.so", "libheaptally.so"}
     assert recording.total("main", metric="calls") > 0 and not recording.stderr
+
+
+def test_heaptally_itself_compiles_there(lab):
+    """The headers of its other libraries are Debian's."""
+    for entry in json.loads((BUILD / "compile_commands.json").read_text()):
+        if entry["file"].startswith(f"{ROOT}/src/") and entry["file"].endswith(".c"):
+            flags = re.findall(r"(?<= )(?:-[DI]|-std=|-isystem )\S+", entry["command"])
+            lab.run("gcc", "-fsyntax-only", "-Werror=implicit-function-declaration", entry["file"],
+                    *shlex.split(" ".join(flags)), "-idirafter", "/usr/include",
+                    "-idirafter", "/usr/include/x86_64-linux-gnu")
 
 
 def is_portable(folder, case):
