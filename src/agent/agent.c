@@ -101,6 +101,7 @@ static bool connect_first(void)
 		agent.settings.only_pid = agent.pid;
 	int32_t rank = rank_in_environment(environ);
 	start.rank_plus_1 = rank_is_left_out(&agent.control->ranks, rank) ? 0 : (uint32_t)(rank + 1);
+	start.rank_count = start.rank_plus_1 ? rank_count_in_environment(environ) : 0;
 	tracker_modules_remember(&welcome);
 	start.parent_pid = agent_translate_pid((int32_t)SYSTEM(getppid));
 	modules_start();

@@ -16,7 +16,10 @@ enum {
 
 struct meeting meeting_none(void)
 {
-	return (struct meeting){ .owner = { step_find() }, .lobby = { -1, -1 }, .seat = -1 };
+	struct meeting meeting = { .owner = { step_find() }, .lobby = { -1, -1 }, .seat = -1 };
+	if (meeting.owner.step.rank >= 0)
+		meeting.launcher = step_find_launcher();
+	return meeting;
 }
 
 void drop_meeting(struct meeting *meeting)
@@ -100,7 +103,6 @@ static void expect_ranks(struct meeting *meeting, const struct rank_choice *choi
 
 struct error *meeting_attend(struct meeting *meeting, uint64_t options_hash, const struct rank_choice *choice)
 {
-	meeting->launcher = step_find_launcher();
 	const struct socket_name name =
 		socket_name("node", hash_mix(meeting->launcher.identity) + options_hash);
 	for (uint64_t limit_ns = clock_now_ns() + MEETING_LIMIT_S * NS_PER_S;; usleep(RETRY_PAUSE_US)) {

@@ -15,13 +15,13 @@ enum meeting_role {
 struct meeting {
 	enum meeting_role role;
 	struct output_owner owner;
-	struct launcher launcher;
+	struct launcher launcher; ///< Zeroed outside a job.
 	struct lobby_options lobby; ///< For a founder's collector, which takes its descriptors over.
 	int seat; ///< A guest's connection.
 	struct lobby_greeting greeting; ///< What a guest was told.
 };
 
-/// How every node starts out.
+/// How every `run` starts out, within a job or not.
 struct meeting meeting_none(void);
 void drop_meeting(struct meeting *meeting);
 

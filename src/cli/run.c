@@ -169,9 +169,11 @@ static struct error *supervise(struct attempt *attempt)
 	descriptor_silence(STDIN_FILENO);
 	descriptor_silence(STDOUT_FILENO);
 
+	const struct launcher *launcher = &attempt->meeting.launcher;
 	struct spawn_end end = spawn_wait(
 		&attempt->spawn,
-		&(struct spawn_waiting){ recorder->pid, attempt->settings->quiet ? NULL : say_lingering });
+		&(struct spawn_waiting){ recorder->pid, attempt->settings->quiet ? NULL : say_lingering,
+					 launcher->signals_groups ? launcher->pid : 0 });
 	recorder->pid = end.reaped_ignored ? 0 : recorder->pid;
 	err = error_wrap(finish(attempt, (struct owner_message){ .exit = end.status }),
 			 "the command exited with %d, but its profile was not saved", end.status);

@@ -12,6 +12,7 @@
 #include "collect/intake/shards.h"
 #include "collect/leaks/checks.h"
 #include "collect/patches/desk.h"
+#include "collect/ranks.h"
 #include "collect/resident/watch.h"
 #include "collect/traced/tracing.h"
 #include "wire/stamp.h"
@@ -140,8 +141,6 @@ static void describe_run(struct collector *collector)
 	profile->run.version = profile_intern(profile, options->version);
 	profile->run.started_unix_ns = clock_read_ns(CLOCK_REALTIME);
 	profile->run.sample_bytes = options->recording.sample_bytes;
-	if (options->job && !options->recording.steering.ranks.count)
-		profile->run.rank_count = options->job->rank_count;
 	for (size_t i = 0; i < ENTRY_COUNT; i++)
 		collector->entry_names[i] = profile_intern(profile, entry_names[i]);
 
@@ -157,7 +156,9 @@ static void describe_run(struct collector *collector)
 
 	struct member *root = family_member(collector, options->root_pid);
 	collector_process(collector, root)->command = profile->run.command;
-	collector_process(collector, root)->rank = options->job ? options->job->rank : -1;
+	if (options->job)
+		ranks_enter(collector, collector_process(collector, root), options->job->rank,
+			    options->job->rank_count);
 	if (options->root_path)
 		family_expect(collector, root, options->root_verdict, options->root_path);
 }
@@ -326,6 +327,7 @@ static struct error *conclude(struct collector *collector)
 	known->run.exit = known->processes.items[1].exit;
 	if (collector->lobby)
 		lobby_conclude(collector->lobby);
+	ranks_conclude(collector);
 	watch_finish(collector->watch);
 
 	stop_workers(collector);

@@ -5,6 +5,7 @@
 #include "base/proc.h"
 #include "collect/accounts/blocks.h"
 #include "collect/blind_spots.h"
+#include "collect/ranks.h"
 #include "collect/resident/watch.h"
 #include "collect/resources/holdings.h"
 #include "collect/resources/leftovers.h"
@@ -339,7 +340,7 @@ void family_image_started(struct collector *collector, struct image *image, cons
 	}
 	process->command = process->executable = profile_intern(collector->profile, executable);
 	if (record->rank_plus_1 && record->rank_plus_1 <= INT32_MAX)
-		process->rank = (int32_t)record->rank_plus_1 - 1;
+		ranks_enter(collector, process, (int32_t)record->rank_plus_1 - 1, record->rank_count);
 	if (record->parent_pid > 0)
 		family_adopt(collector, member,
 			     map_get(&collector->family.row_by_pid, (uint64_t)record->parent_pid));

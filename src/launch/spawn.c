@@ -177,6 +177,16 @@ static void reap(const struct spawn *spawn, const struct spawn_waiting *waiting,
 	}
 }
 
+static bool has_reached_program(const struct spawn *spawn, const struct spawn_waiting *waiting,
+				const siginfo_t *info)
+{
+	// What the terminal sends has. An alarm was set for the program before we ran.
+	if (info->si_code == SI_KERNEL)
+		return info->si_signo != SIGALRM && !(info->si_signo == SIGHUP && getsid(0) == getpid());
+	return waiting->broadcaster && info->si_code == SI_USER && info->si_pid == waiting->broadcaster &&
+	       getpgid(spawn->pid) == getpgid(0);
+}
+
 static struct spawn_end wait_for_all(const struct spawn *spawn, const struct spawn_waiting *waiting,
 				     bool *saw_ctrl_c)
 {
@@ -205,10 +215,7 @@ static struct spawn_end wait_for_all(const struct spawn *spawn, const struct spa
 			end.interrupted = end.status >= 0;
 			if (end.interrupted)
 				return end;
-			// What the terminal sends has reached the program already. An alarm was set for it
-			// before we ran.
-			if (info.si_code != SI_KERNEL || signal == SIGALRM ||
-			    (signal == SIGHUP && getsid(0) == getpid()))
+			if (!has_reached_program(spawn, waiting, &info))
 				kill(spawn->pid, signal);
 		}
 	}

@@ -41,6 +41,8 @@ struct spawn_waiting {
 	pid_t ignored_child; ///< The collector: neither waited for nor counted.
 	/// Called once, if descendants are still running a while after the program has ended. May be NULL.
 	void (*lingering)(const char *description);
+	/// A process that signals the program too whenever it signals the caller, or 0.
+	pid_t broadcaster;
 };
 
 struct spawn_end {

@@ -36,14 +36,13 @@ static struct step step_in(char *const *environment)
 	const char *node = NULL;
 	if (step.rank < 0)
 		return step;
+	step.rank_count = rank_count_in_environment(environment);
 	// Within an allocation, mpirun hands on Slurm's variables, which then describe another process.
-	if ((step.node_rank_count = count_in(environment, "OMPI_COMM_WORLD_LOCAL_SIZE"))) {
-		step.rank_count = count_in(environment, "OMPI_COMM_WORLD_SIZE");
-	} else if ((step.node_rank_count = count_in(environment, "MPI_LOCALNRANKS"))) {
-		step.rank_count = count_in(environment, "PMI_SIZE");
-	} else if (environment_get_number(environment, "SLURM_PROCID") == step.rank) {
+	step.node_rank_count = count_in(environment, "OMPI_COMM_WORLD_LOCAL_SIZE");
+	if (!step.node_rank_count)
+		step.node_rank_count = count_in(environment, "MPI_LOCALNRANKS");
+	if (!step.node_rank_count && environment_get_number(environment, "SLURM_PROCID") == step.rank) {
 		step.node_rank_count = item_count(environment_get(environment, "SLURM_GTIDS"));
-		step.rank_count = count_in(environment, "SLURM_STEP_NUM_TASKS");
 		node = environment_get(environment, "SLURMD_NODENAME");
 	}
 	snprintf(step.node, sizeof step.node, "%s", node ? node : "");
@@ -107,6 +106,21 @@ static uint64_t identify(pid_t launcher, uint64_t ticks)
 	return identity;
 }
 
+static bool signals_groups(pid_t launcher)
+{
+	static const char *const names[] = { "slurmstepd", "hydra_pmi_proxy", "orted",
+					     "orterun",    "mpirun",          "mpiexec" };
+	char name[32];
+	file_peek(name, sizeof name, "/proc/%d/comm", launcher);
+	name[strcspn(name, ".\n")] = '\0';
+	bool is_known = false;
+	for (size_t i = 0; i < LENGTH(names); i++)
+		is_known |= strcmp(name, names[i]) == 0;
+	// Many launchers are called mpirun, and Open MPI's can be told to do otherwise.
+	return is_known && (strncmp(name, "mpi", 3) != 0 || getenv("OMPI_COMM_WORLD_RANK")) &&
+	       !getenv("OMPI_MCA_odls_base_signal_direct_children_only");
+}
+
 struct launcher step_find_launcher(void)
 {
 	const struct step own = step_in(environ);
@@ -115,7 +129,8 @@ struct launcher step_find_launcher(void)
 		pid = parent_of(pid);
 	uint64_t ticks = start_ticks(pid), tick_ns = NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK);
 	uint64_t boot_unix_ns = clock_read_ns(CLOCK_REALTIME) - clock_read_ns(CLOCK_BOOTTIME);
-	return (struct launcher){ pid, boot_unix_ns + ticks * tick_ns, identify(pid, ticks) };
+	return (struct launcher){ pid, boot_unix_ns + ticks * tick_ns, identify(pid, ticks),
+				  signals_groups(pid) };
 }
 
 void step_unbind(const struct launcher *launcher)

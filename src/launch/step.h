@@ -21,6 +21,7 @@ struct launcher {
 	uint64_t started_unix_ns; ///< Up to a clock tick early.
 	/// Equal for two processes if they belong to one step, and see the same users, files and processes.
 	uint64_t identity;
+	bool signals_groups; ///< It is known to signal all of a rank's process group, not just the first.
 };
 
 /// Looks past the scripts that a rank may have been started through. Only for a rank.

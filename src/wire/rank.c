@@ -17,6 +17,17 @@ int32_t rank_in_environment(char *const *environment)
 	return is_parallel ? environment_get_number(environment, "SLURM_PROCID") : -1;
 }
 
+uint32_t rank_count_in_environment(char *const *environment)
+{
+	static const char *const variables[] = { "OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS" };
+	for (size_t i = 0; i < sizeof variables / sizeof *variables; i++) {
+		int32_t count = environment_get_number(environment, variables[i]);
+		if (count > 0)
+			return (uint32_t)count;
+	}
+	return 0;
+}
+
 bool rank_is_left_out(const struct rank_choice *choice, int32_t rank)
 {
 	// The choice may lie in memory that the program has overwritten.

@@ -7,6 +7,8 @@
 
 /// -1 outside a job. `environment` may be NULL.
 int32_t rank_in_environment(char *const *environment);
+/// Of the whole job, for a process that has a rank. 0 if unknown.
+uint32_t rank_count_in_environment(char *const *environment);
 
 enum {
 	MAX_RANK_RANGES = 64

@@ -120,6 +120,7 @@ struct start_record {
 	uint32_t parent_image; ///< 0 after an exec.
 	uint32_t fork_number; ///< Of the parent's RECORD_FORK; 0 if it wrote none.
 	uint32_t rank_plus_1; ///< 0 after a fork, and for a process that is no recorded rank.
+	uint32_t rank_count; ///< Of its job; 0 if unknown.
 	char executable[];
 };
 

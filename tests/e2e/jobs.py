@@ -1,8 +1,9 @@
 """What the tests of parallel jobs share."""
 import json
+import signal
 import socket
 
-from harness import MIB, Recording
+from harness import HEAPTALLY, MIB, TIME_LIMIT_S, Recording
 from serving import wait_for
 
 HOST = socket.gethostname().split(".")[0]
@@ -30,3 +31,11 @@ def await_profile(lab, name):
         return json.loads(lab.heaptally("report", name, "--json", status=None).stdout or "{}").get("complete")
     wait_for(is_complete)
     return Recording(lab, lab.path / name)
+
+
+def hear_of_a_signal(lab, launcher, count, env):
+    """Sends the launcher a SIGUSR1, as for a checkpoint, and returns how often each rank got it."""
+    with lab.start(*launcher, HEAPTALLY, "run", "-q", "--", lab.build("jobs/signalled.c"), env=env) as job:
+        assert [job.stdout.readline() for _ in range(count)] == ["ready\n"] * count
+        job.send_signal(signal.SIGUSR1)
+        return job.communicate(timeout=TIME_LIMIT_S)[0].split()

@@ -2,7 +2,8 @@
 import pytest
 
 from harness import HEAPTALLY, MIB, Lab, Recording, need
-from jobs import AS_ROOT, HOST, await_profile, grids, merge, profiles
+from jobs import AS_ROOT, HOST, await_profile, grids, hear_of_a_signal, merge, profiles
+from serving import notes
 
 OPTIONS = {"openmpi": ["--oversubscribe", "--mca", "pml", "ob1", "--mca", "btl", "self,vader"], "mpich": []}
 # Ranks talk through shared memory only.
@@ -49,7 +50,7 @@ def test_ranks_are_chosen_around_the_launcher(lab, mpi):
     job = lab.record(*mpi.launcher(3), mpi.solver, options=["--ranks", "0,2"], env=ENVIRONMENT)
     assert job.stdout == "sum 3\n"
     assert grids(job) == {0: 1, 2: 3} and job.total("grid") == 4 * MIB
-    assert "Ranks other than 0,2 were not recorded" in job.text()
+    assert "Ranks other than 0,2 were not recorded" in job.text() and "missing_ranks" not in notes(job)
 
 
 def test_a_name_with_the_rank_gives_each_its_own(lab, mpi):
@@ -62,6 +63,10 @@ def test_a_name_with_the_rank_gives_each_its_own(lab, mpi):
 def test_a_job_that_the_launcher_tears_down_keeps_every_rank(lab, mpi):
     assert mpi.run(lab, 3, HEAPTALLY, "run", "-o", "p.tally", "--", mpi.solver, 1, status=None).returncode
     assert grids(await_profile(lab, f"p.{HOST}.tally")) == {0: 1, 1: 2, 2: 3}
+
+
+def test_a_signal_from_the_launcher_arrives_once(lab, mpi):
+    assert hear_of_a_signal(lab, mpi.launcher(4), 4, ENVIRONMENT) == ["once"] * 4
 
 
 @pytest.mark.parametrize("count", [16, pytest.param(200, marks=pytest.mark.slow)])

@@ -1,6 +1,7 @@
 """The collector that the ranks of a node share. The tests play the launcher, to choose who ends when."""
 import contextlib
 import os
+import shutil
 import signal
 import sys
 from pathlib import Path
@@ -187,6 +188,12 @@ with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as listener:
         assert other.stdout.readline() == "\n"
         assert "another user holds" in finish(step.start(1))
     assert grids(Recording(lab, lab.path / "p.1.tally")) == {1: 2}
+
+
+def test_a_recording_around_a_launcher_says_that_ranks_ran_elsewhere(lab, program):
+    job = lab.record("env", "PMI_RANK=1", "PMI_SIZE=8", "MPI_LOCALNRANKS=1", program, input="")
+    assert "has 1 of the job's 8 ranks" in job.text()
+    assert "has no rank" in lab.record(shutil.copy(program, lab.path / "srun"), input="").text()
 
 
 @pytest.mark.parametrize("ranks", ["", "1,", "3-1", "-1", "a", "1-", "99999999999", ",".join(["1"] * 65)])

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from harness import HEAPTALLY, MIB, TIME_LIMIT_S, Lab, Recording, need
-from jobs import grids, merge, profiles
+from jobs import grids, hear_of_a_signal, merge, profiles
 from serving import wait_for
 
 pytestmark = pytest.mark.slow
@@ -124,6 +124,10 @@ def test_an_mpi_job_with_chosen_ranks(lab, slurm):
     assert result.stdout == "sum 6\n" and result.stderr.count("Saved") == 1
     assert [name.split(".")[:2] for name in profiles(lab)] == [["solver", node] for node in NODES]
     assert grids(merge(lab, "job", *profiles(lab))) == {1: 2, 2: 3, 3: 4}
+
+
+def test_a_signal_from_slurm_arrives_once(lab, slurm):
+    assert hear_of_a_signal(lab, ["srun", "--nodes=2", "--ntasks=4"], 4, slurm.variables) == ["once"] * 4
 
 
 def test_a_step_that_slurm_ends_for_a_failed_rank_keeps_its_profiles(lab, slurm):

@@ -1,0 +1,40 @@
+#include "collect/ranks.h"
+
+#include <string.h>
+
+#define ADVICE "To record all nodes, let the launcher start heaptally: srun heaptally run -- PROGRAM."
+
+void ranks_enter(struct collector *collector, struct process *process, int32_t rank, uint32_t rank_count)
+{
+	struct run *run = &collector->profile->run;
+	process->rank = rank;
+	if (!collector->options->recording.steering.ranks.count)
+		run->rank_count = GREATER(run->rank_count, rank_count);
+}
+
+static bool is_launcher(const char *path)
+{
+	const char *name = basename(path);
+	return strcmp(name, "srun") == 0 || strncmp(name, "mpirun", strlen("mpirun")) == 0 ||
+	       strncmp(name, "mpiexec", strlen("mpiexec")) == 0;
+}
+
+void ranks_conclude(struct collector *collector)
+{
+	struct profile *profile = collector->profile;
+	const char *root_path = collector->options->root_path;
+	if (!root_path || collector->options->job || collector->tracing)
+		return;
+	SCOPED(map) struct map ranks = { 0 };
+	ROWS_EACH(process, &profile->processes) {
+		if (process->merged_count) // It may stand for any ranks.
+			return;
+		if (process->rank >= 0)
+			map_put(&ranks, (uint64_t)process->rank, 1);
+	}
+	if (ranks.count < profile->run.rank_count)
+		profile_note(profile, "missing_ranks", 0, "This has %zu of the job's %u ranks. " ADVICE,
+			     (size_t)ranks.count, profile->run.rank_count);
+	else if (!ranks.count && is_launcher(root_path))
+		profile_note(profile, "missing_ranks", 0, "This has no rank of the job. " ADVICE);
+}
