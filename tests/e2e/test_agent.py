@@ -1,4 +1,5 @@
 """The agent as a guest: allocators, operators, every way to start a process, and its stacks."""
+import platform
 import re
 import shutil
 
@@ -60,7 +61,8 @@ def test_follows_every_way_to_start_a_process(lab, way):
 
 def test_a_hook_needs_little_stack(lab):
     recording = lab.record(lab.build("recording/tight_stacks.c"))
-    assert int(recording.stdout) < 3072
+    # The walk through a signal frame follows all registers, and aarch64 has twice as many.
+    assert int(recording.stdout) < (4096 if platform.machine() == "aarch64" else 3072)
     assert figures(recording, "site_thread") == [1, 66, 66]
     assert figures(recording, "main", "site_handler") == [1, 55, 55]
 
