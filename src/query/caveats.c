@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "profile/mappings.h"
 #include "query/resident.h"
 
 #include <string.h>
@@ -131,19 +132,11 @@ static void add_r_lines(const struct query *query, struct caveats *caveats)
 			    "R's line numbers, which it keeps only with source(FILE, keep.source = TRUE)."));
 }
 
-static bool has_mappings(const struct profile *profile)
-{
-	ROWS_EACH(resource, &profile->resources)
-		if (strcmp(profile_text(profile, resource->name), "mapping") == 0)
-			return true;
-	return false;
-}
-
 /// The sites would otherwise pass for an account of the program's memory.
 static void add_outside_heap(const struct query *query, struct caveats *caveats)
 {
 	SCOPED(balance) struct balance peak = { 0 };
-	if (!has_mappings(query->profile) && balance_at_peak(query, &peak) &&
+	if (!profile_mapping_resource(query->profile) && balance_at_peak(query, &peak) &&
 	    peak.sum.mappings >= GREATER(peak.total / 2, MIN_OUTSIDE_HEAP_BYTES))
 		add(caveats, CAVEAT_NOTE, "outside_heap",
 		    string_format(

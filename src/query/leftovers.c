@@ -2,6 +2,7 @@
 
 #include "base/map.h"
 #include "base/memory.h"
+#include "profile/mappings.h"
 
 #include <string.h>
 
@@ -78,8 +79,7 @@ struct entry_totals entry_totals_of(const struct query *query)
 
 bool resource_is_tracked(const struct profile *profile, size_t resource)
 {
-	return resource != RESOURCE_HEAP &&
-	       strcmp(profile_text(profile, profile->resources.items[resource].name), "mapping") != 0;
+	return resource != RESOURCE_HEAP && resource != profile_mapping_resource(profile);
 }
 
 struct query *query_for_resource(const struct query *query, const struct selection *selection,
