@@ -232,6 +232,23 @@ if __name__ == "__main__":
     assert recording.total("job") // MIB == 12 and int(recording.stdout) == 12 * MIB
 
 
+def test_greenlets_have_their_own_stacks(lab):
+    recording = record(lab, SYSTEM, """
+import greenlet
+kept = []
+def fill(size, other):
+    for _ in range(64):
+        kept.append(bytes(size))
+        other.switch()
+def small(): fill(16 << 10, second)
+def large(): fill(48 << 10, first)
+first, second = greenlet.greenlet(small), greenlet.greenlet(large)
+first.switch()
+""")
+    assert [recording.total(name, "fill") // MIB for name in ("small", "large")] == [1, 3]
+    assert not recording.total("small", "large") and not recording.total("large", "small")
+
+
 def test_deep_recursion_is_cut_and_marked(lab):
     recording = record(lab, SYSTEM, """
 import sys; sys.setrecursionlimit(10_000)
