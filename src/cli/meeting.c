@@ -75,6 +75,8 @@ static struct error *try_to_join(struct meeting *meeting, const struct socket_na
 		return NULL;
 	meeting->seat = take_fd(&fd);
 	meeting->role = ROLE_GUEST;
+	meeting->owner.is_second = meeting->greeting.has_second_name;
+	meeting->owner.founder_rank = meeting->greeting.founder_rank;
 	return NULL;
 }
 
@@ -87,6 +89,7 @@ static struct error *try_to_meet(struct meeting *meeting, const struct socket_na
 		return error_from_errno(errno, "cannot open the socket where this node's ranks meet");
 	meeting->lobby.listener = take_fd(&listener);
 	meeting->role = ROLE_FOUNDER;
+	meeting->owner.founder_rank = meeting->owner.step.rank;
 	return NULL;
 }
 
@@ -134,6 +137,7 @@ void meeting_claim_name(struct meeting *meeting, const char *pattern)
 		socket_name("output", hash_text(hash_text(geteuid(), *path == '/' ? NULL : directory), path));
 	meeting->lobby.name_claim = take_name(&name);
 	meeting->owner.is_second = meeting->lobby.name_claim < 0 || is_from_this_step(meeting, path);
+	meeting->lobby.has_second_name = meeting->owner.is_second;
 }
 
 void meeting_arrive(struct meeting *meeting, const struct spawn *spawn)

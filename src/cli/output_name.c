@@ -13,8 +13,9 @@ static char *short_host(const struct step *step)
 	return string_copy_n(step->node, strcspn(step->node, "./"));
 }
 
-static char *expand(const char *pattern, const struct step *step, pid_t pid)
+static char *expand(const char *pattern, const struct output_owner *owner, pid_t pid)
 {
+	int32_t rank = owner->is_node ? owner->founder_rank : GREATER(owner->step.rank, 0);
 	struct buffer name = { 0 };
 	for (; *pattern; pattern++) {
 		if (*pattern != '%' || !pattern[1] || !strchr("rhp", pattern[1])) {
@@ -23,9 +24,8 @@ static char *expand(const char *pattern, const struct step *step, pid_t pid)
 		}
 		pattern++;
 		SCOPED(memory)
-		char *part = *pattern == 'h'
-				     ? short_host(step)
-				     : string_format("%d", *pattern == 'p' ? pid : GREATER(step->rank, 0));
+		char *part = *pattern == 'h' ? short_host(&owner->step)
+					     : string_format("%d", *pattern == 'p' ? pid : rank);
 		buffer_add(&name, part, strlen(part));
 	}
 	array_add(&name, 0);
@@ -60,17 +60,14 @@ char *output_name(const char *pattern, const struct output_owner *owner, pid_t p
 	SCOPED(memory)
 	char *whole =
 		string_format("%.*s%s%s", (int)(dot - pattern), pattern, missing_parts(pattern, owner), dot);
-	return expand(whole, &owner->step, pid);
+	return expand(whole, owner, pid);
 }
 
 char *output_default_name(const char *program, const struct output_owner *owner, pid_t pid)
 {
 	const char *slash = strrchr(program, '/');
 	SCOPED(memory)
-	char *tail = expand(owner->step.rank < 0 ? "%p"
-			    : owner->is_node     ? "%h.%p"
-						 : "%r.%h.%p",
-			    &owner->step, pid);
+	char *tail = expand(owner->step.rank < 0 ? "%p" : owner->is_node ? "%h.%p" : "%r.%h.%p", owner, pid);
 	char *name = string_format("%.100s.%s.tally", slash ? slash + 1 : program, tail);
 	make_printable(name);
 	return name;

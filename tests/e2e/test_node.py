@@ -129,6 +129,16 @@ def test_a_rank_that_comes_too_late_overwrites_nothing(lab, step):
     assert grids(merge(lab, "job", *profiles(lab))) == {0: 1, 1: 2}
 
 
+def test_late_ranks_name_all_their_files_alike(lab, step):
+    options = ["--max", "peak=2M", "--junit", "p.xml"]
+    finish(step.start(0, *options))
+    founder, guest = step.start(1, *options), step.start(2, *options)
+    finish(founder)
+    finish(guest, 1)
+    failed = {path.name: "<failure" in path.read_text() for path in lab.path.glob("*.xml")}
+    assert failed == {f"p.{HOST}.xml": False, f"p.{HOST}.1.xml": True}
+
+
 def test_ranks_with_other_options_do_not_mix(lab, step):
     for rank in [step.start(0), step.start(1, "--stack-depth", 9)]:
         finish(rank)

@@ -92,7 +92,8 @@ static void greet_callers(struct lobby *lobby)
 		MAX_AT_ONCE = 256
 	};
 	const struct venue *venue = lobby->collector->venue;
-	struct lobby_greeting greeting = { getpid() };
+	const struct job_options *job = lobby->collector->options->job;
+	struct lobby_greeting greeting = { getpid(), job->rank, job->lobby->has_second_name };
 	snprintf(greeting.address_text, sizeof greeting.address_text, "%s", venue->address_text);
 	for (int i = 0; i < MAX_AT_ONCE; i++) {
 		SCOPED(fd) int fd = accept4(lobby->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);

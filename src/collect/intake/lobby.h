@@ -16,7 +16,8 @@ enum {
 };
 
 struct lobby_greeting {
-	int32_t collector_pid;
+	int32_t collector_pid, founder_rank;
+	bool has_second_name;
 	char address_text[ADDRESS_MAX_BYTES];
 };
 
@@ -38,6 +39,7 @@ struct lobby_farewell {
 struct lobby_options {
 	int listener;
 	int name_claim; ///< Held until the profile is saved, so that no other takes its name. May be -1.
+	bool has_second_name; ///< Only for the guests, who must name their files alike.
 	uint32_t expected_count; ///< Of ranks; 0 if unknown.
 	bool expects_all; ///< It is no mere upper bound.
 };
