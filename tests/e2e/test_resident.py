@@ -7,6 +7,7 @@ from cgroups import memory_cgroup
 from harness import GIB, MIB
 
 PARTS = "live overhead kept runtime_slack mappings stacks globals files shared unexplained".split()
+TWO_PAGES = 2 * os.sysconf("SC_PAGE_SIZE") / MIB
 
 
 def near(mebibytes, within=0.6):
@@ -28,8 +29,8 @@ def test_every_byte_is_in_its_part(lab, program):
         assert {part: ledger[part] for part in wanted} == {part: near(size) for part, size in wanted.items()}
     # The peak's ledger may be from just before the last pages were touched. The end's is not.
     assert recording.total("half_used", metric="resident") == near(20)
-    assert recording.total("half_used", metric="resident", options=["--at", "end"]) == near(20, 0.01)
-    assert recording.total("untouched", metric="resident") == near(0, 0.01)
+    assert recording.total("half_used", metric="resident", options=["--at", "end"]) == near(20, TWO_PAGES)
+    assert recording.total("untouched", metric="resident") == near(0, TWO_PAGES)
 
 
 @pytest.mark.parametrize("mode", ["brief", "unmap", "exec"])
