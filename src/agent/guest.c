@@ -6,7 +6,12 @@
 
 void *guest_map(size_t size)
 {
-	return system_address(SYSTEM(mmap, NULL, size, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+	void *memory =
+		system_address(SYSTEM(mmap, NULL, size, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+	// Most of it is never touched. Where huge pages are the default, each thread would cost megabytes.
+	if (memory)
+		SYSTEM(madvise, memory, size, MADV_NOHUGEPAGE);
+	return memory;
 }
 
 void guest_unmap(void *memory, size_t size)

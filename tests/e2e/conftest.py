@@ -1,8 +1,17 @@
+import ctypes
+
 import pytest
 
 pytest.register_assert_rewrite("harness")
 
 from harness import SANITIZER, Lab  # noqa: E402
+
+PR_SET_THP_DISABLE = 41
+
+
+def pytest_configure():
+    # The resident figures that tests expect are for small pages. Every descendant inherits this.
+    ctypes.CDLL(None).prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0)
 
 
 def pytest_addoption(parser):

@@ -1,5 +1,6 @@
 """Processes whose entries in /proc are not the usual ones."""
 import os
+import re
 
 import pytest
 
@@ -112,6 +113,13 @@ def test_a_path_means_the_file_that_the_process_sees(lab, options):
     assert recording.total("site_outside") == 0
     # Nothing makes a traced program wait until its file has been opened.
     assert recording.total("site_inside") >= MIB or options and "another build" in recording.text()
+
+
+@pytest.mark.skipif(not os.path.exists("/sys/kernel/mm/transparent_hugepage"), reason="needs huge pages")
+def test_the_agents_memory_takes_no_huge_pages(lab):
+    areas = lab.record("cat", "/proc/self/smaps").stdout
+    flags = re.findall(r" -w-p .*?^VmFlags:(.*?)$", areas, re.MULTILINE | re.DOTALL)
+    assert flags and all("nh" in line.split() for line in flags)
 
 
 def test_pages_from_hugetlbfs_are_named(lab):
