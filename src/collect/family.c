@@ -308,6 +308,22 @@ static uint32_t inherit(struct family *family, struct image *child, const struct
 	return map_get(&family->row_by_pid, (uint64_t)record->parent_pid);
 }
 
+/// `parent_image` is 0 after an exec.
+static void inherit_notes(const struct family *family, struct image *image, uint32_t parent_image)
+{
+	struct resident_notes *notes = &image->resident;
+	notes->lineage = parent_image ? parent_image : image->number;
+	ARRAY_EACH(parent, &family->images) {
+		if ((*parent)->number != parent_image || *parent == image)
+			continue;
+		struct address_ranges pools = notes->pools;
+		ARRAY_EACH(pool, &(*parent)->resident.pools)
+			array_add(&pools, *pool);
+		*notes = (*parent)->resident;
+		notes->pools = pools;
+	}
+}
+
 void family_image_started(struct collector *collector, struct image *image, const struct start_record *record,
 			  const char *executable)
 {
@@ -324,7 +340,7 @@ void family_image_started(struct collector *collector, struct image *image, cons
 		give_up_waiting(collector, member);
 	member->awaiting = false;
 	member->image = image;
-	watch_image_started(collector, image, record->parent_image);
+	inherit_notes(&collector->family, image, record->parent_image);
 	image->born_us = ++collector->books->calendar.now_us;
 	if (!process->recorded)
 		process->start_time = collector->books->time;

@@ -4,6 +4,7 @@
 #include "collect/intake/reader.h"
 #include "collect/resident/figures.h"
 #include "collect/resident/pace.h"
+#include "collect/resident/trend.h"
 
 #include <string.h>
 
@@ -16,10 +17,7 @@ enum {
 	RIPENING_DUTY = 50,
 	COPIED_BYTES_PER_NS = 2,
 	WAKING_NS = 50 * 1000, ///< What a wait costs beyond the time that we see of it.
-	LEVEL_NOISE_BYTES = 64 << 10,
 	MAX_MEASURED_MOMENTS = 256,
-	RISE_BYTES = 4 << 20, ///< Growth below this size is not worth a word.
-	RISE_MEMORY_US = 250 * 1000,
 };
 
 struct waiter {
@@ -33,6 +31,7 @@ struct watch {
 	struct collector *collector;
 	struct worker *counter, *clerk;
 	struct pace pace;
+	struct trend trend;
 	struct archive archive;
 	struct own_bytes typical_own;
 	/// The counter's, until it has ended.
@@ -54,13 +53,9 @@ struct watch {
 	uint64_t next_census_us, ripe_us;
 	uint64_t next_haste_us; ///< From then on, a peak may again be explained before it is ripe.
 	uint64_t ripening_ns; ///< What the last peak cost to explain.
-	uint64_t last_bytes; ///< Of the last census.
-	uint64_t level_bytes, level_since_ns; ///< There has been no growth from that size since that time.
 	uint64_t heap_seen_bytes; ///< The greatest height of the heap that a census has followed.
 	uint64_t ledger_bytes, ledger_heap_bytes; ///< When the peak's ledger was taken.
 	uint64_t largest_end_bytes;
-	uint64_t highest_bytes; ///< Of any census.
-	uint64_t rising_until_us; ///< A process that vanishes before then may have taken the peak with it.
 };
 
 struct watch *watch_new(struct collector *collector)
@@ -175,12 +170,6 @@ static void follow_level(struct watch *watch, const struct inspection *inspectio
 	const struct census *census = &inspection->census;
 	struct pace *pace = &watch->pace;
 	uint64_t bytes = census->level.least_bytes, margin_bytes = pace_margin_bytes(pace);
-	if (bytes > watch->level_bytes + GREATER(margin_bytes / 32, LEVEL_NOISE_BYTES) ||
-	    bytes + margin_bytes < watch->level_bytes) {
-		watch->level_bytes = bytes;
-		watch->level_since_ns = pace->now_ns;
-	}
-	watch->last_bytes = bytes;
 	if (bytes > pace->measured.least_bytes + margin_bytes)
 		pace->vain_run_count = 0;
 	if (census->has_layouts) {
@@ -194,11 +183,7 @@ static void follow_level(struct watch *watch, const struct inspection *inspectio
 	raise_to(&watch->next_census_us,
 		 watch->collector->books->calendar.now_us +
 			 GREATER((uint64_t)CENSUS_PERIOD_US, census->counting_ns * CENSUS_DUTY / NS_PER_US));
-	if (bytes + margin_bytes >= watch->highest_bytes) {
-		bool is_rising = bytes > GREATER(watch->highest_bytes + margin_bytes, RISE_BYTES);
-		watch->rising_until_us = is_rising ? watch->next_census_us + RISE_MEMORY_US : 0;
-		raise_to(&watch->highest_bytes, bytes);
-	}
+	trend_add(&watch->trend, bytes, margin_bytes, pace->now_ns, watch->next_census_us);
 }
 
 static void release_waiters(struct watch *watch, bool was_worth_it)
@@ -290,7 +275,7 @@ static enum urgency take_waiters(struct watch *watch, struct inspection *inspect
 		if (reason == SYNC_ENDING)
 			mark_ending(inspection, waiter->image);
 		bool is_little = reason == SYNC_MANY_FREES ||
-				 (reason == SYNC_LARGE_FREE && waiter->claim < watch->last_bytes / 16);
+				 (reason == SYNC_LARGE_FREE && waiter->claim < watch->trend.last_bytes / 16);
 		urgency = GREATER(urgency, is_little ? URGENCY_TURNING : URGENCY_FALLING);
 	}
 	watch->waiting.count = left;
@@ -328,7 +313,7 @@ static bool heap_has_turned(struct watch *watch)
 /// A level that has lasted long has paid for its measurement.
 static enum urgency urgency_of_timer(const struct watch *watch)
 {
-	uint64_t level_ns = watch->pace.now_ns - watch->level_since_ns;
+	uint64_t level_ns = watch->pace.now_ns - watch->trend.level_since_ns;
 	if (level_ns < 3 * NS_PER_US * CENSUS_PERIOD_US / 2)
 		return URGENCY_GROWING;
 	return level_ns < watch->pace.inspection_ns * watch->pace.work_duty ? URGENCY_TURNING
@@ -436,39 +421,11 @@ bool watch_is_measuring(const struct watch *watch)
 	return watch->moment_times.count;
 }
 
-void watch_image_started(struct collector *collector, struct image *image, uint32_t parent_image)
-{
-	struct resident_notes *notes = &image->resident;
-	notes->lineage = parent_image ? parent_image : image->number;
-	ARRAY_EACH(entry, &collector->family.images) {
-		const struct resident_notes *parent = &(*entry)->resident;
-		if ((*entry)->number != parent_image || *entry == image)
-			continue;
-		*notes = (struct resident_notes){ notes->pools, parent->gaps_unknown, parent->lineage,
-						  parent->own };
-		ARRAY_EACH(pool, &parent->pools)
-			array_add(&notes->pools, *pool);
-	}
-}
-
 void watch_process_vanished(struct collector *collector, uint32_t row)
 {
-	const struct watch *watch = collector->watch;
-	struct profile *profile = collector->profile;
-	const struct process *process = &profile->processes.items[row];
-	const char *name = basename(profile_text(profile, process->executable));
-	if (!watch || collector->tracing)
-		return;
-	if (!watch->highest_bytes && row == 1)
-		profile_note(profile, "sudden_end", row,
-			     "%s ended before its resident memory could be measured; --pages would catch it.",
-			     name);
-	else if (collector->books->calendar.now_us < watch->rising_until_us &&
-		 process->resident_peak_bytes >= GREATER(watch->highest_bytes / 4, RISE_BYTES))
-		profile_note(profile, "sudden_end", row,
-			     "%s ended without warning while memory was growing, so the resident peak may be "
-			     "low; --pages would catch it.",
-			     name);
+	if (collector->watch && !collector->tracing)
+		trend_note_sudden_end(&collector->watch->trend, collector->profile, row,
+				      collector->books->calendar.now_us);
 }
 
 static void stop_workers(struct watch *watch)

@@ -25,8 +25,6 @@ void watch_glance(struct watch *watch);
 void watch_end_glance(struct watch *watch);
 /// Whether the ledger of a moment or a glance is still to come.
 bool watch_is_measuring(const struct watch *watch);
-/// `parent_image` is 0 after an exec.
-void watch_image_started(struct collector *collector, struct image *image, uint32_t parent_image);
 /// For a process that has died without announcing it. Makes a note if the peak may have been missed.
 void watch_process_vanished(struct collector *collector, uint32_t row);
 /// Measures the ends of the processes that are still running, and waits for all results.
