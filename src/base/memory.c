@@ -79,6 +79,11 @@ void pages_free(void *pages, size_t size)
 		munmap(pages, mapped_size(size));
 }
 
+void pages_clear(void *pages, size_t size)
+{
+	madvise(pages, mapped_size(size), MADV_DONTNEED);
+}
+
 void memory_prefer_huge_pages(void)
 {
 	static uintptr_t start, advised_end;

@@ -17,6 +17,8 @@ __attribute__((returns_nonnull)) void *memory_copy(const void *memory, size_t si
 /// Zeroed memory straight from the kernel, in huge pages where it grants them. For large tables.
 __attribute__((returns_nonnull)) void *pages_new(size_t size);
 void pages_free(void *pages, size_t size);
+/// Gives their memory back. They stay mapped, and read as zeroes.
+void pages_clear(void *pages, size_t size);
 
 /// Asks for huge pages for what malloc has added to the heap since the last call, once the heap is large.
 /// For a program whose speed rests on scattered reads of it. One thread calls it now and then.

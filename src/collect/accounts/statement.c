@@ -75,12 +75,15 @@ static void order_processes(struct profile *profile)
 		note->process = new_rows[note->process];
 }
 
-static void draw_sites(const struct books *books, const bool *coarse, struct profile *profile)
+static void draw_nodes(const struct books *books, struct profile *profile)
 {
 	struct node *nodes = array_extend(&profile->nodes, books->trie.count - 1) - 1;
 	for (uint32_t i = 1; i < books->trie.count; i++)
 		nodes[i] = (struct node){ books->trie.nodes[i].parent, books->trie.nodes[i].frame };
+}
 
+static void draw_sites(const struct books *books, const bool *coarse, struct profile *profile)
+{
 	array_reserve(&profile->sites, books->site_count);
 	profile->sites.count = books->site_count;
 	for (uint32_t i = 1; i < books->site_count; i++) {
@@ -130,6 +133,15 @@ static void draw_cells(const struct books *books, const struct deaths *deaths, s
 		if (key.fate >= FATE_UNFREED)
 			amount_add(&site->unfreed, row->amount);
 	}
+	ROWS_EACH(site, &profile->sites)
+		if (site->flags & SITE_ESTIMATED && site->allocated.bytes)
+			site->spread_bytes = (uint32_t)(books->variances[site - profile->sites.items] /
+								(double)site->allocated.bytes +
+							0.5);
+}
+
+static void draw_shapes(const struct deaths *deaths, struct profile *profile)
+{
 	array_reserve(&profile->shapes, deaths->shapes.count);
 	ARRAY_EACH(row, &deaths->shapes) {
 		union death_key key = row->key;
@@ -138,11 +150,6 @@ static void draw_cells(const struct books *books, const struct deaths *deaths, s
 		array_add(&profile->shapes,
 			  { key.site, key.size_class, lifetime, key.freed_elsewhere, row->amount });
 	}
-	ROWS_EACH(site, &profile->sites)
-		if (site->flags & SITE_ESTIMATED && site->allocated.bytes)
-			site->spread_bytes = (uint32_t)(books->variances[site - profile->sites.items] /
-								(double)site->allocated.bytes +
-							0.5);
 }
 
 /// Logs the blocks that are not dead yet, those in the middle of a `realloc` too.
@@ -171,6 +178,8 @@ static void pass_ranks_down(struct profile *profile)
 			process->rank = profile->processes.items[process->parent].rank;
 }
 
+// The last statement gives back each table once it is done with it, so that the next one takes its pages.
+// That lowers the peak, and in a virtual machine fresh pages can cost more than all the rest.
 struct profile *statement_draw(struct collector *collector, bool is_final)
 {
 	struct books *books = collector->books;
@@ -183,6 +192,11 @@ struct profile *statement_draw(struct collector *collector, bool is_final)
 	}
 	log_living(collector, &books->log);
 	deaths_absorb(deaths, &books->log, &books->calendar, books->site_count, NULL);
+	if (is_final) {
+		array_free(&books->log.rows);
+		map_free(&books->site_index);
+		pages_clear(books->trie.slots, (books->trie.mask + 1) * sizeof *books->trie.slots);
+	}
 	deaths_coarsen(deaths, &books->calendar, SPARE_CELLS_IN_FILE, coarse);
 
 	struct profile *profile = profile_copy(collector->profile);
@@ -194,11 +208,18 @@ struct profile *statement_draw(struct collector *collector, bool is_final)
 	archive_draw(watch_archive(collector->watch), profile);
 	order_processes(profile);
 	pass_ranks_down(profile);
+	draw_nodes(books, profile);
+	if (is_final)
+		pages_clear(books->trie.nodes, books->trie.capacity * sizeof *books->trie.nodes);
 	draw_sites(books, coarse, profile);
+	if (is_final)
+		pages_clear(books->accounts, books->site_capacity * sizeof *books->accounts);
 	draw_cells(books, deaths, profile);
+	array_free(&deaths->cells);
+	draw_shapes(deaths, profile);
+	array_free(&deaths->shapes);
 	deep_stacks_draw(&collector->deep_stacks, profile);
 	usage_draw(collector, profile);
 	leak_checks_draw(collector, profile);
-	deaths_free(&copy);
 	return profile;
 }

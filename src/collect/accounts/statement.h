@@ -4,5 +4,5 @@
 #include "collect/state.h"
 
 /// The recording so far, as a profile without names that the caller owns. It can go on afterwards
-/// unless `is_final`, which saves copying.
+/// unless `is_final`, which uses the books up.
 struct profile *statement_draw(struct collector *collector, bool is_final);
