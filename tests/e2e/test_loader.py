@@ -157,6 +157,7 @@ def test_files_that_are_gone_by_the_end_keep_their_names(ordinary_lab, opening):
         int main(void) {{
             ((void *(*)(size_t))dlsym({opening}, "site_plugin"))(100);
             heaptally_snapshot("opened");
+            while (access("p.tally", F_OK)) usleep(1000); // By then the collector has opened the files.
             CHECK(unlink("plugin.so") == 0 && unlink("program") == 0);
         }}""")
     assert ordinary_lab.record(built).total("main", "site_plugin") == 100
