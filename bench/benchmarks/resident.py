@@ -1,7 +1,8 @@
 """What measuring resident memory costs a run that holds 16 GiB, and how near the peak it comes.
 
 The blocks are so few that recording them costs nothing, so "measuring" is all of the collector's CPU time,
-as a part of the program's time alone. It needs 18 GiB of free memory.
+as a part of that run's wall time. It needs 18 GiB of free memory. In a virtual machine "wall" says little,
+since the first run to touch the memory pays the host for it.
 """
 from bench import Bench
 from table import SIZE, Table
@@ -19,8 +20,8 @@ def run(bench: Bench) -> Table:
         costs = bench.fastest(bench.tool_names("exact"), command)
         resident = bench.report()["resident"]
         table.put(row, "wall", costs["exact"].wall_s / costs["native"].wall_s)
-        collector_s = bench.run("exact", command, watch=True).watched_cpu_s
-        table.put(row, "measuring", collector_s / costs["native"].wall_s, "{:.1%}")
+        watched = bench.run("exact", command, watch=True)
+        table.put(row, "measuring", watched.watched_cpu_s / watched.wall_s, "{:.1%}")
         table.put(row, "peak", resident["peak"], SIZE)
         table.put(row, "unexplained", resident["at_peak"]["unexplained"], SIZE)
     return table
