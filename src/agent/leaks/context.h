@@ -5,8 +5,8 @@
 ///   context_call_cut_short(context, seen)    the system call that the signal made fail with EINTR, if it can
 ///                                            be made again; otherwise -1
 ///   context_restart(context, number, seen)   makes the thread repeat that call
-///   context_locals(thread, bytes)            fills in where the static thread-local storage of that size
-///   lies CONTEXT_RETURN                           the kernel's `sa_restorer`, or NULL
+///   context_locals(thread, bytes)            fills in where its static thread-local storage lies
+///   CONTEXT_RETURN                           the kernel's `sa_restorer`, or NULL
 #pragma once
 
 #include <stdint.h>
