@@ -55,7 +55,7 @@ char *output_name(const char *pattern, const struct output_owner *owner, pid_t p
 {
 	if (!pattern || !*pattern || output_is_stream(pattern))
 		return pattern ? string_copy(pattern) : NULL;
-	const char *slash = strrchr(pattern, '/'), *dot = strrchr(slash ? slash : pattern, '.');
+	const char *dot = strrchr(basename(pattern), '.');
 	dot = dot ? dot : strchr(pattern, '\0');
 	SCOPED(memory)
 	char *whole =
@@ -65,10 +65,9 @@ char *output_name(const char *pattern, const struct output_owner *owner, pid_t p
 
 char *output_default_name(const char *program, const struct output_owner *owner, pid_t pid)
 {
-	const char *slash = strrchr(program, '/');
 	SCOPED(memory)
 	char *tail = expand(owner->step.rank < 0 ? "%p" : owner->is_node ? "%h.%p" : "%r.%h.%p", owner, pid);
-	char *name = string_format("%.100s.%s.tally", slash ? slash + 1 : program, tail);
+	char *name = string_format("%.100s.%s.tally", basename(program), tail);
 	make_printable(name);
 	return name;
 }

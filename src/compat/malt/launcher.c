@@ -260,7 +260,7 @@ static struct error *become_debugger(const struct request *request, char **words
 static struct error *record(struct request *request, char **words, int *status)
 {
 	struct malt_job *job = &request->job;
-	TRY(prepare(request, request->under_gdb ? "collect" : "run", file_name_of(request->program[0])));
+	TRY(prepare(request, request->under_gdb ? "collect" : "run", basename(request->program[0])));
 	*status = STATUS_NOT_FOUND;
 	if (request->is_in_place)
 		return delivery_exec(request->program, start_collector, request);
@@ -335,7 +335,7 @@ static struct error *collect(struct request *request, const char *pid, int *stat
 	uint64_t number = 0;
 	TRY(parse_count(pid, &number));
 	SCOPED(memory) char *link = string_format("/proc/%s/exe", pid), *program = realpath(link, NULL);
-	TRY(prepare(request, "collect", file_name_of(program ? program : "program")));
+	TRY(prepare(request, "collect", basename(program ? program : "program")));
 	*status = start_collector((int32_t)number, dup(STDOUT_FILENO), request);
 	return NULL;
 }

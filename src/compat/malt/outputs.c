@@ -31,7 +31,7 @@ char *malt_output_name(const struct malt_config *config, const char *program, in
 char *malt_program_name(const struct profile *profile, uint32_t row)
 {
 	const struct process *process = &profile->processes.items[row];
-	const char *name = file_name_of(profile_text(profile, process->executable));
+	const char *name = basename(profile_text(profile, process->executable));
 	const char *command = profile_text(profile, process->command), *end = strstr(command, ".py");
 	while (end && !strchr(" '", end[3]))
 		end = strstr(end + 1, ".py");
@@ -134,7 +134,7 @@ static bool is_chosen(const struct malt_config *config, const struct profile *pr
 		return false;
 	const char *wanted = malt_text(config, MALT_EXE);
 	return !*wanted || process->peak_bytes ||
-	       wildcard_matches(wanted, file_name_of(profile_text(profile, process->executable)));
+	       wildcard_matches(wanted, basename(profile_text(profile, process->executable)));
 }
 
 static void forget_names(struct profile *profile)

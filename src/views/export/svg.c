@@ -39,7 +39,7 @@ static char *node_name(const struct query *query, const struct tree_node *node)
 		return string_copy("all");
 	if (node->joined_count)
 		return string_format("%u smaller", node->joined_count);
-	return label->line ? string_format("%s (%s:%u)", label->name, file_name_of(label->file), label->line)
+	return label->line ? string_format("%s (%s:%u)", label->name, basename(label->file), label->line)
 			   : string_copy(label->name);
 }
 

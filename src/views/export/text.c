@@ -43,17 +43,11 @@ void escape_put(FILE *out, const char *text, escapes special)
 		fwrite(escaped.items, 1, escaped.count, out);
 }
 
-const char *file_name_of(const char *path)
-{
-	const char *slash = strrchr(path, '/');
-	return slash ? slash + 1 : path;
-}
-
 char *valgrind_frame(const struct label *label)
 {
 	// A line stands for many addresses, in many processes, so none is given.
 	if (*label->file && label->line)
-		return string_format("0x0: %s (%s:%u)", label->name, file_name_of(label->file), label->line);
+		return string_format("0x0: %s (%s:%u)", label->name, basename(label->file), label->line);
 	if (*label->module)
 		return string_format("0x0: %s (in %s)", label->name, label->module);
 	return string_format("0x0: %s", label->name);

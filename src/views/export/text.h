@@ -18,5 +18,3 @@ char *valgrind_frame(const struct label *label);
 char *reading_text(struct reading reading);
 /// "peak of memory: COMMAND", with the window and a word on estimates. The caller frees it.
 char *export_title(const struct query *query);
-/// The path without its folders.
-const char *file_name_of(const char *path);

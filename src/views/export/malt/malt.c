@@ -62,7 +62,7 @@ static void put_run(struct malt_writer *writer)
 	json_end_list(json);
 	if (options->trace_path)
 		json_put_text(json, "tracefile", options->trace_path);
-	json_put_text(json, "exe", hidden ? "" : file_name_of(profile_text(profile, process->executable)));
+	json_put_text(json, "exe", hidden ? "" : basename(profile_text(profile, process->executable)));
 	json_put_text(json, "command", hidden ? "" : profile_text(profile, command));
 	json_put_text(json, "hostname", hidden ? "" : profile_text(profile, run->host));
 	put_notes(writer);
