@@ -1,4 +1,5 @@
 """Processes in which `attach` could pick the wrong code, or disturb a call."""
+import contextlib
 import socket
 
 import pytest
@@ -124,5 +125,6 @@ def test_a_call_on_a_socket_with_a_time_limit_is_made_again(lab, call):
         with running(lab, built) as client:
             lab.heaptally("attach", "-q", "--for", "0", client.pid)
             with listener.accept()[0] as connection:
-                connection.send(b"x")
+                with contextlib.suppress(BrokenPipeError):  # The accept is all that connect waits for.
+                    connection.send(b"x")
                 assert_ends_well(client)

@@ -106,13 +106,16 @@ def test_a_path_means_the_file_that_the_process_sees(lab, options):
         (lab.path / folder).mkdir()
         program(lab, f"""#include <heaptally.h>
             SITE void site_{folder}(void) {{ CHECK(malloc(1 << 20)); }}
-            int main(void) {{ site_{folder}(); heaptally_snapshot("opened"); }}""",
+            int main(void) {{
+                site_{folder}();
+                heaptally_snapshot("opened");
+                while (access("1.tally", F_OK)) usleep(1000); // By then the collector has opened the files.
+            }}""",
                 output=f"{folder}/program")
     script = "mount --bind inside outside && outside/program"
     recording = lab.record(*in_namespace(lab, "-Urm"), "sh", "-c", script, options=options)
     assert recording.total("site_outside") == 0
-    # Nothing makes a traced program wait until its file has been opened.
-    assert recording.total("site_inside") >= MIB or options and "another build" in recording.text()
+    assert recording.total("site_inside") >= MIB
 
 
 @pytest.mark.skipif(not os.path.exists("/sys/kernel/mm/transparent_hugepage"), reason="needs huge pages")
