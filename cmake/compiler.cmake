@@ -13,6 +13,7 @@ add_compile_options(
 	-UNDEBUG # Assertions guard the figures, and none is on a hot path.
 	-Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wundef -Wvla
 	-Wno-missing-field-initializers -Wno-format-nonliteral -Wno-format-truncation
+	$<$<C_COMPILER_ID:Clang>:-Wno-gnu-variable-sized-type-not-at-end>
 	$<$<BOOL:${HEAPTALLY_WERROR}>:-Werror>)
 add_link_options(LINKER:--as-needed)
 include_directories(${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)

@@ -60,7 +60,7 @@ EXPORTED(int, __wrap_memcmp, const void *a, const void *b, size_t size)
 
 EXPORTED(void *, __wrap_memchr, const void *bytes, int byte, size_t size)
 {
-	char *found = memchr(bytes, byte, size);
+	char *found = (char *)memchr(bytes, byte, size);
 	count_read(bytes, found ? (size_t)(found - (const char *)bytes) + 1 : size);
 	return found;
 }

@@ -17,7 +17,7 @@ static const char *bracket_end(const char *at)
 	at += at[1] == ']';
 	while (at[1] && *++at != ']') {
 		bool opens_class = *at == '[' && at[1] && strchr(":.=", at[1]);
-		const char *close = opens_class ? strstr(at + 2, (char[]){ at[1], ']', '\0' }) : NULL;
+		const char *close = opens_class ? strstr(at + 2, ((char[]){ at[1], ']', '\0' })) : NULL;
 		at = close ? close + 1 : at;
 	}
 	return at;

@@ -159,7 +159,7 @@ static struct error *examine_libc(struct target *target)
 /// The last of the four ids on a line of the status is the one that files are checked against.
 static unsigned file_system_id(const char *status, const char *key)
 {
-	char *at = strstr(status, key);
+	char *at = (char *)strstr(status, key);
 	unsigned long id = 0;
 	at = at ? at + strlen(key) : NULL;
 	for (int i = 0; at && i < 4; i++)
@@ -173,7 +173,7 @@ static bool user_can_read(const char *status, const char *path)
 	if (user == geteuid())
 		return true;
 	SCOPED(array) ARRAY(gid_t) groups = { 0 };
-	char *at = strstr(status, "\nGroups:\t");
+	char *at = (char *)strstr(status, "\nGroups:\t");
 	for (at = at ? at + strlen("\nGroups:\t") : NULL; at && *at >= '0'; at++)
 		array_add(&groups, (gid_t)strtoul(at, &at, 10));
 	pid_t child = fork();

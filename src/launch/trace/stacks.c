@@ -7,6 +7,7 @@
 #include "wire/system.h"
 
 #include <elfutils/libdwfl.h>
+#include <elfutils/version.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
@@ -137,8 +138,14 @@ static int add_frame(Dwfl_Frame *frame, void *context)
 		return DWARF_CB_ABORT;
 	stacks->is_lost = !module;
 	array_add(&stacks->words, word);
-	stacks->is_beyond_tables = module && (announce(stacks, module) || is_signed) &&
+	bool needs_frame_pointer = module && (announce(stacks, module) || is_signed);
+#if _ELFUTILS_PREREQ(0, 188)
+	stacks->is_beyond_tables = needs_frame_pointer &&
 				   dwfl_frame_reg(frame, FRAME_POINTER_REGISTER, &stacks->frame_pointer) == 0;
+#else // libdw gives no registers, so the stack is marked as truncated here.
+	if (needs_frame_pointer)
+		return DWARF_CB_ABORT;
+#endif
 	return stacks->words.count < MAX_DEPTH && !stacks->is_beyond_tables ? DWARF_CB_OK : DWARF_CB_ABORT;
 }
 

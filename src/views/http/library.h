@@ -5,6 +5,12 @@
 
 #include <microhttpd.h>
 
+#if MHD_VERSION < 0x00097002
+typedef int http_result;
+#else
+typedef enum MHD_Result http_result;
+#endif
+
 #define HTTP_FUNCTIONS(X) \
 	X(start_daemon) \
 	X(stop_daemon) \

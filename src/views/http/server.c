@@ -112,8 +112,7 @@ static struct reply reply_generation(struct server *server)
 	return (struct reply){ MHD_HTTP_OK, "application/json", body };
 }
 
-static enum MHD_Result add_parameter(void *question, enum MHD_ValueKind kind, const char *name,
-				     const char *value)
+static http_result add_parameter(void *question, enum MHD_ValueKind kind, const char *name, const char *value)
 {
 	(void)kind;
 	question_add(question, name, value);
@@ -171,8 +170,8 @@ static struct reply route(struct server *server, struct MHD_Connection *connecti
 	return reply_text(MHD_HTTP_NOT_FOUND, "There is no such page.\n");
 }
 
-static enum MHD_Result send_reply(const struct http_library *http, struct MHD_Connection *connection,
-				  struct reply reply)
+static http_result send_reply(const struct http_library *http, struct MHD_Connection *connection,
+			      struct reply reply)
 {
 	const char *const headers[][2] = {
 		{ "Content-Type", reply.type },
@@ -192,14 +191,14 @@ static enum MHD_Result send_reply(const struct http_library *http, struct MHD_Co
 	for (size_t i = 0; i < LENGTH(headers); i++)
 		if (headers[i][1])
 			http->add_response_header(response, headers[i][0], headers[i][1]);
-	enum MHD_Result result = http->queue_response(connection, reply.status, response);
+	http_result result = http->queue_response(connection, reply.status, response);
 	http->destroy_response(response);
 	return result;
 }
 
-static enum MHD_Result handle(void *context, struct MHD_Connection *connection, const char *path,
-			      const char *method, const char *version, const char *upload,
-			      size_t *upload_size, void **state)
+static http_result handle(void *context, struct MHD_Connection *connection, const char *path,
+			  const char *method, const char *version, const char *upload, size_t *upload_size,
+			  void **state)
 {
 	(void)version, (void)upload;
 	struct server *server = context;
