@@ -4,6 +4,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
+from glibcs import glibc, newest_glibc  # noqa: E402, F401
 from harness import SANITIZER, Lab  # noqa: E402
 
 PR_SET_THP_DISABLE = 41

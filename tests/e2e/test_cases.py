@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from glibcs import SYSTEM_VERSION, parse_version
 from harness import GIB, KIB, MIB, ROOT, need
 
 CASES = ROOT / "tests/cases"
@@ -49,11 +50,13 @@ def report_figures(case, recording):
         yield key, len(value) if isinstance(value, list) else value, wanted
 
 
-@pytest.mark.parametrize("folder, case", all_cases())
-def test_case(lab, folder, case):
+def check_case(lab, folder, case, glibc_version):
+    if glibc_version < parse_version(case.get("glibc", "0.0")):
+        pytest.skip(f"needs glibc {case['glibc']}")
     need(*case.get("needs", []))
     shutil.copytree(folder, lab.path, dirs_exist_ok=True)
-    lab.run("sh", "-ec", case.get("build", ""), timeout=TIME_LIMIT_S)
+    lab.run("sh", "-ec", case.get("build", ""), env={"HEAPTALLY_INCLUDE": ROOT / "include"},
+            timeout=TIME_LIMIT_S)
     recording = lab.record(*case["run"], options=case.get("options", ()), env=case.get("env"),
                            status=case.get("exit", 0), timeout=TIME_LIMIT_S)
     if "stdout" in case:
@@ -62,3 +65,8 @@ def test_case(lab, folder, case):
     wrong = [f"{what} is {value}, not {wanted}" for what, value, wanted in figures
              if not matches(value, wanted)]
     assert not wrong, "\n".join(wrong)
+
+
+@pytest.mark.parametrize("folder, case", all_cases())
+def test_case(lab, folder, case):
+    check_case(lab, folder, case, SYSTEM_VERSION)

@@ -68,7 +68,7 @@ def is_portable(folder, case):
     if case.id.startswith(("heap/", "leaks/", "resident/", "resources/", "allocators/own"))
     and is_portable(*case.values)])
 def test_case(lab, folder, case):
-    test_cases.test_case(lab, folder, case)
+    test_cases.check_case(lab, folder, case, (2, 28))
 
 
 def test_attach(lab):
