@@ -74,7 +74,7 @@ static void wait_for_end(const struct invocation *call, int32_t pid, int signals
 	}
 }
 
-static struct error *record(const struct invocation *call, struct target *target, struct venue *venue,
+static struct error *record(const struct invocation *call, struct target *target, struct endpoint *endpoint,
 			    const char *output)
 {
 	const struct attach_settings *settings = call->settings;
@@ -85,24 +85,25 @@ static struct error *record(const struct invocation *call, struct target *target
 		RUNTIME_R | RUNTIME_JULIA; // Their pools must be followed from the start.
 	struct recorder recorder;
 	TRY(recorder_start(
-		&chosen, venue,
+		&chosen, endpoint,
 		(struct collector_options){ .output_path = output, .root_pid = pid, .is_attached = true },
 		&recorder));
-	venue_close_sockets(venue);
+	endpoint_close_sockets(endpoint);
 
-	struct error *err = error_wrap(inject_agent(target, venue->address_text), "cannot attach to %d", pid);
+	struct error *err =
+		error_wrap(inject_agent(target, endpoint->address_text), "cannot attach to %d", pid);
 	if (!err)
 		wait_for_end(call, pid, signals, &recorder);
 	struct error *unsaved =
 		recorder_finish(&recorder, (struct owner_message){ EXIT_UNKNOWN, .discard = err });
-	venue_empty_rings(venue);
+	endpoint_empty_rings(endpoint);
 	if (!err)
 		return unsaved;
 	error_free(unsaved);
 	return err;
 }
 
-static struct error *examine_and_record(const struct invocation *call, int32_t pid, struct venue *venue,
+static struct error *examine_and_record(const struct invocation *call, int32_t pid, struct endpoint *endpoint,
 					char **output)
 {
 	const struct attach_settings *settings = call->settings;
@@ -110,7 +111,7 @@ static struct error *examine_and_record(const struct invocation *call, int32_t p
 	TRY(spawn_find_agent(&agent_path));
 	SCOPED(target) struct target *target = NULL;
 	TRY(error_wrap(
-		target_open(&(struct target_request){ pid, agent_path, &venue->address,
+		target_open(&(struct target_request){ pid, agent_path, &endpoint->address,
 						      settings->despite_seccomp, settings->despite_transfer },
 			    &target),
 		"cannot attach to %d", pid));
@@ -119,7 +120,7 @@ static struct error *examine_and_record(const struct invocation *call, int32_t p
 	program[strcspn(program, "\n")] = '\0';
 	TRY(recorder_choose_output(&settings->recorder, &(struct output_owner){ step_find() }, program, pid,
 				   output));
-	return record(call, target, venue, *output);
+	return record(call, target, endpoint, *output);
 }
 
 static struct error *attach(struct invocation *call)
@@ -131,11 +132,11 @@ static struct error *attach(struct invocation *call)
 		return error_new("'%s' is not a process id; pgrep finds one by name", call->operands[0]);
 	TRY(refuse_options(call));
 
-	SCOPED(venue) struct venue *venue = NULL;
-	TRY(venue_open(&venue));
+	SCOPED(endpoint) struct endpoint *endpoint = NULL;
+	TRY(endpoint_open(&endpoint));
 	SCOPED(memory) char *output = NULL;
-	struct error *err = examine_and_record(call, (int32_t)pid, venue, &output);
-	venue_remove(venue);
+	struct error *err = examine_and_record(call, (int32_t)pid, endpoint, &output);
+	endpoint_remove(endpoint);
 
 	struct stat file;
 	if (err || settings->recorder.quiet || stat(output, &file) < 0 || !S_ISREG(file.st_mode))

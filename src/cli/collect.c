@@ -7,7 +7,8 @@
 
 #include <string.h>
 
-static struct error *start(const struct recorder_settings *settings, const struct venue *venue, pid_t pid)
+static struct error *start(const struct recorder_settings *settings, const struct endpoint *endpoint,
+			   pid_t pid)
 {
 	char program[PATH_MAX];
 	file_peek(program, sizeof program, "/proc/%d/cmdline", pid);
@@ -16,7 +17,7 @@ static struct error *start(const struct recorder_settings *settings, const struc
 				   *program ? program : "program", pid, &output));
 	// Nobody stays to end it, so it ends with its last process.
 	struct recorder recorder;
-	TRY(recorder_start(settings, venue,
+	TRY(recorder_start(settings, endpoint,
 			   (struct collector_options){
 				   .output_path = output, .root_pid = pid, .root_awaits_profile = true },
 			   &recorder));
@@ -30,13 +31,13 @@ static struct error *collect(struct invocation *call)
 	settings->quiet = true;
 	uint64_t pid;
 	TRY(parse_count(call->operands[0], &pid));
-	SCOPED(venue) struct venue *venue = NULL;
-	TRY(venue_open(&venue));
-	struct error *err = start(settings, venue, (pid_t)pid);
+	SCOPED(endpoint) struct endpoint *endpoint = NULL;
+	TRY(endpoint_open(&endpoint));
+	struct error *err = start(settings, endpoint, (pid_t)pid);
 	if (err)
-		venue_remove(venue);
+		endpoint_remove(endpoint);
 	else
-		fputs(venue->address_text, stdout);
+		fputs(endpoint->address_text, stdout);
 	return error_wrap(err, "not recording");
 }
 

@@ -4,7 +4,7 @@
 #include "base/memory.h"
 #include "base/terminal.h"
 #include "cli/command.h"
-#include "collect/intake/venue.h"
+#include "collect/intake/endpoint.h"
 #include "launch/spawn.h"
 #include "profile/store.h"
 #include "wire/system.h"
@@ -58,12 +58,12 @@ static struct diagnosis check_agent(void)
 
 static struct diagnosis check_channel(void)
 {
-	SCOPED(venue) struct venue *venue = NULL;
-	SCOPED(error) struct error *err = venue_open(&venue);
+	SCOPED(endpoint) struct endpoint *endpoint = NULL;
+	SCOPED(error) struct error *err = endpoint_open(&endpoint);
 	if (err)
 		return DIAGNOSIS(BROKEN, "%s", error_text(err));
-	venue_remove(venue);
-	if (venue->listeners[1] < 0)
+	endpoint_remove(endpoint);
+	if (endpoint->listeners[1] < 0)
 		return DIAGNOSIS(LIMITED, "no socket can be made under TMPDIR, so programs in a new network "
 					  "namespace are not recorded; set it to a writable folder");
 	return DIAGNOSIS(GOOD, "shared memory and sockets work");

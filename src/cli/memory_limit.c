@@ -1,7 +1,7 @@
 #include "cli/memory_limit.h"
 
 #include "base/units.h"
-#include "collect/accounts/budget.h"
+#include "collect/accounts/stack_limit.h"
 
 #include <malloc.h>
 #include <pthread.h>
@@ -9,8 +9,8 @@
 
 enum {
 	/// With the second tree that merging stacks needs.
-	RESERVED_BYTES_PER_STACK =
-		sizeof(struct account) + sizeof(double) + 1 + sizeof(struct trie_node) * NODES_PER_STACK * 2,
+	RESERVED_BYTES_PER_STACK = sizeof(struct site_account) + sizeof(double) + 1 +
+				   sizeof(struct trie_node) * NODES_PER_STACK * 2,
 	/// By default, stacks take one part in this many. The rest is for live blocks, rings and names.
 	SHARE = 8,
 	FEWEST_STACKS = 1 << 12,

@@ -94,17 +94,18 @@ struct error *recorder_choose_output(const struct recorder_settings *settings,
 }
 
 /// Takes the collector out of the program's way: out of its process group, and off its pipes.
-static void step_aside(const struct venue *venue, const struct collector_options *plan, bool shows_progress)
+static void step_aside(const struct endpoint *endpoint, const struct collector_options *plan,
+		       bool shows_progress)
 {
 	setsid();
 	prctl(PR_SET_NAME, "heaptally-coll");
-	const struct lobby_options *lobby = lobby_of(plan);
+	const struct rank_server_options *rank_server = rank_server_of(plan);
 	const int kept[] = { plan->owner_fd,
-			     venue->memory_fd,
-			     venue->listeners[0],
-			     venue->listeners[1],
-			     lobby ? lobby->listener : -1,
-			     lobby ? lobby->name_claim : -1 };
+			     endpoint->memory_fd,
+			     endpoint->listeners[0],
+			     endpoint->listeners[1],
+			     rank_server ? rank_server->listener : -1,
+			     rank_server ? rank_server->name_claim : -1 };
 	descriptors_close_others(kept, LENGTH(kept));
 	descriptor_silence(STDIN_FILENO);
 	descriptor_silence(STDOUT_FILENO);
@@ -164,13 +165,14 @@ static void answer(int fd, const struct error *err)
 }
 
 /// Ends without freeing: for a large recording that would keep the user waiting.
-static _Noreturn void become_collector(const struct recorder_settings *settings, const struct venue *venue,
-				       struct collector_options plan, struct profile *rules)
+static _Noreturn void become_collector(const struct recorder_settings *settings,
+				       const struct endpoint *endpoint, struct collector_options plan,
+				       struct profile *rules)
 {
 	struct namer namer = { .rules = rules,
 			       .redacts = settings->recording.steering.redact,
 			       .shows_progress = !settings->quiet && !plan.job && isatty(STDERR_FILENO) };
-	step_aside(venue, &plan, namer.shows_progress);
+	step_aside(endpoint, &plan, namer.shows_progress);
 	plan.name_frames = name_frames;
 	plan.context = &namer;
 	plan.conclude = delivery_conclude;
@@ -181,13 +183,13 @@ static _Noreturn void become_collector(const struct recorder_settings *settings,
 	err = err ? err : pprof_series_new(&settings->pprof, &namer.series);
 	plan.publish = publish;
 	plan.publish_period_ns = namer.series ? pprof_series_period_ns(namer.series) : 0;
-	err = err ? err : collector_new(venue, &plan, &collector);
+	err = err ? err : collector_new(endpoint, &plan, &collector);
 	err = err || !settings->pages ? err : pages_start(collector, plan.root_pid);
 	answer(plan.owner_fd, err);
 	if (err)
 		_exit(1);
 	err = collector_run(collector);
-	if (!lobby_of(&plan))
+	if (!rank_server_of(&plan))
 		answer(plan.owner_fd, err);
 	_exit(err != NULL);
 }
@@ -202,7 +204,7 @@ static struct error *await_answer(const struct recorder *recorder)
 	return *text ? error_new("%s", text) : NULL;
 }
 
-struct error *recorder_start(const struct recorder_settings *settings, const struct venue *venue,
+struct error *recorder_start(const struct recorder_settings *settings, const struct endpoint *endpoint,
 			     struct collector_options plan, struct recorder *out)
 {
 	TRY(recording_options_check(&settings->recording));
@@ -222,7 +224,7 @@ struct error *recorder_start(const struct recorder_settings *settings, const str
 
 	pid_t pid = fork();
 	if (pid == 0)
-		become_collector(settings, venue, plan, rules);
+		become_collector(settings, endpoint, plan, rules);
 	int failure = errno;
 	close(ends[1]);
 	if (pid < 0)

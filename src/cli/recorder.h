@@ -46,8 +46,9 @@ struct recorder {
 };
 
 /// Forks it, and returns once it is ready. `options` needs only what describes the program, and an
-/// `output_path`. Afterwards the caller has no use for `venue` but to remove it.
-MUST_USE struct error *recorder_start(const struct recorder_settings *settings, const struct venue *venue,
-				      struct collector_options options, struct recorder *out);
+/// `output_path`. Afterwards the caller has no use for `endpoint` but to remove it.
+MUST_USE struct error *recorder_start(const struct recorder_settings *settings,
+				      const struct endpoint *endpoint, struct collector_options options,
+				      struct recorder *out);
 /// Ends the recording, and waits until the profile is saved.
 MUST_USE struct error *recorder_finish(struct recorder *recorder, struct owner_message message);

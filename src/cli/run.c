@@ -4,8 +4,8 @@
 #include "base/quote.h"
 #include "cli/budgets.h"
 #include "cli/command.h"
-#include "cli/meeting.h"
 #include "cli/pages.h"
+#include "cli/rank_client.h"
 #include "cli/recorder.h"
 #include "cli/summary.h"
 #include "launch/spawn.h"
@@ -30,7 +30,7 @@ struct run_settings {
 struct attempt {
 	struct invocation *call;
 	const struct recorder_settings *settings;
-	struct meeting meeting;
+	struct rank_client rank_client;
 	struct spawn spawn;
 	struct recorder recorder;
 	char *output; ///< NULL in the end if the profile is another rank's to report.
@@ -42,7 +42,7 @@ struct attempt {
 static void drop_attempt(struct attempt *attempt)
 {
 	drop_spawn(&attempt->spawn);
-	drop_meeting(&attempt->meeting);
+	drop_rank_client(&attempt->rank_client);
 	free(attempt->output);
 }
 
@@ -97,20 +97,20 @@ static struct error *prepare_program(struct attempt *attempt, const char *addres
 		&attempt->spawn);
 }
 
-static struct error *start_collector(struct attempt *attempt, const struct venue *venue)
+static struct error *start_collector(struct attempt *attempt, const struct endpoint *endpoint)
 {
 	const struct spawn *spawn = &attempt->spawn;
-	struct meeting *meeting = &attempt->meeting;
-	TRY(prepare_program(attempt, venue->address_text));
-	TRY(recorder_choose_output(attempt->settings, &meeting->owner, attempt->call->operands[0], spawn->pid,
-				   &attempt->output));
+	struct rank_client *rank_client = &attempt->rank_client;
+	TRY(prepare_program(attempt, endpoint->address_text));
+	TRY(recorder_choose_output(attempt->settings, &rank_client->owner, attempt->call->operands[0],
+				   spawn->pid, &attempt->output));
 	SCOPED(memory) char *command = shell_join(attempt->call->operands);
-	const struct job_options job = { meeting->owner.step.node, meeting->owner.step.rank,
-					 meeting->role == ROLE_FOUNDER ? &meeting->lobby : NULL,
-					 meeting->owner.step.rank_count };
-	if (meeting->role == ROLE_FOUNDER) // The program has its own binding already.
-		step_unbind(&meeting->launcher);
-	TRY(recorder_start(attempt->settings, venue,
+	const struct job_options job = { rank_client->owner.step.node, rank_client->owner.step.rank,
+					 rank_client->role == ROLE_FOUNDER ? &rank_client->rank_server : NULL,
+					 rank_client->owner.step.rank_count };
+	if (rank_client->role == ROLE_FOUNDER) // The program has its own binding already.
+		step_unbind(&rank_client->launcher);
+	TRY(recorder_start(attempt->settings, endpoint,
 			   (struct collector_options){ .output_path = attempt->output,
 						       .command = command,
 						       .root_pid = spawn->pid,
@@ -118,36 +118,36 @@ static struct error *start_collector(struct attempt *attempt, const struct venue
 						       .root_verdict = spawn->verdict,
 						       .job = job.rank < 0 ? NULL : &job },
 			   &attempt->recorder));
-	drop_meeting(meeting);
+	drop_rank_client(rank_client);
 	return NULL;
 }
 
 static struct error *join_collector(struct attempt *attempt)
 {
-	struct meeting *meeting = &attempt->meeting;
-	TRY(prepare_program(attempt, meeting->greeting.address_text));
-	meeting_arrive(meeting, &attempt->spawn);
-	attempt->recorder = (struct recorder){ meeting->greeting.collector_pid, take_fd(&meeting->seat) };
+	struct rank_client *rank_client = &attempt->rank_client;
+	TRY(prepare_program(attempt, rank_client->greeting.address_text));
+	rank_client_arrive(rank_client, &attempt->spawn);
+	attempt->recorder =
+		(struct recorder){ rank_client->greeting.collector_pid, take_fd(&rank_client->seat) };
 	return NULL;
 }
 
 static struct error *finish(struct attempt *attempt, struct owner_message message)
 {
-	if (attempt->meeting.role == ROLE_ALONE)
+	if (attempt->rank_client.role == ROLE_ALONE)
 		return recorder_finish(&attempt->recorder, message);
 	free(TAKE(attempt->output));
-	struct lobby_farewell farewell;
-	TRY(meeting_leave(attempt->recorder.fd, attempt->recorder.pid, message, &farewell));
-	attempt->leaves_collector = !farewell.is_last;
+	struct rank_result result;
+	TRY(rank_client_leave(attempt->recorder.fd, attempt->recorder.pid, message, &result));
+	attempt->leaves_collector = !result.is_last;
 	if (attempt->leaves_collector)
 		return NULL;
 	SCOPED(memory) char *directory = getcwd(NULL, 0);
-	bool is_near =
-		*farewell.output_path == '/' || (directory && strcmp(directory, farewell.directory) == 0);
-	attempt->output = is_near ? string_copy(farewell.output_path)
-				  : string_format("%s/%s", farewell.directory, farewell.output_path);
-	attempt->lowest_rank = farewell.lowest_rank;
-	attempt->rank_count = farewell.rank_count;
+	bool is_near = *result.output_path == '/' || (directory && strcmp(directory, result.directory) == 0);
+	attempt->output = is_near ? string_copy(result.output_path)
+				  : string_format("%s/%s", result.directory, result.output_path);
+	attempt->lowest_rank = result.lowest_rank;
+	attempt->rank_count = result.rank_count;
 	return NULL;
 }
 
@@ -157,7 +157,7 @@ static struct error *supervise(struct attempt *attempt)
 	struct invocation *call = attempt->call;
 	struct recorder *recorder = &attempt->recorder;
 	descriptors_close_others((int[]){ attempt->spawn.gate_fd, recorder->fd }, 2);
-	if (!attempt->settings->quiet && !attempt->settings->pages && attempt->meeting.role != ROLE_GUEST)
+	if (!attempt->settings->quiet && !attempt->settings->pages && attempt->rank_client.role != ROLE_GUEST)
 		say_if_unreachable(&attempt->spawn);
 	struct error *err = spawn_release(&attempt->spawn, call->operands[0]);
 	if (err) {
@@ -169,7 +169,7 @@ static struct error *supervise(struct attempt *attempt)
 	descriptor_silence(STDIN_FILENO);
 	descriptor_silence(STDOUT_FILENO);
 
-	const struct launcher *launcher = &attempt->meeting.launcher;
+	const struct launcher *launcher = &attempt->rank_client.launcher;
 	struct spawn_end end = spawn_wait(
 		&attempt->spawn,
 		&(struct spawn_waiting){ recorder->pid, attempt->settings->quiet ? NULL : say_lingering,
@@ -178,7 +178,7 @@ static struct error *supervise(struct attempt *attempt)
 	err = error_wrap(finish(attempt, (struct owner_message){ .exit = end.status }),
 			 "the command exited with %d, but its profile was not saved", end.status);
 	const struct run_settings *settings = call->settings;
-	if (err && (attempt->meeting.owner.step.rank < 0 || settings->budgets.limits.count))
+	if (err && (attempt->rank_client.owner.step.rank < 0 || settings->budgets.limits.count))
 		return err;
 	if (err) { // A launcher would answer a status of ours by killing the ranks that still run.
 		terminal_say("%s", error_text(err));
@@ -193,17 +193,18 @@ static struct error *supervise(struct attempt *attempt)
 
 static struct error *record(struct attempt *attempt)
 {
-	if (attempt->meeting.role == ROLE_GUEST) {
+	if (attempt->rank_client.role == ROLE_GUEST) {
 		TRY(join_collector(attempt));
 		return supervise(attempt);
 	}
-	SCOPED(venue) struct venue *venue = NULL;
-	TRY(venue_open(&venue));
-	struct error *err = start_collector(attempt, venue);
-	venue_close(venue); // Or a dead collector's door would still take callers, and keep them waiting.
+	SCOPED(endpoint) struct endpoint *endpoint = NULL;
+	TRY(endpoint_open(&endpoint));
+	struct error *err = start_collector(attempt, endpoint);
+	endpoint_close(
+		endpoint); // Or a dead collector's door would still take callers, and keep them waiting.
 	err = err ? err : supervise(attempt);
 	if (!attempt->leaves_collector)
-		venue_remove(venue);
+		endpoint_remove(endpoint);
 	return err;
 }
 
@@ -218,17 +219,17 @@ static bool wants_shared_collector(const struct recorder_settings *settings)
 static void meet_other_ranks(struct attempt *attempt)
 {
 	const struct recorder_settings *settings = attempt->settings;
-	struct meeting *meeting = &attempt->meeting;
-	if (meeting->owner.step.rank < 0 || !wants_shared_collector(settings))
+	struct rank_client *rank_client = &attempt->rank_client;
+	if (rank_client->owner.step.rank < 0 || !wants_shared_collector(settings))
 		return;
 	SCOPED(error)
-	struct error *err =
-		meeting_attend(meeting, attempt->call->options_hash, &settings->recording.steering.ranks);
+	struct error *err = rank_client_attend(rank_client, attempt->call->options_hash,
+					       &settings->recording.steering.ranks);
 	if (err)
 		terminal_say("%s, so rank %d gets a profile of its own", error_text(err),
-			     meeting->owner.step.rank);
-	if (meeting->role == ROLE_FOUNDER)
-		meeting_claim_name(meeting, settings->output);
+			     rank_client->owner.step.rank);
+	if (rank_client->role == ROLE_FOUNDER)
+		rank_client_claim_name(rank_client, settings->output);
 }
 
 /// Of a job's profiles, only that with the first recorded rank gets a summary.
@@ -240,7 +241,7 @@ static bool is_first_of_job(const struct attempt *attempt)
 static struct error *summarise(const struct attempt *attempt)
 {
 	const struct recorder_settings *settings = attempt->settings;
-	const struct step *step = &attempt->meeting.owner.step;
+	const struct step *step = &attempt->rank_client.owner.step;
 	struct stat file;
 	if (settings->quiet || !is_first_of_job(attempt) || stat(attempt->output, &file) < 0 ||
 	    !S_ISREG(file.st_mode))
@@ -261,7 +262,7 @@ static struct error *record_within_budgets(struct attempt *attempt, struct run_s
 {
 	const struct selectors everything = { 0 };
 	SCOPED(budgets) struct budgets budgets = { 0 };
-	SCOPED(memory) char *output = output_name(settings->recorder.output, &attempt->meeting.owner, 0);
+	SCOPED(memory) char *output = output_name(settings->recorder.output, &attempt->rank_client.owner, 0);
 	TRY(budgets_prepare(&settings->budgets, &everything, output, &budgets));
 	ARRAY_EACH(allowance, &budgets.allowances)
 		settings->recorder.recording.leaks |= allowance->metric == &metric_lost;
@@ -289,9 +290,9 @@ static struct error *run(struct invocation *call)
 	TRY(pages_check(call, &settings->recorder));
 	SCOPED(attempt)
 	struct attempt attempt = {
-		call, &settings->recorder, meeting_none(), { .gate_fd = -1 }, .rank_count = 1
+		call, &settings->recorder, rank_client_none(), { .gate_fd = -1 }, .rank_count = 1
 	};
-	const struct output_owner *owner = &attempt.meeting.owner;
+	const struct output_owner *owner = &attempt.rank_client.owner;
 	attempt.lowest_rank = owner->step.rank;
 	if (rank_is_left_out(&steering->ranks, owner->step.rank))
 		return run_unrecorded(call, &owner->step, &steering->ranks);

@@ -122,10 +122,11 @@ void blind_spot_reported(struct collector *collector, struct image *image,
 	struct profile *profile = collector->profile;
 	const struct placement *placement = code_map_placement(image, record->address);
 	text_id path = placement ? profile->modules.items[placement->module].path
-				 : collector_process(collector, image->member)->executable;
+				 : stored_process(collector, image->process)->executable;
 	image->resident.gaps_unknown |= record->kind == BLIND_LEFT_OUT;
 	image->resident.has_write_only |= record->kind == BLIND_WRITE_ONLY;
 	bool is_chosen = record->kind == BLIND_RUNTIME_OFF && !collector->options->is_attached;
 	if (record->kind < BLIND_SPOT_COUNT && !is_chosen)
-		add_note(profile, blind_spots[record->kind], image->member->row, profile_text(profile, path));
+		add_note(profile, blind_spots[record->kind], image->process->row,
+			 profile_text(profile, path));
 }

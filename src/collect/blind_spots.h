@@ -1,7 +1,7 @@
 /// Puts into words what a recording could not see.
 #pragma once
 
-#include "collect/family.h"
+#include "collect/process_tree.h"
 
 /// Why a process's resident memory is not known in full.
 enum unseen_pages {

@@ -3,10 +3,10 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/units.h"
-#include "collect/accounts/budget.h"
-#include "collect/accounts/statement.h"
-#include "collect/chores.h"
-#include "collect/intake/door.h"
+#include "collect/accounts/profile_builder.h"
+#include "collect/accounts/stack_limit.h"
+#include "collect/checkpoints.h"
+#include "collect/intake/acceptor.h"
 #include "collect/intake/reader.h"
 #include "collect/intake/round.h"
 #include "collect/intake/shards.h"
@@ -32,9 +32,9 @@ enum {
 	MIN_MAX_PROCESSES = 16,
 };
 
-#define SHORT_NAP_NS NS_PER_MS
-#define DOZE_NS (4 * NS_PER_MS)
-#define LONG_NAP_NS (16 * NS_PER_MS)
+#define SHORT_SLEEP_NS NS_PER_MS
+#define WAKEABLE_SLEEP_NS (4 * NS_PER_MS)
+#define LONG_SLEEP_NS (16 * NS_PER_MS)
 
 struct error *recording_options_check(const struct recording_options *options)
 {
@@ -64,15 +64,15 @@ void collector_cut_short(struct collector *collector, const char *kind, uint32_t
 {
 	if (!collector->cut_short)
 		profile_note(collector->profile, kind, process, "The recording ended at %s, because %s.",
-			     format_duration(collector->books->calendar.now_us * NS_PER_US).text, reason);
+			     format_duration(collector->accounts->clock.now_us * NS_PER_US).text, reason);
 	collector->cut_short = true;
 	collector->control->abandoned = true;
 }
 
-void collector_found_corruption(struct collector *collector, const struct member *member)
+void collector_found_corruption(struct collector *collector, const struct live_process *process)
 {
 	collector_cut_short(
-		collector, "corrupt", member ? member->row : 0,
+		collector, "corrupt", process ? process->row : 0,
 		"the program overwrote the memory that it shares with heaptally, as a wild pointer would");
 }
 
@@ -87,7 +87,7 @@ static bool cycles_are_trusted(void)
 static struct error *open_control(struct collector *collector)
 {
 	struct control *control = mmap(NULL, SHARED_GRAIN_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED,
-				       collector->venue->memory_fd, 0);
+				       collector->endpoint->memory_fd, 0);
 	if (control == MAP_FAILED)
 		return error_from_errno(errno, "cannot map shared memory");
 	collector->control = control;
@@ -120,7 +120,7 @@ static struct error *open_control(struct collector *collector)
 	collector->started_ns = clock_now_ns();
 	settings->stamp_origin = stamp_read(settings);
 	control->settings = *settings;
-	control->ring_count = collector->venue->ring_count;
+	control->ring_count = collector->endpoint->ring_count;
 	return NULL;
 }
 
@@ -154,42 +154,42 @@ static void describe_run(struct collector *collector)
 			"allocated since, and \"unfreed\" is what of that was still live at the end. "
 			"Calls through a pointer to malloc or free that was copied earlier are not seen.");
 
-	struct member *root = family_member(collector, options->root_pid);
-	collector_process(collector, root)->command = profile->run.command;
+	struct live_process *root = process_tree_process(collector, options->root_pid);
+	stored_process(collector, root)->command = profile->run.command;
 	if (options->job)
-		ranks_enter(collector, collector_process(collector, root), options->job->rank,
+		ranks_enter(collector, stored_process(collector, root), options->job->rank,
 			    options->job->rank_count);
 	if (options->root_path)
-		family_expect(collector, root, options->root_verdict, options->root_path);
+		process_tree_expect_exec(collector, root, options->root_verdict, options->root_path);
 }
 
-struct error *collector_new(const struct venue *venue, const struct collector_options *options,
+struct error *collector_new(const struct endpoint *endpoint, const struct collector_options *options,
 			    struct collector **out)
 {
 	uint32_t max_stacks =
 		options->recording.max_stacks ? (uint32_t)options->recording.max_stacks : DEFAULT_MAX_STACKS;
 	SCOPED(collector) struct collector *collector = NEW(struct collector);
 	*collector = (struct collector){ .options = options,
-					 .venue = venue,
-					 .monitor = worker_new(false),
-					 .scribe = worker_new(true),
+					 .endpoint = endpoint,
+					 .io_worker = worker_new(false),
+					 .writer_thread = worker_new(true),
 					 .inbox = JOB_QUEUE_EMPTY,
 					 .owner = options->owner_fd < 0 ? OWNER_NONE : OWNER_WAITING,
 					 .last_message = { EXIT_UNKNOWN },
 					 .profile = profile_new(),
-					 .books = books_new(max_stacks,
-							    max_stacks * NODES_PER_STACK + SPARE_NODES),
+					 .accounts = accounts_new(max_stacks,
+								  max_stacks * NODES_PER_STACK + SPARE_NODES),
 					 .rings = NEW_ARRAY(struct ring *, RING_COUNT),
 					 .named_frame_count = 1 };
-	family_init(&collector->family);
+	process_tree_init(&collector->tree);
 	batch_init(&collector->batch);
 	batch_set_threads(&collector->batch, (unsigned)options->recording.thread_count);
 	TRY(open_control(collector));
 	collector->watch = watch_new(collector);
 	TRY(patch_desk_new(collector, &collector->patch_desk));
 	TRY(steering_start(collector));
-	collector->lobby = lobby_of(options) ? lobby_new(collector) : NULL;
-	TRY(door_open(collector, &collector->door));
+	collector->rank_server = rank_server_of(options) ? rank_server_new(collector) : NULL;
+	TRY(acceptor_open(collector, &collector->acceptor));
 	describe_run(collector);
 	*out = TAKE(collector);
 	return NULL;
@@ -198,8 +198,8 @@ struct error *collector_new(const struct venue *venue, const struct collector_op
 static void stop_workers(struct collector *collector)
 {
 	leak_checks_finish(collector);
-	worker_free(TAKE(collector->monitor));
-	worker_free(TAKE(collector->scribe));
+	worker_free(TAKE(collector->io_worker));
+	worker_free(TAKE(collector->writer_thread));
 	job_queue_run(&collector->inbox);
 }
 
@@ -207,13 +207,13 @@ void collector_free(struct collector *collector)
 {
 	if (!collector)
 		return;
-	door_free(collector->door);
-	lobby_free(collector->lobby);
+	acceptor_free(collector->acceptor);
+	rank_server_free(collector->rank_server);
 	watch_free(collector->watch);
 	patch_desk_free(collector->patch_desk);
 	stop_workers(collector);
 	requests_free(&collector->requests);
-	journal_free(TAKE(collector->books->journal));
+	log_writer_free(TAKE(collector->accounts->log_writer));
 	ARRAY_EACH(reader, &collector->readers)
 		reader_free(collector, *reader, false);
 	for (uint32_t i = 0; i < RING_COUNT; i++)
@@ -233,39 +233,38 @@ void collector_free(struct collector *collector)
 	code_map_free(&collector->code_map);
 	deep_stacks_free(&collector->deep_stacks);
 	map_free(&collector->context_index);
-	family_free(&collector->family);
-	books_free(collector->books);
+	process_tree_free(&collector->tree);
+	accounts_free(collector->accounts);
 	profile_free(collector->profile);
 	free(collector);
 }
 
 static bool is_over(const struct collector *collector)
 {
-	return collector->last_words_ring || collector->control->abandoned ||
-	       collector->owner == OWNER_DONE ||
-	       (collector->owner == OWNER_NONE && !family_is_alive(collector));
+	return collector->waiting_ring || collector->control->abandoned || collector->owner == OWNER_DONE ||
+	       (collector->owner == OWNER_NONE && !process_tree_is_alive(collector));
 }
 
 static void drain(struct collector *collector)
 {
 	struct control *control = collector->control;
-	for (uint64_t nap_ns = SHORT_NAP_NS; !is_over(collector);) {
+	for (uint64_t sleep_ns = SHORT_SLEEP_NS; !is_over(collector);) {
 		uint32_t doorbell = control->doorbell;
 		uint64_t started_ns = clock_now_ns(), event_count = round_run(collector);
 		if (event_count >= FLOOD_EVENTS && !collector->options->recording.thread_count &&
 		    !collector->is_stepwise)
 			staffing_observe(&collector->staffing, &collector->batch, event_count,
 					 clock_now_ns() - started_ns);
-		chores_run(collector);
+		periodic_tasks_run(collector);
 		if (collector->options->publish_period_ns)
-			publisher_tend(collector);
-		if (collector->lobby)
-			lobby_tend(collector->lobby);
-		nap_ns = event_count >= BUSY_EVENTS ? SHORT_NAP_NS : LESSER(2 * nap_ns, LONG_NAP_NS);
+			publisher_poll(collector);
+		if (collector->rank_server)
+			rank_server_poll(collector->rank_server);
+		sleep_ns = event_count >= BUSY_EVENTS ? SHORT_SLEEP_NS : LESSER(2 * sleep_ns, LONG_SLEEP_NS);
 		if (event_count >= FLOOD_EVENTS || is_over(collector))
 			continue;
-		control->dozing = nap_ns >= DOZE_NS;
-		futex_wait(&control->doorbell, doorbell, nap_ns);
+		control->dozing = sleep_ns >= WAKEABLE_SLEEP_NS;
+		futex_wait(&control->doorbell, doorbell, sleep_ns);
 	}
 	// What the dead wrote after the last cut, and then their deaths.
 	for (int i = 0; i < 2 && !collector->cut_short; i++)
@@ -281,16 +280,16 @@ static bool check_completeness(struct collector *collector)
 	if (collector->cut_short)
 		return false;
 	// A process that waits for the profile would take this for leave to go, so it is told afterwards.
-	if (collector->last_words_ring ? collector->control->abandoned
-				       : atomic_exchange(&collector->control->abandoned, true))
+	if (collector->waiting_ring ? collector->control->abandoned
+				    : atomic_exchange(&collector->control->abandoned, true))
 		profile_note(profile, "abandoned", 0,
 			     "The recording ended early: the collector was stalled or memory ran out, so the "
 			     "program went on without it.");
-	else if (!collector->options->is_attached && !collector->last_words_ring &&
-		 collector->family.members.count)
+	else if (!collector->options->is_attached && !collector->waiting_ring &&
+		 collector->tree.processes.count)
 		profile_note(profile, "still_running", 0,
 			     "The recording ended while %zu of the processes were still running.",
-			     collector->family.members.count);
+			     collector->tree.processes.count);
 	if (ringless)
 		profile_note(profile, "ringless", 0,
 			     "%u threads were not recorded, for lack of address space or of rings.",
@@ -299,50 +298,50 @@ static bool check_completeness(struct collector *collector)
 }
 
 /// Buries the processes that have said goodbye, even if they are not quite gone.
-static void bury_departed(struct collector *collector)
+static void remove_exited(struct collector *collector)
 {
 	for (size_t i = collector->readers.count; i--;) {
 		struct reader *reader = collector->readers.items[i];
-		const struct member *member = reader->actor.image->member;
-		if (member->image && member->image->left && !member->awaiting) {
+		const struct live_process *process = reader->actor.image->process;
+		if (process->image && process->image->is_exiting && !process->exec_pending) {
 			reader_free(collector, reader, false);
 			collector->readers.items[i] = collector->readers.items[--collector->readers.count];
 		}
 	}
-	for (size_t i = collector->family.members.count; i--;) {
-		struct member *member = collector->family.members.items[i];
-		if (member->image && member->image->left && !member->reader_count)
-			family_bury(collector, member);
+	for (size_t i = collector->tree.processes.count; i--;) {
+		struct live_process *process = collector->tree.processes.items[i];
+		if (process->image && process->image->is_exiting && !process->reader_count)
+			process_tree_remove(collector, process);
 	}
 }
 
 static struct error *conclude(struct collector *collector)
 {
 	struct profile *known = collector->profile;
-	bury_departed(collector);
+	remove_exited(collector);
 	known->run.complete = check_completeness(collector);
 	patch_desk_conclude(collector->patch_desk);
 	if (collector->owner == OWNER_DONE && collector->last_message.exit != EXIT_UNKNOWN)
 		known->processes.items[1].exit = collector->last_message.exit;
 	known->run.exit = known->processes.items[1].exit;
-	if (collector->lobby)
-		lobby_conclude(collector->lobby);
+	if (collector->rank_server)
+		rank_server_finish(collector->rank_server);
 	ranks_conclude(collector);
 	watch_finish(collector->watch);
 
 	stop_workers(collector);
-	struct journal *journal = collector->books->journal;
-	if (journal)
-		journal_end_events(journal);
-	SCOPED(profile) struct profile *profile = statement_draw(collector, true);
-	struct error *err = chores_save(collector, profile, collector->options->output_path, true);
-	if (journal)
-		journal_end(journal, profile);
+	struct log_writer *log_writer = collector->accounts->log_writer;
+	if (log_writer)
+		log_writer_end_events(log_writer);
+	SCOPED(profile) struct profile *profile = profile_build(collector, true);
+	struct error *err = checkpoint_save(collector, profile, collector->options->output_path, true);
+	if (log_writer)
+		log_writer_end(log_writer, profile);
 	if (collector->options->conclude)
 		collector->options->conclude();
 	collector->control->abandoned = true;
-	if (collector->last_words_ring)
-		ring_answer(collector->last_words_ring, collector->last_words_ticket);
+	if (collector->waiting_ring)
+		ring_answer(collector->waiting_ring, collector->waiting_ticket);
 	return err;
 }
 
@@ -350,12 +349,12 @@ struct error *collector_run(struct collector *collector)
 {
 	drain(collector);
 	tracing_finish(collector);
-	venue_remove(collector->venue);
-	if (collector->lobby)
-		lobby_close(collector->lobby);
+	endpoint_remove(collector->endpoint);
+	if (collector->rank_server)
+		rank_server_close(collector->rank_server);
 	bool is_discarded = collector->owner == OWNER_DONE && collector->last_message.discard;
 	struct error *err = is_discarded ? NULL : conclude(collector);
-	if (collector->lobby)
-		lobby_dismiss(collector->lobby, err);
+	if (collector->rank_server)
+		rank_server_release_all(collector->rank_server, err);
 	return err;
 }

@@ -1,8 +1,8 @@
 /// Records a process tree: drains its rings, keeps the books, and writes the profile.
 #pragma once
 
-#include "collect/intake/lobby.h"
-#include "collect/intake/venue.h"
+#include "collect/intake/endpoint.h"
+#include "collect/intake/rank_server.h"
 #include "collect/patches/catalogue.h"
 #include "collect/steering/steering.h"
 #include "profile/profile.h"
@@ -45,7 +45,7 @@ struct recording_options {
 struct job_options {
 	const char *node;
 	int32_t rank;
-	const struct lobby_options *lobby; ///< NULL unless the node's other ranks are to join.
+	const struct rank_server_options *rank_server; ///< NULL unless the node's other ranks are to join.
 	uint32_t rank_count; ///< Of the whole job; 0 if unknown.
 };
 
@@ -79,9 +79,9 @@ struct collector_options {
 };
 
 /// With one, the owner is only the first of the ranks, and is answered as they all are.
-static inline const struct lobby_options *lobby_of(const struct collector_options *options)
+static inline const struct rank_server_options *rank_server_of(const struct collector_options *options)
 {
-	return options->job ? options->job->lobby : NULL;
+	return options->job ? options->job->rank_server : NULL;
 }
 
 /// Refuses values out of range.
@@ -89,8 +89,8 @@ MUST_USE struct error *recording_options_check(const struct recording_options *o
 
 struct collector;
 
-/// The calling thread is the one that must run it. `venue` and `options` must outlive the result.
-MUST_USE struct error *collector_new(const struct venue *venue, const struct collector_options *options,
+/// The calling thread is the one that must run it. `endpoint` and `options` must outlive the result.
+MUST_USE struct error *collector_new(const struct endpoint *endpoint, const struct collector_options *options,
 				     struct collector **out);
 /// Returns once the recording has ended and its profile is saved.
 MUST_USE struct error *collector_run(struct collector *collector);

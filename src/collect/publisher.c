@@ -1,7 +1,7 @@
 #include "collect/publisher.h"
 
 #include "base/memory.h"
-#include "collect/accounts/statement.h"
+#include "collect/accounts/profile_builder.h"
 #include "collect/state.h"
 
 enum {
@@ -9,7 +9,7 @@ enum {
 	MIN_REST_US = 30 * 1000, ///< So that checkpoints and requests find the scribe idle.
 };
 
-struct edition {
+struct publish_job {
 	struct collector *collector;
 	struct profile *profile;
 	uint64_t cost_ns;
@@ -17,35 +17,35 @@ struct edition {
 
 static void rest(void *argument)
 {
-	SCOPED(memory) struct edition *edition = argument;
-	struct collector *collector = edition->collector;
+	SCOPED(memory) struct publish_job *job = argument;
+	struct collector *collector = job->collector;
 	collector->publisher.rests_until_us =
-		collector->books->calendar.now_us + MIN_REST_US + edition->cost_ns / NS_PER_US * (DUTY - 1);
+		collector->accounts->clock.now_us + MIN_REST_US + job->cost_ns / NS_PER_US * (DUTY - 1);
 }
 
 static void publish(void *argument)
 {
-	struct edition *edition = argument;
-	const struct collector_options *options = edition->collector->options;
+	struct publish_job *job = argument;
+	const struct collector_options *options = job->collector->options;
 	uint64_t began_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-	options->publish(TAKE(edition->profile), options->context);
-	edition->cost_ns += clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns;
-	collector_post(edition->collector, rest, edition);
+	options->publish(TAKE(job->profile), options->context);
+	job->cost_ns += clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns;
+	collector_post(job->collector, rest, job);
 }
 
-void publisher_tend(struct collector *collector)
+void publisher_poll(struct collector *collector)
 {
 	struct publisher *publisher = &collector->publisher;
-	uint64_t now_us = collector->books->calendar.now_us;
+	uint64_t now_us = collector->accounts->clock.now_us;
 	uint64_t period = now_us * NS_PER_US / collector->options->publish_period_ns;
 	if (period == publisher->last_period || now_us < publisher->rests_until_us ||
-	    !worker_is_idle(collector->scribe) || !worker_is_idle(collector->monitor))
+	    !worker_is_idle(collector->writer_thread) || !worker_is_idle(collector->io_worker))
 		return;
 	job_queue_run(&collector->inbox); // With the monitor's results in, every module's file is held.
 	*publisher = (struct publisher){ period, UINT64_MAX };
 	uint64_t began_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-	struct edition *edition = NEW(struct edition);
-	*edition = (struct edition){ collector, statement_draw(collector, false) };
-	edition->cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns;
-	worker_post(collector->scribe, publish, edition);
+	struct publish_job *job = NEW(struct publish_job);
+	*job = (struct publish_job){ collector, profile_build(collector, false) };
+	job->cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns;
+	worker_post(collector->writer_thread, publish, job);
 }

@@ -12,4 +12,4 @@ struct publisher {
 };
 
 /// After every round, if the options have a period.
-void publisher_tend(struct collector *collector);
+void publisher_poll(struct collector *collector);

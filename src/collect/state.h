@@ -3,6 +3,7 @@
 /// work to a worker, and the worker posts the result back.
 #pragma once
 
+#include "base/worker.h"
 #include "collect/code/code_map.h"
 #include "collect/collector.h"
 #include "collect/intake/batch.h"
@@ -13,7 +14,6 @@
 #include "collect/resources/resources.h"
 #include "collect/steering/moments.h"
 #include "collect/steering/requests.h"
-#include "collect/worker.h"
 #include "wire/shared.h"
 
 struct reader;
@@ -27,16 +27,16 @@ enum owner_state {
 struct collector {
 	// Fixed from the start; any thread may read these.
 	const struct collector_options *options;
-	const struct venue *venue;
+	const struct endpoint *endpoint;
 	struct control *control;
 	struct wire_settings settings;
 	uint64_t started_ns;
-	struct worker *monitor; ///< For quick looks at /proc and the file system.
-	struct worker *scribe; ///< For names and checkpoints, which may take seconds.
+	struct worker *io_worker; ///< For quick looks at /proc and the file system.
+	struct worker *writer_thread; ///< For names and checkpoints, which may take seconds.
 	struct job_queue inbox;
 
-	struct door *door;
-	struct lobby *lobby; ///< NULL unless ranks share this collector.
+	struct acceptor *acceptor;
+	struct rank_server *rank_server; ///< NULL unless ranks share this collector.
 	struct watch *watch;
 	struct patch_desk *patch_desk;
 	_Atomic enum owner_state owner; ///< The door stores it after `last_message`.
@@ -45,8 +45,8 @@ struct collector {
 	/// Holds the strings, the run and the small tables. The books hold the rest until a profile is drawn
 	/// up.
 	struct profile *profile;
-	struct books *books;
-	struct family family;
+	struct accounts *accounts;
+	struct process_tree tree;
 	struct code_map code_map;
 	struct leak_checks *leak_checks; ///< NULL until the first scan.
 	text_id entry_names[ENTRY_COUNT];
@@ -70,12 +70,12 @@ struct collector {
 	uint32_t renumbering_count;
 
 	uint64_t next_sample_us, next_naming_us, last_checkpoint_us;
-	uint64_t next_draft_us; ///< No profile is drawn up on request before this.
+	uint64_t next_build_us; ///< No profile is drawn up on request before this.
 	size_t named_frame_count;
 	struct publisher publisher;
 	/// The ring of a process that waits for the profile before it ends, and what to answer it.
-	struct ring *last_words_ring;
-	uint32_t last_words_ticket;
+	struct ring *waiting_ring;
+	uint32_t waiting_ticket;
 	bool cut_short;
 };
 
@@ -85,21 +85,21 @@ void collector_post(struct collector *collector, job_function *run, void *argume
 /// Ends the recording, and lets the program run on. `reason` follows "because".
 void collector_cut_short(struct collector *collector, const char *kind, uint32_t process, const char *reason);
 /// The same, because the shared memory holds something that no agent wrote.
-void collector_found_corruption(struct collector *collector, const struct member *member);
+void collector_found_corruption(struct collector *collector, const struct live_process *process);
 
 static inline void collector_enter_batch(struct collector *collector)
 {
 	if (collector->is_stepwise)
 		stepwise_enter_batch(collector);
 	else
-		batch_enter(&collector->batch, collector->books);
+		batch_enter(&collector->batch, collector->accounts);
 }
 
 /// Valid until the next process is added.
-static inline struct process *collector_process(const struct collector *collector,
-						const struct member *member)
+static inline struct process *stored_process(const struct collector *collector,
+					     const struct live_process *process)
 {
-	return &collector->profile->processes.items[member->row];
+	return &collector->profile->processes.items[process->row];
 }
 
 static inline uint64_t collector_stamp_us(const struct collector *collector, uint64_t stamp)

@@ -5,7 +5,7 @@
 /// Prints, as JSON, the figures that a plain model expects, those of the collector, a digest of the
 /// whole profile, and the time per event. With SPOILED_WORDS, that many random words are overwritten.
 #include "base/memory.h"
-#include "collect/accounts/statement.h"
+#include "collect/accounts/profile_builder.h"
 #include "collect/intake/round.h"
 #include "profile/schema.h"
 
@@ -102,7 +102,7 @@ static void open_ring(struct collector *collector, struct model *model, struct w
 {
 	uint32_t index = FIRST_MEDIUM_RING + number;
 	writer->ring = mmap(NULL, ring_bytes(index), PROT_READ | PROT_WRITE, MAP_SHARED,
-			    collector->venue->memory_fd, (off_t)ring_offset(index));
+			    collector->endpoint->memory_fd, (off_t)ring_offset(index));
 	writer->ring->image = 1;
 	writer->ring->pid = getpid();
 	put(writer, &(uint64_t){ record_word(RECORD_STAMP, ++model->stamp) }, 1);
@@ -132,7 +132,7 @@ static uint64_t digest(const struct profile *profile)
 
 static void print_results(struct collector *collector, const struct model *model, uint64_t spent_ns)
 {
-	SCOPED(profile) struct profile *profile = statement_draw(collector, true);
+	SCOPED(profile) struct profile *profile = profile_build(collector, true);
 	struct amount allocated = { 0 };
 	uint64_t at_peak = 0, unfreed = 0;
 	ROWS_EACH(site, &profile->sites) {
@@ -176,7 +176,7 @@ static void replay(struct collector *collector, uint64_t ring_count, uint64_t ev
 		}
 		uint64_t started_ns = clock_now_ns();
 		round_run_until(collector, model->stamp + 1);
-		books_tidy(collector->books);
+		accounts_compact(collector->accounts);
 		spent_ns += clock_now_ns() - started_ns;
 	}
 	print_results(collector, model, spent_ns);
@@ -196,12 +196,12 @@ int main(int argc, char **argv)
 							    .max_stacks = numbers[4] },
 					     .root_pid = getpid(),
 					     .owner_fd = -1 };
-	SCOPED(venue) struct venue *venue = NULL;
+	SCOPED(endpoint) struct endpoint *endpoint = NULL;
 	SCOPED(collector) struct collector *collector = NULL;
-	SCOPED(error) struct error *err = venue_open(&venue);
+	SCOPED(error) struct error *err = endpoint_open(&endpoint);
 	if (!err) {
-		venue_remove(venue);
-		err = collector_new(venue, &options, &collector);
+		endpoint_remove(endpoint);
+		err = collector_new(endpoint, &options, &collector);
 	}
 	if (err) {
 		fprintf(stderr, "replay: %s\n", error_text(err));

@@ -14,13 +14,13 @@ void block_contradicted(struct actor actor, unsigned resource, uint64_t id, stru
 		return;
 	actor.image->contradiction_count++;
 	block_release(actor, resource, id, old);
-	block_bury(actor, resource, id, old);
+	block_record_free(actor, resource, id, old);
 }
 
 struct sweep {
 	struct actor actor;
 	unsigned resource;
-	struct death_log *log;
+	struct lifetime_log *log;
 };
 
 static void sweep_tables(struct sweep sweep, live_visitor *visit)
@@ -46,39 +46,39 @@ static void hold_block(void *context, uint64_t id, struct block block)
 	block_hold(sweep->actor, sweep->resource, id, block);
 }
 
-void image_leave(struct books *books, struct image *image)
+void image_begin_exit(struct accounts *accounts, struct image *image)
 {
-	if (image->left)
+	if (image->is_exiting)
 		return;
-	sweep_tables((struct sweep){ { books, image } }, release_block);
-	image->left = true;
-	image->last_slot = books->calendar.slot;
-	block_log((struct actor){ books, image }, (struct log_event){ LOG_END });
+	sweep_tables((struct sweep){ { accounts, image } }, release_block);
+	image->is_exiting = true;
+	image->last_slot = accounts->clock.slot;
+	block_log((struct actor){ accounts, image }, (struct log_event){ LOG_END });
 }
 
-void image_return(struct books *books, struct image *image)
+void image_cancel_exit(struct accounts *accounts, struct image *image)
 {
-	if (!image->left)
+	if (!image->is_exiting)
 		return;
-	image->left = false;
-	block_log((struct actor){ books, image }, (struct log_event){ LOG_RETURN });
-	sweep_tables((struct sweep){ { books, image } }, hold_block);
+	image->is_exiting = false;
+	block_log((struct actor){ accounts, image }, (struct log_event){ LOG_RETURN });
+	sweep_tables((struct sweep){ { accounts, image } }, hold_block);
 }
 
 static void log_block(void *context, uint64_t id, struct block block)
 {
 	const struct sweep *sweep = context;
-	const struct books *books = sweep->actor.books;
+	const struct accounts *accounts = sweep->actor.accounts;
 	const struct image *image = sweep->actor.image;
-	union death_key key =
-		death_key_of(block, &books->calendar, image->left ? FATE_UNFREED : FATE_LIVE, false);
-	if (image->left)
+	union lifetime_key key =
+		lifetime_key_of(block, &accounts->clock, image->is_exiting ? FATE_UNFREED : FATE_LIVE, false);
+	if (image->is_exiting)
 		key.died = GREATER(image->last_slot, (uint32_t)key.born) & ((1 << SLOT_BITS) - 1);
-	death_log_add(sweep->log, key, books_weigh(&books->accounts[block.site], id, block));
+	lifetime_log_add(sweep->log, key, accounts_weigh(&accounts->sites[block.site], id, block));
 }
 
-void image_log_remains(const struct books *books, const struct image *image, struct death_log *log)
+void image_log_unfreed(const struct accounts *accounts, const struct image *image, struct lifetime_log *log)
 {
-	sweep_tables((struct sweep){ { (struct books *)books, (struct image *)image }, .log = log },
+	sweep_tables((struct sweep){ { (struct accounts *)accounts, (struct image *)image }, .log = log },
 		     log_block);
 }

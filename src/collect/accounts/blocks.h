@@ -1,12 +1,12 @@
 /// The birth and death of one block of any resource: the live table and the books, kept in step.
 #pragma once
 
-#include "collect/accounts/books.h"
-#include "collect/family.h"
+#include "collect/accounts/accounts.h"
+#include "collect/process_tree.h"
 
 /// Who acts: one thread of one image.
 struct actor {
-	struct books *books;
+	struct accounts *accounts;
 	struct image *image;
 	uint32_t thread;
 };
@@ -19,8 +19,8 @@ void block_contradicted(struct actor actor, unsigned resource, uint64_t id, stru
 ALWAYS_INLINE void block_log(struct actor actor, struct log_event event)
 {
 	event.thread = actor.thread;
-	if (actor.books->journal)
-		journal_add(actor.books->journal, actor.image, event);
+	if (actor.accounts->log_writer)
+		log_writer_add(actor.accounts->log_writer, actor.image, event);
 }
 
 ALWAYS_INLINE struct live_table *image_table(struct image *image, unsigned resource)
@@ -37,79 +37,80 @@ ALWAYS_INLINE bool block_is_inherited(const struct image *image, struct block bl
 
 ALWAYS_INLINE void block_hold(struct actor actor, unsigned resource, uint64_t id, struct block block)
 {
-	struct account *account = &actor.books->accounts[block.site];
-	if (__builtin_expect(!actor.image->left, 1))
-		books_hold(actor.books, resource, account, &actor.image->member->heap,
-			   books_weigh(account, id, block));
+	struct site_account *account = &actor.accounts->sites[block.site];
+	if (__builtin_expect(!actor.image->is_exiting, 1))
+		accounts_hold(actor.accounts, resource, account, &actor.image->process->heap,
+			      accounts_weigh(account, id, block));
 }
 
 ALWAYS_INLINE void block_release(struct actor actor, unsigned resource, uint64_t id, struct block block)
 {
-	struct account *account = &actor.books->accounts[block.site];
-	if (__builtin_expect(!actor.image->left, 1))
-		books_release(actor.books, resource, account, &actor.image->member->heap,
-			      books_weigh(account, id, block));
+	struct site_account *account = &actor.accounts->sites[block.site];
+	if (__builtin_expect(!actor.image->is_exiting, 1))
+		accounts_release(actor.accounts, resource, account, &actor.image->process->heap,
+				 accounts_weigh(account, id, block));
 }
 
 /// The part of a birth that touches neither the table, the account nor what is live.
 ALWAYS_INLINE void block_note_birth(struct actor actor, unsigned resource, uint64_t id, struct block block,
 				    struct amount amount, bool is_sample)
 {
-	struct books *books = actor.books;
+	struct accounts *accounts = actor.accounts;
 	if (__builtin_expect(is_sample, 0))
-		books_add_variance(books, block);
+		accounts_add_variance(accounts, block);
 	if (resource == RESOURCE_HEAP) {
-		books->chart.current.calls += amount.count;
-		books->chart.current.allocated_bytes += amount.bytes;
+		accounts->chart.current.calls += amount.count;
+		accounts->chart.current.allocated_bytes += amount.bytes;
 	}
 	// After a sample, the next allocation is usually unseen. A RECORD_LATEST says if there was none.
-	books->threads.items[actor.thread].latest[resource] = is_sample ? 0 : id + 1;
+	accounts->threads.items[actor.thread].latest[resource] = is_sample ? 0 : id + 1;
 }
 
 /// All of a birth but the table.
-ALWAYS_INLINE void block_count_birth(struct actor actor, unsigned resource, uint64_t id, struct block block)
+ALWAYS_INLINE void block_count_allocation(struct actor actor, unsigned resource, uint64_t id,
+					  struct block block)
 {
-	struct account *account = &actor.books->accounts[block.site];
-	struct amount amount = books_weigh(account, id, block);
+	struct site_account *account = &actor.accounts->sites[block.site];
+	struct amount amount = accounts_weigh(account, id, block);
 	if (resource != RESOURCE_HEAP)
 		block_log(actor, (struct log_event){ LOG_ALLOCATE, .id = id, .size = block.size,
 						     .site = block.site });
 	block_note_birth(actor, resource, id, block, amount, account->sample_bytes != 0);
-	if (__builtin_expect(!actor.image->left, 1))
-		books_hold(actor.books, resource, account, &actor.image->member->heap, amount);
+	if (__builtin_expect(!actor.image->is_exiting, 1))
+		accounts_hold(actor.accounts, resource, account, &actor.image->process->heap, amount);
 }
 
 /// `thread` is the one that allocated it.
-ALWAYS_INLINE union death_key block_death(struct actor actor, unsigned resource, uint64_t id,
-					  struct block block, uint32_t thread)
+ALWAYS_INLINE union lifetime_key block_lifetime(struct actor actor, unsigned resource, uint64_t id,
+						struct block block, uint32_t thread)
 {
-	bool temporary = actor.books->threads.items[thread].latest[resource] == id + 1;
-	return death_key_of(block, &actor.books->calendar, temporary ? FATE_TEMPORARY : FATE_FREED,
-			    thread != actor.thread);
+	bool temporary = actor.accounts->threads.items[thread].latest[resource] == id + 1;
+	return lifetime_key_of(block, &actor.accounts->clock, temporary ? FATE_TEMPORARY : FATE_FREED,
+			       thread != actor.thread);
 }
 
 /// Enters the death of a block that has been taken from the table and released.
-ALWAYS_INLINE void block_bury(struct actor actor, unsigned resource, uint64_t id, struct block block)
+ALWAYS_INLINE void block_record_free(struct actor actor, unsigned resource, uint64_t id, struct block block)
 {
-	const struct account *account = &actor.books->accounts[block.site];
+	const struct site_account *account = &actor.accounts->sites[block.site];
 	if (resource != RESOURCE_HEAP)
 		block_log(actor, (struct log_event){ LOG_RELEASE, .resource = (uint16_t)resource, .id = id });
-	death_log_add(&actor.books->log, block_death(actor, resource, id, block, account->thread),
-		      books_weigh(account, id, block));
+	lifetime_log_add(&actor.accounts->freed, block_lifetime(actor, resource, id, block, account->thread),
+			 accounts_weigh(account, id, block));
 }
 
-ALWAYS_INLINE struct block block_born_now(const struct books *books, uint64_t size, uint32_t site)
+ALWAYS_INLINE struct block block_born_now(const struct accounts *accounts, uint64_t size, uint32_t site)
 {
-	return (struct block){ size & BLOCK_MAX_BYTES, books->calendar.now_us, site, books->calendar.slot };
+	return (struct block){ size & BLOCK_MAX_BYTES, accounts->clock.now_us, site, accounts->clock.slot };
 }
 
 ALWAYS_INLINE struct block block_allocated(struct actor actor, unsigned resource, uint64_t id, uint64_t size,
 					   uint32_t site)
 {
-	struct block block = block_born_now(actor.books, size, site), old;
+	struct block block = block_born_now(actor.accounts, size, site), old;
 	if (live_table_put(image_table(actor.image, resource), id, block, &old))
 		block_contradicted(actor, resource, id, old);
-	block_count_birth(actor, resource, id, block);
+	block_count_allocation(actor, resource, id, block);
 	return block;
 }
 
@@ -121,14 +122,14 @@ ALWAYS_INLINE bool block_freed(struct actor actor, unsigned resource, uint64_t i
 		return false;
 	if (!block_is_inherited(actor.image, block)) {
 		block_release(actor, resource, id, block);
-		block_bury(actor, resource, id, block);
+		block_record_free(actor, resource, id, block);
 	}
 	return true;
 }
 
 /// Takes the image's blocks out of what is live, or puts them back after an exec that failed.
 /// In between, its threads may still allocate and free, but nothing of it counts towards a peak.
-void image_leave(struct books *books, struct image *image);
-void image_return(struct books *books, struct image *image);
+void image_begin_exit(struct accounts *accounts, struct image *image);
+void image_cancel_exit(struct accounts *accounts, struct image *image);
 /// Enters the image's blocks in `log` as unfreed or, if it has not left, as still live.
-void image_log_remains(const struct books *books, const struct image *image, struct death_log *log);
+void image_log_unfreed(const struct accounts *accounts, const struct image *image, struct lifetime_log *log);

@@ -4,7 +4,7 @@
 /// renumbered: its blocks keep their old numbers, and heap_copy_site() says what has become of them.
 #pragma once
 
-#include "collect/family.h"
+#include "collect/process_tree.h"
 
 struct heap_copy {
 	struct live_table blocks; ///< Any thread may read it.
@@ -29,5 +29,5 @@ static inline uint32_t heap_copy_site(const struct heap_copy *copy, uint32_t sit
 /// For each site of the copy, its `sample_bytes`; NULL if no site is sampled. The caller frees it.
 uint32_t *heap_copy_sample_bytes(const struct collector *collector, const struct heap_copy *copy);
 
-/// For regroup_sites(), before it changes any table.
+/// For sites_renumber(), before it changes any table.
 void heap_copies_renumber(struct collector *collector, const uint32_t *new_sites);

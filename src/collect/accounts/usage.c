@@ -14,13 +14,13 @@ static struct usage *usage_of(struct profile *profile, uint32_t site)
 void usage_read(struct collector *collector, struct image *image, const struct access_tally *tally)
 {
 	struct block block;
-	if (image->left || !live_table_find(&image->heap, tally->start, &block) ||
+	if (image->is_exiting || !live_table_find(&image->heap, tally->start, &block) ||
 	    block.born_us < image->born_us)
 		return;
 	struct usage usage = { block.site, { 1, block.size }, tally->read_bytes, tally->written_bytes };
 	if (tally->read_bytes || tally->written_bytes) {
 		// The program's clock is that of the last round, so it lags.
-		uint64_t now_us = collector->books->calendar.now_us,
+		uint64_t now_us = collector->accounts->clock.now_us,
 			 used_us = GREATER(tally->last_use_us, block.born_us);
 		usage.idle_us = tally->is_resized ? 0 : now_us - LESSER(used_us, now_us);
 		usage.idle_byte_ms = (uint64_t)((__uint128_t)usage.idle_us * block.size / 1000);

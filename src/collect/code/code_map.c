@@ -65,7 +65,7 @@ static void hold_file(struct collector *collector, uint32_t module, int32_t pid,
 		  path_within(pid, path), string_copy(path),
 		  record->is_program ? string_format("/proc/%d/exe", pid) : NULL },
 	};
-	worker_post(collector->monitor, open_file, opening);
+	worker_post(collector->io_worker, open_file, opening);
 }
 
 uint32_t code_map_module(struct collector *collector, int32_t pid, const struct module_record *record,
@@ -99,7 +99,8 @@ uint32_t code_map_module(struct collector *collector, int32_t pid, const struct 
 void code_map_load(struct collector *collector, struct image *image, const struct module_record *record,
 		   const char *path)
 {
-	uint32_t module = record->is_agent ? 0 : code_map_module(collector, image->member->pid, record, path);
+	uint32_t module =
+		record->is_agent ? 0 : code_map_module(collector, image->process->pid, record, path);
 	array_add(&image->placements, { record->start, record->end, record->bias, module, record->is_agent });
 }
 

@@ -1,7 +1,7 @@
 /// From addresses in a process to the profile's modules and frames, which all processes share.
 #pragma once
 
-#include "collect/family.h"
+#include "collect/process_tree.h"
 
 /// Stands for a frame of the agent itself, which stacks leave out.
 #define FRAME_OF_AGENT UINT32_MAX

@@ -101,7 +101,7 @@ static uint32_t add_module(struct collector *collector, struct image *image, con
 	struct profile *profile = collector->profile;
 	SCOPED(fd) int fd = memfd_create("heaptally-jit", MFD_CLOEXEC);
 	if (!may_hold(fd) || write(fd, file->items, file->count) != (ssize_t)file->count) {
-		profile_note(profile, "jit", image->member->row,
+		profile_note(profile, "jit", image->process->row,
 			     "Some generated code has no names: the limit on open files was too low to keep "
 			     "them.");
 		return 0;
@@ -160,8 +160,9 @@ void jit_code_add_map(struct collector *collector, struct image *image, const st
 {
 	SCOPED(memory) char *path = string_format(PERF_MAP_PREFIX "%d" PERF_MAP_SUFFIX, record->own_pid);
 	// The image's number keeps apart the processes that had one id.
-	image->jit.map_module = code_map_module(
-		collector, image->member->pid, &(struct module_record){ .modified_ns = image->number }, path);
+	image->jit.map_module =
+		code_map_module(collector, image->process->pid,
+				&(struct module_record){ .modified_ns = image->number }, path);
 }
 
 uint32_t jit_code_module(const struct jit_code *code, uint64_t address)

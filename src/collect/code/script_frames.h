@@ -1,7 +1,7 @@
 /// What the collector does for language runtimes: it keeps their frames, which come with their names.
 #pragma once
 
-#include "collect/family.h"
+#include "collect/process_tree.h"
 #include "wire/runtimes.h"
 
 /// The record's text is followed by a NUL, at `bytes` from the record's start.

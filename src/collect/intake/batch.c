@@ -36,12 +36,12 @@ void batch_set_threads(struct batch *batch, unsigned count)
 	make_room(batch, batch->shards ? SHARDED_EVENTS : SERIAL_EVENTS);
 }
 
-void event_change_table(struct event *event, const struct calendar *calendar)
+void event_change_table(struct event *event, const struct time_slots *slots)
 {
 	struct live_table *table = &event->reader->actor.image->heap;
 	event->gone.site = 0;
 	if (event_allocates(event))
-		live_table_put(table, event->address, event_block(event, calendar), &event->gone);
+		live_table_put(table, event->address, event_block(event, slots), &event->gone);
 	else
 		live_table_take(table, event->address, &event->gone);
 }
@@ -57,7 +57,8 @@ static void prefetch_regions(const struct batch *batch)
 }
 
 /// Changes the tables for events from `event` on, and stops after one that may have moved regions.
-static struct event *change_tables(struct event *event, const struct event *end, const struct books *books)
+static struct event *change_tables(struct event *event, const struct event *end,
+				   const struct accounts *accounts)
 {
 	struct live_place places[LOOKAHEAD], *place = places;
 	end = LESSER(end, event + LOOKAHEAD);
@@ -67,30 +68,30 @@ static struct event *change_tables(struct event *event, const struct event *end,
 	for (place = places; event < end; event++, place++) {
 		bool allocates = event_allocates(event);
 		event->gone.site = 0;
-		if (allocates ? live_place_put(*place, event->address, event_block(event, &books->calendar))
+		if (allocates ? live_place_put(*place, event->address, event_block(event, &accounts->clock))
 			      : live_place_take(*place, event->address, &event->gone)) {
-			__builtin_prefetch(&books->accounts[allocates ? event->site : event->gone.site]);
+			__builtin_prefetch(&accounts->sites[allocates ? event->site : event->gone.site]);
 			continue;
 		}
 		bool may_move = allocates && !live_place_has_room(*place);
-		event_change_table(event, &books->calendar);
+		event_change_table(event, &accounts->clock);
 		if (may_move)
 			return event + 1;
 	}
 	return event;
 }
 
-void batch_book_event(struct batch *batch, struct books *books, const struct event *event)
+void batch_account_event(struct batch *batch, struct accounts *accounts, const struct event *event)
 {
 	struct reader *reader = event->reader;
 	const struct actor actor = reader->actor;
 	if (event_allocates(event)) {
-		struct block block = event_block(event, &books->calendar);
+		struct block block = event_block(event, &accounts->clock);
 		if (event->type == RECORD_RESIZED)
 			reader_finish_resize(reader, event->address, block);
 		if (__builtin_expect(event->gone.site != 0, 0))
 			block_contradicted(actor, RESOURCE_HEAP, event->address, event->gone);
-		block_count_birth(actor, RESOURCE_HEAP, event->address, block);
+		block_count_allocation(actor, RESOURCE_HEAP, event->address, block);
 		return;
 	}
 
@@ -103,14 +104,14 @@ void batch_book_event(struct batch *batch, struct books *books, const struct eve
 	}
 	block_release(actor, RESOURCE_HEAP, event->address, event->gone);
 	if (event->type == RECORD_FREE)
-		block_bury(actor, RESOURCE_HEAP, event->address, event->gone);
+		block_record_free(actor, RESOURCE_HEAP, event->address, event->gone);
 }
 
-static void book_event(struct batch *batch, struct books *books, const struct event *event)
+static void account_event(struct batch *batch, struct accounts *accounts, const struct event *event)
 {
-	books->calendar.now_us = event->time_us;
-	books->time = event->time_us * NS_PER_US;
-	batch_book_event(batch, books, event);
+	accounts->clock.now_us = event->time_us;
+	accounts->time = event->time_us * NS_PER_US;
+	batch_account_event(batch, accounts, event);
 }
 
 /// The sums that every event changes, while they are kept in registers.
@@ -121,49 +122,51 @@ struct run_sums {
 	struct amount allocated;
 };
 
-static void store_sums(struct books *books, struct actor actor, struct run_sums sums)
+static void store_sums(struct accounts *accounts, struct actor actor, struct run_sums sums)
 {
-	struct gauge *total = &books->totals[RESOURCE_HEAP], *process = &actor.image->member->heap;
-	struct thread_account *thread = &books->threads.items[actor.thread];
+	struct gauge *total = &accounts->totals[RESOURCE_HEAP], *process = &actor.image->process->heap;
+	struct thread_account *thread = &accounts->threads.items[actor.thread];
 	if (sums.allocated.count) {
 		// To the high point and then down, which has the same effect as all the steps.
 		uint64_t rise = sums.high_bytes - total->live_bytes;
 		gauge_add(process, rise, sums.high_time_us * NS_PER_US);
 		gauge_add(total, rise, sums.high_time_us * NS_PER_US);
-		raise_to(&books->chart.current.heap_bytes, sums.high_bytes);
+		raise_to(&accounts->chart.current.heap_bytes, sums.high_bytes);
 	}
 	process->live_bytes += sums.live_bytes - total->live_bytes;
 	total->live_bytes = sums.live_bytes;
 	thread->live_bytes = sums.thread_bytes;
 	raise_to(&thread->peak_bytes, sums.thread_high_bytes);
-	books->chart.current.calls += sums.allocated.count;
-	books->chart.current.allocated_bytes += sums.allocated.bytes;
+	accounts->chart.current.calls += sums.allocated.count;
+	accounts->chart.current.allocated_bytes += sums.allocated.bytes;
 }
 
-/// Does what book_event() would, faster, for as long as the events are one thread's and ordinary.
+/// Does what account_event() would, faster, for as long as the events are one thread's and ordinary.
 /// Returns the first that is not.
-static const struct event *book_run(struct books *books, const struct event *event, const struct event *end)
+static const struct event *account_run(struct accounts *accounts, const struct event *event,
+				       const struct event *end)
 {
 	struct reader *const reader = event->reader;
 	const struct actor actor = reader->actor;
-	if (actor.image->left || event + 1 == end || event[1].reader != reader)
+	if (actor.image->is_exiting || event + 1 == end || event[1].reader != reader)
 		return event;
-	struct thread_account *const threads = books->threads.items;
-	struct account *const accounts = books->accounts;
+	struct thread_account *const threads = accounts->threads.items;
+	struct site_account *const sites = accounts->sites;
 	const uint64_t image_born_us = actor.image->born_us;
-	uint64_t peak_bytes = books->totals[RESOURCE_HEAP].peak_bytes;
-	struct run_sums sums = { books->totals[RESOURCE_HEAP].live_bytes, threads[actor.thread].live_bytes };
+	uint64_t peak_bytes = accounts->totals[RESOURCE_HEAP].peak_bytes;
+	struct run_sums sums = { accounts->totals[RESOURCE_HEAP].live_bytes,
+				 threads[actor.thread].live_bytes };
 
 	for (; event < end && event->reader == reader; event++) {
 		if (event_allocates(event)) {
-			struct account *account = &accounts[event->site];
+			struct site_account *account = &sites[event->site];
 			uint64_t size = event->size & BLOCK_MAX_BYTES;
 			if (__builtin_expect(event->gone.site | account->sample_bytes, 0))
 				break;
 			if (event->type == RECORD_RESIZED) {
-				books->calendar.now_us = event->time_us;
+				accounts->clock.now_us = event->time_us;
 				reader_finish_resize(reader, event->address,
-						     event_block(event, &books->calendar));
+						     event_block(event, &accounts->clock));
 			}
 			account_hold(account, peak_bytes, (struct amount){ 1, size });
 			threads[actor.thread].latest[RESOURCE_HEAP] = event->address + 1;
@@ -178,7 +181,7 @@ static const struct event *book_run(struct books *books, const struct event *eve
 		}
 
 		const struct block gone = event->gone;
-		struct account *account = &accounts[gone.site];
+		struct site_account *account = &sites[gone.site];
 		if (__builtin_expect(!gone.site || account->sample_bytes || gone.born_us < image_born_us, 0))
 			break;
 		account_release(account, peak_bytes, (struct amount){ 1, gone.size });
@@ -186,35 +189,35 @@ static const struct event *book_run(struct books *books, const struct event *eve
 		sums.thread_bytes -= account->thread == actor.thread ? gone.size : 0;
 		threads[account->thread].live_bytes -=
 			gone.size; // Our own thread's is overwritten at the end.
-		books->calendar.now_us = event->time_us;
+		accounts->clock.now_us = event->time_us;
 		if (event->type == RECORD_RESIZING)
 			reader_begin_resize(reader, event->address, gone);
 		else
-			death_log_add(
-				&books->log,
-				block_death(actor, RESOURCE_HEAP, event->address, gone, account->thread),
+			lifetime_log_add(
+				&accounts->freed,
+				block_lifetime(actor, RESOURCE_HEAP, event->address, gone, account->thread),
 				(struct amount){ 1, gone.size });
 	}
-	store_sums(books, actor, sums);
+	store_sums(accounts, actor, sums);
 	return event;
 }
 
-void batch_enter_events(struct batch *batch, struct books *books)
+void batch_enter_events(struct batch *batch, struct accounts *accounts)
 {
-	uint64_t now_us = books->calendar.now_us, time = books->time;
+	uint64_t now_us = accounts->clock.now_us, time = accounts->time;
 	if (batch->shards && batch->next - batch->events >= SHARDED_MIN_EVENTS) {
-		shards_enter(batch->shards, batch, books);
+		shards_enter(batch->shards, batch, accounts);
 	} else {
 		prefetch_regions(batch);
 		for (struct event *event = batch->events; event < batch->next;)
-			event = change_tables(event, batch->next, books);
+			event = change_tables(event, batch->next, accounts);
 		for (const struct event *event = batch->events; event < batch->next;) {
-			event = book_run(books, event, batch->next);
+			event = account_run(accounts, event, batch->next);
 			if (event < batch->next)
-				book_event(batch, books, event++);
+				account_event(batch, accounts, event++);
 		}
 	}
 	batch->next = batch->events;
-	books->calendar.now_us = now_us;
-	books->time = time;
+	accounts->clock.now_us = now_us;
+	accounts->time = time;
 }

@@ -30,18 +30,18 @@ void batch_free(struct batch *batch);
 /// From now on, spreads the work over this many threads, the caller's among them. The batch must be empty.
 void batch_set_threads(struct batch *batch, unsigned count);
 
-void batch_enter_events(struct batch *batch, struct books *books);
+void batch_enter_events(struct batch *batch, struct accounts *accounts);
 /// Enters one event, whose table has been changed, at the books' present time.
-void batch_book_event(struct batch *batch, struct books *books, const struct event *event);
+void batch_account_event(struct batch *batch, struct accounts *accounts, const struct event *event);
 
-static inline void batch_enter(struct batch *batch, struct books *books)
+static inline void batch_enter(struct batch *batch, struct accounts *accounts)
 {
 	if (batch->next != batch->events)
-		batch_enter_events(batch, books);
+		batch_enter_events(batch, accounts);
 }
 
 /// Puts the event's block in its table or takes it out, and sets `gone`.
-void event_change_table(struct event *event, const struct calendar *calendar);
+void event_change_table(struct event *event, const struct time_slots *slots);
 
 static inline bool event_allocates(const struct event *event)
 {
@@ -51,7 +51,7 @@ static inline bool event_allocates(const struct event *event)
 	return event->type % 2;
 }
 
-static inline struct block event_block(const struct event *event, const struct calendar *calendar)
+static inline struct block event_block(const struct event *event, const struct time_slots *slots)
 {
-	return (struct block){ event->size & BLOCK_MAX_BYTES, event->time_us, event->site, calendar->slot };
+	return (struct block){ event->size & BLOCK_MAX_BYTES, event->time_us, event->site, slots->slot };
 }

@@ -1,9 +1,9 @@
 #include "collect/intake/reader.h"
 
 #include "base/memory.h"
-#include "collect/accounts/budget.h"
+#include "collect/accounts/stack_limit.h"
 #include "collect/code/script_frames.h"
-#include "collect/intake/notices.h"
+#include "collect/intake/records.h"
 
 #include <sys/mman.h>
 
@@ -15,12 +15,12 @@ enum {
 
 static struct ring *map_ring(struct collector *collector, uint32_t index)
 {
-	if (index >= collector->venue->ring_count)
+	if (index >= collector->endpoint->ring_count)
 		return NULL;
 	if (!collector->rings[index]) {
 		void *ring = mmap(NULL, ring_bytes(index), PROT_READ | PROT_WRITE,
 				  MAP_SHARED | (index < FIRST_SMALL_RING ? MAP_POPULATE : 0),
-				  collector->venue->memory_fd, (off_t)ring_offset(index));
+				  collector->endpoint->memory_fd, (off_t)ring_offset(index));
 		collector->rings[index] = ring == MAP_FAILED ? NULL : ring;
 	}
 	return collector->rings[index];
@@ -41,8 +41,9 @@ struct reader *reader_new(struct collector *collector, uint32_t ring_index)
 	struct reader *reader = NEW(struct reader);
 	reader->ring = ring;
 	reader->ring_index = ring_index;
-	reader->actor = (struct actor){ collector->books, family_image(collector, ring->image, ring->pid) };
-	reader->actor.image->member->reader_count++;
+	reader->actor =
+		(struct actor){ collector->accounts, process_tree_image(collector, ring->image, ring->pid) };
+	reader->actor.image->process->reader_count++;
 	array_extend(&reader->path, 1);
 	return reader;
 }
@@ -52,7 +53,7 @@ void reader_free(struct collector *collector, struct reader *reader, bool recycl
 	reader_abandon_resize(reader);
 	if (recycle)
 		recycle_ring(collector, reader->ring_index);
-	reader->actor.image->member->reader_count--;
+	reader->actor.image->process->reader_count--;
 	array_free(&reader->path);
 	array_free(&reader->context_names);
 	free(reader);
@@ -74,7 +75,7 @@ static uint64_t word_at(const struct reader *reader, uint32_t index)
 
 static bool give_up(struct collector *collector, struct reader *reader)
 {
-	collector_found_corruption(collector, reader->actor.image->member);
+	collector_found_corruption(collector, reader->actor.image->process);
 	reader->head = reader->cursor;
 	return false;
 }
@@ -101,8 +102,8 @@ static uint32_t origin_of(struct collector *collector, struct reader *reader,
 	uint32_t *known = record->resource == RESOURCE_HEAP ? &reader->origins[record->entry] : NULL;
 	if (known && *known)
 		return *known;
-	uint32_t origin = books_origin(
-		collector->books,
+	uint32_t origin = accounts_origin(
+		collector->accounts,
 		(struct origin){ .thread = reader->actor.thread,
 				 .context = reader->context,
 				 .entry = collector->entry_names[record->entry],
@@ -113,7 +114,7 @@ static uint32_t origin_of(struct collector *collector, struct reader *reader,
 
 static bool read_site(struct collector *collector, struct reader *reader, const uint64_t *body, size_t words)
 {
-	struct books *books = collector->books;
+	struct accounts *accounts = collector->accounts;
 	union {
 		uint64_t word;
 		struct site_record record;
@@ -123,7 +124,7 @@ static bool read_site(struct collector *collector, struct reader *reader, const 
 		     head.record.entry >= ENTRY_COUNT ||
 		     head.record.resource >= collector->profile->resources.count))
 		return false;
-	if (unlikely(budget_is_spent(books)) && !budget_merge_stacks(collector))
+	if (unlikely(stack_limit_is_reached(accounts)) && !stack_limit_enforce(collector))
 		return false;
 	if (unlikely(depth + words > reader->path.capacity))
 		array_reserve(&reader->path, depth + words);
@@ -131,37 +132,37 @@ static bool read_site(struct collector *collector, struct reader *reader, const 
 	uint32_t *step = reader->path.items + depth, node = *step;
 	for (size_t i = 1; i < words; i++) {
 		uint32_t frame = code_map_frame(collector, reader->actor.image, body[i]);
-		node = frame == FRAME_OF_AGENT ? node : trie_child(&books->trie, node, frame);
+		node = frame == FRAME_OF_AGENT ? node : trie_child(&accounts->trie, node, frame);
 		*++step = node;
 	}
 	reader->path.count = depth + words;
 	if (head.record.slot < SITE_SLOT_COUNT)
 		reader->sites[head.record.slot] =
-			books_site(books, node, origin_of(collector, reader, &head.record));
+			accounts_site(accounts, node, origin_of(collector, reader, &head.record));
 	return true;
 }
 
 /// Returns the old block, with a site of 0 if it is not this image's own.
-static struct block bury_resized(struct reader *reader)
+static struct block free_resized(struct reader *reader)
 {
 	struct block old = reader->resizing;
 	reader->resizing.site = 0;
 	if (!old.site || block_is_inherited(reader->actor.image, old))
 		return (struct block){ 0 };
-	block_bury(reader->actor, RESOURCE_HEAP, reader->resizing_address, old);
+	block_record_free(reader->actor, RESOURCE_HEAP, reader->resizing_address, old);
 	return old;
 }
 
 void reader_abandon_resize(struct reader *reader)
 {
-	bury_resized(reader);
+	free_resized(reader);
 }
 
 void reader_finish_resize(struct reader *reader, uint64_t address, struct block block)
 {
-	struct block old = bury_resized(reader);
+	struct block old = free_resized(reader);
 	if (old.site)
-		books_add_resize(reader->actor.books, old, block, address != reader->resizing_address);
+		accounts_add_resize(reader->actor.accounts, old, block, address != reader->resizing_address);
 }
 
 static void undo_resize(struct reader *reader)
@@ -204,7 +205,7 @@ static __attribute__((noinline)) bool read_other(struct collector *collector, st
 		return move_on(collector, reader, argument);
 	case RECORD_LATEST:
 		collector_enter_batch(collector);
-		collector->books->threads.items[reader->actor.thread].latest[RESOURCE_HEAP] = argument + 1;
+		collector->accounts->threads.items[reader->actor.thread].latest[RESOURCE_HEAP] = argument + 1;
 		return true;
 	case RECORD_NOT_RESIZED:
 		collector_enter_batch(collector);
@@ -222,15 +223,15 @@ static __attribute__((noinline)) bool read_other(struct collector *collector, st
 	if ((word & 0xff) == RECORD_SITE)
 		return words && read_site(collector, reader, body, words);
 	collector_enter_batch(collector);
-	return notice_read(collector, reader, word & 0xff, body, argument);
+	return record_dispatch(collector, reader, word & 0xff, body, argument);
 }
 
 static inline void advance(struct collector *collector, uint64_t stamp)
 {
 	uint64_t time_us = collector_stamp_us(collector, stamp);
-	if (unlikely(time_us * NS_PER_US >= collector->books->chart.next_time))
+	if (unlikely(time_us * NS_PER_US >= collector->accounts->chart.next_time))
 		collector_enter_batch(collector);
-	books_advance(collector->books, time_us);
+	accounts_advance(collector->accounts, time_us);
 }
 
 /// Moves the records of blocks from `*at` on to the batch, and returns the first word that is not one.
@@ -244,7 +245,7 @@ static inline uint64_t read_blocks(struct collector *collector, struct reader *r
 	};
 	struct batch *batch = &collector->batch;
 	struct event *event = batch->next, *const limit = batch->limit;
-	const uint64_t *next = *at, time_us = collector->books->calendar.now_us;
+	const uint64_t *next = *at, time_us = collector->accounts->clock.now_us;
 	uint64_t word;
 	for (;; event++) {
 		word = next < end && event < limit ? __atomic_load_n(next, __ATOMIC_RELAXED) : RECORD_INVALID;

@@ -49,7 +49,7 @@ static void retire_readers(struct collector *collector)
 	for (size_t i = collector->readers.count; i--;) {
 		struct reader *reader = collector->readers.items[i];
 		const struct image *image = reader->actor.image;
-		if ((image->member->dead || image->ended) && reader->cursor == reader->ring->head) {
+		if ((image->process->dead || image->ended) && reader->cursor == reader->ring->head) {
 			reader_free(collector, reader, true);
 			collector->readers.items[i] = collector->readers.items[--collector->readers.count];
 		}
@@ -58,15 +58,15 @@ static void retire_readers(struct collector *collector)
 
 /// A process that was killed said no goodbye. Its blocks leave right after its last record, so that they
 /// cannot add to those of a process that started because it ended.
-static void leave_if_spent(struct collector *collector, struct image *image)
+static void exit_if_drained(struct collector *collector, struct image *image)
 {
 	ARRAY_EACH(reader, &collector->readers)
 		if ((*reader)->actor.image == image && (*reader)->cursor != (*reader)->head)
 			return;
 	collector_enter_batch(collector);
-	if (!image->left && image == image->member->image)
-		watch_process_vanished(collector, image->member->row);
-	image_leave(collector->books, image);
+	if (!image->is_exiting && image == image->process->image)
+		watch_process_vanished(collector, image->process->row);
+	image_begin_exit(collector->accounts, image);
 }
 
 /// The readers' next stamps compete in a tournament: a binary tree whose leaves are keys, and whose
@@ -123,8 +123,8 @@ static void merge(struct collector *collector, uint64_t cut)
 			tournament.first_stamp + (runner_up(&tournament, place) >> PLACE_BITS), cut - 1);
 		bool has_more = reader_run(collector, reader, limit);
 		replay(&tournament, place, has_more ? key_of(&tournament, reader->stamp, place) : UINT64_MAX);
-		if (!has_more && reader->actor.image->member->dead)
-			leave_if_spent(collector, reader->actor.image);
+		if (!has_more && reader->actor.image->process->dead)
+			exit_if_drained(collector, reader->actor.image);
 	}
 	collector_enter_batch(collector);
 	collector->profile->run.unknown_free_count += collector->batch.unknown_free_count;
@@ -138,7 +138,7 @@ static void check_stamps(struct collector *collector)
 		collector_stamp_us(collector, stamp_read(&collector->settings)) + MAX_CLOCK_LEAD_US;
 	ARRAY_EACH(reader, &collector->queue)
 		if (collector_stamp_us(collector, (*reader)->stamp) > horizon_us)
-			collector_found_corruption(collector, (*reader)->actor.image->member);
+			collector_found_corruption(collector, (*reader)->actor.image->process);
 }
 
 /// Also returns the number of events in the round.
@@ -177,29 +177,29 @@ uint64_t round_run_until(struct collector *collector, uint64_t cut)
 {
 	find_new_rings(collector);
 	// The dead open no more rings, so after this all of theirs are known and final.
-	if (family_poll_deaths(collector))
+	if (process_tree_poll_exits(collector))
 		find_new_rings(collector);
 	collector->queue.count = 0;
 	ARRAY_EACH(reader, &collector->readers)
 		if (reader_refresh(collector, *reader))
 			array_add(&collector->queue, *reader);
-	ARRAY_EACH(image, &collector->family.images)
-		if ((*image)->member->dead)
-			leave_if_spent(collector, *image);
+	ARRAY_EACH(image, &collector->tree.images)
+		if ((*image)->process->dead)
+			exit_if_drained(collector, *image);
 
 	merge(collector, cut);
 	check_stamps(collector);
-	books_advance(collector->books, collector_stamp_us(collector, cut));
+	accounts_advance(collector->accounts, collector_stamp_us(collector, cut));
 	uint64_t event_count = choose_solo(collector);
 	collector->profile->run.event_count += event_count;
 	if (event_count)
-		collector->family.last_event_us = collector->books->calendar.now_us;
+		collector->tree.last_event_us = collector->accounts->clock.now_us;
 
 	retire_readers(collector);
-	for (size_t i = collector->family.members.count; i--;) {
-		struct member *member = collector->family.members.items[i];
-		if (member->dead && !member->reader_count)
-			family_bury(collector, member);
+	for (size_t i = collector->tree.processes.count; i--;) {
+		struct live_process *process = collector->tree.processes.items[i];
+		if (process->dead && !process->reader_count)
+			process_tree_remove(collector, process);
 	}
 	return event_count;
 }

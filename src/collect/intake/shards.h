@@ -19,4 +19,4 @@ struct shards;
 struct shards *shards_new(unsigned thread_count);
 void shards_free(struct shards *shards);
 /// The batch must not cross a boundary of the calendar. It leaves the books' clock at some event's time.
-void shards_enter(struct shards *shards, struct batch *batch, struct books *books);
+void shards_enter(struct shards *shards, struct batch *batch, struct accounts *accounts);

@@ -175,18 +175,18 @@ static void start_scan(void *argument)
 	}
 }
 
-static uint64_t last_snapshot_time(const struct calendar *calendar)
+static uint64_t last_snapshot_time(const struct time_slots *slots)
 {
-	for (size_t i = calendar->boundaries.count; i--;)
-		if (calendar->boundaries.items[i].moment.kind == MOMENT_SNAPSHOT)
-			return calendar->boundaries.items[i].moment.time;
+	for (size_t i = slots->boundaries.count; i--;)
+		if (slots->boundaries.items[i].moment.kind == MOMENT_SNAPSHOT)
+			return slots->boundaries.items[i].moment.time;
 	return 0;
 }
 
 /// One process is scanned at most once for each snapshot, and once at its end.
 static bool claim_scan(struct image *image, bool at_end, uint64_t snapshot_time)
 {
-	if (image->left || image->scanned_time == UINT64_MAX ||
+	if (image->is_exiting || image->scanned_time == UINT64_MAX ||
 	    (!at_end && snapshot_time <= image->scanned_time))
 		return false;
 	image->scanned_time = at_end ? UINT64_MAX : snapshot_time;
@@ -202,7 +202,7 @@ static void note_block(void *context, uint64_t address, struct block block)
 /// Many a forked child ends with none, and its parent's heap may be large.
 static bool has_own_blocks(const struct image *image)
 {
-	bool any = image->member->heap.live_bytes > 0;
+	bool any = image->process->heap.live_bytes > 0;
 	if (!any)
 		live_table_each(&image->heap, image->born_us, note_block, &any);
 	return any;
@@ -212,21 +212,21 @@ void leak_checks_request(struct collector *collector, struct reader *reader, con
 {
 	struct image *image = reader->actor.image;
 	bool at_end = record->flags & SCAN_AT_END;
-	uint64_t time = at_end ? 0 : last_snapshot_time(&collector->books->calendar);
+	uint64_t time = at_end ? 0 : last_snapshot_time(&collector->accounts->clock);
 	bool is_wanted = collector->settings.leaks && record->thread_count <= SCAN_MAX_THREADS &&
 			 claim_scan(image, at_end, time);
 	if (!is_wanted || !has_own_blocks(image)) {
 		collector->profile->leak_check.end_scan_count += is_wanted && at_end;
 		collector_post(
 			collector, end_loan,
-			memory_copy(&(struct loan){ collector, image->member->pid }, sizeof(struct loan)));
+			memory_copy(&(struct loan){ collector, image->process->pid }, sizeof(struct loan)));
 		ring_answer(reader->ring, record->ticket);
 		return;
 	}
 	struct errand *errand = NEW(struct errand);
 	*errand = (struct errand){ collector, .ring = reader->ring, .image_number = image->number,
 				   .time = time };
-	errand->scan = (struct scan){ image->member->pid, *record, heap_copy_new(collector, image),
+	errand->scan = (struct scan){ image->process->pid, *record, heap_copy_new(collector, image),
 				      collector->profile->reaches.count < SPARE_ROWS ? HOLDERS_PER_SCAN : 0 };
 	errand->scan.sample_bytes = heap_copy_sample_bytes(collector, errand->scan.copy);
 	struct landscape *landscape = &errand->scan.landscape;

@@ -12,7 +12,7 @@ void leak_checks_request(struct collector *collector, struct reader *reader,
 /// Waits for the scans that have begun, and enters their results.
 void leak_checks_finish(struct collector *collector);
 
-/// For regroup_sites().
+/// For sites_renumber().
 void leak_checks_renumber(struct collector *collector, const uint32_t *new_sites);
 /// Completes a copy of the collector's profile.
 void leak_checks_draw(const struct collector *collector, struct profile *profile);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/proc.h"
-#include "collect/family.h"
+#include "collect/process_tree.h"
 #include "wire/scan.h"
 
 enum territory_kind {

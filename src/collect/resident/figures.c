@@ -53,12 +53,12 @@ static uint64_t enter_processes(const struct inspection *inspection)
 
 static void enter_stranger(struct collector *collector, const struct stranger *stranger)
 {
-	if (map_get(&collector->family.row_by_pid, (uint64_t)stranger->pid))
+	if (map_get(&collector->tree.row_by_pid, (uint64_t)stranger->pid))
 		return;
-	uint32_t parent_row = map_get(&collector->family.row_by_pid, (uint64_t)stranger->parent_pid);
-	struct member *member = family_member(collector, stranger->pid);
-	family_adopt(collector, member, parent_row);
-	collector_process(collector, member)->command = collector_process(collector, member)->executable =
+	uint32_t parent_row = map_get(&collector->tree.row_by_pid, (uint64_t)stranger->parent_pid);
+	struct live_process *process = process_tree_process(collector, stranger->pid);
+	process_tree_set_parent(collector, process, parent_row);
+	stored_process(collector, process)->command = stored_process(collector, process)->executable =
 		profile_intern(collector->profile, stranger->executable);
 }
 
@@ -79,7 +79,7 @@ void figures_enter(const struct inspection *inspection, uint64_t measured_bytes)
 	raise_to(&residence->system_bytes, census->system_bytes);
 	if (census->rss_bytes)
 		chart_add_resident(
-			&collector->books->chart,
+			&collector->accounts->chart,
 			&(struct sample){ .rss_bytes = GREATER(census->rss_bytes, census->level.least_bytes),
 					  .pss_bytes = census->level.least_bytes,
 					  .virtual_bytes = census->virtual_bytes,

@@ -6,48 +6,47 @@
 
 enum {
 	/// An exec is over well before this. Until then the process may still show its parent's memory.
-	EXEC_PATIENCE_US = 30 * 1000
+	EXEC_TIMEOUT_US = 30 * 1000
 };
 
-static bool has_agent(const struct member *member)
+static bool has_agent(const struct live_process *process)
 {
-	return member->image && !member->image->left;
+	return process->image && !process->image->is_exiting;
 }
 
-static bool is_running(const struct collector *collector, struct member *member)
+static bool is_running(const struct collector *collector, struct live_process *process)
 {
-	if (!member->pid || member->dead)
+	if (!process->pid || process->dead)
 		return false;
-	if (!member->awaiting) {
-		member->awaited_since_us = 0;
+	if (!process->exec_pending) {
+		process->exec_since_us = 0;
 		// An agent that has opened a ring, and whose first record is still unread, is about to be
 		// known.
-		return member->image ? has_agent(member) : !member->reader_count;
+		return process->image ? has_agent(process) : !process->reader_count;
 	}
-	uint64_t now_us = collector->books->calendar.now_us;
-	if (!member->awaited_since_us)
-		member->awaited_since_us = now_us;
-	return member->awaited_verdict != VERDICT_LOADS ||
-	       now_us > member->awaited_since_us + EXEC_PATIENCE_US;
+	uint64_t now_us = collector->accounts->clock.now_us;
+	if (!process->exec_since_us)
+		process->exec_since_us = now_us;
+	return process->exec_verdict != VERDICT_LOADS || now_us > process->exec_since_us + EXEC_TIMEOUT_US;
 }
 
 /// Processes without an agent may all be related, for all we know.
-static uint64_t lineage_of(const struct member *member)
+static uint64_t lineage_of(const struct live_process *process)
 {
-	return has_agent(member) ? member->image->resident.lineage : UINT64_MAX;
+	return has_agent(process) ? process->image->resident.lineage : UINT64_MAX;
 }
 
-static struct subject subject_of(const struct collector *collector, const struct member *member,
+static struct subject subject_of(const struct collector *collector, const struct live_process *process,
 				 struct own_bytes own)
 {
-	struct subject subject = { member->pid, has_agent(member) };
-	if (member->awaiting)
+	struct subject subject = { process->pid, has_agent(process) };
+	if (process->exec_pending)
 		subject.former_self =
-			member->row == 1 ? getpid() : collector_process(collector, member)->parent_pid;
+			process->row == 1 ? getpid() : stored_process(collector, process)->parent_pid;
 	if (!subject.has_agent)
 		return subject;
-	subject.own = member->image->resident.own.anonymous ? member->image->resident.own : own;
-	subject.has_write_only = member->image->resident.has_write_only;
+	subject.own = process->image->resident.own.anonymous ? process->image->resident.own : own;
+	subject.has_write_only = process->image->resident.has_write_only;
 	subject.ring_bytes = SHARED_GRAIN_BYTES;
 	return subject;
 }
@@ -56,28 +55,28 @@ struct inspection *inspection_new(struct collector *collector, struct own_bytes 
 {
 	struct inspection *inspection = NEW(struct inspection);
 	inspection->collector = collector;
-	inspection->time = collector->books->time;
+	inspection->time = collector->accounts->time;
 	SCOPED(map) struct map by_lineage = { 0 };
 	SCOPED(map) struct map by_pid = { 0 };
-	ARRAY_EACH(entry, &collector->family.members) {
-		struct member *member = *entry;
-		if (!is_running(collector, member))
+	ARRAY_EACH(entry, &collector->tree.processes) {
+		struct live_process *process = *entry;
+		if (!is_running(collector, process))
 			continue;
-		uint32_t index =
-			(uint32_t)array_add(&inspection->census.subjects, subject_of(collector, member, own));
+		uint32_t index = (uint32_t)array_add(&inspection->census.subjects,
+						     subject_of(collector, process, own));
 		array_add(&inspection->specimens,
-			  { member->row, has_agent(member) ? member->image->number : 0,
-			    member->heap.live_bytes });
-		uint32_t relative = map_get(&by_lineage, lineage_of(member));
+			  { process->row, has_agent(process) ? process->image->number : 0,
+			    process->heap.live_bytes });
+		uint32_t relative = map_get(&by_lineage, lineage_of(process));
 		if (relative)
 			inspection->census.subjects.items[relative - 1].may_share =
 				inspection->census.subjects.items[index].may_share = true;
-		map_put(&by_lineage, lineage_of(member), index + 1);
-		map_put(&by_pid, (uint64_t)member->pid, index + 1);
+		map_put(&by_lineage, lineage_of(process), index + 1);
+		map_put(&by_pid, (uint64_t)process->pid, index + 1);
 	}
 	ARRAY_EACH(reader, &collector->readers) {
 		const struct image *image = (*reader)->actor.image;
-		uint32_t found = image->left ? 0 : map_get(&by_pid, (uint64_t)image->member->pid);
+		uint32_t found = image->is_exiting ? 0 : map_get(&by_pid, (uint64_t)image->process->pid);
 		if (!found)
 			continue;
 		inspection->census.subjects.items[found - 1].ring_count++;
@@ -106,7 +105,7 @@ void inspection_free(struct inspection *inspection)
 
 struct image *inspection_image(const struct inspection *inspection, const struct specimen *specimen)
 {
-	ARRAY_EACH(image, &inspection->collector->family.images)
+	ARRAY_EACH(image, &inspection->collector->tree.images)
 		if (specimen->image && (*image)->number == specimen->image && !(*image)->ended)
 			return *image;
 	return NULL;
@@ -143,7 +142,7 @@ uint64_t inspection_freed_bytes(const struct inspection *inspection)
 	uint64_t freed_bytes = 0;
 	ARRAY_EACH(specimen, &inspection->specimens) {
 		const struct image *image = inspection_image(inspection, specimen);
-		uint64_t live_bytes = image ? image->member->heap.live_bytes : 0;
+		uint64_t live_bytes = image ? image->process->heap.live_bytes : 0;
 		freed_bytes += specimen->live_bytes - LESSER(live_bytes, specimen->live_bytes);
 	}
 	return freed_bytes;

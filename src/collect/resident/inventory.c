@@ -1,7 +1,7 @@
 #include "collect/resident/inventory.h"
 
 #include "base/memory.h"
-#include "collect/accounts/books.h"
+#include "collect/accounts/accounts.h"
 #include "collect/resident/spans.h"
 
 #include <string.h>
@@ -298,7 +298,7 @@ static void visit_block(void *context, uint64_t address, struct block block)
 	struct sweep *sweep = context;
 	const struct evidence *evidence = sweep->evidence;
 	uint32_t sample_bytes = evidence->sample_bytes ? evidence->sample_bytes[block.site] : 0;
-	struct amount asked = sample_bytes ? books_estimate(sample_bytes, address, block)
+	struct amount asked = sample_bytes ? accounts_estimate(sample_bytes, address, block)
 					   : (struct amount){ 1, block.size };
 	uint64_t resident = 0, pinned = 0, end = address + block.size;
 	if (reach_span(sweep, address)) {

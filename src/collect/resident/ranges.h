@@ -1,7 +1,7 @@
 /// How much of the ranges of the resource `mapping` is resident.
 #pragma once
 
-#include "collect/family.h"
+#include "collect/process_tree.h"
 #include "collect/resident/inventory.h"
 
 struct mapped_range {

@@ -98,7 +98,7 @@ static void file_inventories(void *argument)
 	if (inspection->is_deferred) {
 		watch->ripening_ns = inspection->inventory_ns;
 		watch->next_haste_us =
-			inspection->collector->books->calendar.now_us + ripening_pause_us(watch);
+			inspection->collector->accounts->clock.now_us + ripening_pause_us(watch);
 	} else {
 		watch->pace.work_ns -= (int64_t)inspection->inventory_ns;
 	}
@@ -181,7 +181,7 @@ static void follow_level(struct watch *watch, const struct inspection *inspectio
 		if (subject->layout.own.anonymous && !watch->typical_own.anonymous)
 			watch->typical_own = subject->layout.own;
 	raise_to(&watch->next_census_us,
-		 watch->collector->books->calendar.now_us +
+		 watch->collector->accounts->clock.now_us +
 			 GREATER((uint64_t)CENSUS_PERIOD_US, census->counting_ns * CENSUS_DUTY / NS_PER_US));
 	trend_add(&watch->trend, bytes, margin_bytes, pace->now_ns, watch->next_census_us);
 }
@@ -233,7 +233,7 @@ static void conclude(void *argument)
 	} else if (inspection->is_peak) {
 		watch->ripening = inspection;
 		inspection->is_deferred = true;
-		watch->ripe_us = inspection->collector->books->calendar.now_us +
+		watch->ripe_us = inspection->collector->accounts->clock.now_us +
 				 GREATER((uint64_t)RIPENING_US, ripening_pause_us(watch));
 	} else {
 		discard(watch, inspection);
@@ -297,14 +297,14 @@ static struct inspection *begin_inspection(struct watch *watch, enum urgency urg
 	urgency = take_waiters(watch, inspection, urgency);
 	if (!inspection->is_moment)
 		inspection->census.worth_layouts = pace_worth_layouts(&watch->pace, urgency);
-	raise_to(&watch->heap_seen_bytes, watch->collector->books->totals[RESOURCE_HEAP].live_bytes);
+	raise_to(&watch->heap_seen_bytes, watch->collector->accounts->totals[RESOURCE_HEAP].live_bytes);
 	return inspection;
 }
 
 /// Whether the heap has begun to shrink from a height at which no census has seen it.
 static bool heap_has_turned(struct watch *watch)
 {
-	const struct gauge *heap = &watch->collector->books->totals[RESOURCE_HEAP];
+	const struct gauge *heap = &watch->collector->accounts->totals[RESOURCE_HEAP];
 	uint64_t margin_bytes = 2 * pace_margin_bytes(&watch->pace);
 	return heap->peak_bytes > watch->heap_seen_bytes + margin_bytes &&
 	       heap->live_bytes + margin_bytes < heap->peak_bytes;
@@ -325,14 +325,14 @@ static void start_census(struct watch *watch)
 	bool is_asked = watch->waiting.count || watch->moment_times.count,
 	     has_turned = heap_has_turned(watch);
 	if (watch->counting || watch->is_finishing ||
-	    !(is_asked || has_turned || watch->collector->books->calendar.now_us >= watch->next_census_us))
+	    !(is_asked || has_turned || watch->collector->accounts->clock.now_us >= watch->next_census_us))
 		return;
 	struct inspection *inspection =
 		begin_inspection(watch, has_turned ? URGENCY_TURNING : urgency_of_timer(watch));
 	if (has_turned) {
 		// The blocks are going fast, and their pages stay a while, so the blocks are taken first.
 		uint64_t started_ns = work_clock_ns();
-		watch->heap_seen_bytes = watch->collector->books->totals[RESOURCE_HEAP].peak_bytes;
+		watch->heap_seen_bytes = watch->collector->accounts->totals[RESOURCE_HEAP].peak_bytes;
 		if (!is_asked && pace_affords(&watch->pace, URGENCY_FALLING))
 			inspection_copy_blocks(inspection, true);
 		watch->pace.work_ns -= (int64_t)(work_clock_ns() - started_ns);
@@ -344,13 +344,13 @@ static void start_census(struct watch *watch)
 /// saves the user that wait at the end.
 static bool is_ripe(const struct watch *watch)
 {
-	const struct books *books = watch->collector->books;
-	return books->calendar.now_us >= watch->ripe_us ||
-	       (books->totals[RESOURCE_HEAP].live_bytes < watch->ledger_heap_bytes / 2 &&
-		books->calendar.now_us >= watch->next_haste_us);
+	const struct accounts *accounts = watch->collector->accounts;
+	return accounts->clock.now_us >= watch->ripe_us ||
+	       (accounts->totals[RESOURCE_HEAP].live_bytes < watch->ledger_heap_bytes / 2 &&
+		accounts->clock.now_us >= watch->next_haste_us);
 }
 
-void watch_tend(struct watch *watch)
+void watch_poll(struct watch *watch)
 {
 	pace_advance(&watch->pace, elapsed_ns(watch), &watch->collector->control->patience);
 	if (watch->ripening && is_ripe(watch))
@@ -376,7 +376,7 @@ bool watch_hold(struct watch *watch, struct reader *reader, struct sync_record r
 /// Ledgers of one time are added up, so no time is measured twice. In calls or bytes, time can stand still.
 static bool measure_now(struct watch *watch)
 {
-	uint64_t time = watch->collector->books->time;
+	uint64_t time = watch->collector->accounts->time;
 	if (watch->measured_time == time + 1)
 		return false;
 	watch->kept_time = watch->measured_time;
@@ -425,7 +425,7 @@ void watch_process_vanished(struct collector *collector, uint32_t row)
 {
 	if (collector->watch && !collector->tracing)
 		trend_note_sudden_end(&collector->watch->trend, collector->profile, row,
-				      collector->books->calendar.now_us);
+				      collector->accounts->clock.now_us);
 }
 
 static void stop_workers(struct watch *watch)

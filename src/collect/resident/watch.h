@@ -5,7 +5,7 @@
 /// Only the draining thread calls these functions.
 #pragma once
 
-#include "collect/family.h"
+#include "collect/process_tree.h"
 
 struct reader;
 struct watch;
@@ -15,7 +15,7 @@ struct watch *watch_new(struct collector *collector);
 void watch_free(struct watch *watch);
 
 /// Between rounds: starts whatever is due.
-void watch_tend(struct watch *watch);
+void watch_poll(struct watch *watch);
 /// Takes a RECORD_SYNC over, to answer it after a measurement. False if it needs none.
 bool watch_hold(struct watch *watch, struct reader *reader, struct sync_record record);
 /// Measures the exact moment that has just been added. A SYNC_SNAPSHOT after it waits for that.

@@ -109,20 +109,20 @@ static void keep_piece(const struct change *change, size_t index, struct range p
 /// Enters the loss of `bytes` from a block, of which `piece_count` pieces are left.
 static void enter_loss(const struct change *change, struct block block, uint64_t bytes, unsigned piece_count)
 {
-	struct books *books = change->actor.books;
+	struct accounts *accounts = change->actor.accounts;
 	struct image *image = change->actor.image;
-	struct account *account = &books->accounts[block.site];
+	struct site_account *account = &accounts->sites[block.site];
 	struct amount lost = { piece_count == 0, bytes };
 	if (block_is_inherited(image, block))
 		return;
-	if (!image->left) {
-		books_release(books, change->resource, account, &image->member->heap, lost);
-		books_hold(books, change->resource, account, &image->member->heap,
-			   (struct amount){ piece_count == 2 });
+	if (!image->is_exiting) {
+		accounts_release(accounts, change->resource, account, &image->process->heap, lost);
+		accounts_hold(accounts, change->resource, account, &image->process->heap,
+			      (struct amount){ piece_count == 2 });
 	}
-	death_log_add(
-		&books->log,
-		death_key_of(block, &books->calendar, FATE_FREED, account->thread != change->actor.thread),
+	lifetime_log_add(
+		&accounts->freed,
+		lifetime_key_of(block, &accounts->clock, FATE_FREED, account->thread != change->actor.thread),
 		lost);
 }
 
@@ -158,10 +158,10 @@ static void cut(const struct change *change, struct range gap)
 
 static void add(const struct change *change, struct range range, uint32_t site, text_id entry)
 {
-	struct books *books = change->actor.books;
-	struct origin origin = books->origins.items[books->accounts[site].origin];
+	struct accounts *accounts = change->actor.accounts;
+	struct origin origin = accounts->origins.items[accounts->sites[site].origin];
 	origin.entry = entry;
-	site = books_site(books, books->accounts[site].node, books_origin(books, origin));
+	site = accounts_site(accounts, accounts->sites[site].node, accounts_origin(accounts, origin));
 	range.serial = ++change->mappings->last_serial;
 	cut(change, range);
 	insert_range(change->mappings, first_below(change->mappings, range.start), range);
@@ -170,13 +170,13 @@ static void add(const struct change *change, struct range range, uint32_t site, 
 
 static text_id entry_at(const struct change *change, uint64_t address)
 {
-	const struct books *books = change->actor.books;
+	const struct accounts *accounts = change->actor.accounts;
 	size_t index = first_below(change->mappings, address + 1);
 	struct block block;
 	if (index == change->mappings->ranges.count || change->mappings->ranges.items[index].end <= address ||
 	    !live_table_find(change->table, change->mappings->ranges.items[index].start, &block))
 		return 0;
-	return books->origins.items[books->accounts[block.site].origin].entry;
+	return accounts->origins.items[accounts->sites[block.site].origin].entry;
 }
 
 /// All zeroes if the thread has begun none.
@@ -202,7 +202,7 @@ void mappings_change_in(struct collector *collector, struct actor actor, unsigne
 			struct mapping_change told, uint32_t site)
 {
 	int32_t tid = collector->profile->threads.items[actor.thread].tid;
-	struct books *books = actor.books;
+	struct accounts *accounts = actor.accounts;
 	if (!resource || actor.image->ended || told.kind >= MAPPING_KIND_COUNT ||
 	    told.bytes > BLOCK_MAX_BYTES || told.start + told.bytes < told.start)
 		return;
@@ -214,8 +214,8 @@ void mappings_change_in(struct collector *collector, struct actor actor, unsigne
 		array_sort(&change.mappings->ranges, compare_downwards);
 	}
 	struct range range = { told.start, told.start + told.bytes, change.mappings->last_serial };
-	bool can_add = site && told.bytes && books->site_count < books->site_capacity &&
-		       books->origins.items[books->accounts[site].origin].resource == resource;
+	bool can_add = site && told.bytes && accounts->site_count < accounts->site_capacity &&
+		       accounts->origins.items[accounts->sites[site].origin].resource == resource;
 	struct move move =
 		told.action >= MAPPING_MOVING ? take_move(change.mappings, tid) : (struct move){ 0 };
 

@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "collect/intake/reader.h"
-#include "collect/resources/holdings.h"
+#include "collect/resources/live_resources.h"
 #include "collect/resources/mappings.h"
 #include "collect/resources/system_wide.h"
 #include "wire/resource_records.h"
@@ -52,21 +52,21 @@ static void read_site(const struct resource_event *event)
 {
 	const struct resource_site_record *record = event->body;
 	struct reader *reader = event->reader;
-	struct books *books = event->collector->books;
+	struct accounts *accounts = event->collector->accounts;
 	struct origin origin = { .thread = reader->actor.thread,
 				 .context = reader->context,
 				 .entry = profile_intern(event->collector->profile, record->entry),
 				 .resource = (uint16_t)resources_row(event->collector, record->key) };
 	uint32_t node = reader->path.items[reader->path.count - 1];
-	bool fits = origin.resource && books->site_count < books->site_capacity;
+	bool fits = origin.resource && accounts->site_count < accounts->site_capacity;
 	reader->sites[record->slot % SITE_SLOT_COUNT] =
-		fits ? books_site(books, node, books_origin(books, origin)) : 0;
+		fits ? accounts_site(accounts, node, accounts_origin(accounts, origin)) : 0;
 }
 
 static void end_block(struct actor actor, unsigned resource, uint64_t id)
 {
 	block_freed(actor, resource, id);
-	holdings_remove(actor.image, resource, id);
+	live_resources_remove(actor.image, resource, id);
 }
 
 static void read_created(const struct resource_event *event)
@@ -74,46 +74,47 @@ static void read_created(const struct resource_event *event)
 	const struct created_record *record = event->body;
 	struct actor actor = event->reader->actor;
 	uint32_t site = event->reader->sites[record->slot % SITE_SLOT_COUNT];
-	unsigned resource = actor.books->origins.items[actor.books->accounts[site].origin].resource;
+	unsigned resource = actor.accounts->origins.items[actor.accounts->sites[site].origin].resource;
 	if (!site || resource == RESOURCE_HEAP)
 		return;
 	uint32_t traits = event->collector->resource_types.traits[resource];
 	actor = system_wide_actor(event->collector, actor, resource);
 	uint64_t size = traits & RESOURCE_SIZED ? record->size : 1;
 	if (traits & RESOURCE_FLEETING) {
-		struct block block = block_born_now(actor.books, size, site);
-		block_count_birth(actor, resource, record->id, block);
+		struct block block = block_born_now(actor.accounts, size, site);
+		block_count_allocation(actor, resource, record->id, block);
 		block_release(actor, resource, record->id, block);
-		block_bury(actor, resource, record->id, block);
+		block_record_free(actor, resource, record->id, block);
 		return;
 	}
 
-	struct holding *holding = holdings_find(actor.image, resource, record->id);
-	if (holding && traits & RESOURCE_COUNTED) {
-		holding->reference_count++;
+	struct live_resource *held = live_resources_find(actor.image, resource, record->id);
+	if (held && traits & RESOURCE_COUNTED) {
+		held->reference_count++;
 		return;
 	}
 	end_block(actor, resource, record->id);
 	block_allocated(actor, resource, record->id, size, site);
-	holding = holdings_add(actor.image, resource, record->id, record->text);
-	holding->anchor_resource =
+	held = live_resources_add(actor.image, resource, record->id, record->text);
+	held->anchor_resource =
 		record->anchor_key ? (uint16_t)resources_row(event->collector, record->anchor_key) : 0;
-	holding->anchor_id = record->anchor_id;
+	held->anchor_id = record->anchor_id;
 }
 
-static struct holding *find_holding(const struct resource_event *event, unsigned resource, uint64_t id)
+static struct live_resource *find_live_resource(const struct resource_event *event, unsigned resource,
+						uint64_t id)
 {
-	return holdings_find(system_wide_actor(event->collector, event->reader->actor, resource).image,
-			     resource, id);
+	return live_resources_find(system_wide_actor(event->collector, event->reader->actor, resource).image,
+				   resource, id);
 }
 
 static void release(const struct resource_event *event, unsigned resource, uint64_t id)
 {
-	struct holding *holding = find_holding(event, resource, id);
-	if (!holding || !holding->reference_count || --holding->reference_count)
+	struct live_resource *held = find_live_resource(event, resource, id);
+	if (!held || !held->reference_count || --held->reference_count)
 		return;
 	bool is_system_wide = event->collector->resource_types.traits[resource] & RESOURCE_SYSTEM_WIDE;
-	bool needs_sweep = is_system_wide || holding->anchor_resource;
+	bool needs_sweep = is_system_wide || held->anchor_resource;
 	if (!is_system_wide)
 		end_block(event->reader->actor, resource, id);
 	if (needs_sweep)
@@ -123,7 +124,7 @@ static void release(const struct resource_event *event, unsigned resource, uint6
 static void release_range(struct actor actor, unsigned resource, uint64_t first_id, uint64_t last_id)
 {
 	size_t count;
-	for (const struct holding *all = holdings_all(actor.image, &count); count--;)
+	for (const struct live_resource *all = live_resources_all(actor.image, &count); count--;)
 		if (all[count].resource == resource && all[count].id >= first_id &&
 		    all[count].id <= last_id && !all[count].is_confirmed)
 			end_block(actor, resource, all[count].id);
@@ -143,11 +144,11 @@ static void read_attempt(const struct resource_event *event)
 {
 	const struct attempt_record *record = event->body;
 	unsigned resource = resources_row(event->collector, record->key);
-	struct holding *holding = find_holding(event, resource, record->id);
-	if (holding && record->stage == ATTEMPT_BEGINS) {
-		holding->attempt_count++;
-	} else if (holding && holding->attempt_count) {
-		holding->attempt_count--;
+	struct live_resource *held = find_live_resource(event, resource, record->id);
+	if (held && record->stage == ATTEMPT_BEGINS) {
+		held->attempt_count++;
+	} else if (held && held->attempt_count) {
+		held->attempt_count--;
 		if (record->stage == ATTEMPT_SUCCEEDED)
 			release(event, resource, record->id);
 	}
@@ -164,27 +165,27 @@ static void read_sighting(const struct resource_event *event)
 		release_range(actor, resource, 0, UINT64_MAX);
 		return;
 	}
-	struct holding *holding = holdings_find(actor.image, resource, record->id);
-	if (!holding && (record->sighting == SIGHTING_INHERITED || record->sighting == SIGHTING_PRESENT)) {
-		holding = holdings_add(actor.image, resource, record->id, NULL);
-		holding->is_inherited = record->sighting == SIGHTING_INHERITED;
+	struct live_resource *held = live_resources_find(actor.image, resource, record->id);
+	if (!held && (record->sighting == SIGHTING_INHERITED || record->sighting == SIGHTING_PRESENT)) {
+		held = live_resources_add(actor.image, resource, record->id, NULL);
+		held->is_inherited = record->sighting == SIGHTING_INHERITED;
 	}
-	if (!holding)
+	if (!held)
 		return;
-	holding->is_confirmed |= record->sighting == SIGHTING_PRESENT;
+	held->is_confirmed |= record->sighting == SIGHTING_PRESENT;
 	if (!*record->text)
 		return;
-	SCOPED(memory) char *old = holding->text;
-	holding->text = record->sighting == SIGHTING_REMARK && old
-				? string_format("%.*s, %s", RESOURCE_MAX_TEXT_BYTES, old, record->text)
-				: string_copy(record->text);
+	SCOPED(memory) char *old = held->text;
+	held->text = record->sighting == SIGHTING_REMARK && old
+			     ? string_format("%.*s, %s", RESOURCE_MAX_TEXT_BYTES, old, record->text)
+			     : string_copy(record->text);
 }
 
 static void read_extent(const struct resource_event *event)
 {
 	const struct extent_record *record = event->body;
 	uint16_t slot = record->change.slot;
-	journal_expect(event->collector->books->journal, record->text, 0);
+	log_writer_expect(event->collector->accounts->log_writer, record->text, 0);
 	mappings_change_in(event->collector, event->reader->actor,
 			   resources_row(event->collector, record->key), record->change,
 			   slot < SITE_SLOT_COUNT ? event->reader->sites[slot] : 0);
@@ -241,11 +242,11 @@ bool resources_read(struct collector *collector, struct reader *reader, unsigned
 	// A release's stack is sent just before it.
 	bool has_stack =
 		collector->settings.wants_free_stacks && (type == RECORD_RELEASED || type == RECORD_ATTEMPT);
-	journal_expect(collector->books->journal,
-		       type == RECORD_CREATED ? ((const struct created_record *)body)->text : NULL,
-		       has_stack ? reader->path.items[reader->path.count - 1] : 0);
+	log_writer_expect(collector->accounts->log_writer,
+			  type == RECORD_CREATED ? ((const struct created_record *)body)->text : NULL,
+			  has_stack ? reader->path.items[reader->path.count - 1] : 0);
 	kinds[type].read(&(struct resource_event){ collector, reader, body, bytes });
-	journal_expect(collector->books->journal, NULL, 0);
+	log_writer_expect(collector->accounts->log_writer, NULL, 0);
 	reader->event_count++;
 	return true;
 }

@@ -142,13 +142,13 @@ static void take_survey(void *argument)
 	collector_post(survey->collector, enter_survey, survey);
 }
 
-static struct survey *survey_new(struct collector *collector, const struct member *member)
+static struct survey *survey_new(struct collector *collector, const struct live_process *process)
 {
 	struct survey *survey = NEW(struct survey);
 	survey->collector = collector;
-	survey->row = (struct page_survey){ .pid = member->pid, .time = collector->books->time };
+	survey->row = (struct page_survey){ .pid = process->pid, .time = collector->accounts->time };
 	survey->command =
-		string_copy(profile_text(collector->profile, collector_process(collector, member)->command));
+		string_copy(profile_text(collector->profile, stored_process(collector, process)->command));
 	survey->wants_states = is_tracked(collector, TRACKER_BIT(pagemap));
 	return survey;
 }
@@ -156,7 +156,7 @@ static struct survey *survey_new(struct collector *collector, const struct membe
 void survey_hold(struct collector *collector, const struct reader *reader, struct sync_record record)
 {
 	const struct image *image = reader->actor.image;
-	struct survey *survey = survey_new(collector, image->member);
+	struct survey *survey = survey_new(collector, image->process);
 	survey->ring = reader->ring;
 	survey->image = image->number;
 	survey->ticket = record.ticket;
@@ -167,12 +167,12 @@ void survey_hold(struct collector *collector, const struct reader *reader, struc
 		if (placement->data_start)
 			array_add(&survey->binaries, { placement->module, placement->bias,
 						       placement->data_start, placement->end });
-	worker_post(collector->monitor, take_survey, survey);
+	worker_post(collector->io_worker, take_survey, survey);
 }
 
 void survey_at_snapshot(struct collector *collector)
 {
-	ARRAY_EACH(member, &collector->family.members)
-		if (is_tracked(collector, TRACKER_BIT(pagemap)) && !(*member)->dead)
-			worker_post(collector->monitor, take_survey, survey_new(collector, *member));
+	ARRAY_EACH(process, &collector->tree.processes)
+		if (is_tracked(collector, TRACKER_BIT(pagemap)) && !(*process)->dead)
+			worker_post(collector->io_worker, take_survey, survey_new(collector, *process));
 }

@@ -3,7 +3,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/units.h"
-#include "collect/worker.h"
+#include "base/worker.h"
 #include "profile/log/frame.h"
 
 #include <errno.h>

@@ -16,23 +16,23 @@ enum {
 
 bool moments_add(struct collector *collector, enum moment_kind kind, const char *name)
 {
-	struct books *books = collector->books;
+	struct accounts *accounts = collector->accounts;
 	if (!collector->moments.wants_checkpoint)
-		collector->moments.wanted_us = books->calendar.now_us;
+		collector->moments.wanted_us = accounts->clock.now_us;
 	collector->moments.wants_checkpoint |= kind == MOMENT_SNAPSHOT;
 	collector->control->snapshot_count += kind == MOMENT_SNAPSHOT;
 	if (kind == MOMENT_SNAPSHOT) {
 		survey_at_snapshot(collector);
 		watch_measure_moment(collector->watch);
 	}
-	if (books->journal)
-		journal_add(
-			books->journal, NULL,
+	if (accounts->log_writer)
+		log_writer_add(
+			accounts->log_writer, NULL,
 			(struct log_event){ kind == MOMENT_MARK ? LOG_MARK : LOG_SNAPSHOT, .text = name });
-	if (books->calendar.exact_count < MAX_EXACT_MOMENTS)
-		return calendar_add_exact(&books->calendar,
-					  (struct moment){ books->time, (uint8_t)kind,
-							   profile_intern(collector->profile, name) });
+	if (accounts->clock.exact_count < MAX_EXACT_MOMENTS)
+		return time_slots_add_exact(&accounts->clock,
+					    (struct moment){ accounts->time, (uint8_t)kind,
+							     profile_intern(collector->profile, name) });
 	profile_note(collector->profile, "too_many_marks", 0,
 		     "Only the first %s marks and snapshots were kept.",
 		     format_count(MAX_EXACT_MOMENTS).text);
@@ -42,7 +42,7 @@ bool moments_add(struct collector *collector, enum moment_kind kind, const char 
 void moments_add_triggered(struct collector *collector, const char *name)
 {
 	struct moments *moments = &collector->moments;
-	uint64_t now_us = collector->books->calendar.now_us;
+	uint64_t now_us = collector->accounts->clock.now_us;
 	uint64_t spent_until_us = GREATER(moments->allowance_us, now_us) + TRIGGER_PERIOD_US;
 	if (spent_until_us > now_us + (uint64_t)TRIGGER_BURST * TRIGGER_PERIOD_US) {
 		profile_note(collector->profile, "trigger_rate", 0,
@@ -102,13 +102,13 @@ bool moments_set_recording(struct collector *collector, bool on)
 	return true;
 }
 
-static bool anything_is_live(const struct books *books)
+static bool anything_is_live(const struct accounts *accounts)
 {
 	for (size_t resource = 0; resource < MAX_RESOURCES; resource++)
-		if (books->totals[resource].live_bytes)
+		if (accounts->totals[resource].live_bytes)
 			return true;
-	for (uint32_t site = 1; site < books->site_count; site++)
-		if (books->accounts[site].live.count) // Blocks of no bytes.
+	for (uint32_t site = 1; site < accounts->site_count; site++)
+		if (accounts->sites[site].live.count) // Blocks of no bytes.
 			return true;
 	return false;
 }
@@ -122,13 +122,13 @@ static void change_mode(struct control *control, uint32_t seen, enum recording_m
 static void settle(struct collector *collector, uint32_t mode)
 {
 	struct control *control = collector->control;
-	const struct books *books = collector->books;
+	const struct accounts *accounts = collector->accounts;
 	if (mode == MODE_PAUSED ||
-	    (mode == MODE_SETTLING && collector->moments.settled_us <= books->calendar.now_us)) {
-		bool is_idle = mode == MODE_SETTLING && !anything_is_live(books);
-		collector->moments.settled_us = books->calendar.now_us + SETTLING_US;
+	    (mode == MODE_SETTLING && collector->moments.settled_us <= accounts->clock.now_us)) {
+		bool is_idle = mode == MODE_SETTLING && !anything_is_live(accounts);
+		collector->moments.settled_us = accounts->clock.now_us + SETTLING_US;
 		change_mode(control, mode, is_idle ? MODE_IDLE : MODE_SETTLING);
-	} else if (mode == MODE_IDLE && books->totals[RESOURCE_HEAP].live_bytes) {
+	} else if (mode == MODE_IDLE && accounts->totals[RESOURCE_HEAP].live_bytes) {
 		change_mode(control, mode, MODE_PAUSED);
 		profile_note(
 			collector->profile, "late_block", 0,
@@ -137,7 +137,7 @@ static void settle(struct collector *collector, uint32_t mode)
 	}
 }
 
-void moments_tend(struct collector *collector)
+void moments_poll(struct collector *collector)
 {
 	struct control *control = collector->control;
 	uint32_t mode = control->mode;

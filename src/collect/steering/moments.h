@@ -27,4 +27,4 @@ void moments_read(struct collector *collector, const struct moment_record *recor
 /// Starts or stops the recording of allocations. False if it was so already.
 bool moments_set_recording(struct collector *collector, bool on);
 /// Between rounds: follows what agents have left on the control page, and lets a paused recording go idle.
-void moments_tend(struct collector *collector);
+void moments_poll(struct collector *collector);

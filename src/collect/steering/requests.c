@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "base/message.h"
-#include "collect/chores.h"
+#include "collect/checkpoints.h"
 #include "collect/resident/watch.h"
 
 #include <string.h>
@@ -13,7 +13,7 @@ enum {
 	GLANCE_DUTY = 10, ///< Measuring for a live view takes one part in this many of the time.
 };
 
-struct petition {
+struct request {
 	struct collector *collector;
 	int fd;
 	struct steering_request message;
@@ -24,139 +24,137 @@ struct petition {
 };
 
 /// Ends the petition. `carried_fd` may be -1.
-static void answer(struct petition *petition, bool failed, const char *text, int carried_fd)
+static void answer(struct request *request, bool failed, const char *text, int carried_fd)
 {
-	struct steering_answer answer = { failed, petition->was_recording };
+	struct steering_answer answer = { failed, request->was_recording };
 	snprintf(answer.text, sizeof answer.text, "%s", text);
-	message_send(petition->fd, &answer, sizeof answer, carried_fd);
-	close(petition->fd);
-	profile_free(petition->profile);
-	free(petition);
+	message_send(request->fd, &answer, sizeof answer, carried_fd);
+	close(request->fd);
+	profile_free(request->profile);
+	free(request);
 }
 
-static void refuse(struct petition *petition, const char *reason)
+static void refuse(struct request *request, const char *reason)
 {
-	answer(petition, true, reason, -1);
+	answer(request, true, reason, -1);
 }
 
-static void answer_with_path(struct petition *petition)
+static void answer_with_path(struct request *request)
 {
-	const struct collector_options *options = petition->collector->options;
+	const struct collector_options *options = request->collector->options;
 	bool is_relative = options->output_path[0] != '/' && options->directory;
 	SCOPED(memory)
 	char *path = string_format("%s%s%s", is_relative ? options->directory : "", is_relative ? "/" : "",
 				   options->output_path);
-	answer(petition, false, path, -1);
+	answer(request, false, path, -1);
 }
 
 static void enqueue(void *argument)
 {
-	struct petition *petition = argument;
-	struct collector *collector = petition->collector;
+	struct request *request = argument;
+	struct collector *collector = request->collector;
 	if (collector->requests.count == MAX_WAITING) {
-		refuse(petition, "too many requests are waiting; try again");
+		refuse(request, "too many requests are waiting; try again");
 		return;
 	}
-	array_add(&collector->requests, petition);
+	array_add(&collector->requests, request);
 	control_ring_doorbell(collector->control);
 }
 
 void requests_admit(struct collector *collector, int fd, const struct steering_request *message)
 {
-	struct petition *petition =
-		memory_copy(&(struct petition){ collector, fd, *message }, sizeof *petition);
-	petition->message.name[NAME_MAX_BYTES] = '\0';
+	struct request *request = memory_copy(&(struct request){ collector, fd, *message }, sizeof *request);
+	request->message.name[NAME_MAX_BYTES] = '\0';
 	struct ucred peer;
 	socklen_t size = sizeof peer;
 	if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0 ||
-	    (peer.uid != collector->venue->address.uid && peer.uid != 0))
-		refuse(petition, "only the user who started the recording, or root, may steer it");
+	    (peer.uid != collector->endpoint->address.uid && peer.uid != 0))
+		refuse(request, "only the user who started the recording, or root, may steer it");
 	else if (message->version != WIRE_VERSION || message->verb >= STEER_VERB_COUNT)
-		refuse(petition, "another version of heaptally makes this recording");
+		refuse(request, "another version of heaptally makes this recording");
 	else
-		collector_post(collector, enqueue, petition);
+		collector_post(collector, enqueue, request);
 }
 
 /// False if it must wait for a profile.
-static bool enter(struct collector *collector, struct petition *petition)
+static bool enter(struct collector *collector, struct request *request)
 {
-	enum steering_verb verb = petition->message.verb;
-	petition->is_entered = true;
-	petition->entered_us = collector->books->calendar.now_us;
-	petition->was_recording = collector->control->mode == MODE_RECORDING;
+	enum steering_verb verb = request->message.verb;
+	request->is_entered = true;
+	request->entered_us = collector->accounts->clock.now_us;
+	request->was_recording = collector->control->mode == MODE_RECORDING;
 	if (verb == STEER_START || verb == STEER_STOP)
 		moments_set_recording(collector, verb == STEER_START);
 	if ((verb == STEER_MARK || verb == STEER_SNAPSHOT) &&
 	    !moments_add(collector, verb == STEER_MARK ? MOMENT_MARK : MOMENT_SNAPSHOT,
-			 petition->message.name))
-		refuse(petition, "the profile has no room for more marks and snapshots");
+			 request->message.name))
+		refuse(request, "the profile has no room for more marks and snapshots");
 	else if (verb == STEER_SNAPSHOT || verb == STEER_LOOK)
 		return false;
 	else
-		answer_with_path(petition);
+		answer_with_path(request);
 	return true;
 }
 
 void requests_serve(struct collector *collector)
 {
 	size_t kept = 0;
-	ARRAY_EACH(petition, &collector->requests)
-		if ((*petition)->is_entered || !enter(collector, *petition))
-			collector->requests.items[kept++] = *petition;
+	ARRAY_EACH(request, &collector->requests)
+		if ((*request)->is_entered || !enter(collector, *request))
+			collector->requests.items[kept++] = *request;
 	collector->requests.count = kept;
 }
 
 static void save_and_answer(void *argument)
 {
-	struct petition *petition = argument;
-	bool is_look = petition->message.verb == STEER_LOOK;
+	struct request *request = argument;
+	bool is_look = request->message.verb == STEER_LOOK;
 	SCOPED(fd) int fd = is_look ? memfd_create("profile", MFD_CLOEXEC) : -1;
 	SCOPED(memory) char *descriptor = string_format("/proc/self/fd/%d", fd);
 	SCOPED(error)
 	struct error *err =
-		chores_save(petition->collector, petition->profile,
-			    is_look ? descriptor : petition->collector->options->output_path, false);
+		checkpoint_save(request->collector, request->profile,
+				is_look ? descriptor : request->collector->options->output_path, false);
 	if (err)
-		refuse(petition, error_text(err));
+		refuse(request, error_text(err));
 	else if (is_look)
-		answer(petition, false, "", fd);
+		answer(request, false, "", fd);
 	else
-		answer_with_path(petition);
+		answer_with_path(request);
 }
 
 bool requests_serve_profile(struct collector *collector)
 {
 	struct requests *requests = &collector->requests;
-	uint64_t now_us = collector->books->calendar.now_us;
+	uint64_t now_us = collector->accounts->clock.now_us;
 	if (!requests->count || !requests->items[0]->is_entered ||
-	    !chores_may_draw(collector,
-			     GREATER(requests->items[0]->entered_us, requests->items[0]->glanced_us)))
+	    !checkpoint_may_build(collector,
+				  GREATER(requests->items[0]->entered_us, requests->items[0]->glanced_us)))
 		return false;
-	struct petition *petition = requests->items[0];
-	if (petition->message.verb == STEER_LOOK && !petition->glanced_us) {
+	struct request *request = requests->items[0];
+	if (request->message.verb == STEER_LOOK && !request->glanced_us) {
 		if (now_us >= requests->next_glance_us) {
-			petition->glanced_us = now_us;
+			request->glanced_us = now_us;
 			watch_glance(collector->watch);
 		}
 		return false;
 	}
-	if (petition->glanced_us)
-		requests->next_glance_us =
-			petition->glanced_us + (now_us - petition->glanced_us) * GLANCE_DUTY;
+	if (request->glanced_us)
+		requests->next_glance_us = request->glanced_us + (now_us - request->glanced_us) * GLANCE_DUTY;
 	for (size_t i = 1; i < requests->count; i++)
 		requests->items[i - 1] = requests->items[i];
 	requests->count--;
 	collector->moments.wants_checkpoint &=
-		petition->message.verb == STEER_LOOK || watch_is_measuring(collector->watch);
-	petition->profile = chores_draw(collector);
+		request->message.verb == STEER_LOOK || watch_is_measuring(collector->watch);
+	request->profile = checkpoint_build(collector);
 	watch_end_glance(collector->watch);
-	worker_post(collector->scribe, save_and_answer, petition);
+	worker_post(collector->writer_thread, save_and_answer, request);
 	return true;
 }
 
 void requests_free(struct requests *requests)
 {
-	ARRAY_EACH(petition, requests)
-		refuse(*petition, "the recording has ended");
+	ARRAY_EACH(request, requests)
+		refuse(*request, "the recording has ended");
 	array_free(requests);
 }

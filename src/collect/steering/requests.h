@@ -8,7 +8,7 @@ struct collector;
 
 /// Those that wait for their turn.
 struct requests {
-	struct petition **items;
+	struct request **items;
 	size_t count, capacity;
 	uint64_t next_glance_us;
 };

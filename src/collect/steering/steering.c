@@ -57,7 +57,7 @@ static struct error *start_log(struct collector *collector, const struct steerin
 	if (!options->log_path && stat(profile_path, &file) == 0 && !S_ISREG(file.st_mode))
 		return error_new("the log cannot go beside %s; choose its place with --log-file",
 				 profile_path);
-	return journal_new(collector, path, options->log_limit_bytes, &collector->books->journal);
+	return log_writer_new(collector, path, options->log_limit_bytes, &collector->accounts->log_writer);
 }
 
 static char *put_filters(struct collector *collector, char *at, const struct text_list *patterns, char sign)
@@ -121,20 +121,20 @@ struct error *steering_start(struct collector *collector)
 
 	collector->profile->run.time_unit = (uint8_t)options->time_unit;
 	if (options->time_unit != TIME_NS)
-		books_count_time(collector->books, (enum time_unit)options->time_unit);
+		accounts_count_time(collector->accounts, (enum time_unit)options->time_unit);
 	TRY(start_log(collector, options));
 	if (options->log_free_stacks) // Each event must be entered before its thread's next stack is read.
 		collector->batch.limit = collector->batch.events + 1;
-	collector->is_stepwise = collector->books->journal || options->time_unit != TIME_NS ||
+	collector->is_stepwise = collector->accounts->log_writer || options->time_unit != TIME_NS ||
 				 triggers_watch_heap(&options->triggers);
 	return NULL;
 }
 
-void steering_tend(struct collector *collector)
+void steering_poll(struct collector *collector)
 {
-	moments_tend(collector);
+	moments_poll(collector);
 	requests_serve(collector);
-	triggers_tend(collector);
-	if (collector->books->journal)
-		journal_tend(collector->books->journal);
+	triggers_poll(collector);
+	if (collector->accounts->log_writer)
+		log_writer_poll(collector->accounts->log_writer);
 }

@@ -33,4 +33,4 @@ char *steering_log_path(const struct steering_options *options, const char *prof
 /// Once the control page exists, and before any agent connects.
 MUST_USE struct error *steering_start(struct collector *collector);
 /// After every round, and before the inbox is run.
-void steering_tend(struct collector *collector);
+void steering_poll(struct collector *collector);

@@ -130,30 +130,31 @@ static void start_reading(struct collector *collector)
 	struct reading *reading = NEW(struct reading);
 	reading->collector = collector;
 	// Until its first exec, the root is still a copy of heaptally.
-	ARRAY_EACH(member, &collector->family.members)
-		if ((*member)->image || !(*member)->awaiting || (*member)->awaited_verdict != VERDICT_LOADS)
-			array_add(&reading->pids, (*member)->pid);
+	ARRAY_EACH(process, &collector->tree.processes)
+		if ((*process)->image || !(*process)->exec_pending ||
+		    (*process)->exec_verdict != VERDICT_LOADS)
+			array_add(&reading->pids, (*process)->pid);
 	ARRAY_EACH(reader, &collector->readers)
 		raise_to(&reading->bytes[GAUGE_STACK],
 			 collector->profile->threads.items[(*reader)->actor.thread].stack_seen_bytes);
 	collector->triggers.is_reading = true;
 	collector->triggers.next_reading_us =
-		collector->books->calendar.now_us +
+		collector->accounts->clock.now_us +
 		GREATER((size_t)READING_PERIOD_US, reading->pids.count * READING_PERIOD_PER_PROCESS_US);
-	worker_post(collector->monitor, take_reading, reading);
+	worker_post(collector->io_worker, take_reading, reading);
 }
 
-void triggers_tend(struct collector *collector)
+void triggers_poll(struct collector *collector)
 {
 	const struct trigger_options *options = options_of(collector);
 	struct triggers *triggers = &collector->triggers;
-	uint64_t now_us = collector->books->calendar.now_us, now_ns = now_us * NS_PER_US;
+	uint64_t now_us = collector->accounts->clock.now_us, now_ns = now_us * NS_PER_US;
 	if (!triggers->after_has_fired && now_ns >= options->after_ns) {
 		triggers->after_has_fired = true;
 		moments_add_triggered(collector, "after");
 	}
 	if (options->after_calls && !triggers->calls_have_fired &&
-	    collector->books->chart.current.calls >= options->after_calls) {
+	    collector->accounts->chart.current.calls >= options->after_calls) {
 		triggers->calls_have_fired = true;
 		moments_add_triggered(collector, "calls");
 	}

@@ -53,4 +53,4 @@ bool triggers_watch_heap(const struct trigger_options *options);
 /// Needed only when `live_bytes` has left the range from `heap_low_bytes` up to `heap_high_bytes`.
 void triggers_see_heap(struct collector *collector, uint64_t live_bytes);
 /// Between rounds.
-void triggers_tend(struct collector *collector);
+void triggers_poll(struct collector *collector);

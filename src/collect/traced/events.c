@@ -1,7 +1,7 @@
 /// Enters the tracer's events as the records of agents are entered.
 #include "base/memory.h"
 #include "base/quote.h"
-#include "collect/accounts/budget.h"
+#include "collect/accounts/stack_limit.h"
 #include "collect/resources/mappings.h"
 #include "collect/traced/state.h"
 
@@ -30,11 +30,11 @@ void tracing_done(struct tracing *tracing)
 	sem_post(&tracing->room);
 }
 
-struct member *tracing_member(const struct collector *collector, int32_t pid)
+struct live_process *tracing_process(const struct collector *collector, int32_t pid)
 {
-	ARRAY_EACH(member, &collector->family.members)
-		if ((*member)->pid == pid && (*member)->image && (*member)->reader_count)
-			return *member;
+	ARRAY_EACH(process, &collector->tree.processes)
+		if ((*process)->pid == pid && (*process)->image && (*process)->reader_count)
+			return *process;
 	return NULL;
 }
 
@@ -42,9 +42,9 @@ struct member *tracing_member(const struct collector *collector, int32_t pid)
 static struct image *start_image(struct collector *collector, int32_t pid, const struct start_record *start,
 				 const char *executable)
 {
-	struct image *image = family_image(collector, ++collector->control->last_image, pid);
-	image->member->reader_count = 1;
-	family_image_started(collector, image, start, executable);
+	struct image *image = process_tree_image(collector, ++collector->control->last_image, pid);
+	image->process->reader_count = 1;
+	process_tree_image_started(collector, image, start, executable);
 	return image;
 }
 
@@ -58,13 +58,13 @@ static void enter_exec(struct collector *collector, const struct trace_event *ev
 	array_add(&arguments, NULL);
 	SCOPED(memory) char *command = shell_join(arguments.items);
 	if (*command)
-		collector_process(collector, image->member)->command =
+		stored_process(collector, image->process)->command =
 			string_pool_borrow(&collector->profile->strings, command, strlen(command));
 }
 
 static void enter_fork(struct collector *collector, const struct trace_event *event)
 {
-	const struct member *parent = tracing_member(collector, event->value);
+	const struct live_process *parent = tracing_process(collector, event->value);
 	start_image(collector, event->pid,
 		    &(struct start_record){ event->value, parent ? parent->image->number : 0 }, "");
 }
@@ -73,34 +73,34 @@ static uint32_t thread_row(struct collector *collector, struct image *image, int
 {
 	uint32_t row = map_get(&image->thread_rows, (uint64_t)tid);
 	if (!row) {
-		const char *executable = profile_text(
-			collector->profile, collector_process(collector, image->member)->executable);
+		const char *executable = profile_text(collector->profile,
+						      stored_process(collector, image->process)->executable);
 		map_put(&image->thread_rows, (uint64_t)tid,
-			row = family_add_thread(collector, image, tid, basename(executable)));
+			row = process_tree_add_thread(collector, image, tid, basename(executable)));
 	}
 	return row;
 }
 
 static void enter_mapping(struct collector *collector, struct image *image, const struct trace_event *event)
 {
-	struct books *books = collector->books;
-	if (budget_is_spent(books) && !budget_merge_stacks(collector))
+	struct accounts *accounts = collector->accounts;
+	if (stack_limit_is_reached(accounts) && !stack_limit_enforce(collector))
 		return;
-	struct actor actor = { books, image, thread_row(collector, image, event->tid) };
+	struct actor actor = { accounts, image, thread_row(collector, image, event->tid) };
 	const uint64_t *words = event->data;
 	uint32_t node = 0, site = 0;
-	for (size_t i = 0; i < event->data_bytes / sizeof *words && books->trie.count < books->trie.capacity;
-	     i++)
-		node = trie_child(&books->trie, node, code_map_frame(collector, image, words[i]));
+	for (size_t i = 0;
+	     i < event->data_bytes / sizeof *words && accounts->trie.count < accounts->trie.capacity; i++)
+		node = trie_child(&accounts->trie, node, code_map_frame(collector, image, words[i]));
 	struct origin origin = { .thread = actor.thread,
 				 .entry = mappings_entry(collector, event->change.kind),
 				 .resource = (uint16_t)mappings_resource(collector) };
 	if (event->data_bytes)
-		site = books_site(books, node, books_origin(books, origin));
+		site = accounts_site(accounts, node, accounts_origin(accounts, origin));
 	mappings_change(collector, actor, event->change, site);
 }
 
-static void enter_gap(struct collector *collector, const struct member *member, enum trace_gap gap)
+static void enter_gap(struct collector *collector, const struct live_process *process, enum trace_gap gap)
 {
 	static const struct {
 		const char *kind, *text;
@@ -115,30 +115,30 @@ static void enter_gap(struct collector *collector, const struct member *member, 
 					   "one tracer" },
 		[GAP_SUDDEN_END] = { "sudden_end", "just before it was killed, so the peak may be too low" },
 	};
-	profile_note(collector->profile, gaps[gap].kind, member->row, "%s %s.",
-		     profile_text(collector->profile, collector_process(collector, member)->executable),
+	profile_note(collector->profile, gaps[gap].kind, process->row, "%s %s.",
+		     profile_text(collector->profile, stored_process(collector, process)->executable),
 		     gaps[gap].text);
 }
 
 static void enter_event(struct collector *collector, const struct trace_event *event)
 {
-	struct member *member = tracing_member(collector, event->pid);
+	struct live_process *process = tracing_process(collector, event->pid);
 	const struct module_record *module = event->data;
 	if (event->type == TRACE_EXEC) {
 		enter_exec(collector, event);
 	} else if (event->type == TRACE_FORK) {
 		enter_fork(collector, event);
-	} else if (member && event->type == TRACE_MODULE) {
-		code_map_unload(member->image, module->start);
-		code_map_load(collector, member->image, module, module->path);
-	} else if (member && event->type == TRACE_MAPPING) {
-		enter_mapping(collector, member->image, event);
-	} else if (member && event->type == TRACE_GAP) {
-		enter_gap(collector, member, (enum trace_gap)event->value);
-	} else if (member && event->type == TRACE_EXIT) {
-		collector_process(collector, member)->exit = event->value;
-		member->reader_count = 0;
-		family_bury(collector, member);
+	} else if (process && event->type == TRACE_MODULE) {
+		code_map_unload(process->image, module->start);
+		code_map_load(collector, process->image, module, module->path);
+	} else if (process && event->type == TRACE_MAPPING) {
+		enter_mapping(collector, process->image, event);
+	} else if (process && event->type == TRACE_GAP) {
+		enter_gap(collector, process, (enum trace_gap)event->value);
+	} else if (process && event->type == TRACE_EXIT) {
+		stored_process(collector, process)->exit = event->value;
+		process->reader_count = 0;
+		process_tree_remove(collector, process);
 	}
 }
 
@@ -169,7 +169,8 @@ struct trace_observer tracing_begin(struct collector *collector)
 	sem_init(&tracing->entered, 0, 0);
 	mappings_resource(collector);
 	collector->profile->residence.traced = true;
-	family_member(collector, collector->options->root_pid)->awaiting = false; // No agent is to come.
+	process_tree_process(collector, collector->options->root_pid)->exec_pending =
+		false; // No agent is to come.
 	profile_note(
 		collector->profile, "heap_untracked", 0,
 		"Single heap blocks: --pages sees only system calls, so the heap is among the mappings.");
@@ -178,8 +179,8 @@ struct trace_observer tracing_begin(struct collector *collector)
 
 static bool awaits_an_exit(const struct collector *collector)
 {
-	ARRAY_EACH(member, &collector->family.members)
-		if ((*member)->reader_count && (*member)->dead)
+	ARRAY_EACH(process, &collector->tree.processes)
+		if ((*process)->reader_count && (*process)->dead)
 			return true;
 	return false;
 }

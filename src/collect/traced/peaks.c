@@ -129,8 +129,8 @@ static uint64_t anonymous_at_most(const struct traced_space *spaces, size_t coun
 static void file_ledger(struct collector *collector, const struct finding *finding, size_t index)
 {
 	const struct layout *layout = finding->picture->layouts.items[index];
-	const struct member *member = tracing_member(collector, finding->picture->pids.items[index]);
-	if (!member)
+	const struct live_process *process = tracing_process(collector, finding->picture->pids.items[index]);
+	if (!process)
 		return;
 	bool alone = finding->occasion == OCCASION_END;
 	struct inventory *inventory = inventory_new(&(struct evidence){ layout }, alone);
@@ -140,15 +140,15 @@ static void file_ledger(struct collector *collector, const struct finding *findi
 	ledger->unexplained = layout->unseen_bytes;
 	ledger->files = layout->share.files;
 	ledger->shared = layout->share.shared;
-	ledger->process = member->row;
+	ledger->process = process->row;
 	ledger->occasion = finding->occasion;
-	ledger->time = collector->books->time;
+	ledger->time = collector->accounts->time;
 	SCOPED(array) struct mapped_ranges ranges = { 0 };
-	mapped_ranges_copy(collector->profile, member->image, &ranges);
+	mapped_ranges_copy(collector->profile, process->image, &ranges);
 	mapped_ranges_add_footprints(&ranges, layout, alone, inventory);
 	archive_add(watch_archive(collector->watch), inventory);
 
-	raise_to(&collector_process(collector, member)->resident_peak_bytes, finding->highest_bytes);
+	raise_to(&stored_process(collector, process)->resident_peak_bytes, finding->highest_bytes);
 	if (!layout->areas.count && layout->unseen_bytes)
 		profile_note(collector->profile, "unreadable", 0,
 			     "Which pages some processes share, since they may not be looked at. They count "
@@ -165,7 +165,7 @@ static void enter_finding(void *argument)
 	if (picture && finding->occasion == OCCASION_PEAK) {
 		archive_forget_peak(watch_archive(collector->watch));
 		residence->peak_bytes = picture->anonymous_bytes + picture->file_bytes;
-		residence->peak_time = collector->books->time;
+		residence->peak_time = collector->accounts->time;
 	}
 	for (size_t i = 0; picture && i < picture->layouts.count; i++)
 		file_ledger(collector, finding, i);

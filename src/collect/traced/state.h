@@ -22,7 +22,7 @@ struct tracing {
 void tracing_post(struct tracing *tracing, job_function *job, void *argument);
 void tracing_done(struct tracing *tracing);
 /// The living process of that id, or NULL.
-struct member *tracing_member(const struct collector *collector, int32_t pid);
+struct live_process *tracing_process(const struct collector *collector, int32_t pid);
 
 /// The observer's `measure`.
 void tracing_measure(void *context, const struct traced_space *spaces, size_t count, int32_t pid,

@@ -16,8 +16,8 @@ enum {
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	SCOPED(profile) struct profile *profile = profile_new();
-	struct member member = { 0 };
-	struct image image = { .member = &member };
+	struct live_process process = { 0 };
+	struct image image = { .process = &process };
 	SCOPED(memory) struct jit_code_record *record = memory_new(1, sizeof *record + size);
 	record->file_bytes = (uint32_t)size;
 	memcpy(record->part, data, size);

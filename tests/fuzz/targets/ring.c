@@ -49,7 +49,7 @@ static void disarm_pids(uint64_t *words, size_t count)
 static void fill_ring(struct collector *collector, uint32_t index, const uint64_t *mark, const uint64_t *end)
 {
 	struct ring *ring = mmap(NULL, ring_bytes(index), PROT_READ | PROT_WRITE, MAP_SHARED,
-				 collector->venue->memory_fd, (off_t)ring_offset(index));
+				 collector->endpoint->memory_fd, (off_t)ring_offset(index));
 	size_t count = LESSER((size_t)(end - mark - 1), ring_word_count(index) / 2), head = 0;
 	memcpy(ring->words, mark + 1, count * sizeof *mark);
 	disarm_pids(ring->words, count);
@@ -79,7 +79,7 @@ static void feed(struct collector *collector, const uint64_t *words, const uint6
 	collector->us_per_stamp = (UINT64_C(1) << 40) / STAMPS_PER_US;
 	for (unsigned bits = 20; bits <= LAST_CUT_BITS && !collector->cut_short; bits += 2) {
 		round_run_until(collector, UINT64_C(1) << bits);
-		books_tidy(collector->books);
+		accounts_compact(collector->accounts);
 	}
 }
 
@@ -109,13 +109,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 					     .output_path = fuzz_write(FUZZ_OUT, "", 0),
 					     .root_pid = NO_SUCH_PID | 1,
 					     .owner_fd = -1 };
-	SCOPED(venue) struct venue *venue = NULL;
+	SCOPED(endpoint) struct endpoint *endpoint = NULL;
 	SCOPED(collector) struct collector *collector = NULL;
 	SCOPED(profile) struct profile *profile = NULL;
-	SCOPED(error) struct error *err = venue_open(&venue);
+	SCOPED(error) struct error *err = endpoint_open(&endpoint);
 	assert(!err);
-	venue_remove(venue);
-	err = collector_new(venue, &options, &collector);
+	endpoint_remove(endpoint);
+	err = collector_new(endpoint, &options, &collector);
 	assert(!err);
 
 	feed(collector, words + 1, words + size / sizeof *words);

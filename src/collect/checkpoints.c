@@ -1,0 +1,152 @@
+#include "collect/checkpoints.h"
+
+#include "base/memory.h"
+#include "collect/accounts/profile_builder.h"
+#include "collect/accounts/stack_limit.h"
+#include "collect/resident/watch.h"
+#include "profile/store.h"
+
+enum {
+	PERIOD_US = 10 * 1000,
+	FIRST_NAMING_US = 20 * 1000,
+	FIRST_CHECKPOINT_US = 2 * 1000 * 1000,
+	CHECKPOINT_PERIOD_US = 10 * 1000 * 1000,
+	/// What a checkpoint costs per site and per live block.
+	CHECKPOINT_SITE_NS = 500,
+	CHECKPOINT_BLOCK_NS = 20,
+	/// Each chore takes no more than one part in this many of the time.
+	DUTY = 50,
+	/// Snapshots may come faster than they are measured, and must be saved all the same.
+	LEDGER_TIMEOUT_US = 3 * 1000 * 1000,
+	REQUESTED_DUTY = 10, ///< The same for profiles that somebody has asked for.
+};
+
+/// A profile for the scribe.
+struct save_job {
+	const struct collector *collector;
+	struct profile *profile;
+	bool is_final;
+};
+
+static void name_frames(struct profile *profile, void *context)
+{
+	const struct save_job *job = context;
+	const struct collector_options *options = job->collector->options;
+	if (options->name_frames)
+		options->name_frames(profile, job->is_final, options->context);
+}
+
+struct error *checkpoint_save(const struct collector *collector, struct profile *profile, const char *path,
+			      bool is_final)
+{
+	struct save_job job = { collector, profile, is_final };
+	struct save_options saving = { !is_final, name_frames, &job };
+	// Naming then redacts too, which changes every table, so none can be packed meanwhile.
+	if (collector->options->recording.steering.redact) {
+		name_frames(profile, &job);
+		saving.meanwhile = NULL;
+	}
+	return profile_save(profile, path, &saving);
+}
+
+static void run_naming(void *argument)
+{
+	SCOPED(memory) struct save_job *job = argument;
+	name_frames(job->profile, job);
+	profile_free(job->profile);
+}
+
+static void run_save(void *argument)
+{
+	SCOPED(memory) struct save_job *job = argument;
+	// A failure leaves the last checkpoint. If its cause lasts, the final save reports it.
+	error_free(
+		checkpoint_save(job->collector, job->profile, job->collector->options->output_path, false));
+	profile_free(job->profile);
+}
+
+static void post_job(struct collector *collector, job_function *run, struct profile *profile)
+{
+	worker_post(collector->writer_thread, run,
+		    memory_copy(&(struct save_job){ collector, profile }, sizeof(struct save_job)));
+}
+
+bool checkpoint_may_build(const struct collector *collector, uint64_t asked_us)
+{
+	uint64_t now_us = collector->accounts->clock.now_us;
+	return now_us >= collector->next_build_us &&
+	       (!watch_is_measuring(collector->watch) || now_us >= asked_us + LEDGER_TIMEOUT_US);
+}
+
+struct profile *checkpoint_build(struct collector *collector)
+{
+	uint64_t began_ns = clock_now_ns();
+	struct profile *profile = profile_build(collector, false);
+	collector->next_build_us =
+		collector->accounts->clock.now_us + (clock_now_ns() - began_ns) / NS_PER_US * REQUESTED_DUTY;
+	return profile;
+}
+
+/// Resolves the frames that are new since last time, only to have them remembered.
+static void name_ahead(struct collector *collector, uint64_t now_us)
+{
+	const struct profile *known = collector->profile;
+	if (now_us < GREATER(collector->next_naming_us, (uint64_t)FIRST_NAMING_US) ||
+	    known->frames.count <= collector->named_frame_count)
+		return;
+	struct profile *profile = profile_new();
+	ROWS_EACH(module, &known->modules) {
+		struct module copy = *module;
+		copy.path = profile_intern(profile, profile_text(known, module->path));
+		copy.build_id = profile_intern(profile, profile_text(known, module->build_id));
+		array_add(&profile->modules, copy);
+	}
+	for (size_t i = collector->named_frame_count; i < known->frames.count; i++)
+		if (known->frames.items[i].module)
+			array_add(&profile->frames,
+				  { known->frames.items[i].module, known->frames.items[i].address });
+	collector->named_frame_count = known->frames.count;
+	collector->next_naming_us = 3 * now_us;
+	post_job(collector, run_naming, profile);
+}
+
+static bool checkpoint_is_due(const struct collector *collector, uint64_t now_us)
+{
+	const struct accounts *accounts = collector->accounts;
+	uint64_t since_us = now_us - collector->last_checkpoint_us;
+	if (collector->moments.wants_checkpoint)
+		return checkpoint_may_build(
+			collector, GREATER(collector->moments.wanted_us, collector->last_checkpoint_us));
+	if (since_us < (collector->last_checkpoint_us ? CHECKPOINT_PERIOD_US : FIRST_CHECKPOINT_US) ||
+	    since_us * NS_PER_US < (uint64_t)accounts->site_count * CHECKPOINT_SITE_NS * DUTY)
+		return false;
+	uint64_t live_count = 0;
+	for (uint32_t site = 1; site < accounts->site_count; site++)
+		live_count += accounts->sites[site].sample_bytes ? 0 : accounts->sites[site].live.count;
+	return since_us * NS_PER_US >= live_count * CHECKPOINT_BLOCK_NS * DUTY;
+}
+
+void periodic_tasks_run(struct collector *collector)
+{
+	uint64_t now_us = collector->accounts->clock.now_us;
+	memory_prefer_huge_pages();
+	accounts_compact(collector->accounts);
+	process_limit_enforce(collector);
+	steering_poll(collector);
+	// Once the monitor is idle and its results are in, every module's file is held.
+	bool is_due = now_us >= collector->next_sample_us && worker_is_idle(collector->io_worker);
+	job_queue_run(&collector->inbox);
+	watch_poll(collector->watch);
+	if (!is_due)
+		return;
+	if (worker_is_idle(collector->writer_thread) && !requests_serve_profile(collector)) {
+		if (checkpoint_is_due(collector, now_us)) {
+			collector->last_checkpoint_us = now_us;
+			collector->moments.wants_checkpoint &= watch_is_measuring(collector->watch);
+			post_job(collector, run_save, checkpoint_build(collector));
+		} else {
+			name_ahead(collector, now_us);
+		}
+	}
+	collector->next_sample_us = now_us + PERIOD_US;
+}
