@@ -124,7 +124,8 @@ bool sandbox_endangers_new_agent(void)
 		{ SYS_munlock }, { SYS_prlimit64 }, { SYS_prctl, { PR_GET_NAME } }, { SYS_rt_sigprocmask, { -1 } },
 		{ SYS_sigaltstack }, { SYS_tgkill }, { SYS_getpid }, { SYS_getppid }, { SYS_gettid }, { SYS_getuid },
 		{ SYS_geteuid }, { SYS_readlinkat, { AT_FDCWD } }, { SYS_faccessat, { AT_FDCWD } },
-		{ SYS_getgid }, { SYS_getegid }, { SYS_fgetxattr }, { SYS_getcwd },
+		{ SYS_getgid }, { SYS_getegid }, { SYS_fgetxattr }, { SYS_getcwd }, { SYS_getdents64 },
+		{ SYS_fcntl, { 3, F_GETFL } },
 	};
 	// clang-format on
 	for (size_t i = 0; system_is_filtered && i < LENGTH(calls); i++)

@@ -33,6 +33,9 @@ static const struct wording verdicts[VERDICT_COUNT] = {
 				       "folder has no access to the agent's file." },
 	[VERDICT_SANDBOXED] = { "seccomp", "The heap of %s was not recorded, nor what it ran: its seccomp "
 					   "filter would kill it for the agent's system calls." },
+	[VERDICT_TOO_LONG] = { "arguments_too_long",
+			       "The heap of %s was not recorded, nor what it ran: its arguments and "
+			       "environment left no room for the agent's variables (ARG_MAX)." },
 };
 
 static const struct wording blind_spots[BLIND_SPOT_COUNT] = {

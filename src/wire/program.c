@@ -1,5 +1,6 @@
 #include "wire/program.h"
 
+#include "wire/open_files.h"
 #include "wire/system.h"
 
 #include <elf.h>
@@ -65,7 +66,8 @@ static enum verdict inspect_file(int directory, const char *path, union head *he
 	if (SYSTEM(newfstatat, directory, path, &file, AT_EMPTY_PATH) < 0 || !S_ISREG(file.st_mode) ||
 	    !(file.st_mode & 0111))
 		return VERDICT_MISSING;
-	int fd = *path ? (int)SYSTEM(openat, directory, path, O_RDONLY | O_CLOEXEC) : directory;
+	struct readable_file opened = readable_file_open(directory, path);
+	int fd = opened.fd;
 	*head = (union head){ .text = { 0 } }; // `path` may have been in here.
 	SYSTEM(pread64, fd, head, sizeof *head - 1, 0);
 
@@ -80,8 +82,7 @@ static enum verdict inspect_file(int directory, const char *path, union head *he
 		if (verdict == VERDICT_LOADS && gains_privilege(fd, &file))
 			verdict = VERDICT_PRIVILEGED;
 	}
-	if (fd != directory && fd >= 0)
-		SYSTEM(close, fd);
+	readable_file_close(opened);
 	return verdict;
 }
 

@@ -16,6 +16,7 @@ enum verdict {
 	VERDICT_AGENT_UNREADABLE,
 	VERDICT_SANDBOXED, ///< It inherits a seccomp filter that would kill it for what the agent does.
 	VERDICT_OTHER_RANK, ///< The user has chosen not to record its rank.
+	VERDICT_TOO_LONG, ///< Its arguments and environment leave no room for our variables.
 	VERDICT_COUNT,
 };
 

@@ -1,8 +1,10 @@
 /// Every way to start a program. The hooks pass our settings on, whatever environment they are given,
 /// and tell the collector what is about to run. A vfork child may be the caller, so they use no heap.
 #include "agent/channel.h"
+#include "agent/hooks/hooks.h"
 #include "agent/real.h"
 #include "agent/release.h"
+#include "agent/resources/descriptors.h"
 #include "agent/sandbox.h"
 #include "agent/writer.h"
 #include "wire/program.h"
@@ -33,9 +35,10 @@ struct launch {
 	/// Makes the real call. For a spawn, sets `child` on success.
 	int (*call)(struct launch *launch);
 	bool spawns;
-	pid_t child;
+	pid_t child; ///< -1 if it has started, but its id is unknown.
 
 	int flags;
+	int *pidfd;
 	const posix_spawn_file_actions_t *actions;
 	const posix_spawnattr_t *attributes;
 };
@@ -94,6 +97,23 @@ static void *take_large_room(size_t bytes)
 	return large_room->entries;
 }
 
+static int launch_as(struct launch *launch, enum verdict verdict, const char *path)
+{
+	char *const *given = launch->environment;
+	struct injection injection = agent.injection;
+	injection.preload = !verdict_forbids_preload(verdict) && channel_admits_newcomers();
+	size_t room = environment_room(given, &injection);
+	void *memory = take_large_room(room);
+	if (room && !memory)
+		memory = alloca(room);
+	if (room)
+		launch->environment = environment_compose(given, &injection, memory);
+	int result = verdict == VERDICT_MISSING ? launch->call(launch) : launch_told(launch, verdict, path);
+	launch->environment = given;
+	release_large_room();
+	return result;
+}
+
 static int launch_program(struct launch *launch)
 {
 	thread_leave(thread_enter()); // This may be the first hook of a new process.
@@ -112,16 +132,10 @@ static int launch_program(struct launch *launch)
 	    rank_is_left_out(&agent.control->ranks, rank_in_environment(launch->environment)))
 		verdict = VERDICT_OTHER_RANK;
 
-	struct injection injection = agent.injection;
-	injection.preload = !verdict_forbids_preload(verdict) && channel_admits_newcomers();
-	size_t room = environment_room(launch->environment, &injection);
-	void *memory = take_large_room(room);
-	if (room && !memory)
-		memory = alloca(room);
-	if (room)
-		launch->environment = environment_compose(launch->environment, &injection, memory);
-	int result = verdict == VERDICT_MISSING ? launch->call(launch) : launch_told(launch, verdict, path);
-	release_large_room();
+	int result = launch_as(launch, verdict, path);
+	// It may fit without our variables, and then the program matters more than its recording.
+	if ((launch->spawns ? result : errno) == E2BIG && !verdict_forbids_preload(verdict))
+		result = launch_as(launch, VERDICT_TOO_LONG, path);
 	return result;
 }
 
@@ -216,6 +230,13 @@ EXPORT int execveat(int directory, const char *path, char *const arguments[], ch
 		      .environment = environment, .flags = flags);
 }
 
+/// The launch for a hook with the parameters of posix_spawn().
+#define SPAWN(function, searches) \
+	{ \
+		AT_FDCWD, path, searches, arguments, environment, function, true, .actions = actions, \
+										  .attributes = attributes \
+	}
+
 static int call_spawn(struct launch *launch)
 {
 	pid_t child;
@@ -231,15 +252,7 @@ static int call_spawn(struct launch *launch)
 			const posix_spawnattr_t *attributes, char *const arguments[], \
 			char *const environment[]) \
 	{ \
-		struct launch launch = { AT_FDCWD, \
-					 path, \
-					 searches, \
-					 arguments, \
-					 environment, \
-					 call_spawn, \
-					 true, \
-					 .actions = actions, \
-					 .attributes = attributes }; \
+		struct launch launch = SPAWN(call_spawn, searches); \
 		int error = launch_program(&launch); \
 		if (child && !error) \
 			*child = launch.child; \
@@ -248,6 +261,29 @@ static int call_spawn(struct launch *launch)
 
 HOOK_SPAWN(posix_spawn, false)
 HOOK_SPAWN(posix_spawnp, true)
+
+pidfd_spawn_function *exec_real_pidfd_spawn, *exec_real_pidfd_spawnp;
+
+static int call_pidfd_spawn(struct launch *launch)
+{
+	int error = (launch->searches_path ? exec_real_pidfd_spawnp : exec_real_pidfd_spawn)(
+		launch->pidfd, launch->path, launch->actions, launch->attributes, launch->arguments,
+		launch->environment);
+	launch->child = error ? 0 : launch->pidfd ? descriptor_pid(*launch->pidfd) : -1;
+	return error;
+}
+
+#define HOOK_PIDFD_SPAWN(name, searches) \
+	int name(int *pidfd, const char *path, const posix_spawn_file_actions_t *actions, \
+		 const posix_spawnattr_t *attributes, char *const arguments[], char *const environment[]) \
+	{ \
+		struct launch launch = SPAWN(call_pidfd_spawn, searches); \
+		launch.pidfd = pidfd; \
+		return launch_program(&launch); \
+	}
+
+HOOK_PIDFD_SPAWN(exec_pidfd_spawn, false)
+HOOK_PIDFD_SPAWN(exec_pidfd_spawnp, true)
 
 /// These two take no environment, so if ours has been removed from the program's own, it is put back.
 /// The new array stays for good, as one from setenv() would, since other threads may be reading it.

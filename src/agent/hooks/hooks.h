@@ -3,6 +3,7 @@
 
 #include "agent/thread.h"
 
+#include <spawn.h>
 #include <sys/types.h>
 
 /// Once per program, inside the first thread's guard: these set up the hooks that are not exported.
@@ -14,6 +15,13 @@ void new_hooks_start(struct thread *self);
 /// The hook for _Fork(), which runs no fork handlers, and the real function.
 pid_t lifetime_bare_fork(void);
 extern pid_t (*lifetime_real_bare_fork)(void);
+
+/// The hooks for pidfd_spawn() and pidfd_spawnp(), which came with glibc 2.39, and the real functions.
+typedef int pidfd_spawn_function(int *pidfd, const char *path, const posix_spawn_file_actions_t *actions,
+				 const posix_spawnattr_t *attributes, char *const arguments[],
+				 char *const environment[]);
+pidfd_spawn_function exec_pidfd_spawn, exec_pidfd_spawnp;
+extern pidfd_spawn_function *exec_real_pidfd_spawn, *exec_real_pidfd_spawnp;
 
 /// In a forked child: the number under which its parent announced the fork, or 0.
 uint32_t lifetime_take_fork_number(void);

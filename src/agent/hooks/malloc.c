@@ -71,6 +71,7 @@ static long libc_sysconf(int query)
 #define INTERNAL_ROW(name) REDIRECTION("__libc_" #name, libc_##name, internal.name)
 #define RELEASE_ROW(name) REDIRECTION(#name, release_##name, release_real_##name)
 #define SANDBOX_ROW(name) REDIRECTION(#name, sandbox_##name, sandbox_real_##name)
+#define EXEC_ROW(name) REDIRECTION(#name, exec_##name, exec_real_##name)
 #define LIFETIME_ROW(name, hook) REDIRECTION(#name, lifetime_##hook, lifetime_real_##hook)
 
 /// One table, because each costs a pass over the bindings of all libraries.
@@ -86,6 +87,7 @@ static const struct redirection libc_rows[] = {
 	RELEASE_ROW(munmap),      RELEASE_ROW(madvise),
 	LIBC_ROW(sysconf),        SANDBOX_ROW(prctl),
 	SANDBOX_ROW(syscall),     LIFETIME_ROW(_Fork, bare_fork),
+	EXEC_ROW(pidfd_spawn),    EXEC_ROW(pidfd_spawnp),
 };
 
 void malloc_hooks_start(struct thread *self)

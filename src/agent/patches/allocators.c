@@ -94,10 +94,11 @@ static bool patch_object(struct thread *self, struct link_map *object)
 	bool is_program = object == objects_first();
 	if (object == objects_own() || object_is_named(object, "linux-vdso"))
 		return false;
-	int file = patch_open_file(object);
-	bool asks = agent.settings.wraps_functions || (file >= 0 && may_have_allocator(object, file));
-	struct patch_answer *answer = asks ? patch_ask(file, (struct patch_request){ 0, is_program }) : NULL;
-	SYSTEM(close, file);
+	struct readable_file file = patch_open_file(object);
+	bool asks = agent.settings.wraps_functions || (file.fd >= 0 && may_have_allocator(object, file.fd));
+	struct patch_answer *answer =
+		asks ? patch_ask(file.fd, (struct patch_request){ 0, is_program }) : NULL;
+	readable_file_close(file);
 
 	bool allocates = false, failed = asks && !answer;
 	for (size_t i = 0; answer && i < answer->count; i++)

@@ -17,19 +17,19 @@ struct landing {
 	struct patched patched;
 };
 
-int patch_open_file(const struct link_map *object)
+struct readable_file patch_open_file(const struct link_map *object)
 {
 	// That link holds even if the file has been replaced, but is the loader if that was run by hand.
-	long file = !object->l_name[0] && getauxval(AT_BASE)
-			    ? SYSTEM(openat, AT_FDCWD, "/proc/self/exe", O_RDONLY | O_CLOEXEC)
-			    : -1;
-	char *path = file < 0 ? guest_map(PATH_MAX) : NULL;
+	struct readable_file file = { -1 };
+	if (!object->l_name[0] && getauxval(AT_BASE))
+		file = readable_file_open(AT_FDCWD, "/proc/self/exe");
+	char *path = file.fd < 0 ? guest_map(PATH_MAX) : NULL;
 	if (path) {
 		module_path(object, path);
-		file = SYSTEM(openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+		file = readable_file_open(AT_FDCWD, path);
 		guest_unmap(path, PATH_MAX);
 	}
-	return (int)file;
+	return file;
 }
 
 struct patch_answer *patch_ask(int file, struct patch_request request)
@@ -160,10 +160,10 @@ bool patch_entry(void *function, void *hook, void *original)
 	const struct module *module = modules_find((uintptr_t)function);
 	if (!module)
 		return false;
-	int file = patch_open_file(module->object);
+	struct readable_file file = patch_open_file(module->object);
 	struct patch_answer *answer =
-		patch_ask(file, (struct patch_request){ (uintptr_t)function - module->object->l_addr });
-	SYSTEM(close, file);
+		patch_ask(file.fd, (struct patch_request){ (uintptr_t)function - module->object->l_addr });
+	readable_file_close(file);
 
 	bool is_explained = answer && !answer->count;
 	bool done =

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "agent/objects.h"
+#include "wire/open_files.h"
 #include "wire/patch.h"
 
 /// Makes every call of `function`, which has a symbol in a loaded file, a call of `hook`. `original` points
@@ -30,8 +31,8 @@ struct patch_route {
 	} kind;
 };
 
-/// Opens the object's file, or gives a negative number.
-int patch_open_file(const struct link_map *object);
+/// Opens the object's file.
+struct readable_file patch_open_file(const struct link_map *object);
 /// NULL if the collector gave no answer.
 struct patch_answer *patch_ask(int file, struct patch_request request);
 void patch_answer_free(struct patch_answer *answer);

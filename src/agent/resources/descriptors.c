@@ -2,11 +2,9 @@
 
 #include "agent/resources/resource.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/un.h>
 
 union socket_address {
@@ -28,6 +26,20 @@ char *descriptor_path(int fd, char path[DESCRIPTOR_PATH_BYTES])
 	text_put_number(stpcpy(link, "/proc/thread-self/fd/"), (uint64_t)fd, 10);
 	long length = SYSTEM(readlinkat, AT_FDCWD, link, path, DESCRIPTOR_PATH_BYTES - 4);
 	return stpcpy(path + (length > 0 ? length : 0), length == DESCRIPTOR_PATH_BYTES - 4 ? "..." : "");
+}
+
+int descriptor_pid(int pidfd)
+{
+	char path[48], text[256] = { 0 };
+	text_put_number(stpcpy(path, "/proc/thread-self/fdinfo/"), (uint64_t)pidfd, 10);
+	long file = SYSTEM(openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+	SYSTEM(read, file, text, sizeof text - 1);
+	SYSTEM(close, file);
+	const char *digit = strstr(text, "\nPid:\t");
+	int pid = 0;
+	for (digit = digit ? digit + strlen("\nPid:\t") : ""; *digit >= '0' && *digit <= '9'; digit++)
+		pid = pid * 10 + (*digit - '0');
+	return pid ? pid : -1;
 }
 
 static char *put_v6(char *at, const struct in6_addr *address)
@@ -101,38 +113,4 @@ void descriptor_describe(int fd, const char *fallback, char text[DESCRIPTOR_TEXT
 	at = stpcpy(at, flags & O_APPEND ? ", append" : "");
 	at = stpcpy(at, flags & O_NONBLOCK ? ", non-blocking" : "");
 	stpcpy(at, SYSTEM(fcntl, fd, F_GETFD) > 0 ? ", close on exec)" : ")");
-}
-
-/// Every number below the limit is taken then, so trying them all wastes nothing.
-static bool probe_each(void (*visit)(int fd, void *context), void *context)
-{
-	struct rlimit limit = { 0 };
-	SYSTEM(prlimit64, 0, RLIMIT_NOFILE, NULL, &limit);
-	// Some may date from before the limit was lowered.
-	for (int fd = 0; (rlim_t)fd < limit.rlim_cur + 1024 && fd < INT32_MAX; fd++)
-		if (SYSTEM(fcntl, fd, F_GETFD) >= 0)
-			visit(fd, context);
-	return true;
-}
-
-bool descriptors_each(void (*visit)(int fd, void *context), void *context)
-{
-	long folder = SYSTEM(openat, AT_FDCWD, "/proc/thread-self/fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	if (folder < 0)
-		return folder == -EMFILE && probe_each(visit, context);
-	alignas(struct dirent64) char entries[512];
-	long bytes;
-	while ((bytes = SYSTEM(getdents64, folder, entries, sizeof entries)) > 0) {
-		for (const char *at = entries; at < entries + bytes;
-		     at += ((const struct dirent64 *)at)->d_reclen) {
-			const char *name = at + offsetof(struct dirent64, d_name);
-			int fd = 0;
-			for (const char *digit = name; *digit >= '0' && *digit <= '9'; digit++)
-				fd = fd * 10 + (*digit - '0');
-			if (*name != '.' && fd != folder)
-				visit(fd, context);
-		}
-	}
-	SYSTEM(close, folder);
-	return bytes == 0;
 }

@@ -15,8 +15,8 @@ void descriptor_describe(int fd, const char *fallback, char text[DESCRIPTOR_TEXT
 /// The path alone; empty if it is unknown. Returns its end.
 char *descriptor_path(int fd, char path[DESCRIPTOR_PATH_BYTES]);
 
-/// Visits the open ones, even if there is none left to list them with. False if they cannot be listed.
-bool descriptors_each(void (*visit)(int fd, void *context), void *context);
+/// The id of the process that a pidfd stands for, or -1.
+int descriptor_pid(int pidfd);
 
 /// False in a vfork child, whose descriptors are not those of the process that it runs in.
 bool descriptors_are_own(void);

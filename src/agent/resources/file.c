@@ -1,6 +1,7 @@
 /// Descriptors and streams. The descriptor under a stream or a directory counts as one too.
 #include "agent/resources/descriptors.h"
 #include "agent/resources/tracker.h"
+#include "wire/open_files.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -68,7 +69,8 @@ static NOINLINE void describe(struct thread *self, int fd, enum sighting sightin
 #define OTHERS(X) \
 	X(close) X(__close) X(mq_close) X(close_range) X(closefrom) X(dup2) X(dup3) X(fcntl) X(fcntl64) X(signalfd) \
 	X(bind) X(connect) X(listen) X(recvmsg) X(recvmmsg) X(forkpty) X(opendir) X(closedir) X(fdopen) X(freopen) \
-	X(freopen64) X(fclose) X(pclose) X(endmntent) X(fcloseall) X(syscall)
+	X(freopen64) X(fclose) X(pclose) X(endmntent) X(fcloseall) X(syscall) \
+	X(pidfd_spawn) X(pidfd_spawnp)
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define X(name, path) \
@@ -93,6 +95,15 @@ OPENING(X)
 	}
 OPENING_TWO(X)
 #undef X
+
+#define PIDFD_SPAWN_HOOK(name) \
+	WORD_HOOK(name) \
+	{ \
+		word result = CALL_REAL(name); \
+		if ((int)result == 0 && a) \
+			opened(#name, *(int *)a, NULL, CALLER()); \
+		return result; \
+	}
 
 #define CLOSE_HOOK(name) \
 	WORD_HOOK(name) \
@@ -124,6 +135,8 @@ OPENING_TWO(X)
 	}
 // NOLINTEND(bugprone-macro-parentheses)
 
+PIDFD_SPAWN_HOOK(pidfd_spawn)
+PIDFD_SPAWN_HOOK(pidfd_spawnp)
 CLOSE_HOOK(close)
 CLOSE_HOOK(__close)
 CLOSE_HOOK(mq_close)

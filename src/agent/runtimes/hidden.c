@@ -4,6 +4,7 @@
 
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 struct file_image {
@@ -43,11 +44,14 @@ static uint64_t find_symbol(struct file_image file, const char *name)
 void hidden_functions_find(const struct link_map *object, const char *const *names, void **addresses,
 			   size_t count)
 {
-	int fd = patch_open_file(object);
-	long bytes = SYSTEM(lseek, fd, 0, SEEK_END);
-	char *start =
-		bytes > 0 ? system_address(SYSTEM(mmap, NULL, bytes, PROT_READ, MAP_PRIVATE, fd, 0)) : NULL;
-	SYSTEM(close, fd);
+	struct readable_file file = patch_open_file(object);
+	struct stat status = { 0 };
+	SYSTEM(fstat, file.fd, &status);
+	long bytes = status.st_size;
+	char *start = bytes > 0
+			      ? system_address(SYSTEM(mmap, NULL, bytes, PROT_READ, MAP_PRIVATE, file.fd, 0))
+			      : NULL;
+	readable_file_close(file);
 	for (size_t i = 0; i < count; i++) {
 		uint64_t value =
 			start ? find_symbol((struct file_image){ start, (size_t)bytes }, names[i]) : 0;

@@ -192,9 +192,11 @@ static struct patch_route route_to_device_hook(const struct patch *patch, const 
 static bool patch_get_device(struct link_map *object)
 {
 	uintptr_t function = (uintptr_t)runtime_symbol(object, "GEgetDevice");
-	int file = function ? patch_open_file(object) : -1;
-	struct patch_answer *answer = patch_ask(file, (struct patch_request){ function - object->l_addr });
-	SYSTEM(close, file);
+	if (!function)
+		return false;
+	struct readable_file file = patch_open_file(object);
+	struct patch_answer *answer = patch_ask(file.fd, (struct patch_request){ function - object->l_addr });
+	readable_file_close(file);
 	bool done = answer && answer->count == 1 && patch_apply(object, answer, route_to_device_hook, NULL);
 	patch_answer_free(answer);
 	return done;
