@@ -1,7 +1,7 @@
-"""The collector's time per event on generated streams, by the number of rings and of its own threads.
+"""The collector's time per event on generated streams, by the number of rings.
 
 Threads take turns at random, nearly every event has its own stamp, and most blocks are freed by another
-thread, which is the hardest case. More threads help only where there are cores for them.
+thread, which is the hardest case. The plain path is the one that --log and triggers on the heap take.
 """
 import json
 
@@ -17,10 +17,10 @@ def run(bench: Bench) -> Table:
     measure(["cmake", "--build", str(build), "--target", "replay"], bench.folder)
     table = Table()
     for rings in (1, 4, 64):
-        for threads in (1, 2, 4):
-            command = [str(build / "tests/replay"), str(rings), str(EVENTS), "1", str(threads), "0"]
+        for plain, path in enumerate(["fast path", "plain path"]):
+            command = [str(build / "tests/replay"), str(rings), str(EVENTS), "1", str(plain), "0"]
             times = [
                 json.loads(measure(command, bench.folder).stdout)["ns_per_event"] for _ in range(bench.rounds)
             ]
-            table.put(f"{rings} rings", f"{threads} threads", min(times), "{:.0f} ns")
+            table.put(f"{rings} rings", path, min(times), "{:.0f} ns")
     return table

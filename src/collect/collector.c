@@ -9,7 +9,6 @@
 #include "collect/intake/acceptor.h"
 #include "collect/intake/reader.h"
 #include "collect/intake/round.h"
-#include "collect/intake/shards.h"
 #include "collect/leaks/checks.h"
 #include "collect/patches/desk.h"
 #include "collect/ranks.h"
@@ -30,6 +29,7 @@ enum {
 	SPARE_NODES = 1 << 17, ///< So that even the smallest budget holds the deepest stack.
 	MIN_MAX_STACKS = 1000,
 	MIN_MAX_PROCESSES = 16,
+	MAX_COLLECTOR_THREADS = 16,
 };
 
 #define SHORT_SLEEP_NS NS_PER_MS
@@ -46,8 +46,8 @@ struct error *recording_options_check(const struct recording_options *options)
 	if (options->max_stacks &&
 	    (options->max_stacks < MIN_MAX_STACKS || options->max_stacks > MAX_MAX_STACKS))
 		return error_new("--max-stacks must be from %d to %d", MIN_MAX_STACKS, MAX_MAX_STACKS);
-	if (options->thread_count > MAX_SHARD_THREADS)
-		return error_new("--collector-threads can be at most %d", MAX_SHARD_THREADS);
+	if (options->thread_count > MAX_COLLECTOR_THREADS)
+		return error_new("--collector-threads can be at most %d", MAX_COLLECTOR_THREADS);
 	if (options->max_processes && options->max_processes < MIN_MAX_PROCESSES)
 		return error_new("--max-processes must be at least %d", MIN_MAX_PROCESSES);
 	TRY(steering_options_check(&options->steering));
@@ -183,7 +183,6 @@ struct error *collector_new(const struct endpoint *endpoint, const struct collec
 					 .named_frame_count = 1 };
 	process_tree_init(&collector->tree);
 	batch_init(&collector->batch);
-	batch_set_threads(&collector->batch, (unsigned)options->recording.thread_count);
 	TRY(open_control(collector));
 	collector->watch = watch_new(collector);
 	TRY(patch_desk_new(collector, &collector->patch_desk));
@@ -250,11 +249,7 @@ static void drain(struct collector *collector)
 	struct control *control = collector->control;
 	for (uint64_t sleep_ns = SHORT_SLEEP_NS; !is_over(collector);) {
 		uint32_t doorbell = control->doorbell;
-		uint64_t started_ns = clock_now_ns(), event_count = round_run(collector);
-		if (event_count >= FLOOD_EVENTS && !collector->options->recording.thread_count &&
-		    !collector->is_stepwise)
-			staffing_observe(&collector->staffing, &collector->batch, event_count,
-					 clock_now_ns() - started_ns);
+		uint64_t event_count = round_run(collector);
 		periodic_tasks_run(collector);
 		if (collector->options->publish_period_ns)
 			publisher_poll(collector);

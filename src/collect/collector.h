@@ -38,7 +38,7 @@ struct recording_options {
 	bool leaks, access;
 	uint64_t seed; ///< For sampling; 0 for a random one.
 	uint64_t max_stacks, max_processes; ///< Budgets; 0 for the defaults.
-	uint64_t thread_count; ///< That enter events; 0 adds some when one cannot keep up.
+	uint64_t thread_count; ///< Of --collector-threads, which has no effect.
 };
 
 /// The root is a rank of a parallel job.

@@ -7,7 +7,6 @@
 #include "collect/code/code_map.h"
 #include "collect/collector.h"
 #include "collect/intake/batch.h"
-#include "collect/intake/staffing.h"
 #include "collect/intake/stepwise.h"
 #include "collect/publisher.h"
 #include "collect/resources/deep_stacks.h"
@@ -63,7 +62,7 @@ struct collector {
 	ARRAY(struct reader *) readers;
 	ARRAY(struct reader *) queue; ///< Scratch space for merging them.
 	struct batch batch; ///< Empty between rounds, and whenever a notice is read.
-	struct staffing staffing;
+
 	struct ring **rings; ///< By index; mapped on first use.
 	uint64_t us_per_stamp; ///< With 40 bits after the point.
 	uint32_t solo_count;

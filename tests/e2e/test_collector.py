@@ -8,23 +8,23 @@ from chunks import chunks_of
 from harness import BUILD, GIB, MIB
 
 
-def replay(lab, rings=64, events=400_000, seed=1, threads=1, max_stacks=0, spoiled=0):
+def replay(lab, rings=64, events=400_000, seed=1, plain=0, max_stacks=0, spoiled=0):
     return json.loads(
-        lab.run(BUILD / "tests/replay", rings, events, seed, threads, max_stacks, spoiled).stdout)
+        lab.run(BUILD / "tests/replay", rings, events, seed, plain, max_stacks, spoiled).stdout)
 
 
 @pytest.mark.parametrize("rings", [1, 3, 64])
-def test_threads_of_the_collector_change_nothing(lab, rings):
-    results = [replay(lab, rings, threads=threads) for threads in (1, 2, 5)]
+def test_the_fast_path_gives_the_profile_of_the_plain_one(lab, rings):
+    results = [replay(lab, rings, plain=plain) for plain in (0, 1)]
     for result in results:
         assert result["found"] == result["expected"]
         assert (result["contradictions"], result["cut_short"]) == (0, 0)
     assert len({result["digest"] for result in results}) == 1
 
 
-@pytest.mark.parametrize("threads", [1, 3])
-def test_totals_stay_exact_past_the_budget_of_stacks(lab, threads):
-    result = replay(lab, rings=16, threads=threads, max_stacks=1000)
+@pytest.mark.parametrize("plain", [0, 1])
+def test_totals_stay_exact_past_the_budget_of_stacks(lab, plain):
+    result = replay(lab, rings=16, plain=plain, max_stacks=1000)
     assert result["found"] == result["expected"]
     assert result["sites"] <= 1000 < replay(lab, rings=16)["sites"]
 

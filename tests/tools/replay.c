@@ -1,9 +1,10 @@
 /// Feeds a collector generated streams of many rings, in place of a program.
 ///
-///   replay RINGS EVENTS SEED COLLECTOR_THREADS MAX_STACKS [SPOILED_WORDS]
+///   replay RINGS EVENTS SEED PLAIN MAX_STACKS [SPOILED_WORDS]
 ///
 /// Prints, as JSON, the figures that a plain model expects, those of the collector, a digest of the
-/// whole profile, and the time per event. With SPOILED_WORDS, that many random words are overwritten.
+/// whole profile, and the time per event. A PLAIN of 1 enters events one at a time, and 0 in batches.
+/// With SPOILED_WORDS, that many random words are overwritten.
 #include "base/memory.h"
 #include "collect/accounts/profile_builder.h"
 #include "collect/intake/round.h"
@@ -188,12 +189,10 @@ int main(int argc, char **argv)
 	for (int i = 1; i < argc && i <= (int)LENGTH(numbers); i++)
 		numbers[i - 1] = strtoull(argv[i], NULL, 10);
 	if (argc < 6 || !numbers[0] || numbers[0] > MEDIUM_RING_COUNT) {
-		fputs("usage: replay RINGS EVENTS SEED COLLECTOR_THREADS MAX_STACKS [SPOILED_WORDS]\n",
-		      stderr);
+		fputs("usage: replay RINGS EVENTS SEED PLAIN MAX_STACKS [SPOILED_WORDS]\n", stderr);
 		return 2;
 	}
-	struct collector_options options = { .recording = { .thread_count = numbers[3],
-							    .max_stacks = numbers[4] },
+	struct collector_options options = { .recording = { .max_stacks = numbers[4] },
 					     .root_pid = getpid(),
 					     .owner_fd = -1 };
 	SCOPED(endpoint) struct endpoint *endpoint = NULL;
@@ -207,6 +206,7 @@ int main(int argc, char **argv)
 		fprintf(stderr, "replay: %s\n", error_text(err));
 		return 1;
 	}
+	collector->is_stepwise = numbers[3];
 	replay(collector, numbers[0], numbers[1], numbers[2], numbers[5]);
 	return 0;
 }

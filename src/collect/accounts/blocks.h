@@ -51,21 +51,6 @@ ALWAYS_INLINE void block_release(struct actor actor, unsigned resource, uint64_t
 				 accounts_weigh(account, id, block));
 }
 
-/// The part of a birth that touches neither the table, the account nor what is live.
-ALWAYS_INLINE void block_note_birth(struct actor actor, unsigned resource, uint64_t id, struct block block,
-				    struct amount amount, bool is_sample)
-{
-	struct accounts *accounts = actor.accounts;
-	if (__builtin_expect(is_sample, 0))
-		accounts_add_variance(accounts, block);
-	if (resource == RESOURCE_HEAP) {
-		accounts->chart.current.calls += amount.count;
-		accounts->chart.current.allocated_bytes += amount.bytes;
-	}
-	// After a sample, the next allocation is usually unseen. A RECORD_LATEST says if there was none.
-	accounts->threads.items[actor.thread].latest[resource] = is_sample ? 0 : id + 1;
-}
-
 /// All of a birth but the table.
 ALWAYS_INLINE void block_count_allocation(struct actor actor, unsigned resource, uint64_t id,
 					  struct block block)
@@ -75,7 +60,15 @@ ALWAYS_INLINE void block_count_allocation(struct actor actor, unsigned resource,
 	if (resource != RESOURCE_HEAP)
 		block_log(actor, (struct log_event){ LOG_ALLOCATE, .id = id, .size = block.size,
 						     .site = block.site });
-	block_note_birth(actor, resource, id, block, amount, account->sample_bytes != 0);
+	if (__builtin_expect(account->sample_bytes != 0, 0))
+		accounts_add_variance(actor.accounts, block);
+	if (resource == RESOURCE_HEAP) {
+		actor.accounts->chart.current.calls += amount.count;
+		actor.accounts->chart.current.allocated_bytes += amount.bytes;
+	}
+	// After a sample, the thread's next allocation is usually not recorded, so the sample may not be its
+	// latest.
+	actor.accounts->threads.items[actor.thread].latest[resource] = account->sample_bytes ? 0 : id + 1;
 	if (__builtin_expect(!actor.image->is_exiting, 1))
 		accounts_hold(actor.accounts, resource, account, &actor.image->process->heap, amount);
 }

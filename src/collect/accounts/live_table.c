@@ -181,7 +181,7 @@ static void rebuild_shard(struct live_table *table, struct live_shard *shard)
 /// A heap that grows fills one region like the last, so starting at that size saves the regrowing.
 static size_t likely_count(const struct live_table *table, uint64_t address, uint64_t size)
 {
-	// Another thread may be at work on the shard of the region just below.
+	// The nearest region below that is in the same shard, whose directory is in the cache already.
 	const struct region *below = live_region(table, address - (uint64_t)LIVE_SHARD_COUNT * REGION_BYTES);
 	return size < REGION_BYTES / 8 ? below->count + below->count / 16u : 0;
 }

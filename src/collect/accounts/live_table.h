@@ -3,7 +3,7 @@
 /// Addresses are grouped in regions of 16 KiB, each a small hash table. Neighbours in the heap thus lie
 /// close together here, growth never copies more than one region, and a copy of the whole table shares
 /// a region until one side adds to it. A table is used by one thread at a time, but different
-/// copies may be used by different threads, as may different shards of one table.
+/// copies may be used by different threads.
 #pragma once
 
 #include "base/map.h"

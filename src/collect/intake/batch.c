@@ -2,38 +2,24 @@
 
 #include "base/memory.h"
 #include "collect/intake/reader.h"
-#include "collect/intake/shards.h"
 
 enum {
-	SERIAL_EVENTS = 192,
+	BATCH_EVENTS = 192,
 	LOOKAHEAD = 24,
 	LARGE_SHARD_REGIONS = 256
 };
 
-static void make_room(struct batch *batch, size_t count)
-{
-	free(batch->events);
-	batch->next = batch->events = NEW_ARRAY(struct event, count);
-	batch->limit = batch->events + count;
-}
-
 void batch_init(struct batch *batch)
 {
 	*batch = (struct batch){ 0 };
-	make_room(batch, SERIAL_EVENTS);
+	batch->next = batch->events = NEW_ARRAY(struct event, BATCH_EVENTS);
+	batch->limit = batch->events + BATCH_EVENTS;
 }
 
 void batch_free(struct batch *batch)
 {
-	shards_free(batch->shards);
-	free(batch->events);
-}
 
-void batch_set_threads(struct batch *batch, unsigned count)
-{
-	shards_free(batch->shards);
-	batch->shards = count > 1 ? shards_new(count) : NULL;
-	make_room(batch, batch->shards ? SHARDED_EVENTS : SERIAL_EVENTS);
+	free(batch->events);
 }
 
 void event_change_table(struct event *event, const struct time_slots *slots)
@@ -205,17 +191,14 @@ static const struct event *account_run(struct accounts *accounts, const struct e
 void batch_enter_events(struct batch *batch, struct accounts *accounts)
 {
 	uint64_t now_us = accounts->clock.now_us, time = accounts->time;
-	if (batch->shards && batch->next - batch->events >= SHARDED_MIN_EVENTS) {
-		shards_enter(batch->shards, batch, accounts);
-	} else {
-		prefetch_regions(batch);
-		for (struct event *event = batch->events; event < batch->next;)
-			event = change_tables(event, batch->next, accounts);
-		for (const struct event *event = batch->events; event < batch->next;) {
-			event = account_run(accounts, event, batch->next);
-			if (event < batch->next)
-				account_event(batch, accounts, event++);
-		}
+
+	prefetch_regions(batch);
+	for (struct event *event = batch->events; event < batch->next;)
+		event = change_tables(event, batch->next, accounts);
+	for (const struct event *event = batch->events; event < batch->next;) {
+		event = account_run(accounts, event, batch->next);
+		if (event < batch->next)
+			account_event(batch, accounts, event++);
 	}
 	batch->next = batch->events;
 	accounts->clock.now_us = now_us;

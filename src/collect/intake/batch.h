@@ -21,14 +21,11 @@ struct event {
 struct batch {
 	struct event *events;
 	struct event *next, *limit;
-	struct shards *shards; ///< NULL while one thread does all the work.
 	uint64_t unknown_free_count;
 };
 
 void batch_init(struct batch *batch);
 void batch_free(struct batch *batch);
-/// From now on, spreads the work over this many threads, the caller's among them. The batch must be empty.
-void batch_set_threads(struct batch *batch, unsigned count);
 
 void batch_enter_events(struct batch *batch, struct accounts *accounts);
 /// Enters one event, whose table has been changed, at the books' present time.

@@ -96,7 +96,6 @@ static struct recording_options options_of(uint64_t bits)
 			      .triggers.growth_bytes = bits & 128 ? 1000 : 0 },
 		.seed = 1,
 		.max_stacks = 1000,
-		.thread_count = 1,
 	};
 }
 
