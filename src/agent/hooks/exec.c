@@ -223,6 +223,10 @@ static int call_execveat(struct launch *launch)
 	return -1;
 }
 
+#if !__GLIBC_PREREQ(2, 34)
+int execveat(int directory, const char *path, char *const arguments[], char *const environment[], int flags);
+#endif
+
 EXPORT int execveat(int directory, const char *path, char *const arguments[], char *const environment[],
 		    int flags)
 {
