@@ -1,9 +1,10 @@
-cmake_minimum_required(VERSION 3.21)
+cmake_minimum_required(VERSION 3.18)
 project(heaptally VERSION 0.1.0 LANGUAGES C ASM DESCRIPTION "Memory and resource profiler for Linux")
 
 include(GNUInstallDirs)
 include(cmake/compiler.cmake)
 include(cmake/sanitizers.cmake)
+include(cmake/libraries.cmake)
 include(cmake/rooms.cmake)
 
 # The build folder has the layout of an installation, so the program finds its parts alike in both.

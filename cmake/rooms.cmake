@@ -1,7 +1,4 @@
-find_package(PkgConfig REQUIRED)
-find_package(Threads REQUIRED)
-
-# add_room(NAME [USES targets...] [PACKAGES pkg-config names...])
+# add_room(NAME [USES targets...] [PACKAGES names of libraries.cmake...])
 # Makes a static library of every C file under the current folder.
 function(add_room name)
 	cmake_parse_arguments(ROOM "" "" "USES;PACKAGES" ${ARGN})
@@ -9,7 +6,6 @@ function(add_room name)
 	add_library(${name} STATIC ${sources})
 	target_link_libraries(${name} PUBLIC ${ROOM_USES})
 	foreach(package ${ROOM_PACKAGES})
-		pkg_check_modules(${package} REQUIRED IMPORTED_TARGET GLOBAL ${package})
 		target_link_libraries(${name} PUBLIC PkgConfig::${package})
 	endforeach()
 endfunction()

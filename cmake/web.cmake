@@ -1,9 +1,8 @@
 # Builds the page of `heaptally view` from web/, and puts it in the room `views`.
 option(HEAPTALLY_WEB "Build the web view, which needs Node.js unless web/built holds the page" ON)
 
-pkg_check_modules(libmicrohttpd REQUIRED libmicrohttpd) # Only its header: the library is loaded when needed.
-target_include_directories(views SYSTEM PRIVATE ${libmicrohttpd_INCLUDE_DIRS})
-target_link_libraries(views PUBLIC ${CMAKE_DL_LIBS} PkgConfig::libdeflate)
+target_include_directories(views SYSTEM PRIVATE ${libmicrohttpd_INCLUDE_DIRS} ${DEFLATE_INCLUDE_DIR})
+target_link_libraries(views PUBLIC ${CMAKE_DL_LIBS} ${DEFLATE_LIBRARY})
 if(NOT HEAPTALLY_WEB)
 	return()
 endif()

@@ -45,6 +45,7 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION devel)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # These are opened only by the commands that need them.
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "libcapstone4, libmicrohttpd12")
+string(REGEX MATCH "^[0-9]+" capstone_major ${capstone_VERSION})
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libcapstone${capstone_major}, libmicrohttpd12")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libdebuginfod1, gcc")
 include(CPack)

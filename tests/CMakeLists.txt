@@ -11,6 +11,8 @@ foreach(source ${sources})
 	string(REGEX REPLACE "^test_" "" name ${name})
 	add_executable(test_${name} EXCLUDE_FROM_ALL ${source})
 	target_link_libraries(test_${name} PRIVATE cli PkgConfig::cmocka)
+	# What cmocka 2 wants in place of assert_in_range does not exist in cmocka 1.
+	target_compile_definitions(test_${name} PRIVATE CMOCKA_DISABLE_DEPRECATION_WARNINGS)
 	# A test that needs more than the rooms of the command says so in unit/NAME.cmake.
 	include(unit/${name}.cmake OPTIONAL)
 	add_dependencies(unit_tests test_${name})

@@ -1,7 +1,5 @@
 add_room(collect USES wire profile ${CMAKE_DL_LIBS} PACKAGES libdw libelf)
 
-# Only its header: the library is loaded when a patch needs it.
-find_path(CAPSTONE_INCLUDE_DIR capstone/capstone.h REQUIRED)
 target_include_directories(collect SYSTEM PRIVATE ${CAPSTONE_INCLUDE_DIR})
 # Pairs of fields are stored singly and would be loaded as one vector, which stalls the processor.
 target_compile_options(collect PRIVATE -fno-tree-slp-vectorize)

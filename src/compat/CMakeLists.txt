@@ -7,7 +7,6 @@ set(COMPAT_DESTINATION lib/heaptally/compat)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "/compat/[a-z]+/library/[^/]+$")
 add_library(compat STATIC ${sources})
-pkg_check_modules(jansson REQUIRED IMPORTED_TARGET GLOBAL jansson)
 target_link_libraries(compat PUBLIC launch collect views symbols PkgConfig::jansson)
 target_compile_definitions(compat PRIVATE HEAPTALLY_VERSION="${PROJECT_VERSION}")
 
