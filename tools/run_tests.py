@@ -1,8 +1,9 @@
 """Runs the linters, both kinds of test and the fuzzers on a finished build, and counts the results.
 
-Every stage runs even if an earlier one failed. Arguments go to pytest. A build with sanitizers has
-neither linters nor fuzzers, and fails if any of its processes has left a report.
+Every stage runs even if an earlier one failed. Other arguments go to pytest, which then runs alone. A build
+with sanitizers has neither linters nor fuzzers, and fails if any of its processes has left a report.
 """
+import argparse
 import os
 import shutil
 import subprocess
@@ -15,6 +16,7 @@ from xml.etree import ElementTree
 ROOT = Path(__file__).resolve().parents[1]
 BUILD = Path(os.environ.get("HEAPTALLY_BUILD", ROOT / "build"))
 REPORTS = BUILD / "reports"
+GLIBC_CASES = ["tests/e2e/test_cases.py", "-k", "case[heap or case[leaks or case[systems"]
 CORES = str(len(os.sched_getaffinity(0)))
 
 
@@ -51,19 +53,40 @@ def check_reports() -> Counter[str]:
     return Counter(failed=len(reports)) if reports else Counter(passed=1)
 
 
+def check_sources() -> Counter[str]:
+    """What a linter asks for changes with its version, so only those of Debian 12 are heeded."""
+    if "VERSION_CODENAME=bookworm" in Path("/etc/os-release").read_text():
+        return run_stage("Linters", [sys.executable, "tools/lint.py"])
+    print("\n== Linters\nThey are skipped: the sources follow those of Debian 12.")
+    script = ('cmake -S . -B "$1" -G Ninja --log-level=WARNING -DCMAKE_C_COMPILER=clang -DHEAPTALLY_WEB=OFF '
+              '-DHEAPTALLY_WERROR=ON && ninja -C "$1" -k 0 all unit_tests')
+    return Counter(skipped=1) + run_stage("Build with clang", ["sh", "-c", script, "sh", f"{BUILD}/clang"])
+
+
 def main() -> int:
+    parser = argparse.ArgumentParser(prog="./dev test", description=__doc__, allow_abbrev=False)
+    parser.add_argument("--all", action="store_true", help="run the slow tests too")
+    parser.add_argument("--cases", action="store_true", help="only unit tests and cases that depend on glibc")
+    arguments, selection = parser.parse_known_args()
     sanitized = "\nHEAPTALLY_SANITIZE:STRING=\n" not in (BUILD / "CMakeCache.txt").read_text()
-    ctest = ["ctest", "--test-dir", str(BUILD), "--label-regex", "unit", "--fixture-exclude-any", "built",
+    ctest = ["env", "--chdir", str(BUILD), "ctest", "--label-regex", "unit", "--fixture-exclude-any", "built",
              "--parallel", CORES, "--output-on-failure", "--no-tests=error"]
-    pytest = [sys.executable, "-m", "pytest", "tests/e2e", "-q", "-n", CORES, "--durations=10", *sys.argv[1:]]
+    pytest = [sys.executable, "-m", "pytest", "-q", "-n", CORES, "--durations=10",
+              *["--all"] * arguments.all, *GLIBC_CASES * arguments.cases, *selection]
+    is_whole = not selection and not arguments.cases
     counts: Counter[str] = Counter()
     if sanitized:
         clear_reports()
-    else:
-        counts += run_stage("Linters", [sys.executable, "tools/lint.py"])
-    counts += run_stage("Unit tests", ctest, "--output-junit")
+    elif is_whole:
+        counts += check_sources()
+    if not selection:
+        # The ctest of Debian 11 writes no report.
+        counts += run_stage("Unit tests", ctest, "" if arguments.cases else "--output-junit")
     counts += run_stage("End-to-end tests", pytest, "--junitxml")
-    counts += check_reports() if sanitized else run_stage("Fuzzers", [sys.executable, "tests/fuzz/run.py"])
+    if sanitized:
+        counts += check_reports()
+    elif is_whole:
+        counts += run_stage("Fuzzers", [sys.executable, "tests/fuzz/run.py"])
     print(f"\n{counts['skipped']} skipped" if counts["skipped"] else "")
     print(f"{counts['passed']} passed, {counts['failed']} failed")
     return 1 if counts["failed"] else 0

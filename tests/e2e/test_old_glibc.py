@@ -14,8 +14,8 @@ from runtimes import CONDA
 TOOLS = CONDA / "glibc-2.28"
 TARGET = "x86_64-conda-linux-gnu"
 LIBC = TOOLS / TARGET / "sysroot/lib64"
-# What Debian has built for its own glibc, and a function that came later.
-TOO_NEW = ("rustc", "jemalloc", "close_range")
+# What Debian has built for its own glibc.
+TOO_NEW = ("rustc", "jemalloc")
 
 pytestmark = [pytest.mark.slow,
               pytest.mark.skipif(platform.machine() != "x86_64" or not LIBC.exists(), reason=f"needs {LIBC}")]

@@ -6,6 +6,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#if !__GLIBC_PREREQ(2, 34)
+#define close_range(...) syscall(436, __VA_ARGS__)
+#endif
+
 #define NOINLINE __attribute__((noipa))
 
 static void *volatile kept;
