@@ -59,7 +59,7 @@ def check_sources() -> Counter[str]:
         return run_stage("Linters", [sys.executable, "tools/lint.py"])
     print("\n== Linters\nThey are skipped: the sources follow those of Debian 12.")
     script = ('cmake -S . -B "$1" -G Ninja --log-level=WARNING -DCMAKE_C_COMPILER=clang -DHEAPTALLY_WEB=OFF '
-              '-DHEAPTALLY_WERROR=ON && ninja -C "$1" -k 0 all unit_tests')
+              '-DHEAPTALLY_WERROR=ON -DCMAKE_BUILD_TYPE=None && ninja -C "$1" -k 0 all unit_tests')
     return Counter(skipped=1) + run_stage("Build with clang", ["sh", "-c", script, "sh", f"{BUILD}/clang"])
 
 

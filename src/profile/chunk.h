@@ -16,7 +16,10 @@ enum {
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "headers are stored as they lie in memory");
 
 struct file_header {
-	char magic[8] __attribute__((nonstring));
+#if __has_attribute(nonstring)
+	__attribute__((nonstring))
+#endif
+	char magic[8];
 	uint32_t version;
 };
 
