@@ -10,6 +10,11 @@ function(add_agent name)
 		-fno-sanitize=all -fno-strict-aliasing
 		# Hooks are defined with libc's names, and must accept the NULLs that its headers rule out.
 		-fno-builtin-malloc -fno-builtin-calloc -fno-builtin-free -fno-delete-null-pointer-checks)
+	# A patch moves a call as a push and a jump, which a shadow stack forbids. glibc turns shadow stacks off
+	# in a process that starts with a library which is not marked as fit for them.
+	if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+		target_compile_options(${name} PRIVATE -fcf-protection=none)
+	endif()
 	target_link_options(${name} PRIVATE -fno-sanitize=all
 		LINKER:-z,now LINKER:-z,nodelete LINKER:-z,defs LINKER:-Bsymbolic LINKER:--build-id)
 endfunction()

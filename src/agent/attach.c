@@ -7,6 +7,7 @@
 #include "agent/redirect.h"
 #include "agent/resources/tracker.h"
 #include "agent/runtimes/runtimes.h"
+#include "agent/stop/signal.h"
 #include "agent/writer.h"
 #include "wire/patch.h"
 
@@ -147,6 +148,7 @@ static void attach(struct attach_call *call)
 		call->outcome = ATTACH_TAKEN;
 		return;
 	}
+	stop_signal_listen();
 	void *(*look_up)(void *, const char *) = objects_next("dlsym");
 	if (look_up)
 		look_up(objects_own(), "heaptally_attach_locked");

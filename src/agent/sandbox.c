@@ -27,6 +27,7 @@ static _Atomic uint32_t kept_count;
 static atomic_bool forbids_all;
 atomic_bool system_is_filtered;
 
+_Atomic long sandbox_ptracer;
 int (*sandbox_real_prctl)(int option, ...);
 long (*sandbox_real_syscall)(long number, ...);
 
@@ -190,6 +191,8 @@ static COLD long install_filter(long number, long a, long b, const struct sock_f
 /// True if this call of prctl() installs a filter.
 static bool prepare_for_prctl(long option, long mode)
 {
+	if (option == PR_SET_PTRACER)
+		sandbox_ptracer = mode;
 	if (option == PR_SET_TSC && mode == PR_TSC_SIGSEGV)
 		withdraw();
 	if (option == PR_SET_SECCOMP && mode == SECCOMP_MODE_STRICT)

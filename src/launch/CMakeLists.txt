@@ -1,1 +1,1 @@
-add_room(launch USES wire base PACKAGES libdw)
+add_room(launch USES wire base stop PACKAGES libdw)

@@ -26,13 +26,34 @@ enum scan_flag {
 	SCAN_THREADS_UNKNOWN = 1 << 1, ///< The list may lack some.
 	SCAN_INSIDE_ALLOCATOR = 1 << 2, ///< A thread had to be stopped there.
 	SCAN_OTHER_ALLOCATOR = 1 << 3, ///< `malloc` is not glibc's.
+	SCAN_STOP_OTHERS = 1 << 4, ///< Not the scan yet, but a request to stop all threads but the caller.
+	SCAN_OTHERS_RUN = 1 << 5, ///< They could not be stopped, so this scan is skipped.
 };
 
-/// RECORD_SCAN. All threads wait until the collector stores `ticket` in the ring's `answered`.
+/// The collector stores the record's ticket plus one of these in the ring's `answered`.
+enum scan_answer {
+	SCAN_DONE,
+	SCAN_NOT_DUE, ///< This and the rest answer only SCAN_STOP_OTHERS.
+	SCAN_CANNOT_TRACE,
+	SCAN_STOP_WOULD_BE_NOTICED,
+	SCAN_ANSWER_COUNT,
+};
+
+enum {
+	/// The first word of a thread's state in the agent is above this while the thread is inside a hook.
+	SCAN_GUARD_LIMIT = 1 << 16
+};
+
+/// RECORD_SCAN. The caller waits for the answer. After SCAN_STOP_OTHERS, if a scan is due, it sends the
+/// record again without that flag, so that the collector has all that the stopped threads wrote.
 struct scan_record {
 	uint64_t threads; ///< The address of `thread_count` of them. The caller is the first.
 	uint32_t thread_count;
 	uint32_t ticket;
 	uint32_t flags;
 	int32_t tid; ///< The caller's, as the collector sees it; 0 if unknown.
+	int32_t own_tid; ///< The caller's, in its own PID namespace.
+	/// The caller's thread pointer, and the addresses of two of its thread-local words: the pointer to
+	/// its state, and one that is not 0 while it waits to ask for a scan. Other threads' lie alike.
+	uint64_t thread_pointer, state_pointer, awaits_turn;
 };

@@ -1,6 +1,7 @@
 """Processes in which `attach` could pick the wrong code, or disturb a call."""
 import contextlib
 import socket
+import time
 
 import pytest
 
@@ -128,3 +129,57 @@ def test_a_call_on_a_socket_with_a_time_limit_is_made_again(lab, call):
                 with contextlib.suppress(BrokenPipeError):  # The accept is all that connect waits for.
                     connection.send(b"x")
                 assert_ends_well(client)
+
+
+@pytest.mark.parametrize("call", [
+    "epoll_wait(epoll_create1(0), &(struct epoll_event){ 0 }, 1, 1500) == 0",
+    "read(ends[0], ends, 1) < 0 && errno == EAGAIN",
+], ids=lambda call: call.split("(")[0])
+def test_a_timeout_does_not_start_over(lab, call):
+    built = program(lab, f"""#include <sys/epoll.h>
+        #include <sys/socket.h>
+        #include <sys/time.h>
+        int main(void) {{
+            int ends[2];
+            struct timeval limit = {{ 1, 500000 }}, start, end;
+            socketpair(AF_UNIX, SOCK_STREAM, 0, ends);
+            setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
+            puts("0"), fflush(stdout), gettimeofday(&start, NULL);
+            CHECK({call});
+            gettimeofday(&end, NULL);
+            timersub(&end, &start, &end);
+            printf("%ld\\n", end.tv_sec * 1000 + end.tv_usec / 1000), fflush(stdout);
+            getchar();
+        }}""")
+    with running(lab, built) as process:
+        time.sleep(0.6)  # So long would it be late.
+        for _ in range(2):
+            lab.heaptally("attach", "-q", "--for", "0", process.pid)
+        assert 1490 <= int(process.stdout.readline()) < 2000
+        assert_ends_well(process)
+
+
+def test_a_thread_with_little_stack_left_is_passed_over(lab, glibc):
+    """From glibc 2.42 on, the stacks and their guard pages are one mapping. The last thread has room."""
+    built = program(lab, """static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+        static pthread_barrier_t all_deep;
+        static void *wait_deep(void *depth) {
+            volatile char *frame = __builtin_alloca((size_t)depth);
+            frame[0] = 0;
+            pthread_barrier_wait(&all_deep);
+            if ((size_t)depth > 1) pause();
+            puts("0"), fflush(stdout), getchar(), exit(0);
+        }
+        int main(void) {
+            pthread_t thread;
+            pthread_attr_t small;
+            pthread_attr_init(&small), pthread_attr_setstacksize(&small, 64 << 10);
+            pthread_barrier_init(&all_deep, NULL, 5);
+            pthread_mutex_lock(&lock);
+            for (int i = 0; i < 5; i++)
+                pthread_create(&thread, &small, wait_deep, (void *)(i < 4 ? 56000L : 1));
+            pthread_mutex_lock(&lock);
+        }""", "-Wl,-z,now")
+    with running(lab, built) as process:
+        lab.heaptally("attach", "-q", "--for", "0", process.pid)
+        assert_ends_well(process)

@@ -1,7 +1,8 @@
 #include "agent/leaks/halt.h"
 
-#include "agent/leaks/context.h"
 #include "agent/objects.h"
+#include "agent/stop/context.h"
+#include "agent/stop/signal.h"
 #include "agent/thread.h"
 
 #include <dirent.h>
@@ -10,19 +11,11 @@
 #include <sys/prctl.h>
 
 enum {
-	HALT_SIGNAL = 33,
-	RESTORER_FLAG = 0x04000000,
 	/// A thread inside a hook is asked again until then, since its block may be in nobody's table.
 	POLITE_NS = 500 * 1000 * 1000,
 	PATIENCE_NS = 2000 * 1000 * 1000,
-};
-
-/// As the kernel has it.
-struct action {
-	void (*handler)(int, siginfo_t *, void *);
-	unsigned long flags;
-	void (*restorer)(void);
-	uint64_t mask;
+	/// How long a thread whose call was cut short waits for the process to end, after the scan.
+	EXIT_LIMIT_S = 2,
 };
 
 enum answer {
@@ -32,23 +25,17 @@ enum answer {
 	ANSWER_NEVER, ///< It has ended, or runs only in the kernel.
 };
 
-struct request {
-	_Atomic enum answer answer;
-	struct sighting call;
-};
-
 /// Never unmapped, since a thread may answer at any later time.
 static struct list {
 	struct scan_thread threads[SCAN_MAX_THREADS];
-	struct request requests[SCAN_MAX_THREADS];
+	_Atomic enum answer answers[SCAN_MAX_THREADS];
 } * list;
 
-static struct action glibc_action;
 static _Atomic uint32_t is_halted, is_taken, thread_count, flags;
 static atomic_bool is_polite;
 static size_t locals_bytes;
 static uint64_t caller_mask;
-static THREAD_LOCAL bool awaits_turn;
+static THREAD_LOCAL volatile uint64_t awaits_turn;
 
 static void describe_self(struct scan_thread *thread)
 {
@@ -57,26 +44,13 @@ static void describe_self(struct scan_thread *thread)
 	context_locals(thread, locals_bytes);
 }
 
-/// Unless one of the program's own signals has come meanwhile, which would have cut the call short too.
-static void restart_call(ucontext_t *context, const struct sighting *seen)
-{
-	long number = context_call_cut_short(context, seen);
-	// close() has done its work even when it fails.
-	if (number < 0 || number == SYS_close)
-		return;
-	uint64_t pending = 0, blocked;
-	memcpy(&blocked, &context->uc_sigmask, sizeof blocked);
-	SYSTEM(rt_sigpending, &pending, sizeof pending);
-	if (!(pending & ~blocked & ~(UINT64_C(1) << (HALT_SIGNAL - 1))))
-		context_restart(context, number, seen);
-}
-
 static void stand_still(const ucontext_t *context, uint32_t index)
 {
-	struct request *request = &list->requests[index];
+	if (!is_halted || index >= thread_count || list->threads[index].tid != SYSTEM(gettid))
+		return;
 	bool is_busy = thread_is_in_hook() && !awaits_turn;
 	if (is_busy && is_polite) {
-		request->answer = ANSWER_NOT_ASKED;
+		list->answers[index] = ANSWER_NOT_ASKED;
 		return;
 	}
 	if (is_busy)
@@ -85,47 +59,22 @@ static void stand_still(const ucontext_t *context, uint32_t index)
 	describe_self(&list->threads[index]);
 	context_save(context, &list->threads[index]);
 	list->threads[index].is_stopped = true;
-	request->answer = ANSWER_STOPPED;
+	list->answers[index] = ANSWER_STOPPED;
 	while (turn && is_halted == turn)
 		SYSTEM(futex, &is_halted, FUTEX_WAIT, turn);
+	// To the program, the thread is still in its call when the process ends. The limit is there because
+	// exit() may yet need a lock that the thread holds. A call that the kernel has wound back is made
+	// again.
+	long result = context_result(context);
+	if (context_is_after_call(context) && (result == -EINTR || result > 0))
+		SYSTEM(nanosleep, &(struct timespec){ .tv_sec = EXIT_LIMIT_S }, NULL);
 }
 
-static void on_signal(int number, siginfo_t *info, void *context)
+static int32_t read_number(const char *text)
 {
-	if (info->si_code != SI_QUEUE) {
-		if ((uintptr_t)glibc_action.handler > (uintptr_t)SIG_IGN)
-			glibc_action.handler(number, info, context);
-		return;
-	}
-	uint32_t index = (uint32_t)info->si_value.sival_int;
-	struct sighting seen = { 0 };
-	if (is_halted && index < thread_count && list->threads[index].tid == SYSTEM(gettid)) {
-		seen = list->requests[index].call;
-		stand_still(context, index);
-	}
-	restart_call(context, &seen);
-}
-
-/// It stays installed, and passes on what is not ours.
-static void install_handler(void)
-{
-	void (*restorer)(void) = CONTEXT_RETURN;
-	struct action old = { 0 },
-		      ours = { on_signal,
-			       SA_SIGINFO | SA_RESTART | SA_ONSTACK | (restorer ? RESTORER_FLAG : 0),
-			       restorer, UINT64_MAX };
-	SYSTEM(rt_sigaction, HALT_SIGNAL, NULL, &old, sizeof old.mask);
-	if (old.handler == on_signal)
-		return;
-	glibc_action = old;
-	SYSTEM(rt_sigaction, HALT_SIGNAL, &ours, NULL, sizeof ours.mask);
-}
-
-static unsigned long read_number(const char *text, unsigned base)
-{
-	unsigned long number = 0;
-	for (; (*text >= '0' && *text <= '9') || (base == 16 && *text >= 'a' && *text <= 'f'); text++)
-		number = number * base + (unsigned long)(*text <= '9' ? *text - '0' : *text - 'a' + 10);
+	int32_t number = 0;
+	for (; *text >= '0' && *text <= '9'; text++)
+		number = number * 10 + (*text - '0');
 	return number;
 }
 
@@ -153,31 +102,14 @@ static bool can_answer(int folder, int32_t tid)
 	return !name_end || !(name_end[2] == 'Z' || name_end[2] == 'X' || strstr(text, " (iou-"));
 }
 
-static struct sighting look_at_call(int folder, int32_t tid)
+static void ask(uint32_t index)
 {
-	char text[192]; // "NUMBER ARGUMENTS... SP PC"
-	if (!read_task_file(folder, tid, "syscall", text, sizeof text) || *text < '0' || *text > '9')
-		return (struct sighting){ 0 };
-	uint64_t words[8] = { 0 };
-	const char *at = text;
-	for (size_t i = 0; i < LENGTH(words) && (at = strchr(at, 'x')); i++)
-		words[i] = read_number(++at, 16);
-	struct sighting seen = { (long)read_number(text, 10), .sp = words[6], .pc = words[7] };
-	memcpy(seen.arguments, words, sizeof seen.arguments);
-	return seen;
-}
-
-static void ask(int folder, uint32_t index)
-{
-	struct request *request = &list->requests[index];
-	int32_t tid = list->threads[index].tid;
-	request->call = look_at_call(folder, tid);
-	siginfo_t info = { .si_signo = HALT_SIGNAL, .si_code = SI_QUEUE };
+	siginfo_t info = { .si_signo = STOP_SIGNAL, .si_code = SI_QUEUE };
 	info.si_value.sival_int = (int)index;
-	request->answer = ANSWER_AWAITED;
-	long result = SYSTEM(rt_tgsigqueueinfo, agent.own_pid, tid, HALT_SIGNAL, &info);
+	list->answers[index] = ANSWER_AWAITED;
+	long result = SYSTEM(rt_tgsigqueueinfo, agent.own_pid, list->threads[index].tid, STOP_SIGNAL, &info);
 	if (result < 0)
-		request->answer = result == -ESRCH ? ANSWER_NEVER : ANSWER_NOT_ASKED;
+		list->answers[index] = result == -ESRCH ? ANSWER_NEVER : ANSWER_NOT_ASKED;
 }
 
 /// The folder lists threads in the order of their making, so the search goes on from `*hint`.
@@ -191,7 +123,7 @@ static bool add_thread(int32_t tid, uint32_t *hint)
 		return false;
 	}
 	list->threads[thread_count] = (struct scan_thread){ tid };
-	list->requests[thread_count] = (struct request){ 0 };
+	list->answers[thread_count] = ANSWER_NOT_ASKED;
 	thread_count++;
 	return true;
 }
@@ -205,7 +137,7 @@ static bool add_new_threads(int folder)
 	for (long size; (size = SYSTEM(getdents64, folder, entries, sizeof entries)) > 0;) {
 		for (const char *at = (char *)entries; at < (char *)entries + size;) {
 			const struct dirent64 *entry = (const void *)at;
-			int32_t tid = (int32_t)read_number(entry->d_name, 10);
+			int32_t tid = read_number(entry->d_name);
 			has_caller |= tid == list->threads[0].tid;
 			any |= tid && add_thread(tid, &hint);
 			at += entry->d_reclen;
@@ -221,16 +153,15 @@ static bool ask_all(int folder)
 {
 	bool is_done = true;
 	for (uint32_t index = 1; index < thread_count; index++) {
-		struct request *request = &list->requests[index];
-		enum answer answer = request->answer;
+		enum answer answer = list->answers[index];
 		if (answer >= ANSWER_STOPPED)
 			continue;
 		is_done = false;
 		if (!can_answer(folder, list->threads[index].tid)) {
-			request->answer = ANSWER_NEVER;
+			list->answers[index] = ANSWER_NEVER;
 		} else if (answer == ANSWER_NOT_ASKED) {
-			install_handler();
-			ask(folder, index);
+			stop_signal_listen_for_halt(stand_still);
+			ask(index);
 		}
 	}
 	return is_done;
@@ -258,7 +189,6 @@ static void stop_others(void)
 
 bool halt_begin(struct scan_record *record)
 {
-	static uint32_t last_turn;
 	awaits_turn = true;
 	while (atomic_exchange(&is_taken, true))
 		guest_pause();
@@ -277,14 +207,23 @@ bool halt_begin(struct scan_record *record)
 	describe_self(list->threads);
 	context_save_own_vectors(list->threads);
 	thread_count = 1;
+	record->threads = (uintptr_t)list->threads;
+	record->thread_count = 1;
+	record->thread_pointer = (uintptr_t)__builtin_thread_pointer();
+	record->state_pointer = (uintptr_t)&thread_current;
+	record->awaits_turn = (uintptr_t)&awaits_turn;
+	return true;
+}
+
+void halt_others(struct scan_record *record)
+{
+	static uint32_t last_turn;
 	flags = 0;
 	is_polite = true;
 	is_halted = ++last_turn;
 	stop_others();
-	record->threads = (uintptr_t)list->threads;
 	record->thread_count = thread_count;
 	record->flags |= flags;
-	return true;
 }
 
 void halt_end(void)

@@ -3,16 +3,23 @@
 #include "agent/channel.h"
 #include "agent/leaks/halt.h"
 #include "agent/real.h"
+#include "agent/sandbox.h"
+#include "agent/stop/signal.h"
 #include "agent/writer.h"
 #include "unwind/general.h"
 
 #include <fcntl.h>
 #include <string.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
 
 enum {
 	/// Ours, and those of libc between exit() and its handlers.
 	MAX_DEAD_FRAMES = 16
 };
+
+_Static_assert((int)SCAN_GUARD_LIMIT == (int)MAX_GENERATION && offsetof(struct thread, guard) == 0,
+	       "the collector reads the guards of stopped threads");
 
 static _Atomic uint32_t known_snapshots;
 
@@ -57,16 +64,66 @@ static void lend_memory(void)
 	SYSTEM(close, memory);
 }
 
+/// If the collector has gone, the answer is SCAN_DONE.
+static enum scan_answer ask(struct thread *self, struct scan_record record, enum scan_flag flag)
+{
+	record.flags |= flag;
+	record.ticket = self->last_ticket + 1;
+	self->last_ticket += SCAN_ANSWER_COUNT;
+	self->solo = NOT_SOLO;
+	writer_put(self, RECORD_SCAN, &record, sizeof record);
+	for (uint32_t seen; agent_is_recording();) {
+		if ((seen = self->ring->answered) - record.ticket < SCAN_ANSWER_COUNT)
+			return seen - record.ticket;
+		if (!channel_wait(&self->ring->answered, seen))
+			break;
+	}
+	return SCAN_DONE;
+}
+
+static bool is_only_thread(void)
+{
+	// The folder has a link for each thread, and two more.
+	struct stat folder;
+	return SYSTEM(newfstatat, AT_FDCWD, "/proc/self/task", &folder, 0) == 0 && folder.st_nlink == 3;
+}
+
+/// It holds a robust mutex, whose first word is its owner.
+static int32_t collector_tid(void)
+{
+	return (int32_t)(atomic_load((const _Atomic uint32_t *)&agent.control->lifeline) & FUTEX_TID_MASK);
+}
+
+/// Has the collector stop them. At the end, a signal can take the place of ptrace. False if no scan is due.
+static bool stop_others(struct thread *self, struct scan_record *record)
+{
+	stop_signal_listen();
+	enum scan_answer answer = ask(self, *record, SCAN_STOP_OTHERS);
+	// Yama lets only ancestors trace a process, and one other that the process names.
+	int32_t collector = agent_translate_pid(collector_tid());
+	if (answer == SCAN_CANNOT_TRACE && collector && SYSTEM(prctl, PR_SET_PTRACER, collector) == 0) {
+		answer = ask(self, *record, SCAN_STOP_OTHERS);
+		SYSTEM(prctl, PR_SET_PTRACER, sandbox_ptracer);
+	}
+	if (answer == SCAN_NOT_DUE)
+		return false;
+	if (answer != SCAN_DONE && record->flags & SCAN_AT_END)
+		halt_others(record);
+	else if (answer != SCAN_DONE)
+		record->flags |= SCAN_OTHERS_RUN;
+	return true;
+}
+
 static COLD void scan(struct thread *self, bool at_end, const void *block)
 {
 	if (agent.settings.ignores_heap || agent.is_left_out || !agent_is_recording() || agent_is_borrowed())
 		return;
 	struct general_frame live = find_live_frame(self, at_end);
 	struct scan_record record = {
-		.ticket = ++self->last_ticket,
 		.flags = (at_end ? SCAN_AT_END : 0) |
 			 (object_is_named(real.allocator, "libc.so") ? 0 : SCAN_OTHER_ALLOCATOR),
 		.tid = agent_translate_pid((int32_t)SYSTEM(gettid)),
+		.own_tid = (int32_t)SYSTEM(gettid),
 	};
 	if (!halt_begin(&record))
 		return;
@@ -75,11 +132,10 @@ static COLD void scan(struct thread *self, bool at_end, const void *block)
 	caller->registers[REGISTER_COUNT] = (uintptr_t)block;
 	caller->stack_pointer = live.registers[REGISTER_SP];
 
-	lend_memory();
-	writer_put(self, RECORD_SCAN, &record, sizeof record);
-	for (uint32_t seen; agent_is_recording() && (seen = self->ring->answered) != record.ticket;)
-		if (!channel_wait(&self->ring->answered, seen))
-			break;
+	if (is_only_thread() || stop_others(self, &record)) {
+		lend_memory();
+		ask(self, record, 0);
+	}
 	known_snapshots = agent.control->snapshot_count;
 	halt_end();
 }

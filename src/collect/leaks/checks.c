@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "collect/leaks/scan.h"
+#include "collect/leaks/stopping.h"
 
 enum {
 	HOLDERS_PER_SCAN = 1 << 16,
@@ -15,9 +16,16 @@ struct loan {
 	int memory_fd;
 };
 
+/// From a request to stop a process's threads until its request for the scan.
+struct held_stop {
+	uint32_t image_number;
+	struct process_stop *stop;
+};
+
 struct leak_checks {
 	struct worker *worker; ///< NULL once the recording has ended.
 	ARRAY(struct loan) loans;
+	ARRAY(struct held_stop) stops;
 	struct map holder_index;
 };
 
@@ -27,6 +35,7 @@ struct errand {
 	struct ring *ring;
 	uint32_t image_number;
 	uint64_t time, took_ns;
+	enum scan_answer answer;
 };
 
 static struct leak_checks *checks_of(struct collector *collector)
@@ -81,7 +90,41 @@ static void release_process(void *argument)
 	const struct errand *errand = argument;
 	ARRAY_EACH(reader, &errand->collector->readers)
 		if ((*reader)->ring == errand->ring && (*reader)->actor.image->number == errand->image_number)
-			ring_answer(errand->ring, errand->scan.record.ticket);
+			ring_answer(errand->ring, errand->scan.record.ticket + errand->answer);
+}
+
+/// NULL if there is none.
+static struct process_stop *take_stop(struct leak_checks *checks, uint32_t image_number)
+{
+	ARRAY_EACH(held, &checks->stops) {
+		if (held->image_number != image_number)
+			continue;
+		struct process_stop *stop = held->stop;
+		*held = checks->stops.items[--checks->stops.count];
+		return stop;
+	}
+	return NULL;
+}
+
+static void enter_stop(void *argument)
+{
+	SCOPED(memory) struct errand *errand = argument;
+	struct leak_checks *checks = checks_of(errand->collector);
+	process_stop_free(take_stop(checks, errand->image_number));
+	array_add(&checks->stops, { errand->image_number, errand->scan.stop });
+	release_process(errand);
+}
+
+static void run_stop(void *argument)
+{
+	static const enum scan_answer answers[] = { [STOP_DONE] = SCAN_DONE,
+						    [STOP_FORBIDDEN] = SCAN_CANNOT_TRACE,
+						    [STOP_WOULD_BE_NOTICED] = SCAN_STOP_WOULD_BE_NOTICED };
+	struct errand *errand = argument;
+	struct scan *scan = &errand->scan;
+	scan->stop = scan_stop_threads(scan->pid, &scan->record, &errand->collector->control->abandoned);
+	errand->answer = answers[process_stop_result(scan->stop)->outcome];
+	collector_post(errand->collector, enter_stop, errand);
 }
 
 static uint32_t enter_holder(struct collector *collector, const struct found_holder *found)
@@ -104,6 +147,11 @@ static uint32_t enter_holder(struct collector *collector, const struct found_hol
 
 static void note_doubts(struct profile *profile, const struct scan *scan)
 {
+	if (scan->has_disturbed_threads)
+		profile_note(
+			profile, "leaks_disturbed", 0,
+			"Stopping a thread for a scan may have made one of its system calls return early, or "
+			"wait longer than its timeout.");
 	if (scan->failure)
 		profile_note(profile, "leaks_unscanned", 0,
 			     "A process was not scanned for leaks, because %s.", scan->failure);
@@ -184,13 +232,10 @@ static uint64_t last_snapshot_time(const struct time_slots *slots)
 }
 
 /// One process is scanned at most once for each snapshot, and once at its end.
-static bool claim_scan(struct image *image, bool at_end, uint64_t snapshot_time)
+static bool is_due(const struct image *image, bool at_end, uint64_t snapshot_time)
 {
-	if (image->is_exiting || image->scanned_time == UINT64_MAX ||
-	    (!at_end && snapshot_time <= image->scanned_time))
-		return false;
-	image->scanned_time = at_end ? UINT64_MAX : snapshot_time;
-	return true;
+	return !image->is_exiting && image->scanned_time != UINT64_MAX &&
+	       (at_end || snapshot_time > image->scanned_time);
 }
 
 static void note_block(void *context, uint64_t address, struct block block)
@@ -213,21 +258,39 @@ void leak_checks_request(struct collector *collector, struct reader *reader, con
 	struct image *image = reader->actor.image;
 	bool at_end = record->flags & SCAN_AT_END;
 	uint64_t time = at_end ? 0 : last_snapshot_time(&collector->accounts->clock);
-	bool is_wanted = collector->settings.leaks && record->thread_count <= SCAN_MAX_THREADS &&
-			 claim_scan(image, at_end, time);
+	if (!collector->settings.leaks || record->thread_count > SCAN_MAX_THREADS) {
+		ring_answer(reader->ring, record->ticket);
+		return;
+	}
+	struct leak_checks *checks = checks_of(collector);
+	bool is_wanted = is_due(image, at_end, time);
+	SCOPED(memory) struct errand *errand = NEW(struct errand);
+	*errand = (struct errand){
+		collector, { image->process->pid, *record }, reader->ring, image->number, time
+	};
+	if (record->flags & SCAN_STOP_OTHERS) {
+		if (is_wanted && checks->worker)
+			worker_post(checks->worker, run_stop, TAKE(errand));
+		else
+			ring_answer(reader->ring, record->ticket + SCAN_NOT_DUE);
+		return;
+	}
+
+	SCOPED(process_stop) struct process_stop *stop = take_stop(checks, image->number);
+	if (is_wanted)
+		image->scanned_time = at_end ? UINT64_MAX : time;
 	if (!is_wanted || !has_own_blocks(image)) {
 		collector->profile->leak_check.end_scan_count += is_wanted && at_end;
 		collector_post(
 			collector, end_loan,
 			memory_copy(&(struct loan){ collector, image->process->pid }, sizeof(struct loan)));
+		process_stop_free(TAKE(stop));
 		ring_answer(reader->ring, record->ticket);
 		return;
 	}
-	struct errand *errand = NEW(struct errand);
-	*errand = (struct errand){ collector, .ring = reader->ring, .image_number = image->number,
-				   .time = time };
-	errand->scan = (struct scan){ image->process->pid, *record, heap_copy_new(collector, image),
-				      collector->profile->reaches.count < SPARE_ROWS ? HOLDERS_PER_SCAN : 0 };
+	errand->scan.stop = TAKE(stop);
+	errand->scan.copy = heap_copy_new(collector, image);
+	errand->scan.holder_budget = collector->profile->reaches.count < SPARE_ROWS ? HOLDERS_PER_SCAN : 0;
 	errand->scan.sample_bytes = heap_copy_sample_bytes(collector, errand->scan.copy);
 	struct landscape *landscape = &errand->scan.landscape;
 	landscape->gaps_unknown = errand->scan.sample_bytes || collector->moments.was_paused ||
@@ -237,7 +300,7 @@ void leak_checks_request(struct collector *collector, struct reader *reader, con
 	for (size_t i = 0; i < image->thread_rows.capacity; i++)
 		if (image->thread_rows.slots[i].value)
 			array_add(&landscape->handles, image->thread_rows.slots[i].key);
-	collector_post(collector, start_scan, errand);
+	collector_post(collector, start_scan, TAKE(errand));
 }
 
 void leak_checks_finish(struct collector *collector)
@@ -250,6 +313,9 @@ void leak_checks_finish(struct collector *collector)
 	ARRAY_EACH(loan, &checks->loans)
 		close(loan->memory_fd);
 	array_free(&checks->loans);
+	ARRAY_EACH(held, &checks->stops)
+		process_stop_free(held->stop);
+	array_free(&checks->stops);
 	map_free(&checks->holder_index);
 	free(TAKE(collector->leak_checks));
 }

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/pagemap.h"
+#include "collect/leaks/stopping.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -32,6 +33,7 @@ static void drop_sweep(struct sweep *sweep)
 
 void drop_scan(struct scan *scan)
 {
+	process_stop_free(scan->stop);
 	drop_landscape(&scan->landscape);
 	ARRAY_EACH(holder, &scan->holders)
 		free(holder->name);
@@ -232,6 +234,8 @@ static int32_t survey(struct scan *scan)
 	    pread(landscape->memory_fd, landscape->threads.items, bytes, (off_t)scan->record.threads) !=
 		    (ssize_t)bytes)
 		scan->failure = "its memory could not be read, as after a change of user or without /proc";
+	else if (scan->stop)
+		scan_add_stopped_threads(scan);
 	landscape->threads_unknown = scan->record.flags & SCAN_THREADS_UNKNOWN;
 	ARRAY_EACH(area, &landscape->areas)
 		if (area->readable && !area->writable && area->inode)
@@ -239,7 +243,7 @@ static int32_t survey(struct scan *scan)
 	return pid;
 }
 
-void scan_read(struct scan *scan)
+static void read_process(struct scan *scan)
 {
 	int32_t pid = survey(scan);
 	if (!scan->failure &&
@@ -258,6 +262,28 @@ void scan_read(struct scan *scan)
 			read_area(&sweep, area);
 	read_registers(&sweep);
 	hold_collected_objects(&sweep);
+}
+
+static const char *why_threads_run(const struct stop_result *stop)
+{
+	if (stop && stop->outcome == STOP_WOULD_BE_NOTICED)
+		return "one of its threads was waiting, at a snapshot, in a system call whose timeout a stop "
+		       "would "
+		       "have started over";
+	return "its threads could not be stopped with ptrace at a snapshot (leave any debugger, or allow it "
+	       "with "
+	       "docker --cap-add=SYS_PTRACE or kernel.yama.ptrace_scope=1); its end is scanned all the same";
+}
+
+void scan_read(struct scan *scan)
+{
+	const struct stop_result *stop = scan->stop ? process_stop_result(scan->stop) : NULL;
+	scan->has_disturbed_threads = stop && stop->has_disturbed_threads;
+	if (scan->record.flags & SCAN_OTHERS_RUN)
+		scan->failure = why_threads_run(stop);
+	else
+		read_process(scan);
+	process_stop_free(TAKE(scan->stop));
 }
 
 void scan_conclude(struct scan *scan)

@@ -4,6 +4,7 @@
 #include "collect/accounts/heap_copy.h"
 #include "collect/leaks/graph.h"
 #include "collect/leaks/territory.h"
+#include "stop/process.h"
 
 /// A `holder` whose name is not yet a text of the profile.
 struct found_holder {
@@ -11,8 +12,8 @@ struct found_holder {
 	char *name; ///< May be NULL.
 };
 
-/// Zeroed, but for the first four fields, `sample_bytes` and the landscape's descriptor, placements, handles
-/// and gaps.
+/// Zeroed, but for the first four fields, `sample_bytes`, `stop` and the landscape's descriptor, placements,
+/// handles and gaps.
 struct scan {
 	int32_t pid;
 	struct scan_record record;
@@ -22,6 +23,8 @@ struct scan {
 	struct landscape landscape;
 	/// By site; NULL unless a runtime's objects are sampled. Its collector frees those, so none is lost.
 	uint32_t *sample_bytes;
+	/// NULL unless the collector was asked to stop the threads that the record does not list.
+	struct process_stop *stop;
 
 	/// Why there is no result, to follow "because"; NULL if there is one.
 	const char *failure;
@@ -29,13 +32,14 @@ struct scan {
 	/// With the copy's numbers for sites, indexes of `holders`, and no time. Not sorted.
 	ARRAY(struct reach) reaches;
 	uint64_t live_bytes;
+	bool has_disturbed_threads; ///< The stop has changed how a system call ends.
 
 	// Private.
 	struct graph *graph;
 	struct address_ranges constants;
 };
 
-/// Reads the process's memory. It may go on afterwards.
+/// Reads the process's memory, and ends `stop`. The process may go on afterwards.
 void scan_read(struct scan *scan);
 /// Fills in the result.
 void scan_conclude(struct scan *scan);

@@ -151,6 +151,14 @@ static void paint_thread(const struct landscape *landscape, uint32_t index, stru
 					       TERRITORY_THREAD_LOCALS, index });
 }
 
+/// A guard is either a mapping without rights, or a page within one that no read can reach.
+static bool is_guard_page(const struct landscape *landscape, uint64_t address)
+{
+	const struct proc_area *area = landscape_area(landscape, address);
+	return area && area->start <= address &&
+	       (!area->readable || !peek(landscape, address, &(char){ 0 }, 1));
+}
+
 /// glibc keeps the stacks of threads that have ended, for the next ones. Such a stack has a guard page.
 static void paint_ended_threads(const struct landscape *landscape, struct territories *territories)
 {
@@ -159,10 +167,8 @@ static void paint_ended_threads(const struct landscape *landscape, struct territ
 		map_put(&living, thread->handle, true);
 	ARRAY_EACH(handle, &landscape->handles) {
 		uint64_t start = 0, top = 0;
-		if (map_get(&living, *handle) || !find_stack(landscape, *handle, &start, &top))
-			continue;
-		const struct proc_area *guard = landscape_area(landscape, start);
-		if (!guard || guard->start > start || guard->readable)
+		if (map_get(&living, *handle) || !find_stack(landscape, *handle, &start, &top) ||
+		    !is_guard_page(landscape, start))
 			continue;
 		paint(territories, (struct territory){ start, *handle & -8, TERRITORY_NO_ROOT });
 		const struct scan_thread *alike = landscape->threads.items;

@@ -354,7 +354,7 @@ struct inventory *inventory_new(const struct evidence *evidence, bool alone)
 {
 	const struct layout *layout = evidence->layout;
 	SCOPED(array) struct spans spans = { 0 };
-	spans_find(&layout->areas, &evidence->modules, &spans);
+	spans_find(&layout->areas, &evidence->modules, &layout->stacks, &spans);
 	SCOPED(memory) uint32_t *rows = NEW_ARRAY(uint32_t, evidence->site_count);
 	struct sweep sweep = {
 		.evidence = evidence,

@@ -12,6 +12,7 @@ struct mapped_bytes {
 /// A zeroed one is empty.
 struct layout {
 	struct proc_areas areas;
+	struct address_ranges stacks; ///< Of its threads, as thread_stacks_find() gives them.
 	struct page_runs anonymous, mapped; ///< The latter are PAGE_FILE.
 	uint64_t private_bytes, forked_bytes;
 	/// Anonymous memory that the kernel counts, but whose pages could not be seen.

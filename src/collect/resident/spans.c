@@ -34,6 +34,7 @@ static uint64_t arena_end(const struct proc_areas *areas, const struct proc_area
 	return is_whole && (is_reserve(last) || last->end % ARENA_BYTES == 0) ? last->end : 0;
 }
 
+/// For stacks that are no living thread's: those of coroutines, and those that glibc keeps for new threads.
 static bool follows_guard(const struct proc_areas *areas, const struct proc_area *area)
 {
 	return area > areas->items && is_plain(area) && area->writable && is_reserve(area - 1) &&
@@ -74,10 +75,11 @@ static uint64_t main_stack_address(const struct proc_areas *areas)
 	return 0;
 }
 
-void spans_find(const struct proc_areas *areas, const struct address_ranges *modules, struct spans *out)
+void spans_find(const struct proc_areas *areas, const struct address_ranges *modules,
+		const struct address_ranges *stacks, struct spans *out)
 {
 	const uint64_t page_mask = (uint64_t)getpagesize() - 1, lowest_arena = main_stack_address(areas) / 8;
-	size_t next_module = 0;
+	size_t next_module = 0, next_stack = 0;
 	uint64_t in_arena_until = 0;
 	ARRAY_EACH(area, areas) {
 		if (area->start >= in_arena_until)
@@ -91,11 +93,23 @@ void spans_find(const struct proc_areas *areas, const struct address_ranges *mod
 				LESSER(area->end, (modules->items[next_module].end + page_mask) & ~page_mask);
 			add_span(out, (struct span){ area->start, span.start, SPAN_GLOBALS });
 		}
+		// Stacks merge with each other, and with any mapping next to them.
+		bool has_stack = false;
+		for (; next_stack < stacks->count && stacks->items[next_stack].end <= area->end;
+		     next_stack++) {
+			struct address_range stack = stacks->items[next_stack];
+			if (stack.start < span.start || area->start < in_arena_until)
+				continue;
+			add_span(out, (struct span){ span.start, stack.start, SPAN_MAPPING });
+			add_span(out, (struct span){ stack.start, stack.end, SPAN_STACK });
+			span.start = stack.end;
+			has_stack = true;
+		}
 		if (strcmp(area->name, "[heap]") == 0)
 			span.kind = SPAN_MAIN_HEAP;
 		else if (area->start < in_arena_until && area->writable)
 			span.kind = SPAN_ARENA;
-		else if (strcmp(area->name, "[stack]") == 0 || follows_guard(areas, area))
+		else if (strcmp(area->name, "[stack]") == 0 || (!has_stack && follows_guard(areas, area)))
 			span.kind = SPAN_STACK;
 		else if (span.start == area->start && looks_like_globals(areas, area, modules->count))
 			span.kind = SPAN_GLOBALS;

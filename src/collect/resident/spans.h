@@ -1,4 +1,5 @@
-/// Says what each stretch of a process's anonymous memory is for, from its addresses alone.
+/// Says what each stretch of a process's anonymous memory is for, from its addresses and those of its
+/// threads' stacks.
 #pragma once
 
 #include "base/proc.h"
@@ -23,8 +24,9 @@ struct spans {
 	size_t count, capacity;
 };
 
-/// `modules` are the extents of the loaded files that an agent has told of, sorted.
-void spans_find(const struct proc_areas *areas, const struct address_ranges *modules, struct spans *out);
+/// `modules` are the extents of the loaded files that an agent has told of. They and `stacks` are sorted.
+void spans_find(const struct proc_areas *areas, const struct address_ranges *modules,
+		const struct address_ranges *stacks, struct spans *out);
 
 /// Sorts the ranges, and joins those that touch.
 void address_ranges_tidy(struct address_ranges *ranges);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "launch/attach/remote.h"
+#include "stop/thread.h"
 
 #include <sys/user.h>
 
@@ -19,31 +20,19 @@ struct position {
 	bool was_waiting; ///< The stop has cut that call short, and it will be made again.
 };
 
-/// The system call in which a thread waited just before its stop. `pc` is 0 if none was seen.
-struct call_sighting {
-	uint64_t number, arguments[6], sp, pc;
-	uint64_t wait_count; ///< How often the thread had given up its core by then.
-};
-
 /// All that is needed to let a stopped thread go on as if nothing had happened.
 struct registers {
 	struct user_regs_struct general;
 	struct position position;
-	struct call_sighting seen;
+	struct system_call seen; ///< The one in which it waited just before its stop.
 	struct buffer extended; ///< Empty until registers_read_extended().
 };
-
-/// For a traced thread that is about to be stopped: fills in `seen`, where a stop would lose that.
-void registers_foresee(int32_t tid, struct registers *out);
 
 /// These act on a thread that ptrace has stopped, and are false if it has gone.
 bool registers_read(int32_t tid, struct registers *out);
 bool registers_read_extended(int32_t tid, struct registers *registers);
 bool registers_write(int32_t tid, const struct registers *registers);
 
-/// For a system call that has failed with EINTR: has it made again, unless a signal's handler runs first.
-/// False if it has not so failed.
-bool registers_undo_interruption(int32_t tid, struct registers *registers);
 /// The same state for a thread that is not stopped where the kernel restarts calls. It shares `extended`.
 struct registers registers_settled(const struct registers *registers);
 /// Whether a signal waits that should cut the thread's call short, though the kernel no longer knows of that

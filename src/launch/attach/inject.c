@@ -1,8 +1,10 @@
 #include "launch/attach/inject.h"
 
 #include "base/clock.h"
+#include "base/map.h"
 #include "base/memory.h"
 #include "launch/attach/tracee.h"
+#include "wire/interrupted_call.h"
 #include "wire/patch.h"
 
 #include <signal.h>
@@ -18,14 +20,34 @@ enum {
 	ROUNDS_PER_REFRESH = 64,
 };
 
-/// A coroutine's stack, or one for signals, may be too small, and nothing tells where it ends.
+/// A guard page may lie inside a mapping, where only a read finds it.
+static bool is_readable_throughout(const struct target *target, uint64_t start, uint64_t end)
+{
+	const uint64_t page_bytes = (uint64_t)getpagesize();
+	for (uint64_t at = start & -page_bytes; at < end; at += page_bytes)
+		if (!remote_read(target->memory, at, &(char){ 0 }, 1))
+			return false;
+	return true;
+}
+
+/// A coroutine's stack, or one for signals, may be too small, and nothing tells where it ends. A thread's own
+/// reaches up to its descriptor, with no guard page between.
 static bool has_roomy_stack(const struct target *target, struct position position)
 {
 	const struct proc_area *stack = area_at(&target->areas, position.sp);
 	if (stack && strcmp(stack->name, "[stack]") == 0) // It grows, though not for our own writes.
 		return position.sp - stack->start >= FRAME_BYTES;
 	return stack && position.sp - stack->start >= NEEDED_STACK_BYTES &&
-	       position.thread_pointer > position.sp && position.thread_pointer < stack->end;
+	       position.thread_pointer > position.sp && position.thread_pointer < stack->end &&
+	       is_readable_throughout(target, position.sp - NEEDED_STACK_BYTES, position.thread_pointer);
+}
+
+/// The agent waits in these only to finish a call of the program's that an earlier stop cut short.
+static bool is_finishing_call(struct position position)
+{
+	const struct call_rule *rule = call_rule_find(position.system_call);
+	return position.was_waiting &&
+	       (position.system_call == SYS_ppoll || (rule && rule->kind == CALL_WAITS));
 }
 
 /// Whether neither the allocator nor the loader makes such a call while it holds a lock.
@@ -49,7 +71,7 @@ static bool is_safe_point(const struct target *target, struct position position)
 	static const char *const libc[] = { "libc.so", "libc-2.", "libpthread", "libdl" };
 	const struct proc_area *code = area_at(&target->areas, position.pc);
 	if (!code || !has_roomy_stack(target, position) ||
-	    strcmp(code->name, target->request.agent_path) == 0)
+	    (strcmp(code->name, target->request.agent_path) == 0 && !is_finishing_call(position)))
 		return false;
 	for (size_t i = 0; i < LENGTH(delicate); i++)
 		if (area_is_named(code, delicate[i]))
@@ -74,19 +96,24 @@ static struct error *refuse_transfer(int32_t tid)
 
 static struct error *stop_at_safe_point(struct target *target, uint64_t deadline_ns, struct tracee *out)
 {
+	// Without the agent, each stop starts a timeout over. A thread that was of no use is spared a second.
+	SCOPED(map) struct map disturbed = { 0 };
 	for (unsigned round = 1; clock_now_ns() < deadline_ns; round++) {
 		SCOPED(array) struct pid_list threads = { 0 };
 		proc_add_threads(target->request.pid, &threads);
 		if (!threads.count || round % ROUNDS_PER_REFRESH == 0)
 			TRY(target_refresh(target));
 		ARRAY_EACH(tid, &threads) {
-			if (must_run_on(target, *tid))
+			if (must_run_on(target, *tid) ||
+			    (map_get(&disturbed, (uint64_t)*tid) && thread_would_notice_stop(*tid, false)))
 				continue;
-			TRY(tracee_stop(*tid, deadline_ns + NS_PER_S, out));
+			TRY(tracee_stop(target, *tid, deadline_ns + NS_PER_S, out));
 			if (out->tid && is_safe_point(target, out->registers.position) &&
 			    !registers_are_in_handler(out->tid, target->memory, &out->registers,
 						      target->signal_return))
 				return NULL;
+			if (out->tid && out->thread.is_disturbed)
+				map_put(&disturbed, (uint64_t)*tid, true);
 			drop_tracee(out);
 		}
 		usleep(PAUSE_US);
@@ -129,6 +156,7 @@ static struct error *call_agent(struct target *target, const char *address, stru
 		snprintf(call->address, sizeof call->address, "%s", address);
 		TRY(tracee_call(&tracee, target, target->attach_function, call, sizeof *call, 0,
 				clock_now_ns() + CALL_LIMIT_NS));
+		target->finishes_calls = true;
 		if (call->outcome != ATTACH_BUSY)
 			return NULL;
 	}
@@ -166,7 +194,7 @@ static struct error *stop_all(struct target *target, struct standstill *standsti
 			}
 			struct tracee tracee = { 0 };
 			if (!is_stopped)
-				TRY(tracee_stop(*tid, deadline_ns, &tracee));
+				TRY(tracee_stop(target, *tid, deadline_ns, &tracee));
 			if (tracee.tid)
 				array_add(standstill, tracee);
 		}

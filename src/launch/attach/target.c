@@ -32,6 +32,11 @@ static struct error *check_state(const char *status, int32_t pid)
 		return error_new("it is stopped; continue it first, with fg, bg or kill -CONT");
 	if (state == 'Z' || state == 'X')
 		return error_new("it has ended, or its first thread has");
+	const char *features = strstr(status, "\nx86_Thread_features:");
+	if (features && memmem(features + 1, strcspn(features + 1, "\n"), "shstk", strlen("shstk")))
+		return error_new(
+			"it has a shadow stack, and would crash on returning from the loader; start it with "
+			"GLIBC_TUNABLES=glibc.cpu.hwcaps=-SHSTK, or under heaptally run");
 	char events[256];
 	SCOPED(memory) char *path = string_format("/proc/%d/cgroup", pid), *groups = NULL;
 	error_free(file_read(path, MAX_CGROUPS_BYTES, &groups, NULL));

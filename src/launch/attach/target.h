@@ -23,6 +23,7 @@ struct target {
 	uint64_t program_inode; ///< If the program has its own malloc, otherwise 0.
 	/// The agent's function, once an attach has loaded it; otherwise 0.
 	uint64_t attach_function;
+	bool finishes_calls; ///< The agent has been called, and so listens for STOP_SIGNAL.
 	struct transfer_watch transfers;
 };
 

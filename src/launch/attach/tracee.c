@@ -1,7 +1,6 @@
 #include "launch/attach/tracee.h"
 
 #include "base/clock.h"
-#include "base/file.h"
 
 #include <signal.h>
 #include <string.h>
@@ -20,19 +19,25 @@ enum event {
 	EVENT_SYSTEM_CALL,
 };
 
-/// Passes signals on, and resumes with `request` after each. The caller has SIGCHLD blocked.
-static enum event await_event(int32_t tid, enum __ptrace_request request, uint64_t deadline_ns)
+/// For a millisecond at most. The caller has SIGCHLD blocked.
+static void await_child_signal(void)
 {
 	sigset_t child;
 	sigemptyset(&child);
 	sigaddset(&child, SIGCHLD);
+	sigtimedwait(&child, NULL, &(struct timespec){ .tv_nsec = NS_PER_MS });
+}
+
+/// Passes signals on, and resumes with `request` after each.
+static enum event await_event(int32_t tid, enum __ptrace_request request, uint64_t deadline_ns)
+{
 	for (;;) {
 		int status;
 		pid_t changed = waitpid(tid, &status, __WALL | WNOHANG);
 		if (changed == 0 && clock_now_ns() >= deadline_ns)
 			return EVENT_LATE;
 		if (changed == 0) {
-			sigtimedwait(&child, NULL, &(struct timespec){ .tv_nsec = NS_PER_MS });
+			await_child_signal();
 			continue;
 		}
 		if (changed < 0 || !WIFSTOPPED(status))
@@ -47,63 +52,31 @@ static enum event await_event(int32_t tid, enum __ptrace_request request, uint64
 	}
 }
 
-/// These fail with EINTR after a mere stop, where others are made again.
-static bool is_cut_short_by_stops(int64_t system_call)
+struct error *tracee_stop(const struct target *target, int32_t tid, uint64_t deadline_ns, struct tracee *out)
 {
-	static const int64_t calls[] = {
-#ifdef SYS_epoll_wait
-		SYS_epoll_wait,
-#endif
-#ifdef SYS_epoll_pwait2
-		SYS_epoll_pwait2,
-#endif
-		SYS_epoll_pwait,    SYS_rt_sigtimedwait, SYS_semop,    SYS_semtimedop, SYS_io_getevents,
-		SYS_io_uring_enter, SYS_accept,          SYS_accept4,  SYS_read,       SYS_readv,
-		SYS_recvfrom,       SYS_recvmsg,         SYS_recvmmsg, SYS_write,      SYS_writev,
-		SYS_sendto,         SYS_sendmsg,         SYS_sendmmsg, SYS_connect,    SYS_preadv2,
-		SYS_pwritev2,       SYS_sendfile,        SYS_splice,
-	};
-	for (size_t i = 0; i < LENGTH(calls); i++)
-		if (calls[i] == system_call)
-			return true;
-	return false;
-}
-
-static bool is_ending(int32_t tid)
-{
-	char status[1024];
-	return !file_peek(status, sizeof status, "/proc/%d/status", tid) || strstr(status, "\nState:\tZ") ||
-	       strstr(status, "\nState:\tX");
-}
-
-struct error *tracee_stop(int32_t tid, uint64_t deadline_ns, struct tracee *out)
-{
-	*out = (struct tracee){ 0 };
-	if (ptrace(PTRACE_SEIZE, tid, NULL, PTRACE_O_TRACESYSGOOD) < 0) {
-		// A thread that is ending refuses too.
-		int failure = errno;
-		return failure == ESRCH || is_ending(tid)
-			       ? NULL
-			       : error_from_errno(failure, "cannot trace its thread %d", tid);
+	*out = (struct tracee){ .target = target };
+	int failure = thread_seize(tid, &out->thread);
+	if (failure)
+		return failure == ESRCH ? NULL : error_from_errno(failure, "cannot trace its thread %d", tid);
+	thread_interrupt(&out->thread);
+	enum thread_state state;
+	while ((state = thread_poll(&out->thread)) == THREAD_RUNNING) {
+		if (clock_now_ns() >= deadline_ns)
+			return error_new("its thread %d does not stop; it may be waiting for a disk", tid);
+		await_child_signal();
 	}
-	registers_foresee(tid, &out->registers);
-	ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
-	enum event event = await_event(tid, PTRACE_CONT, deadline_ns);
-	if (event == EVENT_LATE)
-		return error_new("its thread %d does not stop; it may be waiting for a disk", tid);
-	if (event == EVENT_GONE || !registers_read(tid, &out->registers))
-		return NULL;
-	out->tid = tid;
-	if (is_cut_short_by_stops(out->registers.position.system_call) &&
-	    registers_undo_interruption(tid, &out->registers))
-		registers_write(tid, &out->registers);
+	out->registers.seen = out->thread.seen.call;
+	if (state == THREAD_STOPPED && registers_read(tid, &out->registers))
+		out->tid = tid;
 	return NULL;
 }
 
 void drop_tracee(struct tracee *tracee)
 {
+	if (tracee->tid && tracee->target->finishes_calls)
+		thread_finish_call(tracee->target->request.pid, &tracee->thread);
 	if (tracee->tid)
-		ptrace(PTRACE_DETACH, tracee->tid, NULL, NULL);
+		thread_release(&tracee->thread);
 	array_free(&tracee->registers.extended);
 	tracee->tid = 0;
 }

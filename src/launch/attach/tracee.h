@@ -6,13 +6,16 @@
 
 struct tracee {
 	int32_t tid; ///< 0 if none is held.
+	const struct target *target;
+	struct stopped_thread thread;
 	struct registers registers;
 };
 
 /// Leaves `out->tid` 0, with no error, if the thread has ended. One that does not stop in time stays
 /// traced, and is let go when this command ends.
-MUST_USE struct error *tracee_stop(int32_t tid, uint64_t deadline_ns, struct tracee *out);
-/// Lets it go on. A system call that the stop cut short is made again.
+MUST_USE struct error *tracee_stop(const struct target *target, int32_t tid, uint64_t deadline_ns,
+				   struct tracee *out);
+/// Lets it go on. A system call that the stop cut short is made again, or finished by the agent.
 void drop_tracee(struct tracee *tracee);
 
 /// Has the thread call `function(copy, argument)`, where `copy` is `data` on its stack, and copies the

@@ -5,12 +5,10 @@
 #if defined(__aarch64__)
 #include "launch/attach/arch.h"
 
-#include "base/file.h"
 #include "base/macros.h"
 #include "wire/system.h"
 
 #include <signal.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
@@ -22,9 +20,6 @@ enum {
 	REGISTER_CALL_NUMBER = 8,
 	REGISTER_LINK = 30,
 	STATE_BRANCH_TYPE = 3 << 10,
-
-	MAX_LOOKS = 10,
-	LOOK_PAUSE_US = 100,
 
 	MAX_EXTENDED_BYTES = 64 << 10,
 	SEARCHED_BYTES = 16 << 10,
@@ -84,47 +79,13 @@ static bool is_call_at(int32_t tid, uint64_t address)
 	return (uint32_t)(word >> address % 8 * 8) == SYSTEM_CALL_INSTRUCTION;
 }
 
-/// The number after `key` in the thread's status, or 0.
-static uint64_t status_number(int32_t tid, const char *key, int base)
-{
-	char status[8192];
-	const char *line =
-		file_peek(status, sizeof status, "/proc/%d/status", tid) ? strstr(status, key) : NULL;
-	return line ? strtoull(line + strlen(key), NULL, base) : 0;
-}
-
-static uint64_t count_waits(int32_t tid)
-{
-	return status_number(tid, "\nvoluntary_ctxt_switches:", 10);
-}
-
-void registers_foresee(int32_t tid, struct registers *out)
-{
-	// A thread that runs may be on its way into a call, above all if we have only just let it go.
-	for (int looks = 0; looks < MAX_LOOKS; looks++, usleep(LOOK_PAUSE_US)) {
-		struct call_sighting seen = { .wait_count = count_waits(tid) };
-		char text[256], *at = text; // "NUMBER ARGUMENTS... SP PC", "-1 SP PC" or "running"
-		if (!file_peek(text, sizeof text, "/proc/%d/syscall", tid) || *text == '-')
-			return;
-		if (*text == 'r' || count_waits(tid) != seen.wait_count)
-			continue;
-		seen.number = strtoull(at, &at, 10);
-		for (size_t i = 0; i < LENGTH(seen.arguments); i++)
-			seen.arguments[i] = strtoull(at, &at, 16);
-		seen.sp = strtoull(at, &at, 16);
-		seen.pc = strtoull(at, &at, 16);
-		out->seen = seen;
-		return;
-	}
-}
-
 /// Whether the registers are those of the call that was seen, but for the one that takes its result.
 static bool is_as_seen(const struct registers *registers, uint64_t pc_after_call)
 {
 	const struct user_regs_struct *general = &registers->general;
-	const struct call_sighting *seen = &registers->seen;
+	const struct system_call *seen = &registers->seen;
 	return seen->pc == pc_after_call && seen->sp == general->sp &&
-	       seen->number == general->regs[REGISTER_CALL_NUMBER] &&
+	       (uint64_t)seen->number == general->regs[REGISTER_CALL_NUMBER] &&
 	       memcmp(seen->arguments + 1, general->regs + 1, 5 * sizeof *general->regs) == 0;
 }
 
@@ -184,26 +145,6 @@ bool registers_write(int32_t tid, const struct registers *registers)
 	return put_general(tid, &general) && put_extended(tid, &registers->extended);
 }
 
-static bool has_signal_to_take(int32_t tid)
-{
-	uint64_t mask = 0,
-		 pending = status_number(tid, "\nSigPnd:", 16) | status_number(tid, "\nShdPnd:", 16);
-	return ptrace(PTRACE_GETSIGMASK, tid, sizeof mask, &mask) == 0 && pending & ~mask;
-}
-
-bool registers_undo_interruption(int32_t tid, struct registers *registers)
-{
-	struct user_regs_struct *general = &registers->general;
-	// The stop is one wait. After any other, this may be a later call with another first argument.
-	if ((int64_t)general->regs[0] != -EINTR || !is_as_seen(registers, general->pc) ||
-	    count_waits(tid) > registers->seen.wait_count + 1 || has_signal_to_take(tid))
-		return false;
-	general->regs[0] = registers->seen.arguments[0];
-	registers->position.pc = general->pc -= SYSTEM_CALL_BYTES;
-	registers->position.was_waiting = true;
-	return true;
-}
-
 struct registers registers_settled(const struct registers *registers)
 {
 	return *registers;
@@ -211,7 +152,7 @@ struct registers registers_settled(const struct registers *registers)
 
 bool registers_must_enter_call(int32_t tid, const struct registers *registers)
 {
-	return registers->position.was_waiting && has_signal_to_take(tid);
+	return registers->position.was_waiting && thread_has_signal_to_take(tid);
 }
 
 bool registers_are_in_handler(int32_t tid, int memory, const struct registers *registers,

@@ -5,7 +5,6 @@
 #include "base/macros.h"
 
 #include <cpuid.h>
-#include <errno.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/ptrace.h>
@@ -14,7 +13,6 @@
 enum {
 	// The kernel's own results for a call that is to be made again.
 	RESTART_IF_ASKED = 512,
-	RESTART_UNLESS_HANDLED = 514,
 	RESTART_WITH_REMAINDER = 516,
 	SYSTEM_CALL_BYTES = 2,
 
@@ -38,11 +36,6 @@ uint64_t arch_find_signal_return(int memory, const struct proc_areas *areas,
 		0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05
 	}; // mov $15, %rax; syscall
 	return remote_find_code(memory, libc, code, sizeof code);
-}
-
-void registers_foresee(int32_t tid, struct registers *out)
-{
-	(void)tid, (void)out;
 }
 
 static uintptr_t extended_set(size_t size)
@@ -82,16 +75,6 @@ bool registers_read(int32_t tid, struct registers *out)
 	out->position = (struct position){ general->rip,     general->rsp,
 					   general->fs_base, (int64_t)general->orig_rax,
 					   general->rsi,     will_restart(general) };
-	return true;
-}
-
-bool registers_undo_interruption(int32_t tid, struct registers *registers)
-{
-	(void)tid;
-	if ((int64_t)registers->general.rax != -EINTR)
-		return false;
-	registers->general.rax = (uint64_t)-RESTART_UNLESS_HANDLED;
-	registers->position.was_waiting = true;
 	return true;
 }
 

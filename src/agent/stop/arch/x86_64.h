@@ -1,4 +1,4 @@
-/// x86-64, for agent/leaks/context.h.
+/// x86-64, for agent/stop/context.h.
 #pragma once
 
 #include "wire/scan.h"
@@ -24,6 +24,11 @@ static inline bool context_is_in_call(const ucontext_t *context)
 	return after == context_pc(context) || after == context_pc(context) + CONTEXT_CALL_BYTES;
 }
 
+static inline bool context_is_after_call(const ucontext_t *context)
+{
+	return (uintptr_t)context->uc_mcontext.gregs[REG_RCX] == context_pc(context);
+}
+
 static inline void context_save(const ucontext_t *context, struct scan_thread *thread)
 {
 	const mcontext_t *machine = &context->uc_mcontext;
@@ -39,25 +44,27 @@ static inline void context_save_own_vectors(struct scan_thread *thread)
 	(void)thread;
 }
 
-static inline long context_call_cut_short(const ucontext_t *context, const struct sighting *seen)
+static inline uintptr_t context_sp(const ucontext_t *context)
 {
-	const greg_t *registers = context->uc_mcontext.gregs;
-	if (registers[REG_RAX] != -EINTR || registers[REG_RCX] != registers[REG_RIP])
-		return -1;
-	if (seen->pc == context_pc(context))
-		return seen->number;
-	const uint8_t *code = (const uint8_t *)context_pc(context) - 7;
-	// mov $NUMBER, %eax; syscall
-	if (context_pc(context) % 4096 < 7 || code[0] != 0xb8 || code[2] > 1 || code[3] || code[4])
-		return -1;
-	return code[1] | code[2] << 8;
+	return (uintptr_t)context->uc_mcontext.gregs[REG_RSP];
 }
 
-static inline void context_restart(ucontext_t *context, long number, const struct sighting *seen)
+static inline void context_arguments(const ucontext_t *context, long arguments[6])
 {
-	(void)seen;
-	context->uc_mcontext.gregs[REG_RAX] = number;
-	context->uc_mcontext.gregs[REG_RIP] -= CONTEXT_CALL_BYTES;
+	static const int order[] = { REG_RDI, REG_RSI, REG_RDX, REG_R10, REG_R8, REG_R9 };
+	for (int i = 0; i < 6; i++)
+		arguments[i] = context->uc_mcontext.gregs[order[i]];
+}
+
+static inline long context_result(const ucontext_t *context)
+{
+	return context->uc_mcontext.gregs[REG_RAX];
+}
+
+static inline void context_set_result(ucontext_t *context, uintptr_t pc, long result)
+{
+	context->uc_mcontext.gregs[REG_RIP] = (greg_t)pc;
+	context->uc_mcontext.gregs[REG_RAX] = result;
 }
 
 static inline void context_locals(struct scan_thread *thread, size_t bytes)

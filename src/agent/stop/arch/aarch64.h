@@ -1,4 +1,4 @@
-/// aarch64, for agent/leaks/context.h.
+/// aarch64, for agent/stop/context.h.
 #pragma once
 
 #include "agent/guest.h"
@@ -10,7 +10,6 @@
 
 enum {
 	CONTEXT_CALL_BYTES = 4,
-	CONTEXT_CALL_NUMBER = 8, ///< The register that holds it.
 	CONTEXT_GENERAL_COUNT = 31,
 	/// The lower halves of these vector registers live through calls, and compilers keep pointers there.
 	CONTEXT_FIRST_KEPT = 8,
@@ -25,6 +24,17 @@ static inline bool context_is_call_at(uintptr_t address)
 	return guest_readable(address & -8) && *(const uint32_t *)address == SYSTEM_CALL_INSTRUCTION;
 }
 
+static inline bool context_is_in_call(const ucontext_t *context)
+{
+	return context_is_call_at(context->uc_mcontext.pc) ||
+	       context_is_call_at(context->uc_mcontext.pc - CONTEXT_CALL_BYTES);
+}
+
+static inline bool context_is_after_call(const ucontext_t *context)
+{
+	return context_is_call_at(context->uc_mcontext.pc - CONTEXT_CALL_BYTES);
+}
+
 static inline void context_save(const ucontext_t *context, struct scan_thread *thread)
 {
 	const mcontext_t *machine = &context->uc_mcontext;
@@ -35,7 +45,7 @@ static inline void context_save(const ucontext_t *context, struct scan_thread *t
 	if (vectors->head.magic != FPSIMD_MAGIC)
 		return;
 	// In a call, the others are full of stale pointers.
-	if (!context_is_call_at(machine->pc) && !context_is_call_at(machine->pc - CONTEXT_CALL_BYTES))
+	if (!context_is_in_call(context))
 		memcpy(rest, vectors->vregs, sizeof vectors->vregs);
 	else
 		for (int i = 0; i < CONTEXT_KEPT_COUNT; i++)
@@ -53,21 +63,30 @@ static inline void context_save_own_vectors(struct scan_thread *thread)
 			 : "memory");
 }
 
-/// The result has replaced the first argument, so only the very call that was seen can be made again.
-static inline long context_call_cut_short(const ucontext_t *context, const struct sighting *seen)
+static inline uintptr_t context_pc(const ucontext_t *context)
 {
-	const mcontext_t *machine = &context->uc_mcontext;
-	bool is_same = machine->pc == seen->pc && machine->sp == seen->sp &&
-		       machine->regs[CONTEXT_CALL_NUMBER] == (uint64_t)seen->number &&
-		       memcmp(machine->regs + 1, seen->arguments + 1, 5 * sizeof *machine->regs) == 0;
-	return is_same && (long)machine->regs[0] == -EINTR ? seen->number : -1;
+	return context->uc_mcontext.pc;
 }
 
-static inline void context_restart(ucontext_t *context, long number, const struct sighting *seen)
+static inline uintptr_t context_sp(const ucontext_t *context)
 {
-	(void)number;
-	context->uc_mcontext.regs[0] = seen->arguments[0];
-	context->uc_mcontext.pc -= CONTEXT_CALL_BYTES;
+	return context->uc_mcontext.sp;
+}
+
+static inline void context_arguments(const ucontext_t *context, long arguments[6])
+{
+	memcpy(arguments, context->uc_mcontext.regs, 6 * sizeof *arguments);
+}
+
+static inline long context_result(const ucontext_t *context)
+{
+	return (long)context->uc_mcontext.regs[0];
+}
+
+static inline void context_set_result(ucontext_t *context, uintptr_t pc, long result)
+{
+	context->uc_mcontext.pc = pc;
+	context->uc_mcontext.regs[0] = (uint64_t)result;
 }
 
 static inline void context_locals(struct scan_thread *thread, size_t bytes)

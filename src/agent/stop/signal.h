@@ -1,0 +1,12 @@
+/// The agent's handler for STOP_SIGNAL. It stays installed, and passes on to glibc what is glibc's.
+#pragma once
+
+#include "wire/interrupted_call.h"
+
+#include <ucontext.h>
+
+/// From now on, a tracer may ask for a call to be finished. Call it before each stop, since glibc installs
+/// its own handler when the first thread is made.
+void stop_signal_listen(void);
+/// The same, and has `halt` called for each signal that is queued with a number.
+void stop_signal_listen_for_halt(void (*halt)(const ucontext_t *context, uint32_t number));

@@ -1,0 +1,1 @@
+add_room(stop USES wire base)
