@@ -23,6 +23,7 @@ struct patch_request {
 enum call_action {
 	CALL_ALLOCATES,
 	CALL_ALLOCATES_INTO, ///< Returns an error number, and stores the block through the argument `block`.
+	CALL_ALLOCATES_STRING, ///< As strdup. If it returns the argument `block`, it has allocated nothing.
 	CALL_RESIZES,
 	CALL_RESIZES_IN_PLACE, ///< As jemalloc's xallocx.
 	CALL_FREES,
@@ -38,7 +39,8 @@ struct call_shape {
 	uint8_t action; ///< An `enum call_action`.
 	uint8_t block, size;
 	uint8_t count; ///< A factor of the size, or NO_ARGUMENT.
-	uint16_t entry; ///< An `enum entry_point`.
+	uint8_t entry; ///< An `enum entry_point`.
+	bool has_sixth_argument;
 };
 
 /// A field of the moved code that holds the distance from `origin`, an offset in that code, to `target`.

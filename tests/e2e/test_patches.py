@@ -75,9 +75,10 @@ def test_a_global_allocator_of_rust_is_found(lab):
     assert "inlined" in notes(recording, "unpatched")[0]
 
 
-def test_a_stripped_program_with_a_hidden_allocator_is_pointed_out(lab):
-    recording = lab.record(lab.build("program.cpp", *JEMALLOC, HIDDEN, "-s", source=CXX))
-    assert "seems to have jemalloc linked in" in notes(recording, "unpatched")[0]
+@pytest.mark.parametrize("name, flags", [("jemalloc", JEMALLOC), ("tcmalloc", ["-l:libtcmalloc_minimal.a"])])
+def test_a_stripped_program_with_a_hidden_allocator_is_pointed_out(lab, name, flags):
+    recording = lab.record(lab.build("program.cpp", *flags, HIDDEN, "-s", source=CXX))
+    assert f"seems to have {name} linked in" in notes(recording, "unpatched")[0]
 
 
 @pytest.mark.parametrize("options", [

@@ -1,100 +1,95 @@
 /// Entry points that only some allocators have: C23's sized frees, and those of jemalloc, tcmalloc
 /// and mimalloc. They are hooked where they exist, and nowhere else.
-#include "agent/hooks/heap.h"
 #include "agent/hooks/hooks.h"
+#include "agent/patches/calls.h"
 #include "agent/real.h"
 #include "agent/redirect.h"
+#include "wire/allocator_functions.h"
 
-#include <string.h>
+// No entry point has more than six arguments, and all are passed in general registers. So every hook takes
+// six words, and hands them on.
+#define PARAMETERS uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d, uintptr_t e, uintptr_t f
+#define ARGUMENTS a, b, c, d, e, f
+typedef uintptr_t any_function(PARAMETERS);
 
-// Each list gives a function's name, entry point, parameters, arguments and size. Other values than
-// sizes and blocks are only passed on, so all are plain words here.
-// clang-format off
-#define SIZE (size_t size), (size), size
-#define SIZE_1 (size_t size, size_t a), (size, a), size
-#define SIZE_2 (size_t size, size_t a, size_t b), (size, a, b), size
-#define AFTER_1 (size_t a, size_t size), (a, size), size
-#define PRODUCT (size_t count, size_t size), (count, size), heap_product(count, size)
-#define PRODUCT_1 (size_t count, size_t size, size_t a), (count, size, a), heap_product(count, size)
-#define BLOCK (void *block), (block)
-#define BLOCK_1 (void *block, size_t a), (block, a)
-#define BLOCK_2 (void *block, size_t a, size_t b), (block, a, b)
-#define BLOCK_SIZE (void *block, size_t size), (block, size), size
-#define BLOCK_SIZE_1 (void *block, size_t size, size_t a), (block, size, a), size
-#define BLOCK_PRODUCT (void *block, size_t count, size_t size), (block, count, size), heap_product(count, size)
-
-#define ALLOCATING(X) \
-	X(mallocx, MALLOCX, SIZE_1) \
-	X(tc_malloc, TCMALLOC, SIZE) X(tc_malloc_skip_new_handler, TCMALLOC, SIZE) X(tc_calloc, TCMALLOC, PRODUCT) \
-	X(tc_memalign, TCMALLOC, AFTER_1) X(tc_valloc, TCMALLOC, SIZE) X(tc_pvalloc, TCMALLOC, SIZE) \
-	X(mi_malloc, MIMALLOC, SIZE) X(mi_zalloc, MIMALLOC, SIZE) X(mi_calloc, MIMALLOC, PRODUCT) \
-	X(mi_mallocn, MIMALLOC, PRODUCT) X(mi_malloc_small, MIMALLOC, SIZE) X(mi_zalloc_small, MIMALLOC, SIZE) \
-	X(mi_malloc_aligned, MIMALLOC, SIZE_1) X(mi_zalloc_aligned, MIMALLOC, SIZE_1) \
-	X(mi_malloc_aligned_at, MIMALLOC, SIZE_2) X(mi_calloc_aligned, MIMALLOC, PRODUCT_1) \
-	X(mi_memalign, MIMALLOC, AFTER_1) X(mi_aligned_alloc, MIMALLOC, AFTER_1) X(mi_valloc, MIMALLOC, SIZE) \
-	X(mi_new_nothrow, MIMALLOC, SIZE) X(mi_new_aligned_nothrow, MIMALLOC, SIZE_1) \
-	X(mi_heap_malloc, MIMALLOC, AFTER_1) X(mi_heap_zalloc, MIMALLOC, AFTER_1)
-
-#define RESIZING(X) \
-	X(rallocx, RALLOCX, BLOCK_SIZE_1) X(tc_realloc, TCMALLOC, BLOCK_SIZE) \
-	X(mi_realloc, MIMALLOC, BLOCK_SIZE) X(mi_rezalloc, MIMALLOC, BLOCK_SIZE) \
-	X(mi_reallocn, MIMALLOC, BLOCK_PRODUCT) X(mi_recalloc, MIMALLOC, BLOCK_PRODUCT) \
-	X(mi_realloc_aligned, MIMALLOC, BLOCK_SIZE_1)
-
-#define FREEING(X) \
-	X(free_sized, , BLOCK_1) X(free_aligned_sized, , BLOCK_2) X(cfree, , BLOCK) \
-	X(dallocx, , BLOCK_1) X(sdallocx, , BLOCK_2) \
-	X(tc_free, , BLOCK) X(tc_free_sized, , BLOCK_1) X(tc_cfree, , BLOCK) \
-	X(mi_free, , BLOCK) X(mi_free_size, , BLOCK_1) X(mi_free_aligned, , BLOCK_1) X(mi_free_size_aligned, , BLOCK_2)
-
-// NOLINTBEGIN(bugprone-macro-parentheses)
-#define ALLOCATE(name, entry, parameters, ...) \
-	static void *(*real_##name) parameters; \
-	HOOK_ALLOCATE(static, hook_##name, real_##name, entry, parameters, __VA_ARGS__)
-#define RESIZE(name, entry, parameters, ...) \
-	static void *(*real_##name) parameters; \
-	HOOK_RESIZE(static, hook_##name, real_##name, entry, parameters, __VA_ARGS__)
-#define FREE(name, parameters, arguments) \
-	static void (*real_##name) parameters; \
-	HOOK_FREE(static, hook_##name, real_##name, parameters, arguments)
-// NOLINTEND(bugprone-macro-parentheses)
-
-#define X(name, entry, shape) ALLOCATE(name, ENTRY_##entry, shape)
-ALLOCATING(X)
-#undef X
-#define X(name, entry, shape) RESIZE(name, ENTRY_##entry, shape)
-RESIZING(X)
-#undef X
-#define X(name, entry, shape) FREE(name, shape)
-FREEING(X)
-#undef X
-
-static int (*real_tc_posix_memalign)(void **, size_t, size_t), (*real_mi_posix_memalign)(void **, size_t, size_t);
-HOOK_ALLOCATE_INTO(static, hook_tc_posix_memalign, real_tc_posix_memalign, ENTRY_TCMALLOC)
-HOOK_ALLOCATE_INTO(static, hook_mi_posix_memalign, real_mi_posix_memalign, ENTRY_MIMALLOC)
-
-static size_t (*real_xallocx)(void *, size_t, size_t, int);
-// clang-format on
-
-/// Resizes in place, and gives the size that the block has afterwards.
-static size_t hook_xallocx(void *block, size_t size, size_t extra, int flags)
+/// mi_new() and tc_new() may throw.
+static NOINLINE uintptr_t call_inside_guard(PARAMETERS, any_function *original)
 {
-	struct resizing resizing = heap_resize_begin(block);
-	size_t granted = real_xallocx(block, size, extra, flags);
-	heap_resize_end(resizing, granted >= size ? block : NULL,
-			granted - size > extra ? size + extra : granted, ENTRY_XALLOCX, CALLER());
-	return granted;
+	uintptr_t result = original(ARGUMENTS);
+	__asm__ volatile(CALL_PERSONALITY : "+r"(result)); // Here, it also keeps the frame during the call.
+	return result;
 }
 
+static NOINLINE uintptr_t record_call(PARAMETERS, any_function *original, struct call_shape shape,
+				      const struct caller *caller)
+{
+	struct call call;
+	call.arguments[0] = a, call.arguments[1] = b, call.arguments[2] = c, call.arguments[3] = d;
+	if (!call_begin(&call, shape.action, &shape, FRAME_MARK(), caller->pc))
+		return original(ARGUMENTS);
+	uintptr_t result = call_inside_guard(ARGUMENTS, original);
+	call_end(&call, shape.action, &shape, result, *caller);
+	return result;
+}
+
+/// True if the call needs no record and no guard. The shape is a constant, so little of this remains.
+static INLINE bool call_passes(struct call_shape shape, const uintptr_t arguments[SHAPE_ARGUMENT_COUNT])
+{
+	const void *block = (const void *)arguments[shape.block];
+	size_t size = arguments[shape.size];
+	size = shape.count == NO_ARGUMENT ? size : heap_product(arguments[shape.count], size);
+	switch (shape.action) {
+	case CALL_ALLOCATES:
+	case CALL_ALLOCATES_INTO:
+		return heap_allocation_passes(size);
+	case CALL_RESIZES:
+		return heap_free_passes(block) && heap_allocation_passes(size);
+	case CALL_FREES:
+		return heap_free_passes(block);
+	default:
+		return false;
+	}
+}
+
+// Beside a library's own malloc, all its prefixed functions count as one entry point.
+#define ENTRY_AFTER_(entry) (entry)
+#define ENTRY_AFTER_mi_(entry) ENTRY_MIMALLOC
+#define ENTRY_AFTER_tc_(entry) ENTRY_TCMALLOC
+
+#define HOOK(prefix, name, ...) \
+	static any_function *real_##prefix##name; \
+	static NOINLINE uintptr_t recorded_##prefix##name(PARAMETERS) \
+	{ \
+		struct call_shape shape = __VA_ARGS__; \
+		shape.entry = ENTRY_AFTER_##prefix(shape.entry); \
+		struct caller caller = CALLER(); \
+		return record_call(ARGUMENTS, real_##prefix##name, shape, &caller); \
+	} \
+	static uintptr_t hook_##prefix##name(PARAMETERS) \
+	{ \
+		return call_passes((struct call_shape)__VA_ARGS__, (uintptr_t[]){ a, b, c, d }) \
+			       ? real_##prefix##name(ARGUMENTS) \
+			       : recorded_##prefix##name(ARGUMENTS); \
+	}
+#define ROW(prefix, name, ...) REDIRECTION(#prefix #name, hook_##prefix##name, real_##prefix##name),
+
 // clang-format off
-#define X(name, ...) REDIRECTION(#name, hook_##name, real_##name),
-static const struct redirection rows[] = {
-	ALLOCATING(X) RESIZING(X) FREEING(X) X(tc_posix_memalign) X(mi_posix_memalign) X(xallocx)
-};
-#undef X
+#define UNPREFIXED(X) JEMALLOC_FUNCTIONS(X, )
+#define TCMALLOC(X) STANDARD_FUNCTIONS(X, tc_) TCMALLOC_FUNCTIONS(X, tc_)
+#define MIMALLOC(X) STANDARD_FUNCTIONS(X, mi_) MIMALLOC_FUNCTIONS(X, mi_) MIMALLOC_ALIASES(X, )
+
+UNPREFIXED(HOOK) TCMALLOC(HOOK) MIMALLOC(HOOK)
+
+static const struct redirection unprefixed_rows[] = { UNPREFIXED(ROW) };
+static const struct redirection tcmalloc_rows[] = { TCMALLOC(ROW) };
+static const struct redirection mimalloc_rows[] = { MIMALLOC(ROW) };
 // clang-format on
 
 void allocator_hooks_start(void)
 {
-	redirect(real.allocator, rows, LENGTH(rows));
+	redirect(real.allocator, unprefixed_rows, LENGTH(unprefixed_rows));
+	if (object_find(real.allocator, "tc_malloc").object)
+		redirect(real.allocator, tcmalloc_rows, LENGTH(tcmalloc_rows));
+	if (object_find(real.allocator, "mi_malloc").object)
+		redirect(real.allocator, mimalloc_rows, LENGTH(mimalloc_rows));
 }

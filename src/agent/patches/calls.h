@@ -7,6 +7,8 @@
 #include "agent/patches/patch.h"
 #include "wire/trackers.h"
 
+#include <string.h>
+
 enum {
 	SHAPE_ARGUMENT_COUNT = 4
 };
@@ -36,7 +38,7 @@ static INLINE bool call_begin(struct call *call, enum call_action action, const 
 	const void *block = (const void *)call->arguments[shape->block];
 	size_t size = call->arguments[shape->size];
 	call->size = shape->count == NO_ARGUMENT ? size : heap_product(call->arguments[shape->count], size);
-	bool releases = action != CALL_ALLOCATES && action != CALL_ALLOCATES_INTO && action < CALL_MAPS;
+	bool releases = action >= CALL_RESIZES && action < CALL_MAPS;
 	if (action == CALL_FREES && unlikely(return_address - agent.loader_start < agent.loader_bytes))
 		modules_loader_freed(block);
 	if (action < CALL_MAPS && (!releases || heap_free_passes(block)) &&
@@ -71,6 +73,10 @@ static INLINE void call_end(const struct call *call, enum call_action action, co
 	case CALL_ALLOCATES_INTO:
 		heap_allocated(self, (int)result || !block ? NULL : *(void **)block, size, shape->entry,
 			       caller);
+		break;
+	case CALL_ALLOCATES_STRING:
+		block = (void *)result == block ? NULL : (void *)result;
+		heap_allocated(self, block, block ? strlen(block) + 1 : 0, shape->entry, caller);
 		break;
 	case CALL_RESIZES:
 		heap_resize_end(call->resizing, (void *)result, size, shape->entry, caller);

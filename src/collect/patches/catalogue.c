@@ -1,7 +1,7 @@
 #include "collect/patches/catalogue.h"
 
 #include "base/memory.h"
-#include "wire/record.h"
+#include "wire/allocator_functions.h"
 
 #include <string.h>
 
@@ -11,20 +11,10 @@ struct row {
 };
 
 // clang-format off
-#define ALLOCATES(size, entry) { CALL_ALLOCATES, 0, size, NO_ARGUMENT, ENTRY_##entry }
-#define ALLOCATES_PRODUCT(count, entry) { CALL_ALLOCATES, 0, (count) + 1, count, ENTRY_##entry }
-#define RESIZES(block, size, entry) { CALL_RESIZES, block, size, NO_ARGUMENT, ENTRY_##entry }
-#define RESIZES_PRODUCT(entry) { CALL_RESIZES, 0, 2, 1, ENTRY_##entry }
-#define FREES { CALL_FREES, 0, 0, NO_ARGUMENT, 0 }
+#define ROW(prefix, name, ...) { #name, __VA_ARGS__ },
 
 /// These are the types of --wrap too.
-static const struct row standard[] = {
-	{ "malloc", ALLOCATES(0, MALLOC) }, { "free", FREES }, { "calloc", ALLOCATES_PRODUCT(0, CALLOC) },
-	{ "realloc", RESIZES(0, 1, REALLOC) }, { "reallocarray", RESIZES_PRODUCT(REALLOCARRAY) },
-	{ "posix_memalign", { CALL_ALLOCATES_INTO, 0, 2, NO_ARGUMENT, ENTRY_POSIX_MEMALIGN } },
-	{ "aligned_alloc", ALLOCATES(1, ALIGNED_ALLOC) }, { "memalign", ALLOCATES(1, MEMALIGN) },
-	{ "valloc", ALLOCATES(0, VALLOC) }, { "pvalloc", ALLOCATES(0, PVALLOC) }, { 0 },
-};
+static const struct row standard[] = { STANDARD_FUNCTIONS(ROW, ) { 0 } };
 
 /// And so are these.
 static const struct row mappings[] = {
@@ -32,32 +22,9 @@ static const struct row mappings[] = {
 	{ "mremap", { CALL_REMAPS, 0, 2, NO_ARGUMENT } }, { 0 },
 };
 
-static const struct row jemalloc[] = {
-	{ "mallocx", ALLOCATES(0, MALLOCX) }, { "rallocx", RESIZES(0, 1, RALLOCX) },
-	{ "xallocx", { CALL_RESIZES_IN_PLACE, 0, 1, NO_ARGUMENT, ENTRY_XALLOCX } },
-	{ "dallocx", FREES }, { "sdallocx", FREES }, { "free_sized", FREES }, { "free_aligned_sized", FREES },
-	{ "cfree", FREES }, { 0 },
-};
-
-static const struct row mimalloc[] = {
-	{ "zalloc", ALLOCATES(0, MIMALLOC) }, { "mallocn", ALLOCATES_PRODUCT(0, MIMALLOC) },
-	{ "malloc_small", ALLOCATES(0, MIMALLOC) }, { "zalloc_small", ALLOCATES(0, MIMALLOC) },
-	{ "malloc_aligned", ALLOCATES(0, MIMALLOC) }, { "zalloc_aligned", ALLOCATES(0, MIMALLOC) },
-	{ "malloc_aligned_at", ALLOCATES(0, MIMALLOC) }, { "zalloc_aligned_at", ALLOCATES(0, MIMALLOC) },
-	{ "calloc_aligned", ALLOCATES_PRODUCT(0, MIMALLOC) }, { "new", ALLOCATES(0, NEW) },
-	{ "new_nothrow", ALLOCATES(0, NEW) }, { "new_aligned", ALLOCATES(0, NEW) },
-	{ "new_aligned_nothrow", ALLOCATES(0, NEW) }, { "new_n", ALLOCATES_PRODUCT(0, NEW) },
-	{ "heap_malloc", ALLOCATES(1, MIMALLOC) }, { "heap_zalloc", ALLOCATES(1, MIMALLOC) },
-	{ "heap_calloc", ALLOCATES_PRODUCT(1, MIMALLOC) }, { "heap_malloc_aligned", ALLOCATES(1, MIMALLOC) },
-	{ "rezalloc", RESIZES(0, 1, MIMALLOC) }, { "realloc_aligned", RESIZES(0, 1, MIMALLOC) },
-	{ "heap_realloc", RESIZES(1, 2, MIMALLOC) }, { "reallocn", RESIZES_PRODUCT(MIMALLOC) },
-	{ "recalloc", RESIZES_PRODUCT(MIMALLOC) }, { "free_size", FREES }, { "free_aligned", FREES },
-	{ "free_size_aligned", FREES }, { "cfree", FREES }, { 0 },
-};
-
-static const struct row tcmalloc[] = {
-	{ "malloc_skip_new_handler", ALLOCATES(0, TCMALLOC) }, { "free_sized", FREES }, { "cfree", FREES }, { 0 },
-};
+static const struct row jemalloc[] = { JEMALLOC_FUNCTIONS(ROW, ) { 0 } };
+static const struct row mimalloc[] = { MIMALLOC_FUNCTIONS(ROW, ) { 0 } };
+static const struct row tcmalloc[] = { TCMALLOC_FUNCTIONS(ROW, ) { 0 } };
 
 #define NEW_FORMS(kind, entry) \
 	{ kind "m", ALLOCATES(0, entry) }, { kind "mRKSt9nothrow_t", ALLOCATES(0, entry) }, \

@@ -116,7 +116,8 @@ static void plan_candidates(struct findings *findings, struct binary *binary)
 				patch_plan(binary, candidate->function.address, &candidate->patch);
 		candidate->patch.shape = candidate->shape;
 		// Nothing is known of the further arguments of a function that the user names.
-		candidate->patch.is_conventional &= candidate->family != FAMILY_WRAPPED;
+		candidate->patch.is_conventional &=
+			candidate->family != FAMILY_WRAPPED && !candidate->shape.has_sixth_argument;
 		first[count++] = *candidate;
 	}
 	findings->candidates.count = count;
@@ -125,9 +126,9 @@ static void plan_candidates(struct findings *findings, struct binary *binary)
 /// An allocator leaves its messages even in a program that has lost its symbols. NULL if there are none.
 static const char *well_known_allocator(const struct binary *binary)
 {
-	static const char *const allocators[] = { "jemalloc", "mimalloc", "tcmalloc" };
-	static const char *const messages[] = { "<jemalloc>: ", "mimalloc: error: ",
-						"tcmalloc: large alloc" };
+	static const char *const allocators[] = { "jemalloc", "mimalloc", "tcmalloc", "tcmalloc" };
+	static const char *const messages[] = { "<jemalloc>: ", "mimalloc: error: ", "tcmalloc: large alloc",
+						"tcmalloc: allocation failed" };
 	size_t found = binary_find_text(binary, messages, LENGTH(messages));
 	return found < LENGTH(messages) ? allocators[found] : NULL;
 }
