@@ -57,8 +57,11 @@ static const struct wording blind_spots[BLIND_SPOT_COUNT] = {
 			      "The code of %s could not be read or changed, so calls of an allocator "
 			      "within it were not seen." },
 	[BLIND_PYTHON] = { "python",
-			   "The Python in %s is not CPython 3.9 to 3.14 as we know it. Its functions "
+			   "The Python in %s is not CPython 3.9 to 3.15 as we know it. Its functions "
 			   "are in no stack, and its small objects may be missing." },
+	[BLIND_PYTHON_JIT] = { "python_jit", "Python's JIT has compiled code in %s. Allocations there may be "
+					     "on a wrong line of their function, or in truncated stacks; "
+					     "PYTHON_JIT=0 avoids that." },
 	[BLIND_R] = { "r", "The R in %s is not R 4.2 to 4.6 as we know it. Its functions are in no stack." },
 	[BLIND_JULIA] = { "julia", "The Julia in %s is not Julia 1.10 or later as we know it. Its pooled "
 				   "objects were not recorded." },

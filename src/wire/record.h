@@ -187,6 +187,7 @@ enum blind_spot {
 	BLIND_LATE_MALLOC, ///< The library at `address` was opened later, and defines `malloc`.
 	BLIND_REBOUND, ///< Imports of `malloc` have been pointed at `address`.
 	BLIND_WRITE_ONLY, ///< The program has mappings that look like the agent's.
+	BLIND_PYTHON_JIT, ///< CPython's JIT has compiled a function that is on a stack.
 	BLIND_SPOT_COUNT,
 };
 

@@ -157,6 +157,15 @@ import os; os._exit(0)
     assert 20 * MIB < recording.report["resident"]["at_end"]["runtime_slack"] < 45 * MIB
 
 
+def test_the_jit_is_pointed_out_only_if_it_has_compiled_something(lab, python):
+    if "experimental-jit" not in setting(lab, python, "CONFIG_ARGS"):
+        pytest.skip("this Python has no JIT")
+    compiled = record(lab, python, SMALL_OBJECTS, env={"PYTHON_JIT": "1"})
+    plain = record(lab, python, SMALL_OBJECTS, env={"PYTHON_JIT": "0"})
+    assert "python_jit" in notes(compiled) - notes(plain)
+    assert compiled.total("make") == pytest.approx(plain.total("make"), rel=0.01)
+
+
 def test_native_and_script_frames_interleave(lab, python):
     library = lab.build("helper.c", "-shared", "-fPIC", output="helper.so", source="""
         #include <stdlib.h>

@@ -1,6 +1,8 @@
 /// Finds CPython, and follows the frames of the running thread.
 #include "agent/runtimes/python.h"
 
+#include "agent/writer.h"
+
 #include <string.h>
 
 enum {
@@ -21,6 +23,7 @@ static uintptr_t code_start, code_bytes, loop_start, loop_bytes;
 /// From the first thread state until finalising. Otherwise the library may be gone, and is not called.
 static atomic_bool is_running;
 static _Atomic int probed_walks;
+static atomic_bool has_told_of_jit;
 
 /// By a hash of a code object's address. Odd once such an object is named, and raised when one is freed.
 static _Atomic uint32_t code_epochs[1 << CODE_EPOCH_BITS];
@@ -179,9 +182,20 @@ static intptr_t bytecode_offset(const void *frame, const void *code)
 	return (intptr_t)(FIELD_AT(uintptr_t, frame, at->position) - start);
 }
 
+/// Compiled code does not keep its frame's position current.
+static void tell_if_compiled(struct thread *thread, const void *code)
+{
+	if (python.layout.minor >= 13 && !has_told_of_jit && code &&
+	    FIELD_AT(const void *, code, python.layout.at.type) == python.code_type &&
+	    FIELD_AT(const void *, code, python.layout.at.line_table + PYTHON_LINE_TABLE_TO_EXECUTORS) &&
+	    !atomic_exchange(&has_told_of_jit, true))
+		writer_blind_spot(thread, BLIND_PYTHON_JIT, 0);
+}
+
 static bool add_frame(struct script_walk *walk, const void *frame, uintptr_t anchor)
 {
 	const void *code = code_of(frame);
+	tell_if_compiled(walk->thread, code);
 	_Atomic uint32_t *own = &code_epochs[top_bits(code, CODE_EPOCH_BITS)];
 	uint32_t own_epoch = *own;
 	if (!(own_epoch & 1))

@@ -30,6 +30,9 @@ enum {
 	PYTHON_TYPE_TO_STRING_STATE = 24,
 	PYTHON_TYPE_TO_DEALLOC = 40,
 
+	/// In a code object, from 3.13: the pointer to what the JIT has compiled of it.
+	PYTHON_LINE_TABLE_TO_EXECUTORS = 16,
+
 	/// From 3.12, a frame with this owner or a higher one marks a call of the interpreter's loop.
 	PYTHON_OWNED_BY_LOOP = 3,
 	PYTHON_PUBLISHED_FREE_THREADED = 16,
@@ -44,5 +47,6 @@ static const struct python_layout python_layouts[] = {
 	{ 12, false, { 56,  8,   0,   56,  70,  0,   112, 120, 68,  136,  192,  0,     8,   40 },  0, 8,  16 },
 	{ 13, true,  { 184, 232, 240, 248, 264, 0,   280, 288, 312, 304,  344,  0,     360, 560 }, 0, 0,  16 },
 	{ 14, true,  { 208, 256, 264, 272, 288, 304, 320, 328, 352, 344,  384,  392,   408, 640 }, 0, 0,  16 },
+	{ 15, true,  { 208, 320, 328, 336, 352, 368, 384, 392, 416, 408,  448,  456,   472, 736 }, 0, 0,  16 },
 };
 // clang-format on

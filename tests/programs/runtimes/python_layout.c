@@ -39,6 +39,8 @@ static void check_frames(const struct python_layout *layout)
 	PUBLISHED(at.first_line, code_object.firstlineno);
 	PUBLISHED(at.line_table, code_object.linetable);
 	PUBLISHED(at.bytecode, code_object.co_code_adaptive);
+	SAME(offsetof(PyCodeObject, co_linetable) + PYTHON_LINE_TABLE_TO_EXECUTORS,
+	     offsetof(PyCodeObject, co_executors));
 	PUBLISHED(at.type, pyobject.ob_type);
 	PUBLISHED(at.ascii_text, unicode_object.asciiobject_size);
 #if PY_MINOR_VERSION >= 14
