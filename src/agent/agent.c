@@ -15,11 +15,11 @@
 #include "agent/resources/tracker.h"
 #include "agent/runtimes/runtimes.h"
 #include "agent/sampler.h"
+#include "agent/wipe_on_fork.h"
 #include "agent/writer.h"
 
 #include <fcntl.h>
 #include <string.h>
-#include <sys/mman.h>
 
 enum phase {
 	PHASE_NEW,
@@ -90,7 +90,7 @@ static bool connect_first(void)
 	    !(wiped || (wiped = guest_map(guest_page_bytes()))))
 		return false;
 
-	SYSTEM(madvise, wiped, guest_page_bytes(), MADV_WIPEONFORK);
+	wipe_on_fork(wiped);
 	agent.generation = wiped;
 	restart_claimed = (atomic_bool *)(wiped + 1);
 	*restart_claimed = true;
