@@ -25,7 +25,9 @@ enum {
 	CATEGORY_ZERO = 1 << 5,
 
 	ENTRY_EXCLUSIVE_BIT = 56,
+	ENTRY_GUARD_BIT = 58,
 	ENTRY_FILE_BIT = 61,
+	ENTRY_SWAPPED_BIT = 62,
 	ENTRY_PRESENT_BIT = 63,
 
 	REGIONS_PER_CALL = 512,
@@ -37,6 +39,20 @@ int pagemap_open(int32_t pid)
 	char path[64];
 	snprintf(path, sizeof path, "/proc/%d/pagemap", proc_living_thread(pid));
 	return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+bool pagemap_exists(void)
+{
+	static _Atomic int answer; // 0 until it is known.
+	if (!answer)
+		answer = access("/proc/self/pagemap", F_OK) < 0 ? -1 : 1;
+	return answer > 0;
+}
+
+bool pagemap_entry_is_swapped(uint64_t entry)
+{
+	// A page under MADV_GUARD_INSTALL is marked as swapped too.
+	return entry >> ENTRY_SWAPPED_BIT & 1 && !(entry >> ENTRY_GUARD_BIT & 1);
 }
 
 bool pagemap_skips_holes(void)

@@ -29,6 +29,10 @@ enum pagemap_method {
 	PAGEMAP_WITH_SHARING,
 };
 
+/// False under gVisor, and on a kernel that was built without it.
+bool pagemap_exists(void);
+/// For one of the file's words.
+bool pagemap_entry_is_swapped(uint64_t entry);
 /// Whether this kernel can pass over untouched memory at no cost.
 bool pagemap_skips_holes(void);
 /// -1 if it cannot be opened. The descriptor stays with the address space of now.

@@ -1,17 +1,21 @@
 #include "base/proc.h"
 
 #include "base/file.h"
+#include "base/macros.h"
 #include "base/units.h"
 
 #include <errno.h>
 #include <linux/kcmp.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
+#include <sys/utsname.h>
 
 enum {
 	MAX_LIST_BYTES = 256 << 20,
 	PATH_BYTES = 64,
+	MIN_COUNTER_BATCH_PAGES = 32,
 };
 
 uint64_t proc_field(const char *text, const char *key)
@@ -90,25 +94,66 @@ struct error *proc_check(void)
 		"as unshare --mount-proc does");
 }
 
+bool proc_can_wipe_on_fork(void)
+{
+	void *page = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	bool can = madvise(page, 1, MADV_WIPEONFORK) == 0;
+	munmap(page, 1);
+	return can;
+}
+
+bool proc_parse_usage(const char *status, struct proc_usage *out)
+{
+	// Without memory, Linux leaves the sizes out, and gVisor gives them as 0.
+	if (!proc_field(status, "VmSize:"))
+		return false;
+	const char *anonymous_key = strstr(status, "\nRssAnon:") ? "RssAnon:" : "VmRSS:";
+	*out = (struct proc_usage){ .anonymous_bytes = proc_field(status, anonymous_key),
+				    .file_bytes = proc_field(status, "RssFile:"),
+				    .shmem_bytes = proc_field(status, "RssShmem:"),
+				    .highest_bytes = proc_field(status, "VmHWM:"),
+				    .virtual_bytes = proc_field(status, "VmSize:"),
+				    .swap_bytes = proc_field(status, "VmSwap:"),
+				    .stack_bytes = proc_field(status, "VmStk:"),
+				    .huge_bytes = proc_field(status, "HugetlbPages:"),
+				    .parent_pid = (int32_t)proc_field(status, "PPid:"),
+				    .thread_count = (uint32_t)proc_field(status, "Threads:") };
+	return true;
+}
+
 bool proc_read_usage(int32_t pid, struct proc_usage *out)
 {
 	SCOPED(memory) char *text = proc_read_status(pid);
-	if (text && !strstr(text, "\nVmPeak:") && proc_field(text, "Threads:") > 1) {
+	if (text && !proc_field(text, "VmSize:") && proc_field(text, "Threads:") > 1) {
 		free(text);
 		text = proc_read_status(proc_living_thread(pid));
 	}
-	const char *sizes = text ? strstr(text, "\nVmPeak:") : NULL;
-	if (!sizes)
-		return false;
-	*out = (struct proc_usage){ .anonymous_bytes = proc_field(sizes, "RssAnon:"),
-				    .file_bytes = proc_field(sizes, "RssFile:"),
-				    .shmem_bytes = proc_field(sizes, "RssShmem:"),
-				    .highest_bytes = proc_field(sizes, "VmHWM:"),
-				    .virtual_bytes = proc_field(sizes, "VmSize:"),
-				    .swap_bytes = proc_field(sizes, "VmSwap:"),
-				    .stack_bytes = proc_field(sizes, "VmStk:"),
-				    .huge_bytes = proc_field(sizes, "HugetlbPages:") };
-	return true;
+	return text && proc_parse_usage(text, out);
+}
+
+static uint64_t cpu_count(void)
+{
+	static _Atomic long count; // sysconf() reads a file each time.
+	if (!count)
+		count = GREATER(sysconf(_SC_NPROCESSORS_ONLN), 1);
+	return (uint64_t)count;
+}
+
+uint64_t proc_counter_lag_bytes(uint64_t thread_count)
+{
+	uint64_t batch_pages = GREATER(2 * cpu_count(), (uint64_t)MIN_COUNTER_BATCH_PAGES);
+	return LESSER(thread_count, cpu_count()) * batch_pages * (uint64_t)getpagesize();
+}
+
+uint64_t proc_usage_error_bytes(void)
+{
+	// From Linux 6.16 on, /proc adds up what each CPU has yet to hand in.
+	struct utsname system = { 0 };
+	uname(&system);
+	if (strverscmp(system.release, "6.16") >= 0)
+		return 0;
+	// Before 6.2 the lag is per thread, so few CPUs do not keep it small.
+	return GREATER(proc_counter_lag_bytes(UINT64_MAX), 256 * (uint64_t)getpagesize());
 }
 
 bool proc_read_shares(int32_t pid, struct proc_shares *out)
@@ -152,21 +197,34 @@ static bool parse_area(char *at, struct proc_area *area)
 	return area->start < area->end;
 }
 
-bool proc_read_areas(int32_t pid, struct proc_areas *out)
+static bool read_areas(int32_t pid, const char *file, struct proc_areas *out)
 {
 	char path[PATH_BYTES];
-	snprintf(path, sizeof path, "/proc/%d/maps", proc_living_thread(pid));
+	snprintf(path, sizeof path, "/proc/%d/%s", proc_living_thread(pid), file);
 	*out = (struct proc_areas){ .text = read_list(path) };
 	uint64_t end = 0;
 	for (char *rest = out->text, *line; (line = strsep(&rest, "\n"));) {
-		struct proc_area area;
-		// The file is read in pieces, so areas that change meanwhile may overlap.
-		if (parse_area(line, &area) && area.start >= end) {
+		struct proc_area area = { 0 };
+		if (line[strcspn(line, ":-")] == ':') { // One of the fields that follow an area in smaps.
+			if (out->count && !out->items[out->count - 1].resident_bytes)
+				out->items[out->count - 1].resident_bytes = proc_field(line, "Rss:");
+		} else if (parse_area(line, &area) && area.start >= end) {
+			// The file is read in pieces, so areas that change meanwhile may overlap.
 			array_add(out, area);
 			end = area.end;
 		}
 	}
 	return out->count;
+}
+
+bool proc_read_areas(int32_t pid, struct proc_areas *out)
+{
+	return read_areas(pid, "maps", out);
+}
+
+bool proc_read_areas_with_sizes(int32_t pid, struct proc_areas *out)
+{
+	return read_areas(pid, "smaps", out);
 }
 
 void drop_proc_areas(struct proc_areas *areas)
@@ -177,7 +235,15 @@ void drop_proc_areas(struct proc_areas *areas)
 
 bool proc_share_memory(int32_t pid, int32_t other_pid)
 {
-	return syscall(SYS_kcmp, pid, other_pid, KCMP_VM, 0, 0) == 0;
+	long order = syscall(SYS_kcmp, pid, other_pid, KCMP_VM, 0, 0);
+	if (order >= 0)
+		return order == 0;
+	// Docker denies kcmp(). A forked child has its parent's size too, but not its pages of files.
+	struct proc_usage one, other;
+	return proc_read_usage(pid, &one) && proc_read_usage(other_pid, &other) &&
+	       (one.parent_pid == other_pid || other.parent_pid == pid) &&
+	       one.virtual_bytes == other.virtual_bytes && one.anonymous_bytes == other.anonymous_bytes &&
+	       one.file_bytes == other.file_bytes;
 }
 
 void proc_add_children(int32_t pid, struct pid_list *children)

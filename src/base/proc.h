@@ -8,6 +8,8 @@
 
 /// Fails unless /proc knows processes by the ids that we do.
 struct error *proc_check(void);
+/// Whether the kernel knows MADV_WIPEONFORK, which gVisor does not.
+bool proc_can_wipe_on_fork(void);
 /// Whether the process exists, but /proc shows nothing of it, as with `hidepid`.
 bool proc_is_hidden(int32_t pid);
 /// Whether its counters may be read, but not its mappings and pages.
@@ -19,14 +21,24 @@ char *proc_read_status(int32_t pid);
 
 /// The kernel's counters, which cost about 20 µs whatever the process's size.
 struct proc_usage {
-	uint64_t anonymous_bytes, file_bytes, shmem_bytes; ///< Resident, shared pages in full.
+	/// Resident, shared pages in full. Where the kernel gives only their sum, that is `anonymous_bytes`.
+	uint64_t anonymous_bytes, file_bytes, shmem_bytes;
 	uint64_t highest_bytes; ///< The most that the three ever added up to, since the last exec.
 	uint64_t virtual_bytes, swap_bytes, stack_bytes;
 	uint64_t huge_bytes; ///< From hugetlbfs, which is in none of the others.
+	int32_t parent_pid;
+	uint32_t thread_count;
 };
 
 /// False also for a process that is ending, and has let go of its memory.
 bool proc_read_usage(int32_t pid, struct proc_usage *out);
+/// The same for the text of /proc/PID/status.
+bool proc_parse_usage(const char *status, struct proc_usage *out);
+/// Each CPU hands its changes to a counter in by batches. This is how much a process with so many threads may
+/// have outstanding, and so how far `highest_bytes` may be off in either direction.
+uint64_t proc_counter_lag_bytes(uint64_t thread_count);
+/// How far each of the current resident counters of any process may be off. 0 on recent kernels.
+uint64_t proc_usage_error_bytes(void);
 
 static inline uint64_t proc_usage_resident(const struct proc_usage *usage)
 {
@@ -46,6 +58,7 @@ struct proc_area {
 	uint64_t offset, device, inode;
 	bool readable, writable, executable, shared;
 	const char *name; ///< Empty for anonymous memory.
+	uint64_t resident_bytes; ///< 0 unless it was asked for.
 };
 
 /// Sorted by address. A zeroed one is empty.
@@ -56,9 +69,12 @@ struct proc_areas {
 };
 
 bool proc_read_areas(int32_t pid, struct proc_areas *out);
+/// Also sets `resident_bytes`, for which the kernel visits every page.
+bool proc_read_areas_with_sizes(int32_t pid, struct proc_areas *out);
 void drop_proc_areas(struct proc_areas *areas);
 
-/// Whether the two have one address space, as after vfork(). False if the kernel does not tell.
+/// Whether the two have one address space, as after vfork(). Where the kernel does not tell, a parent and
+/// a child whose counters are all equal are taken to have one.
 bool proc_share_memory(int32_t pid, int32_t other_pid);
 
 struct pid_list {

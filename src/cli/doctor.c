@@ -2,9 +2,12 @@
 #include "base/descriptors.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/pagemap.h"
+#include "base/proc.h"
 #include "base/terminal.h"
 #include "cli/command.h"
 #include "collect/intake/endpoint.h"
+#include "collect/patches/decoder_library.h"
 #include "launch/spawn.h"
 #include "profile/store.h"
 #include "wire/system.h"
@@ -13,10 +16,12 @@
 #include <fcntl.h>
 #include <gnu/libc-version.h>
 #include <link.h>
+#include <paths.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/ptrace.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 #include <sys/wait.h>
 
 enum health {
@@ -69,7 +74,13 @@ static struct diagnosis check_channel(void)
 	return DIAGNOSIS(GOOD, "shared memory and sockets work");
 }
 
-/// Records `heaptally --version`, with none of the user's settings. What goes wrong is said on `message_fd`.
+static bool has_shell(void)
+{
+	return access(_PATH_BSHELL, X_OK) == 0;
+}
+
+/// Records a shell that forks and runs a program, with none of the user's settings. What goes wrong is said
+/// on `message_fd`. A container may have no shell, and then there is no fork.
 static void record_self(const char *output, int message_fd)
 {
 	SCOPED(memory) char *self = realpath("/proc/self/exe", NULL);
@@ -82,8 +93,13 @@ static void record_self(const char *output, int message_fd)
 	if (child == 0) {
 		descriptor_silence(STDOUT_FILENO);
 		dup2(message_fd, STDERR_FILENO);
-		execle(self, "heaptally", "run", "-q", "--literal-output", "-o", output, "--", self,
-		       "--version", NULL, environment.items);
+		if (has_shell())
+			execle(self, "heaptally", "run", "-q", "--literal-output", "-o", output, "--",
+			       _PATH_BSHELL, "-c", "text=$(\"$0\" --version) && test \"$text\"", self, NULL,
+			       environment.items);
+		else
+			execle(self, "heaptally", "run", "-q", "--literal-output", "-o", output, "--", self,
+			       "--version", NULL, environment.items);
 		_exit(1);
 	}
 	if (child > 0)
@@ -105,9 +121,11 @@ static struct diagnosis check_trial(void)
 	SCOPED(profile) struct profile *profile = NULL;
 	SCOPED(error) struct error *err = profile_load(path, PART_CORE, &profile);
 	unlink(path);
-	if (!err && profile->processes.count > 1 && profile->processes.items[1].recorded &&
-	    !profile->run.exit)
-		return DIAGNOSIS(GOOD, "a program was recorded, and its profile read");
+	// The last process is heaptally itself. The shell may be static.
+	if (!err && profile->processes.count == 2u + has_shell() &&
+	    profile->processes.items[profile->processes.count - 1].recorded && !profile->run.exit)
+		return DIAGNOSIS(GOOD, "a program%s was recorded, and its profile read",
+				 has_shell() ? " that forks" : "");
 	char message[512];
 	bool has_message = file_peek(message, sizeof message, "/proc/self/fd/%d", message_fd);
 	return DIAGNOSIS(BROKEN,
@@ -130,11 +148,11 @@ static struct diagnosis check_clock(void)
 }
 
 /// In a child of its own, since a seccomp filter may answer by killing.
-static bool can_be_traced(void)
+static bool succeeds_in_child(bool (*attempt)(void))
 {
 	pid_t child = fork();
 	if (child == 0)
-		_exit(ptrace(PTRACE_TRACEME, 0, NULL, NULL) < 0);
+		_exit(!attempt());
 	int status = 1;
 	if (child > 0 && waitpid(child, &status, 0) == child && WIFSTOPPED(status)) {
 		kill(child, SIGKILL);
@@ -143,17 +161,44 @@ static bool can_be_traced(void)
 	return status == 0;
 }
 
+static bool ask_to_be_traced(void)
+{
+	return ptrace(PTRACE_TRACEME, 0, NULL, NULL) == 0;
+}
+
+/// It needs the same right as attaching to a process that is no descendant.
+static bool read_parent(void)
+{
+	char byte = 0;
+	struct iovec place = { &byte, 1 };
+	return process_vm_readv(getppid(), &place, 1, &place, 1, 0) == 1;
+}
+
 static struct diagnosis check_ptrace(void)
 {
-	char scope[8];
-	file_peek(scope, sizeof scope, "/proc/sys/kernel/yama/ptrace_scope");
-	if (!can_be_traced())
+	if (!succeeds_in_child(ask_to_be_traced))
 		return DIAGNOSIS(LIMITED, "denied, so attach and --pages do not work; allow it (docker run "
 					  "--cap-add=SYS_PTRACE, or sysctl kernel.yama.ptrace_scope=0)");
-	if (*scope == '1' && geteuid())
-		return DIAGNOSIS(LIMITED, "allowed for children only, so attach needs sudo or sysctl "
-					  "kernel.yama.ptrace_scope=0");
+	if (!succeeds_in_child(read_parent))
+		return DIAGNOSIS(LIMITED, "allowed for children only, so attach needs sudo, docker run "
+					  "--cap-add=SYS_PTRACE, or sysctl kernel.yama.ptrace_scope=0");
 	return DIAGNOSIS(GOOD, "allowed, for attach and --pages");
+}
+
+static struct diagnosis check_kernel(void)
+{
+	if (!pagemap_exists())
+		return DIAGNOSIS(LIMITED,
+				 "it has no pagemap, so resident memory stays unexplained; in place of "
+				 "gVisor, use docker run --runtime=runc");
+	if (!proc_can_wipe_on_fork())
+		return DIAGNOSIS(LIMITED,
+				 "it lacks MADV_WIPEONFORK, so attach does not work; use heaptally run");
+	if (!succeeds_in_child(spawn_can_fix_addresses))
+		return DIAGNOSIS(LIMITED,
+				 "personality() is denied, so --pages leaves addresses random; in Docker, "
+				 "--security-opt seccomp=unconfined allows it");
+	return DIAGNOSIS(GOOD, "it shows every page, and can fix addresses");
 }
 
 static struct diagnosis check_seccomp(void)
@@ -200,23 +245,22 @@ static struct diagnosis check_debug_files(void)
 static struct diagnosis check_libraries(void)
 {
 	static const struct {
-		const char *files[2], *needed_for;
+		const char *file, *needed_for;
 	} libraries[] = {
-		{ { "libmicrohttpd.so.12" }, "serving the web view" },
+		{ "libmicrohttpd.so.12", "serving the web view" },
 #ifdef __x86_64__
-		{ { "libcapstone.so.4", "libcapstone.so.5" }, "allocators linked into a program" },
+		{ decoder_library, "allocators linked into a program" },
 #endif
-		{ { "libdebuginfod.so.1" }, "--debuginfod" },
+		{ "libdebuginfod.so.1", "--debuginfod" },
 	};
 	struct diagnosis diagnosis = DIAGNOSIS(GOOD, "all that single features need are installed");
 	for (size_t i = 0; i < LENGTH(libraries); i++) {
-		const char *const *files = libraries[i].files;
-		if (dlopen(files[0], RTLD_LAZY) || (files[1] && dlopen(files[1], RTLD_LAZY)))
+		if (dlopen(libraries[i].file, RTLD_LAZY))
 			continue;
 		SCOPED(memory) char *before = diagnosis.text;
-		diagnosis =
-			DIAGNOSIS(LIMITED, "%s%s %s for %s", diagnosis.health ? before : "",
-				  diagnosis.health ? ", and" : "install", files[0], libraries[i].needed_for);
+		diagnosis = DIAGNOSIS(LIMITED, "%s%s %s for %s", diagnosis.health ? before : "",
+				      diagnosis.health ? ", and" : "install", libraries[i].file,
+				      libraries[i].needed_for);
 	}
 	return diagnosis;
 }
@@ -240,15 +284,11 @@ static const struct {
 	const char *name;
 	struct diagnosis (*check)(void);
 } checks[] = {
-	{ "agent", check_agent },
-	{ "channel", check_channel },
-	{ "trial", check_trial },
-	{ "clock", check_clock },
-	{ "ptrace", check_ptrace },
-	{ "seccomp", check_seccomp },
-	{ "debug files", check_debug_files },
-	{ "libraries", check_libraries },
-	{ "runtimes", check_runtimes },
+	{ "agent", check_agent },         { "channel", check_channel },
+	{ "trial", check_trial },         { "clock", check_clock },
+	{ "ptrace", check_ptrace },       { "kernel", check_kernel },
+	{ "seccomp", check_seccomp },     { "debug files", check_debug_files },
+	{ "libraries", check_libraries }, { "runtimes", check_runtimes },
 };
 
 static struct error *doctor(struct invocation *call)

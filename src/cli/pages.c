@@ -2,6 +2,7 @@
 
 #include "base/wildcard.h"
 #include "collect/traced/tracing.h"
+#include "launch/spawn.h"
 #include "launch/trace/tracer.h"
 
 static const struct option_spec options[] = {
@@ -32,7 +33,7 @@ struct error *pages_check(const struct invocation *call, const struct recorder_s
 	return NULL;
 }
 
-struct error *pages_start(struct collector *collector, pid_t root)
+struct error *pages_start(struct collector *collector, pid_t root, bool keep_aslr)
 {
-	return tracer_start(root, tracing_begin(collector));
+	return tracer_start(root, tracing_begin(collector, !keep_aslr && !spawn_can_fix_addresses()));
 }

@@ -10,4 +10,4 @@ extern const struct option_group pages_options;
 /// Refuses options that need an agent.
 MUST_USE struct error *pages_check(const struct invocation *call, const struct recorder_settings *settings);
 /// In the collector's process, before the program is released.
-MUST_USE struct error *pages_start(struct collector *collector, pid_t root);
+MUST_USE struct error *pages_start(struct collector *collector, pid_t root, bool keep_aslr);

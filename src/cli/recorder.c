@@ -184,7 +184,7 @@ static _Noreturn void become_collector(const struct recorder_settings *settings,
 	plan.publish = publish;
 	plan.publish_period_ns = namer.series ? pprof_series_period_ns(namer.series) : 0;
 	err = err ? err : collector_new(endpoint, &plan, &collector);
-	err = err || !settings->pages ? err : pages_start(collector, plan.root_pid);
+	err = err || !settings->pages ? err : pages_start(collector, plan.root_pid, settings->keep_aslr);
 	answer(plan.owner_fd, err);
 	if (err)
 		_exit(1);

@@ -68,11 +68,22 @@ struct error *spawn_in_place(const struct spawn_request *request, const char *pa
 	return error_from_errno(errno, "cannot run %s", request->arguments[0]);
 }
 
+static bool fix_addresses(void)
+{
+	return personality((unsigned)personality(UINT32_MAX) | ADDR_NO_RANDOMIZE) >= 0;
+}
+
+bool spawn_can_fix_addresses(void)
+{
+	unsigned old = (unsigned)personality(UINT32_MAX);
+	return fix_addresses() && personality(old) >= 0;
+}
+
 static void become_program(const struct spawn_request *request, const struct spawn *spawn, int gate_fd)
 {
 	char **environment = program_environment(request, spawn->verdict);
 	if (request->fixes_addresses)
-		personality((unsigned)personality(UINT32_MAX) | ADDR_NO_RANDOMIZE);
+		fix_addresses();
 	if (request->is_traced) {
 		prctl(PR_SET_PTRACER, getppid()); // Where Yama allows only ancestors.
 		send(gate_fd, "", 1, MSG_NOSIGNAL);

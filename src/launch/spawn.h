@@ -37,6 +37,9 @@ MUST_USE struct error *spawn_release(struct spawn *spawn, const char *name);
 /// Ends and reaps a process that has not been released. Does nothing to one that has.
 void drop_spawn(struct spawn *spawn);
 
+/// Whether `fixes_addresses` has any effect here. Docker's seccomp profile forbids it.
+bool spawn_can_fix_addresses(void);
+
 struct spawn_waiting {
 	pid_t ignored_child; ///< The collector: neither waited for nor counted.
 	/// Called once, if descendants are still running a while after the program has ended. May be NULL.

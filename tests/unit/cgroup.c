@@ -32,6 +32,44 @@ TEST(version_2_has_the_tightest_limit_of_its_ancestors)
 	assert_int_equal(cgroup_count_kills(&cgroup), 1);
 }
 
+TEST(a_group_without_the_controller_has_the_kills_of_its_nearest_ancestor)
+{
+	put("v2", "memory.events", "oom_kill 50\n");
+	put("v2/pod", "memory.max", "8192\n");
+	put("v2/pod", "memory.events", "oom_kill 1\n");
+	put("v2/pod/leaf", "cgroup.procs", "");
+	SCOPED(cgroup) struct cgroup cgroup = cgroup_find("0::/pod/leaf\n", mounts);
+	assert_int_equal(cgroup.limit_bytes, 8192);
+	put("v2", "memory.events", "oom_kill 60\n");
+	put("v2/pod", "memory.events", "oom_kill 3\n");
+	assert_int_equal(cgroup_count_kills(&cgroup), 2);
+}
+
+TEST(throttling_is_read_where_the_tightest_memory_high_is_set)
+{
+	put("v2", "memory.high", "max\n");
+	put("v2/slice", "memory.high", "4096\n");
+	put("v2/slice", "memory.events", "low 0\nhigh 5\n");
+	put("v2/slice/unit", "memory.high", "8192\n");
+	put("v2/slice/unit", "memory.events", "low 0\nhigh 0\n");
+	SCOPED(cgroup) struct cgroup cgroup = cgroup_find("0::/slice/unit\n", mounts);
+	assert_int_equal(cgroup.high_bytes, 4096);
+	assert_false(cgroup_was_throttled(&cgroup));
+	put("v2/slice", "memory.events", "low 0\nhigh 6\n");
+	assert_true(cgroup_was_throttled(&cgroup));
+}
+
+TEST(a_container_sees_its_own_group_as_the_root)
+{
+	put("own", "memory.max", "16384\n");
+	put("own", "memory.events", "oom_kill 0\n");
+	SCOPED(cgroup)
+	struct cgroup cgroup = cgroup_find("0::/\n", "1 2 0:3 / ./own ro - cgroup2 cgroup rw\n");
+	assert_int_equal(cgroup.limit_bytes, 16384);
+	put("own", "memory.events", "oom_kill 1\n");
+	assert_int_equal(cgroup_count_kills(&cgroup), 1);
+}
+
 TEST(version_1_is_found_inside_a_container)
 {
 	const char *membership = "0::/job\n3:cpu,cpuacct:/\n4:memory:/docker/1\n";
@@ -63,6 +101,9 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(version_2_has_the_tightest_limit_of_its_ancestors),
+		cmocka_unit_test(a_group_without_the_controller_has_the_kills_of_its_nearest_ancestor),
+		cmocka_unit_test(throttling_is_read_where_the_tightest_memory_high_is_set),
+		cmocka_unit_test(a_container_sees_its_own_group_as_the_root),
 		cmocka_unit_test(version_1_is_found_inside_a_container),
 		cmocka_unit_test(names_in_the_table_of_mounts_are_escaped),
 		cmocka_unit_test(a_cgroup_out_of_sight_has_no_limit),

@@ -90,13 +90,31 @@ static struct watch *current_watch(struct thread *self)
 	return watch;
 }
 
+/// gVisor calls every mapped page resident, even one that cannot have been touched.
+static bool mincore_is_truthful(void)
+{
+	static _Atomic int answer; // 0 until it is known.
+	if (!answer) {
+		unsigned char state = 0;
+		void *page = system_address(SYSTEM(mmap, NULL, guest_page_bytes(), PROT_NONE,
+						   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+		if (page) {
+			SYSTEM(mincore, page, guest_page_bytes(), &state);
+			SYSTEM(munmap, page, guest_page_bytes());
+		}
+		answer = state & 1 ? -1 : 1;
+	}
+	return answer > 0;
+}
+
 /// Stacks keep their pages, so the lowest resident one shows how deep the thread has ever been.
 static void tell_of_use(struct thread *self, const struct watch *watch)
 {
 	const uintptr_t top = watch->top, page_bytes = guest_page_bytes();
 	struct stack_use_record record = { watch->handle, watch->limit_bytes, top - watch->lowest };
 	unsigned char states[PAGES_PER_LOOK];
-	for (uintptr_t end = top, count = PAGES_PER_LOOK; count && end > watch->bottom;) {
+	for (uintptr_t end = top, count = mincore_is_truthful() ? PAGES_PER_LOOK : 0;
+	     count && end > watch->bottom;) {
 		count = count < (end - watch->bottom) / page_bytes ? count
 								   : (end - watch->bottom) / page_bytes;
 		if (SYSTEM(mincore, end - count * page_bytes, count * page_bytes, states) < 0) {

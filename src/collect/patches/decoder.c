@@ -1,9 +1,14 @@
 #include "collect/patches/decoder.h"
 
+#include "collect/patches/decoder_library.h"
+
 #include <dlfcn.h>
 #include <pthread.h>
-#include <stdio.h>
 #include <string.h>
+
+#define QUOTE(text) #text
+#define LIBRARY_OF(version) "libcapstone.so." QUOTE(version)
+const char decoder_library[] = LIBRARY_OF(CS_API_MAJOR);
 
 #define FUNCTIONS(X) X(cs_open) X(cs_close) X(cs_option) X(cs_malloc) X(cs_free) X(cs_disasm_iter)
 
@@ -16,9 +21,7 @@ static struct {
 
 static void load(void)
 {
-	char name[32];
-	snprintf(name, sizeof name, "libcapstone.so.%d", CS_API_MAJOR);
-	void *library = dlopen(name, RTLD_LAZY);
+	void *library = dlopen(decoder_library, RTLD_LAZY);
 	capstone.is_whole = library;
 #define X(name) capstone.is_whole = capstone.is_whole && (capstone.name = dlsym(library, #name));
 	FUNCTIONS(X)

@@ -84,17 +84,43 @@ static uint64_t read_field(const char *folder, const char *file, const char *key
 	return file_peek(text, sizeof text, "%s/%s", folder, file) ? proc_field(text, key) : 0;
 }
 
-static uint64_t find_unified_limit(const char *folder, size_t top_length)
+/// Cuts the last name off `folder`, unless that is the mount point.
+static bool step_up(char *folder, size_t top_length)
 {
-	SCOPED(memory) char *ancestor = string_copy(folder);
-	uint64_t limit = 0;
-	for (char *end = strchr(ancestor, '\0'); end && end >= ancestor + top_length;
-	     end = strrchr(ancestor, '/')) {
-		*end = '\0';
-		uint64_t own = read_field(ancestor, "memory.max", "");
-		limit = own && (!limit || own < limit) ? own : limit;
-	}
-	return limit;
+	char *slash = strrchr(folder + top_length, '/');
+	if (slash)
+		*slash = '\0';
+	return slash;
+}
+
+static bool tighten(uint64_t *limit, uint64_t other)
+{
+	bool is_tighter = other && (!*limit || other < *limit);
+	*limit = is_tighter ? other : *limit;
+	return is_tighter;
+}
+
+static uint64_t read_throttles(const char *folder)
+{
+	return folder ? read_field(folder, "memory.events", "high ") : 0;
+}
+
+static void read_unified(struct cgroup *cgroup, size_t top_length)
+{
+	// A group has the controller only if its parent enables it. Otherwise an ancestor is charged.
+	char text[64];
+	while (!file_peek(text, sizeof text, "%s/memory.events", cgroup->folder) &&
+	       step_up(cgroup->folder, top_length))
+		continue;
+	SCOPED(memory) char *ancestor = string_copy(cgroup->folder);
+	do {
+		tighten(&cgroup->limit_bytes, read_field(ancestor, "memory.max", ""));
+		if (tighten(&cgroup->high_bytes, read_field(ancestor, "memory.high", ""))) {
+			free(cgroup->high_folder);
+			cgroup->high_folder = string_copy(ancestor);
+		}
+	} while (step_up(ancestor, top_length));
+	cgroup->first_throttle_count = read_throttles(cgroup->high_folder);
 }
 
 /// Only one of the files exists.
@@ -113,9 +139,11 @@ struct cgroup cgroup_find(const char *membership, const char *mounts)
 	cgroup.folder = path ? find_folder(mounts, path, is_unified, &top_length) : NULL;
 	if (!cgroup.folder)
 		return cgroup;
-	uint64_t limit = is_unified ? find_unified_limit(cgroup.folder, top_length)
-				    : read_field(cgroup.folder, "memory.stat", "hierarchical_memory_limit ");
-	cgroup.limit_bytes = limit < NO_LIMIT_BYTES ? limit : 0;
+	if (is_unified)
+		read_unified(&cgroup, top_length);
+	else
+		cgroup.limit_bytes = read_field(cgroup.folder, "memory.stat", "hierarchical_memory_limit ");
+	cgroup.limit_bytes = cgroup.limit_bytes < NO_LIMIT_BYTES ? cgroup.limit_bytes : 0;
 	cgroup.first_kill_count = read_kills(cgroup.folder);
 	return cgroup;
 }
@@ -142,8 +170,14 @@ uint64_t cgroup_count_kills(const struct cgroup *cgroup)
 	return count - LESSER(cgroup->first_kill_count, count);
 }
 
+bool cgroup_was_throttled(const struct cgroup *cgroup)
+{
+	return read_throttles(cgroup->high_folder) > cgroup->first_throttle_count;
+}
+
 void drop_cgroup(struct cgroup *cgroup)
 {
 	free(TAKE(cgroup->membership));
 	free(TAKE(cgroup->folder));
+	free(TAKE(cgroup->high_folder));
 }

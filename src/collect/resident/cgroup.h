@@ -1,6 +1,7 @@
 /// The memory controller of a process's cgroup, in version 1 or 2.
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /// A zeroed one is none.
@@ -9,6 +10,9 @@ struct cgroup {
 	char *folder; ///< NULL if no memory controller is in sight.
 	uint64_t limit_bytes; ///< The tightest of its own and its ancestors'; 0 if there is none.
 	uint64_t first_kill_count;
+	uint64_t high_bytes; ///< The tightest `memory.high`, likewise.
+	char *high_folder; ///< Of the group that sets it, or NULL.
+	uint64_t first_throttle_count;
 };
 
 /// `mounts` is the text of /proc/self/mountinfo.
@@ -17,4 +21,6 @@ struct cgroup cgroup_find(const char *membership, const char *mounts);
 void cgroup_follow(struct cgroup *cgroup, int32_t pid);
 /// How many of its processes the OOM killer has ended since it was found.
 uint64_t cgroup_count_kills(const struct cgroup *cgroup);
+/// Whether `high_bytes` has been exceeded since it was found.
+bool cgroup_was_throttled(const struct cgroup *cgroup);
 void drop_cgroup(struct cgroup *cgroup);

@@ -7,10 +7,19 @@
 
 #include <signal.h>
 
-/// The kernel's counters lag a little, and our own part of them is known only as of the last layout.
-static uint64_t counters_doubt(uint64_t bytes)
+/// Our own part of the kernel's counters is known only as of the last layout.
+static uint64_t least_doubt(uint64_t bytes)
 {
 	return GREATER(bytes / 400, 512 * KIB);
+}
+
+/// On a machine with many CPUs, the counters of a process with many threads lag by more than that.
+static uint64_t counters_doubt(const struct inspection *inspection, uint64_t bytes)
+{
+	uint64_t thread_count = inspection->collector->profile->threads.count; // Those that have ended too.
+	ARRAY_EACH(subject, &inspection->census.subjects)
+		raise_to(&thread_count, subject->usage.thread_count);
+	return GREATER(least_doubt(bytes), proc_counter_lag_bytes(thread_count));
 }
 
 static void raise_peak(struct residence *residence, uint64_t bytes, uint64_t time)
@@ -36,8 +45,8 @@ static uint64_t enter_processes(const struct inspection *inspection)
 			continue;
 		if (subject->usage.huge_bytes)
 			blind_spot_pages(collector, specimen->row, PAGES_HUGE);
-		struct image *image =
-			subject->layout.areas.count ? inspection_image(inspection, specimen) : NULL;
+		bool knows_own = subject->layout.areas.count || subject->layout.own.anonymous;
+		struct image *image = knows_own ? inspection_image(inspection, specimen) : NULL;
 		if (image)
 			image->resident.own = subject->layout.own;
 		// A process that was running before the recording may have had its peak then.
@@ -71,11 +80,16 @@ void figures_enter(const struct inspection *inspection, uint64_t measured_bytes)
 	raise_to(&highest_bytes, census->level.least_bytes);
 	if (census->has_layouts)
 		raise_peak(residence, census->level.least_bytes, inspection->time);
-	if (highest_bytes > measured_bytes + counters_doubt(measured_bytes) || !measured_bytes)
+	if (highest_bytes > measured_bytes + counters_doubt(inspection, measured_bytes) || !measured_bytes)
 		raise_peak(residence, highest_bytes, inspection->time);
 	if (!residence->traced)
 		raise_to(&residence->peak_anonymous_bytes,
 			 LESSER(census->anonymous_bytes, residence->peak_bytes));
+	if (census->rss_bytes && !pagemap_exists())
+		profile_note(collector->profile, "no_pagemap", 0,
+			     "What is resident and what is shared: this kernel has no pagemap, so the peak "
+			     "is the highest sum of RSS that was sampled. In place of gVisor, use docker run "
+			     "--runtime=runc.");
 	raise_to(&residence->system_bytes, census->system_bytes);
 	if (census->rss_bytes)
 		chart_add_resident(
@@ -100,8 +114,29 @@ static struct process *likeliest_victim(struct profile *profile)
 	return victim;
 }
 
-void figures_enter_kills(struct profile *profile, const struct cgroup *cgroup)
+static void note_doubted_peak(struct profile *profile)
 {
+	uint64_t peak_bytes = profile->residence.peak_bytes, highest_bytes = 0;
+	ROWS_EACH(process, &profile->processes)
+		raise_to(&highest_bytes, process->resident_peak_bytes);
+	if (!profile->residence.traced && highest_bytes > peak_bytes + least_doubt(peak_bytes) &&
+	    highest_bytes <= peak_bytes + proc_counter_lag_bytes(UINT64_MAX))
+		profile_note(
+			profile, "counter_lag", 0,
+			"Whether the resident peak was %s, as the kernel's high-water mark has it: with so "
+			"many CPUs and threads, that may be off by the difference. --pages would tell.",
+			format_size(highest_bytes).text);
+}
+
+void figures_enter_end(struct profile *profile, const struct cgroup *cgroup)
+{
+	note_doubted_peak(profile);
+	if (cgroup_was_throttled(cgroup))
+		profile_note(
+			profile, "memory_high", 0,
+			"What would have been resident without the cgroup's memory.high of %s: the kernel "
+			"took pages back at that level.",
+			format_size(cgroup->high_bytes).text);
 	profile->residence.limit_bytes = cgroup->limit_bytes;
 	uint64_t kill_count = likeliest_victim(profile) ? cgroup_count_kills(cgroup) : 0;
 	for (struct process *victim; kill_count && (victim = likeliest_victim(profile)); kill_count--) {

@@ -6,5 +6,5 @@
 
 /// `measured_bytes` is the highest total of any census with layouts.
 void figures_enter(const struct inspection *inspection, uint64_t measured_bytes);
-/// At the end of the run: the limit, and whom the OOM killer has ended.
-void figures_enter_kills(struct profile *profile, const struct cgroup *cgroup);
+/// At the end of the run: the limits, whom the OOM killer has ended, and what is in doubt.
+void figures_enter_end(struct profile *profile, const struct cgroup *cgroup);

@@ -24,10 +24,14 @@ static bool is_shared_memory(const struct proc_area *area)
 	return false;
 }
 
+static bool is_ring(const struct proc_area *area)
+{
+	return starts_with(area->name, "/memfd:heaptally:");
+}
+
 static bool is_worth_searching(const struct proc_area *area)
 {
-	if (starts_with(area->name, "/memfd:heaptally:") || starts_with(area->name, "[vvar") ||
-	    starts_with(area->name, "[vsyscall"))
+	if (is_ring(area) || starts_with(area->name, "[vvar") || starts_with(area->name, "[vsyscall"))
 		return false;
 	return pagemap_skips_holes() ||
 	       ((area->readable || area->writable) && area->end - area->start <= MAX_SLOW_AREA_BYTES);
@@ -82,17 +86,34 @@ static bool is_of_agent(const struct proc_area *area)
 	return area->inode && strstr(area->name, "/libheaptally.so");
 }
 
+/// The agent's file, its zeroed variables, which follow that, and its private memory.
+static bool is_all_ours(const struct agent_traces *agent, const struct proc_areas *areas,
+			const struct proc_area *area)
+{
+	bool is_agent_bss =
+		!area->inode && area > areas->items && is_of_agent(area - 1) && area[-1].end == area->start;
+	bool is_guest_map = agent->is_write_only_ours && !area->inode && area->writable && !area->readable;
+	return is_of_agent(area) || is_agent_bss || is_guest_map;
+}
+
+/// For gVisor, which has no pagemap, and one counter for pages of every kind.
+static uint64_t sum_own_areas(int32_t pid, const struct agent_traces *agent)
+{
+	SCOPED(proc_areas) struct proc_areas areas = { 0 };
+	proc_read_areas_with_sizes(pid, &areas);
+	uint64_t bytes = 0;
+	ARRAY_EACH(area, &areas)
+		bytes += is_ring(area) || is_all_ours(agent, &areas, area) ? area->resident_bytes : 0;
+	return bytes;
+}
+
 /// The part of the area that is resident because of us. It may reach beyond.
 static struct address_range own_part(struct search *search, const struct proc_area *area)
 {
 	const struct proc_areas *areas = &search->layout->areas;
 	if (!search->agent)
 		return (struct address_range){ 0 };
-	bool is_agent_bss =
-		!area->inode && area > areas->items && is_of_agent(area - 1) && area[-1].end == area->start;
-	bool is_guest_map =
-		search->agent->is_write_only_ours && !area->inode && area->writable && !area->readable;
-	if (is_of_agent(area) || is_agent_bss || is_guest_map)
+	if (is_all_ours(search->agent, areas, area))
 		return (struct address_range){ area->start, area->end };
 	return may_hold_unwind_tables(areas, area) ? unwind_tables_find(search->agent->tables, area)
 						   : (struct address_range){ 0 };
@@ -121,6 +142,8 @@ void layout_read(int32_t pid, bool may_share, const struct agent_traces *agent, 
 			if (is_worth_searching(area))
 				search_area(&search, area);
 	array_free(&search.found);
+	if (agent && !before.file_bytes && !pagemap_exists())
+		out->own.anonymous = sum_own_areas(pid, agent);
 
 	uint64_t seen = out->private_bytes + out->forked_bytes + out->own.anonymous;
 	uint64_t forked = out->forked_bytes + search.own_forked_bytes;
@@ -132,7 +155,9 @@ void layout_read(int32_t pid, bool may_share, const struct agent_traces *agent, 
 	if (!proc_read_usage(pid, &after))
 		return;
 	uint64_t counted = LESSER(before.anonymous_bytes, after.anonymous_bytes);
-	out->unseen_bytes = counted - LESSER(seen, counted);
+	// The pages that were found are exact, and the counter may not be.
+	if (counted > seen + (out->areas.count ? proc_usage_error_bytes() : 0))
+		out->unseen_bytes = counted - seen;
 	out->own.program_shmem = out->whole.shared;
 	if (!out->areas.count)
 		out->whole.files = out->share.files = after.file_bytes;

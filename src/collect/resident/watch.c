@@ -449,7 +449,7 @@ void watch_finish(struct watch *watch)
 	if (watch->ripening)
 		start_inventories(watch, TAKE(watch->ripening));
 	job_queue_run(&watch->collector->inbox);
-	figures_enter_kills(watch->collector->profile, &watch->cgroup);
+	figures_enter_end(watch->collector->profile, &watch->cgroup);
 }
 
 void watch_free(struct watch *watch)

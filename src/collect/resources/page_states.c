@@ -3,12 +3,12 @@
 #include "base/memory.h"
 #include "base/pagemap.h"
 
+#include <errno.h>
 #include <string.h>
 #include <sys/uio.h>
 
 enum {
 	PAGES_PER_READ = 256,
-	ENTRY_SWAPPED_BIT = 62,
 };
 
 struct scan {
@@ -39,6 +39,7 @@ static void add_private(const struct scan *scan, uint64_t start, uint64_t end)
 		size_t bytes = LESSER(end - start, PAGES_PER_READ * scan->page_bytes);
 		ssize_t got = process_vm_readv(scan->pid, &(struct iovec){ scan->contents, bytes }, 1,
 					       &(struct iovec){ (void *)start, bytes }, 1, 0);
+		scan->states->are_contents_denied |= got < 0 && errno != EFAULT && errno != ESRCH;
 		for (size_t at = 0; at < bytes; at += scan->page_bytes) {
 			const char *page = scan->contents + at;
 			bool is_zero = (ssize_t)(at + scan->page_bytes) <= got && !*page &&
@@ -60,7 +61,7 @@ static void add_swapped(const struct scan *scan, uint64_t start, uint64_t end)
 		if (got <= 0)
 			return;
 		for (size_t i = 0; i < (size_t)got / sizeof *entries; i++, start += scan->page_bytes)
-			if (entries[i] >> ENTRY_SWAPPED_BIT & 1)
+			if (pagemap_entry_is_swapped(entries[i]))
 				add_span(scan, start, scan->page_bytes, PAGE_STATE_SWAPPED);
 	}
 }

@@ -7,6 +7,7 @@
 struct page_states {
 	struct proc_areas areas; ///< Without heaptally's own.
 	ARRAY(struct page_span) spans; ///< Their `area` is an index of `areas`.
+	bool are_contents_denied; ///< Then pages of zeroes count as written.
 };
 
 /// False if the process has gone, or may not be looked at. Either way `*out` is to be dropped.

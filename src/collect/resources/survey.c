@@ -79,10 +79,20 @@ static void enter_states(struct profile *profile, const struct survey *survey)
 {
 	const struct page_states *states = &survey->states;
 	if (!survey->has_states) {
-		profile_note(profile, "pagemap", 0,
-			     "The pages of some processes, which had gone or may not be looked at.");
+		profile_note(
+			profile, "pagemap", 0, "%s",
+			pagemap_exists()
+				? "The pages of some processes, which had gone or may not be looked at."
+				: "The states of pages: --track pagemap needs /proc/PID/pagemap, which this "
+				  "kernel lacks. In place of gVisor, use docker run --runtime=runc.");
 		return;
 	}
+	if (states->are_contents_denied)
+		profile_note(
+			profile, "pagemap", 0,
+			"Which pages hold only zeroes, so those count as written: reading another process's "
+			"memory is denied. Use sudo, sysctl kernel.yama.ptrace_scope=0, or docker run "
+			"--cap-add=SYS_PTRACE.");
 	if (profile->page_surveys.count &&
 	    profile->page_areas.count + profile->page_spans.count > MAX_PAGE_ROWS) {
 		profile_note(profile, "pagemap", 0,

@@ -1,5 +1,6 @@
 /// Enters the tracer's events as the records of agents are entered.
 #include "base/memory.h"
+#include "base/proc.h"
 #include "base/quote.h"
 #include "collect/accounts/stack_limit.h"
 #include "collect/resources/mappings.h"
@@ -161,10 +162,10 @@ static void tell(void *context, const struct trace_event *event)
 	tracing_post(context, enter_posting, posting);
 }
 
-struct trace_observer tracing_begin(struct collector *collector)
+struct trace_observer tracing_begin(struct collector *collector, bool failed_to_fix_addresses)
 {
 	struct tracing *tracing = collector->tracing = NEW(struct tracing);
-	*tracing = (struct tracing){ collector, .counter_error_bytes = tracing_counter_error() };
+	*tracing = (struct tracing){ collector, .counter_error_bytes = proc_usage_error_bytes() };
 	sem_init(&tracing->room, 0, MAX_PENDING);
 	sem_init(&tracing->entered, 0, 0);
 	mappings_resource(collector);
@@ -174,6 +175,11 @@ struct trace_observer tracing_begin(struct collector *collector)
 	profile_note(
 		collector->profile, "heap_untracked", 0,
 		"Single heap blocks: --pages sees only system calls, so the heap is among the mappings.");
+	if (failed_to_fix_addresses)
+		profile_note(
+			collector->profile, "random_addresses", 0,
+			"Addresses stayed random, so runs differ by a few pages: personality() is denied. In "
+			"Docker, --security-opt seccomp=unconfined allows it.");
 	return (struct trace_observer){ tell, tracing_measure, tracing };
 }
 

@@ -10,11 +10,6 @@
 
 #include <errno.h>
 #include <string.h>
-#include <sys/utsname.h>
-
-enum {
-	LEAST_BATCH_PAGES = 32,
-};
 
 /// What the kernel's counters say of the tree, with shared pages in full.
 struct bound {
@@ -54,17 +49,6 @@ struct finding {
 	uint64_t highest_bytes;
 };
 
-uint64_t tracing_counter_error(void)
-{
-	// From Linux 6.16 on, /proc adds up what each core has yet to hand in.
-	struct utsname system = { 0 };
-	uname(&system);
-	if (strverscmp(system.release, "6.16") >= 0)
-		return 0;
-	uint64_t cores = (uint64_t)GREATER(sysconf(_SC_NPROCESSORS_CONF), 8);
-	return cores * 2 * GREATER(cores, LEAST_BATCH_PAGES) * (uint64_t)getpagesize();
-}
-
 /// The minor and major faults of all the process's threads.
 static uint64_t count_faults(int32_t tid)
 {
@@ -92,15 +76,12 @@ static struct bound read_bound(const struct traced_space *spaces, size_t count, 
 	return bound;
 }
 
-static struct picture *picture_take(const struct tracing *tracing, const struct traced_space *spaces,
-				    size_t count)
+static struct picture *picture_take(const struct traced_space *spaces, size_t count)
 {
 	struct picture *picture = NEW(struct picture);
 	for (size_t i = 0; i < count; i++) {
 		struct layout *layout = NEW(struct layout);
 		layout_read(spaces[i].tid, count > 1, NULL, layout);
-		if (layout->areas.count && layout->unseen_bytes <= tracing->counter_error_bytes)
-			layout->unseen_bytes = 0;
 		picture->anonymous_bytes += layout_anonymous_share(layout);
 		array_add(&picture->layouts, layout);
 		array_add(&picture->pids, spaces[i].pid);
@@ -197,7 +178,7 @@ static void measure_tree(struct tracing *tracing, const struct traced_space *spa
 	    !is_record(tracing, anonymous_at_most(spaces, count, &bound), bound.file_bytes))
 		return;
 
-	SCOPED(picture) struct picture *picture = picture_take(tracing, spaces, count);
+	SCOPED(picture) struct picture *picture = picture_take(spaces, count);
 	uint64_t anonymous = picture->anonymous_bytes, total = anonymous + picture->file_bytes;
 	tracing->last_files = bound.files;
 	tracing->last_file_bytes = picture->file_bytes;
@@ -218,7 +199,7 @@ void tracing_measure(void *context, const struct traced_space *spaces, size_t co
 		if (space->pid != pid)
 			continue;
 		proc_read_usage(space->tid, &usage);
-		post_finding((struct finding){ tracing, picture_take(tracing, space, 1), 0, OCCASION_END,
+		post_finding((struct finding){ tracing, picture_take(space, 1), 0, OCCASION_END,
 					       usage.highest_bytes });
 		// Once the process is seen to be dead, its ranges no longer count. So it must wait for them.
 		TEMP_FAILURE_RETRY(sem_wait(&tracing->entered));

@@ -27,5 +27,3 @@ struct live_process *tracing_process(const struct collector *collector, int32_t 
 /// The observer's `measure`.
 void tracing_measure(void *context, const struct traced_space *spaces, size_t count, int32_t pid,
 		     bool is_ending);
-/// How far the kernel's counters of a process's resident bytes may be off.
-uint64_t tracing_counter_error(void);
