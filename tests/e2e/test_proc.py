@@ -1,10 +1,12 @@
 """Processes whose entries in /proc are not the usual ones."""
 import os
 import re
+import signal
 
 import pytest
 
-from harness import HEAPTALLY, MIB
+from harness import HEAPTALLY, MIB, Recording
+from serving import collector_of
 from snippets import library, ordinary_lab, program, said  # noqa: F401
 
 FILL = "SITE static void site_fill(void) { memset(malloc(40 << 20), 1, 40 << 20); }\n"
@@ -132,3 +134,31 @@ def test_pages_from_hugetlbfs_are_named(lab):
     if recording.returncode == 77:
         pytest.skip("this machine has reserved no huge pages")
     assert "hugetlbfs" in said(recording)["hugetlb"]
+
+
+@pytest.mark.parametrize("cpus, is_believed", [(2, True), (256, False)])
+def test_the_high_water_mark_is_doubted_as_far_as_the_counters_can_lag(lab, cpus, is_believed):
+    """The spike passes while the collector is stopped, so only the kernel's mark tells of it."""
+    built = program(lab, """static void *idle(void *unused) { pause(); return 0; }
+        int main(void) {
+            for (int i = 0; i < 15; i++) pthread_create(&(pthread_t){ 0 }, 0, idle, 0);
+            puts("ready"), fflush(stdout), getchar();
+            int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE;
+            munmap(mmap(0, 20 << 20, PROT_WRITE, flags, -1, 0), 20 << 20);
+            puts("done"), fflush(stdout), getchar();
+        }""", "-static")
+    lab.write("online", f"0-{cpus - 1}\n")
+    script = 'mount --bind online /sys/devices/system/cpu/online && exec "$0" run -q -o p.tally -- "$1"'
+    with lab.start(*in_namespace(lab, "-Urm"), "sh", "-c", script, HEAPTALLY, built) as child:
+        assert child.stdout.readline() == "ready\n"
+        collector = collector_of(child)
+        lab.heaptally("ctl", collector, "snapshot")
+        os.kill(collector, signal.SIGSTOP)
+        print(file=child.stdin, flush=True)
+        assert child.stdout.readline() == "done\n"
+        os.kill(collector, signal.SIGCONT)
+        lab.heaptally("ctl", collector, "snapshot")
+        child.communicate()
+    recording = Recording(lab, lab.path / "p.tally")
+    assert (recording.report["resident"]["peak"] > 20 * MIB) == is_believed
+    assert ("counter_lag" in said(recording)) != is_believed
