@@ -124,9 +124,10 @@ def test_no_request_fails_and_no_timer_is_missed(lab):
                 for name in SERVERS for age, libc in GLIBCS.items()}
     for (name, age), run in runs.items():
         requests, timers, recording = run.result()
-        scans = recording.text("--show", "leaks").count("Lost at ")
+        scans = sum(recording.json("--at", f"every#{turn}")["leaks"]["reachable"]["bytes"] > 0
+                    for turn in range(1, LOAD_S - 4))
         print(f"{name}, {age} glibc: {requests} requests, {scans} scans, {len(timers)} timers of "
-              f"{min(timers):.3f} to {max(timers):.3f} s", said(recording))
+              f"{min(timers):.3f} to {max(timers):.3f} s", *said(recording))
         assert TIMER_S - 0.02 <= min(timers) and max(timers) < TIMER_S + 0.9
         assert scans > LOAD_S / 2
         assert not {"leaks_unscanned", "leaks_disturbed", "leaks_threads"} & set(said(recording))
