@@ -47,8 +47,8 @@ PRELUDE = """#include <heaptally.h>
 
 def record(lab, source, prefix=()):
     built = program(lab, PRELUDE + source)
-    lab.run(*prefix, HEAPTALLY, "run", "-q", "--leaks", "-o", "p.tally", "--", built)
-    return Recording(lab, lab.path / "p.tally")
+    result = lab.run(*prefix, HEAPTALLY, "run", "-q", "--leaks", "-o", "p.tally", "--", built)
+    return Recording(lab, lab.path / "p.tally", result)
 
 
 @pytest.mark.parametrize("check", ["wait_for_events(100000) < 0 && errno == EINTR",
@@ -91,6 +91,17 @@ def test_without_ptrace_a_single_thread_is_scanned_at_snapshots(lab):
     recording = record(lab, 'int main(void) { lose(7), wipe(), heaptally_snapshot("first"); lose(1); }',
                        prefix=[lab.build("layout/no_ptrace.c")])
     assert recording.total(metric="lost", options=["--at", "first"]) == 7 and not said(recording)
+
+
+def test_under_yama_the_collector_is_named_for_the_moment_of_each_stop(lab):
+    recording = record(lab, """#include <sys/prctl.h>
+        WAITER(work, wait_for_events(-1) == 0)
+        int main(void) {
+            prctl(PR_SET_PTRACER, 1), start_waiter(work);
+            lose(7), wipe(), heaptally_snapshot("first");
+        }""", prefix=[lab.build("leaks/named_tracer_only.c")])
+    assert recording.total(metric="lost", options=["--at", "first"]) == 7 and not said(recording)
+    assert [name == "1" for name in recording.stdout.split()] == [True, False, True, False, True]
 
 
 def test_a_call_that_cannot_be_finished_skips_the_scan(lab):
