@@ -162,8 +162,13 @@ static void *trace(void *argument)
 			thread_finish_call(stop->request.pid, &late->thread);
 		thread_release(&late->thread);
 	}
+	// While the first thread is traced, even an ignored signal to the process interrupts one that runs.
 	ARRAY_EACH(thread, &stop->stopped)
-		thread_release(thread);
+		if (thread->tid == stop->request.pid)
+			thread_release(thread);
+	ARRAY_EACH(thread, &stop->stopped)
+		if (thread->tid != stop->request.pid)
+			thread_release(thread);
 	return NULL;
 }
 

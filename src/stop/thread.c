@@ -13,6 +13,7 @@
 #include <sys/ptrace.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -39,12 +40,25 @@ int thread_seize(int32_t tid, struct stopped_thread *out)
 	return runs_no_code(tid) ? ESRCH : failure;
 }
 
-/// The S_IFMT bits of a descriptor. One that cannot be examined counts as a socket.
-static mode_t file_type(int32_t tid, uint64_t fd)
+/// A descriptor that cannot be examined counts as a socket.
+static struct stat examine_file(int32_t tid, uint64_t fd)
 {
 	SCOPED(memory) char *path = string_format("/proc/%d/fd/%d", tid, (int)fd);
 	struct stat file;
-	return stat(path, &file) < 0 ? S_IFSOCK : file.st_mode & S_IFMT;
+	return stat(path, &file) < 0 ? (struct stat){ .st_mode = S_IFSOCK } : file;
+}
+
+static mode_t file_type(int32_t tid, uint64_t fd)
+{
+	return examine_file(tid, fd).st_mode & S_IFMT;
+}
+
+/// /dev/zero and /dev/urandom fill any buffer, unless they are interrupted.
+static bool is_memory_device(int32_t tid, uint64_t fd)
+{
+	struct stat file = examine_file(tid, fd);
+	return S_ISCHR(file.st_mode) && (file.st_rdev == makedev(1, 5) || file.st_rdev == makedev(1, 8) ||
+					 file.st_rdev == makedev(1, 9));
 }
 
 /// Whether a call that waits has a timeout which would start over, or may have one.
@@ -54,6 +68,8 @@ static bool may_have_timeout(int32_t tid, const struct system_call *call, const 
 	if (rule->kind == CALL_WAITS)
 		return rule->milliseconds ? (int)arguments[rule->milliseconds] >= 0
 					  : rule->timespec && arguments[rule->timespec];
+	if (rule->kind == CALL_FILLS)
+		return false;
 	if (call->number == SYS_io_uring_enter)
 		return arguments[3] & URING_HAS_TIMEOUT;
 	if (call->number == SYS_io_pgetevents)
@@ -65,13 +81,14 @@ static bool may_have_timeout(int32_t tid, const struct system_call *call, const 
 bool call_may_be_half_done(int32_t tid, const struct system_call *call)
 {
 	const struct call_rule *rule = call_rule_find(call->number);
-	if (!rule || call->number == SYS_sendmmsg)
+	if (!rule || rule->kind == CALL_FILLS || call->number == SYS_sendmmsg)
 		return rule;
 	uint64_t flags = rule->flags ? call->arguments[rule->flags] : 0;
 	if (!rule->data || flags & MSG_DONTWAIT)
 		return false;
 	if (rule->kind == CALL_RECEIVES)
-		return flags & MSG_WAITALL;
+		return call->number == SYS_read ? is_memory_device(tid, call->arguments[0])
+						: flags & MSG_WAITALL;
 	mode_t type = file_type(tid, call->arguments[0]);
 	if (type == S_IFIFO)
 		return rule->data != DATA_BUFFER || call->arguments[2] > PIPE_BUF;
@@ -125,8 +142,11 @@ static void examine_call(struct stopped_thread *thread)
 		if (thread->is_disturbed && thread_slept_until_stop(thread))
 			thread->started_ns = sighting_started_ns(&thread->seen);
 	} else if (rule && thread->result > 0) {
-		bool is_whole = (rule->data == DATA_BUFFER || call->number == SYS_sendmmsg) &&
-				(uint64_t)thread->result == call->arguments[2];
+		uint64_t wanted = rule->kind == CALL_FILLS ? call->arguments[1]
+				  : rule->data == DATA_BUFFER || call->number == SYS_sendmmsg
+					  ? call->arguments[2]
+					  : UINT64_MAX;
+		bool is_whole = (uint64_t)thread->result == wanted;
 		thread->is_disturbed = !is_whole && call_may_be_half_done(thread->tid, call);
 	}
 }

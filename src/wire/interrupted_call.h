@@ -19,6 +19,7 @@ enum call_kind {
 	CALL_WAITS, ///< For an event, perhaps with a timeout among its arguments.
 	CALL_RECEIVES, ///< On the descriptor in its first argument, which may have SO_RCVTIMEO.
 	CALL_SENDS, ///< The same, with SO_SNDTIMEO.
+	CALL_FILLS, ///< A buffer, without waiting, as getrandom() does.
 	CALL_UNFINISHABLE, ///< It can only be made again from the start.
 };
 
@@ -55,7 +56,7 @@ static inline const struct call_rule *call_rule_find(long number)
 		{ SYS_io_getevents, CALL_WAITS, .timespec = 4 },
 		{ SYS_accept, CALL_RECEIVES },
 		{ SYS_accept4, CALL_RECEIVES },
-		{ SYS_read, CALL_RECEIVES },
+		{ SYS_read, CALL_RECEIVES, DATA_BUFFER },
 		{ SYS_readv, CALL_RECEIVES },
 		{ SYS_preadv2, CALL_RECEIVES },
 		{ SYS_recvfrom, CALL_RECEIVES, DATA_BUFFER, .flags = 3 },
@@ -67,6 +68,7 @@ static inline const struct call_rule *call_rule_find(long number)
 		{ SYS_sendto, CALL_SENDS, DATA_BUFFER, .flags = 3 },
 		{ SYS_sendmsg, CALL_SENDS, DATA_MESSAGE, .flags = 2 },
 		{ SYS_sendfile, CALL_SENDS, DATA_FILE },
+		{ SYS_getrandom, CALL_FILLS },
 		{ SYS_recvmmsg, CALL_UNFINISHABLE },
 		{ SYS_sendmmsg, CALL_UNFINISHABLE },
 		{ SYS_splice, CALL_UNFINISHABLE },

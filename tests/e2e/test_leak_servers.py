@@ -20,6 +20,7 @@ from snippets import said
 
 LOAD_S = 60
 TIMER_S = 2  # Longer than the period of the snapshots.
+CHECKED_SNAPSHOTS = range(5, LOAD_S - 5, 4)
 PAGE = bytes(range(256)) * 4096
 GLIBCS = {"oldest": CONDA / "glibc-2.28/x86_64-conda-linux-gnu/sysroot/lib64",
           "newest": NEWEST / "root/usr/lib/x86_64-linux-gnu"}
@@ -124,10 +125,9 @@ def test_no_request_fails_and_no_timer_is_missed(lab):
                 for name in SERVERS for age, libc in GLIBCS.items()}
     for (name, age), run in runs.items():
         requests, timers, recording = run.result()
-        scans = sum(recording.json("--at", f"every#{turn}")["leaks"]["reachable"]["bytes"] > 0
-                    for turn in range(1, LOAD_S - 4))
-        print(f"{name}, {age} glibc: {requests} requests, {scans} scans, {len(timers)} timers of "
-              f"{min(timers):.3f} to {max(timers):.3f} s", *said(recording))
+        scans = sum("leaks" in recording.json("--at", f"every#{turn}") for turn in CHECKED_SNAPSHOTS)
+        print(f"{name}, {age} glibc: {requests} requests, {len(timers)} timers of "
+              f"{min(timers):.3f} to {max(timers):.3f} s, {scans} checked snapshots scanned", *said(recording))
         assert TIMER_S - 0.02 <= min(timers) and max(timers) < TIMER_S + 0.9
-        assert scans > LOAD_S / 2
+        assert scans >= len(CHECKED_SNAPSHOTS) * 3 / 4  # One scan may serve two snapshots.
         assert not {"leaks_unscanned", "leaks_disturbed", "leaks_threads"} & set(said(recording))

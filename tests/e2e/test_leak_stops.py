@@ -73,6 +73,17 @@ def test_the_program_can_still_end_a_call_that_a_scan_has_met(lab, glibc, check,
     assert recording.total("work", metric="lost", options=["--at", "round#60"]) == 0
 
 
+def test_an_ignored_signal_stays_ignored_during_a_scan(lab):
+    record(lab, """WAITER(work, wait_for_events(-1) == 0)
+        int main(void) {
+            start_waiter(work);
+            pid_t parent = getpid(), child = fork();
+            while (!child && kill(parent, SIGWINCH) == 0) usleep(50);
+            for (int i = 0; i < 100; i++) heaptally_snapshot("round");
+            kill(child, SIGKILL);
+        }""")
+
+
 def test_without_ptrace_only_the_end_is_scanned(lab):
     """exit() goes on for a while, as it flushes a stream of the program's."""
     recording = record(lab, """WAITER(polls, poll(NULL, 0, 100000) == 0)

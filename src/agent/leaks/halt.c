@@ -197,8 +197,8 @@ bool halt_begin(struct scan_record *record)
 		is_taken = false;
 		return false;
 	}
-	uint64_t all = UINT64_MAX;
-	SYSTEM(rt_sigprocmask, SIG_BLOCK, &all, &caller_mask, sizeof all);
+	uint64_t blocked = ~stop_signal_find_ignored();
+	SYSTEM(rt_sigprocmask, SIG_BLOCK, &blocked, &caller_mask, sizeof blocked);
 	void (*ask_locals)(size_t * size, size_t * alignment) = objects_next("_dl_get_tls_static_info");
 	if (ask_locals)
 		ask_locals(&locals_bytes, &(size_t){ 0 });

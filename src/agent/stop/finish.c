@@ -148,7 +148,7 @@ static long move_piece(const struct call *call, struct iovec piece, long flags, 
 				 (const long[6]){ given[0], given[1], given[2], (long)piece.iov_len });
 	// The kernel raises SIGPIPE only for a send that has moved nothing.
 	bool sends = call->rule->kind == CALL_SENDS;
-	return make_call(!is_socket ? SYS_write
+	return make_call(!is_socket ? (sends ? SYS_write : SYS_read)
 			 : sends    ? SYS_sendto
 				    : SYS_recvfrom,
 			 (const long[6]){ given[0], (long)piece.iov_base, (long)piece.iov_len,
@@ -164,6 +164,8 @@ static bool waits_for_all_data(const struct call *call, long flags, int socket_t
 	    (rule->number == SYS_pwritev2 && (int)call->arguments[5]) ||
 	    SYSTEM(fcntl, call->arguments[0], F_GETFL) & O_NONBLOCK)
 		return false;
+	if (rule->number == SYS_read) // The tracer asks for it only on /dev/zero and its like.
+		return !socket_type;
 	// A receive also ends where descriptors come with the data.
 	return rule->kind == CALL_SENDS ||
 	       (flags & MSG_WAITALL &&
@@ -200,6 +202,19 @@ static long finish_transfer(struct call *call, long done)
 	return done;
 }
 
+static long finish_fill(const struct call *call, long done)
+{
+	const long *given = call->arguments;
+	if (unblock_signals(call))
+		return done;
+	for (bool goes_on = true; goes_on && done < given[1]; goes_on = was_stopped) {
+		long filled = make_call(call->rule->number,
+					(const long[6]){ given[0] + done, given[1] - done, given[2] });
+		done += filled > 0 ? filled : 0;
+	}
+	return done;
+}
+
 void call_finish(const struct finish_request *request, ucontext_t *context)
 {
 	uint64_t *blocked = (uint64_t *)&context->uc_sigmask;
@@ -226,7 +241,9 @@ void call_finish(const struct finish_request *request, ucontext_t *context)
 	SYSTEM(clock_gettime, CLOCK_REALTIME, &now);
 	int64_t waited_ns = to_ns(now.tv_sec, now.tv_nsec) - (int64_t)request->started_ns;
 	call.started_ns = (int64_t)guest_now_ns() - (waited_ns > 0 ? waited_ns : 0);
-	if (call.rule->kind != CALL_WAITS)
+	if (call.rule->kind == CALL_FILLS)
+		result = finish_fill(&call, result);
+	else if (call.rule->kind != CALL_WAITS)
 		result = finish_transfer(&call, result);
 	else if (result == -EINTR)
 		result = finish_wait(&call);

@@ -55,3 +55,16 @@ void stop_signal_listen_for_halt(void (*halt)(const ucontext_t *context, uint32_
 	halt_handler = halt;
 	stop_signal_listen();
 }
+
+uint64_t stop_signal_find_ignored(void)
+{
+	uint64_t ignored = 0;
+	for (int number = 1; number < STOP_SIGNAL - 1; number++) {
+		uintptr_t handler = (uintptr_t)action_of(number).handler;
+		bool is_harmless =
+			number == SIGCHLD || number == SIGWINCH || number == SIGURG || number == SIGCONT;
+		if (handler == (uintptr_t)SIG_IGN || (handler == (uintptr_t)SIG_DFL && is_harmless))
+			ignored |= UINT64_C(1) << (number - 1);
+	}
+	return ignored;
+}

@@ -10,3 +10,6 @@
 void stop_signal_listen(void);
 /// The same, and has `halt` called for each signal that is queued with a number.
 void stop_signal_listen_for_halt(void (*halt)(const ucontext_t *context, uint32_t number));
+/// The mask of the signals that the program ignores. The kernel drops those only while they are not blocked;
+/// otherwise it wakes another thread for them, whose epoll_wait() then fails with EINTR.
+uint64_t stop_signal_find_ignored(void);

@@ -144,6 +144,16 @@ static void *consume(void *argument)
 	return NULL;
 }
 
+static void *fill(void *unused)
+{
+	static char noise[DATA_BYTES];
+	for (int fd = open("/dev/urandom", O_RDONLY); !is_over; usleep(2000))
+		if (read(fd, noise, DATA_BYTES) != DATA_BYTES ||
+		    syscall(SYS_getrandom, noise, DATA_BYTES, 0) != DATA_BYTES)
+			puts("random bytes are missing");
+	return unused;
+}
+
 int main(void)
 {
 #define X(call, test) #call,
@@ -170,6 +180,7 @@ int main(void)
 		pthread_create(next++, NULL, produce, &streams[i]);
 		pthread_create(next++, NULL, consume, &streams[i]);
 	}
+	pthread_create(next++, NULL, fill, NULL);
 	for (int i = 0; running || i < 10; i++) {
 		heaptally_snapshot("round");
 		usleep(5000);
