@@ -127,7 +127,7 @@ def test_no_request_fails_and_no_timer_is_missed(lab):
         requests, timers, recording = run.result()
         scans = sum("leaks" in recording.json("--at", f"every#{turn}") for turn in CHECKED_SNAPSHOTS)
         print(f"{name}, {age} glibc: {requests} requests, {len(timers)} timers of "
-              f"{min(timers):.3f} to {max(timers):.3f} s, {scans} checked snapshots scanned", *said(recording))
+              f"{min(timers):.3f} to {max(timers):.3f} s, {scans} scans checked", *said(recording))
         assert TIMER_S - 0.02 <= min(timers) and max(timers) < TIMER_S + 0.9
         assert scans >= len(CHECKED_SNAPSHOTS) * 3 / 4  # One scan may serve two snapshots.
         assert not {"leaks_unscanned", "leaks_disturbed", "leaks_threads"} & set(said(recording))
