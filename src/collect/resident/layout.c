@@ -2,6 +2,7 @@
 
 #include "base/macros.h"
 #include "base/units.h"
+#include "collect/resident/thread_stacks.h"
 
 #include <string.h>
 
@@ -142,6 +143,7 @@ void layout_read(int32_t pid, bool may_share, const struct agent_traces *agent, 
 			if (is_worth_searching(area))
 				search_area(&search, area);
 	array_free(&search.found);
+	thread_stacks_find(pid, fd, &out->areas, &out->stacks);
 	if (agent && !before.file_bytes && !pagemap_exists())
 		out->own.anonymous = sum_own_areas(pid, agent);
 
@@ -166,6 +168,7 @@ void layout_read(int32_t pid, bool may_share, const struct agent_traces *agent, 
 void drop_layout(struct layout *layout)
 {
 	drop_proc_areas(&layout->areas);
+	array_free(&layout->stacks);
 	array_free(&layout->anonymous);
 	array_free(&layout->mapped);
 }
