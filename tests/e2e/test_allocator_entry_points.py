@@ -49,6 +49,17 @@ def test_each_free_is_seen(lab, preload):
     assert count > 5 and figures(recording, "site_old_block") == [count, count, 0]
 
 
+def test_an_exception_may_leave_an_entry_point(lab):
+    built = program(lab, """#include <new>
+        SITE static void site_after(void) { CHECK(malloc(100)); }
+        int main() {
+            auto tc_new = (void *(*)(size_t))dlsym(RTLD_DEFAULT, "tc_new");
+            try { tc_new(1ul << 62); } catch (const std::bad_alloc &) { site_after(); }
+        }""", name="program.cpp")
+    recording = lab.record(built, env={"LD_PRELOAD": ctypes.util.find_library("tcmalloc_minimal")})
+    assert figures(recording, "site_after") == [1, 100, 100] and "jump" not in said(recording)
+
+
 def test_entry_points_that_call_each_other_are_sampled_once(lab, preload):
     built = program(lab, """int main(void) {
         for (int i = 0; i < 50000; i++) {

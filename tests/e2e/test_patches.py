@@ -67,6 +67,18 @@ def test_prefixed_allocators_need_no_option(lab, prefix):
     assert figures(recording, "main", "use_pool") == (4, 4321, 300)
 
 
+def test_a_linked_function_may_copy_a_string_or_have_six_arguments(lab):
+    recording = lab.record(lab.build(source="""#include <stdlib.h>\n#include <string.h>
+        #define API __attribute__((noipa))
+        API void *mi_malloc(size_t size) { return malloc(size + 8); }
+        API void mi_free(void *block) { free(block); }
+        API char *mi_strdup(const char *text) { return strcpy(malloc(64), text); }
+        API void *mi_heap_recalloc_aligned_at(long heap, void *old, long count, long size, long align, long at)
+        { return at == 77 ? realloc(old, count * size + 8) : 0; }
+        int main(void) { return !mi_heap_recalloc_aligned_at(0, mi_strdup("four"), 3, 100, 1, 77); }"""))
+    assert figures(recording, "main") == (2, 305, 300)
+
+
 def test_a_global_allocator_of_rust_is_found(lab):
     need("rustc")
     lab.run("rustc", "-g", PROGRAMS / "patches/allocator.rs")

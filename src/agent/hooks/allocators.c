@@ -20,19 +20,20 @@ static NOINLINE uintptr_t call_inside_guard(PARAMETERS, any_function *original)
 	return result;
 }
 
-static NOINLINE uintptr_t record_call(PARAMETERS, any_function *original, struct call_shape shape,
-				      const struct caller *caller)
+/// The shape is a constant, so little of this function and the next remains.
+static INLINE uintptr_t record_call(PARAMETERS, any_function *original, struct call_shape shape,
+				    uintptr_t frame, struct caller caller)
 {
-	struct call call;
-	call.arguments[0] = a, call.arguments[1] = b, call.arguments[2] = c, call.arguments[3] = d;
-	if (!call_begin(&call, shape.action, &shape, FRAME_MARK(), caller->pc))
+	struct call call = { { a, b, c, d } };
+	if (!call_begin(&call, shape.action, &shape, frame, caller.pc))
 		return original(ARGUMENTS);
-	uintptr_t result = call_inside_guard(ARGUMENTS, original);
-	call_end(&call, shape.action, &shape, result, *caller);
+	uintptr_t result =
+		shape.action == CALL_FREES ? original(ARGUMENTS) : call_inside_guard(ARGUMENTS, original);
+	call_end(&call, shape.action, &shape, result, caller);
 	return result;
 }
 
-/// True if the call needs no record and no guard. The shape is a constant, so little of this remains.
+/// True if the call needs no record and no guard.
 static INLINE bool call_passes(struct call_shape shape, const uintptr_t arguments[SHAPE_ARGUMENT_COUNT])
 {
 	const void *block = (const void *)arguments[shape.block];
@@ -62,8 +63,7 @@ static INLINE bool call_passes(struct call_shape shape, const uintptr_t argument
 	{ \
 		struct call_shape shape = __VA_ARGS__; \
 		shape.entry = ENTRY_AFTER_##prefix(shape.entry); \
-		struct caller caller = CALLER(); \
-		return record_call(ARGUMENTS, real_##prefix##name, shape, &caller); \
+		return record_call(ARGUMENTS, real_##prefix##name, shape, FRAME_MARK(), CALLER()); \
 	} \
 	static uintptr_t hook_##prefix##name(PARAMETERS) \
 	{ \
