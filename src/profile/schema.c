@@ -6,23 +6,23 @@
 
 // clang-format off
 static const struct column run_columns[] = {
-	TEXT_COLUMN(run, command),
-	TEXT_COLUMN(run, host),
-	TEXT_COLUMN(run, directory),
-	TEXT_COLUMN(run, version),
-	COLUMN(run, exit),
-	COLUMN(run, complete),
-	COLUMN(run, time_unit, .limit = TIME_BYTES + 1),
-	COLUMN(run, started_unix_ns),
-	COLUMN(run, duration_ns),
-	COLUMN(run, end_time),
-	COLUMN(run, sample_bytes),
-	COLUMN(run, waited_ns),
-	COLUMN(run, event_count),
-	COLUMN(run, contradiction_count),
-	COLUMN(run, unknown_free_count),
-	COLUMN(run, rank_count),
-	COLUMN(run, start_spread_ns),
+	TEXT_COLUMN(run, command, .merge = MERGE_FIRST),
+	TEXT_COLUMN(run, host, .merge = MERGE_COMMON),
+	TEXT_COLUMN(run, directory, .merge = MERGE_FIRST),
+	TEXT_COLUMN(run, version, .merge = MERGE_FIRST),
+	COLUMN(run, exit, .merge = MERGE_FIRST),
+	COLUMN(run, complete, .merge = MERGE_MIN),
+	COLUMN(run, time_unit, .limit = TIME_BYTES + 1, .merge = MERGE_KEY),
+	COLUMN(run, started_unix_ns, .merge = MERGE_COMPUTED),
+	COLUMN(run, duration_ns, .merge = MERGE_COMPUTED),
+	COLUMN(run, end_time, .merge = MERGE_COMPUTED),
+	COLUMN(run, sample_bytes, .merge = MERGE_MAX),
+	COLUMN(run, waited_ns, .merge = MERGE_SUM),
+	COLUMN(run, event_count, .merge = MERGE_SUM),
+	COLUMN(run, contradiction_count, .merge = MERGE_SUM),
+	COLUMN(run, unknown_free_count, .merge = MERGE_SUM),
+	COLUMN(run, rank_count, .merge = MERGE_MAX),
+	COLUMN(run, start_spread_ns, .merge = MERGE_COMPUTED),
 	{ 0 },
 };
 
@@ -74,12 +74,12 @@ static const struct column context_columns[] = {
 };
 
 static const struct column resource_columns[] = {
-	TEXT_COLUMN(resource, name),
-	TEXT_COLUMN(resource, description),
-	COLUMN(resource, sized),
-	COLUMN(resource, fleeting),
-	COLUMN(resource, peak_bytes),
-	COLUMN(resource, peak_time),
+	TEXT_COLUMN(resource, name, .merge = MERGE_KEY),
+	TEXT_COLUMN(resource, description, .merge = MERGE_FIRST),
+	COLUMN(resource, sized, .merge = MERGE_MAX),
+	COLUMN(resource, fleeting, .merge = MERGE_MAX),
+	COLUMN(resource, peak_bytes, .merge = MERGE_SUM),
+	COLUMN(resource, peak_time, .merge = MERGE_COMPUTED),
 	{ 0 },
 };
 
@@ -117,57 +117,57 @@ static const struct column node_columns[] = {
 };
 
 static const struct column site_columns[] = {
-	COLUMN(site, node, .coding = CODING_DELTA, .refers = "nodes"),
-	COLUMN(site, thread, .coding = CODING_DELTA, .refers = "threads"),
-	COLUMN(site, context, .refers = "contexts"),
-	COLUMN(site, entry, .refers = "strings"),
-	COLUMN(site, resource, .refers = "resources"),
-	COLUMN(site, flags),
-	COLUMN(site, spread_bytes),
-	AMOUNT_COLUMNS(site, allocated),
-	AMOUNT_COLUMNS(site, at_peak),
-	AMOUNT_COLUMNS(site, unfreed),
-	COLUMN(site, own_peak_bytes),
-	COLUMN(site, temporary_count),
+	COLUMN(site, node, .coding = CODING_DELTA, .refers = "nodes", .merge = MERGE_KEY),
+	COLUMN(site, thread, .coding = CODING_DELTA, .refers = "threads", .merge = MERGE_KEY),
+	COLUMN(site, context, .refers = "contexts", .merge = MERGE_KEY),
+	COLUMN(site, entry, .refers = "strings", .merge = MERGE_KEY),
+	COLUMN(site, resource, .refers = "resources", .merge = MERGE_KEY),
+	COLUMN(site, flags, .merge = MERGE_OR),
+	COLUMN(site, spread_bytes, .merge = MERGE_MAX),
+	AMOUNT_COLUMNS(site, allocated, .merge = MERGE_SUM),
+	AMOUNT_COLUMNS(site, at_peak, .merge = MERGE_SUM),
+	AMOUNT_COLUMNS(site, unfreed, .merge = MERGE_SUM),
+	COLUMN(site, own_peak_bytes, .merge = MERGE_SUM),
+	COLUMN(site, temporary_count, .merge = MERGE_SUM),
 	{ 0 },
 };
 
 static const struct column moment_columns[] = {
-	COLUMN(moment, time, .coding = CODING_DELTA),
-	COLUMN(moment, kind, .limit = MOMENT_END + 1),
-	TEXT_COLUMN(moment, name),
+	COLUMN(moment, time, .coding = CODING_DELTA, .merge = MERGE_COMPUTED),
+	COLUMN(moment, kind, .limit = MOMENT_END + 1, .merge = MERGE_COMPUTED),
+	TEXT_COLUMN(moment, name, .merge = MERGE_DROPPED),
 	{ 0 },
 };
 
 static const struct column sample_columns[] = {
-	COLUMN(sample, time, .coding = CODING_DELTA),
-	COLUMN(sample, heap_bytes, .coding = CODING_DELTA),
-	COLUMN(sample, rss_bytes, .coding = CODING_DELTA),
-	COLUMN(sample, pss_bytes, .coding = CODING_DELTA),
-	COLUMN(sample, virtual_bytes, .coding = CODING_DELTA),
-	COLUMN(sample, swap_bytes, .coding = CODING_DELTA),
-	COLUMN(sample, available_bytes, .coding = CODING_DELTA),
-	COLUMN(sample, calls, .coding = CODING_DELTA),
-	COLUMN(sample, allocated_bytes, .coding = CODING_DELTA),
+	COLUMN(sample, time, .coding = CODING_DELTA, .merge = MERGE_KEY),
+	COLUMN(sample, heap_bytes, .coding = CODING_DELTA, .merge = MERGE_SUM),
+	COLUMN(sample, rss_bytes, .coding = CODING_DELTA, .merge = MERGE_SUM),
+	COLUMN(sample, pss_bytes, .coding = CODING_DELTA, .merge = MERGE_SUM),
+	COLUMN(sample, virtual_bytes, .coding = CODING_DELTA, .merge = MERGE_SUM),
+	COLUMN(sample, swap_bytes, .coding = CODING_DELTA, .merge = MERGE_SUM),
+	COLUMN(sample, available_bytes, .coding = CODING_DELTA, .merge = MERGE_DROPPED),
+	COLUMN(sample, calls, .coding = CODING_DELTA, .merge = MERGE_SUM),
+	COLUMN(sample, allocated_bytes, .coding = CODING_DELTA, .merge = MERGE_SUM),
 	{ 0 },
 };
 
 static const struct column cell_columns[] = {
-	COLUMN(cell, site, .coding = CODING_DELTA, .refers = "sites"),
-	COLUMN(cell, born, .refers = "moments"),
-	COLUMN(cell, died, .refers = "moments"),
-	COLUMN(cell, fate, .limit = FATE_LIVE + 1),
-	COLUMN(cell, count),
-	COLUMN(cell, bytes),
+	COLUMN(cell, site, .coding = CODING_DELTA, .refers = "sites", .merge = MERGE_KEY),
+	COLUMN(cell, born, .refers = "moments", .merge = MERGE_KEY),
+	COLUMN(cell, died, .refers = "moments", .merge = MERGE_KEY),
+	COLUMN(cell, fate, .limit = FATE_LIVE + 1, .merge = MERGE_KEY),
+	COLUMN(cell, count, .merge = MERGE_SUM),
+	COLUMN(cell, bytes, .merge = MERGE_SUM),
 	{ 0 },
 };
 
 static const struct column shape_columns[] = {
-	COLUMN(shape, site, .coding = CODING_DELTA, .refers = "sites"),
-	COLUMN(shape, size_class, .limit = 64),
-	COLUMN(shape, lifetime_class, .limit = LIFETIME_UNFREED + 1),
-	COLUMN(shape, freed_elsewhere),
-	AMOUNT_COLUMNS(shape, amount),
+	COLUMN(shape, site, .coding = CODING_DELTA, .refers = "sites", .merge = MERGE_KEY),
+	COLUMN(shape, size_class, .limit = 64, .merge = MERGE_KEY),
+	COLUMN(shape, lifetime_class, .limit = LIFETIME_UNFREED + 1, .merge = MERGE_KEY),
+	COLUMN(shape, freed_elsewhere, .merge = MERGE_KEY),
+	AMOUNT_COLUMNS(shape, amount, .merge = MERGE_SUM),
 	{ 0 },
 };
 
@@ -182,13 +182,13 @@ static const struct column resize_columns[] = {
 };
 
 static const struct column residence_columns[] = {
-	COLUMN(residence, peak_bytes),
-	COLUMN(residence, peak_time),
-	COLUMN(residence, peak_anonymous_bytes),
-	COLUMN(residence, limit_bytes),
-	COLUMN(residence, system_bytes),
-	COLUMN(residence, oom_kill_count),
-	COLUMN(residence, traced),
+	COLUMN(residence, peak_bytes, .merge = MERGE_SUM),
+	COLUMN(residence, peak_time, .merge = MERGE_COMPUTED),
+	COLUMN(residence, peak_anonymous_bytes, .merge = MERGE_SUM),
+	COLUMN(residence, limit_bytes, .merge = MERGE_DROPPED),
+	COLUMN(residence, system_bytes, .merge = MERGE_DROPPED),
+	COLUMN(residence, oom_kill_count, .merge = MERGE_SUM),
+	COLUMN(residence, traced, .merge = MERGE_MIN),
 	{ 0 },
 };
 
@@ -212,12 +212,12 @@ static const struct column ledger_columns[] = {
 };
 
 static const struct column footprint_columns[] = {
-	COLUMN(footprint, site, .coding = CODING_DELTA, .refers = "sites"),
-	COLUMN(footprint, ledger, .refers = "ledgers"),
-	AMOUNT_COLUMNS(footprint, asked),
-	COLUMN(footprint, resident_bytes),
-	AMOUNT_COLUMNS(footprint, pinned),
-	COLUMN(footprint, pinning_bytes),
+	COLUMN(footprint, site, .coding = CODING_DELTA, .refers = "sites", .merge = MERGE_KEY),
+	COLUMN(footprint, ledger, .refers = "ledgers", .merge = MERGE_KEY),
+	AMOUNT_COLUMNS(footprint, asked, .merge = MERGE_SUM),
+	COLUMN(footprint, resident_bytes, .merge = MERGE_SUM),
+	AMOUNT_COLUMNS(footprint, pinned, .merge = MERGE_SUM),
+	COLUMN(footprint, pinning_bytes, .merge = MERGE_SUM),
 	{ 0 },
 };
 
@@ -364,44 +364,45 @@ static const struct column suppression_columns[] = {
 	{ 0 },
 };
 
-#define TABLE(field, type, ...) \
-	{ #field, offsetof(struct profile, field), sizeof(struct type), .columns = type##_columns, __VA_ARGS__ }
+#define TABLE(field, type, rows_merge, ...) \
+	{ #field, offsetof(struct profile, field), sizeof(struct type), .columns = type##_columns, \
+	  .merge = (rows_merge), __VA_ARGS__ }
 
 const struct table profile_tables[] = {
-	TABLE(run, run, .part = PART_CORE, .single = true),
-	TABLE(resources, resource, .part = PART_CORE),
-	TABLE(processes, process, .part = PART_CORE, .has_blank = true),
-	TABLE(threads, thread, .part = PART_CORE, .has_blank = true),
-	TABLE(contexts, context, .part = PART_CORE, .has_blank = true),
-	TABLE(moments, moment, .part = PART_CORE),
-	TABLE(samples, sample, .part = PART_CORE),
-	TABLE(residence, residence, .part = PART_CORE, .single = true),
-	TABLE(ledgers, ledger, .part = PART_CORE, .has_blank = true),
-	TABLE(notes, note, .part = PART_NAMES),
-	TABLE(modules, module, .part = PART_NAMES, .has_blank = true),
-	TABLE(places, place, .part = PART_NAMES, .has_blank = true),
-	TABLE(frames, frame, .part = PART_NAMES, .has_blank = true),
-	TABLE(nodes, node, .part = PART_CORE, .has_blank = true),
-	TABLE(sites, site, .part = PART_CORE, .has_blank = true),
-	TABLE(footprints, footprint, .part = PART_CORE),
-	TABLE(heaps, heap, .part = PART_CORE, .has_blank = true),
-	TABLE(tiles, tile, .part = PART_CORE),
-	TABLE(leftovers, leftover, .part = PART_CORE),
-	TABLE(deep_frames, deep_frame, .part = PART_CORE),
-	TABLE(data_segments, data_segment, .part = PART_CORE),
-	TABLE(data_runs, data_run, .part = PART_CORE),
-	TABLE(variables, variable, .part = PART_NAMES),
-	TABLE(page_surveys, page_survey, .part = PART_CORE),
-	TABLE(page_areas, page_area, .part = PART_CORE),
-	TABLE(page_spans, page_span, .part = PART_CORE),
-	TABLE(leak_check, leak_check, .part = PART_NAMES, .single = true),
-	TABLE(suppressions, suppression, .part = PART_NAMES),
-	TABLE(holders, holder, .part = PART_NAMES, .has_blank = true),
-	TABLE(reaches, reach, .part = PART_CORE),
-	TABLE(usages, usage, .part = PART_CORE),
-	TABLE(cells, cell, .part = PART_CELLS),
-	TABLE(shapes, shape, .part = PART_SHAPES),
-	TABLE(resizes, resize, .part = PART_SHAPES),
+	TABLE(run, run, ROWS_COMBINED, .part = PART_CORE, .single = true),
+	TABLE(resources, resource, ROWS_COMBINED, .part = PART_CORE),
+	TABLE(processes, process, ROWS_COPIED, .part = PART_CORE, .has_blank = true),
+	TABLE(threads, thread, ROWS_COPIED, .part = PART_CORE, .has_blank = true),
+	TABLE(contexts, context, ROWS_COPIED, .part = PART_CORE, .has_blank = true),
+	TABLE(moments, moment, ROWS_COMBINED, .part = PART_CORE),
+	TABLE(samples, sample, ROWS_COMBINED, .part = PART_CORE),
+	TABLE(residence, residence, ROWS_COMBINED, .part = PART_CORE, .single = true),
+	TABLE(ledgers, ledger, ROWS_COPIED, .part = PART_CORE, .has_blank = true),
+	TABLE(notes, note, ROWS_COPIED, .part = PART_NAMES),
+	TABLE(modules, module, ROWS_COPIED, .part = PART_NAMES, .has_blank = true),
+	TABLE(places, place, ROWS_COPIED, .part = PART_NAMES, .has_blank = true),
+	TABLE(frames, frame, ROWS_COPIED, .part = PART_NAMES, .has_blank = true),
+	TABLE(nodes, node, ROWS_COPIED, .part = PART_CORE, .has_blank = true),
+	TABLE(sites, site, ROWS_COMBINED, .part = PART_CORE, .has_blank = true),
+	TABLE(footprints, footprint, ROWS_COMBINED, .part = PART_CORE),
+	TABLE(heaps, heap, ROWS_DROPPED, .part = PART_CORE, .has_blank = true),
+	TABLE(tiles, tile, ROWS_DROPPED, .part = PART_CORE),
+	TABLE(leftovers, leftover, ROWS_DROPPED, .part = PART_CORE),
+	TABLE(deep_frames, deep_frame, ROWS_DROPPED, .part = PART_CORE),
+	TABLE(data_segments, data_segment, ROWS_DROPPED, .part = PART_CORE),
+	TABLE(data_runs, data_run, ROWS_DROPPED, .part = PART_CORE),
+	TABLE(variables, variable, ROWS_DROPPED, .part = PART_NAMES),
+	TABLE(page_surveys, page_survey, ROWS_DROPPED, .part = PART_CORE),
+	TABLE(page_areas, page_area, ROWS_DROPPED, .part = PART_CORE),
+	TABLE(page_spans, page_span, ROWS_DROPPED, .part = PART_CORE),
+	TABLE(leak_check, leak_check, ROWS_DROPPED, .part = PART_NAMES, .single = true),
+	TABLE(suppressions, suppression, ROWS_DROPPED, .part = PART_NAMES),
+	TABLE(holders, holder, ROWS_DROPPED, .part = PART_NAMES, .has_blank = true),
+	TABLE(reaches, reach, ROWS_DROPPED, .part = PART_CORE),
+	TABLE(usages, usage, ROWS_DROPPED, .part = PART_CORE),
+	TABLE(cells, cell, ROWS_COMBINED, .part = PART_CELLS),
+	TABLE(shapes, shape, ROWS_COMBINED, .part = PART_SHAPES),
+	TABLE(resizes, resize, ROWS_DROPPED, .part = PART_SHAPES),
 };
 // clang-format on
 

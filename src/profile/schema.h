@@ -18,6 +18,27 @@ enum coding {
 	CODING_BACK, ///< The row's index minus the value.
 };
 
+/// What `merge` does with a table. tests/unit/merge.c holds it to this, for every column.
+enum table_merge {
+	ROWS_COPIED,
+	ROWS_COMBINED, ///< Several rows may become one, so every column needs a `merge_rule`.
+	ROWS_DROPPED,
+};
+
+/// What becomes of a column when two rows are combined.
+enum merge_rule {
+	MERGE_UNSET,
+	MERGE_KEY, ///< It tells which rows are combined, and stays.
+	MERGE_SUM,
+	MERGE_MAX,
+	MERGE_MIN,
+	MERGE_OR,
+	MERGE_FIRST, ///< The first that is not 0.
+	MERGE_COMMON, ///< 0 unless all agree.
+	MERGE_COMPUTED, ///< By code of its own in profile/merge.
+	MERGE_DROPPED,
+};
+
 struct column {
 	const char *name;
 	size_t offset, size;
@@ -25,6 +46,7 @@ struct column {
 	/// The table that the value is a row of, or "strings". A table refers to itself only backwards.
 	const char *refers;
 	uint64_t limit; ///< If not 0, values are below this.
+	enum merge_rule merge;
 };
 
 struct table {
@@ -33,6 +55,7 @@ struct table {
 	enum profile_part part;
 	bool single; ///< One struct in the profile, not an array.
 	bool has_blank;
+	enum table_merge merge;
 	const struct column *columns; ///< Ends with an empty one.
 };
 
@@ -85,5 +108,7 @@ static inline void column_set(const struct column *column, char *row, uint64_t v
 		.name = #field, .offset = offsetof(struct type, field), \
 		.size = sizeof(((struct type *)0)->field), __VA_ARGS__ \
 	}
-#define TEXT_COLUMN(type, field) COLUMN(type, field, .coding = CODING_DELTA, .refers = "strings")
-#define AMOUNT_COLUMNS(type, field) COLUMN(type, field.count), COLUMN(type, field.bytes)
+#define TEXT_COLUMN(type, field, ...) \
+	COLUMN(type, field, .coding = CODING_DELTA, .refers = "strings", __VA_ARGS__)
+#define AMOUNT_COLUMNS(type, field, ...) \
+	COLUMN(type, field.count, __VA_ARGS__), COLUMN(type, field.bytes, __VA_ARGS__)

@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from harness import HEAPTALLY, MIB, need
+from harness import HEAPTALLY, MIB, Stacks, need
 from jobs import AS_ROOT, merge
 
 RANK = """#include <stdlib.h>
@@ -86,3 +86,16 @@ def test_refuses_what_would_give_wrong_sums(lab):
                              ([path, "cut", "-o", "job"], "not whole"), ([path], "needs -o")]:
         assert cause in lab.heaptally("merge", *arguments, status=2).stderr
     assert not (lab.path / "job").exists()
+
+
+def test_events_and_traced_pages_keep_their_meaning(lab):
+    copier = lab.build(source="""#include <string.h>
+        char a[900], b[900];
+        int main(void) { memcpy(a, b, 900); }""")
+    copies = [lab.record(copier, options=["--track", "memtransfer"]).path for _ in range(2)]
+    folded = lab.heaptally("export", merge(lab, "copies", *copies).path, "-f", "folded", "--resource",
+                           "memtransfer").stdout
+    assert Stacks(folded).total("main") == 1800
+    pages = [lab.record(copier, options=["--pages"]).path for _ in range(2)]
+    assert merge(lab, "pages", *pages).report["resident"]["traced"]
+    assert not merge(lab, "mixed", pages[0], copies[0]).report["resident"]["traced"]

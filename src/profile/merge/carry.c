@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 
+#include <assert.h>
 #include <string.h>
 
 uint32_t *input_new_rows(struct input *input, const char *table_name)
@@ -38,6 +39,31 @@ void carry_row(struct input *input, const struct table *table, void *row)
 			value = input_new_rows(input, column->refers)[value];
 		column_set(column, row, value);
 	}
+}
+
+static uint64_t combine(enum merge_rule rule, uint64_t sum, uint64_t value, bool is_first)
+{
+	assert(rule != MERGE_UNSET);
+	// clang-format off
+	switch (rule) {
+	case MERGE_KEY: return is_first ? value : sum;
+	case MERGE_SUM: return sum + value;
+	case MERGE_MAX: return GREATER(sum, value);
+	case MERGE_MIN: return is_first ? value : LESSER(sum, value);
+	case MERGE_OR: return sum | value;
+	case MERGE_FIRST: return sum ? sum : value;
+	case MERGE_COMMON: return is_first || sum == value ? value : 0;
+	default: return sum;
+	}
+	// clang-format on
+}
+
+void combine_row(const struct table *table, void *sum, const void *row, bool is_first)
+{
+	for (const struct column *column = table->columns; column->name; column++)
+		column_set(
+			column, sum,
+			combine(column->merge, column_get(column, sum), column_get(column, row), is_first));
 }
 
 static uint32_t append(struct job *job, const struct table *table, const void *row)

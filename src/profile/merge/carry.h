@@ -12,6 +12,7 @@ struct job {
 struct input {
 	struct job *job;
 	struct profile *profile;
+	bool is_first;
 	uint64_t offset_ns; ///< From the job's start to its own.
 	uint32_t **new_rows; ///< For each table, by the input's row; NULL until that table is carried.
 };
@@ -22,6 +23,8 @@ void drop_input(struct input *input);
 
 /// Translates a row in place. All that it refers to must have been carried.
 void carry_row(struct input *input, const struct table *table, void *row);
+/// Adds `row` to `sum` by the rules of the columns. `is_first` says that `sum` holds no row yet.
+void combine_row(const struct table *table, void *sum, const void *row, bool is_first);
 /// Appends every row.
 void carry_table(struct input *input, const char *table_name);
 /// The same for a table in which equal rows are one.

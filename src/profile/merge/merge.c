@@ -58,8 +58,7 @@ static struct error *survey(char *const *paths, size_t count, struct span *span,
 static void lay_out_time(struct profile *job, struct span span)
 {
 	uint64_t length = GREATER(span.end_ns - span.first_start_ns, (uint64_t)SAMPLE_COUNT);
-	job->run = (struct run){ .complete = true,
-				 .started_unix_ns = span.first_start_ns,
+	job->run = (struct run){ .started_unix_ns = span.first_start_ns,
 				 .duration_ns = length,
 				 .end_time = length,
 				 .start_spread_ns = span.last_start_ns - span.first_start_ns };
@@ -99,13 +98,9 @@ static void carry_time(struct input *input)
 			last.calls = next->calls;
 			last.allocated_bytes = next->allocated_bytes;
 		}
-		sum->heap_bytes += most.heap_bytes;
-		sum->rss_bytes += most.rss_bytes;
-		sum->pss_bytes += most.pss_bytes;
-		sum->virtual_bytes += most.virtual_bytes;
-		sum->swap_bytes += most.swap_bytes;
-		sum->calls += last.calls;
-		sum->allocated_bytes += last.allocated_bytes;
+		most.calls = last.calls;
+		most.allocated_bytes = last.allocated_bytes;
+		combine_row(table_named("samples"), sum, &most, false);
 	}
 }
 
@@ -118,36 +113,14 @@ static void carry_resources(struct input *input)
 		uint32_t row = 0;
 		while (row < job->resources.count && job->resources.items[row].name != resource->name)
 			row++;
-		if (row == job->resources.count)
-			array_add(&job->resources,
-				  { resource->name, resource->description, resource->sized });
+		bool is_first = row == job->resources.count;
+		if (is_first)
+			array_add(&job->resources, { 0 });
 		struct resource *sum = &job->resources.items[ *new_rows++ = row];
 		sum->peak_time =
 			resource->peak_bytes > sum->peak_bytes / 2 ? resource->peak_time : sum->peak_time;
-		sum->peak_bytes += resource->peak_bytes;
+		combine_row(table_named("resources"), sum, resource, is_first);
 	}
-}
-
-static void carry_run(struct input *input)
-{
-	struct profile *job = input->job->profile;
-	struct run *run = &input->profile->run, *sum = &job->run;
-	carry_row(input, table_named("run"), run);
-	if (!sum->command) {
-		sum->command = run->command;
-		sum->directory = run->directory;
-		sum->version = run->version;
-		sum->host = run->host;
-	}
-	sum->host = sum->host == run->host ? sum->host : 0;
-	sum->exit = sum->exit ? sum->exit : run->exit;
-	sum->complete &= run->complete;
-	sum->sample_bytes = GREATER(sum->sample_bytes, run->sample_bytes);
-	sum->rank_count = GREATER(sum->rank_count, run->rank_count);
-	sum->waited_ns += run->waited_ns;
-	sum->event_count += run->event_count;
-	sum->contradiction_count += run->contradiction_count;
-	sum->unknown_free_count += run->unknown_free_count;
 }
 
 static void carry_residence(struct input *input)
@@ -157,9 +130,7 @@ static void carry_residence(struct input *input)
 	struct residence *sum = &job->residence;
 	sum->peak_time =
 		part->peak_bytes > sum->peak_bytes / 2 ? part->peak_time + input->offset_ns : sum->peak_time;
-	sum->peak_bytes += part->peak_bytes;
-	sum->peak_anonymous_bytes += part->peak_anonymous_bytes;
-	sum->oom_kill_count += part->oom_kill_count;
+	combine_row(table_named("residence"), sum, part, input->is_first);
 	uint32_t *new_rows = input_new_rows(input, "ledgers");
 	ROWS_EACH(ledger, &input->profile->ledgers) {
 		carry_row(input, table_named("ledgers"), ledger);
@@ -192,13 +163,16 @@ static void carry_notes(struct input *input)
 			     "states are only in the profiles that were merged.");
 }
 
-static struct error *merge_one(struct job *job, const char *path)
+static struct error *merge_one(struct job *job, const char *path, bool is_first)
 {
-	SCOPED(input) struct input input = { job, .new_rows = NEW_ARRAY(uint32_t *, profile_table_count) };
+	SCOPED(input)
+	struct input input = { job, .is_first = is_first,
+			       .new_rows = NEW_ARRAY(uint32_t *, profile_table_count) };
 	TRY(load(path, PART_ALL, &input.profile));
 	input.offset_ns = input.profile->run.started_unix_ns - job->profile->run.started_unix_ns;
 	carry_time(&input);
-	carry_run(&input);
+	carry_row(&input, table_named("run"), &input.profile->run);
+	combine_row(table_named("run"), &job->profile->run, &input.profile->run, is_first);
 	carry_resources(&input);
 	carry_table(&input, "processes");
 	carry_table(&input, "threads");
@@ -227,7 +201,7 @@ struct error *profile_merge(char *const *paths, size_t count, struct profile **o
 	lay_out_time(profile, span);
 	struct error *err = NULL;
 	for (size_t i = 0; i < count && !err; i++)
-		err = merge_one(&job, paths[i]);
+		err = merge_one(&job, paths[i], i == 0);
 	for (size_t i = 0; i < profile_table_count; i++)
 		map_free(&interned[i]);
 	TRY(err);

@@ -29,7 +29,7 @@ static uint64_t least_weight_kept(const struct profile *profile, size_t quota)
 }
 
 /// Only the stacks of the sites that are kept enter the job.
-static uint32_t carry_stack(struct input *input, uint32_t node)
+static void carry_stack(struct input *input, uint32_t node)
 {
 	const struct node *nodes = input->profile->nodes.items;
 	const struct table *table = table_named("nodes");
@@ -44,7 +44,6 @@ static uint32_t carry_stack(struct input *input, uint32_t node)
 			input->job, table,
 			&(struct node){ new_nodes[nodes[row].parent], new_frames[nodes[row].frame] });
 	}
-	return new_nodes[node];
 }
 
 static uint32_t join_small_site(struct job *job, struct map *joined, struct site site)
@@ -60,14 +59,8 @@ static uint32_t join_small_site(struct job *job, struct map *joined, struct site
 							     .resource = site.resource });
 		map_put(joined, map_pair(site.thread, site.resource), row);
 	}
-	struct site *sum = &profile->sites.items[row];
-	amount_add(&sum->allocated, site.allocated);
-	amount_add(&sum->at_peak, site.at_peak);
-	amount_add(&sum->unfreed, site.unfreed);
-	sum->flags |= site.flags;
-	sum->spread_bytes = GREATER(sum->spread_bytes, site.spread_bytes);
-	sum->own_peak_bytes += site.own_peak_bytes; // It bounds how rough the history can be.
-	sum->temporary_count += site.temporary_count;
+	// The sum of the sites' own peaks bounds how rough the history can be.
+	combine_row(table_named("sites"), &profile->sites.items[row], &site, false);
 	return row;
 }
 
@@ -92,26 +85,17 @@ static int compare_footprints(const void *left, const void *right)
 	return COMPARE(map_pair(a->site, a->ledger), map_pair(b->site, b->ledger));
 }
 
-static void add_cell(struct cell *sum, const struct cell *part)
-{
-	sum->count += part->count;
-	sum->bytes += part->bytes;
-}
-
-static void add_shape(struct shape *sum, const struct shape *part)
-{
-	amount_add(&sum->amount, part->amount);
-}
-
 /// Appends the input's rows, which have been translated, in order and with equal ones added up.
-#define APPEND_SORTED(to, from, compare, add_row) \
+#define APPEND_SORTED(name, compare) \
 	do { \
-		array_sort(from, compare); \
-		ARRAY_EACH(row_, from) { \
-			if (row_->site && (to)->count && compare(&(to)->items[(to)->count - 1], row_) == 0) \
-				add_row(&(to)->items[(to)->count - 1], row_); \
+		const struct table *table_ = table_named(#name); \
+		array_sort(&from->name, compare); \
+		ARRAY_EACH(row_, &from->name) { \
+			size_t count_ = to->name.count; \
+			if (row_->site && count_ && compare(&to->name.items[count_ - 1], row_) == 0) \
+				combine_row(table_, &to->name.items[count_ - 1], row_, false); \
 			else if (row_->site) \
-				array_add(to, *row_); \
+				array_add(&to->name, *row_); \
 		} \
 	} while (0)
 
@@ -131,9 +115,9 @@ static void carry_details(struct input *input)
 		footprint->ledger = ledgers[footprint->ledger];
 		footprint->site = footprint->ledger ? sites[footprint->site] : 0;
 	}
-	APPEND_SORTED(&to->cells, &from->cells, compare_cells, add_cell);
-	APPEND_SORTED(&to->shapes, &from->shapes, compare_shapes, add_shape);
-	APPEND_SORTED(&to->footprints, &from->footprints, compare_footprints, footprint_add);
+	APPEND_SORTED(cells, compare_cells);
+	APPEND_SORTED(shapes, compare_shapes);
+	APPEND_SORTED(footprints, compare_footprints);
 }
 
 void carry_sites(struct input *input)
@@ -141,23 +125,17 @@ void carry_sites(struct input *input)
 	struct job *job = input->job;
 	uint64_t least_weight = least_weight_kept(input->profile, job->site_quota);
 	uint32_t *new_sites = input_new_rows(input, "sites");
-	const uint32_t *threads = input_new_rows(input, "threads"),
-		       *contexts = input_new_rows(input, "contexts"),
-		       *resources = input_new_rows(input, "resources");
+	const struct table *table = table_named("sites");
 	SCOPED(map) struct map joined = { 0 };
 	for (size_t row = 1; row < input->profile->sites.count; row++) {
 		struct site site = input->profile->sites.items[row];
-		site.thread = threads[site.thread];
-		site.resource = (uint16_t)resources[site.resource];
+		bool is_kept = weight_of(&site) >= least_weight;
+		if (is_kept)
+			carry_stack(input, site.node);
+		carry_row(input, table, &site);
 		site.flags |= SITE_COARSE; // The job's moments are not the input's.
-		if (weight_of(&site) < least_weight) {
-			new_sites[row] = join_small_site(job, &joined, site);
-			continue;
-		}
-		site.node = carry_stack(input, site.node);
-		site.context = contexts[site.context];
-		site.entry = profile_intern(job->profile, profile_text(input->profile, site.entry));
-		new_sites[row] = (uint32_t)array_add(&job->profile->sites, site);
+		new_sites[row] = is_kept ? (uint32_t)array_add(&job->profile->sites, site)
+					 : join_small_site(job, &joined, site);
 	}
 	carry_details(input);
 }
