@@ -1,10 +1,6 @@
 #include "compat/portions.h"
 
-#include "base/file.h"
 #include "base/memory.h"
-
-#include <errno.h>
-#include <fcntl.h>
 
 /// Puts in `at_peak` what was live at the moment when the query's sites held most, if that beats it.
 static uint64_t move_to_highest_moment(struct profile *profile, const struct query *query, uint64_t *time)
@@ -70,14 +66,18 @@ static bool share_out(struct profile *profile, const struct query *query, uint64
 	return is_exact;
 }
 
-struct error *portion_take(struct analysis *analysis, uint32_t row, struct portion *out)
+struct error *portion_take(const struct analysis *analysis, uint32_t row, struct portion *out)
 {
-	struct profile *profile = analysis->profile;
 	struct query *query = NULL;
 	TRY(query_new(analysis, &(struct selection){ 0 }, &query));
 	*out = (struct portion){ query, true };
-	if (!row || profile->processes.count == 2)
+	if (!row || analysis->profile->processes.count == 2)
 		return NULL;
+	struct profile *profile = memory_copy(analysis->profile, sizeof *profile);
+	profile->sites.items = memory_copy(profile->sites.items, profile->sites.count * sizeof(struct site));
+	profile->resources.items =
+		memory_copy(profile->resources.items, profile->resources.count * sizeof(struct resource));
+	query->profile = out->profile = profile;
 
 	for (uint32_t other = 1; other < profile->processes.count; other++)
 		query->processes[other] = other == row;
@@ -101,4 +101,14 @@ struct error *portion_take(struct analysis *analysis, uint32_t row, struct porti
 	if (known < process->peak_bytes)
 		out->is_exact = share_out(profile, query, process->peak_bytes - known);
 	return NULL;
+}
+
+void drop_portion(struct portion *portion)
+{
+	query_free(portion->query);
+	if (portion->profile) {
+		free(portion->profile->sites.items);
+		free(portion->profile->resources.items);
+	}
+	free(portion->profile);
 }

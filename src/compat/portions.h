@@ -9,16 +9,16 @@
 struct portion {
 	struct query *query;
 	bool is_exact;
+	/// What `query` reads: its own sites and resources, and the other tables of the analysis. May be
+	/// NULL.
+	struct profile *profile;
 };
 
-/// Selects the process in `row`, or with 0 all. It rewrites `at_peak` of that process's sites and the
-/// resource's `peak_time` to tell of the process's own peak, so take the whole first.
-MUST_USE struct error *portion_take(struct analysis *analysis, uint32_t row, struct portion *out);
+/// Selects the process in `row`, or with 0 all. In the query, `at_peak` of the sites and the resource's
+/// `peak_time` tell of the process's own peak.
+MUST_USE struct error *portion_take(const struct analysis *analysis, uint32_t row, struct portion *out);
 
-static inline void drop_portion(struct portion *portion)
-{
-	query_free(portion->query);
-}
+void drop_portion(struct portion *portion);
 
 /// Whether the row is one process that an agent ran in.
 static inline bool process_has_portion(const struct process *process)
