@@ -31,7 +31,13 @@ def test_totals_stay_exact_past_the_budget_of_stacks(lab, plain):
 
 def test_spoiled_rings_end_the_recording_but_not_the_collector(lab):
     results = [replay(lab, rings=2, events=4000, seed=seed, spoiled=1) for seed in range(150)]
-    assert 10 < sum(result["cut_short"] for result in results) < 150
+    for result in results:
+        (found, *_), (expected, *_) = result["found"], result["expected"]
+        # What came before the damage is kept, and no call is made up.
+        assert 0 < found <= expected - result["cut_short"]
+    # Only a change that leaves a valid record goes unnoticed, and that is rare.
+    assert sum(not result["cut_short"] and result["found"] != result["expected"] for result in results) < 10
+    assert not replay(lab, rings=2, events=4000)["cut_short"]
 
 
 def test_smallest_stacks_are_merged_into_their_callers(lab):
