@@ -1,3 +1,4 @@
+#include "base/large_stack.h"
 #include "base/terminal.h"
 #include "cli/command.h"
 #include "cli/help.h"
@@ -11,7 +12,7 @@ static int call_named(char *const *arguments)
 	return command_call(command_find(arguments[0]), arguments + 1);
 }
 
-int main(int argc, char **argv)
+static int dispatch(int argc, char **argv)
 {
 	delivery_set_host(call_named);
 	const struct front_end *front_end = argc ? front_end_find(basename(argv[0])) : NULL;
@@ -41,4 +42,9 @@ int main(int argc, char **argv)
 	terminal_say("%s", error_text(err));
 	fputs("See 'heaptally --help'.\n", stderr);
 	return STATUS_BAD_INPUT;
+}
+
+int main(int argc, char **argv)
+{
+	return large_stack_call(dispatch, argc, argv);
 }

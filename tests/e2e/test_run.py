@@ -168,3 +168,11 @@ def test_ranks_come_from_the_launchers_environment(lab, variables):
     ranks = [(rank["rank"], rank["heap"]["peak"]) for rank in recording.report["ranks"]]
     assert ranks == [(0, 305_000), (1, 305_000), (2, 305_000)]
     assert recording.total("leak", options=["--rank", "1-2"]) == 10_000
+
+
+@pytest.mark.unsanitized("AddressSanitizer does not follow a change of stacks")
+def test_a_small_stack_limit_is_the_programs_alone(lab):
+    limited = ["sh", "-c", 'ulimit -s 64; exec "$@"', "sh", HEAPTALLY]
+    result = lab.run(*limited, "run", "--fresh-names", "--leaks", "-o", "p.tally", "sh", "-c", "ulimit -s")
+    assert result.stdout == "64\n" and "Saved p.tally" in result.stderr
+    lab.run(*limited, "export", "p.tally", "-f", "sqlite", "-o", "p.db")
