@@ -41,17 +41,23 @@ static struct error *choose_resource(struct query *query, const char *name)
 	return choices_refuse(&choices, "resource", name);
 }
 
+const struct metric *query_default_metric(const struct query *query, bool has_moment)
+{
+	const struct resource *resource = &query->profile->resources.items[query->resource];
+	if (resource->fleeting)
+		return resource->sized ? &metric_bytes : &metric_calls;
+	return has_moment ? &metric_live : &metric_peak;
+}
+
 static struct error *choose_metric(struct query *query, const struct selection *selection)
 {
 	bool ranged = selection->from || selection->to;
-	query->metric = selection->at || ranged ? &metric_live : &metric_peak;
+	query->metric = query_default_metric(query, selection->at || ranged);
 	const struct resource *resource = &query->profile->resources.items[query->resource];
 	if (resource->fleeting && selection->at && !selection->metric)
 		return error_new("%s has only events, and nothing of it is live at a moment; "
 				 "'report' with --from or --to counts them",
 				 profile_text(query->profile, resource->name));
-	if (resource->fleeting)
-		query->metric = resource->sized ? &metric_bytes : &metric_calls;
 	if (selection->metric)
 		TRY(metric_named(selection->metric, &query->metric));
 

@@ -49,6 +49,9 @@ MUST_USE struct error *query_new(const struct analysis *analysis, const struct s
 void query_free(struct query *query);
 DEFINE_DROP(query)
 
+/// The metric for the query's resource where none is named. `has_moment` stands for --at, --from or --to.
+const struct metric *query_default_metric(const struct query *query, bool has_moment);
+
 /// The same sites, asked another way. These cost nothing, borrow from `query`, and are not freed.
 struct query query_with_metric(const struct query *query, const struct metric *metric);
 struct query query_with_window(const struct query *query, struct window window);

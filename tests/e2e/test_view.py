@@ -195,6 +195,14 @@ def test_server_follows_a_running_recording(lab):
             wait_for(lambda: server.get("generation") and server.ask("run")["complete"])
 
 
+def test_server_chooses_the_metric_that_the_report_does(lab, program):
+    recording = lab.record(program, options=["--track", "memory,file,memtransfer"])
+    with serve(lab, recording.path) as server:
+        chosen = {resource["name"]: (resource["default_metric"], resource["default_timed_metric"])
+                  for resource in server.ask("run")["resources"]}
+    assert (chosen["memtransfer"], chosen["fd"]) == (("bytes", "bytes"), ("peak", "live"))
+
+
 def test_file_holds_source_only_on_request(lab, shop):
     for options, expected in [([], False), (["--with-source"], True)]:
         lab.heaptally("view", shop.path, "--html", "page.html", "--source-dir", SOURCES, *options)

@@ -32,6 +32,9 @@ export interface Resource {
 	tracked: boolean;
 	peak: Figure;
 	peak_time: number;
+	default_metric: string;
+	/** With a moment or a window. */
+	default_timed_metric: string;
 	metrics: string[];
 }
 

@@ -66,8 +66,8 @@ export class Selection {
 	constructor(readonly run: Run) {
 		this.resource = run.resources.find(({ name }) => name === get("resource")) ?? run.resources[0];
 		const timed = this.at ?? this.from ?? this.to;
-		const usual = this.resource.metrics.includes("resident") ? "resident" : "peak";
-		this.metric = this.metricNamed(get("metric") ?? (timed ? "live" : usual));
+		const usual = timed ? this.resource.default_timed_metric : this.resource.default_metric;
+		this.metric = this.metricNamed(get("metric") ?? usual);
 		if (this.metric.name === "live" && !timed) this.at = "end";
 		if (!offline) for (const name of FILTERS) this.sites[name] = getAll(name);
 		const { at, from, to } = this;

@@ -4,6 +4,7 @@
 #include "query/caveats.h"
 #include "query/layout.h"
 #include "query/leftovers.h"
+#include "query/resident.h"
 #include "query/timeline.h"
 #include "views/http/answer.h"
 #include "views/json/document.h"
@@ -62,6 +63,12 @@ static void list_resources(const struct answer *answer)
 		json_put_bool(json, "tracked", resource_is_tracked(profile, query.resource));
 		answer_put_reading(answer, "peak", resource_peak(&query));
 		json_put_time(json, "peak_time", profile, resource->peak_time);
+		// The page starts with what was in RAM, where that is known.
+		const struct metric *usual = query_default_metric(&query, false);
+		if (usual == &metric_peak && query_supports(&query, &metric_resident))
+			usual = &metric_resident;
+		json_put_text(json, "default_metric", usual->name);
+		json_put_text(json, "default_timed_metric", query_default_metric(&query, true)->name);
 		json_begin_list(json, "metrics");
 		for (size_t i = 0; i < metric_count; i++)
 			if (query_supports(&query, metrics[i]))
