@@ -3,11 +3,14 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/temporary.h"
+#include "base/units.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/random.h>
 #include <sys/stat.h>
@@ -79,11 +82,69 @@ static char *draft_name(const char *path)
 	return string_format("%.*s.%012" PRIx64 ".part", (int)kept, path, noise >> 16);
 }
 
-/// Such a path may lead to a regular file, which its owner has open and may have written to.
-static bool names_descriptor(const char *path)
+int file_descriptor_named(const char *path)
 {
-	return strncmp(path, "/dev/std", 8) == 0 || strncmp(path, "/dev/fd/", 8) == 0 ||
-	       strncmp(path, "/proc/self/fd/", 14) == 0;
+	static const char *const standard[] = { "/dev/stdin", "/dev/stdout", "/dev/stderr" };
+	static const char *const folders[] = { "/dev/fd/", "/proc/self/fd/" };
+	for (size_t fd = 0; fd < LENGTH(standard); fd++)
+		if (strcmp(path, standard[fd]) == 0)
+			return (int)fd;
+	for (size_t i = 0; i < LENGTH(folders); i++) {
+		uint64_t fd = 0;
+		if (strncmp(path, folders[i], strlen(folders[i])) != 0)
+			continue;
+		SCOPED(error) struct error *err = parse_count(path + strlen(folders[i]), &fd);
+		return err || fd > INT_MAX ? -1 : (int)fd;
+	}
+	return -1;
+}
+
+bool file_is_stream(const char *path)
+{
+	struct stat file;
+	return file_descriptor_named(path) >= 0 || (stat(path, &file) == 0 && !S_ISREG(file.st_mode));
+}
+
+static bool is_named_pipe(const char *path)
+{
+	struct stat file;
+	return file_descriptor_named(path) < 0 && stat(path, &file) == 0 && S_ISFIFO(file.st_mode);
+}
+
+/// Waits for a reader as open() would, but gives up at a signal even if the caller has blocked it.
+static int open_named_pipe(const char *path)
+{
+	sigset_t ending;
+	sigemptyset(&ending);
+	sigaddset(&ending, SIGINT);
+	sigaddset(&ending, SIGTERM);
+	sigaddset(&ending, SIGHUP);
+	const struct timespec pause = clock_timespec(20 * NS_PER_MS);
+	int fd;
+	while ((fd = open(path, O_WRONLY | O_NONBLOCK | O_CLOEXEC)) < 0 && errno == ENXIO) {
+		int number = sigtimedwait(&ending, NULL, &pause);
+		if (number > 0) {
+			raise(number);
+			errno = ENXIO;
+			return -1;
+		}
+	}
+	if (fd >= 0)
+		fcntl(fd, F_SETFL, 0);
+	return fd;
+}
+
+static struct error *open_stream(const char *path, int *fd)
+{
+	int named = file_descriptor_named(path);
+	if (named >= 0 && (fcntl(named, F_GETFL) & O_ACCMODE) != O_RDONLY)
+		*fd = fcntl(named, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+	else
+		*fd = is_named_pipe(path) ? open_named_pipe(path)
+					  : open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
+	if (*fd < 0 && errno == ENXIO && is_named_pipe(path))
+		return error_new("cannot write %s: nothing has opened that pipe for reading", path);
+	return *fd < 0 ? error_from_errno(errno, "cannot write %s", path) : NULL;
 }
 
 static bool is_planted(const char *path, const struct stat *entry)
@@ -111,7 +172,8 @@ static struct error *open_with_mode(const char *path, mode_t new_mode, struct re
 			"cannot write %s: another user has put it there, in a folder that all can write to",
 			path);
 	exists = exists && stat(path, &old) == 0;
-	if (!exists && (errno != ENOENT || !*path))
+	bool is_stream = file_descriptor_named(path) >= 0 || (exists && !S_ISREG(old.st_mode));
+	if (!exists && !is_stream && (errno != ENOENT || !*path))
 		return error_from_errno(errno, "cannot write %s", *path ? path : "a file with an empty name");
 
 	SCOPED(replacement) struct replacement *replacement = NEW(struct replacement);
@@ -120,14 +182,16 @@ static struct error *open_with_mode(const char *path, mode_t new_mode, struct re
 	replacement->path = target ? target : string_copy(path);
 	replacement->fd = -1;
 
-	if (exists && (!S_ISREG(old.st_mode) || names_descriptor(path))) {
-		replacement->fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
+	if (is_stream) {
+		TRY(open_stream(path, &replacement->fd));
 	} else if (!exists || access(path, W_OK) == 0) {
 		SCOPED(memory) char *draft = draft_name(replacement->path);
 		mode_t mode = exists ? old.st_mode & 0777 : new_mode;
+		temporary_register(draft);
 		replacement->fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
 		if (replacement->fd >= 0)
 			replacement->draft_path = TAKE(draft);
+		temporary_forget(draft);
 	}
 	if (replacement->fd < 0)
 		return error_from_errno(errno, "cannot write %s", path);
@@ -159,6 +223,7 @@ struct error *replacement_commit(struct replacement *replacement, bool durable)
 	if ((durable && fsync(replacement->fd) < 0 && errno != EINVAL) ||
 	    close(take_fd(&replacement->fd)) < 0 || rename(replacement->draft_path, replacement->path) < 0)
 		return error_from_errno(errno, "cannot write %s", replacement->path);
+	temporary_forget(replacement->draft_path);
 	free(TAKE(replacement->draft_path));
 	return NULL;
 }
@@ -170,9 +235,30 @@ void replacement_free(struct replacement *replacement)
 	drop_fd(&replacement->fd);
 	if (replacement->draft_path)
 		unlink(replacement->draft_path);
+	temporary_forget(replacement->draft_path);
 	free(replacement->draft_path);
 	free(replacement->path);
 	free(replacement);
+}
+
+struct error *file_check_writable(const char *path)
+{
+	// Opening and closing a pipe would tell its reader that all has been written.
+	if (is_named_pipe(path) && !file_is_planted(path))
+		return access(path, W_OK) == 0 ? NULL : error_from_errno(errno, "cannot write %s", path);
+	SCOPED(replacement) struct replacement *trial = NULL;
+	return replacement_open(path, &trial);
+}
+
+struct error *held_stream_open(const char *path, struct held_stream *out)
+{
+	if (!path || !(is_named_pipe(path) || file_descriptor_named(path) >= 0))
+		return NULL;
+	SCOPED(replacement) struct replacement *stream = NULL;
+	TRY(replacement_open(path, &stream));
+	out->fd = take_fd(&stream->fd);
+	snprintf(out->path, sizeof out->path, "/dev/fd/%d", out->fd);
+	return NULL;
 }
 
 struct error *file_replace(const char *path, stream_writer *write, const void *context)

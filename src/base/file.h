@@ -18,6 +18,27 @@ MUST_USE struct error *file_write_all(int fd, const void *bytes, size_t size);
 /// Whether another user has put something at `path`, in a folder that all can write to.
 bool file_is_planted(const char *path);
 
+/// The number that /dev/stdout, /dev/fd/3 and the like stand for, or -1 for any other path.
+int file_descriptor_named(const char *path);
+/// Whether `path` is a device, a pipe or a descriptor, which is written to as it is and cannot be read back.
+bool file_is_stream(const char *path);
+/// Whether replacement_open() would succeed. Changes nothing, and never waits.
+MUST_USE struct error *file_check_writable(const char *path);
+
+/// A pipe or descriptor that is opened early and written later, when the standard descriptors may be gone.
+struct held_stream {
+	int fd; ///< Start it at -1, which it stays for a path that needs no holding.
+	char path[24]; ///< The name to write it by.
+};
+
+/// `path` may be NULL. Waits for the reader of a named pipe, or for SIGINT, SIGTERM or SIGHUP.
+MUST_USE struct error *held_stream_open(const char *path, struct held_stream *out);
+
+static inline void drop_held_stream(struct held_stream *stream)
+{
+	drop_fd(&stream->fd);
+}
+
 /// A file that takes the place of `path` only once it is whole. Devices, pipes and descriptors
 /// such as /dev/stdout are written directly. A path that was planted is refused.
 struct replacement;

@@ -54,7 +54,8 @@ size_t printable_length(const char *text)
 		point = point << 6 | (bytes[i] & 0x3f);
 	}
 	bool surrogate = point >= 0xd800 && point <= 0xdfff;
-	return point < least[length] || point > 0x10ffff || surrogate ? 0 : length;
+	bool is_refused_by_xml = point == 0xfffe || point == 0xffff;
+	return point < least[length] || point > 0x10ffff || surrogate || is_refused_by_xml ? 0 : length;
 }
 
 void make_printable(char *text)

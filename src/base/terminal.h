@@ -23,7 +23,7 @@ const char *terminal_style(FILE *stream, enum style style);
 /// `otherwise` if `stream` is not a terminal.
 size_t terminal_columns(FILE *stream, size_t otherwise);
 
-/// The bytes of the UTF-8 character at `text`; 0 if it is a control character, or not valid.
+/// The bytes of the UTF-8 character at `text`; 0 if it is a control character, U+FFFE, U+FFFF or not valid.
 size_t printable_length(const char *text);
 /// Replaces each byte that a terminal might act on, or could not show, with '?'.
 void make_printable(char *text);

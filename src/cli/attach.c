@@ -16,7 +16,6 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/signalfd.h>
-#include <sys/stat.h>
 
 struct attach_settings {
 	struct recorder_settings recorder;
@@ -89,6 +88,7 @@ static struct error *record(const struct invocation *call, struct target *target
 		(struct collector_options){ .output_path = output, .root_pid = pid, .is_attached = true },
 		&recorder));
 	endpoint_close_sockets(endpoint);
+	signal(SIGPIPE, SIG_IGN); // Nobody may be reading our messages.
 
 	struct error *err =
 		error_wrap(inject_agent(target, endpoint->address_text), "cannot attach to %d", pid);
@@ -103,7 +103,7 @@ static struct error *record(const struct invocation *call, struct target *target
 	return err;
 }
 
-static struct error *examine_and_record(const struct invocation *call, int32_t pid, struct endpoint *endpoint,
+static struct error *examine_and_record(struct invocation *call, int32_t pid, struct endpoint *endpoint,
 					char **output)
 {
 	const struct attach_settings *settings = call->settings;
@@ -118,8 +118,10 @@ static struct error *examine_and_record(const struct invocation *call, int32_t p
 	char program[PATH_MAX] = "";
 	file_peek(program, sizeof program, "/proc/%d/comm", pid);
 	program[strcspn(program, "\n")] = '\0';
+	SCOPED(memory) char *executable = string_format("/proc/%d/exe", pid);
+	TRY(file_uses_read(&call->files, "the program", executable));
 	TRY(recorder_choose_output(&settings->recorder, &(struct output_owner){ step_find() }, program, pid,
-				   output));
+				   &call->files, output));
 	return record(call, target, endpoint, *output);
 }
 
@@ -138,8 +140,7 @@ static struct error *attach(struct invocation *call)
 	struct error *err = examine_and_record(call, (int32_t)pid, endpoint, &output);
 	endpoint_remove(endpoint);
 
-	struct stat file;
-	if (err || settings->recorder.quiet || stat(output, &file) < 0 || !S_ISREG(file.st_mode))
+	if (err || settings->recorder.quiet || file_is_stream(output) || access(output, F_OK) < 0)
 		return err;
 	return summary_print_file(output, stderr);
 }

@@ -5,7 +5,6 @@
 #include "views/text/audits.h"
 
 #include <errno.h>
-#include <sys/stat.h>
 
 #define FIELD(field) .offset = offsetof(struct budget_settings, field)
 
@@ -13,9 +12,9 @@ static const struct option_spec options[] = {
 	{ "max", .value_name = "METRIC=LIMIT", .kind = OPTION_LIST, FIELD(limits),
 	  .help = "fail with status 1 above this: peak=512M, rss=1G, calls@parse=1000 under one function, "
 		  "unfreed_blocks=0, fd:unfreed=0, or bytes=+5% and peak=+1M over the baseline" },
-	{ "baseline", .value_name = "FILE", .kind = OPTION_TEXT, FIELD(baseline),
+	{ "baseline", .value_name = "FILE", .kind = OPTION_TEXT, FIELD(baseline), .file = FILE_READ,
 	  .help = "the profile that limits with a + are measured from" },
-	{ "junit", .value_name = "FILE", .kind = OPTION_TEXT, FIELD(junit),
+	{ "junit", .value_name = "FILE", .kind = OPTION_TEXT, FIELD(junit), .file = FILE_WRITTEN,
 	  .help = "also write the results as JUnit XML" },
 	{ 0 },
 };
@@ -37,15 +36,8 @@ static struct error *open_baseline(const struct budgets *budgets, struct analysi
 	return error_wrap(audit_check_profile((*out)->profile), "%s cannot be a baseline", path);
 }
 
-static bool is_same_file(const char *path, const char *other)
-{
-	struct stat a, b;
-	return path && other && stat(path, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
-	       a.st_ino == b.st_ino;
-}
-
 struct error *budgets_prepare(const struct budget_settings *settings, const struct selectors *selectors,
-			      const char *output, struct budgets *budgets)
+			      struct budgets *budgets)
 {
 	budgets->settings = settings;
 	budgets->selectors = selectors;
@@ -58,13 +50,10 @@ struct error *budgets_prepare(const struct budget_settings *settings, const stru
 		if (allowance->is_relative && !settings->baseline)
 			return error_new("the limit of %s starts with a +, so it needs --baseline FILE",
 					 allowance->name);
-	if (is_same_file(settings->baseline, output))
-		return error_new("-o would overwrite the baseline; record to another file");
-	// Neither is kept, since the program that is about to start would inherit them.
+	// It is not kept, since the program that is about to start would inherit it.
 	SCOPED(analysis) struct analysis *baseline = NULL;
-	SCOPED(replacement) struct replacement *trial = NULL;
 	TRY(open_baseline(budgets, &baseline));
-	return settings->junit ? replacement_open(settings->junit, &trial) : NULL;
+	return settings->junit ? file_check_writable(settings->junit) : NULL;
 }
 
 void drop_budgets(struct budgets *budgets)

@@ -18,11 +18,10 @@ struct budgets {
 	const struct selectors *selectors;
 };
 
-/// Refuses whatever can be refused before the program has run. `output` is the profile that is about to be
-/// written, or NULL. The arguments must outlive `budgets`, which starts zeroed.
+/// Refuses whatever can be refused before the program has run. The arguments must outlive `budgets`,
+/// which starts zeroed.
 MUST_USE struct error *budgets_prepare(const struct budget_settings *settings,
-				       const struct selectors *selectors, const char *output,
-				       struct budgets *budgets);
+				       const struct selectors *selectors, struct budgets *budgets);
 void drop_budgets(struct budgets *budgets);
 
 /// Prints the budgets that the profile at `operand` breaks, and with `all` the others too. It is an error if

@@ -1,4 +1,5 @@
 /// heaptally check
+#include "base/file.h"
 #include "cli/budgets.h"
 #include "cli/command.h"
 
@@ -21,10 +22,15 @@ static struct error *run_check(struct invocation *call)
 	if (settings->selectors.selection.metric)
 		return error_new("each budget names its own metric, as in --max %s=LIMIT",
 				 settings->selectors.selection.metric);
+	SCOPED(memory) char *path = NULL;
+	error_free(profile_choose(call->operands[0], &path)); // The JUnit file must tell of that too.
+	TRY(file_uses_read(&call->files, "among the inputs", path));
 	SCOPED(budgets) struct budgets budgets = { 0 };
-	TRY(budgets_prepare(&settings->budgets, &settings->selectors, NULL, &budgets));
+	TRY(budgets_prepare(&settings->budgets, &settings->selectors, &budgets));
 	bool any_over = false;
-	TRY(budgets_apply(&budgets, call->operands[0], stdout, true, &any_over));
+	const char *junit = settings->budgets.junit;
+	FILE *out = junit && file_descriptor_named(junit) == STDOUT_FILENO ? stderr : stdout;
+	TRY(budgets_apply(&budgets, call->operands[0], out, true, &any_over));
 	call->status = any_over ? STATUS_OVER_BUDGET : 0;
 	return NULL;
 }

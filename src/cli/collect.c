@@ -7,14 +7,20 @@
 
 #include <string.h>
 
-static struct error *start(const struct recorder_settings *settings, const struct endpoint *endpoint,
-			   pid_t pid)
+static struct error *start(struct invocation *call, const struct endpoint *endpoint, pid_t pid)
 {
+	const struct recorder_settings *settings = call->settings;
+	const char *const outputs[] = { settings->output, settings->recording.steering.log_path };
+	for (size_t i = 0; i < LENGTH(outputs); i++)
+		if (outputs[i] && file_descriptor_named(outputs[i]) == STDOUT_FILENO)
+			return error_new("only `heaptally run` can write to standard output; name a file");
+	SCOPED(memory) char *executable = string_format("/proc/%d/exe", pid);
+	TRY(file_uses_read(&call->files, "the program", executable));
 	char program[PATH_MAX];
 	file_peek(program, sizeof program, "/proc/%d/cmdline", pid);
 	SCOPED(memory) char *output = NULL;
 	TRY(recorder_choose_output(settings, &(struct output_owner){ step_find() },
-				   *program ? program : "program", pid, &output));
+				   *program ? program : "program", pid, &call->files, &output));
 	// Nobody stays to end it, so it ends with its last process.
 	struct recorder recorder;
 	TRY(recorder_start(settings, endpoint,
@@ -33,7 +39,7 @@ static struct error *collect(struct invocation *call)
 	TRY(parse_count(call->operands[0], &pid));
 	SCOPED(endpoint) struct endpoint *endpoint = NULL;
 	TRY(endpoint_open(&endpoint));
-	struct error *err = start(settings, endpoint, (pid_t)pid);
+	struct error *err = start(call, endpoint, (pid_t)pid);
 	if (err)
 		endpoint_remove(endpoint);
 	else

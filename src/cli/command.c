@@ -32,6 +32,7 @@ static void drop_invocation(struct invocation *call)
 	options_release(call->command->groups, call->settings);
 	free(call->settings);
 	array_free(&call->given);
+	drop_file_uses(&call->files);
 }
 
 static struct error *check_operands(const struct request *request)
@@ -56,7 +57,10 @@ static struct error *prepare(struct request *request, char *const *arguments, st
 	TRY(check_operands(request));
 	call->operand_count = array_add(&request->operands, NULL);
 	call->operands = request->operands.items;
-	return NULL;
+	for (size_t i = 0; request->command->reads_operands && i < call->operand_count; i++)
+		TRY(file_uses_read(&call->files, "among the inputs", call->operands[i]));
+	TRY(file_uses_read(&call->files, "the file of --config", request->config_path));
+	return options_list_files(request->command->groups, call->settings, &call->files);
 }
 
 static struct error *flush_output(void)

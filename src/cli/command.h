@@ -42,6 +42,7 @@ struct invocation {
 	size_t operand_count;
 	struct text_list given; ///< The names of the options that were set, from any source.
 	uint64_t options_hash; ///< Of those and their values.
+	struct file_uses files; ///< Those that options and operands name. `run` adds any that it chooses.
 	int status; ///< For `run` to set. After an error, 0 becomes the command's failure status.
 };
 
@@ -59,6 +60,7 @@ struct command {
 	const void *defaults; ///< NULL for all zeroes. Lists must start empty.
 	size_t min_operands, max_operands;
 
+	bool reads_operands; ///< They are files, which no output may replace.
 	bool stops_at_operand; ///< What follows the first operand is never an option of ours.
 	bool configurable; ///< Has --config, and takes each option from that file and HEAPTALLY_* too.
 	bool hidden; ///< Left out of the list of commands.

@@ -82,7 +82,8 @@ struct error *request_read_config(struct request *request)
 {
 	for (struct option_place place = { 0 }; options_next(request->command->groups, &place);)
 		read_variable(request, place);
-	struct config config = { request, request->config_path ? request->config_path
-							       : variable_value("HEAPTALLY_CONFIG") };
+	if (!request->config_path)
+		request->config_path = variable_value("HEAPTALLY_CONFIG");
+	struct config config = { request, request->config_path };
 	return config.path ? ini_load(config.path, read_entry, &config) : NULL;
 }

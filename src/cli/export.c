@@ -9,7 +9,6 @@
 #include "views/text/page.h"
 
 #include <string.h>
-#include <sys/stat.h>
 
 struct export_settings {
 	struct selectors selectors;
@@ -22,7 +21,7 @@ struct export_settings {
 static const struct option_spec options[] = {
 	{ "format", 'f', "NAME", .kind = OPTION_TEXT, FIELD(format),
 	  .help = "the format to write, such as folded; 'list' shows them all" },
-	{ "output", 'o', "FILE", .kind = OPTION_TEXT, FIELD(output),
+	{ "output", 'o', "FILE", .kind = OPTION_TEXT, FIELD(output), .file = FILE_WRITTEN,
 	  .help = "where to write it (default: standard output)" },
 	{ "lines", .kind = OPTION_FLAG, FIELD(export.lines), .help = "add the file and line to each frame" },
 	{ "fold-wrappers", .kind = OPTION_FLAG, FIELD(export.fold_wrappers),
@@ -72,12 +71,8 @@ static void warn_of_doubts(const struct job *job)
 		     page_reading(&page, query_reading(query, &total)).text);
 }
 
-static struct error *check_output(const char *output, const char *profile)
+static struct error *check_output(const char *output)
 {
-	struct stat a, b;
-	if (profile && stat(output, &a) == 0 && stat(profile, &b) == 0 && a.st_dev == b.st_dev &&
-	    a.st_ino == b.st_ino)
-		return error_new("%s is the profile itself; write to another file", output);
 	const char *suffix = strrchr(output, '.');
 	if (suffix && strcmp(suffix, ".tally") == 0)
 		return error_new("%s is named like a profile; write to another file", output);
@@ -98,9 +93,9 @@ static struct error *run_export(struct invocation *call)
 	struct job job = { .options = settings->export };
 	job.options.fold_wrappers |= selectors->stacks.alloc_functions.count > 0;
 	TRY(exporter_named(settings->format, &job.exporter));
-	bool to_file = settings->output && strcmp(settings->output, "-") != 0;
+	bool to_file = settings->output && file_descriptor_named(settings->output) != STDOUT_FILENO;
 	if (to_file)
-		TRY(check_output(settings->output, call->operands[0]));
+		TRY(check_output(settings->output));
 
 	unsigned parts =
 		selection_parts(&selectors->selection, job.exporter->every_metric) | job.exporter->parts;
@@ -125,5 +120,6 @@ const struct command export_command = {
 	.groups = groups,
 	.settings_size = sizeof(struct export_settings),
 	.max_operands = 1,
+	.reads_operands = true,
 	.run = run_export,
 };

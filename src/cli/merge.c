@@ -1,10 +1,9 @@
 /// `heaptally merge`
 #include "profile/merge.h"
+#include "base/file.h"
 #include "cli/command.h"
 #include "cli/summary.h"
 #include "profile/store.h"
-
-#include <sys/stat.h>
 
 struct merge_settings {
 	const char *output;
@@ -13,7 +12,7 @@ struct merge_settings {
 
 static const struct option_spec options[] = {
 	{ "output", 'o', "FILE", "where the job's profile goes", OPTION_TEXT,
-	  offsetof(struct merge_settings, output) },
+	  offsetof(struct merge_settings, output), .file = FILE_WRITTEN },
 	{ "quiet", 'q', NULL, "print no summary", OPTION_FLAG, offsetof(struct merge_settings, quiet) },
 	{ 0 },
 };
@@ -26,18 +25,13 @@ static struct error *merge(struct invocation *call)
 	const struct merge_settings *settings = call->settings;
 	if (!settings->output)
 		return error_new("merge needs -o and a file for the result");
-	struct stat output, input;
-	for (size_t i = 0; i < call->operand_count && stat(settings->output, &output) == 0; i++)
-		if (stat(call->operands[i], &input) == 0 && input.st_dev == output.st_dev &&
-		    input.st_ino == output.st_ino)
-			return error_new("%s is among the inputs; name another file for the result",
-					 settings->output);
+	TRY(file_check_writable(settings->output));
 
 	struct profile *job = NULL;
 	TRY(profile_merge(call->operands, call->operand_count, &job));
 	struct error *err = profile_save(job, settings->output, NULL);
 	profile_free(job);
-	if (err || settings->quiet || stat(settings->output, &output) < 0 || !S_ISREG(output.st_mode))
+	if (err || settings->quiet || file_is_stream(settings->output))
 		return err;
 	return summary_print_file(settings->output, stderr);
 }
@@ -54,5 +48,6 @@ const struct command merge_command = {
 	.settings_size = sizeof(struct merge_settings),
 	.min_operands = 1,
 	.max_operands = ANY_OPERANDS,
+	.reads_operands = true,
 	.run = merge,
 };

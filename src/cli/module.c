@@ -1,4 +1,5 @@
 /// `heaptally module`: builds a tracker from a description.
+#include "base/file.h"
 #include "base/memory.h"
 #include "base/quote.h"
 #include "base/terminal.h"
@@ -113,9 +114,9 @@ static struct error *build(struct invocation *call)
 	SCOPED(memory)
 	char *output =
 		string_format("%s%s%s", strchr(name, '/') ? "" : "./", name, settings->output ? "" : ".so");
-	SCOPED(memory) char *target = realpath(output, NULL), *origin = realpath(description.path, NULL);
-	if (target && origin && strcmp(target, origin) == 0)
-		return error_new("%s is the description itself; choose another -o", output);
+	if (file_descriptor_named(output) >= 0)
+		return error_new("the compiler needs a file to write, so -o cannot be %s", output);
+	TRY(file_uses_write(&call->files, "-o", output));
 	TRY(compile(&description, output));
 	SCOPED(memory) char *quoted = shell_join((char *[]){ output, NULL });
 	terminal_say("built %s. Next: heaptally run --track %s -- COMMAND", output, quoted);
@@ -124,7 +125,7 @@ static struct error *build(struct invocation *call)
 
 static const struct option_spec options[] = {
 	{ "output", 'o', "FILE", "where the tracker goes (default: NAME.so)", OPTION_TEXT,
-	  offsetof(struct module_settings, output) },
+	  offsetof(struct module_settings, output), .file = FILE_WRITTEN },
 	{ "source", 0, NULL, "print its C source, and compile nothing", OPTION_FLAG,
 	  offsetof(struct module_settings, source) },
 	{ 0 },
@@ -153,5 +154,6 @@ const struct command module_command = {
 	.settings_size = sizeof(struct module_settings),
 	.min_operands = 1,
 	.max_operands = 1,
+	.reads_operands = true,
 	.run = build,
 };

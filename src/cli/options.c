@@ -71,7 +71,8 @@ struct error *option_set(struct option_place place, const char *text, void *sett
 	case OPTION_FLAG:
 		return parse_flag(text, field);
 	case OPTION_TEXT:
-		*(const char **)field = text;
+		*(const char **)field =
+			place.spec->file == FILE_WRITTEN && strcmp(text, "-") == 0 ? "/dev/stdout" : text;
 		return NULL;
 	case OPTION_LIST:
 		array_add((struct text_list *)field, text);
@@ -88,6 +89,26 @@ struct error *option_set(struct option_place place, const char *text, void *sett
 		break;
 	}
 	return place.spec->parse(text, field);
+}
+
+struct error *options_list_files(const struct option_use *uses, void *settings, struct file_uses *files)
+{
+	for (struct option_place place = { 0 }; options_next(uses, &place);) {
+		const struct option_spec *spec = place.spec;
+		if (spec->file == FILE_NONE)
+			continue;
+		void *field = field_of(place, settings);
+		const struct text_list paths = spec->kind == OPTION_LIST ? *(struct text_list *)field
+									 : (struct text_list){ field, 1 };
+		SCOPED(memory)
+		char *label = spec->file == FILE_READ ? string_format("the file of --%s", spec->name)
+			      : spec->letter          ? string_format("-%c", spec->letter)
+						      : string_format("--%s", spec->name);
+		ARRAY_EACH(path, &paths)
+			TRY((spec->file == FILE_READ ? file_uses_read : file_uses_write)(files, label,
+											 *path));
+	}
+	return NULL;
 }
 
 void options_release(const struct option_use *uses, void *settings)

@@ -3,6 +3,7 @@
 
 #include "base/array.h"
 #include "base/error.h"
+#include "base/file_uses.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -19,6 +20,13 @@ enum option_kind {
 	OPTION_CUSTOM, ///< Whatever `parse` writes. It is called for each use of the option.
 };
 
+/// What a command does with the file that a text or list option names.
+enum option_file {
+	FILE_NONE,
+	FILE_READ,
+	FILE_WRITTEN, ///< `-` stands for standard output.
+};
+
 struct option_spec {
 	const char *name; ///< Without the dashes. NULL ends a table.
 	char letter; ///< 0 for none.
@@ -30,6 +38,7 @@ struct option_spec {
 	struct error *(*parse)(const char *text, void *field);
 	const char *implied; ///< Makes the value optional: --NAME alone means --NAME=implied.
 	bool hidden;
+	enum option_file file;
 };
 
 /// Options that set the fields of one struct. Several commands may share a group.
@@ -59,6 +68,9 @@ const char *options_suggest(const struct option_use *uses, const char *name);
 
 /// Parses `text` into the option's field. Text is borrowed, so it must outlive the settings.
 MUST_USE struct error *option_set(struct option_place place, const char *text, void *settings);
+/// Adds the files that the options name. An output is labelled "-o", or "--junit" if it has no letter.
+MUST_USE struct error *options_list_files(const struct option_use *uses, void *settings,
+					  struct file_uses *files);
 /// Frees the arrays of the list options.
 void options_release(const struct option_use *uses, void *settings);
 

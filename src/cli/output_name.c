@@ -1,12 +1,12 @@
 #include "cli/output_name.h"
 
 #include "base/array.h"
+#include "base/file.h"
 #include "base/memory.h"
 #include "base/scope.h"
 #include "base/terminal.h"
 
 #include <string.h>
-#include <sys/stat.h>
 
 static char *short_host(const struct step *step)
 {
@@ -45,15 +45,9 @@ static const char *missing_parts(const char *pattern, const struct output_owner 
 	return has_host ? "" : ".%h";
 }
 
-bool output_is_stream(const char *path)
-{
-	struct stat file;
-	return stat(path, &file) == 0 && !S_ISREG(file.st_mode);
-}
-
 char *output_name(const char *pattern, const struct output_owner *owner, pid_t pid)
 {
-	if (!pattern || !*pattern || output_is_stream(pattern))
+	if (!pattern || !*pattern || file_is_stream(pattern))
 		return pattern ? string_copy(pattern) : NULL;
 	const char *dot = strrchr(basename(pattern), '.');
 	dot = dot ? dot : strchr(pattern, '\0');

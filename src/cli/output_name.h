@@ -16,5 +16,3 @@ struct output_owner {
 char *output_name(const char *pattern, const struct output_owner *owner, pid_t pid);
 /// Of a profile without -o.
 char *output_default_name(const char *program, const struct output_owner *owner, pid_t pid);
-/// Whether `path` is a device or a pipe, which is written to as it is.
-bool output_is_stream(const char *path);

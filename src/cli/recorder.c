@@ -29,7 +29,7 @@ static const struct option_spec options[] = {
 	{ "output", 'o', "FILE",
 	  "where the profile goes (default: PROGRAM.PID.tally); %p is the process id, %h the host, and %r "
 	  "the MPI rank, which gives each rank a profile of its own",
-	  OPTION_TEXT, FIELD(output) },
+	  OPTION_TEXT, FIELD(output), .file = FILE_WRITTEN },
 	{ "literal-output", .help = "take -o as it is, also under an MPI launcher", .kind = OPTION_FLAG,
 	  .offset = FIELD(literal_output), .hidden = true },
 	{ "quiet", 'q', NULL, "print nothing unless something failed", OPTION_FLAG, FIELD(quiet) },
@@ -79,7 +79,7 @@ const struct option_group recorder_options = { .options = options };
 
 struct error *recorder_choose_output(const struct recorder_settings *settings,
 				     const struct output_owner *owner, const char *program, pid_t pid,
-				     char **path)
+				     struct file_uses *files, char **path)
 {
 	SCOPED(memory)
 	char *chosen = !settings->output          ? output_default_name(program, owner, pid)
@@ -87,8 +87,13 @@ struct error *recorder_choose_output(const struct recorder_settings *settings,
 						  : output_name(settings->output, owner, pid);
 	if (!*chosen)
 		return error_new("-o needs a file name");
-	SCOPED(replacement) struct replacement *trial = NULL;
-	TRY(replacement_open(chosen, &trial));
+	TRY(file_check_writable(chosen));
+	TRY(file_uses_write(files, "-o", chosen));
+	const struct steering_options *steering = &settings->recording.steering;
+	SCOPED(memory) char *log = steering_log_path(steering, chosen);
+	if (log && !steering->log_path && file_is_stream(chosen))
+		return error_new("the log cannot go beside %s; choose its place with --log-file", chosen);
+	TRY(file_uses_write(files, steering->log_path ? "--log-file" : "--log", log));
 	*path = TAKE(chosen);
 	return NULL;
 }
@@ -100,7 +105,10 @@ static void step_aside(const struct endpoint *endpoint, const struct collector_o
 	setsid();
 	prctl(PR_SET_NAME, "heaptally-coll");
 	const struct rank_server_options *rank_server = rank_server_of(plan);
+	const char *log = plan->recording.steering.log_path;
 	const int kept[] = { plan->owner_fd,
+			     plan->final_path ? file_descriptor_named(plan->final_path) : -1,
+			     log ? file_descriptor_named(log) : -1,
 			     endpoint->memory_fd,
 			     endpoint->listeners[0],
 			     endpoint->listeners[1],
@@ -189,6 +197,8 @@ static _Noreturn void become_collector(const struct recorder_settings *settings,
 	if (err)
 		_exit(1);
 	err = collector_run(collector);
+	if (plan.is_attached) // The process keeps them mapped, and `attach` may have been killed.
+		endpoint_empty_rings(endpoint);
 	if (!rank_server_of(&plan))
 		answer(plan.owner_fd, err);
 	_exit(err != NULL);
@@ -212,12 +222,21 @@ struct error *recorder_start(const struct recorder_settings *settings, const str
 		return error_new("--pprof-dir writes profiles of the heap, so --track must name memory");
 	SCOPED(profile) struct profile *rules = profile_new();
 	TRY(suppression_files_load(&settings->suppressions, rules));
+	SCOPED(held_stream) struct held_stream output = { -1 }, log = { -1 };
+	TRY(held_stream_open(plan.output_path, &output));
+	TRY(held_stream_open(settings->recording.steering.log_path, &log));
 	int ends[2];
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
 		return error_from_errno(errno, "cannot make a socket");
 	SCOPED(fd) int ours = ends[0];
 	SCOPED(memory) char *directory = getcwd(NULL, 0);
 	plan.recording = settings->recording;
+	if (log.fd >= 0)
+		plan.recording.steering.log_path = log.path;
+	if (output.fd >= 0) { // A reader would take the first checkpoint for the profile.
+		plan.final_path = output.path;
+		plan.output_path = "/dev/null";
+	}
 	plan.version = HEAPTALLY_VERSION;
 	plan.directory = directory;
 	plan.owner_fd = ends[1];

@@ -34,10 +34,11 @@ extern const struct option_group recorder_options;
 	}
 
 /// Where the profile goes, as the user would name it: the choice of -o, or the default.
-/// Refuses a place that cannot be written. The caller frees `*path`.
+/// Refuses a place for it or for the log that cannot be written, or is among `files`. The caller frees
+/// `*path`.
 MUST_USE struct error *recorder_choose_output(const struct recorder_settings *settings,
 					      const struct output_owner *owner, const char *program,
-					      pid_t pid, char **path);
+					      pid_t pid, struct file_uses *files, char **path);
 
 /// A collector in a process of its own.
 struct recorder {

@@ -1,5 +1,6 @@
 /// `heaptally run`: records a command and all its descendants.
 #include "base/descriptors.h"
+#include "base/file.h"
 #include "base/memory.h"
 #include "base/quote.h"
 #include "cli/budgets.h"
@@ -13,8 +14,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <string.h>
-#include <sys/stat.h>
 
 enum {
 	STATUS_CANNOT_RUN = 126,
@@ -33,6 +34,7 @@ struct attempt {
 	struct rank_client rank_client;
 	struct spawn spawn;
 	struct recorder recorder;
+	struct held_stream junit;
 	char *output; ///< NULL in the end if the profile is another rank's to report.
 	int32_t lowest_rank; ///< In the profile.
 	uint32_t rank_count;
@@ -43,6 +45,7 @@ static void drop_attempt(struct attempt *attempt)
 {
 	drop_spawn(&attempt->spawn);
 	drop_rank_client(&attempt->rank_client);
+	drop_held_stream(&attempt->junit);
 	free(attempt->output);
 }
 
@@ -103,7 +106,7 @@ static struct error *start_collector(struct attempt *attempt, const struct endpo
 	struct rank_client *rank_client = &attempt->rank_client;
 	TRY(prepare_program(attempt, endpoint->address_text));
 	TRY(recorder_choose_output(attempt->settings, &rank_client->owner, attempt->call->operands[0],
-				   spawn->pid, &attempt->output));
+				   spawn->pid, &attempt->call->files, &attempt->output));
 	SCOPED(memory) char *command = shell_join(attempt->call->operands);
 	const struct job_options job = { rank_client->owner.step.node, rank_client->owner.step.rank,
 					 rank_client->role == ROLE_FOUNDER ? &rank_client->rank_server : NULL,
@@ -156,7 +159,10 @@ static struct error *supervise(struct attempt *attempt)
 {
 	struct invocation *call = attempt->call;
 	struct recorder *recorder = &attempt->recorder;
-	descriptors_close_others((int[]){ attempt->spawn.gate_fd, recorder->fd }, 2);
+	// The status must be the program's even if nobody reads our messages.
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	descriptors_close_others((int[]){ attempt->spawn.gate_fd, recorder->fd, attempt->junit.fd }, 3);
 	if (!attempt->settings->quiet && !attempt->settings->pages && attempt->rank_client.role != ROLE_GUEST)
 		say_if_unreachable(&attempt->spawn);
 	struct error *err = spawn_release(&attempt->spawn, call->operands[0]);
@@ -213,7 +219,7 @@ static bool wants_shared_collector(const struct recorder_settings *settings)
 {
 	const char *output = settings->output;
 	return !settings->pages && !settings->literal_output &&
-	       !(output && (strstr(output, "%r") || output_is_stream(output)));
+	       !(output && (strstr(output, "%r") || file_is_stream(output)));
 }
 
 static void meet_other_ranks(struct attempt *attempt)
@@ -242,13 +248,13 @@ static struct error *summarise(const struct attempt *attempt)
 {
 	const struct recorder_settings *settings = attempt->settings;
 	const struct step *step = &attempt->rank_client.owner.step;
-	struct stat file;
-	if (settings->quiet || !is_first_of_job(attempt) || stat(attempt->output, &file) < 0 ||
-	    !S_ISREG(file.st_mode))
+	if (settings->quiet || !is_first_of_job(attempt) || file_is_stream(attempt->output) ||
+	    access(attempt->output, F_OK) < 0)
 		return NULL;
 	TRY(summary_print_file(attempt->output, stderr));
 	SCOPED(memory) char *log = steering_log_path(&settings->recording.steering, attempt->output);
-	SCOPED(memory) char *word = log ? shell_quote(log) : NULL;
+	SCOPED(memory)
+	char *word = log && !file_is_stream(log) && access(log, F_OK) == 0 ? shell_quote(log) : NULL;
 	if (word)
 		fprintf(stderr, "Every event: heaptally log %s\n", word);
 	if (attempt->rank_count < step->rank_count && !settings->recording.steering.ranks.count)
@@ -262,8 +268,13 @@ static struct error *record_within_budgets(struct attempt *attempt, struct run_s
 {
 	const struct selectors everything = { 0 };
 	SCOPED(budgets) struct budgets budgets = { 0 };
-	SCOPED(memory) char *output = output_name(settings->recorder.output, &attempt->rank_client.owner, 0);
-	TRY(budgets_prepare(&settings->budgets, &everything, output, &budgets));
+	TRY(budgets_prepare(&settings->budgets, &everything, &budgets));
+	if (budgets.allowances.count && settings->recorder.output &&
+	    file_is_stream(settings->recorder.output))
+		return error_new("--max reads the profile back, so -o must name a regular file");
+	TRY(held_stream_open(settings->budgets.junit, &attempt->junit));
+	if (attempt->junit.fd >= 0)
+		settings->budgets.junit = attempt->junit.path;
 	ARRAY_EACH(allowance, &budgets.allowances)
 		settings->recorder.recording.leaks |= allowance->metric == &metric_lost;
 	TRY(record(attempt));
@@ -282,6 +293,21 @@ static struct error *record_within_budgets(struct attempt *attempt, struct run_s
 	return NULL;
 }
 
+/// Lists the files of the command, which our outputs must not replace.
+static struct error *list_command_files(struct invocation *call)
+{
+	char path[PATH_MAX];
+	if (program_search(call->operands[0], getenv("PATH"), path))
+		TRY(file_uses_read(&call->files, "the program", path));
+	// A script is one of these. A file with a name of ours is meant to be ours.
+	for (char **word = call->operands + 1; *word; word++)
+		if (fnmatch("*.tally", *word, 0) != 0 && fnmatch("*.tlog", *word, 0) != 0)
+			TRY(file_uses_read(&call->files, "an argument of the command", *word));
+	TRY(file_uses_read(&call->files, "the command's standard input", "/dev/stdin"));
+	TRY(file_uses_read(&call->files, "the command's standard output", "/dev/stdout"));
+	return file_uses_read(&call->files, "the command's standard error", "/dev/stderr");
+}
+
 static struct error *run(struct invocation *call)
 {
 	struct run_settings *settings = call->settings;
@@ -289,9 +315,8 @@ static struct error *run(struct invocation *call)
 	descriptors_reserve_standard();
 	TRY(pages_check(call, &settings->recorder));
 	SCOPED(attempt)
-	struct attempt attempt = {
-		call, &settings->recorder, rank_client_none(), { .gate_fd = -1 }, .rank_count = 1
-	};
+	struct attempt attempt = { call,           &settings->recorder, rank_client_none(), { .gate_fd = -1 },
+				   .junit.fd = -1, .rank_count = 1 };
 	const struct output_owner *owner = &attempt.rank_client.owner;
 	attempt.lowest_rank = owner->step.rank;
 	if (rank_is_left_out(&steering->ranks, owner->step.rank))
@@ -301,10 +326,12 @@ static struct error *run(struct invocation *call)
 		return error_new("--pages traces all that the command starts, so for --ranks it has to be "
 				 "started by the launcher: mpirun heaptally run --pages ...");
 
+	TRY(list_command_files(call));
 	meet_other_ranks(&attempt);
 	SCOPED(memory) char *junit = output_name(settings->budgets.junit, owner, getpid());
 	SCOPED(memory) char *log = output_name(steering->log_path, owner, getpid());
 	settings->budgets.junit = junit;
+	TRY(file_uses_write(&call->files, "--junit", junit));
 	steering->log_path = settings->recorder.literal_output ? steering->log_path : log;
 	return record_within_budgets(&attempt, settings);
 }

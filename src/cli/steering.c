@@ -200,7 +200,8 @@ static const struct option_spec filter_rows[] = {
 static const struct option_spec log_rows[] = {
 	{ "log", 0, NULL, "also write every event to a .tlog file beside the profile, for `heaptally log`",
 	  OPTION_FLAG, FIELD(log) },
-	{ "log-file", 0, "FILE", "write the log to this file", OPTION_TEXT, FIELD(log_path) },
+	{ "log-file", 0, "FILE", "write the log to this file", OPTION_TEXT, FIELD(log_path),
+	  .file = FILE_WRITTEN },
 	{ "log-free-stacks", 0, NULL, "log the stacks of frees too", OPTION_FLAG, FIELD(log_free_stacks) },
 	{ "log-limit", 0, NULL, "stop logging at this size; the profile stays whole", OPTION_SIZE,
 	  FIELD(log_limit_bytes) },

@@ -11,9 +11,10 @@ MUST_USE struct error *suppression_files_load(const struct suppression_options *
 void suppressions_copy(const struct profile *from, struct profile *to);
 
 #define SUPPRESSION_OPTIONS(offset) \
-	{ "suppressions", 0, \
-	  "FILE",         "hide the leaks that this file lists, in LeakSanitizer's or Valgrind's syntax", \
-	  OPTION_LIST,    (offset) + offsetof(struct suppression_options, files) }, \
+	{ "suppressions",   0, \
+	  "FILE",           "hide the leaks that this file lists, in LeakSanitizer's or Valgrind's syntax", \
+	  OPTION_LIST,      (offset) + offsetof(struct suppression_options, files), \
+	  .file = FILE_READ }, \
 	{ \
 		"bare-leaks", 0, NULL, "leave out the built-in suppressions", OPTION_FLAG, \
 			(offset) + offsetof(struct suppression_options, without_defaults) \

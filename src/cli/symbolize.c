@@ -26,7 +26,8 @@ static const struct option_spec options[] = {
 	  .value_name = "OUT",
 	  .help = "write the result here, and leave FILE as it is",
 	  .kind = OPTION_TEXT,
-	  .offset = offsetof(struct symbolize_settings, output) },
+	  .offset = offsetof(struct symbolize_settings, output),
+	  .file = FILE_WRITTEN },
 	{ .name = "sysroot",
 	  .value_name = "DIR",
 	  .help = "find the profiled machine's files under this folder",
@@ -124,17 +125,14 @@ static struct error *symbolize(struct invocation *call)
 	}
 
 	// Refuse an unwritable path before the downloads, and not after them.
-	SCOPED(replacement) struct replacement *probe = NULL;
-	if (access(output, W_OK) < 0)
-		TRY(replacement_open(output, &probe));
-	replacement_free(TAKE(probe));
+	TRY(file_check_writable(output));
 
 	SCOPED(memory) struct coverage *before = measure_coverage(profile);
 	naming_resolve(naming, profile, !settings->quiet);
 	if (settings->redact)
 		profile_redact(profile);
 	TRY(profile_save(profile, output, &(struct save_options){ .durable = true }));
-	if (!settings->quiet)
+	if (!settings->quiet && file_descriptor_named(output) != STDOUT_FILENO)
 		print_coverage(profile, *before, output);
 	return NULL;
 }

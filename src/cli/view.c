@@ -31,9 +31,9 @@ struct view_settings {
 #define FIELD(field) .offset = offsetof(struct view_settings, field)
 
 static const struct option_spec options[] = {
-	{ "html", .value_name = "OUT", .kind = OPTION_TEXT, FIELD(html),
+	{ "html", .value_name = "OUT", .kind = OPTION_TEXT, FIELD(html), .file = FILE_WRITTEN,
 	  .help = "write the page as one file that works offline, and serve nothing" },
-	{ "baseline", .value_name = "FILE", .kind = OPTION_TEXT, FIELD(baseline),
+	{ "baseline", .value_name = "FILE", .kind = OPTION_TEXT, FIELD(baseline), .file = FILE_READ,
 	  .help = "an earlier profile, for the flame graph to compare with" },
 	{ "source-dir", .value_name = "DIR", .kind = OPTION_LIST, FIELD(source_folders),
 	  .help = "show source files that lie under this folder (default: the current one)" },
@@ -120,36 +120,28 @@ static void show_progress(size_t done, size_t count, void *progress)
 	progress_show(progress, "writing the page: %zu of %zu views", done, count);
 }
 
-static struct error *write_page(const struct subject *subject, const struct query *query, const char *path)
+struct page_job {
+	const struct subject *subject;
+	const struct query *query;
+};
+
+static struct error *write_page(FILE *out, const void *context)
 {
-	SCOPED(replacement) struct replacement *replacement = NULL;
-	TRY(replacement_open(strcmp(path, "-") == 0 ? "/dev/stdout" : path, &replacement));
-	SCOPED(fd) int fd = fcntl(replacement_fd(replacement), F_DUPFD_CLOEXEC, 0);
-	SCOPED(file) FILE *out = fd < 0 ? NULL : fdopen(fd, "w");
-	if (!out)
-		return error_from_errno(errno, "cannot write %s", path);
-	take_fd(&fd);
+	const struct page_job *job = context;
 	SCOPED(progress) struct progress progress = progress_start();
-	standalone_write(subject, query, out, show_progress, &progress);
-	if (fflush(out) != 0 || ferror(out))
-		return error_from_errno(errno, "cannot write %s", path);
-	return replacement_commit(replacement, false);
+	standalone_write(job->subject, job->query, out, show_progress, &progress);
+	return NULL;
 }
 
-static struct error *check_settings(const struct view_settings *settings, const struct stat *profile)
+static struct error *check_settings(const struct view_settings *settings)
 {
 	if (!web_is_built())
 		return error_new(
 			"this build has no web view, as HEAPTALLY_WEB was off; use 'heaptally report'");
 	if (settings->port > UINT16_MAX)
 		return error_new("--port: the highest port is %u", UINT16_MAX);
-	if (!settings->html)
-		return NULL;
-	struct stat output;
-	const char *suffix = strrchr(settings->html, '.');
-	if ((suffix && strcmp(suffix, ".tally") == 0) ||
-	    (stat(settings->html, &output) == 0 && output.st_dev == profile->st_dev &&
-	     output.st_ino == profile->st_ino))
+	const char *suffix = settings->html ? strrchr(settings->html, '.') : NULL;
+	if (suffix && strcmp(suffix, ".tally") == 0)
 		return error_new(
 			"--html takes the page to write, such as page.html, and %s is a profile's name",
 			settings->html);
@@ -180,7 +172,7 @@ static struct error *run_view(struct invocation *call)
 				   .selection = &selectors->selection };
 	if (stat(path, &subject.status) != 0)
 		return error_from_errno(errno, "cannot open %s", path);
-	TRY(check_settings(settings, &subject.status));
+	TRY(check_settings(settings));
 	TRY(analysis_open(path, PART_ALL, &selectors->stacks, &subject.analysis));
 	if (settings->baseline)
 		TRY(analysis_open(settings->baseline, PART_ALL, &selectors->stacks, &subject.baseline));
@@ -189,7 +181,7 @@ static struct error *run_view(struct invocation *call)
 	SCOPED(query) struct query *query = NULL;
 	TRY(query_new(subject.analysis, &selectors->selection, &query));
 	if (settings->html)
-		return write_page(&subject, query, settings->html);
+		return file_replace(settings->html, write_page, &(struct page_job){ &subject, query });
 	query_free(TAKE(query));
 	return serve(&subject, settings);
 }
@@ -211,5 +203,6 @@ const struct command view_command = {
 	.settings_size = sizeof defaults,
 	.defaults = &defaults,
 	.max_operands = 1,
+	.reads_operands = true,
 	.run = run_view,
 };

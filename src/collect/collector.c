@@ -329,7 +329,9 @@ static struct error *conclude(struct collector *collector)
 	if (log_writer)
 		log_writer_end_events(log_writer);
 	SCOPED(profile) struct profile *profile = profile_build(collector, true);
-	struct error *err = checkpoint_save(collector, profile, collector->options->output_path, true);
+	const char *path = collector->options->final_path;
+	struct error *err =
+		checkpoint_save(collector, profile, path ? path : collector->options->output_path, true);
 	if (log_writer)
 		log_writer_end(log_writer, profile);
 	if (collector->options->conclude)

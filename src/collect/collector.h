@@ -52,6 +52,7 @@ struct job_options {
 struct collector_options {
 	struct recording_options recording;
 	const char *output_path;
+	const char *final_path; ///< If not NULL, the final profile goes here in place of `output_path`.
 	const char *version, *directory;
 	const char *command; ///< NULL takes that of the first process.
 
@@ -62,7 +63,7 @@ struct collector_options {
 	bool is_attached; ///< The root was running long before, and may run on afterwards.
 	bool root_awaits_profile; ///< At its exit, if it is the last process.
 	/// An `owner_message` comes from here. With -1, or if it is closed without one, the recording
-	/// ends with its last process.
+	/// ends with its last process, or after an attach at once.
 	int owner_fd;
 	const struct job_options *job; ///< May be NULL.
 

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from harness import HEAPTALLY, MIB, Recording, need
+from serving import wait_for
 
 STATIC_JEMALLOC = ["-l:libjemalloc_pic.a", "-lm"]
 ROUNDS = [5, pytest.param(200, marks=pytest.mark.slow)]
@@ -235,11 +236,31 @@ def test_the_profile_says_what_is_unseen_of_r(lab):
 
 
 def test_a_sleep_is_not_cut_short(lab):
-    program = lab.build(source="""#include <stdio.h>\n#include <unistd.h>
-        int main(void) { puts("0"); fflush(stdout); return usleep(900000) != 0; }""")
+    program = lab.build(source="""#include <stdio.h>\n#include <time.h>\n#include <unistd.h>
+        static double now(void)
+        { struct timespec t; clock_gettime(CLOCK_MONOTONIC, &t); return t.tv_sec + t.tv_nsec / 1e9; }
+        int main(int count, char **words) {
+            puts("0"); fflush(stdout);
+            for (double start; start = now(), access("attached", F_OK) != 0;)
+                if (usleep(300000) != 0 || now() - start < 0.3) return 1;
+        }""")
     with running(lab, program) as sleeper:
+        wait_for(lambda: "\nState:\tS" in Path(f"/proc/{sleeper.pid}/status").read_text())
         lab.heaptally("attach", "-q", "--for", "0", sleeper.pid)
+        assert "libheaptally" in Path(f"/proc/{sleeper.pid}/maps").read_text()
+        lab.write("attached", "")
         assert sleeper.wait() == 0
+
+
+def test_the_recording_ends_if_the_command_is_killed(lab):
+    with running(lab, "sh", "-c", "echo 0; read line; exit 0") as process:
+        with lab.start(HEAPTALLY, "attach", "--for", "1h", "-o", "killed.tally", process.pid) as command:
+            assert "Ctrl-C detaches" in command.stderr.readline()
+            command.kill()
+        recording = Recording(lab, lab.path / "killed.tally")
+        wait_for(lambda: recording.path.exists() and recording.json()["complete"])
+        lab.heaptally("attach", "-q", "--for", "0", process.pid)
+        assert_ends_well(process)
 
 
 def test_a_thread_finds_its_way_back_if_the_command_is_killed(lab):

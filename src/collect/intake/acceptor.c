@@ -107,7 +107,8 @@ static void read_owner_message(struct acceptor *acceptor)
 		collector->last_message = message;
 		collector->owner = OWNER_DONE;
 	} else {
-		collector->owner = OWNER_NONE;
+		// After an attach, nobody else could ever end the recording.
+		collector->owner = collector->options->is_attached ? OWNER_DONE : OWNER_NONE;
 	}
 	acceptor->watched[WATCH_OWNER].fd = -1;
 	control_ring_doorbell(collector->control);

@@ -10,6 +10,8 @@
 #include <fcntl.h>
 #include <semaphore.h>
 #include <stdatomic.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
 
 enum {
 	MAX_WAITING_JOBS = 16
@@ -22,6 +24,7 @@ struct log_file {
 	sem_t room;
 	bool has_failed;
 	char *_Atomic trouble; ///< Set once, by the worker.
+	char *path; ///< NULL for a pipe, a device or a descriptor.
 };
 
 struct append {
@@ -83,6 +86,7 @@ struct error *log_file_open(const char *path, uint64_t limit_bytes, struct log_f
 	TRY(replacement_commit(replacement, false));
 	struct log_file *file = *out = NEW(struct log_file);
 	*file = (struct log_file){ take_fd(&fd), limit_bytes, sizeof header, worker_new(false) };
+	file->path = file_is_stream(path) ? NULL : string_copy(path);
 	sem_init(&file->room, false, MAX_WAITING_JOBS);
 	return NULL;
 }
@@ -104,10 +108,35 @@ bool log_file_is_spent(const struct log_file *file)
 	return file->trouble;
 }
 
+/// The program may have cleaned its folder. The contents are still there, so they are written again.
+static struct error *restore_if_deleted(struct log_file *file)
+{
+	struct stat status;
+	if (!file->path || fstat(file->fd, &status) != 0 || status.st_nlink)
+		return NULL;
+	if (access(file->path, F_OK) == 0)
+		return error_new("another file has taken the place of %s", file->path);
+	SCOPED(replacement) struct replacement *replacement = NULL;
+	TRY(error_wrap(replacement_open_private(file->path, &replacement), "it was deleted"));
+	SCOPED(memory) char *link = string_format("/proc/self/fd/%d", file->fd);
+	SCOPED(fd) int from = open(link, O_RDONLY | O_CLOEXEC);
+	SCOPED(fd) int to = fcntl(replacement_fd(replacement), F_DUPFD_CLOEXEC, 0);
+	for (ssize_t copied; (copied = TEMP_FAILURE_RETRY(sendfile(to, from, NULL, GIB)));)
+		if (copied < 0)
+			return error_from_errno(errno, "it was deleted: cannot write %s", file->path);
+	TRY(replacement_commit(replacement, false));
+	close(file->fd);
+	file->fd = take_fd(&to);
+	return NULL;
+}
+
 const char *log_file_settle(struct log_file *file)
 {
 	worker_free(file->worker);
 	file->worker = worker_new(false);
+	SCOPED(error) struct error *err = restore_if_deleted(file);
+	if (err && !file->trouble)
+		file->trouble = string_copy(error_text(err));
 	return file->trouble;
 }
 
@@ -119,5 +148,6 @@ void log_file_free(struct log_file *file)
 	sem_destroy(&file->room);
 	close(file->fd);
 	free(file->trouble);
+	free(file->path);
 	free(file);
 }

@@ -15,6 +15,7 @@ void log_file_append_events(struct log_file *file, struct buffer *rows, struct b
 /// Whether it takes no more events, because it is full or a write has failed.
 bool log_file_is_spent(const struct log_file *file);
 /// Waits for all that was appended, and says why the file is spent, if it is. The file owns the text.
+/// A file that has been deleted is written again.
 const char *log_file_settle(struct log_file *file);
 void log_file_free(struct log_file *file);
 DEFINE_DROP(log_file)

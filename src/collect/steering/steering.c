@@ -5,7 +5,6 @@
 #include "collect/state.h"
 
 #include <string.h>
-#include <sys/stat.h>
 
 #define PROFILE_SUFFIX ".tally"
 #define LOG_SUFFIX ".tlog"
@@ -47,16 +46,9 @@ char *steering_log_path(const struct steering_options *options, const char *prof
 
 static struct error *start_log(struct collector *collector, const struct steering_options *options)
 {
-	const char *profile_path = collector->options->output_path;
-	SCOPED(memory) char *path = steering_log_path(options, profile_path);
-	struct stat file;
+	SCOPED(memory) char *path = steering_log_path(options, collector->options->output_path);
 	if (!path)
 		return NULL;
-	if (strcmp(path, profile_path) == 0)
-		return error_new("the log and the profile cannot both go to %s", path);
-	if (!options->log_path && stat(profile_path, &file) == 0 && !S_ISREG(file.st_mode))
-		return error_new("the log cannot go beside %s; choose its place with --log-file",
-				 profile_path);
 	return log_writer_new(collector, path, options->log_limit_bytes, &collector->accounts->log_writer);
 }
 

@@ -177,8 +177,7 @@ static struct error *check_output(const struct malt_job *job, const char *progra
 	char *path = malt_output_name(&job->config, program, job->rank < 0 ? getpid() : job->rank, "json");
 	if (!*path)
 		return error_new("output:name is empty");
-	SCOPED(replacement) struct replacement *trial = NULL;
-	return replacement_open(path, &trial);
+	return file_check_writable(path);
 }
 
 static void announce(int32_t pid, void *context)

@@ -1,5 +1,6 @@
 /// `heaptally massif`: the options of `valgrind --tool=massif`.
 #include "base/file.h"
+#include "base/file_uses.h"
 #include "base/memory.h"
 #include "base/quote.h"
 #include "base/suggest.h"
@@ -9,6 +10,7 @@
 #include "compat/front_end.h"
 #include "compat/import.h"
 #include "compat/massif/job.h"
+#include "wire/program.h"
 
 #include <string.h>
 
@@ -136,7 +138,7 @@ static struct error *read_share(const struct request *request, enum setting sett
 	return NULL;
 }
 
-static struct error *read_values(struct request *request)
+static struct error *read_values(struct request *request, const char *program)
 {
 	struct massif_job *job = &request->job;
 	struct massif_options *format = &job->format;
@@ -156,8 +158,12 @@ static struct error *read_values(struct request *request)
 		return error_new("--tool can only be massif");
 	SCOPED(memory) char *path = NULL, *id = string_format("%d", getpid());
 	TRY(massif_output_name(job->name, id, &path));
-	SCOPED(replacement) struct replacement *trial = NULL;
-	return replacement_open(path, &trial);
+	char program_path[PATH_MAX];
+	SCOPED(file_uses) struct file_uses files = { 0 };
+	if (program_search(program, getenv("PATH"), program_path))
+		TRY(file_uses_read(&files, "the program", program_path));
+	TRY(file_uses_write(&files, "--massif-out-file", path));
+	return file_check_writable(path);
 }
 
 static struct error *translate(struct request *request)
@@ -205,7 +211,7 @@ static struct error *record(struct request *request, char **words, int *status)
 	words += *words && strcmp(*words, "--") == 0;
 	if (!*words)
 		return error_new("massif needs a command; see 'heaptally massif --help'");
-	TRY(read_values(request));
+	TRY(read_values(request, *words));
 	TRY(translate(request));
 	array_add(&request->arguments, "--");
 	for (; *words; words++)

@@ -1,10 +1,12 @@
 /// An SQLite database. docs/exports.md describes its tables.
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/temporary.h"
 #include "query/caveats.h"
 #include "query/groups.h"
 #include "query/paths.h"
 #include "views/export/exporter.h"
+#include "views/export/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -89,11 +91,13 @@ static void put_row(struct database *database, uint32_t row)
 	put_known(database, row ? (int64_t)row : -1);
 }
 
-/// NULL for an empty text.
+/// NULL for an empty text. A TEXT column must hold UTF-8, so other bytes become `\xNN`.
 static void put_text(struct database *database, const char *text)
 {
-	end_value(database, sqlite3_bind_text(database->insertion, ++database->column, *text ? text : NULL,
-					      -1, SQLITE_TRANSIENT));
+	SCOPED(array) struct buffer escaped = { 0 };
+	escape_into(&escaped, text, NULL);
+	end_value(database, sqlite3_bind_text(database->insertion, ++database->column, (char *)escaped.items,
+					      (int)escaped.count, SQLITE_TRANSIENT));
 }
 
 static void write_run(struct database *database, const struct query *query)
@@ -278,8 +282,10 @@ static struct error *write_sqlite(const struct query *query, const struct export
 	SCOPED(fd) int fd = mkostemp(path, O_CLOEXEC);
 	if (fd < 0)
 		return error_from_errno(errno, "cannot create %s", path);
+	temporary_register(path);
 	struct error *err = build(path, query, options);
 	unlink(path);
+	temporary_forget(path);
 	char bytes[1 << 16];
 	for (ssize_t got; !err && !ferror(out) && (got = read(fd, bytes, sizeof bytes));) {
 		if (got < 0)
