@@ -25,6 +25,7 @@ struct call {
 /// short. Finishing that in a second handler would take more stack with each stop.
 extern HIDDEN const char section_start[] __asm__("__start_heaptally_call");
 extern HIDDEN const char section_end[] __asm__("__stop_heaptally_call");
+__asm__(".hidden __start_heaptally_call, __stop_heaptally_call");
 static THREAD_LOCAL volatile bool was_stopped;
 
 __attribute__((section("heaptally_call"))) static NOINLINE long make_call(long number,

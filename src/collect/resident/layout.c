@@ -143,7 +143,7 @@ void layout_read(int32_t pid, bool may_share, const struct agent_traces *agent, 
 			if (is_worth_searching(area))
 				search_area(&search, area);
 	array_free(&search.found);
-	thread_stacks_find(pid, fd, &out->areas, &out->stacks);
+	thread_stacks_find(pid, fd, before.swap_bytes, &out->areas, &out->stacks);
 	if (agent && !before.file_bytes && !pagemap_exists())
 		out->own.anonymous = sum_own_areas(pid, agent);
 

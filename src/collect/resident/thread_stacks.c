@@ -10,11 +10,12 @@
 
 enum {
 	PAGEMAP_ENTRIES = 2048,
-	PAGEMAP_GUARD_BIT = 58, ///< From Linux 6.15 on.
+	PAGEMAP_GUARD_BIT = 58, ///< From Linux 6.15 on. Before, a guard page looks like one in swap.
+	PAGEMAP_SWAP_BIT = 62,
 };
 
 /// The end of the highest guard page between the two addresses, or 0.
-static uint64_t find_guard_end(int pagemap_fd, uint64_t low, uint64_t high)
+static uint64_t find_guard_end(int pagemap_fd, int guard_bit, uint64_t low, uint64_t high)
 {
 	const uint64_t page_bytes = (uint64_t)getpagesize();
 	uint64_t entries[PAGEMAP_ENTRIES];
@@ -25,7 +26,7 @@ static uint64_t find_guard_end(int pagemap_fd, uint64_t low, uint64_t high)
 		if (pread(pagemap_fd, entries, size, (off_t)(page * sizeof *entries)) != (ssize_t)size)
 			return 0;
 		while (count--)
-			if (entries[count] >> PAGEMAP_GUARD_BIT & 1)
+			if (entries[count] >> guard_bit & 1)
 				return (page + count + 1) * page_bytes;
 	}
 	return 0;
@@ -36,7 +37,7 @@ static int compare_addresses(const void *a, const void *b)
 	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
-void thread_stacks_find(int32_t pid, int pagemap_fd, const struct proc_areas *areas,
+void thread_stacks_find(int32_t pid, int pagemap_fd, bool has_swap, const struct proc_areas *areas,
 			struct address_ranges *out)
 {
 	// The kernel knows each thread's list of robust mutexes. Its head is in the thread's descriptor,
@@ -59,7 +60,8 @@ void thread_stacks_find(int32_t pid, int pagemap_fd, const struct proc_areas *ar
 		if (area == end || area->start >= *top)
 			continue;
 		uint64_t low = GREATER(GREATER(area->start, last_top), *top - LESSER(*top, MAX_STACK_BYTES));
-		uint64_t start = find_guard_end(pagemap_fd, low, *top);
+		uint64_t start = find_guard_end(pagemap_fd, has_swap ? PAGEMAP_GUARD_BIT : PAGEMAP_SWAP_BIT,
+						low, *top);
 		if (!start && low == area->start && area > areas->items && area[-1].end == low &&
 		    !area[-1].readable && !area[-1].writable)
 			start = low;

@@ -7,5 +7,5 @@
 
 /// Appends the stack of each living thread but the first, in order, if it has a guard page below it. It needs
 /// only the right to read the process's `pagemap`.
-void thread_stacks_find(int32_t pid, int pagemap_fd, const struct proc_areas *areas,
+void thread_stacks_find(int32_t pid, int pagemap_fd, bool has_swap, const struct proc_areas *areas,
 			struct address_ranges *out);
