@@ -6,9 +6,9 @@
 #include "cli/memory_limit.h"
 #include "cli/pages.h"
 #include "cli/runtime_options.h"
-#include "cli/suppression_files.h"
 #include "cli/tracking.h"
 #include "compat/delivery.h"
+#include "open/suppression_files.h"
 #include "profile/redact.h"
 
 #include <errno.h>

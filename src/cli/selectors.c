@@ -3,9 +3,8 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/terminal.h"
-#include "cli/suppression_files.h"
-#include "compat/foreign.h"
-#include "profile/store.h"
+#include "open/open.h"
+#include "open/suppression_files.h"
 
 #include <errno.h>
 #include <fnmatch.h>
@@ -96,13 +95,8 @@ struct error *analysis_open(const char *operand, unsigned parts, const struct st
 	if (!operand)
 		terminal_say("reading %s, the newest profile here", path);
 
-	SCOPED(profile) struct profile *profile = NULL;
-	const struct foreign_reader *foreign = foreign_reader_for(path);
-	TRY(foreign ? foreign->read(path, &profile) : profile_load(path, parts, &profile));
-	if (profile->damage)
-		terminal_say("%s: %s; showing what is whole", path, profile->damage);
-	if (stack_options)
-		TRY(suppression_files_load(&stack_options->suppressions, profile));
-	*out = analysis_new(TAKE(profile), stack_options);
+	TRY(analysis_load(path, parts, stack_options, out));
+	if ((*out)->profile->damage)
+		terminal_say("%s: %s; showing what is whole", path, (*out)->profile->damage);
 	return NULL;
 }

@@ -22,7 +22,6 @@ extern const struct option_group selector_options;
 /// `operand`, or without one the newest profile in the current folder. The caller frees `*path`.
 MUST_USE struct error *profile_choose(const char *operand, char **path);
 
-/// Every command opens profiles through this. It loads the given `profile_part`s, and warns on stderr of a
-/// file that is not whole. A NULL `operand` is as in profile_choose(); `options` may be NULL.
+/// analysis_load() for an operand, which is as in profile_choose(). Warns on stderr of a damaged file.
 MUST_USE struct error *analysis_open(const char *operand, unsigned parts, const struct stack_options *options,
 				     struct analysis **out);

@@ -5,7 +5,8 @@
 #include "cli/selectors.h"
 #include "cli/steering.h"
 #include "launch/steer.h"
-#include "profile/store.h"
+#include "open/open.h"
+#include "profile/schema.h"
 #include "views/top/screen.h"
 
 #include <errno.h>
@@ -44,9 +45,8 @@ static struct error *take_look(struct watcher *watcher)
 	struct steering_answer answer;
 	TRY(steer_hear(connection, &answer, &profile_fd));
 	SCOPED(memory) char *path = string_format("/proc/self/fd/%d", profile_fd);
-	struct profile *profile = NULL;
-	TRY(profile_load(path, PART_CORE | PART_CELLS, &profile));
-	SCOPED(analysis) struct analysis *analysis = analysis_new(profile, &selectors->stacks);
+	SCOPED(analysis) struct analysis *analysis = NULL;
+	TRY(analysis_load(path, PART_CORE | PART_CELLS, &selectors->stacks, &analysis));
 	struct query *query = NULL;
 	TRY(query_new(analysis, &selectors->selection, &query));
 

@@ -1,1 +1,1 @@
-add_room(views USES query PACKAGES ncursesw sqlite3 zlib)
+add_room(views USES open PACKAGES ncursesw sqlite3 zlib)

@@ -18,7 +18,8 @@ USES = {
     "launch": ["stop"],
     "symbols": ["profile"],
     "query": ["profile"],
-    "views": ["query"],
+    "open": ["query", "symbols"],
+    "views": ["open"],
     "compat": ["collect", "launch", "symbols", "views"],
     "cli": ["compat"],
 }

@@ -203,6 +203,22 @@ def test_server_chooses_the_metric_that_the_report_does(lab, program):
     assert (chosen["memtransfer"], chosen["fd"]) == (("bytes", "bytes"), ("peak", "live"))
 
 
+def test_a_changed_file_is_read_as_it_was_at_first(lab):
+    leaker = lab.build(source="""#include <stdlib.h>
+        void *volatile sink;
+        __attribute__((noinline)) void hidden(int count) { while (count--) sink = malloc(1000); sink = 0; }
+        int main(int count, char **words) { hidden(10 * count); }""")
+    first, second = (lab.record(leaker, *words, options=["--leaks"]) for words in ([], ["more"]))
+    lab.heaptally("export", first.path, "-f", "massif", "-o", "massif.out")
+    with serve(lab, shutil.copy(first.path, lab.path / "served"), "--suppressions",
+               lab.write("rules", "leak:hidden\n")) as server:
+        for generation, (path, peak) in enumerate([(second.path, 20000), (lab.path / "massif.out", 10000)]):
+            os.replace(path, lab.path / "served")
+            assert server.get("generation").body == str(generation + 1)
+            assert server.ask("totals", metric="peak")["total"] == peak
+            assert generation or server.ask("totals", metric="lost")["total"] == 0
+
+
 def test_file_holds_source_only_on_request(lab, shop):
     for options, expected in [([], False), (["--with-source"], True)]:
         lab.heaptally("view", shop.path, "--html", "page.html", "--source-dir", SOURCES, *options)

@@ -8,8 +8,8 @@
 #include "base/units.h"
 #include "compat/delivery.h"
 #include "compat/front_end.h"
-#include "compat/import.h"
 #include "compat/massif/job.h"
+#include "open/import.h"
 #include "wire/program.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "compat/rtrace/binary_writer.h"
 
 #include "base/macros.h"
-#include "compat/rtrace/source.h"
+#include "open/rtrace/source.h"
 
 #include <assert.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /// Writes version 2.0 of the binary format, in this machine's byte order. The caller checks the stream.
 #pragma once
 
-#include "compat/rtrace/trace.h"
+#include "open/rtrace/trace.h"
 
 struct binary_process {
 	const char *name;

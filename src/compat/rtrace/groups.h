@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "compat/rtrace/trace.h"
+#include "open/rtrace/trace.h"
 
 struct group_order {
 	bool by_count, descending;

@@ -1,9 +1,9 @@
 /// `rtrace-module-gen`: `heaptally module --source` by another command line, or else the user's own template.
 #include "base/memory.h"
 #include "compat/front_end.h"
-#include "compat/lines.h"
 #include "compat/rtrace/commands.h"
 #include "compat/rtrace/tool.h"
+#include "open/lines.h"
 
 #include <errno.h>
 #include <getopt.h>

@@ -1,13 +1,13 @@
 #include "compat/rtrace/postproc.h"
 
 #include "base/memory.h"
-#include "compat/lines.h"
 #include "compat/rtrace/commands.h"
-#include "compat/rtrace/live.h"
 #include "compat/rtrace/resolve.h"
-#include "compat/rtrace/source.h"
 #include "compat/rtrace/text_writer.h"
 #include "compat/rtrace/tool.h"
+#include "open/lines.h"
+#include "open/rtrace/live.h"
+#include "open/rtrace/source.h"
 #include "profile/history.h"
 
 #include <errno.h>

@@ -2,12 +2,12 @@
 
 #include "base/memory.h"
 #include "base/terminal.h"
-#include "compat/lines.h"
-#include "compat/rtrace/code.h"
 #include "compat/rtrace/commands.h"
-#include "compat/rtrace/source.h"
 #include "compat/rtrace/text_writer.h"
 #include "compat/rtrace/tool.h"
+#include "open/lines.h"
+#include "open/rtrace/code.h"
+#include "open/rtrace/source.h"
 
 #include <getopt.h>
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 /// Writes the text format.
 #pragma once
 
-#include "compat/rtrace/trace.h"
+#include "open/rtrace/trace.h"
 
 void text_write_header(const struct trace *trace, FILE *out);
 /// The header, and all that comes before the events but comments.

@@ -1,8 +1,8 @@
 #include "compat/rtrace/translation.h"
 
 #include "base/memory.h"
-#include "compat/rtrace/code.h"
 #include "compat/rtrace/library/marks.h"
+#include "open/rtrace/code.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /// Says the events of heaptally's log in sp-rtrace's terms.
 #pragma once
 
-#include "compat/rtrace/trace.h"
+#include "open/rtrace/trace.h"
 #include "profile/log/reader.h"
 
 /// The marks that the collector sets.

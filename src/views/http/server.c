@@ -1,7 +1,8 @@
 #include "views/http/server.h"
 
 #include "base/memory.h"
-#include "profile/store.h"
+#include "open/open.h"
+#include "profile/schema.h"
 #include "views/http/answer.h"
 #include "views/http/library.h"
 #include "views/http/page.h"
@@ -91,11 +92,11 @@ static void reload_if_changed(struct server *server)
 	    is_unchanged(&status, &server->loaded))
 		return;
 	server->loaded = status;
-	struct profile *profile = NULL;
-	SCOPED(error) struct error *err = profile_load(subject->path, PART_ALL, &profile);
+	struct analysis *fresh = NULL;
+	SCOPED(error)
+	struct error *err = analysis_load(subject->path, PART_ALL, subject->stack_options, &fresh);
 	if (err)
 		return;
-	struct analysis *fresh = analysis_new(profile, subject->stack_options);
 	SCOPED(analysis) struct analysis *old = subject->analysis;
 	pthread_rwlock_wrlock(&server->subject_lock);
 	subject->analysis = fresh;

@@ -1,17 +1,17 @@
 /// MALT's JSON, read as a profile.
 #include "fuzz.h"
 
-#include "compat/foreign.h"
+#include "open/format.h"
 
 #include <jansson.h>
 #include <string.h>
 
-extern const struct foreign_reader malt_reader;
+extern const struct input_format malt_format;
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	SCOPED(profile) struct profile *profile = NULL;
-	SCOPED(error) struct error *err = malt_reader.read(fuzz_write(FUZZ_IN, data, size), &profile);
+	SCOPED(error) struct error *err = malt_format.read(fuzz_write(FUZZ_IN, data, size), &profile);
 	if (!err)
 		fuzz_check_profile(profile);
 	return 0;

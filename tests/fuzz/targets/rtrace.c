@@ -1,9 +1,9 @@
 /// A binary or text trace of sp-rtrace, through the commands that take one and as a profile.
 #include "fuzz.h"
 
-#include "compat/foreign.h"
+#include "open/format.h"
 
-extern const struct foreign_reader rtrace_reader;
+extern const struct input_format rtrace_format;
 
 static const char *const commands_to_try[] = {
 	"sp-rtrace-postproc -i IN",
@@ -21,7 +21,7 @@ static const char *const commands_to_try[] = {
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	SCOPED(profile) struct profile *profile = NULL;
-	SCOPED(error) struct error *err = rtrace_reader.read(fuzz_write(FUZZ_IN, data, size), &profile);
+	SCOPED(error) struct error *err = rtrace_format.read(fuzz_write(FUZZ_IN, data, size), &profile);
 	if (err)
 		return 0;
 	fuzz_check_profile(profile);

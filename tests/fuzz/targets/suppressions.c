@@ -1,8 +1,8 @@
 /// A file of suppressions, matched against a leak and then saved with the profile.
 #include "fuzz.h"
 
-#include "cli/suppression_files.h"
-#include "compat/import.h"
+#include "open/import.h"
+#include "open/suppression_files.h"
 
 static struct profile *leaky_profile(void)
 {

@@ -1,10 +1,10 @@
 /// `rtrace-allocmap` and `sp-rtrace-allocmap`: the pages of the heap that leaks hold.
 #include "base/memory.h"
-#include "compat/lines.h"
 #include "compat/rtrace/commands.h"
-#include "compat/rtrace/live.h"
-#include "compat/rtrace/source.h"
 #include "compat/rtrace/tool.h"
+#include "open/lines.h"
+#include "open/rtrace/live.h"
+#include "open/rtrace/source.h"
 
 #include <getopt.h>
 #include <inttypes.h>

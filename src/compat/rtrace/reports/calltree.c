@@ -1,9 +1,9 @@
 /// `rtrace-calltree`: a Graphviz graph of the functions through which a resolved trace allocates.
-#include "compat/rtrace/code.h"
 #include "compat/rtrace/commands.h"
-#include "compat/rtrace/live.h"
 #include "compat/rtrace/reports/range.h"
 #include "compat/rtrace/tool.h"
+#include "open/rtrace/code.h"
+#include "open/rtrace/live.h"
 
 #include <inttypes.h>
 

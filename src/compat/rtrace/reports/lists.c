@@ -1,8 +1,8 @@
 /// `rtrace-sort`, `rtrace-stats` and `rtrace-from-function`: short lists and sums.
 #include "compat/rtrace/commands.h"
-#include "compat/rtrace/live.h"
 #include "compat/rtrace/text_writer.h"
 #include "compat/rtrace/tool.h"
+#include "open/rtrace/live.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,12 +1,12 @@
 /// `sp-rtrace-pagemap`: the pages of each writable area, from the attachments of the module `pagemap`.
 #include "base/memory.h"
-#include "compat/lines.h"
 #include "compat/rtrace/commands.h"
-#include "compat/rtrace/live.h"
 #include "compat/rtrace/page_files.h"
-#include "compat/rtrace/source.h"
 #include "compat/rtrace/text_writer.h"
 #include "compat/rtrace/tool.h"
+#include "open/lines.h"
+#include "open/rtrace/live.h"
+#include "open/rtrace/source.h"
 
 #include <getopt.h>
 #include <inttypes.h>

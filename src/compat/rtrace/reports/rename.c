@@ -1,10 +1,10 @@
 /// `rtrace-rename`: puts programs' names in the names of traces.
 #include "base/memory.h"
 #include "base/terminal.h"
-#include "compat/lines.h"
 #include "compat/rtrace/commands.h"
-#include "compat/rtrace/source.h"
 #include "compat/rtrace/tool.h"
+#include "open/lines.h"
+#include "open/rtrace/source.h"
 
 #include <errno.h>
 #include <fnmatch.h>

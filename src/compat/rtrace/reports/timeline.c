@@ -1,8 +1,8 @@
 /// `sp-rtrace-timeline`: plots of a trace over time and by size, drawn by gnuplot.
 #include "compat/rtrace/commands.h"
-#include "compat/rtrace/live.h"
 #include "compat/rtrace/reports/range.h"
 #include "compat/rtrace/tool.h"
+#include "open/rtrace/live.h"
 
 #include <ctype.h>
 #include <errno.h>

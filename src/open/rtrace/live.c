@@ -1,4 +1,4 @@
-#include "compat/rtrace/live.h"
+#include "open/rtrace/live.h"
 
 #include "base/memory.h"
 

@@ -1,9 +1,9 @@
 /// Opens a trace as a profile.
 #include "base/memory.h"
-#include "compat/foreign.h"
-#include "compat/rtrace/code.h"
-#include "compat/rtrace/live.h"
-#include "compat/rtrace/source.h"
+#include "open/format.h"
+#include "open/rtrace/code.h"
+#include "open/rtrace/live.h"
+#include "open/rtrace/source.h"
 #include "profile/validate.h"
 
 #include <string.h>
@@ -359,4 +359,4 @@ static bool recognises(const char *head, size_t size)
 	return text_is_header(line) && strchr(line, ',');
 }
 
-const struct foreign_reader rtrace_reader = { recognises, read_trace };
+const struct input_format rtrace_format = { recognises, read_trace };

@@ -1,8 +1,8 @@
 /// Reads the text format, also as editors and people leave it.
 #include "base/memory.h"
-#include "compat/lines.h"
-#include "compat/rtrace/source.h"
-#include "compat/rtrace/tool.h"
+#include "open/lines.h"
+#include "open/rtrace/input.h"
+#include "open/rtrace/source.h"
 
 #include <ctype.h>
 #include <inttypes.h>

@@ -1,4 +1,4 @@
-#include "compat/rtrace/trace.h"
+#include "open/rtrace/trace.h"
 
 #include "base/memory.h"
 

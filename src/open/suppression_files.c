@@ -1,4 +1,4 @@
-#include "cli/suppression_files.h"
+#include "open/suppression_files.h"
 
 #include "base/file.h"
 #include "base/ini.h"

@@ -1,7 +1,7 @@
 /// Relates a trace's addresses to the files that were mapped there.
 #pragma once
 
-#include "compat/rtrace/trace.h"
+#include "open/rtrace/trace.h"
 #include "profile/profile.h"
 
 /// The pages of an ELF file that hold code, as the file numbers them.

@@ -1,4 +1,4 @@
-#include "compat/rtrace/code.h"
+#include "open/rtrace/code.h"
 
 #include "base/memory.h"
 #include "symbols/elf_file.h"

@@ -1,4 +1,4 @@
-#include "compat/import.h"
+#include "open/import.h"
 
 #include "profile/validate.h"
 

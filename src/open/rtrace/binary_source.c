@@ -1,6 +1,6 @@
 /// Reads version 2.0 of the binary format, in either byte order and with either size of pointer.
 #include "base/memory.h"
-#include "compat/rtrace/source.h"
+#include "open/rtrace/source.h"
 
 #include <inttypes.h>
 #include <string.h>

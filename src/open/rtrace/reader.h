@@ -4,7 +4,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "compat/rtrace/trace.h"
+#include "open/rtrace/trace.h"
 
 struct trace_extent {
 	uint64_t event_count, allocation_count;

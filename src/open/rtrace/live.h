@@ -1,7 +1,7 @@
 /// The resources that a stream of events has allocated and not yet freed.
 #pragma once
 
-#include "compat/rtrace/reader.h"
+#include "open/rtrace/reader.h"
 
 struct live_entry {
 	void *data; ///< The caller's, from malloc. NULL in a free slot.

@@ -1,4 +1,4 @@
-#include "compat/lines.h"
+#include "open/lines.h"
 
 #include <string.h>
 

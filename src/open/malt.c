@@ -3,8 +3,8 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/units.h"
-#include "compat/foreign.h"
-#include "compat/import.h"
+#include "open/format.h"
+#include "open/import.h"
 
 #include <jansson.h>
 #include <string.h>
@@ -244,4 +244,4 @@ static struct error *read_malt(const char *path, struct profile **out)
 	return error_wrap(err, "reading %s", path);
 }
 
-const struct foreign_reader malt_reader = { recognises, read_malt };
+const struct input_format malt_format = { recognises, read_malt };

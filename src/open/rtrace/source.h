@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "compat/rtrace/trace.h"
+#include "open/rtrace/trace.h"
 
 enum {
 	BINARY_FIRST_BYTE = 0xf0

@@ -2,9 +2,9 @@
 /// allocations.
 #include "base/clock.h"
 #include "base/memory.h"
-#include "compat/foreign.h"
-#include "compat/import.h"
-#include "compat/lines.h"
+#include "open/format.h"
+#include "open/import.h"
+#include "open/lines.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -289,4 +289,4 @@ static struct error *read_massif(const char *path, struct profile **out)
 	return NULL;
 }
 
-const struct foreign_reader massif_reader = { recognises, read_massif };
+const struct input_format massif_format = { recognises, read_massif };

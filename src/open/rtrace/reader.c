@@ -1,8 +1,8 @@
-#include "compat/rtrace/reader.h"
+#include "open/rtrace/reader.h"
 
 #include "base/memory.h"
-#include "compat/rtrace/source.h"
-#include "compat/rtrace/tool.h"
+#include "open/rtrace/input.h"
+#include "open/rtrace/source.h"
 
 #include <errno.h>
 #include <string.h>

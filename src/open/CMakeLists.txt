@@ -1,0 +1,1 @@
+add_room(open USES query symbols PACKAGES jansson)
