@@ -1,10 +1,7 @@
 #include "cli/budgets.h"
 
 #include "base/file.h"
-#include "base/memory.h"
 #include "views/text/audits.h"
-
-#include <errno.h>
 
 #define FIELD(field) .offset = offsetof(struct budget_settings, field)
 
@@ -61,26 +58,21 @@ void drop_budgets(struct budgets *budgets)
 	drop_allowances(&budgets->allowances);
 }
 
-/// Without `audits`, every budget is an error, for the reason in `doubt`.
-static struct error *write_junit(const struct budgets *budgets, const struct audits *audits,
-				 const struct error *doubt)
+struct results {
+	const struct budgets *budgets;
+	const struct audits *audits; ///< If NULL, every budget is an error, for the reason in `doubt`.
+	const struct error *doubt;
+};
+
+static struct error *write_junit(FILE *out, const void *context)
 {
-	if (!budgets->settings->junit)
-		return NULL;
-	SCOPED(replacement) struct replacement *file = NULL;
-	TRY(replacement_open(budgets->settings->junit, &file));
-	SCOPED(memory) char *xml = NULL;
-	size_t size = 0;
-	FILE *stream = open_memstream(&xml, &size);
-	if (!stream)
-		return error_from_errno(errno, "cannot write the JUnit file");
-	if (audits)
-		audits_print_junit(audits, doubt ? error_text(doubt) : NULL, stream);
+	const struct results *results = context;
+	const char *doubt = results->doubt ? error_text(results->doubt) : NULL;
+	if (results->audits)
+		audits_print_junit(results->audits, doubt, out);
 	else
-		allowances_print_junit(&budgets->allowances, error_text(doubt), stream);
-	fclose(stream);
-	TRY(error_wrap(file_write_all(replacement_fd(file), xml, size), "writing the JUnit file"));
-	return replacement_commit(file, false);
+		allowances_print_junit(&results->budgets->allowances, doubt, out);
+	return NULL;
 }
 
 static struct error *audit_all(const struct budgets *budgets, const char *operand, struct analysis **analysis,
@@ -101,11 +93,13 @@ static struct error *audit_all(const struct budgets *budgets, const char *operan
 struct error *budgets_apply(const struct budgets *budgets, const char *operand, FILE *out, bool all,
 			    bool *any_over)
 {
+	const char *junit = budgets->settings->junit;
 	SCOPED(analysis) struct analysis *analysis = NULL, *baseline = NULL;
 	SCOPED(audits) struct audits audits = { 0 };
 	SCOPED(error) struct error *failure = audit_all(budgets, operand, &analysis, &baseline, &audits);
 	if (failure) { // Or else CI would show the results of an earlier run.
-		TRY(write_junit(budgets, NULL, failure));
+		TRY(junit ? file_replace(junit, write_junit, &(struct results){ budgets, NULL, failure })
+			  : NULL);
 		return TAKE(failure);
 	}
 
@@ -120,6 +114,6 @@ struct error *budgets_apply(const struct budgets *budgets, const char *operand, 
 					       "Not seen: ", profile_text(analysis->profile, note->text));
 	}
 	fflush(out);
-	TRY(write_junit(budgets, &audits, doubt));
+	TRY(junit ? file_replace(junit, write_junit, &(struct results){ budgets, &audits, doubt }) : NULL);
 	return *any_over ? NULL : error_wrap(TAKE(doubt), "the budgets cannot be checked");
 }

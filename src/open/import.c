@@ -24,6 +24,11 @@ void drop_import(struct import *import)
 	map_free(&import->sites);
 }
 
+int import_compare_sites(const void *a, const void *b)
+{
+	return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
+}
+
 size_t function_name_length(const char *function)
 {
 	const char *close = strrchr(function, ')');

@@ -29,5 +29,8 @@ uint32_t import_site(struct import *import, const uint32_t *frames, size_t count
 /// Fills in what follows from the sites and from `run`, and hands the profile over.
 struct profile *import_finish(struct import *import);
 
+/// For sorting cells or shapes, which both start with their site.
+int import_compare_sites(const void *a, const void *b);
+
 /// The length of a C++ function's name without its arguments and what follows them.
 size_t function_name_length(const char *function);

@@ -225,11 +225,6 @@ static struct error *read_field(struct reader *reader, const char *line)
 	return NULL;
 }
 
-static int compare_cells(const void *a, const void *b)
-{
-	return COMPARE(((const struct cell *)a)->site, ((const struct cell *)b)->site);
-}
-
 static void finish(struct reader *reader)
 {
 	struct profile *profile = reader->import.profile;
@@ -249,7 +244,7 @@ static void finish(struct reader *reader)
 	for (uint32_t row = 1; row < reader->holdings.count; row++)
 		release(profile, row, &reader->holdings.items[row], reader->holdings.items[row].live_bytes,
 			FATE_LIVE);
-	array_sort(&profile->cells, compare_cells);
+	array_sort(&profile->cells, import_compare_sites);
 	profile->run.end_time = reader->time;
 	profile->run.duration_ns = profile->run.time_unit == TIME_NS ? reader->time : 0;
 	profile_note(profile, "imported", 0,

@@ -1,4 +1,5 @@
 /// Opens a trace as a profile.
+#include "open/import.h"
 #include "base/memory.h"
 #include "open/format.h"
 #include "open/rtrace/code.h"
@@ -313,16 +314,6 @@ static void add_resources(struct importer *importer)
 	}
 }
 
-static int compare_cells(const void *a, const void *b)
-{
-	return COMPARE(((const struct cell *)a)->site, ((const struct cell *)b)->site);
-}
-
-static int compare_shapes(const void *a, const void *b)
-{
-	return COMPARE(((const struct shape *)a)->site, ((const struct shape *)b)->site);
-}
-
 static struct error *read_trace(const char *path, struct profile **out)
 {
 	SCOPED(trace_reader) struct trace_reader *reader = NULL;
@@ -339,8 +330,8 @@ static struct error *read_trace(const char *path, struct profile **out)
 	const struct resource *heap = &profile->resources.items[RESOURCE_HEAP];
 	profile->processes.items[1].peak_bytes = profile->threads.items[1].peak_bytes = heap->peak_bytes;
 	profile->processes.items[1].peak_time = heap->peak_time;
-	array_sort(&profile->cells, compare_cells);
-	array_sort(&profile->shapes, compare_shapes);
+	array_sort(&profile->cells, import_compare_sites);
+	array_sort(&profile->shapes, import_compare_sites);
 	if (importer.has_names)
 		ROWS_EACH(module, &profile->modules)
 			module->names = NAMES_SYMBOLS;
