@@ -71,6 +71,8 @@ static struct error *try_to_join(struct rank_client *rank_client, const struct s
 		return NULL;
 	if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0 || peer.uid != geteuid())
 		return error_new("another user holds the place where this node's ranks meet");
+	if (peer.pid == getpid())
+		return error_new("this kernel does not tell who is at the other end of a socket");
 	if (recv(fd, &rank_client->greeting, sizeof rank_client->greeting, 0) != sizeof rank_client->greeting)
 		return NULL;
 	rank_client->seat = take_fd(&fd);
@@ -135,8 +137,7 @@ void rank_client_claim_name(struct rank_client *rank_client, const char *pattern
 	if (!pattern || strstr(pattern, "%p"))
 		return;
 	SCOPED(memory)
-	char *path = output_name(pattern, &rank_client->owner, 0),
-	     *directory = getcwd(NULL, 0);
+	char *path = output_name(pattern, &rank_client->owner, 0), *directory = getcwd(NULL, 0);
 	const struct socket_name name =
 		socket_name("output", hash_text(hash_text(geteuid(), *path == '/' ? NULL : directory), path));
 	rank_client->rank_server.name_claim = take_name(&name);

@@ -95,7 +95,7 @@ struct error *steer_ask(const struct address *address, enum steering_verb verb, 
 		return error_new("a name can have at most %d bytes", NAME_MAX_BYTES);
 	snprintf(request.name, sizeof request.name, "%s", name ? name : "");
 	SCOPED(fd) int fd = connect_to(address);
-	if (fd < 0 || send(fd, &request, sizeof request, MSG_NOSIGNAL) != sizeof request)
+	if (fd < 0 || !message_send_with_credentials(fd, &request, sizeof request))
 		return recording_ended();
 	*connection = take_fd(&fd);
 	return NULL;

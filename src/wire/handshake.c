@@ -38,16 +38,13 @@ static bool connect_to(int fd, const struct address *address, bool abstract)
 	return result == 0;
 }
 
-static bool peer_is_collector(int fd, const struct address *address)
+static bool may_be_collector(uid_t peer, const struct address *address)
 {
 	enum {
 		UNMAPPED_UID = 65534
 	};
-	struct ucred peer = { .uid = (uid_t)-1 };
-	socklen_t size = sizeof peer;
-	SYSTEM(getsockopt, fd, SOL_SOCKET, SO_PEERCRED, &peer, &size);
 	// In a new user namespace, the collector's user has our own number or none.
-	return peer.uid == address->uid || peer.uid == (uid_t)SYSTEM(geteuid) || peer.uid == UNMAPPED_UID;
+	return peer == address->uid || peer == (uid_t)SYSTEM(geteuid) || peer == UNMAPPED_UID;
 }
 
 static int receive_welcome(int fd, struct welcome *welcome)
@@ -82,6 +79,17 @@ static long send_with(int fd, const void *bytes, size_t size, int file)
 	return SYSTEM(sendmsg, fd, &message, MSG_NOSIGNAL);
 }
 
+/// gVisor tells each end of a socket its own credentials. There the collector needs ours with the message.
+static bool send_hello(int fd, const struct hello *hello, int file, bool with_credentials)
+{
+	if (with_credentials)
+		SYSTEM(setsockopt, fd, SOL_SOCKET, SO_PASSCRED, &(int){ 1 }, sizeof(int));
+	long sent = send_with(fd, hello, sizeof *hello, file);
+	if (with_credentials) // Or the answer would have them in place of its descriptor.
+		SYSTEM(setsockopt, fd, SOL_SOCKET, SO_PASSCRED, &(int){ 0 }, sizeof(int));
+	return sent == sizeof *hello;
+}
+
 /// Returns the connection, or -1.
 static int say_hello(const struct address *address, uint32_t version, int file)
 {
@@ -94,8 +102,12 @@ static int say_hello(const struct address *address, uint32_t version, int file)
 
 	struct hello hello = { .version = version };
 	memcpy(hello.token, address->token, SECRET_LENGTH);
-	if ((connect_to(fd, address, true) || connect_to(fd, address, false)) &&
-	    peer_is_collector(fd, address) && send_with(fd, &hello, sizeof hello, file) == sizeof hello)
+	struct ucred peer = { .uid = (uid_t)-1 };
+	socklen_t size = sizeof peer;
+	if (connect_to(fd, address, true) || connect_to(fd, address, false))
+		SYSTEM(getsockopt, fd, SOL_SOCKET, SO_PEERCRED, &peer, &size);
+	if (peer.uid != (uid_t)-1 && may_be_collector(peer.uid, address) &&
+	    send_hello(fd, &hello, file, peer.pid == SYSTEM(getpid)))
 		return fd;
 	SYSTEM(close, fd);
 	return -1;

@@ -50,25 +50,27 @@ static bool answer(struct acceptor *acceptor, int fd)
 		struct steering_request request;
 	} message;
 	struct ucred peer;
-	socklen_t size = sizeof peer;
+	if (!message_find_sender(fd, &peer)) {
+		if (errno == EAGAIN)
+			return false;
+		close(fd);
+		return true;
+	}
 	SCOPED(fd) int lent = -1;
 	ssize_t got = message_receive(fd, &message, sizeof message, &lent);
 	if (got < 0 && errno == EAGAIN)
 		return false;
 	if (got == sizeof message.request) {
-		requests_admit(acceptor->collector, fd, &message.request);
+		requests_admit(acceptor->collector, fd, peer.uid, &message.request);
 		return true;
 	}
 	const struct hello hello = message.hello;
 	if (got == sizeof hello && hello.version == PATCH_HELLO_VERSION &&
-	    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
 	    is_trusted(endpoint, &peer, &hello)) {
 		patch_desk_serve(acceptor->collector->patch_desk, fd);
 		return true;
 	}
-	if (got == sizeof hello && hello.version == WIRE_VERSION &&
-	    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
-	    is_trusted(endpoint, &peer, &hello)) {
+	if (got == sizeof hello && hello.version == WIRE_VERSION && is_trusted(endpoint, &peer, &hello)) {
 		if (lent >= 0)
 			leak_checks_borrow(acceptor->collector, peer.pid, take_fd(&lent));
 		else

@@ -102,7 +102,8 @@ static void accept_clients(struct rank_server *rank_server)
 		socklen_t size = sizeof peer;
 		if (fd < 0)
 			return;
-		if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
+		// gVisor answers with our own credentials, whoever has connected.
+		if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.pid != getpid() &&
 		    peer.uid == endpoint->address.uid && message_send(fd, &greeting, sizeof greeting, -1))
 			array_add(&rank_server->clients, { take_fd(&fd), CLIENT_GREETED, peer.pid });
 	}

@@ -61,14 +61,11 @@ static void enqueue(void *argument)
 	control_ring_doorbell(collector->control);
 }
 
-void requests_admit(struct collector *collector, int fd, const struct steering_request *message)
+void requests_admit(struct collector *collector, int fd, uid_t sender, const struct steering_request *message)
 {
 	struct request *request = memory_copy(&(struct request){ collector, fd, *message }, sizeof *request);
 	request->message.name[NAME_MAX_BYTES] = '\0';
-	struct ucred peer;
-	socklen_t size = sizeof peer;
-	if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0 ||
-	    (peer.uid != collector->endpoint->address.uid && peer.uid != 0))
+	if (sender != collector->endpoint->address.uid && sender != 0)
 		refuse(request, "only the user who started the recording, or root, may steer it");
 	else if (message->version != WIRE_VERSION || message->verb >= STEER_VERB_COUNT)
 		refuse(request, "another version of heaptally makes this recording");
