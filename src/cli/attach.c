@@ -133,6 +133,12 @@ static struct error *attach(struct invocation *call)
 	if (unreadable || !pid || pid > INT32_MAX)
 		return error_new("'%s' is not a process id; pgrep finds one by name", call->operands[0]);
 	TRY(refuse_options(call));
+	// The agent's substitute needs its fork handler to be the first, which it cannot be in a running
+	// process.
+	if (!proc_can_wipe_on_fork())
+		return error_new(
+			"cannot attach: this kernel lacks MADV_WIPEONFORK, so a child that the process forks "
+			"could crash; use heaptally run, or docker run --runtime=runc in place of gVisor");
 
 	SCOPED(endpoint) struct endpoint *endpoint = NULL;
 	TRY(endpoint_open(&endpoint));

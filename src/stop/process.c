@@ -74,6 +74,10 @@ static bool seize_new_threads(struct process_stop *stop)
 		map_put(&stop->known_tids, (uint64_t)*tid, true);
 		if (is_spared(stop, *tid))
 			continue;
+		if (!request->despite_calls && access("/proc/self/syscall", F_OK) < 0) {
+			stop->result.outcome = STOP_CALLS_UNSEEN;
+			return false;
+		}
 		if (!request->despite_calls && thread_would_notice_stop(*tid, request->has_agent)) {
 			stop->result.outcome = STOP_WOULD_BE_NOTICED;
 			return false;

@@ -24,6 +24,7 @@ enum stop_outcome {
 	STOP_DONE,
 	STOP_FORBIDDEN, ///< ptrace is not allowed, or a debugger has a thread.
 	STOP_WOULD_BE_NOTICED, ///< See thread_would_notice_stop().
+	STOP_CALLS_UNSEEN, ///< The kernel does not tell which system call a thread is in, as under gVisor.
 };
 
 struct stop_result {

@@ -119,7 +119,8 @@ static void run_stop(void *argument)
 {
 	static const enum scan_answer answers[] = { [STOP_DONE] = SCAN_DONE,
 						    [STOP_FORBIDDEN] = SCAN_CANNOT_TRACE,
-						    [STOP_WOULD_BE_NOTICED] = SCAN_STOP_WOULD_BE_NOTICED };
+						    [STOP_WOULD_BE_NOTICED] = SCAN_STOP_WOULD_BE_NOTICED,
+						    [STOP_CALLS_UNSEEN] = SCAN_STOP_WOULD_BE_NOTICED };
 	struct errand *errand = argument;
 	struct scan *scan = &errand->scan;
 	scan->stop = scan_stop_threads(scan->pid, &scan->record, &errand->collector->control->abandoned);

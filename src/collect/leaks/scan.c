@@ -266,6 +266,9 @@ static void read_process(struct scan *scan)
 
 static const char *why_threads_run(const struct stop_result *stop)
 {
+	if (stop && stop->outcome == STOP_CALLS_UNSEEN)
+		return "this kernel cannot stop its threads unnoticed at a snapshot (in place of gVisor, use "
+		       "docker run --runtime=runc); its end is scanned all the same";
 	if (stop && stop->outcome == STOP_WOULD_BE_NOTICED)
 		return "one of its threads was waiting, at a snapshot, in a system call whose timeout a stop "
 		       "would "
