@@ -73,7 +73,7 @@ def test_a_linked_function_may_copy_a_string_or_have_six_arguments(lab):
         API void *mi_malloc(size_t size) { return malloc(size + 8); }
         API void mi_free(void *block) { free(block); }
         API char *mi_strdup(const char *text) { return strcpy(malloc(64), text); }
-        API void *mi_heap_recalloc_aligned_at(long heap, void *old, long count, long size, long align, long at)
+        API void *mi_heap_recalloc_aligned_at(long heap, void *old, long count, long size, long a, long at)
         { return at == 77 ? realloc(old, count * size + 8) : 0; }
         int main(void) { return !mi_heap_recalloc_aligned_at(0, mi_strdup("four"), 3, 100, 1, 77); }"""))
     assert figures(recording, "main") == (2, 305, 300)
