@@ -71,7 +71,7 @@ struct error *file_write_all(int fd, const void *bytes, size_t size)
 	return NULL;
 }
 
-static char *draft_name(const char *path)
+static char *temporary_name(const char *path)
 {
 	uint64_t noise;
 	if (getrandom(&noise, sizeof noise, GRND_NONBLOCK) != sizeof noise)
@@ -185,7 +185,7 @@ static struct error *open_with_mode(const char *path, mode_t new_mode, struct re
 	if (is_stream) {
 		TRY(open_stream(path, &replacement->fd));
 	} else if (!exists || access(path, W_OK) == 0) {
-		SCOPED(memory) char *draft = draft_name(replacement->path);
+		SCOPED(memory) char *draft = temporary_name(replacement->path);
 		mode_t mode = exists ? old.st_mode & 0777 : new_mode;
 		temporary_register(draft);
 		replacement->fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);

@@ -21,7 +21,7 @@ MUST_USE struct error *parse_flag(const char *text, bool *flag);
 
 /// The whole part. Unlike a cast it takes any number, as a damaged file may yield, and gives the nearest; NaN
 /// gives 0.
-static inline uint64_t whole_of(double number)
+static inline uint64_t saturate_u64(double number)
 {
 	return number >= 0x1p64 ? UINT64_MAX : number > 0 ? (uint64_t)number : 0;
 }

@@ -1,7 +1,7 @@
 #include "cli/budgets.h"
 
 #include "base/file.h"
-#include "views/text/audits.h"
+#include "views/text/budget_report.h"
 
 #define FIELD(field) .offset = offsetof(struct budget_settings, field)
 
@@ -30,7 +30,7 @@ static struct error *open_baseline(const struct budgets *budgets, struct analysi
 	if (!path)
 		return NULL;
 	TRY(error_wrap(open_profile(budgets, path, out), "--baseline"));
-	return error_wrap(audit_check_profile((*out)->profile), "%s cannot be a baseline", path);
+	return error_wrap(budget_check_profile((*out)->profile), "%s cannot be a baseline", path);
 }
 
 struct error *budgets_prepare(const struct budget_settings *settings, const struct selectors *selectors,
@@ -39,14 +39,14 @@ struct error *budgets_prepare(const struct budget_settings *settings, const stru
 	budgets->settings = settings;
 	budgets->selectors = selectors;
 	ARRAY_EACH(limit, &settings->limits)
-		TRY(allowance_parse(*limit, &budgets->allowances));
+		TRY(budget_parse(*limit, &budgets->list));
 	if (!settings->limits.count && (settings->baseline || settings->junit))
 		return error_new("--%s needs a budget, such as --max peak=+10%%",
 				 settings->baseline ? "baseline" : "junit");
-	ARRAY_EACH(allowance, &budgets->allowances)
-		if (allowance->is_relative && !settings->baseline)
+	ARRAY_EACH(budget, &budgets->list)
+		if (budget->is_relative && !settings->baseline)
 			return error_new("the limit of %s starts with a +, so it needs --baseline FILE",
-					 allowance->name);
+					 budget->name);
 	// It is not kept, since the program that is about to start would inherit it.
 	SCOPED(analysis) struct analysis *baseline = NULL;
 	TRY(open_baseline(budgets, &baseline));
@@ -55,37 +55,38 @@ struct error *budgets_prepare(const struct budget_settings *settings, const stru
 
 void drop_budgets(struct budgets *budgets)
 {
-	drop_allowances(&budgets->allowances);
+	drop_budget_list(&budgets->list);
 }
 
 struct results {
 	const struct budgets *budgets;
-	const struct audits *audits; ///< If NULL, every budget is an error, for the reason in `doubt`.
-	const struct error *doubt;
+	const struct budget_results
+		*results; ///< If NULL, every budget is an error, for the reason in `unreliable`.
+	const struct error *unreliable;
 };
 
 static struct error *write_junit(FILE *out, const void *context)
 {
 	const struct results *results = context;
-	const char *doubt = results->doubt ? error_text(results->doubt) : NULL;
-	if (results->audits)
-		audits_print_junit(results->audits, doubt, out);
+	const char *unreliable = results->unreliable ? error_text(results->unreliable) : NULL;
+	if (results->results)
+		budget_results_print_junit(results->results, unreliable, out);
 	else
-		allowances_print_junit(&results->budgets->allowances, doubt, out);
+		budget_list_print_junit(&results->budgets->list, unreliable, out);
 	return NULL;
 }
 
-static struct error *audit_all(const struct budgets *budgets, const char *operand, struct analysis **analysis,
-			       struct analysis **baseline, struct audits *audits)
+static struct error *check_all(const struct budgets *budgets, const char *operand, struct analysis **analysis,
+			       struct analysis **baseline, struct budget_results *results)
 {
 	TRY(open_profile(budgets, operand, analysis));
 	TRY(open_baseline(budgets, baseline));
-	ARRAY_EACH(allowance, &budgets->allowances) {
-		struct audit *audit = NULL;
-		TRY(error_wrap(
-			audit_new(allowance, *analysis, *baseline, &budgets->selectors->selection, &audit),
-			"the budget on %s", allowance->name));
-		array_add(audits, audit);
+	ARRAY_EACH(budget, &budgets->list) {
+		struct budget_result *result = NULL;
+		TRY(error_wrap(budget_result_new(budget, *analysis, *baseline, &budgets->selectors->selection,
+						 &result),
+			       "the budget on %s", budget->name));
+		array_add(results, result);
 	}
 	return NULL;
 }
@@ -95,18 +96,18 @@ struct error *budgets_apply(const struct budgets *budgets, const char *operand, 
 {
 	const char *junit = budgets->settings->junit;
 	SCOPED(analysis) struct analysis *analysis = NULL, *baseline = NULL;
-	SCOPED(audits) struct audits audits = { 0 };
-	SCOPED(error) struct error *failure = audit_all(budgets, operand, &analysis, &baseline, &audits);
+	SCOPED(budget_results) struct budget_results results = { 0 };
+	SCOPED(error) struct error *failure = check_all(budgets, operand, &analysis, &baseline, &results);
 	if (failure) { // Or else CI would show the results of an earlier run.
 		TRY(junit ? file_replace(junit, write_junit, &(struct results){ budgets, NULL, failure })
 			  : NULL);
 		return TAKE(failure);
 	}
 
-	SCOPED(error) struct error *doubt = audit_check_profile(analysis->profile);
+	SCOPED(error) struct error *unreliable = budget_check_profile(analysis->profile);
 	struct page page = page_open(out, 0);
-	audits_print(&page, &audits, all && !doubt);
-	*any_over = audits_count_over(&audits) > 0;
+	budget_results_print(&page, &results, all && !unreliable);
+	*any_over = budget_results_count_over(&results) > 0;
 	if (out == stdout) { // After `run`, the summary has said this.
 		ARRAY_EACH(note, &analysis->profile->notes)
 			if (note < analysis->profile->notes.items + 6)
@@ -114,6 +115,7 @@ struct error *budgets_apply(const struct budgets *budgets, const char *operand, 
 					       "Not seen: ", profile_text(analysis->profile, note->text));
 	}
 	fflush(out);
-	TRY(junit ? file_replace(junit, write_junit, &(struct results){ budgets, &audits, doubt }) : NULL);
-	return *any_over ? NULL : error_wrap(TAKE(doubt), "the budgets cannot be checked");
+	TRY(junit ? file_replace(junit, write_junit, &(struct results){ budgets, &results, unreliable })
+		  : NULL);
+	return *any_over ? NULL : error_wrap(TAKE(unreliable), "the budgets cannot be checked");
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/selectors.h"
-#include "query/allowance.h"
+#include "query/budget.h"
 
 struct budget_settings {
 	struct text_list limits;
@@ -13,7 +13,7 @@ struct budget_settings {
 extern const struct option_group budget_options;
 
 struct budgets {
-	struct allowances allowances;
+	struct budget_list list;
 	const struct budget_settings *settings;
 	const struct selectors *selectors;
 };

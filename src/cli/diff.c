@@ -1,9 +1,9 @@
 /// heaptally diff
+#include "views/json/diff.h"
 #include "base/memory.h"
 #include "cli/command.h"
 #include "cli/selectors.h"
-#include "views/json/changes.h"
-#include "views/text/changes.h"
+#include "views/text/diff.h"
 
 enum {
 	TEXT_ROWS = 10,
@@ -46,11 +46,11 @@ static void print(const struct invocation *call, const struct query *old, const 
 
 	struct page page = page_open(stdout, settings->width);
 	if (settings->json)
-		changes_write(&(struct json_writer){ .out = stdout, .line_depth = 2 }, diff, limit);
+		diff_write_json(&(struct json_writer){ .out = stdout, .line_depth = 2 }, diff, limit);
 	else if (settings->folded)
-		changes_print_folded(diff, stdout);
+		diff_print_folded(diff, stdout);
 	else
-		changes_print(&page, diff, titles, limit);
+		diff_print(&page, diff, titles, limit);
 }
 
 static struct error *compare_files(const struct invocation *call)

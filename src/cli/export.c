@@ -63,7 +63,7 @@ static void warn_of_doubts(const struct job *job)
 	}
 	if (!query->profile->run.complete && !query->profile->damage)
 		terminal_say("the recording is incomplete");
-	if (job->exporter->marks_estimates || !query_has_doubt(query))
+	if (job->exporter->marks_estimates || !query_has_uncertainty(query))
 		return;
 	struct value total = query_total(query);
 	struct page page = page_open(stderr, 0);

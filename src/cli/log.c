@@ -21,7 +21,7 @@ static struct error *print_log(struct invocation *call)
 	TRY(event_stream_new(log, &settings->selectors.selection, &settings->selectors.stacks,
 			     settings->limits, &stream));
 	events_print(stream, settings->style, stdout);
-	log_warn_of_shortfall(log, call->operands[0]);
+	log_warn_of_truncation(log, call->operands[0]);
 	return NULL;
 }
 

@@ -25,13 +25,13 @@ struct error *log_open_named(const char *path, const struct naming_settings *set
 	return NULL;
 }
 
-void log_warn_of_shortfall(const struct log_reader *log, const char *path)
+void log_warn_of_truncation(const struct log_reader *log, const char *path)
 {
 	uint64_t sample_bytes = log_reader_tables(log)->run.sample_bytes;
 	fflush(stdout);
 	if (sample_bytes)
 		terminal_say("%s holds only the sampled blocks, one for every %s", path,
 			     format_size(sample_bytes).text);
-	if (log_reader_shortfall(log))
-		terminal_say("%s does not hold the whole run: %s", path, log_reader_shortfall(log));
+	if (log_reader_truncation(log))
+		terminal_say("%s does not hold the whole run: %s", path, log_reader_truncation(log));
 }

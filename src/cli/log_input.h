@@ -8,4 +8,4 @@
 MUST_USE struct error *log_open_named(const char *path, const struct naming_settings *naming,
 				      struct log_reader **out);
 /// After the last event: says on stderr if the log does not hold the whole run.
-void log_warn_of_shortfall(const struct log_reader *log, const char *path);
+void log_warn_of_truncation(const struct log_reader *log, const char *path);

@@ -1,5 +1,5 @@
 /// `heaptally merge`
-#include "profile/merge.h"
+#include "profile/merge/merge.h"
 #include "base/file.h"
 #include "cli/command.h"
 #include "cli/summary.h"

@@ -66,7 +66,7 @@ static struct error *run_report(struct invocation *call)
 	if (settings->json && settings->text.sections.count)
 		return error_new("--show picks sections of the text, so it cannot go with --json");
 
-	unsigned parts = selection_parts(selection, true) | PART_SHAPES | PART_CELLS;
+	unsigned parts = selection_parts(selection, true) | PART_HISTOGRAM | PART_CELLS;
 	SCOPED(analysis) struct analysis *analysis = NULL;
 	SCOPED(query) struct query *query = NULL;
 	TRY(analysis_open(call->operands[0], parts, &settings->selectors.stacks, &analysis));

@@ -269,19 +269,18 @@ static struct error *record_within_budgets(struct attempt *attempt, struct run_s
 	const struct selectors everything = { 0 };
 	SCOPED(budgets) struct budgets budgets = { 0 };
 	TRY(budgets_prepare(&settings->budgets, &everything, &budgets));
-	if (budgets.allowances.count && settings->recorder.output &&
-	    file_is_stream(settings->recorder.output))
+	if (budgets.list.count && settings->recorder.output && file_is_stream(settings->recorder.output))
 		return error_new("--max reads the profile back, so -o must name a regular file");
 	TRY(held_stream_open(settings->budgets.junit, &attempt->junit));
 	if (attempt->junit.fd >= 0)
 		settings->budgets.junit = attempt->junit.path;
-	ARRAY_EACH(allowance, &budgets.allowances)
-		settings->recorder.recording.leaks |= allowance->metric == &metric_lost;
+	ARRAY_EACH(budget, &budgets.list)
+		settings->recorder.recording.leaks |= budget->metric == &metric_lost;
 	TRY(record(attempt));
 	if (!attempt->output)
 		return NULL;
 	TRY(summarise(attempt));
-	if (!budgets.allowances.count)
+	if (!budgets.list.count)
 		return NULL;
 
 	bool any_over = false, lists_all = !settings->recorder.quiet && is_first_of_job(attempt);

@@ -44,7 +44,7 @@ struct error *summary_print_file(const char *path, FILE *out)
 	const struct selection selection = { 0 };
 	SCOPED(analysis) struct analysis *analysis = NULL;
 	SCOPED(query) struct query *query = NULL;
-	TRY(analysis_open(path, selection_parts(&selection, true) | PART_SHAPES | PART_CELLS, NULL,
+	TRY(analysis_open(path, selection_parts(&selection, true) | PART_HISTOGRAM | PART_CELLS, NULL,
 			  &analysis));
 	TRY(query_new(analysis, &selection, &query));
 

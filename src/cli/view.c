@@ -90,7 +90,7 @@ static void open_browser(const char *address)
 	posix_spawn_file_actions_destroy(&actions);
 }
 
-static struct error *serve(struct subject *subject, const struct view_settings *settings)
+static struct error *serve(struct viewed_profile *viewed, const struct view_settings *settings)
 {
 	// The server's threads inherit the mask, so these come to this one.
 	sigset_t endings;
@@ -100,16 +100,16 @@ static struct error *serve(struct subject *subject, const struct view_settings *
 	pthread_sigmask(SIG_BLOCK, &endings, NULL);
 
 	SCOPED(server) struct server *server = NULL;
-	TRY(server_start(subject, (uint16_t)settings->port, &server));
+	TRY(server_start(viewed, (uint16_t)settings->port, &server));
 	printf("%s\n", server_address(server));
 	fflush(stdout);
-	terminal_say("showing %s at this address until Ctrl-C", subject->path);
+	terminal_say("showing %s at this address until Ctrl-C", viewed->path);
 	char host[256] = "HOST";
 	if (is_set("SSH_CONNECTION") && gethostname(host, sizeof host - 1) == 0)
 		terminal_say("to reach it from your own machine: ssh -N -L %u:127.0.0.1:%u %s",
 			     server_port(server), server_port(server), host);
 	if (settings->open)
-		open_browser(server_invitation(server));
+		open_browser(server_one_time_address(server));
 	int ending = 0;
 	sigwait(&endings, &ending);
 	return NULL;
@@ -121,7 +121,7 @@ static void show_progress(size_t done, size_t count, void *progress)
 }
 
 struct page_job {
-	const struct subject *subject;
+	const struct viewed_profile *viewed;
 	const struct query *query;
 };
 
@@ -129,7 +129,7 @@ static struct error *write_page(FILE *out, const void *context)
 {
 	const struct page_job *job = context;
 	SCOPED(progress) struct progress progress = progress_start();
-	standalone_write(job->subject, job->query, out, show_progress, &progress);
+	standalone_write(job->viewed, job->query, out, show_progress, &progress);
 	return NULL;
 }
 
@@ -164,26 +164,26 @@ static struct error *run_view(struct invocation *call)
 	SCOPED(sources) struct sources *sources = NULL;
 	TRY(profile_choose(call->operands[0], &path));
 	TRY(sources_new(&settings->source_folders, &settings->source_maps, &sources));
-	SCOPED(subject)
-	struct subject subject = { .path = path,
-				   .stack_options = &selectors->stacks,
-				   .baseline_path = settings->baseline,
-				   .sources = !settings->html || settings->with_source ? sources : NULL,
-				   .selection = &selectors->selection };
-	if (stat(path, &subject.status) != 0)
+	SCOPED(viewed_profile)
+	struct viewed_profile viewed = { .path = path,
+					 .stack_options = &selectors->stacks,
+					 .baseline_path = settings->baseline,
+					 .sources = !settings->html || settings->with_source ? sources : NULL,
+					 .selection = &selectors->selection };
+	if (stat(path, &viewed.status) != 0)
 		return error_from_errno(errno, "cannot open %s", path);
 	TRY(check_settings(settings));
-	TRY(analysis_open(path, PART_ALL, &selectors->stacks, &subject.analysis));
+	TRY(analysis_open(path, PART_ALL, &selectors->stacks, &viewed.analysis));
 	if (settings->baseline)
-		TRY(analysis_open(settings->baseline, PART_ALL, &selectors->stacks, &subject.baseline));
+		TRY(analysis_open(settings->baseline, PART_ALL, &selectors->stacks, &viewed.baseline));
 
 	reuse_freed_memory();
 	SCOPED(query) struct query *query = NULL;
-	TRY(query_new(subject.analysis, &selectors->selection, &query));
+	TRY(query_new(viewed.analysis, &selectors->selection, &query));
 	if (settings->html)
-		return file_replace(settings->html, write_page, &(struct page_job){ &subject, query });
+		return file_replace(settings->html, write_page, &(struct page_job){ &viewed, query });
 	query_free(TAKE(query));
-	return serve(&subject, settings);
+	return serve(&viewed, settings);
 }
 
 const struct command view_command = {

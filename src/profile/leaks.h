@@ -37,7 +37,7 @@ struct holder {
 };
 
 /// Some of a site's blocks, as one scan found them. Sorted by site. Inherited blocks are left out.
-struct reach {
+struct reachability {
 	uint32_t site;
 	uint8_t leak_class;
 	uint8_t at_end; ///< Otherwise `time` is that of a snapshot.

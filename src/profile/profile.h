@@ -8,12 +8,12 @@
 #include "base/array.h"
 #include "base/intern.h"
 #include "base/scope.h"
+#include "profile/address_space.h"
 #include "profile/code.h"
 #include "profile/history.h"
-#include "profile/layout.h"
 #include "profile/leaks.h"
-#include "profile/leftovers.h"
-#include "profile/residence.h"
+#include "profile/resident.h"
+#include "profile/unreleased.h"
 #include "profile/usage.h"
 
 /// Declares `row` as a pointer to each row of a table but the blank.
@@ -90,7 +90,7 @@ struct resource {
 	text_id name; ///< "memory" for the heap.
 	text_id description;
 	uint8_t sized; ///< 0 if each counts 1, so that its `bytes` are counts.
-	uint8_t fleeting; ///< 1 for events, such as copies, which are never live.
+	uint8_t is_event; ///< 1 for events, such as copies, which are never live.
 	uint64_t peak_bytes, peak_time; ///< Of all processes together.
 };
 
@@ -123,7 +123,7 @@ struct site {
 };
 
 /// How many of a site's blocks had a size and a lifetime. Sorted by site.
-struct shape {
+struct histogram_bin {
 	uint32_t site;
 	/// 0 for no bytes; N for 2^(N-1) to 2^N - 1 bytes.
 	uint8_t size_class;
@@ -155,7 +155,7 @@ struct note {
 struct profile {
 	struct string_pool strings;
 	struct run run;
-	struct residence residence;
+	struct rss_summary rss_summary;
 	ARRAY(struct note) notes;
 	ARRAY(struct process) processes;
 	ARRAY(struct thread) threads;
@@ -169,23 +169,23 @@ struct profile {
 	ARRAY(struct moment) moments;
 	ARRAY(struct sample) samples;
 	ARRAY(struct cell) cells;
-	ARRAY(struct shape) shapes;
+	ARRAY(struct histogram_bin) histogram;
 	ARRAY(struct resize) resizes;
 	ARRAY(struct usage) usages;
 	struct leak_check leak_check;
 	ARRAY(struct holder) holders;
-	ARRAY(struct reach) reaches;
+	ARRAY(struct reachability) reaches;
 	ARRAY(struct suppression) suppressions;
-	ARRAY(struct leftover) leftovers;
+	ARRAY(struct unreleased) unreleased_resources;
 	ARRAY(struct ledger) ledgers;
-	ARRAY(struct footprint) footprints;
+	ARRAY(struct site_rss) site_rss_rows;
 	ARRAY(struct heap) heaps;
 	ARRAY(struct tile) tiles;
 	ARRAY(struct deep_frame) deep_frames;
 	ARRAY(struct data_segment) data_segments;
 	ARRAY(struct data_run) data_runs;
 	ARRAY(struct variable) variables;
-	ARRAY(struct page_survey) page_surveys;
+	ARRAY(struct page_dump) page_dumps;
 	ARRAY(struct page_area) page_areas;
 	ARRAY(struct page_span) page_spans;
 

@@ -38,15 +38,15 @@ static const struct {
 	TEXT(modules, module, names_detail, REVEALS_ALL),
 	TEXT(places, place, file, REVEALS_CODE_PATH),
 	TEXT(variables, variable, file, REVEALS_CODE_PATH),
-	TEXT(leftovers, leftover, text, REVEALS_ALL),
-	TEXT(page_surveys, page_survey, command, REVEALS_ALL),
+	TEXT(unreleased_resources, unreleased, text, REVEALS_ALL),
+	TEXT(page_dumps, page_dump, command, REVEALS_ALL),
 	TEXT(page_areas, page_area, name, REVEALS_DATA_PATH),
 	TEXT(holders, holder, name, REVEALS_DATA_PATH),
 	TEXT(suppressions, suppression, name, REVEALS_SENTENCE),
 	TEXT(suppressions, suppression, frames, REVEALS_NOTHING),
 };
 
-static enum revelation revelation_of(const struct table *table, const struct column *column)
+static enum revelation redaction_of(const struct table *table, const struct column *column)
 {
 	for (size_t i = 0; i < LENGTH(revelations); i++)
 		if (revelations[i].table_offset == table->offset &&
@@ -153,7 +153,7 @@ void redact_row(const struct profile *profile, const struct table *table, void *
 		text_id old = holds_text(column) ? (text_id)column_get(column, row) : 0;
 		if (!old)
 			continue;
-		enum revelation reveals = revelation_of(table, column);
+		enum revelation reveals = redaction_of(table, column);
 		SCOPED(memory)
 		char *text = reveals == REVEALS_COMMAND ? string_copy(program_name(profile, table, row))
 							: redact_text(reveals, profile_text(profile, old));

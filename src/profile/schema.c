@@ -77,7 +77,7 @@ static const struct column resource_columns[] = {
 	TEXT_COLUMN(resource, name, .merge = MERGE_KEY),
 	TEXT_COLUMN(resource, description, .merge = MERGE_FIRST),
 	COLUMN(resource, sized, .merge = MERGE_MAX),
-	COLUMN(resource, fleeting, .merge = MERGE_MAX),
+	NAMED_COLUMN("fleeting", resource, is_event, .merge = MERGE_MAX),
 	COLUMN(resource, peak_bytes, .merge = MERGE_SUM),
 	COLUMN(resource, peak_time, .merge = MERGE_COMPUTED),
 	{ 0 },
@@ -162,12 +162,12 @@ static const struct column cell_columns[] = {
 	{ 0 },
 };
 
-static const struct column shape_columns[] = {
-	COLUMN(shape, site, .coding = CODING_DELTA, .refers = "sites", .merge = MERGE_KEY),
-	COLUMN(shape, size_class, .limit = 64, .merge = MERGE_KEY),
-	COLUMN(shape, lifetime_class, .limit = LIFETIME_UNFREED + 1, .merge = MERGE_KEY),
-	COLUMN(shape, freed_elsewhere, .merge = MERGE_KEY),
-	AMOUNT_COLUMNS(shape, amount, .merge = MERGE_SUM),
+static const struct column histogram_bin_columns[] = {
+	COLUMN(histogram_bin, site, .coding = CODING_DELTA, .refers = "sites", .merge = MERGE_KEY),
+	COLUMN(histogram_bin, size_class, .limit = 64, .merge = MERGE_KEY),
+	COLUMN(histogram_bin, lifetime_class, .limit = LIFETIME_UNFREED + 1, .merge = MERGE_KEY),
+	COLUMN(histogram_bin, freed_elsewhere, .merge = MERGE_KEY),
+	AMOUNT_COLUMNS(histogram_bin, amount, .merge = MERGE_SUM),
 	{ 0 },
 };
 
@@ -181,14 +181,14 @@ static const struct column resize_columns[] = {
 	{ 0 },
 };
 
-static const struct column residence_columns[] = {
-	COLUMN(residence, peak_bytes, .merge = MERGE_SUM),
-	COLUMN(residence, peak_time, .merge = MERGE_COMPUTED),
-	COLUMN(residence, peak_anonymous_bytes, .merge = MERGE_SUM),
-	COLUMN(residence, limit_bytes, .merge = MERGE_DROPPED),
-	COLUMN(residence, system_bytes, .merge = MERGE_DROPPED),
-	COLUMN(residence, oom_kill_count, .merge = MERGE_SUM),
-	COLUMN(residence, traced, .merge = MERGE_MIN),
+static const struct column rss_summary_columns[] = {
+	COLUMN(rss_summary, peak_bytes, .merge = MERGE_SUM),
+	COLUMN(rss_summary, peak_time, .merge = MERGE_COMPUTED),
+	COLUMN(rss_summary, peak_anonymous_bytes, .merge = MERGE_SUM),
+	COLUMN(rss_summary, limit_bytes, .merge = MERGE_DROPPED),
+	COLUMN(rss_summary, system_bytes, .merge = MERGE_DROPPED),
+	COLUMN(rss_summary, oom_kill_count, .merge = MERGE_SUM),
+	COLUMN(rss_summary, traced, .merge = MERGE_MIN),
 	{ 0 },
 };
 
@@ -211,13 +211,13 @@ static const struct column ledger_columns[] = {
 	{ 0 },
 };
 
-static const struct column footprint_columns[] = {
-	COLUMN(footprint, site, .coding = CODING_DELTA, .refers = "sites", .merge = MERGE_KEY),
-	COLUMN(footprint, ledger, .refers = "ledgers", .merge = MERGE_KEY),
-	AMOUNT_COLUMNS(footprint, asked, .merge = MERGE_SUM),
-	COLUMN(footprint, resident_bytes, .merge = MERGE_SUM),
-	AMOUNT_COLUMNS(footprint, pinned, .merge = MERGE_SUM),
-	COLUMN(footprint, pinning_bytes, .merge = MERGE_SUM),
+static const struct column site_rss_columns[] = {
+	COLUMN(site_rss, site, .coding = CODING_DELTA, .refers = "sites", .merge = MERGE_KEY),
+	COLUMN(site_rss, ledger, .refers = "ledgers", .merge = MERGE_KEY),
+	AMOUNT_COLUMNS(site_rss, asked, .merge = MERGE_SUM),
+	COLUMN(site_rss, resident_bytes, .merge = MERGE_SUM),
+	AMOUNT_COLUMNS(site_rss, pinned, .merge = MERGE_SUM),
+	COLUMN(site_rss, pinning_bytes, .merge = MERGE_SUM),
 	{ 0 },
 };
 
@@ -245,15 +245,15 @@ static const struct column tile_columns[] = {
 	{ 0 },
 };
 
-static const struct column leftover_columns[] = {
-	COLUMN(leftover, process, .refers = "processes"),
-	COLUMN(leftover, site, .refers = "sites"),
-	COLUMN(leftover, resource, .refers = "resources"),
-	COLUMN(leftover, kind, .limit = LEFTOVER_SYSTEM_WIDE + 1),
-	TEXT_COLUMN(leftover, text),
-	COLUMN(leftover, id),
-	COLUMN(leftover, count),
-	COLUMN(leftover, bytes),
+static const struct column unreleased_columns[] = {
+	COLUMN(unreleased, process, .refers = "processes"),
+	COLUMN(unreleased, site, .refers = "sites"),
+	COLUMN(unreleased, resource, .refers = "resources"),
+	COLUMN(unreleased, kind, .limit = UNRELEASED_SYSTEM_WIDE + 1),
+	TEXT_COLUMN(unreleased, text),
+	COLUMN(unreleased, id),
+	COLUMN(unreleased, count),
+	COLUMN(unreleased, bytes),
 	{ 0 },
 };
 
@@ -292,16 +292,16 @@ static const struct column variable_columns[] = {
 	{ 0 },
 };
 
-static const struct column page_survey_columns[] = {
-	COLUMN(page_survey, pid),
-	TEXT_COLUMN(page_survey, command),
-	COLUMN(page_survey, time),
-	COLUMN(page_survey, at_end),
+static const struct column page_dump_columns[] = {
+	COLUMN(page_dump, pid),
+	TEXT_COLUMN(page_dump, command),
+	COLUMN(page_dump, time),
+	COLUMN(page_dump, at_end),
 	{ 0 },
 };
 
 static const struct column page_area_columns[] = {
-	COLUMN(page_area, survey, .refers = "page_surveys"),
+	NAMED_COLUMN("survey", page_area, dump, .refers = "page_surveys"),
 	COLUMN(page_area, start, .coding = CODING_DELTA),
 	COLUMN(page_area, bytes),
 	TEXT_COLUMN(page_area, permissions),
@@ -346,14 +346,14 @@ static const struct column holder_columns[] = {
 	{ 0 },
 };
 
-static const struct column reach_columns[] = {
-	COLUMN(reach, site, .coding = CODING_DELTA, .refers = "sites"),
-	COLUMN(reach, leak_class, .limit = LEAK_CLASS_COUNT),
-	COLUMN(reach, at_end),
-	COLUMN(reach, holder, .coding = CODING_DELTA, .refers = "holders"),
-	COLUMN(reach, leader_site, .refers = "sites"),
-	COLUMN(reach, time),
-	AMOUNT_COLUMNS(reach, amount),
+static const struct column reachability_columns[] = {
+	COLUMN(reachability, site, .coding = CODING_DELTA, .refers = "sites"),
+	COLUMN(reachability, leak_class, .limit = LEAK_CLASS_COUNT),
+	COLUMN(reachability, at_end),
+	COLUMN(reachability, holder, .coding = CODING_DELTA, .refers = "holders"),
+	COLUMN(reachability, leader_site, .refers = "sites"),
+	COLUMN(reachability, time),
+	AMOUNT_COLUMNS(reachability, amount),
 	{ 0 },
 };
 
@@ -364,9 +364,11 @@ static const struct column suppression_columns[] = {
 	{ 0 },
 };
 
-#define TABLE(field, type, rows_merge, ...) \
-	{ #field, offsetof(struct profile, field), sizeof(struct type), .columns = type##_columns, \
+/// `stored_name` is the table's name in the file, which never changes.
+#define NAMED_TABLE(stored_name, field, type, rows_merge, ...) \
+	{ stored_name, offsetof(struct profile, field), sizeof(struct type), .columns = type##_columns, \
 	  .merge = (rows_merge), __VA_ARGS__ }
+#define TABLE(field, ...) NAMED_TABLE(#field, field, __VA_ARGS__)
 
 const struct table profile_tables[] = {
 	TABLE(run, run, ROWS_COMBINED, .part = PART_CORE, .single = true),
@@ -376,7 +378,7 @@ const struct table profile_tables[] = {
 	TABLE(contexts, context, ROWS_COPIED, .part = PART_CORE, .has_blank = true),
 	TABLE(moments, moment, ROWS_COMBINED, .part = PART_CORE),
 	TABLE(samples, sample, ROWS_COMBINED, .part = PART_CORE),
-	TABLE(residence, residence, ROWS_COMBINED, .part = PART_CORE, .single = true),
+	NAMED_TABLE("residence", rss_summary, rss_summary, ROWS_COMBINED, .part = PART_CORE, .single = true),
 	TABLE(ledgers, ledger, ROWS_COPIED, .part = PART_CORE, .has_blank = true),
 	TABLE(notes, note, ROWS_COPIED, .part = PART_NAMES),
 	TABLE(modules, module, ROWS_COPIED, .part = PART_NAMES, .has_blank = true),
@@ -384,25 +386,25 @@ const struct table profile_tables[] = {
 	TABLE(frames, frame, ROWS_COPIED, .part = PART_NAMES, .has_blank = true),
 	TABLE(nodes, node, ROWS_COPIED, .part = PART_CORE, .has_blank = true),
 	TABLE(sites, site, ROWS_COMBINED, .part = PART_CORE, .has_blank = true),
-	TABLE(footprints, footprint, ROWS_COMBINED, .part = PART_CORE),
+	NAMED_TABLE("footprints", site_rss_rows, site_rss, ROWS_COMBINED, .part = PART_CORE),
 	TABLE(heaps, heap, ROWS_DROPPED, .part = PART_CORE, .has_blank = true),
 	TABLE(tiles, tile, ROWS_DROPPED, .part = PART_CORE),
-	TABLE(leftovers, leftover, ROWS_DROPPED, .part = PART_CORE),
+	NAMED_TABLE("leftovers", unreleased_resources, unreleased, ROWS_DROPPED, .part = PART_CORE),
 	TABLE(deep_frames, deep_frame, ROWS_DROPPED, .part = PART_CORE),
 	TABLE(data_segments, data_segment, ROWS_DROPPED, .part = PART_CORE),
 	TABLE(data_runs, data_run, ROWS_DROPPED, .part = PART_CORE),
 	TABLE(variables, variable, ROWS_DROPPED, .part = PART_NAMES),
-	TABLE(page_surveys, page_survey, ROWS_DROPPED, .part = PART_CORE),
+	NAMED_TABLE("page_surveys", page_dumps, page_dump, ROWS_DROPPED, .part = PART_CORE),
 	TABLE(page_areas, page_area, ROWS_DROPPED, .part = PART_CORE),
 	TABLE(page_spans, page_span, ROWS_DROPPED, .part = PART_CORE),
 	TABLE(leak_check, leak_check, ROWS_DROPPED, .part = PART_NAMES, .single = true),
 	TABLE(suppressions, suppression, ROWS_DROPPED, .part = PART_NAMES),
 	TABLE(holders, holder, ROWS_DROPPED, .part = PART_NAMES, .has_blank = true),
-	TABLE(reaches, reach, ROWS_DROPPED, .part = PART_CORE),
+	TABLE(reaches, reachability, ROWS_DROPPED, .part = PART_CORE),
 	TABLE(usages, usage, ROWS_DROPPED, .part = PART_CORE),
 	TABLE(cells, cell, ROWS_COMBINED, .part = PART_CELLS),
-	TABLE(shapes, shape, ROWS_COMBINED, .part = PART_SHAPES),
-	TABLE(resizes, resize, ROWS_DROPPED, .part = PART_SHAPES),
+	NAMED_TABLE("shapes", histogram, histogram_bin, ROWS_COMBINED, .part = PART_HISTOGRAM),
+	TABLE(resizes, resize, ROWS_DROPPED, .part = PART_HISTOGRAM),
 };
 // clang-format on
 

@@ -8,7 +8,7 @@ enum profile_part {
 	PART_CORE = 1 << 0, ///< The run, processes, totals per site, moments and samples.
 	PART_NAMES = 1 << 1, ///< All that names and suppressions change. Always loaded, like the core.
 	PART_CELLS = 1 << 2,
-	PART_SHAPES = 1 << 3, ///< Shapes and resizes.
+	PART_HISTOGRAM = 1 << 3, ///< Shapes and resizes.
 	PART_ALL = 0xffff,
 };
 
@@ -103,11 +103,13 @@ static inline void column_set(const struct column *column, char *row, uint64_t v
 	}
 }
 
-#define COLUMN(type, field, ...) \
+/// `stored_name` is the column's name in the file, which never changes.
+#define NAMED_COLUMN(stored_name, type, field, ...) \
 	{ \
-		.name = #field, .offset = offsetof(struct type, field), \
+		.name = (stored_name), .offset = offsetof(struct type, field), \
 		.size = sizeof(((struct type *)0)->field), __VA_ARGS__ \
 	}
+#define COLUMN(type, field, ...) NAMED_COLUMN(#field, type, field, __VA_ARGS__)
 #define TEXT_COLUMN(type, field, ...) \
 	COLUMN(type, field, .coding = CODING_DELTA, .refers = "strings", __VA_ARGS__)
 #define AMOUNT_COLUMNS(type, field, ...) \

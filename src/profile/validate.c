@@ -22,20 +22,20 @@ static uint64_t column_limit(const struct profile *profile, const struct column 
 	return GREATER(count, 1);
 }
 
-static bool mend_column(struct profile *profile, const struct table *table, struct column column)
+static bool repair_column(struct profile *profile, const struct table *table, struct column column)
 {
 	uint64_t limit = column_limit(profile, &column);
-	bool backwards = column.refers && strcmp(column.refers, table->name) == 0, mended = false;
+	bool backwards = column.refers && strcmp(column.refers, table->name) == 0, repaired = false;
 	struct any_array rows = table_rows(table, profile);
 	for (size_t i = 0; limit && i < rows.count; i++) {
 		char *row = rows.items + i * table->row_size;
 		uint64_t value = column_get(&column, row);
 		if (value && value >= (backwards ? i : limit)) {
 			column_set(&column, row, 0);
-			mended = true;
+			repaired = true;
 		}
 	}
-	return mended;
+	return repaired;
 }
 
 static void report_damage(struct profile *profile, const char *table)
@@ -45,11 +45,11 @@ static void report_damage(struct profile *profile, const char *table)
 }
 
 /// Keeps the rows up to the first that is out of order.
-#define KEEP_SORTED(profile, table, key) \
+#define KEEP_SORTED(profile, stored_name, table, key) \
 	for (size_t i = 1; i < (profile)->table.count; i++) { \
 		if ((profile)->table.items[i].key < (profile)->table.items[i - 1].key) { \
 			(profile)->table.count = i; \
-			report_damage(profile, #table); \
+			report_damage(profile, stored_name); \
 		} \
 	}
 
@@ -57,7 +57,7 @@ void profile_validate(struct profile *profile)
 {
 	if (!profile->resources.count)
 		array_add(&profile->resources, { .name = profile_intern(profile, "memory"), .sized = true });
-	KEEP_SORTED(profile, moments, time)
+	KEEP_SORTED(profile, "moments", moments, time)
 	if (profile->moments.count < 2) {
 		profile->moments.count = 0;
 		array_add(&profile->moments, { .kind = MOMENT_START });
@@ -67,15 +67,15 @@ void profile_validate(struct profile *profile)
 	for (const struct table *table = profile_tables; table < profile_tables + profile_table_count;
 	     table++)
 		for (const struct column *column = table->columns; column->name; column++)
-			if (mend_column(profile, table, *column))
+			if (repair_column(profile, table, *column))
 				report_damage(profile, table->name);
 
-	KEEP_SORTED(profile, samples, time)
-	KEEP_SORTED(profile, cells, site)
-	KEEP_SORTED(profile, reaches, site)
-	KEEP_SORTED(profile, usages, site)
-	KEEP_SORTED(profile, shapes, site)
-	KEEP_SORTED(profile, footprints, site)
+	KEEP_SORTED(profile, "samples", samples, time)
+	KEEP_SORTED(profile, "cells", cells, site)
+	KEEP_SORTED(profile, "reaches", reaches, site)
+	KEEP_SORTED(profile, "usages", usages, site)
+	KEEP_SORTED(profile, "shapes", histogram, site)
+	KEEP_SORTED(profile, "footprints", site_rss_rows, site)
 	if (profile->damage)
 		profile->run.complete = false;
 }

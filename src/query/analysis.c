@@ -20,7 +20,7 @@ static uint32_t *index_by_site(const struct profile *profile, const void *rows, 
 	return first;
 }
 
-_Static_assert(offsetof(struct cell, site) == 0 && offsetof(struct footprint, site) == 0, "see above");
+_Static_assert(offsetof(struct cell, site) == 0 && offsetof(struct site_rss, site) == 0, "see above");
 
 struct analysis *analysis_new(struct profile *profile, const struct stack_options *options)
 {
@@ -38,8 +38,8 @@ struct analysis *analysis_new(struct profile *profile, const struct stack_option
 	analysis->suppressions = suppressions_new(analysis->stacks);
 	analysis->first_cells =
 		index_by_site(profile, profile->cells.items, profile->cells.count, sizeof(struct cell));
-	analysis->first_footprints = index_by_site(profile, profile->footprints.items,
-						   profile->footprints.count, sizeof(struct footprint));
+	analysis->first_site_rss = index_by_site(profile, profile->site_rss_rows.items,
+						 profile->site_rss_rows.count, sizeof(struct site_rss));
 	return analysis;
 }
 
@@ -51,7 +51,7 @@ void analysis_free(struct analysis *analysis)
 	stacks_free(analysis->stacks);
 	profile_free(analysis->profile);
 	free(analysis->first_cells);
-	free(analysis->first_footprints);
+	free(analysis->first_site_rss);
 	free(analysis);
 }
 

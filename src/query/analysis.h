@@ -9,7 +9,7 @@ struct analysis {
 	struct stacks *stacks;
 	struct suppressions *suppressions; ///< NULL without --leaks or rules.
 	uint32_t *first_cells; ///< Private. NULL without cells.
-	uint32_t *first_footprints; ///< By site, and one for the end. NULL without footprints.
+	uint32_t *first_site_rss; ///< By site, and one for the end. NULL without footprints.
 };
 
 /// Takes over `profile`, which must not change afterwards. `options` may be NULL.

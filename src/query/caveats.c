@@ -9,10 +9,10 @@
 
 #define MIN_OUTSIDE_HEAP_BYTES (16 * MIB)
 
-static void add(struct caveats *caveats, enum gravity gravity, const char *kind, char *text)
+static void add(struct caveats *caveats, enum severity severity, const char *kind, char *text)
 {
 	struct caveat *caveat = array_extend(caveats, 1);
-	caveat->gravity = gravity;
+	caveat->severity = severity;
 	caveat->kind = kind;
 	caveat->text = text;
 }
@@ -42,7 +42,7 @@ static void add_contradictions(const struct query *query, struct caveats *caveat
 }
 
 /// After merging, nothing is missing from the totals.
-static enum gravity gravity_of(const char *kind)
+static enum severity severity_of(const char *kind)
 {
 	return strncmp(kind, "merged_", strlen("merged_")) == 0 ? CAVEAT_NOTE : CAVEAT_NOT_SEEN;
 }
@@ -52,7 +52,7 @@ static void add_notes(const struct query *query, struct caveats *caveats)
 	const struct profile *profile = query->profile;
 	ARRAY_EACH(note, &profile->notes)
 		if (note->text && (!note->process || query->processes[note->process]))
-			array_add(caveats, { gravity_of(profile_text(profile, note->kind)),
+			array_add(caveats, { severity_of(profile_text(profile, note->kind)),
 					     profile_text(profile, note->kind),
 					     string_copy(profile_text(profile, note->text)), note->process });
 }
@@ -135,8 +135,8 @@ static void add_r_lines(const struct query *query, struct caveats *caveats)
 /// The sites would otherwise pass for an account of the program's memory.
 static void add_outside_heap(const struct query *query, struct caveats *caveats)
 {
-	SCOPED(balance) struct balance peak = { 0 };
-	if (!profile_mapping_resource(query->profile) && balance_at_peak(query, &peak) &&
+	SCOPED(ledger_sum) struct ledger_sum peak = { 0 };
+	if (!profile_mapping_resource(query->profile) && ledger_sum_at_peak(query, &peak) &&
 	    peak.sum.mappings >= GREATER(peak.total / 2, MIN_OUTSIDE_HEAP_BYTES))
 		add(caveats, CAVEAT_NOTE, "outside_heap",
 		    string_format(
@@ -168,7 +168,7 @@ void caveats_free(struct caveats *caveats)
 	free(caveats);
 }
 
-static char *describe_when(const struct profile *profile, struct when when)
+static char *describe_when(const struct profile *profile, struct window_end when)
 {
 	const struct moment *moment = &profile->moments.items[when.moment];
 	struct figure time = format_time(profile, moment->time),

@@ -3,14 +3,14 @@
 
 #include "query/query.h"
 
-enum gravity {
+enum severity {
 	CAVEAT_WARNING, ///< Figures may be wrong.
 	CAVEAT_NOT_SEEN, ///< The figures leave something out.
 	CAVEAT_NOTE, ///< The totals are right.
 };
 
 struct caveat {
-	enum gravity gravity;
+	enum severity severity;
 	const char *kind; ///< A word for scripts.
 	char *text; ///< A whole sentence, not escaped.
 	uint32_t process;

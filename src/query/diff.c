@@ -242,14 +242,14 @@ static uint64_t weigh(const struct diff *diff, const struct value values[SIDE_CO
 	return is_real && (!sign || change.sign == sign) ? change.size.number : 0;
 }
 
-static size_t keep_largest(struct weighed_list *rows, size_t limit)
+static size_t keep_largest(struct weighted_rows *rows, size_t limit)
 {
 	size_t count = rows->count;
 	keep_heaviest(rows, limit);
 	return count;
 }
 
-size_t diff_rank_functions(const struct diff *diff, int sign, size_t limit, struct weighed_list *rows)
+size_t diff_rank_functions(const struct diff *diff, int sign, size_t limit, struct weighted_rows *rows)
 {
 	for (uint32_t row = 1; row < diff->functions.count; row++) {
 		uint64_t weight = weigh(diff, diff->functions.items[row].values, sign);
@@ -259,7 +259,7 @@ size_t diff_rank_functions(const struct diff *diff, int sign, size_t limit, stru
 	return keep_largest(rows, limit);
 }
 
-size_t diff_rank_stacks(const struct diff *diff, int sign, size_t limit, struct weighed_list *rows)
+size_t diff_rank_stacks(const struct diff *diff, int sign, size_t limit, struct weighted_rows *rows)
 {
 	for (uint32_t row = 0; row < diff->stacks.count; row++) {
 		uint64_t weight = weigh(diff, diff->stacks.items[row].values, sign);
@@ -284,7 +284,7 @@ uint32_t *diff_main_stacks(const struct diff *diff, int sign)
 	return nodes;
 }
 
-void diff_spell(const struct diff *diff, uint32_t node, struct label_list *nodes)
+void diff_expand(const struct diff *diff, uint32_t node, struct label_list *nodes)
 {
 	size_t depth = 0;
 	for (uint32_t up = node; up; up = diff->nodes.items[up].parent)

@@ -61,8 +61,8 @@ struct change diff_change(const struct diff *diff, const struct value values[SID
 
 /// Fill the empty `rows` with the `limit` functions, or stacks, that changed most in the direction of `sign`;
 /// 0 takes both. A change within its own error is none. They return how many changed in all.
-size_t diff_rank_functions(const struct diff *diff, int sign, size_t limit, struct weighed_list *rows);
-size_t diff_rank_stacks(const struct diff *diff, int sign, size_t limit, struct weighed_list *rows);
+size_t diff_rank_functions(const struct diff *diff, int sign, size_t limit, struct weighted_rows *rows);
+size_t diff_rank_stacks(const struct diff *diff, int sign, size_t limit, struct weighted_rows *rows);
 
 /// For each function, the node of its stack that changed most in the direction of `sign`, or 0.
 /// The caller frees them.
@@ -74,4 +74,4 @@ static inline const struct label *diff_label(const struct diff *diff, uint32_t n
 }
 
 /// Replaces the contents of `nodes` with `node` and its callers, outermost first.
-void diff_spell(const struct diff *diff, uint32_t node, struct label_list *nodes);
+void diff_expand(const struct diff *diff, uint32_t node, struct label_list *nodes);

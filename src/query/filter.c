@@ -3,7 +3,7 @@
 #include "base/memory.h"
 #include "query/choices.h"
 #include "query/groups.h"
-#include "query/pattern.h"
+#include "query/regex.h"
 
 #include <string.h>
 

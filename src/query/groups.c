@@ -41,7 +41,7 @@ uint32_t group_of(const struct query *query, enum grouping grouping, uint32_t ro
 struct value *groups_values(const struct query *query, enum grouping grouping)
 {
 	struct value *values = NEW_ARRAY(struct value, group_count(query, grouping));
-	bool doubtful = query_has_doubt(query);
+	bool doubtful = query_has_uncertainty(query);
 	// Few sites hold anything at any one moment, and finding the group costs more than asking.
 	ARRAY_EACH(site, &query->sites) {
 		struct amount amount = query->metric->measure(query, *site);
@@ -51,7 +51,7 @@ struct value *groups_values(const struct query *query, enum grouping grouping)
 		sum->amount.count += amount.count;
 		sum->amount.bytes += amount.bytes;
 		if (doubtful)
-			query_add_doubt(query, *site, amount, sum);
+			query_add_uncertainty(query, *site, amount, sum);
 	}
 	return values;
 }
@@ -59,7 +59,7 @@ struct value *groups_values(const struct query *query, enum grouping grouping)
 struct groups *groups_new(const struct query *query, enum grouping grouping, size_t limit)
 {
 	SCOPED(memory) struct value *values = groups_values(query, grouping);
-	SCOPED(array) struct weighed_list rows = { 0 };
+	SCOPED(array) struct weighted_rows rows = { 0 };
 	struct groups *groups = NEW(struct groups);
 	size_t count = group_count(query, grouping);
 	for (uint32_t row = 0; row < count; row++) {
@@ -93,7 +93,7 @@ struct reading recorded_bytes(const struct query *query, uint64_t bytes)
 {
 	uint64_t sample_bytes = query->resource == RESOURCE_HEAP ? query->profile->run.sample_bytes : 0;
 	struct value value = { .amount.bytes = bytes,
-			       .bytes_doubt.variance = (double)bytes * (double)sample_bytes,
+			       .bytes_uncertainty.variance = (double)bytes * (double)sample_bytes,
 			       .estimated = sample_bytes > 0 };
 	struct reading reading = value_bytes(&value);
 	reading.is_bytes = query->profile->resources.items[query->resource].sized;

@@ -4,9 +4,9 @@
 
 #include <stdlib.h>
 
-static int compare_weighed(const void *left, const void *right)
+static int compare_weighted_rows(const void *left, const void *right)
 {
-	const struct weighed *a = left, *b = right;
+	const struct weighted_row *a = left, *b = right;
 	return a->weight != b->weight ? COMPARE(b->weight, a->weight) : COMPARE(a->row, b->row);
 }
 
@@ -15,7 +15,7 @@ static unsigned magnitude(uint64_t weight)
 	return 63 - (unsigned)__builtin_clzll(weight | 1);
 }
 
-void keep_heaviest(struct weighed_list *list, size_t limit)
+void keep_heaviest(struct weighted_rows *list, size_t limit)
 {
 	// Counting by powers of two first leaves few to sort.
 	size_t counts[64] = { 0 }, kept = 0;
@@ -30,6 +30,6 @@ void keep_heaviest(struct weighed_list *list, size_t limit)
 		if (magnitude(item->weight) >= least)
 			list->items[kept++] = *item;
 	list->count = kept;
-	array_sort(list, compare_weighed);
+	array_sort(list, compare_weighted_rows);
 	list->count = LESSER(kept, limit);
 }

@@ -3,15 +3,15 @@
 
 #include "base/array.h"
 
-struct weighed {
+struct weighted_row {
 	uint64_t weight;
 	uint32_t row;
 };
 
-struct weighed_list {
-	struct weighed *items;
+struct weighted_rows {
+	struct weighted_row *items;
 	size_t count, capacity;
 };
 
 /// Leaves at most `limit` items: the heaviest first, and equal ones by row.
-void keep_heaviest(struct weighed_list *list, size_t limit);
+void keep_heaviest(struct weighted_rows *list, size_t limit);

@@ -105,13 +105,13 @@ static uint32_t label_address(struct namer *namer, const struct frame *frame)
 	return found;
 }
 
-static void spell_inlined(struct namer *namer, const struct frame *frame)
+static void add_inlined_labels(struct namer *namer, const struct frame *frame)
 {
 	const struct place *places = namer->profile->places.items;
 	size_t depth = 0;
 	for (uint32_t row = frame->place; row && depth < MAX_INLINE_DEPTH; row = places[row].inlined_into)
 		depth++;
-	uint32_t *labels = array_extend(&namer->stacks->spelled, depth);
+	uint32_t *labels = array_extend(&namer->stacks->label_ids, depth);
 	for (uint32_t row = frame->place; depth; row = places[row].inlined_into)
 		labels[--depth] = label_place(namer, frame, row);
 }
@@ -120,24 +120,25 @@ static struct frame_labels label_frame(struct namer *namer, const struct frame *
 {
 	struct stacks *stacks = namer->stacks;
 	const struct place *place = &namer->profile->places.items[frame->place];
-	struct frame_labels labels = { .first = (uint32_t)stacks->spelled.count };
+	struct frame_labels labels = { .first = (uint32_t)stacks->label_ids.count };
 	if (frame->kind == FRAME_TRUNCATED) {
-		array_add(&stacks->spelled, LABEL_TRUNCATED);
+		array_add(&stacks->label_ids, LABEL_TRUNCATED);
 	} else if (frame->kind == FRAME_MERGED) {
-		array_add(&stacks->spelled, LABEL_MERGED);
+		array_add(&stacks->label_ids, LABEL_MERGED);
 	} else if (!place->function && !place->inlined_into) {
 		uint32_t label = label_address(namer, frame);
-		array_add(&stacks->spelled, label);
+		array_add(&stacks->label_ids, label);
 	} else if (namer->frame_of_place[frame->place]) {
 		return stacks->frames.items[namer->frame_of_place[frame->place]];
 	} else {
 		namer->frame_of_place[frame->place] = (uint32_t)stacks->frames.count;
-		spell_inlined(namer, frame);
+		add_inlined_labels(namer, frame);
 	}
 
-	labels.own_count = labels.count = (uint32_t)stacks->spelled.count - labels.first;
-	const uint32_t *spelled = stacks->spelled.items + labels.first;
-	while (labels.own_count && stacks_label(stacks, spelled[labels.own_count - 1])->flags & LABEL_WRAPPER)
+	labels.own_count = labels.count = (uint32_t)stacks->label_ids.count - labels.first;
+	const uint32_t *label_ids = stacks->label_ids.items + labels.first;
+	while (labels.own_count &&
+	       stacks_label(stacks, label_ids[labels.own_count - 1])->flags & LABEL_WRAPPER)
 		labels.own_count--;
 	return labels;
 }
@@ -170,7 +171,7 @@ void labels_choose(struct stacks *stacks, const struct stack_options *options)
 		namer.module_wraps[i] = wrapper_module(profile_text(profile, profile->modules.items[i].path));
 
 	add_markers(stacks);
-	array_reserve(&stacks->spelled, profile->frames.count);
+	array_reserve(&stacks->label_ids, profile->frames.count);
 	array_extend(&stacks->frames, 1);
 	ROWS_EACH(frame, &profile->frames)
 		array_add(&stacks->frames, label_frame(&namer, frame));

@@ -3,7 +3,7 @@
 
 #include "query/stacks.h"
 
-/// Fills in `labels`, `frames` and `spelled`. This alone decides which frames every view shows: a frame
+/// Fills in `labels`, `frames` and `label_ids`. This alone decides which frames every view shows: a frame
 /// that gets no labels is in no stack, and no pattern matches it.
 void labels_choose(struct stacks *stacks, const struct stack_options *options);
 

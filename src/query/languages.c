@@ -180,7 +180,7 @@ static uint32_t add_marker_frame(struct stacks *stacks, const char *name, uint8_
 {
 	uint32_t label = (uint32_t)stacks->labels.count;
 	array_add(&stacks->labels, { name, "", "", .function = label, .flags = LABEL_MARKER | flags });
-	uint32_t first = (uint32_t)array_add(&stacks->spelled, label);
+	uint32_t first = (uint32_t)array_add(&stacks->label_ids, label);
 	return (uint32_t)array_add(&stacks->frames, { first, 1, !(flags & LABEL_WRAPPER) });
 }
 

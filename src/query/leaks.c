@@ -11,14 +11,14 @@ static bool is_at_end(const struct query *query)
 	return query->window.to.moment == query->profile->moments.count - 1 && !query->window.to.is_peak;
 }
 
-static bool is_of_moment(const struct query *query, const struct reach *reach)
+static bool is_of_moment(const struct query *query, const struct reachability *reach)
 {
 	if (reach->at_end || is_at_end(query))
 		return reach->at_end && is_at_end(query);
 	return reach->time == query->profile->moments.items[query->window.to.moment].time;
 }
 
-static const struct reach *first_reach(const struct profile *profile, uint32_t site)
+static const struct reachability *first_reach(const struct profile *profile, uint32_t site)
 {
 	size_t low = 0, high = profile->reaches.count;
 	while (low < high) {
@@ -33,13 +33,13 @@ static const struct reach *first_reach(const struct profile *profile, uint32_t s
 
 /// Declares `reach` as each of the site's rows for the query's moment.
 #define REACHES_EACH(reach, query, row) \
-	for (const struct reach *reach = first_reach((query)->profile, row); \
+	for (const struct reachability *reach = first_reach((query)->profile, row); \
 	     reach && reach < (query)->profile->reaches.items + (query)->profile->reaches.count && \
 	     reach->site == (row); \
 	     reach++) \
 		if (is_of_moment(query, reach))
 
-static uint32_t rule_of(const struct query *query, const struct reach *reach)
+static uint32_t rule_of(const struct query *query, const struct reachability *reach)
 {
 	return query->analysis->suppressions->rule_of_reach[reach - query->profile->reaches.items];
 }
@@ -157,17 +157,17 @@ static uint32_t name_holder(const struct profile *profile, const struct holder *
 	return string_pool_intern(names, offset);
 }
 
-static int compare_keepers(const void *a, const void *b)
+static int compare_holder_totals(const void *a, const void *b)
 {
-	const struct keeper *left = a, *right = b;
+	const struct holder_total *left = a, *right = b;
 	int order = COMPARE(right->amount.bytes, left->amount.bytes);
 	return order ? order : strcmp(left->name, right->name);
 }
 
-struct keepers *keepers_new(const struct query *query)
+struct holder_totals *holder_totals_new(const struct query *query)
 {
 	const struct profile *profile = query->profile;
-	struct keepers *keepers = NEW(struct keepers);
+	struct holder_totals *holders = NEW(struct holder_totals);
 	SCOPED(map) struct map rows = { 0 }, shares = { 0 };
 	SCOPED(array) ARRAY(uint64_t) share_bytes = { 0 }, most_bytes = { 0 };
 	ARRAY_EACH(site, &query->sites) {
@@ -176,17 +176,17 @@ struct keepers *keepers_new(const struct query *query)
 			if (reach->leak_class < LEAK_POSSIBLE || rule_of(query, reach))
 				continue;
 			const struct holder *holder = &profile->holders.items[reach->holder];
-			uint32_t name = name_holder(profile, holder, &keepers->names);
+			uint32_t name = name_holder(profile, holder, &holders->names);
 			uint64_t key = map_pair(name, holder->module * HOLDER_KIND_COUNT + holder->kind);
 			if (!map_get(&rows, key)) {
-				array_add(&keepers->all,
-					  { holder->kind, string_pool_text(&keepers->names, name),
+				array_add(&holders->all,
+					  { holder->kind, string_pool_text(&holders->names, name),
 					    profile_text(profile,
 							 profile->modules.items[holder->module].path) });
 				map_put(&rows, key, 1 + (uint32_t)array_add(&most_bytes, 0));
 			}
 			uint32_t row = map_get(&rows, key) - 1, place = stacks_owner(query->stacks, *site);
-			amount_add(&keepers->all.items[row].amount, reach->amount);
+			amount_add(&holders->all.items[row].amount, reach->amount);
 
 			if (!map_get(&shares, map_pair(row, place)))
 				map_put(&shares, map_pair(row, place),
@@ -195,19 +195,19 @@ struct keepers *keepers_new(const struct query *query)
 				reach->amount.bytes;
 			if (share >= most_bytes.items[row]) {
 				most_bytes.items[row] = share;
-				keepers->all.items[row].place = place;
+				holders->all.items[row].place = place;
 			}
 		}
 	}
-	array_sort(&keepers->all, compare_keepers);
-	return keepers;
+	array_sort(&holders->all, compare_holder_totals);
+	return holders;
 }
 
-void keepers_free(struct keepers *keepers)
+void holder_totals_free(struct holder_totals *holders)
 {
-	if (!keepers)
+	if (!holders)
 		return;
-	array_free(&keepers->all);
-	string_pool_free(&keepers->names);
-	free(keepers);
+	array_free(&holders->all);
+	string_pool_free(&holders->names);
+	free(holders);
 }

@@ -29,7 +29,7 @@ static inline void drop_leak_totals(struct leak_totals *totals)
 	array_free(&totals->rules);
 }
 
-struct keeper {
+struct holder_total {
 	enum holder_kind kind;
 	const char *name; ///< Of the variable, the thread or the mapping. An unnamed global has its offset.
 	const char *module; ///< The path; empty for all but globals.
@@ -37,12 +37,12 @@ struct keeper {
 	uint32_t place; ///< The label that allocated most of it.
 };
 
-struct keepers {
-	ARRAY(struct keeper) all; ///< Largest first.
+struct holder_totals {
+	ARRAY(struct holder_total) all; ///< Largest first.
 	struct string_pool names; ///< Private.
 };
 
 /// Who holds the blocks that are reachable or possibly lost.
-struct keepers *keepers_new(const struct query *query);
-void keepers_free(struct keepers *keepers);
-DEFINE_DROP(keepers)
+struct holder_totals *holder_totals_new(const struct query *query);
+void holder_totals_free(struct holder_totals *holders);
+DEFINE_DROP(holder_totals)

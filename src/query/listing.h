@@ -6,7 +6,7 @@
 
 struct listing {
 	/// Rows are nodes of `query->stacks`. Stacks with no weight come last.
-	struct weighed_list stacks;
+	struct weighted_rows stacks;
 	size_t omitted_count; ///< Stacks beyond the limit.
 	uint32_t *first_site, *next_site; ///< Private.
 };

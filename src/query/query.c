@@ -25,7 +25,7 @@ unsigned selection_parts(const struct selection *selection, bool every_metric)
 static struct error *choose_resource(struct query *query, const char *name)
 {
 	const struct profile *profile = query->profile;
-	if (!name && profile->residence.traced) // It has nothing else.
+	if (!name && profile->rss_summary.traced) // It has nothing else.
 		query->resource = (uint16_t)profile_mapping_resource(profile);
 	if (!name || strcasecmp(name, "heap") == 0)
 		return NULL;
@@ -44,7 +44,7 @@ static struct error *choose_resource(struct query *query, const char *name)
 const struct metric *query_default_metric(const struct query *query, bool has_moment)
 {
 	const struct resource *resource = &query->profile->resources.items[query->resource];
-	if (resource->fleeting)
+	if (resource->is_event)
 		return resource->sized ? &metric_bytes : &metric_calls;
 	return has_moment ? &metric_live : &metric_peak;
 }
@@ -54,7 +54,7 @@ static struct error *choose_metric(struct query *query, const struct selection *
 	bool ranged = selection->from || selection->to;
 	query->metric = query_default_metric(query, selection->at || ranged);
 	const struct resource *resource = &query->profile->resources.items[query->resource];
-	if (resource->fleeting && selection->at && !selection->metric)
+	if (resource->is_event && selection->at && !selection->metric)
 		return error_new("%s has only events, and nothing of it is live at a moment; "
 				 "'report' with --from or --to counts them",
 				 profile_text(query->profile, resource->name));
@@ -146,11 +146,11 @@ bool query_supports(const struct query *query, const struct metric *metric)
 }
 
 /// A count is an estimate of bytes divided by the size of a block, for which the site's mean stands in.
-static void add_sampling_doubt(const struct site *site, struct amount amount, struct value *sum)
+static void add_sampling_uncertainty(const struct site *site, struct amount amount, struct value *sum)
 {
 	double block_bytes = GREATER(share_of(site->allocated.bytes, site->allocated.count), 1);
-	sum->bytes_doubt.variance += (double)amount.bytes * site->spread_bytes;
-	sum->count_doubt.variance += (double)amount.count * site->spread_bytes / block_bytes;
+	sum->bytes_uncertainty.variance += (double)amount.bytes * site->spread_bytes;
+	sum->count_uncertainty.variance += (double)amount.count * site->spread_bytes / block_bytes;
 	sum->estimated = true;
 }
 
@@ -160,7 +160,8 @@ static uint64_t slack(uint64_t figure, uint64_t most)
 	return GREATER(figure, most - LESSER(figure, most));
 }
 
-static void add_coarse_doubt(const struct query *query, uint32_t row, struct amount amount, struct value *sum)
+static void add_coarse_uncertainty(const struct query *query, uint32_t row, struct amount amount,
+				   struct value *sum)
 {
 	const struct site *site = &query->profile->sites.items[row];
 	struct amount most = { site->allocated.count, site->own_peak_bytes };
@@ -169,19 +170,19 @@ static void add_coarse_doubt(const struct query *query, uint32_t row, struct amo
 		whole.window.whole = true;
 		most = query->metric->measure(&whole, row);
 	}
-	sum->count_doubt.slack += slack(amount.count, most.count);
-	sum->bytes_doubt.slack += slack(amount.bytes, most.bytes);
+	sum->count_uncertainty.slack += slack(amount.count, most.count);
+	sum->bytes_uncertainty.slack += slack(amount.bytes, most.bytes);
 	sum->estimated |= most.count > 0;
 }
 
-void query_add_doubt(const struct query *query, uint32_t row, struct amount amount, struct value *sum)
+void query_add_uncertainty(const struct query *query, uint32_t row, struct amount amount, struct value *sum)
 {
 	const struct site *site = &query->profile->sites.items[row];
 	// Where only a runtime's small objects are sampled, those that hold nothing leave a figure exact.
 	if (site->flags & SITE_ESTIMATED && (amount.count || query->profile->run.sample_bytes))
-		add_sampling_doubt(site, amount, sum);
+		add_sampling_uncertainty(site, amount, sum);
 	if (site->flags & SITE_COARSE && query_is_rough(query))
-		add_coarse_doubt(query, row, amount, sum);
+		add_coarse_uncertainty(query, row, amount, sum);
 }
 
 struct value query_total(const struct query *query)

@@ -63,13 +63,13 @@ bool query_uses_cells(const struct query *query);
 bool query_is_rough(const struct query *query);
 
 /// Whether any figure of the query may be an estimate.
-static inline bool query_has_doubt(const struct query *query)
+static inline bool query_has_uncertainty(const struct query *query)
 {
 	return query->has_estimates || (query->has_coarse_sites && query_is_rough(query));
 }
 
 /// Adds to `sum` how unsure it is that the site in `row` has `amount`.
-void query_add_doubt(const struct query *query, uint32_t row, struct amount amount, struct value *sum);
+void query_add_uncertainty(const struct query *query, uint32_t row, struct amount amount, struct value *sum);
 
 /// Adds a site's value to `sum`.
 static inline void query_add(const struct query *query, uint32_t site, struct value *sum)
@@ -78,7 +78,7 @@ static inline void query_add(const struct query *query, uint32_t site, struct va
 	sum->amount.count += amount.count;
 	sum->amount.bytes += amount.bytes;
 	if (query->has_estimates || (query->has_coarse_sites && query->window.rough))
-		query_add_doubt(query, site, amount, sum);
+		query_add_uncertainty(query, site, amount, sum);
 }
 
 struct value query_total(const struct query *query);

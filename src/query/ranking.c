@@ -10,15 +10,15 @@ enum {
 };
 
 /// One site of a top place, on its way toward the root.
-struct climber {
+struct caller_cursor {
 	struct stack_end end;
 	uint32_t place; ///< Its index among the top places.
 	uint32_t function;
 	uint64_t weight;
 };
 
-struct climbers {
-	struct climber *items;
+struct caller_cursors {
+	struct caller_cursor *items;
 	size_t count, capacity;
 };
 
@@ -41,37 +41,39 @@ static void vote_for(struct vote *vote, uint32_t function, uint64_t weight)
 	}
 }
 
-static bool climb_once(const struct stacks *stacks, struct climber *climber)
+static bool climb_once(const struct stacks *stacks, struct caller_cursor *caller_cursor)
 {
 	for (int i = 0; i < MAX_PASSED_OVER; i++) {
-		climber->end = stacks_caller(stacks, climber->end);
-		if (!climber->end.count)
+		caller_cursor->end = stacks_caller(stacks, caller_cursor->end);
+		if (!caller_cursor->end.count)
 			break;
-		const struct label *label = stacks_label(stacks, stacks_innermost(stacks, climber->end));
+		const struct label *label =
+			stacks_label(stacks, stacks_innermost(stacks, caller_cursor->end));
 		if (!(label->flags & (LABEL_WRAPPER | LABEL_UNNAMED)) &&
-		    label->function != climber->function) {
-			climber->function = label->function;
+		    label->function != caller_cursor->function) {
+			caller_cursor->function = label->function;
 			return true;
 		}
 	}
 	return false;
 }
 
-static bool is_in_script(const struct stacks *stacks, const struct climber *climber)
+static bool is_in_script(const struct stacks *stacks, const struct caller_cursor *caller_cursor)
 {
-	return language_is_script(stacks_label(stacks, stacks_innermost(stacks, climber->end))->language);
+	return language_is_script(
+		stacks_label(stacks, stacks_innermost(stacks, caller_cursor->end))->language);
 }
 
 /// Native code between two functions of scripts is glue, and the outer function tells more.
-static bool climb(const struct stacks *stacks, struct climber *climber)
+static bool climb(const struct stacks *stacks, struct caller_cursor *caller_cursor)
 {
-	bool was_in_script = is_in_script(stacks, climber);
-	if (!climb_once(stacks, climber))
+	bool was_in_script = is_in_script(stacks, caller_cursor);
+	if (!climb_once(stacks, caller_cursor))
 		return false;
-	struct climber scout = *climber;
+	struct caller_cursor scout = *caller_cursor;
 	for (int i = 0; was_in_script && i < MAX_GLUE_FRAMES; i++) {
 		if (is_in_script(stacks, &scout)) {
-			*climber = scout;
+			*caller_cursor = scout;
 			break;
 		}
 		if (!climb_once(stacks, &scout))
@@ -80,7 +82,8 @@ static bool climb(const struct stacks *stacks, struct climber *climber)
 	return true;
 }
 
-static void start_climbers(const struct query *query, const struct groups *places, struct climbers *climbers)
+static void start_cursors(const struct query *query, const struct groups *places,
+			  struct caller_cursors *caller_cursors)
 {
 	const struct stacks *stacks = query->stacks;
 	SCOPED(memory) uint32_t *position = NEW_ARRAY(uint32_t, stacks->labels.count);
@@ -93,25 +96,26 @@ static void start_climbers(const struct query *query, const struct groups *place
 		struct stack_end end = stacks_end(stacks, stacks_node_of(stacks, *site), true);
 		uint32_t owner = stacks_innermost(stacks, end);
 		if (position[owner])
-			array_add(climbers, { end, position[owner] - 1, stacks_label(stacks, owner)->function,
-					      weight });
+			array_add(caller_cursors, { end, position[owner] - 1,
+						    stacks_label(stacks, owner)->function, weight });
 	}
 }
 
 /// Finds each place's caller at one level, and keeps only the climbers that came through it.
-static void elect_callers(const struct query *query, struct ranking *ranking, struct climbers *climbers,
-			  size_t level)
+static void elect_callers(const struct query *query, struct ranking *ranking,
+			  struct caller_cursors *caller_cursors, size_t level)
 {
 	SCOPED(memory) struct vote *votes = NEW_ARRAY(struct vote, ranking->places->top.count);
-	ARRAY_EACH(climber, climbers) {
-		if (climb(query->stacks, climber))
-			vote_for(&votes[climber->place], climber->function, climber->weight);
+	ARRAY_EACH(caller_cursor, caller_cursors) {
+		if (climb(query->stacks, caller_cursor))
+			vote_for(&votes[caller_cursor->place], caller_cursor->function,
+				 caller_cursor->weight);
 		else
-			climber->weight = 0;
+			caller_cursor->weight = 0;
 	}
-	ARRAY_EACH(climber, climbers)
-		if (climber->function == votes[climber->place].candidate)
-			votes[climber->place].support += climber->weight;
+	ARRAY_EACH(caller_cursor, caller_cursors)
+		if (caller_cursor->function == votes[caller_cursor->place].candidate)
+			votes[caller_cursor->place].support += caller_cursor->weight;
 
 	for (size_t i = 0; i < ranking->places->top.count; i++) {
 		uint64_t half = query_weight(query, ranking->places->top.items[i].value.amount) / 2;
@@ -121,10 +125,11 @@ static void elect_callers(const struct query *query, struct ranking *ranking, st
 			ranking->callers[i].several = votes[i].cast > half;
 	}
 	size_t kept = 0;
-	ARRAY_EACH(climber, climbers)
-		if (climber->weight && climber->function == ranking->callers[climber->place].labels[level])
-			climbers->items[kept++] = *climber;
-	climbers->count = kept;
+	ARRAY_EACH(caller_cursor, caller_cursors)
+		if (caller_cursor->weight &&
+		    caller_cursor->function == ranking->callers[caller_cursor->place].labels[level])
+			caller_cursors->items[kept++] = *caller_cursor;
+	caller_cursors->count = kept;
 }
 
 struct ranking *ranking_new(const struct query *query, size_t limit)
@@ -133,10 +138,10 @@ struct ranking *ranking_new(const struct query *query, size_t limit)
 	ranking->places = groups_new(query, GROUP_OWNER, limit);
 	ranking->callers = NEW_ARRAY(struct callers, ranking->places->top.count);
 
-	SCOPED(array) struct climbers climbers = { 0 };
-	start_climbers(query, ranking->places, &climbers);
+	SCOPED(array) struct caller_cursors caller_cursors = { 0 };
+	start_cursors(query, ranking->places, &caller_cursors);
 	for (size_t level = 0; level < RANKING_CALLERS; level++)
-		elect_callers(query, ranking, &climbers, level);
+		elect_callers(query, ranking, &caller_cursors, level);
 	return ranking;
 }
 

@@ -44,7 +44,7 @@ void recursion_fold(struct stacks *stacks)
 	SCOPED(memory) uint8_t *seen = NEW_ARRAY(uint8_t, stacks->labels.count);
 	struct folder folder = { stacks, (uint32_t)stacks->frames.count, .seen = seen };
 	for (uint32_t label = 0; label < stacks->labels.count; label++) {
-		uint32_t first = (uint32_t)array_add(&stacks->spelled, label);
+		uint32_t first = (uint32_t)array_add(&stacks->label_ids, label);
 		bool wraps = stacks_label(stacks, label)->flags & LABEL_WRAPPER;
 		array_add(&stacks->frames, { .first = first, .count = 1, .own_count = !wraps });
 	}

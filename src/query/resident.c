@@ -55,10 +55,10 @@ static int compare_rows(const void *a, const void *b, void *ledgers)
 	return order ? order : COMPARE(left, right);
 }
 
-static bool balance_of(const struct query *query, struct visit visit, struct balance *out)
+static bool ledger_sum_of(const struct query *query, struct visit visit, struct ledger_sum *out)
 {
 	const struct profile *profile = query->profile;
-	*out = (struct balance){ 0 };
+	*out = (struct ledger_sum){ 0 };
 	ROWS_EACH(ledger, &profile->ledgers)
 		if (is_of_visit(ledger, visit) && query->processes[ledger->process])
 			array_add(&out->rows, (uint32_t)(ledger - profile->ledgers.items));
@@ -82,81 +82,82 @@ static bool balance_of(const struct query *query, struct visit visit, struct bal
 	return true;
 }
 
-bool balance_at_peak(const struct query *query, struct balance *out)
+bool ledger_sum_at_peak(const struct query *query, struct ledger_sum *out)
 {
-	if (!balance_of(query, (struct visit){ OCCASION_PEAK }, out))
+	if (!ledger_sum_of(query, (struct visit){ OCCASION_PEAK }, out))
 		return false;
 	// Nobody knows whose the missed bytes were, so only the whole tree has them.
 	for (size_t row = 1; row < query->profile->processes.count; row++)
 		if (!query->processes[row])
 			return true;
-	uint64_t peak_bytes = query->profile->residence.peak_bytes;
+	uint64_t peak_bytes = query->profile->rss_summary.peak_bytes;
 	out->missed_bytes = peak_bytes - LESSER(out->total, peak_bytes);
 	out->sum.unexplained += out->missed_bytes;
 	out->total += out->missed_bytes;
 	return true;
 }
 
-bool balance_at_end(const struct query *query, struct balance *out)
+bool ledger_sum_at_end(const struct query *query, struct ledger_sum *out)
 {
-	return balance_of(query, (struct visit){ OCCASION_END }, out);
+	return ledger_sum_of(query, (struct visit){ OCCASION_END }, out);
 }
 
-bool balance_at_window(const struct query *query, struct balance *out)
+bool ledger_sum_at_window(const struct query *query, struct ledger_sum *out)
 {
 	struct visit visit = visit_of(query, OCCASION_PEAK);
-	return visit.occasion == OCCASION_PEAK ? balance_at_peak(query, out) : balance_of(query, visit, out);
+	return visit.occasion == OCCASION_PEAK ? ledger_sum_at_peak(query, out)
+					       : ledger_sum_of(query, visit, out);
 }
 
-bool balance_at_latest(const struct query *query, struct balance *out)
+bool ledger_sum_at_latest(const struct query *query, struct ledger_sum *out)
 {
 	struct visit visit = { OCCASION_MOMENT };
 	ROWS_EACH(ledger, &query->profile->ledgers)
 		if (ledger->occasion == OCCASION_MOMENT)
 			visit.time = GREATER(visit.time, ledger->time);
-	return balance_of(query, visit, out);
+	return ledger_sum_of(query, visit, out);
 }
 
-void drop_balance(struct balance *balance)
+void drop_ledger_sum(struct ledger_sum *ledgers)
 {
-	array_free(&balance->rows);
+	array_free(&ledgers->rows);
 }
 
-static struct footprint footprint_of(const struct query *query, uint32_t site, enum occasion unsaid)
+static struct site_rss site_rss_of(const struct query *query, uint32_t site, enum occasion unsaid)
 {
 	const struct profile *profile = query->profile;
-	const uint32_t *first = query->analysis->first_footprints;
-	struct footprint sum = { 0 };
+	const uint32_t *first = query->analysis->first_site_rss;
+	struct site_rss sum = { 0 };
 	if (!first)
 		return sum;
 	for (uint32_t i = first[site]; i < first[site + 1]; i++) {
-		const struct footprint *row = &profile->footprints.items[i];
+		const struct site_rss *row = &profile->site_rss_rows.items[i];
 		if (is_of_visit(&profile->ledgers.items[row->ledger], visit_of(query, unsaid)))
-			footprint_add(&sum, row);
+			site_rss_add(&sum, row);
 	}
 	return sum;
 }
 
 static struct amount measure_resident(const struct query *query, uint32_t site)
 {
-	struct footprint footprint = footprint_of(query, site, OCCASION_PEAK);
-	return (struct amount){ footprint.asked.count, footprint.resident_bytes };
+	struct site_rss site_rss = site_rss_of(query, site, OCCASION_PEAK);
+	return (struct amount){ site_rss.asked.count, site_rss.resident_bytes };
 }
 
 static struct amount measure_asked(const struct query *query, uint32_t site)
 {
-	return footprint_of(query, site, OCCASION_PEAK).asked;
+	return site_rss_of(query, site, OCCASION_PEAK).asked;
 }
 
 static struct amount measure_pinned(const struct query *query, uint32_t site)
 {
-	return footprint_of(query, site, OCCASION_END).pinned;
+	return site_rss_of(query, site, OCCASION_END).pinned;
 }
 
 static struct amount measure_pinning(const struct query *query, uint32_t site)
 {
-	struct footprint footprint = footprint_of(query, site, OCCASION_END);
-	return (struct amount){ footprint.pinned.count, footprint.pinning_bytes };
+	struct site_rss site_rss = site_rss_of(query, site, OCCASION_END);
+	return (struct amount){ site_rss.pinned.count, site_rss.pinning_bytes };
 }
 
 /// Fails unless some ledger of the moment lacks the `unwanted` flags.
@@ -246,10 +247,10 @@ static int compare_heaps(const void *a, const void *b)
 	return order ? order : COMPARE(left, right);
 }
 
-void balance_heaps(const struct query *query, const struct balance *balance, struct heap_list *heaps)
+void ledger_sum_heaps(const struct query *query, const struct ledger_sum *ledgers, struct heap_list *heaps)
 {
 	SCOPED(memory) bool *wanted = NEW_ARRAY(bool, query->profile->ledgers.count);
-	ARRAY_EACH(row, &balance->rows)
+	ARRAY_EACH(row, &ledgers->rows)
 		wanted[*row] = true;
 	ROWS_EACH(heap, &query->profile->heaps)
 		if (wanted[heap->ledger])
@@ -278,12 +279,13 @@ struct tile *heap_tiles(const struct profile *profile, const struct heap *heap, 
 char *describe_oom_kill(const struct profile *profile, uint32_t process)
 {
 	const struct process *victim = &profile->processes.items[process];
-	const struct residence *residence = &profile->residence;
+	const struct rss_summary *rss_summary = &profile->rss_summary;
 	SCOPED(memory) char *name = process_name(profile, process);
 	return string_format(
 		"Out of memory: the kernel's OOM killer ended %s (%d), last seen with up to %s resident. %s "
 		"%s.",
 		name, victim->pid, format_size(victim->resident_peak_bytes).text,
-		residence->limit_bytes ? "Its cgroup's limit is" : "The machine has",
-		format_size(residence->limit_bytes ? residence->limit_bytes : residence->system_bytes).text);
+		rss_summary->limit_bytes ? "Its cgroup's limit is" : "The machine has",
+		format_size(rss_summary->limit_bytes ? rss_summary->limit_bytes : rss_summary->system_bytes)
+			.text);
 }

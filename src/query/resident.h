@@ -5,7 +5,7 @@
 
 /// The ledgers of one occasion, added up over the selected processes. For the end it is one process: the
 /// largest of the selected ones.
-struct balance {
+struct ledger_sum {
 	struct ledger sum; ///< Its `process` is 0 if it covers several.
 	uint64_t total; ///< Of the parts.
 	/// The part of `unexplained` that came and went between two measurements. Only at the peak.
@@ -13,14 +13,14 @@ struct balance {
 	ARRAY(uint32_t) rows; ///< Of the profile's ledgers, largest first.
 };
 
-/// False if that was not measured. `*out` is always fit for drop_balance(), and so is a zeroed one.
-bool balance_at_peak(const struct query *query, struct balance *out);
-bool balance_at_end(const struct query *query, struct balance *out);
+/// False if that was not measured. `*out` is always fit for drop_ledger_sum(), and so is a zeroed one.
+bool ledger_sum_at_peak(const struct query *query, struct ledger_sum *out);
+bool ledger_sum_at_end(const struct query *query, struct ledger_sum *out);
 /// At the moment that the query names, or else at the peak.
-bool balance_at_window(const struct query *query, struct balance *out);
+bool ledger_sum_at_window(const struct query *query, struct ledger_sum *out);
 /// At the last moment that was measured.
-bool balance_at_latest(const struct query *query, struct balance *out);
-void drop_balance(struct balance *balance);
+bool ledger_sum_at_latest(const struct query *query, struct ledger_sum *out);
+void drop_ledger_sum(struct ledger_sum *ledgers);
 
 struct part_name {
 	const char *key; ///< For scripts: "runtime_slack".
@@ -30,9 +30,9 @@ struct part_name {
 extern const struct part_name ledger_part_names[LEDGER_PART_COUNT];
 
 /// Whether any process was measured. `profile->residence` then has the peak.
-static inline bool query_has_residence(const struct query *query)
+static inline bool query_has_rss(const struct query *query)
 {
-	return query->profile->residence.peak_bytes != 0;
+	return query->profile->rss_summary.peak_bytes != 0;
 }
 
 /// `metric_asked` and `metric_pinning` are not for users to choose. They give the full size of the blocks
@@ -58,7 +58,7 @@ struct heap_list {
 };
 
 /// Appends the heaps of the balance's processes, those with most resident bytes first.
-void balance_heaps(const struct query *query, const struct balance *balance, struct heap_list *heaps);
+void ledger_sum_heaps(const struct query *query, const struct ledger_sum *ledgers, struct heap_list *heaps);
 /// Divides the heap into at most `*count` equal tiles, and sets `*count` and their size. The caller frees
 /// the result, which has empty tiles too.
 struct tile *heap_tiles(const struct profile *profile, const struct heap *heap, size_t *count,

@@ -9,54 +9,57 @@
 struct step {
 	uint32_t frame, depth;
 	uint32_t end_count; ///< After how many of its labels the stacks of `own` end.
-	uint32_t own; ///< A row of `loads`, or 0.
+	uint32_t own; ///< A row of `subtotals`, or 0.
 };
 
 struct call_tree {
 	const struct stacks *stacks;
 	ARRAY(struct step) steps;
-	ARRAY(struct load) loads;
+	ARRAY(struct subtotal) subtotals;
 };
 
-static void load_add(struct load *sum, struct load load)
+static void subtotal_add(struct subtotal *sum, struct subtotal subtotal)
 {
-	sum->weight += load.weight;
-	sum->doubt.variance += load.doubt.variance;
-	sum->doubt.slack += load.doubt.slack;
+	sum->weight += subtotal.weight;
+	sum->uncertainty.variance += subtotal.uncertainty.variance;
+	sum->uncertainty.slack += subtotal.uncertainty.slack;
 }
 
-static struct load load_since(struct load now, struct load before)
+static struct subtotal subtotal_since(struct subtotal now, struct subtotal before)
 {
-	return (struct load){ now.weight - before.weight,
-			      { now.doubt.variance - before.doubt.variance,
-				now.doubt.slack - before.doubt.slack } };
+	return (struct subtotal){ now.weight - before.weight,
+				  { now.uncertainty.variance - before.uncertainty.variance,
+				    now.uncertainty.slack - before.uncertainty.slack } };
 }
 
-struct reading load_reading(const struct query *query, struct load load)
+struct reading subtotal_reading(const struct query *query, struct subtotal subtotal)
 {
-	struct value value = { { load.weight, load.weight }, load.doubt, load.doubt };
-	value.estimated = load.doubt.variance > 0 || load.doubt.slack;
+	struct value value = { { subtotal.weight, subtotal.weight },
+			       subtotal.uncertainty,
+			       subtotal.uncertainty };
+	value.estimated = subtotal.uncertainty.variance > 0 || subtotal.uncertainty.slack;
 	return query_reading(query, &value);
 }
 
 /// Gives each node at which some weight ends its row of `tree->loads`.
-static void gather_loads(const struct query *query, bool fold_wrappers, struct call_tree *tree, uint32_t *own)
+static void gather_subtotals(const struct query *query, bool fold_wrappers, struct call_tree *tree,
+			     uint32_t *own)
 {
 	bool counts = query->metric->traits & METRIC_COUNTS;
-	array_extend(&tree->loads, 1);
+	array_extend(&tree->subtotals, 1);
 	ARRAY_EACH(site, &query->sites) {
 		struct value value = { 0 };
 		query_add(query, *site, &value);
-		struct load load = { query_weight(query, value.amount),
-				     counts ? value.count_doubt : value.bytes_doubt };
-		if (!load.weight && !load.doubt.slack)
+		struct subtotal subtotal = { query_weight(query, value.amount),
+					     counts ? value.count_uncertainty : value.bytes_uncertainty };
+		if (!subtotal.weight && !subtotal.uncertainty.slack)
 			continue;
 		uint32_t node =
 			stacks_end(query->stacks, stacks_node_of(query->stacks, *site), fold_wrappers).node;
 		if (own[node])
-			load_add(&tree->loads.items[own[node]], load);
+			subtotal_add(&tree->subtotals.items[own[node]], subtotal);
 		else
-			own[node] = (uint32_t)array_add(&tree->loads, load);
+			own[node] = (uint32_t)array_add(&tree->subtotals, subtotal);
 	}
 }
 
@@ -66,7 +69,7 @@ struct call_tree *call_tree_new(const struct query *query, bool fold_wrappers)
 	struct call_tree *tree = NEW(struct call_tree);
 	tree->stacks = stacks;
 	SCOPED(memory) uint32_t *own = NEW_ARRAY(uint32_t, stacks->node_count);
-	gather_loads(query, fold_wrappers, tree, own);
+	gather_subtotals(query, fold_wrappers, tree, own);
 
 	// First the number of steps that each node needs, and then the row of its next callee's.
 	SCOPED(memory) uint32_t *room = NEW_ARRAY(uint32_t, stacks->node_count);
@@ -95,7 +98,7 @@ void call_tree_free(struct call_tree *tree)
 	if (!tree)
 		return;
 	array_free(&tree->steps);
-	array_free(&tree->loads);
+	array_free(&tree->subtotals);
 	free(tree);
 }
 
@@ -104,13 +107,13 @@ struct visit {
 	uint32_t class, depth;
 	uint32_t call; ///< One more than the row of the call that led here, or 0.
 	uint32_t height; ///< How many labels the stack has up to here, with those passed over.
-	struct load before;
+	struct subtotal before;
 };
 
 struct roller {
 	struct rollup *rollup;
 	bool with_calls;
-	struct load sum;
+	struct subtotal sum;
 	ARRAY(struct visit) visits;
 	uint32_t *open_classes; ///< How often each is on the stack.
 	ARRAY(uint32_t) open_calls;
@@ -152,11 +155,11 @@ static void leave(struct roller *roller, uint32_t depth)
 {
 	while (roller->visits.count && roller->visits.items[roller->visits.count - 1].depth >= depth) {
 		const struct visit *visit = &roller->visits.items[--roller->visits.count];
-		struct load load = load_since(roller->sum, visit->before);
+		struct subtotal subtotal = subtotal_since(roller->sum, visit->before);
 		if (!--roller->open_classes[visit->class])
-			load_add(&roller->rollup->total[visit->class], load);
+			subtotal_add(&roller->rollup->total[visit->class], subtotal);
 		if (visit->call && !--roller->open_calls.items[visit->call - 1])
-			load_add(&roller->rollup->calls.items[visit->call - 1].load, load);
+			subtotal_add(&roller->rollup->calls.items[visit->call - 1].subtotal, subtotal);
 	}
 }
 
@@ -164,8 +167,8 @@ struct rollup *rollup_new(const struct call_tree *tree, const uint32_t *class_of
 {
 	size_t label_count = tree->stacks->labels.count;
 	struct rollup *rollup = NEW(struct rollup);
-	rollup->self = NEW_ARRAY(struct load, label_count);
-	rollup->total = NEW_ARRAY(struct load, label_count);
+	rollup->self = NEW_ARRAY(struct subtotal, label_count);
+	rollup->total = NEW_ARRAY(struct subtotal, label_count);
 	SCOPED(roller) struct roller roller = { rollup, with_calls };
 	roller.open_classes = NEW_ARRAY(uint32_t, label_count);
 	array_add(&roller.heights, 0);
@@ -180,9 +183,9 @@ struct rollup *rollup_new(const struct call_tree *tree, const uint32_t *class_of
 				enter(&roller, class, step->depth, height + i + 1);
 			if (i + 1 != step->end_count)
 				continue;
-			load_add(&roller.sum, tree->loads.items[step->own]);
+			subtotal_add(&roller.sum, tree->subtotals.items[step->own]);
 			if (class)
-				load_add(&rollup->self[class], tree->loads.items[step->own]);
+				subtotal_add(&rollup->self[class], tree->subtotals.items[step->own]);
 		}
 		array_add(&roller.heights, height + labels.count);
 	}
@@ -190,7 +193,7 @@ struct rollup *rollup_new(const struct call_tree *tree, const uint32_t *class_of
 
 	size_t kept = 0;
 	ARRAY_EACH(call, &rollup->calls)
-		if (call->load.weight)
+		if (call->subtotal.weight)
 			rollup->calls.items[kept++] = *call;
 	rollup->calls.count = kept;
 	return rollup;
@@ -253,8 +256,8 @@ uint32_t *classes_for_graph(const struct stacks *stacks, const struct rollup *fu
 	SCOPED(memory) uint64_t *widest_in = NEW_ARRAY(uint64_t, count);
 	SCOPED(memory) uint64_t *widest_out = NEW_ARRAY(uint64_t, count);
 	ARRAY_EACH(call, &functions->calls) {
-		widest_in[call->callee] = GREATER(widest_in[call->callee], call->load.weight);
-		widest_out[call->caller] = GREATER(widest_out[call->caller], call->load.weight);
+		widest_in[call->callee] = GREATER(widest_in[call->callee], call->subtotal.weight);
+		widest_out[call->caller] = GREATER(widest_out[call->caller], call->subtotal.weight);
 	}
 	uint64_t whole = 0;
 	for (size_t i = 1; i < count; i++)
@@ -266,7 +269,7 @@ uint32_t *classes_for_graph(const struct stacks *stacks, const struct rollup *fu
 
 	// A link in a plain chain of calls says little, however much passes through it, and a library's
 	// nothing.
-	SCOPED(array) struct weighed_list worth = { 0 };
+	SCOPED(array) struct weighted_rows worth = { 0 };
 	for (uint32_t i = 1; i < count; i++) {
 		uint64_t total = functions->total[i].weight;
 		if (!total || total < whole / 100)
@@ -276,7 +279,7 @@ uint32_t *classes_for_graph(const struct stacks *stacks, const struct rollup *fu
 			continue;
 		double score =
 			(double)functions->self[i].weight / 2 + forked / 4 + joined / 8 + (double)total / 64;
-		array_add(&worth, { whole_of(score), i });
+		array_add(&worth, { saturate_u64(score), i });
 	}
 	keep_heaviest(&worth, limit);
 

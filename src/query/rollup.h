@@ -5,12 +5,12 @@
 #include "query/query.h"
 
 /// The half of a value that the metric is about.
-struct load {
+struct subtotal {
 	uint64_t weight;
-	struct doubt doubt;
+	struct uncertainty uncertainty;
 };
 
-struct reading load_reading(const struct query *query, struct load load);
+struct reading subtotal_reading(const struct query *query, struct subtotal subtotal);
 
 /// The stacks that have any weight, laid out so that each rollup is one pass through memory.
 struct call_tree;
@@ -22,13 +22,13 @@ DEFINE_DROP(call_tree)
 
 struct call {
 	uint32_t caller, callee; ///< Classes; never the same one.
-	struct load load;
+	struct subtotal subtotal;
 	bool direct; ///< In some stack, no frame lies between the two.
 };
 
 struct rollup {
 	/// By class: the weight of the stacks that end in it, and of those that pass through it.
-	struct load *self, *total;
+	struct subtotal *self, *total;
 	ARRAY(struct call) calls; ///< In no order. None has a weight of 0.
 };
 

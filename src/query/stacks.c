@@ -12,7 +12,7 @@ static const struct frame_labels *labels_of(const struct stacks *stacks, uint32_
 static const struct label *own_label(const struct stacks *stacks, uint32_t node)
 {
 	const struct frame_labels *labels = labels_of(stacks, node);
-	return stacks_label(stacks, stacks->spelled.items[labels->first + labels->own_count - 1]);
+	return stacks_label(stacks, stacks->label_ids.items[labels->first + labels->own_count - 1]);
 }
 
 /// A stripped library's inner functions are best known by the exported one that called them.
@@ -55,7 +55,7 @@ void stacks_free(struct stacks *stacks)
 		return;
 	array_free(&stacks->labels);
 	array_free(&stacks->frames);
-	array_free(&stacks->spelled);
+	array_free(&stacks->label_ids);
 	array_free(&stacks->folded_nodes);
 	free(stacks->folded_node_of);
 	free(stacks->own_nodes);
@@ -81,7 +81,7 @@ struct stack_end stacks_caller(const struct stacks *stacks, struct stack_end end
 	return stacks_end(stacks, stacks->nodes[end.node].parent, false);
 }
 
-void stacks_spell(const struct stacks *stacks, struct stack_end end, struct label_list *labels)
+void stacks_expand(const struct stacks *stacks, struct stack_end end, struct label_list *labels)
 {
 	labels->count = 0;
 	for (; end.count; end = stacks_caller(stacks, end))

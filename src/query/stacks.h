@@ -74,7 +74,7 @@ struct stacks {
 	ARRAY(struct frame_labels) frames;
 
 	// The rest is private.
-	ARRAY(uint32_t) spelled;
+	ARRAY(uint32_t) label_ids;
 	ARRAY(struct node) folded_nodes;
 	uint32_t *folded_node_of;
 	uint32_t *own_nodes;
@@ -106,7 +106,7 @@ static inline uint32_t stacks_node_of(const struct stacks *stacks, uint32_t site
 static inline struct label_span stacks_frame_labels(const struct stacks *stacks, uint32_t frame)
 {
 	const struct frame_labels *labels = &stacks->frames.items[frame];
-	return (struct label_span){ stacks->spelled.items + labels->first, labels->count };
+	return (struct label_span){ stacks->label_ids.items + labels->first, labels->count };
 }
 
 /// A stack that ends within a node: its callers, then the node's first `count` labels.
@@ -139,4 +139,4 @@ struct label_list {
 };
 
 /// Replaces the contents of `labels`, an ARRAY, with a whole stack, outermost first.
-void stacks_spell(const struct stacks *stacks, struct stack_end end, struct label_list *labels);
+void stacks_expand(const struct stacks *stacks, struct stack_end end, struct label_list *labels);

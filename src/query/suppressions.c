@@ -94,7 +94,7 @@ static bool lines_match(const char *const *line, const struct label *stack, size
 }
 
 /// From the profile's own nodes, so that folding recursion hides no frame from a rule.
-static void spell_site(struct matcher *matcher, uint32_t row)
+static void expand_site(struct matcher *matcher, uint32_t row)
 {
 	const struct profile *profile = matcher->stacks->profile;
 	const struct site *site = &profile->sites.items[row];
@@ -119,7 +119,7 @@ static uint32_t find_rule(struct matcher *matcher, uint32_t site, enum leak_clas
 	for (uint32_t rule = 1; rule < matcher->suppressions->rules.count && !found; rule++) {
 		if (matcher->suppressions->rules.items[rule].classes >> leak_class & 1) {
 			if (!matcher->stack.count)
-				spell_site(matcher, site);
+				expand_site(matcher, site);
 			found = lines_match(lines, matcher->stack.items, matcher->stack.count) ? rule : 0;
 		}
 		while (*lines++)

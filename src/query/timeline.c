@@ -46,7 +46,7 @@ static void choose_rows(const struct query *query, enum grouping grouping, size_
 		first[row] = *site;
 	}
 	SCOPED(memory) uint64_t *line = NEW_ARRAY(uint64_t, series->moment_count);
-	SCOPED(array) struct weighed_list rows = { 0 };
+	SCOPED(array) struct weighted_rows rows = { 0 };
 	for (uint32_t row = 0; row < row_count; row++) {
 		if (!first[row])
 			continue;

@@ -2,35 +2,36 @@
 
 #include <math.h>
 
-static void doubt_add(struct doubt *sum, struct doubt doubt)
+static void uncertainty_add(struct uncertainty *sum, struct uncertainty uncertainty)
 {
-	sum->variance += doubt.variance;
-	sum->slack += doubt.slack;
+	sum->variance += uncertainty.variance;
+	sum->slack += uncertainty.slack;
 }
 
 void value_add(struct value *sum, const struct value *value)
 {
 	sum->amount.count += value->amount.count;
 	sum->amount.bytes += value->amount.bytes;
-	doubt_add(&sum->count_doubt, value->count_doubt);
-	doubt_add(&sum->bytes_doubt, value->bytes_doubt);
+	uncertainty_add(&sum->count_uncertainty, value->count_uncertainty);
+	uncertainty_add(&sum->bytes_uncertainty, value->bytes_uncertainty);
 	sum->estimated |= value->estimated;
 }
 
-static uint64_t doubt_error(struct doubt doubt)
+static uint64_t uncertainty_error(struct uncertainty uncertainty)
 {
 	const double deviations_for_95_percent = 1.96;
-	return (uint64_t)fmin(ceil(deviations_for_95_percent * sqrt(doubt.variance)), 0x1p62) + doubt.slack;
+	return (uint64_t)fmin(ceil(deviations_for_95_percent * sqrt(uncertainty.variance)), 0x1p62) +
+	       uncertainty.slack;
 }
 
 struct reading value_count(const struct value *value)
 {
-	return (struct reading){ value->amount.count, doubt_error(value->count_doubt), value->estimated,
-				 false };
+	return (struct reading){ value->amount.count, uncertainty_error(value->count_uncertainty),
+				 value->estimated, false };
 }
 
 struct reading value_bytes(const struct value *value)
 {
-	return (struct reading){ value->amount.bytes, doubt_error(value->bytes_doubt), value->estimated,
-				 true };
+	return (struct reading){ value->amount.bytes, uncertainty_error(value->bytes_uncertainty),
+				 value->estimated, true };
 }

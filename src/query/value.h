@@ -4,7 +4,7 @@
 #include "profile/profile.h"
 
 /// How far one half of a value may be from the truth.
-struct doubt {
+struct uncertainty {
 	double variance; ///< From sampling.
 	uint64_t slack; ///< The most that sites with a coarse history can be off.
 };
@@ -12,7 +12,7 @@ struct doubt {
 /// A zeroed one is an exact nothing. Show it through a `reading`.
 struct value {
 	struct amount amount;
-	struct doubt count_doubt, bytes_doubt;
+	struct uncertainty count_uncertainty, bytes_uncertainty;
 	bool estimated;
 };
 

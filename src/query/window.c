@@ -29,9 +29,9 @@ static uint32_t find_named(const struct profile *profile, const char *name, uint
 	return found;
 }
 
-static struct when when_exact(const struct profile *profile, size_t moment)
+static struct window_end when_exact(const struct profile *profile, size_t moment)
 {
-	return (struct when){ (uint32_t)moment, profile->moments.items[moment].time };
+	return (struct window_end){ (uint32_t)moment, profile->moments.items[moment].time };
 }
 
 static uint64_t distance(uint64_t a, uint64_t b)
@@ -39,7 +39,7 @@ static uint64_t distance(uint64_t a, uint64_t b)
 	return a > b ? a - b : b - a;
 }
 
-static struct when when_nearest(const struct profile *profile, uint64_t time)
+static struct window_end when_nearest(const struct profile *profile, uint64_t time)
 {
 	const struct moment *moments = profile->moments.items;
 	uint32_t best = 0;
@@ -48,7 +48,7 @@ static struct when when_nearest(const struct profile *profile, uint64_t time)
 		if (order < 0 || (order == 0 && moments[best].kind == MOMENT_TICK))
 			best = i;
 	}
-	return (struct when){ best, time };
+	return (struct window_end){ best, time };
 }
 
 static struct error *parse_time(const struct profile *profile, const char *text, uint64_t *time)
@@ -63,7 +63,7 @@ static struct error *parse_time(const struct profile *profile, const char *text,
 	return error_wrap(parse_count(number, time), "this profile counts time in calls");
 }
 
-static struct error *when_at_time(const struct profile *profile, const char *text, struct when *out)
+static struct error *when_at_time(const struct profile *profile, const char *text, struct window_end *out)
 {
 	uint64_t time = 0, end = profile->moments.items[profile->moments.count - 1].time;
 	TRY(parse_time(profile, text, &time));
@@ -88,7 +88,7 @@ static struct error *refuse_moment(const struct profile *profile, const char *te
 	return choices_refuse(&choices, "moment", text);
 }
 
-static struct error *when_numbered(const struct profile *profile, const char *text, struct when *out)
+static struct error *when_numbered(const struct profile *profile, const char *text, struct window_end *out)
 {
 	const char *hash = strrchr(text, '#');
 	if (!hash)
@@ -107,7 +107,7 @@ static struct error *when_numbered(const struct profile *profile, const char *te
 }
 
 static struct error *when_parse(const struct profile *profile, uint16_t resource, const char *text, bool last,
-				struct when *out)
+				struct window_end *out)
 {
 	uint64_t count = 0;
 	uint32_t named = find_named(profile, text, last ? UINT64_MAX : 1, &count);
@@ -157,7 +157,8 @@ bool window_is_rounded(const struct profile *profile, const struct window *windo
 struct error *window_parse(const struct profile *profile, uint16_t resource, const char *from, const char *to,
 			   struct window *out)
 {
-	struct when first = when_exact(profile, 0), last = when_exact(profile, profile->moments.count - 1);
+	struct window_end first = when_exact(profile, 0),
+			  last = when_exact(profile, profile->moments.count - 1);
 	if (from)
 		TRY(when_parse(profile, resource, from, false, &first));
 	if (to)

@@ -6,7 +6,7 @@
 #include "profile/profile.h"
 
 /// One end of a window.
-struct when {
+struct window_end {
 	uint32_t moment; ///< A row of the profile's moments: the nearest, if none is at `asked_time`.
 	uint64_t asked_time;
 	bool is_peak; ///< The peak was asked for, which generally lies between two moments.
@@ -14,7 +14,7 @@ struct when {
 
 /// Blocks allocated from one moment to another.
 struct window {
-	struct when from, to;
+	struct window_end from, to;
 	bool given; ///< The user named a moment.
 	bool whole; ///< From the start to the end, which needs no cells.
 	bool rough; ///< An end is a tick, where SITE_COARSE sites are not exact.

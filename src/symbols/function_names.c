@@ -18,7 +18,7 @@ enum {
 };
 
 /// A run of `function_names.children`.
-struct family {
+struct language_family {
 	size_t first, count;
 };
 
@@ -30,7 +30,7 @@ struct function_names {
 	struct map known_by_die;
 	/// A DIE does not point to its parent. We go down from the root, and list each scope's children once.
 	ARRAY(void *) children;
-	ARRAY(struct family) families;
+	ARRAY(struct language_family) families;
 	struct map family_by_die;
 };
 
@@ -109,12 +109,12 @@ static enum language language_from_dwarf(int code)
 	}
 }
 
-static struct family family_of(struct function_names *names, Dwarf_Die *scope)
+static struct language_family family_of(struct function_names *names, Dwarf_Die *scope)
 {
 	uint32_t number = map_get(&names->family_by_die, (uintptr_t)scope->addr);
 	if (number)
 		return names->families.items[number - 1];
-	struct family family = { .first = names->children.count };
+	struct language_family family = { .first = names->children.count };
 	Dwarf_Die child;
 	for (int end = dwarf_child(scope, &child); !end; end = dwarf_siblingof(&child, &child))
 		array_add(&names->children, child.addr);
@@ -130,7 +130,7 @@ static bool find_parent(struct function_names *names, Dwarf_Die *die, Dwarf_Die 
 	if (!dwarf_diecu(die, parent, NULL, NULL))
 		return false;
 	for (unsigned depth = 0; depth < MAX_NESTING; depth++) {
-		struct family family = family_of(names, parent);
+		struct language_family family = family_of(names, parent);
 		size_t after = 0; // The first child that starts after `die`.
 		for (size_t high = family.count; after < high;) {
 			size_t middle = (after + high) / 2;

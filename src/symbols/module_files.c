@@ -30,10 +30,10 @@ PRINTF(2) static void add_trouble(struct module_files *files, const char *format
 	va_start(arguments, format);
 	SCOPED(memory) char *clause = string_vformat(format, arguments);
 	va_end(arguments);
-	if (strstr(files->trouble, clause))
+	if (strstr(files->search_log, clause))
 		return;
-	SCOPED(memory) char *before = files->trouble;
-	files->trouble = string_format("%s; %s", before, clause);
+	SCOPED(memory) char *before = files->search_log;
+	files->search_log = string_format("%s; %s", before, clause);
 }
 
 static bool has_dwarf(const struct elf_file *file)
@@ -96,7 +96,7 @@ static struct elf_file *find_binary(struct search *search, const char *path, int
 	SCOPED(memory) char *rooted = string_format("%s%s", search->root, path);
 	if (!file)
 		file = open_matching(search, 0, rooted);
-	if (!file && !*search->files->trouble)
+	if (!file && !*search->files->search_log)
 		add_trouble(search->files, "%s: no such file", rooted);
 	ARRAY_EACH(folder, &search->debug_dirs) {
 		if (file)
@@ -233,7 +233,7 @@ struct module_files *module_files_open(const struct profile *profile, const stru
 				       const struct search_path *search_path)
 {
 	struct module_files *files = NEW(struct module_files);
-	files->trouble = string_copy("");
+	files->search_log = string_copy("");
 	struct search search = {
 		.root = search_path->sysroot ? search_path->sysroot : "",
 		.remote = search_path->remote,
@@ -253,7 +253,7 @@ struct module_files *module_files_open(const struct profile *profile, const stru
 		files->separate = find_separate(&search, path);
 	const struct elf_file *dwarf = module_files_dwarf(files);
 	if (dwarf) {
-		*files->trouble = '\0'; // Wrong turns on the way no longer matter.
+		*files->search_log = '\0'; // Wrong turns on the way no longer matter.
 		find_shared(&search, dwarf);
 	}
 	if (files->binary && !has_symtab(files->binary) && !has_symtab(files->separate))
@@ -268,7 +268,7 @@ void module_files_free(struct module_files *files)
 		return;
 	for (size_t i = 0; i < LENGTH(files->all); i++)
 		elf_file_free(files->all[i]);
-	free(files->trouble);
+	free(files->search_log);
 	free(files);
 }
 

@@ -26,7 +26,7 @@ struct module_files {
 	};
 	bool lacks_shared;
 	/// What was missing or refused, and where we looked: clauses that each start with "; ".
-	char *trouble;
+	char *search_log;
 };
 
 /// Never NULL. It reads headers only, unless a checksum must be compared.

@@ -65,7 +65,7 @@ static void use_symbols(struct module_reader *reader, const char *reason)
 	set_source(reader, NAMES_SYMBOLS,
 		   string_format("symbols of %s%s%s%s",
 				 (files->separate ? files->separate : files->binary)->path,
-				 reason ? "; " : "", reason ? reason : "", files->trouble));
+				 reason ? "; " : "", reason ? reason : "", files->search_log));
 }
 
 static void load_cached(struct module_reader *reader)
@@ -98,11 +98,11 @@ static void lose_file(struct module_reader *reader, const char *reason)
 }
 
 static void open_files(struct module_reader *reader, const struct profile *profile,
-		       const struct module *module, const struct reading *reading)
+		       const struct module *module, const struct resolve_options *resolving)
 {
-	struct module_files *files = module_files_open(profile, module, &reading->search);
+	struct module_files *files = module_files_open(profile, module, &resolving->search);
 	if (!files->binary && !files->separate) {
-		lose_file(reader, files->trouble + strspn(files->trouble, "; "));
+		lose_file(reader, files->search_log + strspn(files->search_log, "; "));
 		module_files_free(files);
 		return;
 	}
@@ -112,12 +112,12 @@ static void open_files(struct module_reader *reader, const struct profile *profi
 	const struct elf_file *dwarf = module_files_dwarf(files);
 	if (dwarf)
 		set_source(reader, NAMES_DEBUG_INFO,
-			   string_format("debug information in %s%s", dwarf->path, files->trouble));
+			   string_format("debug information in %s%s", dwarf->path, files->search_log));
 	else
 		use_symbols(reader, NULL);
 
 	// An entry holds the names from one set of files only.
-	SCOPED(memory) char *key = reading->use_cache ? name_cache_key(files) : NULL;
+	SCOPED(memory) char *key = resolving->use_cache ? name_cache_key(files) : NULL;
 	if (knows_nothing(reader) && key) {
 		free(reader->cache_key);
 		reader->cache_key = TAKE(key);
@@ -151,7 +151,8 @@ static void sort_distinct(struct batch *batch)
 	batch->count = kept;
 }
 
-static void read_debug_info(struct module_reader *reader, struct batch *batch, const struct reading *reading)
+static void read_debug_info(struct module_reader *reader, struct batch *batch,
+			    const struct resolve_options *resolving)
 {
 	if (!reader->debug_info) {
 		SCOPED(error)
@@ -161,7 +162,8 @@ static void read_debug_info(struct module_reader *reader, struct batch *batch, c
 			return;
 		}
 	}
-	debug_info_resolve(reader->debug_info, batch, &reader->places, reading->advance, reading->context);
+	debug_info_resolve(reader->debug_info, batch, &reader->places, resolving->advance,
+			   resolving->context);
 	const char *missing = debug_info_missing_file(reader->debug_info);
 	if (missing && !strstr(reader->detail, missing)) {
 		reader->is_partial = true;
@@ -171,14 +173,15 @@ static void read_debug_info(struct module_reader *reader, struct batch *batch, c
 	}
 }
 
-static void read_names(struct module_reader *reader, struct batch *batch, const struct reading *reading)
+static void read_names(struct module_reader *reader, struct batch *batch,
+		       const struct resolve_options *resolving)
 {
 	sort_distinct(batch);
 	if (!reader->symbols)
 		reader->symbols = symbol_table_new(reader->files);
 	symbol_table_resolve(reader->symbols, batch, &reader->known->strings);
 	if (reader->source == NAMES_DEBUG_INFO)
-		read_debug_info(reader, batch, reading);
+		read_debug_info(reader, batch, resolving);
 	if (fault_guard_tripped() || module_files_changed(reader->files)) {
 		module_reader_close(reader);
 		lose_file(reader, "the file changed while it was being read");
@@ -196,7 +199,8 @@ static void read_names(struct module_reader *reader, struct batch *batch, const 
 }
 
 void module_reader_resolve(struct module_reader *reader, const struct profile *profile,
-			   const struct module *module, struct batch *batch, const struct reading *reading)
+			   const struct module *module, struct batch *batch,
+			   const struct resolve_options *resolving)
 {
 	remove_known(reader, batch);
 	if (!batch->count)
@@ -205,11 +209,11 @@ void module_reader_resolve(struct module_reader *reader, const struct profile *p
 		module_reader_close(reader);
 	fault_guard_begin();
 	if (!reader->files) {
-		open_files(reader, profile, module, reading);
+		open_files(reader, profile, module, resolving);
 		remove_known(reader, batch);
 	}
 	if (reader->files && batch->count)
-		read_names(reader, batch, reading);
+		read_names(reader, batch, resolving);
 	fault_guard_end();
 	// Pages that we share with a running program would lower its proportional resident size.
 	if (reader->files)

@@ -22,7 +22,7 @@ struct module_reader {
 };
 
 /// How to find a module's files, and whom to tell of progress.
-struct reading {
+struct resolve_options {
 	struct search_path search;
 	bool use_cache;
 	void (*advance)(void *context, size_t address_count);
@@ -34,7 +34,8 @@ void module_reader_free(struct module_reader *reader);
 
 /// Resolves the addresses in `batch` that are new, and leaves the batch in disorder.
 void module_reader_resolve(struct module_reader *reader, const struct profile *profile,
-			   const struct module *module, struct batch *batch, const struct reading *reading);
+			   const struct module *module, struct batch *batch,
+			   const struct resolve_options *resolving);
 /// The place in `known` of an address that has been resolved, or 0.
 uint32_t module_reader_place(const struct module_reader *reader, uint64_t address);
 

@@ -18,7 +18,7 @@
 
 struct symbolizer {
 	const struct symbolizer_options *options;
-	struct reading reading;
+	struct resolve_options resolving;
 	/// A module's identity, as text, has the number of its reader.
 	struct string_pool identities;
 	ARRAY(struct module_reader *) readers;
@@ -61,14 +61,14 @@ struct symbolizer *symbolizer_new(const struct symbolizer_options *options)
 {
 	struct symbolizer *symbolizer = NEW(struct symbolizer);
 	symbolizer->options = options;
-	symbolizer->reading = (struct reading){ .search = { options->debug_dirs, options->sysroot },
-						.use_cache = !options->no_cache,
-						.advance = advance,
-						.context = symbolizer };
+	symbolizer->resolving = (struct resolve_options){ .search = { options->debug_dirs, options->sysroot },
+							  .use_cache = !options->no_cache,
+							  .advance = advance,
+							  .context = symbolizer };
 	uint64_t limit_ns =
 		options->debuginfod_limit_ns ? options->debuginfod_limit_ns : DEFAULT_DEBUGINFOD_LIMIT_NS;
 	if (options->debuginfod)
-		symbolizer->reading.search.remote = remote_new(limit_ns, show_progress, symbolizer);
+		symbolizer->resolving.search.remote = remote_new(limit_ns, show_progress, symbolizer);
 	array_add(&symbolizer->readers, NULL); // The number 0 is the empty text's.
 	return symbolizer;
 }
@@ -82,7 +82,7 @@ void symbolizer_free(struct symbolizer *symbolizer)
 	array_free(&symbolizer->readers);
 	array_free(&symbolizer->open);
 	string_pool_free(&symbolizer->identities);
-	remote_free(symbolizer->reading.search.remote);
+	remote_free(symbolizer->resolving.search.remote);
 	free(symbolizer);
 }
 
@@ -231,13 +231,13 @@ void symbolizer_resolve(struct symbolizer *symbolizer, struct profile *profile)
 			continue;
 		}
 		struct module_reader *reader = reader_for(symbolizer, profile, module);
-		module_reader_resolve(reader, profile, module, &batch, &symbolizer->reading);
+		module_reader_resolve(reader, profile, module, &batch, &symbolizer->resolving);
 		limit_open(symbolizer, reader);
 		apply_names(reader, &places, module, &frames);
 		has_file[index] = reader->has_file;
 		symbolizer->done_frames = done_after;
 	}
 	notes_update(profile, has_file);
-	variables_resolve(profile, &symbolizer->reading.search);
-	holders_resolve(profile, &symbolizer->reading.search);
+	variables_resolve(profile, &symbolizer->resolving.search);
+	holders_resolve(profile, &symbolizer->resolving.search);
 }

@@ -12,7 +12,7 @@ enum resource_trait {
 	RESOURCE_SIZED = 1 << 0, ///< Otherwise each counts 1.
 	/// Creating an id that is live adds a reference, and it dies when the last one is released.
 	RESOURCE_COUNTED = 1 << 1,
-	RESOURCE_FLEETING = 1 << 2, ///< An event, which is over as soon as it is created.
+	RESOURCE_IS_EVENT = 1 << 2, ///< An event, which is over as soon as it is created.
 	/// It outlives its process, and any process may release it. It then ends with the last one anchored
 	/// to it.
 	RESOURCE_SYSTEM_WIDE = 1 << 3,

@@ -1,7 +1,7 @@
 /// The tests walk the schema, so merging cannot forget a new table or column.
 #include "unit.h"
 
-#include "profile/merge.h"
+#include "profile/merge/merge.h"
 #include "profile/store.h"
 #include "scratch.h"
 

@@ -154,10 +154,10 @@ TEST(parts_that_are_not_asked_for_are_left_out)
 {
 	SCOPED(array) struct buffer file = small_file();
 	SCOPED(profile) struct profile *profile = NULL;
-	assert_ok(profile_load("p.tally", PART_SHAPES, &profile));
+	assert_ok(profile_load("p.tally", PART_HISTOGRAM, &profile));
 	assert_null(profile->damage);
 	assert_int_equal(profile->cells.count, 0);
-	assert_int_equal(profile->shapes.count, 3);
+	assert_int_equal(profile->histogram.count, 3);
 	assert_int_equal(profile->sites.count, 4);
 }
 

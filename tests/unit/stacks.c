@@ -112,8 +112,8 @@ static bool passes(const struct query *query, const struct tree_options *options
 {
 	const struct stacks *stacks = query->stacks;
 	SCOPED(array) struct label_list labels = { 0 };
-	stacks_spell(stacks, stacks_end(stacks, stacks_node_of(stacks, site), options->fold_wrappers),
-		     &labels);
+	stacks_expand(stacks, stacks_end(stacks, stacks_node_of(stacks, site), options->fold_wrappers),
+		      &labels);
 	for (; row; row = tree->nodes.items[row].parent) {
 		const struct tree_node *node = &tree->nodes.items[row];
 		if (node->depth > labels.count)

@@ -200,7 +200,7 @@ export interface Holder extends Amount {
 	function: string;
 }
 
-export interface Leftover {
+export interface Unreleased {
 	id: string;
 	kind: string;
 	text: string;
@@ -244,7 +244,7 @@ export interface Sections {
 	heap: { heap: Totals };
 	resident: { resident: { processes: { pid: number; peak: number; oom_killed: boolean }[] } | null };
 	layout: { stacks?: Stack[]; globals?: Binary[] };
-	leftovers: { leftovers?: Leftover[] };
+	leftovers: { leftovers?: Unreleased[] };
 	processes: { processes: Process[] };
 	threads: { threads: { tid: number; pid: number; name: string; heap: Totals }[] };
 	contexts: { contexts: { name: string; heap: Totals }[] };

@@ -40,7 +40,7 @@ export function brief(figure: Figure, unit: Unit): string {
 }
 
 /** "±11%" for an estimate whose error is known. */
-export function doubt(figure: Figure, unit: Unit): string {
+export function errorMargin(figure: Figure, unit: Unit): string {
 	if (typeof figure !== "object" || !figure[1]) return "";
 	const [value, error] = figure;
 	return error < value ? `±${Math.ceil((100 * error) / value)}%` : `±${amount(error, unit)}`;

@@ -134,7 +134,7 @@ async function render(): Promise<void> {
 	fill(parts.toolbar, toolbar(selection, panel));
 	refocus();
 
-	const [body, top, chart, doubts] = await Promise.all([
+	const [body, top, chart, warningLines] = await Promise.all([
 		panel.render(selection).catch(failure),
 		panel === overview && headline(selection).catch(() => null),
 		timeline(selection).catch(() => null),
@@ -147,7 +147,7 @@ async function render(): Promise<void> {
 	document.body.dataset.panel = panel.id;
 	fill(parts.headline, top);
 	fill(parts.timeline, chart);
-	fill(parts.warnings, doubts);
+	fill(parts.warnings, warningLines);
 	fill(parts.panel, body);
 	refocus();
 	// Canvases are drawn once they have a size, which is in the next frame.

@@ -2,7 +2,7 @@
 import type { Figure, Label } from "./answers";
 import { type Parameters, Refusal, offline } from "./ask";
 import { type Attributes, type Child, fill, h, percent, svg } from "./dom";
-import { type Unit, brief, count, doubt, fit, number, where } from "./format";
+import { type Unit, brief, count, errorMargin, fit, number, where } from "./format";
 import { type Selection, everything, get, go, link } from "./state";
 
 export interface Panel {
@@ -24,7 +24,7 @@ export function icon(path: string): SVGElement {
 
 export function figure(value: Figure, unit: Unit): HTMLElement {
 	const exact = `${count(number(value))}${unit === "bytes" ? " bytes" : ""}`;
-	const error = doubt(value, unit);
+	const error = errorMargin(value, unit);
 	return h(
 		number(value) || error ? "span.figure" : "span.figure.nothing",
 		{ "data-value": number(value), title: typeof value === "object" ? `An estimate: ${exact}` : exact },

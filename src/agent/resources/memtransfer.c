@@ -5,7 +5,7 @@
 #include <wchar.h>
 
 static struct resource_type transfers[] = {
-	{ "memtransfer", "bytes copied or set", RESOURCE_SIZED | RESOURCE_FLEETING },
+	{ "memtransfer", "bytes copied or set", RESOURCE_SIZED | RESOURCE_IS_EVENT },
 };
 
 #define WIDE(count) ((count) * sizeof(wchar_t))

@@ -7,7 +7,7 @@
 static struct resource_type types[] = {
 	{ "segment", "System V shared memory segments", RESOURCE_SIZED | RESOURCE_SYSTEM_WIDE },
 	{ "address", "attachments of segments", RESOURCE_SIZED },
-	{ "control", "requests to remove a segment", RESOURCE_FLEETING },
+	{ "control", "requests to remove a segment", RESOURCE_IS_EVENT },
 };
 static struct resource_type *const segments = &types[0], *const attachments = &types[1],
 				   *const removals = &types[2];

@@ -106,7 +106,7 @@ void accounts_pass_boundaries(struct accounts *accounts)
 
 void accounts_compact(struct accounts *accounts)
 {
-	size_t sorted_count = accounts->lifetimes.cells.count + accounts->lifetimes.shapes.count;
+	size_t sorted_count = accounts->lifetimes.cells.count + accounts->lifetimes.histogram.count;
 	if (accounts->freed.rows.count <
 	    MIN_LOG_ROWS + GREATER(sorted_count, (size_t)accounts->site_count * LOG_ROWS_PER_SITE))
 		return;

@@ -142,16 +142,16 @@ static void sort_again(struct lifetime_rows *rows, enum aspect aspect, const uin
 	merge(rows, &unsorted, order, aspect, joined);
 }
 
-struct shapes_job {
-	struct lifetime_rows *shapes;
+struct histogram_job {
+	struct lifetime_rows *histogram;
 	const struct lifetime_rows *log;
 	const uint32_t *order;
 };
 
-static void merge_shapes(void *argument)
+static void merge_histogram(void *argument)
 {
-	const struct shapes_job *job = argument;
-	merge(job->shapes, job->log, job->order, ASPECT_SHAPE, NULL);
+	const struct histogram_job *job = argument;
+	merge(job->histogram, job->log, job->order, ASPECT_SHAPE, NULL);
 }
 
 void lifetimes_absorb(struct lifetimes *lifetimes, struct lifetime_log *log, const struct time_slots *slots,
@@ -162,17 +162,17 @@ void lifetimes_absorb(struct lifetimes *lifetimes, struct lifetime_log *log, con
 	if (new_sites) {
 		renumber(&log->rows, new_sites);
 		renumber(&lifetimes->cells, new_sites);
-		renumber(&lifetimes->shapes, new_sites);
+		renumber(&lifetimes->histogram, new_sites);
 		sort_again(&lifetimes->cells, ASPECT_CELL, joined, site_count);
-		sort_again(&lifetimes->shapes, ASPECT_SHAPE, joined, site_count);
+		sort_again(&lifetimes->histogram, ASPECT_SHAPE, joined, site_count);
 	}
 	SCOPED(memory) uint32_t *order = order_by_site(&log->rows, site_count);
-	struct shapes_job job = { &lifetimes->shapes, &log->rows, order };
+	struct histogram_job job = { &lifetimes->histogram, &log->rows, order };
 	struct worker *helper = log->rows.count >= SHARED_WORK_ROWS ? worker_new(false) : NULL;
 	if (helper)
-		worker_post(helper, merge_shapes, &job);
+		worker_post(helper, merge_histogram, &job);
 	else
-		merge_shapes(&job);
+		merge_histogram(&job);
 	merge(&lifetimes->cells, &log->rows, order, ASPECT_CELL, joined);
 	worker_free(helper);
 	log->rows.count = 0;
@@ -276,11 +276,11 @@ static struct lifetime_rows copy_rows(const struct lifetime_rows *rows)
 
 void lifetimes_copy(const struct lifetimes *lifetimes, struct lifetimes *copy)
 {
-	*copy = (struct lifetimes){ copy_rows(&lifetimes->cells), copy_rows(&lifetimes->shapes) };
+	*copy = (struct lifetimes){ copy_rows(&lifetimes->cells), copy_rows(&lifetimes->histogram) };
 }
 
 void lifetimes_free(struct lifetimes *lifetimes)
 {
 	array_free(&lifetimes->cells);
-	array_free(&lifetimes->shapes);
+	array_free(&lifetimes->histogram);
 }

@@ -39,9 +39,9 @@ struct lifetime_log {
 	struct lifetime_rows rows;
 };
 
-/// The sorted rows: `cells` have only a site, slots and a fate in their keys, and `shapes` only the rest.
+/// The sorted rows: `cells` have only a site, slots and a fate in their keys, and `histogram` only the rest.
 struct lifetimes {
-	struct lifetime_rows cells, shapes;
+	struct lifetime_rows cells, histogram;
 };
 
 static inline unsigned bit_length(uint64_t value)

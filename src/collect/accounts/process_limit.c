@@ -78,8 +78,8 @@ static void merge_processes(struct profile *profile, struct merge_plan *plan)
 	profile->processes.count = count;
 	for (uint32_t row = 1; row < count; row++)
 		rows[row].parent = plan->new_processes[rows[row].parent];
-	ARRAY_EACH(leftover, &profile->leftovers)
-		leftover->process = plan->new_processes[leftover->process];
+	ARRAY_EACH(unreleased, &profile->unreleased_resources)
+		unreleased->process = plan->new_processes[unreleased->process];
 	ARRAY_EACH(note, &profile->notes)
 		note->process = plan->new_processes[note->process];
 }

@@ -67,8 +67,8 @@ static void order_processes(struct profile *profile)
 	profile->processes.capacity = count;
 	ARRAY_EACH(thread, &profile->threads)
 		thread->process = new_rows[thread->process];
-	ARRAY_EACH(leftover, &profile->leftovers)
-		leftover->process = new_rows[leftover->process];
+	ARRAY_EACH(unreleased, &profile->unreleased_resources)
+		unreleased->process = new_rows[unreleased->process];
 	ARRAY_EACH(ledger, &profile->ledgers)
 		ledger->process = new_rows[ledger->process];
 	ARRAY_EACH(note, &profile->notes)
@@ -141,14 +141,14 @@ static void draw_cells(const struct accounts *accounts, const struct lifetimes *
 							0.5);
 }
 
-static void draw_shapes(const struct lifetimes *lifetimes, struct profile *profile)
+static void draw_histogram(const struct lifetimes *lifetimes, struct profile *profile)
 {
-	array_reserve(&profile->shapes, lifetimes->shapes.count);
-	ARRAY_EACH(row, &lifetimes->shapes) {
+	array_reserve(&profile->histogram, lifetimes->histogram.count);
+	ARRAY_EACH(row, &lifetimes->histogram) {
 		union lifetime_key key = row->key;
 		uint8_t lifetime =
 			key.lifetime_class == KEY_LIFETIME_UNFREED ? LIFETIME_UNFREED : key.lifetime_class;
-		array_add(&profile->shapes,
+		array_add(&profile->histogram,
 			  { key.site, key.size_class, lifetime, key.freed_elsewhere, row->amount });
 	}
 }
@@ -217,8 +217,8 @@ struct profile *profile_build(struct collector *collector, bool is_final)
 		pages_clear(accounts->sites, accounts->site_capacity * sizeof *accounts->sites);
 	draw_cells(accounts, lifetimes, profile);
 	array_free(&lifetimes->cells);
-	draw_shapes(lifetimes, profile);
-	array_free(&lifetimes->shapes);
+	draw_histogram(lifetimes, profile);
+	array_free(&lifetimes->histogram);
 	deep_stacks_draw(&collector->deep_stacks, profile);
 	usage_draw(collector, profile);
 	leak_checks_draw(collector, profile);

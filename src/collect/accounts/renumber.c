@@ -26,7 +26,7 @@ uint64_t *site_weights(const struct collector *collector)
 	uint64_t *weights = NEW_ARRAY(uint64_t, accounts->site_count);
 	lifetime_log_flush(&accounts->freed);
 	add_weights(&accounts->freed.rows, weights);
-	add_weights(&accounts->lifetimes.shapes, weights);
+	add_weights(&accounts->lifetimes.histogram, weights);
 	for (uint32_t site = 1; site < accounts->site_count; site++)
 		weights[site] += accounts->sites[site].live.bytes +
 				 accounts->sites[site].live.count * CALL_WEIGHT_BYTES;
@@ -136,8 +136,8 @@ void sites_renumber(struct collector *collector, site_mover *move, void *context
 		move_blocks(*image, new_sites, version);
 	if (collector->tree.system)
 		move_blocks(collector->tree.system, new_sites, version);
-	ARRAY_EACH(leftover, &collector->profile->leftovers)
-		leftover->site = new_sites[leftover->site];
+	ARRAY_EACH(unreleased, &collector->profile->unreleased_resources)
+		unreleased->site = new_sites[unreleased->site];
 	ARRAY_EACH(fork_snapshot, &collector->tree.fork_snapshots)
 		move_blocks(fork_snapshot->tables, new_sites, version);
 	ARRAY_EACH(entry, &collector->readers) {

@@ -28,7 +28,8 @@ static void log_event(struct collector *collector, const struct event *event)
 		entry.size = event->size;
 		entry.site = event->site;
 	} else {
-		entry.is_stray = !event->gone.site || block_is_inherited(reader->actor.image, event->gone);
+		entry.is_unmatched =
+			!event->gone.site || block_is_inherited(reader->actor.image, event->gone);
 		// The stack of a release is sent just before it.
 		entry.node = collector->settings.wants_free_stacks
 				     ? reader->path.items[reader->path.count - 1]

@@ -183,7 +183,7 @@ static void enter_result(void *argument)
 	struct profile *profile = collector->profile;
 	bool at_end = scan.record.flags & SCAN_AT_END;
 	ARRAY_EACH(found, &scan.reaches) {
-		struct reach reach = *found;
+		struct reachability reach = *found;
 		reach.site = heap_copy_site(scan.copy, reach.site);
 		reach.leader_site = heap_copy_site(scan.copy, reach.leader_site);
 		if (reach.leak_class >= LEAK_POSSIBLE)
@@ -323,7 +323,7 @@ void leak_checks_finish(struct collector *collector)
 
 static int compare_reaches(const void *left, const void *right)
 {
-	const struct reach *a = left, *b = right;
+	const struct reachability *a = left, *b = right;
 	const uint64_t keys[][2] = { { a->site, b->site },     { a->at_end, b->at_end },
 				     { a->time, b->time },     { a->leak_class, b->leak_class },
 				     { a->holder, b->holder }, { a->leader_site, b->leader_site } };
@@ -336,7 +336,7 @@ static int compare_reaches(const void *left, const void *right)
 static void sort_reaches(struct profile *profile)
 {
 	array_sort(&profile->reaches, compare_reaches);
-	struct reach *rows = profile->reaches.items;
+	struct reachability *rows = profile->reaches.items;
 	size_t count = 0;
 	ARRAY_EACH(reach, &profile->reaches) {
 		if (count && compare_reaches(&rows[count - 1], reach) == 0)

@@ -30,7 +30,7 @@ struct scan {
 	const char *failure;
 	ARRAY(struct found_holder) holders;
 	/// With the copy's numbers for sites, indexes of `holders`, and no time. Not sorted.
-	ARRAY(struct reach) reaches;
+	ARRAY(struct reachability) reaches;
 	uint64_t live_bytes;
 	bool has_disturbed_threads; ///< The stop has changed how a system call ends.
 

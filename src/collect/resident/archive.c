@@ -57,8 +57,8 @@ void archive_forget_moment(struct archive *archive, uint64_t time)
 void archive_renumber_sites(struct archive *archive, const uint32_t *new_sites)
 {
 	ARRAY_EACH(inventory, &archive->inventories) {
-		ARRAY_EACH(footprint, &(*inventory)->footprints)
-			footprint->site = new_sites[footprint->site];
+		ARRAY_EACH(site_rss, &(*inventory)->site_rss_rows)
+			site_rss->site = new_sites[site_rss->site];
 		ARRAY_EACH(tile, &(*inventory)->tiles)
 			tile->site = tile->site ? new_sites[tile->site] : 0;
 	}
@@ -71,25 +71,25 @@ void archive_renumber_processes(struct archive *archive, const uint32_t *new_pro
 }
 
 /// By site, and then by ledger. They can be a million, so they are counted into place.
-static void draw_footprints(const struct archive *archive, uint32_t first_ledger, struct profile *profile)
+static void draw_site_rss(const struct archive *archive, uint32_t first_ledger, struct profile *profile)
 {
 	SCOPED(array) ARRAY(uint32_t) starts = { 0 };
 	ARRAY_EACH(inventory, &archive->inventories) {
-		ARRAY_EACH(footprint, &(*inventory)->footprints) {
-			if (footprint->site + 2 > starts.count)
-				array_extend(&starts, footprint->site + 2 - starts.count);
-			starts.items[footprint->site + 1]++;
+		ARRAY_EACH(site_rss, &(*inventory)->site_rss_rows) {
+			if (site_rss->site + 2 > starts.count)
+				array_extend(&starts, site_rss->site + 2 - starts.count);
+			starts.items[site_rss->site + 1]++;
 		}
 	}
 	if (!starts.count)
 		return;
 	for (size_t site = 1; site < starts.count; site++)
 		starts.items[site] += starts.items[site - 1];
-	struct footprint *rows = array_extend(&profile->footprints, starts.items[starts.count - 1]);
+	struct site_rss *rows = array_extend(&profile->site_rss_rows, starts.items[starts.count - 1]);
 	for (uint32_t i = 0; i < archive->inventories.count; i++) {
-		ARRAY_EACH(footprint, &archive->inventories.items[i]->footprints) {
-			struct footprint *row = &rows[starts.items[footprint->site]++];
-			*row = *footprint;
+		ARRAY_EACH(site_rss, &archive->inventories.items[i]->site_rss_rows) {
+			struct site_rss *row = &rows[starts.items[site_rss->site]++];
+			*row = *site_rss;
 			row->ledger = first_ledger + i;
 		}
 	}
@@ -97,7 +97,7 @@ static void draw_footprints(const struct archive *archive, uint32_t first_ledger
 
 void archive_draw(const struct archive *archive, struct profile *profile)
 {
-	draw_footprints(archive, (uint32_t)profile->ledgers.count, profile);
+	draw_site_rss(archive, (uint32_t)profile->ledgers.count, profile);
 	ARRAY_EACH(entry, &archive->inventories) {
 		const struct inventory *inventory = *entry;
 		uint32_t ledger = (uint32_t)array_add(&profile->ledgers, inventory->ledger);

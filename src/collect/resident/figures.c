@@ -22,11 +22,11 @@ static uint64_t counters_doubt(const struct inspection *inspection, uint64_t byt
 	return GREATER(least_doubt(bytes), proc_counter_lag_bytes(thread_count));
 }
 
-static void raise_peak(struct residence *residence, uint64_t bytes, uint64_t time)
+static void raise_peak(struct rss_summary *rss_summary, uint64_t bytes, uint64_t time)
 {
-	if (bytes > residence->peak_bytes && !residence->traced) {
-		residence->peak_bytes = bytes;
-		residence->peak_time = time;
+	if (bytes > rss_summary->peak_bytes && !rss_summary->traced) {
+		rss_summary->peak_bytes = bytes;
+		rss_summary->peak_time = time;
 	}
 }
 
@@ -74,23 +74,23 @@ static void enter_stranger(struct collector *collector, const struct stranger *s
 void figures_enter(const struct inspection *inspection, uint64_t measured_bytes)
 {
 	struct collector *collector = inspection->collector;
-	struct residence *residence = &collector->profile->residence;
+	struct rss_summary *rss_summary = &collector->profile->rss_summary;
 	const struct census *census = &inspection->census;
 	uint64_t highest_bytes = enter_processes(inspection);
 	raise_to(&highest_bytes, census->level.least_bytes);
 	if (census->has_layouts)
-		raise_peak(residence, census->level.least_bytes, inspection->time);
+		raise_peak(rss_summary, census->level.least_bytes, inspection->time);
 	if (highest_bytes > measured_bytes + counters_doubt(inspection, measured_bytes) || !measured_bytes)
-		raise_peak(residence, highest_bytes, inspection->time);
-	if (!residence->traced)
-		raise_to(&residence->peak_anonymous_bytes,
-			 LESSER(census->anonymous_bytes, residence->peak_bytes));
+		raise_peak(rss_summary, highest_bytes, inspection->time);
+	if (!rss_summary->traced)
+		raise_to(&rss_summary->peak_anonymous_bytes,
+			 LESSER(census->anonymous_bytes, rss_summary->peak_bytes));
 	if (census->rss_bytes && !pagemap_exists())
 		profile_note(collector->profile, "no_pagemap", 0,
 			     "What is resident and what is shared: this kernel has no pagemap, so the peak "
 			     "is the highest sum of RSS that was sampled. In place of gVisor, use docker run "
 			     "--runtime=runc.");
-	raise_to(&residence->system_bytes, census->system_bytes);
+	raise_to(&rss_summary->system_bytes, census->system_bytes);
 	if (census->rss_bytes)
 		chart_add_resident(
 			&collector->accounts->chart,
@@ -116,10 +116,10 @@ static struct process *likeliest_victim(struct profile *profile)
 
 static void note_doubted_peak(struct profile *profile)
 {
-	uint64_t peak_bytes = profile->residence.peak_bytes, highest_bytes = 0;
+	uint64_t peak_bytes = profile->rss_summary.peak_bytes, highest_bytes = 0;
 	ROWS_EACH(process, &profile->processes)
 		raise_to(&highest_bytes, process->resident_peak_bytes);
-	if (!profile->residence.traced && highest_bytes > peak_bytes + least_doubt(peak_bytes) &&
+	if (!profile->rss_summary.traced && highest_bytes > peak_bytes + least_doubt(peak_bytes) &&
 	    highest_bytes <= peak_bytes + proc_counter_lag_bytes(UINT64_MAX))
 		profile_note(
 			profile, "counter_lag", 0,
@@ -137,10 +137,10 @@ void figures_enter_end(struct profile *profile, const struct cgroup *cgroup)
 			"What would have been resident without the cgroup's memory.high of %s: the kernel "
 			"took pages back at that level.",
 			format_size(cgroup->high_bytes).text);
-	profile->residence.limit_bytes = cgroup->limit_bytes;
+	profile->rss_summary.limit_bytes = cgroup->limit_bytes;
 	uint64_t kill_count = likeliest_victim(profile) ? cgroup_count_kills(cgroup) : 0;
 	for (struct process *victim; kill_count && (victim = likeliest_victim(profile)); kill_count--) {
 		victim->oom_killed = true;
-		profile->residence.oom_kill_count++;
+		profile->rss_summary.oom_kill_count++;
 	}
 }

@@ -179,7 +179,7 @@ static void examine_specimen(struct specimen *specimen, const struct layout *lay
 	if (wants_together) {
 		specimen->together = inventory_new(evidence, false);
 		set_mapped(specimen->together, layout->share);
-		mapped_ranges_add_footprints(&specimen->ranges, layout, false, specimen->together);
+		mapped_ranges_add_site_rss(&specimen->ranges, layout, false, specimen->together);
 	}
 	if (specimen->wants_end) {
 		bool is_the_same =
@@ -188,7 +188,7 @@ static void examine_specimen(struct specimen *specimen, const struct layout *lay
 			is_the_same ? inventory_copy(specimen->together) : inventory_new(evidence, true);
 		set_mapped(specimen->alone, layout->whole);
 		if (!is_the_same)
-			mapped_ranges_add_footprints(&specimen->ranges, layout, true, specimen->alone);
+			mapped_ranges_add_site_rss(&specimen->ranges, layout, true, specimen->alone);
 	}
 }
 
@@ -209,8 +209,8 @@ static void file_inventory(const struct inspection *inspection, const struct spe
 	inventory->ledger.process = specimen->row;
 	inventory->ledger.occasion = occasion;
 	inventory->ledger.time = inspection->time;
-	ARRAY_EACH(footprint, &inventory->footprints)
-		footprint->site = heap_copy_site(specimen->copy, footprint->site);
+	ARRAY_EACH(site_rss, &inventory->site_rss_rows)
+		site_rss->site = heap_copy_site(specimen->copy, site_rss->site);
 	ARRAY_EACH(tile, &inventory->tiles)
 		tile->site = tile->site ? heap_copy_site(specimen->copy, tile->site) : 0;
 	archive_add(archive, inventory);

@@ -262,11 +262,11 @@ static inline struct address_range padded_extent(struct sweep *sweep, uint64_t a
 	return (struct address_range){ address, address + ((size + step - 1) & -step) };
 }
 
-static inline struct footprint *footprint_of(struct sweep *sweep, uint32_t site)
+static inline struct site_rss *site_rss_of(struct sweep *sweep, uint32_t site)
 {
 	if (!sweep->rows[site])
-		sweep->rows[site] = (uint32_t)array_add(&sweep->inventory->footprints, { site }) + 1;
-	return &sweep->inventory->footprints.items[sweep->rows[site] - 1];
+		sweep->rows[site] = (uint32_t)array_add(&sweep->inventory->site_rss_rows, { site }) + 1;
+	return &sweep->inventory->site_rss_rows.items[sweep->rows[site] - 1];
 }
 
 /// A sampled block stands for others like it, which lie in what seem to be gaps. Returns the scaled figure.
@@ -323,14 +323,14 @@ static void visit_block(void *context, uint64_t address, struct block block)
 	sweep->inventory->has_inherited |= is_inherited;
 	if (is_inherited && sweep->alone)
 		return;
-	struct footprint *footprint = footprint_of(sweep, block.site);
-	footprint->resident_bytes += resident;
-	footprint->pinned.bytes += pinned;
+	struct site_rss *site_rss = site_rss_of(sweep, block.site);
+	site_rss->resident_bytes += resident;
+	site_rss->pinned.bytes += pinned;
 	if (is_inherited)
 		return;
-	amount_add(&footprint->asked, asked);
-	footprint->pinned.count += pinned ? asked.count : 0;
-	footprint->pinning_bytes += pinned ? asked.bytes : 0;
+	amount_add(&site_rss->asked, asked);
+	site_rss->pinned.count += pinned ? asked.count : 0;
+	site_rss->pinning_bytes += pinned ? asked.bytes : 0;
 }
 
 static void close_ledger(struct sweep *sweep)
@@ -344,9 +344,9 @@ static void close_ledger(struct sweep *sweep)
 	ledger->returnable = LESSER(sweep->returnable / FULL_SHARE, ledger->kept);
 	if (sweep->evidence->gaps_unknown || !sweep->evidence->blocks)
 		ledger->flags |= LEDGER_GAPS_UNKNOWN;
-	ARRAY_EACH(footprint, &sweep->inventory->footprints) {
-		footprint->resident_bytes /= FULL_SHARE;
-		footprint->pinned.bytes /= FULL_SHARE;
+	ARRAY_EACH(site_rss, &sweep->inventory->site_rss_rows) {
+		site_rss->resident_bytes /= FULL_SHARE;
+		site_rss->pinned.bytes /= FULL_SHARE;
 	}
 }
 
@@ -382,8 +382,8 @@ struct inventory *inventory_copy(const struct inventory *inventory)
 {
 	struct inventory *copy = NEW(struct inventory);
 	copy->ledger = inventory->ledger;
-	ARRAY_EACH(footprint, &inventory->footprints)
-		array_add(&copy->footprints, *footprint);
+	ARRAY_EACH(site_rss, &inventory->site_rss_rows)
+		array_add(&copy->site_rss_rows, *site_rss);
 	ARRAY_EACH(heap, &inventory->heaps)
 		array_add(&copy->heaps, *heap);
 	ARRAY_EACH(tile, &inventory->tiles)
@@ -395,7 +395,7 @@ void inventory_free(struct inventory *inventory)
 {
 	if (!inventory)
 		return;
-	array_free(&inventory->footprints);
+	array_free(&inventory->site_rss_rows);
 	array_free(&inventory->heaps);
 	array_free(&inventory->tiles);
 	free(inventory);

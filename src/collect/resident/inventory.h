@@ -4,7 +4,7 @@
 
 #include "collect/accounts/live_table.h"
 #include "collect/resident/layout.h"
-#include "profile/residence.h"
+#include "profile/resident.h"
 
 struct evidence {
 	const struct layout *layout;
@@ -19,7 +19,7 @@ struct evidence {
 /// Rows as in a profile, but for one ledger: no row refers to it, and tiles count heaps from 0.
 struct inventory {
 	struct ledger ledger;
-	ARRAY(struct footprint) footprints;
+	ARRAY(struct site_rss) site_rss_rows;
 	ARRAY(struct heap) heaps;
 	ARRAY(struct tile) tiles;
 	bool has_inherited; ///< Blocks, that is.

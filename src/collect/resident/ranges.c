@@ -60,8 +60,8 @@ static double file_share(const struct layout *layout, const struct mapped_range 
 	return (double)layout->share.files / (double)GREATER(layout->whole.files, 1);
 }
 
-void mapped_ranges_add_footprints(const struct mapped_ranges *ranges, const struct layout *layout, bool alone,
-				  struct inventory *inventory)
+void mapped_ranges_add_site_rss(const struct mapped_ranges *ranges, const struct layout *layout, bool alone,
+				struct inventory *inventory)
 {
 	double forked_share = alone ? 1 : layout->forked_share;
 	SCOPED(map) struct map rows = { 0 };
@@ -71,13 +71,13 @@ void mapped_ranges_add_footprints(const struct mapped_ranges *ranges, const stru
 			continue;
 		if (!map_get(&rows, range->site))
 			map_put(&rows, range->site,
-				(uint32_t)array_add(&inventory->footprints, { range->site }) + 1);
-		struct footprint *footprint = &inventory->footprints.items[map_get(&rows, range->site) - 1];
-		footprint->resident_bytes +=
+				(uint32_t)array_add(&inventory->site_rss_rows, { range->site }) + 1);
+		struct site_rss *site_rss = &inventory->site_rss_rows.items[map_get(&rows, range->site) - 1];
+		site_rss->resident_bytes +=
 			(uint64_t)(resident_bytes(&layout->anonymous, range, forked_share) +
 				   resident_bytes(&layout->mapped, range,
 						  alone ? 1 : file_share(layout, range)));
 		if (!range->is_inherited)
-			amount_add(&footprint->asked, (struct amount){ 1, range->end - range->start });
+			amount_add(&site_rss->asked, (struct amount){ 1, range->end - range->start });
 	}
 }

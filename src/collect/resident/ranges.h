@@ -18,5 +18,5 @@ struct mapped_ranges {
 /// Appends the image's ranges as they are now. For the draining thread.
 void mapped_ranges_copy(const struct profile *profile, const struct image *image, struct mapped_ranges *out);
 /// Adds their sites' footprints. `alone` is as for inventory_new(). Any thread may call it.
-void mapped_ranges_add_footprints(const struct mapped_ranges *ranges, const struct layout *layout, bool alone,
-				  struct inventory *inventory);
+void mapped_ranges_add_site_rss(const struct mapped_ranges *ranges, const struct layout *layout, bool alone,
+				struct inventory *inventory);

@@ -43,7 +43,7 @@ static void read_type(const struct resource_event *event)
 		array_add(&profile->resources, { .name = profile_intern(profile, name),
 						 .description = profile_intern(profile, description),
 						 .sized = (record->traits & RESOURCE_SIZED) != 0,
-						 .fleeting = (record->traits & RESOURCE_FLEETING) != 0 });
+						 .is_event = (record->traits & RESOURCE_IS_EVENT) != 0 });
 	collector->resource_types.keys[row] = record->key;
 	collector->resource_types.traits[row] = record->traits;
 }
@@ -80,7 +80,7 @@ static void read_created(const struct resource_event *event)
 	uint32_t traits = event->collector->resource_types.traits[resource];
 	actor = system_wide_actor(event->collector, actor, resource);
 	uint64_t size = traits & RESOURCE_SIZED ? record->size : 1;
-	if (traits & RESOURCE_FLEETING) {
+	if (traits & RESOURCE_IS_EVENT) {
 		struct block block = block_born_now(actor.accounts, size, site);
 		block_count_allocation(actor, resource, record->id, block);
 		block_release(actor, resource, record->id, block);

@@ -19,7 +19,7 @@ struct binary_data {
 
 struct survey {
 	struct collector *collector;
-	struct page_survey row;
+	struct page_dump row;
 	char *command;
 	struct ring *ring;
 	uint32_t image, ticket;
@@ -93,14 +93,14 @@ static void enter_states(struct profile *profile, const struct survey *survey)
 			"Which pages hold only zeroes, so those count as written: reading another process's "
 			"memory is denied. Use sudo, sysctl kernel.yama.ptrace_scope=0, or docker run "
 			"--cap-add=SYS_PTRACE.");
-	if (profile->page_surveys.count &&
+	if (profile->page_dumps.count &&
 	    profile->page_areas.count + profile->page_spans.count > MAX_PAGE_ROWS) {
 		profile_note(profile, "pagemap", 0,
 			     "The pages of later processes, once a million stretches were stored.");
 		return;
 	}
-	uint32_t row = (uint32_t)array_add(&profile->page_surveys, survey->row);
-	profile->page_surveys.items[row].command = profile_intern(profile, survey->command);
+	uint32_t row = (uint32_t)array_add(&profile->page_dumps, survey->row);
+	profile->page_dumps.items[row].command = profile_intern(profile, survey->command);
 	uint32_t first_area = (uint32_t)profile->page_areas.count;
 	ARRAY_EACH(area, &states->areas) {
 		const char permissions[] = { area->readable ? 'r' : '-', area->writable ? 'w' : '-',
@@ -156,7 +156,7 @@ static struct survey *survey_new(struct collector *collector, const struct live_
 {
 	struct survey *survey = NEW(struct survey);
 	survey->collector = collector;
-	survey->row = (struct page_survey){ .pid = process->pid, .time = collector->accounts->time };
+	survey->row = (struct page_dump){ .pid = process->pid, .time = collector->accounts->time };
 	survey->command =
 		string_copy(profile_text(collector->profile, stored_process(collector, process)->command));
 	survey->wants_states = is_tracked(collector, TRACKER_BIT(pagemap));

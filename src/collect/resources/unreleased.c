@@ -13,7 +13,7 @@ enum {
 };
 
 struct item {
-	struct leftover row;
+	struct unreleased row;
 	const char *text;
 };
 
@@ -35,22 +35,22 @@ static int compare_items(const void *left, const void *right)
 }
 
 static bool describe(const struct accounts *accounts, struct image *image, const struct profile *profile,
-		     const struct live_resource *held, struct leftover *row)
+		     const struct live_resource *held, struct unreleased *row)
 {
 	struct block block = { 0 };
 	bool is_own = live_table_find(image_table(image, held->resource), held->id, &block) &&
 		      !block_is_inherited(image, block);
-	*row = (struct leftover){ .process = image->process->row,
-				  .resource = held->resource,
-				  .kind = held->is_inherited ? LEFTOVER_INHERITED : LEFTOVER_UNSEEN,
-				  .id = held->id,
-				  .count = 1,
-				  .bytes = is_own ? block.size : 1 };
+	*row = (struct unreleased){ .process = image->process->row,
+				    .resource = held->resource,
+				    .kind = held->is_inherited ? UNRELEASED_INHERITED : UNRELEASED_UNSEEN,
+				    .id = held->id,
+				    .count = 1,
+				    .bytes = is_own ? block.size : 1 };
 	if (!is_own)
 		return held->is_confirmed &&
-		       (!held->is_inherited || profile->leftovers.count < MAX_ROWS_FOR_INHERITED);
+		       (!held->is_inherited || profile->unreleased_resources.count < MAX_ROWS_FOR_INHERITED);
 	row->site = block.site;
-	row->kind = row->process ? LEFTOVER_CREATED : LEFTOVER_SYSTEM_WIDE;
+	row->kind = row->process ? UNRELEASED_CREATED : UNRELEASED_SYSTEM_WIDE;
 	row->process = profile->threads.items[accounts->sites[block.site].thread].process;
 	return true;
 }
@@ -67,12 +67,13 @@ void unreleased_list(const struct accounts *accounts, struct image *image, struc
 	array_sort(&items, compare_items);
 	ARRAY_EACH(item, &items) {
 		if (item > items.items && compare_kinds(item - 1, item) == 0) {
-			struct leftover *row = &profile->leftovers.items[profile->leftovers.count - 1];
+			struct unreleased *row =
+				&profile->unreleased_resources.items[profile->unreleased_resources.count - 1];
 			row->count++;
 			row->bytes += item->row.bytes;
 			continue;
 		}
-		if (profile->leftovers.count >= MAX_ROWS) {
+		if (profile->unreleased_resources.count >= MAX_ROWS) {
 			profile_note(
 				profile, "leftover_limit", 0,
 				"The list of resources left at the end stops after %s entries. Totals and "
@@ -81,6 +82,6 @@ void unreleased_list(const struct accounts *accounts, struct image *image, struc
 			return;
 		}
 		item->row.text = profile_intern(profile, item->text);
-		array_add(&profile->leftovers, item->row);
+		array_add(&profile->unreleased_resources, item->row);
 	}
 }

@@ -169,7 +169,7 @@ struct trace_observer tracing_begin(struct collector *collector, bool failed_to_
 	sem_init(&tracing->room, 0, MAX_PENDING);
 	sem_init(&tracing->entered, 0, 0);
 	mappings_resource(collector);
-	collector->profile->residence.traced = true;
+	collector->profile->rss_summary.traced = true;
 	process_tree_process(collector, collector->options->root_pid)->exec_pending =
 		false; // No agent is to come.
 	profile_note(

@@ -126,7 +126,7 @@ static void file_ledger(struct collector *collector, const struct finding *findi
 	ledger->time = collector->accounts->time;
 	SCOPED(array) struct mapped_ranges ranges = { 0 };
 	mapped_ranges_copy(collector->profile, process->image, &ranges);
-	mapped_ranges_add_footprints(&ranges, layout, alone, inventory);
+	mapped_ranges_add_site_rss(&ranges, layout, alone, inventory);
 	archive_add(watch_archive(collector->watch), inventory);
 
 	raise_to(&stored_process(collector, process)->resident_peak_bytes, finding->highest_bytes);
@@ -141,12 +141,12 @@ static void enter_finding(void *argument)
 	SCOPED(memory) struct finding *finding = argument;
 	SCOPED(picture) struct picture *picture = finding->picture;
 	struct collector *collector = finding->tracing->collector;
-	struct residence *residence = &collector->profile->residence;
-	raise_to(&residence->peak_anonymous_bytes, finding->peak_anonymous_bytes);
+	struct rss_summary *rss_summary = &collector->profile->rss_summary;
+	raise_to(&rss_summary->peak_anonymous_bytes, finding->peak_anonymous_bytes);
 	if (picture && finding->occasion == OCCASION_PEAK) {
 		archive_forget_peak(watch_archive(collector->watch));
-		residence->peak_bytes = picture->anonymous_bytes + picture->file_bytes;
-		residence->peak_time = collector->accounts->time;
+		rss_summary->peak_bytes = picture->anonymous_bytes + picture->file_bytes;
+		rss_summary->peak_time = collector->accounts->time;
 	}
 	for (size_t i = 0; picture && i < picture->layouts.count; i++)
 		file_ledger(collector, finding, i);

@@ -19,7 +19,7 @@ struct tracing {
 
 static uint64_t stack_id_of(const struct stacks *stacks, uint32_t site, struct label_list *labels)
 {
-	stacks_spell(stacks, stacks_end(stacks, stacks_node_of(stacks, site), false), labels);
+	stacks_expand(stacks, stacks_end(stacks, stacks_node_of(stacks, site), false), labels);
 	uint64_t id = labels->count ? 0 : malt_stack_id(0, stacks_label(stacks, LABEL_NO_STACK));
 	ARRAY_EACH(label, labels)
 		id = malt_stack_id(id, stacks_label(stacks, *label));
@@ -83,6 +83,7 @@ struct error *malt_write_traces(const struct malt_job *job)
 			malt_output_name(&job->config, program, malt_process_id(job, tables, row), "trace");
 		TRY(file_replace(path, write_trace, &(struct tracing){ log, stacks, row }));
 	}
-	return log_reader_shortfall(log) ? error_new("the trace is not whole: %s", log_reader_shortfall(log))
-					 : NULL;
+	return log_reader_truncation(log)
+		       ? error_new("the trace is not whole: %s", log_reader_truncation(log))
+		       : NULL;
 }

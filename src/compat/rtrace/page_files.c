@@ -62,8 +62,8 @@ static void write_pages(const struct profile *profile, const struct page_area *a
 
 struct error *page_files_attach(const struct profile *profile, int32_t pid, const char *folder, FILE *trace)
 {
-	const struct page_survey *latest = NULL;
-	ARRAY_EACH(survey, &profile->page_surveys)
+	const struct page_dump *latest = NULL;
+	ARRAY_EACH(survey, &profile->page_dumps)
 		if (survey->pid == pid && (!latest || survey->time >= latest->time))
 			latest = survey;
 	if (!latest)
@@ -74,7 +74,7 @@ struct error *page_files_attach(const struct profile *profile, int32_t pid, cons
 	TRY(attach(PAGES_ATTACHMENT, pid, folder, trace, &pages));
 	size_t span = 0;
 	ARRAY_EACH(area, &profile->page_areas) {
-		if (area->survey != latest - profile->page_surveys.items || !area->bytes)
+		if (area->dump != latest - profile->page_dumps.items || !area->bytes)
 			continue;
 		fprintf(maps, "%08" PRIx64 "-%08" PRIx64 " %s 00000000 00:00 0 %s\n", area->start,
 			area->start + area->bytes, profile_text(profile, area->permissions),

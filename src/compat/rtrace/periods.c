@@ -233,9 +233,9 @@ struct error *periods_write(struct periods *periods, const char *log_path, bool 
 	SCOPED(cutter) struct cutter cutter = { periods, &translation, log_reader_tables(log) };
 	array_extend(&cutter.outputs, cutter.profile->processes.count);
 	TRY(cut(&cutter, is_last));
-	if (is_last && log_reader_shortfall(log))
+	if (is_last && log_reader_truncation(log))
 		tool_warn("the traces do not hold the whole run, since the log of events does not: %s",
-			  log_reader_shortfall(log));
+			  log_reader_truncation(log));
 	return NULL;
 }
 

@@ -42,7 +42,7 @@ struct importer {
 	struct live_set live;
 	struct resource_state resources[TRACE_MAX_BITS];
 	ARRAY(struct site_state) sites;
-	struct map nodes, contexts, site_kinds, site_rows, cells, shapes;
+	struct map nodes, contexts, site_kinds, site_rows, cells, histogram;
 	uint64_t time, now_ms, heap_bytes, calls, allocated_bytes;
 	uint16_t slot, slot_count;
 };
@@ -53,7 +53,7 @@ static void drop_importer(struct importer *importer)
 	drop_live_set(&importer->live);
 	array_free(&importer->sites);
 	struct map *maps[] = { &importer->nodes,     &importer->contexts, &importer->site_kinds,
-			       &importer->site_rows, &importer->cells,    &importer->shapes };
+			       &importer->site_rows, &importer->cells,    &importer->histogram };
 	for (size_t i = 0; i < LENGTH(maps); i++)
 		map_free(maps[i]);
 }
@@ -185,9 +185,9 @@ static void enter_fate(struct importer *importer, const struct block *block, enu
 	uint8_t size = LESSER(class_of(block->size), 63);
 	uint8_t lifetime = fate == FATE_LIVE ? LIFETIME_UNFREED
 					     : class_of((importer->now_ms - block->born_ms) * 1000 / 1024);
-	uint32_t shape = ROW_FOR(&importer->shapes, map_pair(block->site, (uint32_t)size << 8 | lifetime),
-				 &profile->shapes, { block->site, size, lifetime });
-	amount_add(&profile->shapes.items[shape].amount, (struct amount){ 1, block->size });
+	uint32_t bin = ROW_FOR(&importer->histogram, map_pair(block->site, (uint32_t)size << 8 | lifetime),
+			       &profile->histogram, { block->site, size, lifetime });
+	amount_add(&profile->histogram.items[bin].amount, (struct amount){ 1, block->size });
 }
 
 static void release(struct importer *importer, const struct trace_event *event)
@@ -331,7 +331,7 @@ static struct error *read_trace(const char *path, struct profile **out)
 	profile->processes.items[1].peak_bytes = profile->threads.items[1].peak_bytes = heap->peak_bytes;
 	profile->processes.items[1].peak_time = heap->peak_time;
 	array_sort(&profile->cells, import_compare_sites);
-	array_sort(&profile->shapes, import_compare_sites);
+	array_sort(&profile->histogram, import_compare_sites);
 	if (importer.has_names)
 		ROWS_EACH(module, &profile->modules)
 			module->names = NAMES_SYMBOLS;

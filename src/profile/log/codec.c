@@ -197,7 +197,7 @@ static void put_release(struct log_codec *codec, const struct log_event *event)
 		put_other(codec, SET_RESOURCE, codec->resource = event->resource);
 	if (event->node)
 		put_other(codec, NEXT_NODE, event->node);
-	put_id(codec, (event->is_stray ? OP_STRAY : OP_RELEASE) + event->is_resize,
+	put_id(codec, (event->is_unmatched ? OP_STRAY : OP_RELEASE) + event->is_resize,
 	       &model_of(codec)->allocated, event->id);
 	learn_release(codec, event->id);
 }
@@ -331,7 +331,7 @@ static bool get_operation(struct log_codec *codec, struct log_event *event)
 		return true;
 	}
 	event->kind = LOG_RELEASE;
-	event->is_stray = operation >= OP_STRAY;
+	event->is_unmatched = operation >= OP_STRAY;
 	event->resource = codec->resource;
 	event->id = get_id(codec, STREAM_OLD_IDS, &model_of(codec)->allocated, place);
 	learn_release(codec, event->id);

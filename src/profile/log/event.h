@@ -39,7 +39,7 @@ struct log_event {
 	bool is_resize;
 	uint64_t old_id; ///< For the allocating half: the id that the thread released.
 	/// A release of something that was not recorded in this process: older, inherited or made in a pause.
-	bool is_stray;
+	bool is_unmatched;
 	/// A resource's argument such as a path, or a mark's name. Not escaped. NULL if there is none.
 	const char *text;
 };

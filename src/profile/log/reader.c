@@ -25,7 +25,7 @@ struct log_reader {
 	struct thread_state *threads;
 	struct log_codec *codec;
 	struct buffer packed, plain;
-	const char *shortfall;
+	const char *truncation;
 };
 
 static bool read_at(const struct log_reader *log, void *bytes, size_t size, uint64_t offset)
@@ -65,7 +65,7 @@ static bool read_table_chunk(struct log_reader *log, const struct chunk_header *
 	if (!load_chunk(log, header))
 		return false;
 	if (chunk_is(header, LOG_FULL_CHUNK))
-		log->shortfall = "it reached its size limit";
+		log->truncation = "it reached its size limit";
 	return !chunk_is(header, LOG_ROWS_CHUNK) ||
 	       log_rows_read(log->tables, log->plain.items, log->plain.count);
 }
@@ -76,17 +76,17 @@ static void read_tables(struct log_reader *log)
 	bool has_end = false;
 	for (uint64_t start = log->offset; !has_end && skip_chunk(log, &header); start = log->offset) {
 		if (!read_table_chunk(log, &header)) {
-			log->shortfall = DAMAGED;
+			log->truncation = DAMAGED;
 			log->offset = start;
 			break;
 		}
 		has_end = chunk_is(&header, END_CHUNK);
 	}
 	log->end = log->offset;
-	if (!log->shortfall && !has_end)
-		log->shortfall = "it was cut off, or is still being written";
-	else if (!log->shortfall && !log->tables->run.complete)
-		log->shortfall = "the recording was not complete; its profile says why";
+	if (!log->truncation && !has_end)
+		log->truncation = "it was cut off, or is still being written";
+	else if (!log->truncation && !log->tables->run.complete)
+		log->truncation = "the recording was not complete; its profile says why";
 	profile_validate(log->tables);
 }
 
@@ -151,9 +151,9 @@ void log_reader_rewind(struct log_reader *log)
 	log->offset = sizeof(struct file_header);
 }
 
-const char *log_reader_shortfall(const struct log_reader *log)
+const char *log_reader_truncation(const struct log_reader *log)
 {
-	return log->shortfall;
+	return log->truncation;
 }
 
 /// Fills in what follows from the tables and from earlier events. False if it refers to a missing row.
@@ -197,7 +197,7 @@ bool log_reader_next(struct log_reader *log, struct log_event *event)
 	}
 	if (!is_damaged && complete_event(log, event))
 		return true;
-	log->shortfall = DAMAGED;
+	log->truncation = DAMAGED;
 	log_reader_rewind(log);
 	log->offset = log->end;
 	return false;

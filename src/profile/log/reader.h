@@ -4,8 +4,8 @@
 ///	TRY(log_reader_open(path, &log));
 ///	for (struct log_event event; log_reader_next(log, &event);)
 ///		show(log_reader_tables(log), &event);
-///	if (log_reader_shortfall(log))
-///		warn(log_reader_shortfall(log));
+///	if (log_reader_truncation(log))
+///		warn(log_reader_truncation(log));
 #pragma once
 
 #include "base/error.h"
@@ -30,4 +30,4 @@ void log_reader_rewind(struct log_reader *log);
 
 /// Why the log holds less than the whole run, as the end of a sentence, or NULL. Damage among the events is
 /// only known once it has been reached.
-const char *log_reader_shortfall(const struct log_reader *log);
+const char *log_reader_truncation(const struct log_reader *log);

@@ -1,9 +1,9 @@
-#include "profile/merge.h"
+#include "profile/merge/merge.h"
 
 #include "base/memory.h"
 #include "base/units.h"
-#include "profile/merge/carry.h"
-#include "profile/merge/roster.h"
+#include "profile/merge/rank_check.h"
+#include "profile/merge/rows.h"
 #include "profile/store.h"
 
 #include <string.h>
@@ -34,7 +34,8 @@ static struct error *load(const char *path, unsigned parts, struct profile **out
 	return NULL;
 }
 
-static struct error *survey(char *const *paths, size_t count, struct span *span, struct roster *roster)
+static struct error *read_span(char *const *paths, size_t count, struct span *span,
+			       struct rank_check *rank_check)
 {
 	*span = (struct span){ UINT64_MAX };
 	SCOPED(map) struct map seen = { 0 };
@@ -50,7 +51,7 @@ static struct error *survey(char *const *paths, size_t count, struct span *span,
 		span->last_start_ns = GREATER(span->last_start_ns,
 					      profile->run.started_unix_ns + profile->run.start_spread_ns);
 		span->end_ns = GREATER(span->end_ns, profile->run.started_unix_ns + profile->run.end_time);
-		roster_add(roster, profile, paths, i);
+		rank_check_add(rank_check, profile, paths, i);
 	}
 	return NULL;
 }
@@ -69,7 +70,7 @@ static void lay_out_time(struct profile *job, struct span span)
 		array_add(&job->samples, { length / SAMPLE_COUNT * i });
 }
 
-static void carry_time(struct input *input)
+static void merge_time(struct merge_input *input)
 {
 	const struct profile *from = input->profile;
 	struct profile *job = input->job->profile;
@@ -104,12 +105,12 @@ static void carry_time(struct input *input)
 	}
 }
 
-static void carry_resources(struct input *input)
+static void merge_resources(struct merge_input *input)
 {
 	struct profile *job = input->job->profile;
 	uint32_t *new_rows = input_new_rows(input, "resources");
 	ARRAY_EACH(resource, &input->profile->resources) {
-		carry_row(input, table_named("resources"), resource);
+		translate_row(input, table_named("resources"), resource);
 		uint32_t row = 0;
 		while (row < job->resources.count && job->resources.items[row].name != resource->name)
 			row++;
@@ -123,24 +124,24 @@ static void carry_resources(struct input *input)
 	}
 }
 
-static void carry_residence(struct input *input)
+static void merge_rss(struct merge_input *input)
 {
 	struct profile *job = input->job->profile;
-	const struct residence *part = &input->profile->residence;
-	struct residence *sum = &job->residence;
+	const struct rss_summary *part = &input->profile->rss_summary;
+	struct rss_summary *sum = &job->rss_summary;
 	sum->peak_time =
 		part->peak_bytes > sum->peak_bytes / 2 ? part->peak_time + input->offset_ns : sum->peak_time;
 	combine_row(table_named("residence"), sum, part, input->is_first);
 	uint32_t *new_rows = input_new_rows(input, "ledgers");
 	ROWS_EACH(ledger, &input->profile->ledgers) {
-		carry_row(input, table_named("ledgers"), ledger);
+		translate_row(input, table_named("ledgers"), ledger);
 		if (ledger->occasion != OCCASION_MOMENT)
 			new_rows[ledger - input->profile->ledgers.items] =
 				(uint32_t)array_add(&job->ledgers, *ledger);
 	}
 }
 
-static void carry_notes(struct input *input)
+static void merge_notes(struct merge_input *input)
 {
 	struct profile *from = input->profile, *job = input->job->profile;
 	bool is_first = !job->notes.count;
@@ -156,33 +157,33 @@ static void carry_notes(struct input *input)
 	bool has_marks = false;
 	ARRAY_EACH(moment, &from->moments)
 		has_marks |= moment->kind == MOMENT_MARK || moment->kind == MOMENT_SNAPSHOT;
-	if (has_marks || from->reaches.count || from->usages.count || from->leftovers.count ||
-	    from->deep_frames.count || from->page_surveys.count)
+	if (has_marks || from->reaches.count || from->usages.count || from->unreleased_resources.count ||
+	    from->deep_frames.count || from->page_dumps.count)
 		profile_note(job, "not_merged", 0,
 			     "Marks, leak checks, accesses, leftover resources, threads' stacks and page "
 			     "states are only in the profiles that were merged.");
 }
 
-static struct error *merge_one(struct job *job, const char *path, bool is_first)
+static struct error *merge_one(struct merge_output *job, const char *path, bool is_first)
 {
-	SCOPED(input)
-	struct input input = { job, .is_first = is_first,
-			       .new_rows = NEW_ARRAY(uint32_t *, profile_table_count) };
+	SCOPED(merge_input)
+	struct merge_input input = { job, .is_first = is_first,
+				     .new_rows = NEW_ARRAY(uint32_t *, profile_table_count) };
 	TRY(load(path, PART_ALL, &input.profile));
 	input.offset_ns = input.profile->run.started_unix_ns - job->profile->run.started_unix_ns;
-	carry_time(&input);
-	carry_row(&input, table_named("run"), &input.profile->run);
+	merge_time(&input);
+	translate_row(&input, table_named("run"), &input.profile->run);
 	combine_row(table_named("run"), &job->profile->run, &input.profile->run, is_first);
-	carry_resources(&input);
-	carry_table(&input, "processes");
-	carry_table(&input, "threads");
-	carry_distinct(&input, "contexts");
-	carry_distinct(&input, "modules");
-	carry_distinct(&input, "places");
-	carry_distinct(&input, "frames");
-	carry_residence(&input);
-	carry_sites(&input);
-	carry_notes(&input);
+	merge_resources(&input);
+	copy_table(&input, "processes");
+	copy_table(&input, "threads");
+	copy_distinct(&input, "contexts");
+	copy_distinct(&input, "modules");
+	copy_distinct(&input, "places");
+	copy_distinct(&input, "frames");
+	merge_rss(&input);
+	merge_sites(&input);
+	merge_notes(&input);
 	return NULL;
 }
 
@@ -193,11 +194,12 @@ struct error *profile_merge(char *const *paths, size_t count, struct profile **o
 				 "the groups",
 				 MERGE_MAX_INPUTS);
 	struct span span;
-	SCOPED(roster) struct roster roster = { 0 };
-	TRY(survey(paths, count, &span, &roster));
+	SCOPED(rank_check) struct rank_check rank_check = { 0 };
+	TRY(read_span(paths, count, &span, &rank_check));
 	SCOPED(profile) struct profile *profile = profile_new();
 	SCOPED(memory) struct map *interned = NEW_ARRAY(struct map, profile_table_count);
-	struct job job = { profile, interned, GREATER(MERGE_MAX_SITES / count, (size_t)MIN_SITE_QUOTA) };
+	struct merge_output job = { profile, interned,
+				    GREATER(MERGE_MAX_SITES / count, (size_t)MIN_SITE_QUOTA) };
 	lay_out_time(profile, span);
 	struct error *err = NULL;
 	for (size_t i = 0; i < count && !err; i++)
@@ -205,7 +207,7 @@ struct error *profile_merge(char *const *paths, size_t count, struct profile **o
 	for (size_t i = 0; i < profile_table_count; i++)
 		map_free(&interned[i]);
 	TRY(err);
-	roster_conclude(&roster, profile);
+	rank_check_add_notes(&rank_check, profile);
 	profile_note(
 		profile, "merged_job", 0,
 		"This joins %zu profiles. Peaks are the sums of theirs, each at its own time and with what "

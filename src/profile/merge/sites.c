@@ -1,4 +1,4 @@
-#include "profile/merge/carry.h"
+#include "profile/merge/rows.h"
 
 #include "base/memory.h"
 
@@ -29,7 +29,7 @@ static uint64_t least_weight_kept(const struct profile *profile, size_t quota)
 }
 
 /// Only the stacks of the sites that are kept enter the job.
-static void carry_stack(struct input *input, uint32_t node)
+static void merge_stack(struct merge_input *input, uint32_t node)
 {
 	const struct node *nodes = input->profile->nodes.items;
 	const struct table *table = table_named("nodes");
@@ -46,7 +46,7 @@ static void carry_stack(struct input *input, uint32_t node)
 	}
 }
 
-static uint32_t join_small_site(struct job *job, struct map *joined, struct site site)
+static uint32_t join_small_site(struct merge_output *job, struct map *joined, struct site site)
 {
 	struct profile *profile = job->profile;
 	uint32_t row = map_get(joined, map_pair(site.thread, site.resource));
@@ -72,23 +72,23 @@ static int compare_cells(const void *left, const void *right)
 				    : COMPARE(a->died * 4 + a->fate, b->died * 4 + b->fate);
 }
 
-static int compare_shapes(const void *left, const void *right)
+static int compare_bins(const void *left, const void *right)
 {
-	const struct shape *a = left, *b = right;
+	const struct histogram_bin *a = left, *b = right;
 	return COMPARE(map_pair(a->site, a->size_class << 16 | a->lifetime_class << 8 | a->freed_elsewhere),
 		       map_pair(b->site, b->size_class << 16 | b->lifetime_class << 8 | b->freed_elsewhere));
 }
 
-static int compare_footprints(const void *left, const void *right)
+static int compare_site_rss(const void *left, const void *right)
 {
-	const struct footprint *a = left, *b = right;
+	const struct site_rss *a = left, *b = right;
 	return COMPARE(map_pair(a->site, a->ledger), map_pair(b->site, b->ledger));
 }
 
 /// Appends the input's rows, which have been translated, in order and with equal ones added up.
-#define APPEND_SORTED(name, compare) \
+#define APPEND_SORTED(stored_name, name, compare) \
 	do { \
-		const struct table *table_ = table_named(#name); \
+		const struct table *table_ = table_named(stored_name); \
 		array_sort(&from->name, compare); \
 		ARRAY_EACH(row_, &from->name) { \
 			size_t count_ = to->name.count; \
@@ -99,7 +99,7 @@ static int compare_footprints(const void *left, const void *right)
 		} \
 	} while (0)
 
-static void carry_details(struct input *input)
+static void merge_details(struct merge_input *input)
 {
 	struct profile *from = input->profile, *to = input->job->profile;
 	const uint32_t *sites = input_new_rows(input, "sites"), *slots = input_new_rows(input, "moments"),
@@ -109,20 +109,20 @@ static void carry_details(struct input *input)
 		cell->born = (uint16_t)slots[cell->born];
 		cell->died = (uint16_t)(cell->fate == FATE_LIVE ? to->moments.count - 1 : slots[cell->died]);
 	}
-	ARRAY_EACH(shape, &from->shapes)
-		shape->site = sites[shape->site];
-	ARRAY_EACH(footprint, &from->footprints) {
-		footprint->ledger = ledgers[footprint->ledger];
-		footprint->site = footprint->ledger ? sites[footprint->site] : 0;
+	ARRAY_EACH(bin, &from->histogram)
+		bin->site = sites[bin->site];
+	ARRAY_EACH(site_rss, &from->site_rss_rows) {
+		site_rss->ledger = ledgers[site_rss->ledger];
+		site_rss->site = site_rss->ledger ? sites[site_rss->site] : 0;
 	}
-	APPEND_SORTED(cells, compare_cells);
-	APPEND_SORTED(shapes, compare_shapes);
-	APPEND_SORTED(footprints, compare_footprints);
+	APPEND_SORTED("cells", cells, compare_cells);
+	APPEND_SORTED("shapes", histogram, compare_bins);
+	APPEND_SORTED("footprints", site_rss_rows, compare_site_rss);
 }
 
-void carry_sites(struct input *input)
+void merge_sites(struct merge_input *input)
 {
-	struct job *job = input->job;
+	struct merge_output *job = input->job;
 	uint64_t least_weight = least_weight_kept(input->profile, job->site_quota);
 	uint32_t *new_sites = input_new_rows(input, "sites");
 	const struct table *table = table_named("sites");
@@ -131,11 +131,11 @@ void carry_sites(struct input *input)
 		struct site site = input->profile->sites.items[row];
 		bool is_kept = weight_of(&site) >= least_weight;
 		if (is_kept)
-			carry_stack(input, site.node);
-		carry_row(input, table, &site);
+			merge_stack(input, site.node);
+		translate_row(input, table, &site);
 		site.flags |= SITE_COARSE; // The job's moments are not the input's.
 		new_sites[row] = is_kept ? (uint32_t)array_add(&job->profile->sites, site)
 					 : join_small_site(job, &joined, site);
 	}
-	carry_details(input);
+	merge_details(input);
 }

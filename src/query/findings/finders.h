@@ -1,7 +1,7 @@
 /// The functions that findings.c lists. Each gets a query of the heap's peak, and adds what it finds.
 #pragma once
 
-#include "query/findings.h"
+#include "query/findings/findings.h"
 #include "query/groups.h"
 
 enum {
@@ -25,4 +25,4 @@ void findings_add(struct findings *findings, struct finding finding, const char 
 /// The largest places by a metric, or NULL if the profile cannot answer it.
 struct groups *finder_places(const struct query *query, const struct metric *metric);
 /// "about " if the figures come from samples, and otherwise "".
-const char *finder_hedge(const struct query *query);
+const char *finder_estimate_prefix(const struct query *query);

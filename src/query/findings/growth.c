@@ -66,7 +66,7 @@ void find_growth(const struct query *query, struct findings *findings)
 	SCOPED(series) struct series *series = series_new(query, GROUP_OWNER, (size_t)FINDING_PLACES * 2);
 	for (size_t i = 0; i < series->rows.count; i++) {
 		const uint64_t *line = series_line(series, i);
-		uint64_t step = whole_of(steady_step(profile, line)), grown = step * STRETCH_COUNT;
+		uint64_t step = saturate_u64(steady_step(profile, line)), grown = step * STRETCH_COUNT;
 		bool is_kept = line[series->moment_count - 1] >= grown / 2;
 		if (grown < GREATER((uint64_t)LEAST_GROWTH_BYTES, resource_peak(query).number / 5) ||
 		    (!is_kept && profile->run.duration_ns < LONG_RUN_NS))

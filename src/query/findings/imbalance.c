@@ -39,6 +39,6 @@ void find_imbalance(const struct query *query, struct findings *findings)
 		     (struct finding){ "imbalance", place_of_excess(query, ranks, spread.largest), excess },
 		     "Divide this data evenly, since the largest rank sets the memory that each node needs.",
 		     "Rank %d peaks at %s%s, where the median rank has %s.",
-		     ranks->list.items[spread.largest].number, finder_hedge(query),
+		     ranks->list.items[spread.largest].number, finder_estimate_prefix(query),
 		     format_size(spread.most).text, format_size(spread.median).text);
 }

@@ -1,8 +1,8 @@
 /// Ways of calling the allocator that waste its time or its space.
 #include "base/clock.h"
 #include "base/memory.h"
+#include "query/block_stats.h"
 #include "query/findings/finders.h"
-#include "query/habits.h"
 
 #include <string.h>
 
@@ -22,18 +22,19 @@ void find_small_steps(const struct query *query, struct findings *findings)
 	if (query->has_estimates || !query->profile->resizes.count)
 		return;
 	SCOPED(memory) struct resizing_totals *totals = resizing_of_groups(query, GROUP_OWNER);
-	SCOPED(array) struct weighed_list places = { 0 };
+	SCOPED(array) struct weighted_rows places = { 0 };
 	for (uint32_t row = 0; row < group_count(query, GROUP_OWNER); row++)
 		if (totals[row].count >= LEAST_STEPS || totals[row].copied_bytes >= LEAST_COPIED_BYTES)
 			array_add(&places, { totals[row].count, row });
 	keep_heaviest(&places, FINDING_PLACES);
 	ARRAY_EACH(place, &places) {
-		SCOPED(memory) struct habits *habits = habits_of_groups(query, GROUP_OWNER, &place->row, 1);
-		const struct resizing_totals *steps = &habits->resizing;
-		uint64_t buffers = GREATER(habits_chain_count(habits), 1);
+		SCOPED(memory)
+		struct block_stats *stats = block_stats_of_groups(query, GROUP_OWNER, &place->row, 1);
+		const struct resizing_totals *steps = &stats->resizing;
+		uint64_t buffers = GREATER(block_stats_chain_count(stats), 1);
 		// Growth by a factor of even 1.125 adds a ninth of each new size.
 		if (steps->count / buffers < LEAST_STEPS_PER_BUFFER ||
-		    steps->grown_bytes < steps->count / 2 || steps->grown_bytes > habits->resized.bytes / 40)
+		    steps->grown_bytes < steps->count / 2 || steps->grown_bytes > stats->resized.bytes / 40)
 			continue;
 		findings_add(findings,
 			     (struct finding){ "small_steps", place->row, steps->copied_bytes, steps->count },
@@ -94,7 +95,8 @@ void find_churn(const struct query *query, struct findings *findings)
 			     "Reuse one buffer, or put it on the stack.",
 			     "It made %s%s blocks that were freed before the next was allocated, %.0f%% of "
 			     "all calls.",
-			     finder_hedge(query), format_count(count).text, 100 * share_of(count, all));
+			     finder_estimate_prefix(query), format_count(count).text,
+			     100 * share_of(count, all));
 	}
 }
 
@@ -119,7 +121,7 @@ void find_tiny_blocks(const struct query *query, struct findings *findings)
 			     "Keep them in one array or a pool, or inside their owner.",
 			     "At the peak it held %s%s blocks of %s on average, to which glibc's headers and "
 			     "rounding add about %s.",
-			     finder_hedge(query), format_count(held.count).text, format_size(size).text,
-			     format_size(overhead).text);
+			     finder_estimate_prefix(query), format_count(held.count).text,
+			     format_size(size).text, format_size(overhead).text);
 	}
 }

@@ -172,7 +172,7 @@ void callgrind_write(const struct query *query, const struct paths *paths,
 	SCOPED(memory)
 	char *command = string_copy_n(profile_text(query->profile, query->profile->run.command), 256);
 	fprintf(out, "# callgrind format\nversion: 1\ncreator: heaptally\n%scmd: ",
-		query_has_doubt(query) ? "desc: Figures: estimates\n" : "");
+		query_has_uncertainty(query) ? "desc: Figures: estimates\n" : "");
 	escape_put(out, command, NULL);
 	fputs("\npositions: line\nevents:", out);
 	for (size_t i = 0; i < events->count; i++)

@@ -55,7 +55,7 @@ static void gather_events(struct trace *trace)
 		    (timeline->resident_bytes &&
 		     timeline->resident_bytes[i] != timeline->resident_bytes[i - 1]))
 			array_add(&trace->events,
-				  { timeline->start_time + whole_of(width * i), EVENT_TOTAL, i });
+				  { timeline->start_time + saturate_u64(width * i), EVENT_TOTAL, i });
 	for (uint32_t row = query->window.from.moment; row < profile->moments.count; row++) {
 		const struct moment *moment = &profile->moments.items[row];
 		if (moment->time > timeline->end_time)
@@ -169,7 +169,8 @@ static struct error *write_chrome(const struct query *query, const struct export
 
 	json_begin_object(&trace.json, NULL);
 	json_begin_list(&trace.json, "traceEvents");
-	name_track(&trace, WHOLE_RUN, query_has_doubt(query) ? "all processes (estimates)" : "all processes");
+	name_track(&trace, WHOLE_RUN,
+		   query_has_uncertainty(query) ? "all processes (estimates)" : "all processes");
 	for (uint32_t row = 1; row < profile->processes.count; row++) {
 		SCOPED(memory)
 		char *program = process_name(profile, row),

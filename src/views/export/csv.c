@@ -73,7 +73,7 @@ static struct error *write_csv(const struct query *query, const struct export_op
 {
 	SCOPED(memory) struct columns *columns = NEW(struct columns);
 	columns_choose(query, columns);
-	bool has_errors = query_has_doubt(query);
+	bool has_errors = query_has_uncertainty(query);
 	fputs("function,file,line,module,", out);
 	for (size_t i = 0; i < columns->count; i++)
 		fprintf(out, has_errors ? "%1$s,%1$s_error," : "%1$s,", columns->queries[i].metric->name);

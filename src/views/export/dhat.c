@@ -15,12 +15,12 @@ enum {
 static uint64_t *sum_lifetimes(const struct profile *profile)
 {
 	uint64_t *sums = NEW_ARRAY(uint64_t, profile->sites.count);
-	ARRAY_EACH(shape, &profile->shapes)
-		if (shape->lifetime_class < 40)
-			sums[shape->site] += shape->amount.count * (shape->lifetime_class
-									    ? (uint64_t)SHORT_LIFE_US * 3 / 4
-										      << shape->lifetime_class
-									    : SHORT_LIFE_US / 2);
+	ARRAY_EACH(bin, &profile->histogram)
+		if (bin->lifetime_class < 40)
+			sums[bin->site] +=
+				bin->amount.count *
+				(bin->lifetime_class ? (uint64_t)SHORT_LIFE_US * 3 / 4 << bin->lifetime_class
+						     : SHORT_LIFE_US / 2);
 	const struct moment *moments = profile->moments.items;
 	size_t last = profile->moments.count - 1;
 	ARRAY_EACH(cell, &profile->cells) {
@@ -31,8 +31,8 @@ static uint64_t *sum_lifetimes(const struct profile *profile)
 			      2;
 		double share = ((double)moments[LESSER(cell->died + 1u, last)].time - born) /
 			       (double)profile->run.end_time;
-		sums[cell->site] += whole_of((double)cell->count * GREATER(share, 0) *
-					     (double)profile->run.duration_ns / NS_PER_US);
+		sums[cell->site] += saturate_u64((double)cell->count * GREATER(share, 0) *
+						 (double)profile->run.duration_ns / NS_PER_US);
 	}
 	return sums;
 }
@@ -59,8 +59,9 @@ static void write_point(struct json_writer *json, const struct query *query, con
 	}
 	// The profile has the bytes of each site's own peak. Its blocks are taken to be of the mean size.
 	most.bytes = GREATER(most.bytes, at_peak.bytes);
-	most.count =
-		all.bytes ? whole_of((double)most.bytes * (double)all.count / (double)all.bytes + 0.5) : 0;
+	most.count = all.bytes
+			     ? saturate_u64((double)most.bytes * (double)all.count / (double)all.bytes + 0.5)
+			     : 0;
 	most.count = most.bytes == at_peak.bytes ? at_peak.count : GREATER(most.count, 1);
 
 	json_begin_object(json, NULL);
@@ -82,7 +83,7 @@ static void write_header(struct json_writer *json, const struct query *query)
 	const struct run *run = &profile->run;
 	double peak_share = share_of(profile->resources.items[query->resource].peak_time, run->end_time);
 	json_put_count(json, "dhatFileVersion", 2);
-	json_put_text(json, "mode", query_has_doubt(query) ? "heap, estimated from samples" : "heap");
+	json_put_text(json, "mode", query_has_uncertainty(query) ? "heap, estimated from samples" : "heap");
 	json_put_text(json, "verb", "Allocated");
 	json_put_bool(json, "bklt", true);
 	json_put_bool(json, "bkacc", false);
@@ -92,7 +93,7 @@ static void write_header(struct json_writer *json, const struct query *query)
 	json_put_text(json, "cmd", profile_text(profile, run->command));
 	json_put_integer(json, "pid", profile->processes.count > 1 ? profile->processes.items[1].pid : 0);
 	json_put_count(json, "te", GREATER(run->duration_ns / NS_PER_US, 1));
-	json_put_count(json, "tg", whole_of(peak_share * (double)run->duration_ns / NS_PER_US));
+	json_put_count(json, "tg", saturate_u64(peak_share * (double)run->duration_ns / NS_PER_US));
 }
 
 static struct error *write_dhat(const struct query *query, const struct export_options *options, FILE *out)
@@ -126,6 +127,6 @@ static struct error *write_dhat(const struct query *query, const struct export_o
 const struct exporter dhat_exporter = {
 	.name = "dhat",
 	.summary = "totals, peaks and lifetimes for DHAT's viewer",
-	.parts = PART_CELLS | PART_SHAPES,
+	.parts = PART_CELLS | PART_HISTOGRAM,
 	.write = write_dhat,
 };

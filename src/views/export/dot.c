@@ -29,8 +29,8 @@ static void write_function(FILE *out, const struct query *query, const struct ro
 			   uint64_t whole)
 {
 	SCOPED(memory)
-	char *self = reading_text(load_reading(query, rollup->self[row])),
-	     *total = reading_text(load_reading(query, rollup->total[row]));
+	char *self = reading_text(subtotal_reading(query, rollup->self[row])),
+	     *total = reading_text(subtotal_reading(query, rollup->total[row]));
 	double self_share = share_of(rollup->self[row].weight, whole);
 	fprintf(out, "\tn%u [label=\"", row);
 	put_shortened(out, stacks_label(query->stacks, row)->name);
@@ -65,8 +65,8 @@ static struct error *write_dot(const struct query *query, const struct export_op
 			write_function(out, query, rollup, row, whole);
 	}
 	ARRAY_EACH(call, &rollup->calls) {
-		double share = share_of(call->load.weight, whole);
-		SCOPED(memory) char *figure = reading_text(load_reading(query, call->load));
+		double share = share_of(call->subtotal.weight, whole);
+		SCOPED(memory) char *figure = reading_text(subtotal_reading(query, call->subtotal));
 		if (share >= MIN_CALL_SHARE)
 			fprintf(out, "\tn%u -> n%u [label=\" %s\", penwidth=%.1f%s];\n", call->caller,
 				call->callee, figure, 1 + 5 * share, call->direct ? "" : ", style=dashed");

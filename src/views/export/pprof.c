@@ -119,7 +119,7 @@ static void write_header(struct writer *writer, const struct query *query, const
 	SCOPED(memory) char *title = export_title(in_use);
 	SCOPED(memory)
 	char *comment = reading_unix_ns ? string_format("%sinuse at this time, and alloc since the start: %s",
-							query_has_doubt(in_use) ? "estimated " : "",
+							query_has_uncertainty(in_use) ? "estimated " : "",
 							profile_text(query->profile, run->command))
 					: string_format("inuse is the %s", title);
 	put_text(writer, &writer->profile, PROFILE_COMMENT, comment);

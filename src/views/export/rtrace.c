@@ -88,8 +88,8 @@ static void write_site(struct writer *writer, uint32_t site, struct amount amoun
 	fprintf(writer->out, "# allocation summary: %" PRIu64 " block(s) with total size %" PRIu64 "\n",
 		amount.count, amount.bytes);
 	uint32_t node = stacks_node_of(query->stacks, site);
-	stacks_spell(query->stacks, stacks_end(query->stacks, node, writer->options->fold_wrappers),
-		     &writer->labels);
+	stacks_expand(query->stacks, stacks_end(query->stacks, node, writer->options->fold_wrappers),
+		      &writer->labels);
 	for (size_t i = writer->labels.count; i--;)
 		write_frame(writer, writer->labels.items[i]);
 	fputc('\n', writer->out);

@@ -127,7 +127,7 @@ static void write_run(struct database *database, const struct query *query)
 	}
 }
 
-static void write_family(struct database *database, const struct profile *profile)
+static void write_processes_and_threads(struct database *database, const struct profile *profile)
 {
 	begin_table(database, "processes", 9);
 	ROWS_EACH(process, &profile->processes) {
@@ -195,7 +195,7 @@ static void write_sites(struct database *database, const struct query *query, co
 		for (uint32_t site = path->first_site; site; site = paths->next_site[site])
 			path_of[site] = (uint32_t)(path - paths->rows.items);
 	columns_choose(query, columns);
-	bool has_errors = query_has_doubt(query);
+	bool has_errors = query_has_uncertainty(query);
 	create_sites(database, columns, has_errors);
 	ARRAY_EACH(row, &query->sites) {
 		const struct site *site = &profile->sites.items[*row];
@@ -264,7 +264,7 @@ static struct error *build(const char *path, const struct query *query, const st
 	struct paths *paths = paths_new(
 		query, &(struct tree_options){ .lines = true, .fold_wrappers = options->fold_wrappers });
 	write_run(&database, query);
-	write_family(&database, query->profile);
+	write_processes_and_threads(&database, query->profile);
 	write_stacks(&database, query->stacks, paths);
 	write_sites(&database, query, paths);
 	write_history(&database, query);

@@ -24,7 +24,7 @@ static escapes special = { "&&amp;", "<&lt;", ">&gt;", "\"&quot;", NULL };
 
 static void put_fitted(FILE *out, const char *text, double width)
 {
-	size_t room = whole_of(width / CHARACTER_WIDTH), length = 0;
+	size_t room = saturate_u64(width / CHARACTER_WIDTH), length = 0;
 	for (size_t count = 1; text[length] && count < room; count++)
 		length += GREATER(printable_length(text + length), 1);
 	bool fits = !text[length] || !text[length + GREATER(printable_length(text + length), 1)];

@@ -66,7 +66,7 @@ char *export_title(const struct query *query)
 	const struct profile *profile = query->profile;
 	SCOPED(memory) char *window = query_describe_window(query);
 	return string_format("%s%s%s of %s%s%s: %s", profile->run.complete ? "" : "incomplete ",
-			     query_has_doubt(query) ? "estimated " : "", query->metric->name,
+			     query_has_uncertainty(query) ? "estimated " : "", query->metric->name,
 			     profile_text(profile, profile->resources.items[query->resource].name),
 			     *window ? " " : "", window, profile_text(profile, profile->run.command));
 }

@@ -26,7 +26,7 @@ static const struct topic {
 	{ "source", answer_source },
 	{ "ledgers", answer_ledgers },
 	{ "heaps", answer_heaps },
-	{ "shapes", answer_shapes },
+	{ "shapes", answer_size_lifetime },
 	{ "growth", answer_growth },
 	{ "leaks", answer_leaks },
 	{ "findings", answer_findings },
@@ -95,8 +95,8 @@ static struct selection selection_of(const struct question *question)
 	return selection;
 }
 
-static struct error *answer_write(const struct question *question, struct glossary *glossary, bool for_file,
-				  struct json_writer *json)
+static struct error *answer_write(const struct question *question, struct label_table *label_table,
+				  bool for_file, struct json_writer *json)
 {
 	const struct topic *topic = topics;
 	while (strcmp(topic->name, question->topic) != 0)
@@ -105,9 +105,9 @@ static struct error *answer_write(const struct question *question, struct glossa
 
 	SCOPED(selection) struct selection selection = selection_of(question);
 	SCOPED(query) struct query *query = NULL;
-	TRY(query_new(glossary->subject->analysis, &selection, &query));
+	TRY(query_new(label_table->viewed->analysis, &selection, &query));
 	return topic->write(&(struct answer){
-		.subject = glossary->subject,
+		.viewed = label_table->viewed,
 		.question = question,
 		.selection = &selection,
 		.query = query,
@@ -115,36 +115,36 @@ static struct error *answer_write(const struct question *question, struct glossa
 			    .fold_wrappers = !question_get(question, "wrappers") },
 		.for_file = for_file,
 		.json = json,
-		.glossary = glossary,
+		.label_table = label_table,
 	});
 }
 
-static size_t own_label_count(const struct subject *subject)
+static size_t own_label_count(const struct viewed_profile *viewed)
 {
-	return subject->analysis->stacks->labels.count;
+	return viewed->analysis->stacks->labels.count;
 }
 
-static size_t label_count(const struct subject *subject)
+static size_t label_count(const struct viewed_profile *viewed)
 {
-	return own_label_count(subject) + (subject->baseline ? subject->baseline->stacks->labels.count : 0);
+	return own_label_count(viewed) + (viewed->baseline ? viewed->baseline->stacks->labels.count : 0);
 }
 
-struct glossary glossary_open(const struct subject *subject)
+struct label_table label_table_open(const struct viewed_profile *viewed)
 {
-	return (struct glossary){ subject, NEW_ARRAY(bool, label_count(subject)) };
+	return (struct label_table){ viewed, NEW_ARRAY(bool, label_count(viewed)) };
 }
 
-static void glossary_write(const struct glossary *glossary, struct json_writer *json)
+static void label_table_write(const struct label_table *label_table, struct json_writer *json)
 {
-	const struct subject *subject = glossary->subject;
-	size_t own_count = own_label_count(subject), count = label_count(subject);
+	const struct viewed_profile *viewed = label_table->viewed;
+	size_t own_count = own_label_count(viewed), count = label_count(viewed);
 	json_begin_list(json, "labels");
 	for (uint32_t i = 1; i < count; i++) {
-		if (!glossary->used[i])
+		if (!label_table->used[i])
 			continue;
 		const struct label *label =
-			i < own_count ? stacks_label(subject->analysis->stacks, i)
-				      : stacks_label(subject->baseline->stacks, i - (uint32_t)own_count);
+			i < own_count ? stacks_label(viewed->analysis->stacks, i)
+				      : stacks_label(viewed->baseline->stacks, i - (uint32_t)own_count);
 		json_begin_list(json, NULL);
 		json_put_count(json, NULL, i);
 		json_put_text(json, NULL, label->name);
@@ -162,7 +162,7 @@ static void glossary_write(const struct glossary *glossary, struct json_writer *
 
 static struct error *answer_labels(const struct answer *answer)
 {
-	glossary_write(answer->glossary, answer->json);
+	label_table_write(answer->label_table, answer->json);
 	return NULL;
 }
 
@@ -173,38 +173,38 @@ static void open_text(struct json_writer *json, char **text, size_t *size)
 	json_begin_object(json, NULL);
 }
 
-char *answer_text(const struct question *question, struct glossary *glossary, bool for_file)
+char *answer_text(const struct question *question, struct label_table *label_table, bool for_file)
 {
 	char *text = NULL;
 	size_t size = 0;
 	struct json_writer json;
 	open_text(&json, &text, &size);
-	SCOPED(error) struct error *err = answer_write(question, glossary, for_file, &json);
+	SCOPED(error) struct error *err = answer_write(question, label_table, for_file, &json);
 	if (err) {
 		fclose(json.out);
 		free(text);
 		open_text(&json, &text, &size);
 		json_put_text(&json, "error", error_text(err));
 	} else if (!for_file) {
-		glossary_write(glossary, &json);
-		json_put_count(&json, "generation", glossary->subject->generation);
+		label_table_write(label_table, &json);
+		json_put_count(&json, "generation", label_table->viewed->generation);
 	}
 	json_end_object(&json);
 	fclose(json.out);
 	return text;
 }
 
-void drop_glossary(struct glossary *glossary)
+void drop_label_table(struct label_table *label_table)
 {
-	free(glossary->used);
+	free(label_table->used);
 }
 
 void answer_put_label(const struct answer *answer, const char *key, const struct stacks *stacks,
 		      uint32_t label)
 {
-	bool own = stacks == answer->subject->analysis->stacks;
-	size_t number = own || !label ? label : label + own_label_count(answer->subject);
-	answer->glossary->used[number] = true;
+	bool own = stacks == answer->viewed->analysis->stacks;
+	size_t number = own || !label ? label : label + own_label_count(answer->viewed);
+	answer->label_table->used[number] = true;
 	json_put_count(answer->json, key, number);
 }
 
@@ -225,7 +225,7 @@ struct error *answer_get_label(const struct answer *answer, const char *name, ui
 	const char *text = question_get(answer->question, name);
 	uint64_t number = 0;
 	TRY(error_wrap(parse_count(text ? text : "", &number), "%s", name));
-	if (!number || number >= own_label_count(answer->subject))
+	if (!number || number >= own_label_count(answer->viewed))
 		return error_new("the profile has no %s %s", name, text);
 	*out = (uint32_t)number;
 	return NULL;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "query/walk.h"
-#include "views/http/subject.h"
+#include "views/http/viewed_profile.h"
 #include "views/json/writer.h"
 
 struct parameter {
@@ -29,28 +29,28 @@ static inline void drop_question(struct question *question)
 }
 
 /// The labels that answers have referred to. Those of the baseline are numbered after the profile's own.
-struct glossary {
-	const struct subject *subject;
+struct label_table {
+	const struct viewed_profile *viewed;
 	bool *used;
 };
 
-struct glossary glossary_open(const struct subject *subject);
-void drop_glossary(struct glossary *glossary);
+struct label_table label_table_open(const struct viewed_profile *viewed);
+void drop_label_table(struct label_table *label_table);
 
 /// An object, which the caller frees. If the question has no answer, its one member is `error`. It lists the
 /// `labels` that it refers to; but `for_file`, that is left to the topic "labels", and lists are cut shorter.
-char *answer_text(const struct question *question, struct glossary *glossary, bool for_file);
+char *answer_text(const struct question *question, struct label_table *label_table, bool for_file);
 
 /// What a topic works with.
 struct answer {
-	const struct subject *subject;
+	const struct viewed_profile *viewed;
 	const struct question *question;
 	const struct selection *selection;
 	struct query *query; ///< Its own, which it may narrow.
 	struct tree_options frames; ///< From the parameters `up` and `wrappers`.
 	bool for_file;
 	struct json_writer *json;
-	struct glossary *glossary;
+	struct label_table *label_table;
 };
 
 /// The number under which the glossary lists a label of the profile or the baseline.
@@ -67,7 +67,7 @@ char *moment_address(const struct profile *profile, uint32_t moment);
 /// The members of the topic "ranking", for a query that borrows from the answer's own.
 void answer_put_ranking(const struct answer *answer, const struct query *query);
 /// The member `resident` of the topic "run", if it was measured.
-void answer_put_residence(const struct answer *answer);
+void answer_put_rss(const struct answer *answer);
 /// The sections of `report --json` that the topic "report" gives, from 0; NULL after the last.
 const char *report_section_name(size_t index);
 
@@ -83,7 +83,7 @@ MUST_USE struct error *answer_lines(const struct answer *answer);
 MUST_USE struct error *answer_source(const struct answer *answer);
 MUST_USE struct error *answer_ledgers(const struct answer *answer);
 MUST_USE struct error *answer_heaps(const struct answer *answer);
-MUST_USE struct error *answer_shapes(const struct answer *answer);
+MUST_USE struct error *answer_size_lifetime(const struct answer *answer);
 MUST_USE struct error *answer_growth(const struct answer *answer);
 MUST_USE struct error *answer_leaks(const struct answer *answer);
 MUST_USE struct error *answer_findings(const struct answer *answer);

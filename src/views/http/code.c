@@ -14,18 +14,19 @@ enum {
 	LINES_IN_FILE = 1500,
 };
 
-static void put_load(const struct answer *answer, const char *key, struct load load)
+static void put_subtotal(const struct answer *answer, const char *key, struct subtotal subtotal)
 {
-	answer_put_reading(answer, key, load_reading(answer->query, load));
+	answer_put_reading(answer, key, subtotal_reading(answer->query, subtotal));
 }
 
 /// Marks the classes with the `limit` largest loads.
-static void mark_heaviest(const struct answer *answer, const struct load *loads, size_t limit, bool *marks)
+static void mark_heaviest(const struct answer *answer, const struct subtotal *subtotals, size_t limit,
+			  bool *marks)
 {
-	SCOPED(array) struct weighed_list top = { 0 };
+	SCOPED(array) struct weighted_rows top = { 0 };
 	for (uint32_t label = 1; label < answer->query->stacks->labels.count; label++)
-		if (loads[label].weight)
-			array_add(&top, { loads[label].weight, label });
+		if (subtotals[label].weight)
+			array_add(&top, { subtotals[label].weight, label });
 	keep_heaviest(&top, limit);
 	ARRAY_EACH(class, &top)
 		marks[class->row] = true;
@@ -55,8 +56,8 @@ static size_t write_classes(const struct answer *answer, const char *key, const 
 		}
 		json_begin_object(answer->json, NULL);
 		answer_put_label(answer, "label", answer->query->stacks, label);
-		put_load(answer, "self", rollup->self[label]);
-		put_load(answer, "total", rollup->total[label]);
+		put_subtotal(answer, "self", rollup->self[label]);
+		put_subtotal(answer, "total", rollup->total[label]);
 		json_end_object(answer->json);
 	}
 	json_end_list(answer->json);
@@ -68,7 +69,7 @@ static void write_call(const struct answer *answer, const struct call *call)
 	json_begin_object(answer->json, NULL);
 	answer_put_label(answer, "caller", answer->query->stacks, call->caller);
 	answer_put_label(answer, "callee", answer->query->stacks, call->callee);
-	put_load(answer, "figure", call->load);
+	put_subtotal(answer, "figure", call->subtotal);
 	if (!call->direct)
 		json_put_bool(answer->json, "indirect", true);
 	json_end_object(answer->json);
@@ -77,8 +78,8 @@ static void write_call(const struct answer *answer, const struct call *call)
 static int compare_heaviest_first(const void *left, const void *right)
 {
 	const struct call *a = left, *b = right;
-	return a->load.weight != b->load.weight
-		       ? COMPARE(b->load.weight, a->load.weight)
+	return a->subtotal.weight != b->subtotal.weight
+		       ? COMPARE(b->subtotal.weight, a->subtotal.weight)
 		       : COMPARE(map_pair(a->caller, a->callee), map_pair(b->caller, b->callee));
 }
 
@@ -163,10 +164,10 @@ struct error *answer_source(const struct answer *answer)
 	uint32_t label = 0;
 	TRY(answer_get_label(answer, "label", &label));
 	const char *name = stacks_label(answer->query->stacks, label)->file;
-	if (!*name || !answer->subject->sources)
+	if (!*name || !answer->viewed->sources)
 		return error_new("there is no source text for this place");
 	SCOPED(source_file) struct source_file file = { 0 };
-	TRY(sources_read(answer->subject->sources, answer->query->profile, name, &file));
+	TRY(sources_read(answer->viewed->sources, answer->query->profile, name, &file));
 	json_put_text(answer->json, "path", file.path);
 	json_put_bool(answer->json, "guessed", file.guessed);
 	json_put_bool(answer->json, "newer", file.newer);

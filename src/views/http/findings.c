@@ -1,5 +1,5 @@
 /// The topic `findings`.
-#include "query/findings.h"
+#include "query/findings/findings.h"
 #include "views/http/answer.h"
 
 struct error *answer_findings(const struct answer *answer)

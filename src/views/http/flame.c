@@ -35,10 +35,10 @@ static struct error *query_other_side(const struct answer *answer, struct query 
 	const char *moment = question_get(answer->question, "against");
 	struct selection selection = *answer->selection;
 	if (question_get(answer->question, "baseline")) {
-		if (!answer->subject->baseline)
+		if (!answer->viewed->baseline)
 			return error_new("there is no profile to compare with; name one with --baseline");
-		return error_wrap(query_new(answer->subject->baseline, &selection, out), "%s",
-				  answer->subject->baseline_path);
+		return error_wrap(query_new(answer->viewed->baseline, &selection, out), "%s",
+				  answer->viewed->baseline_path);
 	}
 	if (!moment)
 		return NULL;
@@ -49,7 +49,7 @@ static struct error *query_other_side(const struct answer *answer, struct query 
 	selection.metric = metric->traits & METRIC_AT ? metric->name : metric_live.name;
 	selection.at = moment;
 	selection.from = selection.to = NULL;
-	return query_new(answer->subject->analysis, &selection, out);
+	return query_new(answer->viewed->analysis, &selection, out);
 }
 
 /// Without being told, lines are kept apart for scripts, where one name such as <module> covers a lot.

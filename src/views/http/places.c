@@ -14,7 +14,7 @@ enum {
 };
 
 /// Moves the places under half a percent to the rest, which leaves room on the first screen.
-static void join_specks(const struct query *query, struct groups *places)
+static void join_small_places(const struct query *query, struct groups *places)
 {
 	uint64_t least = query_weight(query, places->total.amount) / 200;
 	for (; places->top.count > LEAST_RANKED_PLACES; places->top.count--, places->rest_count++) {
@@ -30,7 +30,7 @@ void answer_put_ranking(const struct answer *answer, const struct query *query)
 	struct json_writer *json = answer->json;
 	SCOPED(ranking) struct ranking *ranking = ranking_new(query, RANKED_PLACES);
 	struct groups *places = ranking->places;
-	join_specks(query, places);
+	join_small_places(query, places);
 	answer_put_reading(answer, "total", query_reading(query, &places->total));
 	answer_put_reading(answer, "rest", query_reading(query, &places->rest));
 	json_put_count(json, "rest_count", places->rest_count);
@@ -76,7 +76,7 @@ struct error *answer_sites(const struct answer *answer)
 	SCOPED(memory) bool *weighty = NEW_ARRAY(bool, label_count);
 	json_begin_list(json, "columns");
 	ARRAY_EACH(column, &columns) {
-		SCOPED(array) struct weighed_list top = { 0 };
+		SCOPED(array) struct weighted_rows top = { 0 };
 		struct value total = { 0 };
 		for (uint32_t label = 0; label < label_count; label++) {
 			uint64_t weight = query_weight(&column->query, column->values[label].amount);

@@ -1,11 +1,11 @@
 /// The topics about the run as a whole: what can be asked, memory over time, and parts of `report --json`.
 #include "base/clock.h"
 #include "base/memory.h"
+#include "query/address_space.h"
 #include "query/caveats.h"
-#include "query/layout.h"
-#include "query/leftovers.h"
 #include "query/resident.h"
 #include "query/timeline.h"
+#include "query/unreleased.h"
 #include "views/http/answer.h"
 #include "views/json/document.h"
 
@@ -98,7 +98,7 @@ static void list_metrics(struct json_writer *json)
 /// The command line's selectors, as the parameters of a question.
 static void list_start(const struct answer *answer)
 {
-	const struct selection *selection = answer->subject->selection;
+	const struct selection *selection = answer->viewed->selection;
 	SCOPED(question) struct question start = { 0 };
 	question_add(&start, "metric", selection->metric);
 	question_add(&start, "resource", selection->resource);
@@ -141,8 +141,8 @@ static void list_extras(const struct answer *answer)
 {
 	const struct profile *profile = answer->query->profile;
 	SCOPED(array) struct row_list stacks = { 0 };
-	layout_stack_threads(answer->query, &stacks);
-	json_put_bool(answer->json, "has_shapes", profile->shapes.count);
+	threads_by_stack_depth(answer->query, &stacks);
+	json_put_bool(answer->json, "has_shapes", profile->histogram.count);
 	json_put_bool(answer->json, "has_resizes", profile->resizes.count);
 	json_put_bool(answer->json, "has_stacks", stacks.count);
 	json_put_bool(answer->json, "has_globals", profile->data_segments.count);
@@ -150,17 +150,17 @@ static void list_extras(const struct answer *answer)
 
 struct error *answer_run(const struct answer *answer)
 {
-	const struct subject *subject = answer->subject;
+	const struct viewed_profile *viewed = answer->viewed;
 	write_run(&(struct document){ answer->json, answer->query });
-	json_put_text(answer->json, "file", basename(subject->path));
-	json_put_text(answer->json, "baseline", subject->baseline ? basename(subject->baseline_path) : "");
+	json_put_text(answer->json, "file", basename(viewed->path));
+	json_put_text(answer->json, "baseline", viewed->baseline ? basename(viewed->baseline_path) : "");
 	list_metrics(answer->json);
 	list_resources(answer);
 	list_moments(answer);
 	list_members(answer);
 	list_extras(answer);
 	list_start(answer);
-	answer_put_residence(answer);
+	answer_put_rss(answer);
 	return NULL;
 }
 
@@ -265,7 +265,7 @@ struct error *answer_totals(const struct answer *answer)
 	json_begin_list(json, "caveats");
 	ARRAY_EACH(caveat, caveats) {
 		json_begin_object(json, NULL);
-		json_put_text(json, "gravity", gravities[caveat->gravity]);
+		json_put_text(json, "gravity", gravities[caveat->severity]);
 		json_put_text(json, "text", caveat->text);
 		json_end_object(json);
 	}
@@ -283,8 +283,8 @@ static const struct section {
 	{ "threads", write_threads },
 	{ "contexts", write_contexts },
 	{ "resident", write_resident },
-	{ "layout", write_layout },
-	{ "leftovers", write_leftovers },
+	{ "layout", write_address_space },
+	{ "leftovers", write_unreleased },
 };
 // clang-format on
 

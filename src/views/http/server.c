@@ -30,9 +30,9 @@ struct server {
 	uint16_t port;
 	char token[SECRET_LENGTH + 1], ticket[SECRET_LENGTH + 1];
 	atomic_bool ticket_used;
-	char *address, *invitation;
+	char *address, *one_time_address;
 
-	struct subject *subject;
+	struct viewed_profile *viewed;
 	pthread_rwlock_t subject_lock;
 	pthread_mutex_t reload_lock; ///< Guards `loaded`.
 	struct stat loaded;
@@ -86,21 +86,21 @@ static bool is_unchanged(const struct stat *a, const struct stat *b)
 /// A file that has gone or cannot be read leaves the profile as it was.
 static void reload_if_changed(struct server *server)
 {
-	struct subject *subject = server->subject;
+	struct viewed_profile *viewed = server->viewed;
 	struct stat status;
-	if (stat(subject->path, &status) != 0 || !S_ISREG(status.st_mode) ||
+	if (stat(viewed->path, &status) != 0 || !S_ISREG(status.st_mode) ||
 	    is_unchanged(&status, &server->loaded))
 		return;
 	server->loaded = status;
 	struct analysis *fresh = NULL;
 	SCOPED(error)
-	struct error *err = analysis_load(subject->path, PART_ALL, subject->stack_options, &fresh);
+	struct error *err = analysis_load(viewed->path, PART_ALL, viewed->stack_options, &fresh);
 	if (err)
 		return;
-	SCOPED(analysis) struct analysis *old = subject->analysis;
+	SCOPED(analysis) struct analysis *old = viewed->analysis;
 	pthread_rwlock_wrlock(&server->subject_lock);
-	subject->analysis = fresh;
-	subject->generation++;
+	viewed->analysis = fresh;
+	viewed->generation++;
 	pthread_rwlock_unlock(&server->subject_lock);
 }
 
@@ -108,7 +108,7 @@ static struct reply reply_generation(struct server *server)
 {
 	pthread_mutex_lock(&server->reload_lock);
 	reload_if_changed(server);
-	char *body = string_format("%" PRIu32, server->subject->generation);
+	char *body = string_format("%" PRIu32, server->viewed->generation);
 	pthread_mutex_unlock(&server->reload_lock);
 	return (struct reply){ MHD_HTTP_OK, "application/json", body };
 }
@@ -126,8 +126,8 @@ static struct reply reply_answer(struct server *server, struct MHD_Connection *c
 	SCOPED(question) struct question question = { topic };
 	server->http.get_connection_values(connection, MHD_GET_ARGUMENT_KIND, add_parameter, &question);
 	pthread_rwlock_rdlock(&server->subject_lock);
-	SCOPED(glossary) struct glossary glossary = glossary_open(server->subject);
-	char *body = answer_text(&question, &glossary, false);
+	SCOPED(label_table) struct label_table label_table = label_table_open(server->viewed);
+	char *body = answer_text(&question, &label_table, false);
 	pthread_rwlock_unlock(&server->subject_lock);
 	return (struct reply){ MHD_HTTP_OK, "application/json", body };
 }
@@ -239,21 +239,21 @@ static struct error *listen_on_loopback(uint16_t *port, int *out)
 	return NULL;
 }
 
-struct error *server_start(struct subject *subject, uint16_t port, struct server **out)
+struct error *server_start(struct viewed_profile *viewed, uint16_t port, struct server **out)
 {
 	SCOPED(server) struct server *server = NEW(struct server);
 	*server = (struct server){ .port = port,
-				   .subject = subject,
+				   .viewed = viewed,
 				   .subject_lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
 				   .reload_lock = PTHREAD_MUTEX_INITIALIZER,
-				   .loaded = subject->status };
+				   .loaded = viewed->status };
 	TRY(http_library_load(&server->http));
 	TRY(make_secret(server->token));
 	TRY(make_secret(server->ticket));
 	int fd = -1;
 	TRY(listen_on_loopback(&server->port, &fd));
 	server->address = string_format("http://127.0.0.1:%u/%s/", server->port, server->token);
-	server->invitation = string_format("http://127.0.0.1:%u/%s", server->port, server->ticket);
+	server->one_time_address = string_format("http://127.0.0.1:%u/%s", server->port, server->ticket);
 	server->daemon = server->http.start_daemon(
 		MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL,
 		handle, server, MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_LIMIT,
@@ -272,7 +272,7 @@ void server_free(struct server *server)
 	if (server->daemon)
 		server->http.stop_daemon(server->daemon);
 	free(server->address);
-	free(server->invitation);
+	free(server->one_time_address);
 	free(server);
 }
 
@@ -286,7 +286,7 @@ const char *server_address(const struct server *server)
 	return server->address;
 }
 
-const char *server_invitation(const struct server *server)
+const char *server_one_time_address(const struct server *server)
 {
-	return server->invitation;
+	return server->one_time_address;
 }

@@ -24,24 +24,24 @@ enum {
 };
 
 /// A metric of a resource, at a moment or in a window.
-struct outlook {
+struct view_state {
 	const char *resource, *metric, *at, *from, *to;
 	const char *against; ///< The moment to compare with.
 };
 
 struct packer {
-	const struct subject *subject;
-	struct glossary glossary;
+	const struct viewed_profile *viewed;
+	struct label_table label_table;
 	struct libdeflate_compressor *compressor;
 	FILE *out;
 	size_t written_bytes;
-	ARRAY(struct outlook) outlooks; ///< The most wanted first.
+	ARRAY(struct view_state) outlooks; ///< The most wanted first.
 	struct string_pool addresses;
 };
 
 static void drop_packer(struct packer *packer)
 {
-	drop_glossary(&packer->glossary);
+	drop_label_table(&packer->label_table);
 	libdeflate_free_compressor(packer->compressor);
 	array_free(&packer->outlooks);
 	string_pool_free(&packer->addresses);
@@ -68,7 +68,7 @@ static void write_escaped(struct packer *packer, const char *text)
 }
 
 /// The filters are the same for all questions, so they are left out of the line.
-static void carry(struct packer *packer, const char *topic, const struct parameter *parameters)
+static void embed(struct packer *packer, const char *topic, const struct parameter *parameters)
 {
 	SCOPED(question) struct question question = { topic };
 	for (const struct parameter *parameter = parameters; parameter->name; parameter++)
@@ -78,93 +78,94 @@ static void carry(struct packer *packer, const char *topic, const struct paramet
 		packer->written_bytes += (size_t)fprintf(packer->out, "&%s=", parameter->name);
 		write_escaped(packer, parameter->value);
 	}
-	question_add_filters(&question, packer->subject->selection);
-	SCOPED(memory) char *text = answer_text(&question, &packer->glossary, true);
+	question_add_filters(&question, packer->viewed->selection);
+	SCOPED(memory) char *text = answer_text(&question, &packer->label_table, true);
 	fputc(' ', packer->out);
 	write_packed(packer, text);
 	fputc('\n', packer->out);
 }
 
-#define CARRY(packer, topic, ...) carry(packer, topic, (const struct parameter[]){ __VA_ARGS__, { 0 } })
+#define EMBED(packer, topic, ...) embed(packer, topic, (const struct parameter[]){ __VA_ARGS__, { 0 } })
 
 /// With up to two more parameters.
-static void carry_for(struct packer *packer, const struct outlook *outlook, const char *topic,
+static void embed_for(struct packer *packer, const struct view_state *view_state, const char *topic,
 		      struct parameter first, struct parameter second)
 {
-	CARRY(packer, topic, { "resource", outlook->resource }, { "metric", outlook->metric },
-	      { "at", outlook->at }, { "from", outlook->from }, { "to", outlook->to }, first, second);
+	EMBED(packer, topic, { "resource", view_state->resource }, { "metric", view_state->metric },
+	      { "at", view_state->at }, { "from", view_state->from }, { "to", view_state->to }, first,
+	      second);
 }
 
-static void carry_outlook(struct packer *packer, const struct outlook *outlook)
+static void embed_view_state(struct packer *packer, const struct view_state *view_state)
 {
 	static const char *const topics[] = { "totals",    "ranking", "sites", "tree",
 					      "functions", "graph",   "lines" };
 	const struct parameter none = { 0 }, swap = { "swap", "1" };
 	for (size_t i = 0; i < LENGTH(topics); i++)
-		carry_for(packer, outlook, topics[i], none, none);
-	carry_for(packer, outlook, "tree", (struct parameter){ "up", "1" }, none);
+		embed_for(packer, view_state, topics[i], none, none);
+	embed_for(packer, view_state, "tree", (struct parameter){ "up", "1" }, none);
 
 	const struct parameter sides[] = {
-		{ "against", outlook->against },
-		{ "baseline", packer->subject->baseline && !outlook->at ? "1" : NULL },
+		{ "against", view_state->against },
+		{ "baseline", packer->viewed->baseline && !view_state->at ? "1" : NULL },
 	};
 	for (size_t i = 0; i < LENGTH(sides); i++) {
 		if (!sides[i].value)
 			continue;
-		carry_for(packer, outlook, "tree", sides[i], none);
-		carry_for(packer, outlook, "tree", sides[i], swap);
+		embed_for(packer, view_state, "tree", sides[i], none);
+		embed_for(packer, view_state, "tree", sides[i], swap);
 	}
 }
 
 /// What does not depend on the metric or the moment.
-static void carry_resource(struct packer *packer, const char *resource)
+static void embed_resource(struct packer *packer, const char *resource)
 {
 	static const char *const stackings[] = { "site", "process", "thread", "context" };
 	for (size_t i = 0; i < LENGTH(stackings); i++)
-		CARRY(packer, "timeline", { "resource", resource }, { "stack", stackings[i] });
-	CARRY(packer, "shapes", { "resource", resource });
-	CARRY(packer, "growth", { "resource", resource });
-	CARRY(packer, "leaks", { "resource", resource }, { "metric", "lost" });
-	CARRY(packer, "findings", { "resource", resource });
+		EMBED(packer, "timeline", { "resource", resource }, { "stack", stackings[i] });
+	EMBED(packer, "shapes", { "resource", resource });
+	EMBED(packer, "growth", { "resource", resource });
+	EMBED(packer, "leaks", { "resource", resource }, { "metric", "lost" });
+	EMBED(packer, "findings", { "resource", resource });
 	for (size_t i = 0; report_section_name(i); i++)
-		CARRY(packer, "report", { "resource", resource }, { "section", report_section_name(i) });
+		EMBED(packer, "report", { "resource", resource }, { "section", report_section_name(i) });
 }
 
-static void carry_sources(struct packer *packer)
+static void embed_sources(struct packer *packer)
 {
-	const struct stacks *stacks = packer->subject->analysis->stacks;
+	const struct stacks *stacks = packer->viewed->analysis->stacks;
 	SCOPED(memory) uint32_t *file_of = classes_by_file(stacks);
 	size_t limit = packer->written_bytes + SOURCE_BUDGET;
 	for (uint32_t label = 1; label < stacks->labels.count && packer->written_bytes < limit; label++) {
-		if (file_of[label] != label || !packer->glossary.used[label])
+		if (file_of[label] != label || !packer->label_table.used[label])
 			continue;
 		SCOPED(memory) char *number = string_format("%u", label);
-		CARRY(packer, "source", { "label", number });
+		EMBED(packer, "source", { "label", number });
 	}
 }
 
 static const char *address_of(struct packer *packer, uint32_t moment)
 {
-	SCOPED(memory) char *address = moment_address(packer->subject->analysis->profile, moment);
+	SCOPED(memory) char *address = moment_address(packer->viewed->analysis->profile, moment);
 	return string_pool_text(&packer->addresses, string_pool_intern(&packer->addresses, address));
 }
 
-static void carry_pages(struct packer *packer, const char *moment)
+static void embed_pages(struct packer *packer, const char *moment)
 {
-	CARRY(packer, "heaps", { "at", moment });
-	CARRY(packer, "ranking", { "metric", metric_pinned.name }, { "at", moment });
+	EMBED(packer, "heaps", { "at", moment });
+	EMBED(packer, "ranking", { "metric", metric_pinned.name }, { "at", moment });
 }
 
-static void carry_residence(struct packer *packer, const struct query *asked)
+static void embed_rss(struct packer *packer, const struct query *asked)
 {
 	const struct profile *profile = asked->profile;
-	CARRY(packer, "ledgers", { 0 });
-	carry_pages(packer, "peak");
-	carry_pages(packer, "end");
+	EMBED(packer, "ledgers", { 0 });
+	embed_pages(packer, "peak");
+	embed_pages(packer, "end");
 	for (uint32_t i = 0, count = 0; i < profile->moments.count && count < MAPPED_SNAPSHOTS; i++) {
 		if (profile->moments.items[i].kind != MOMENT_SNAPSHOT)
 			continue;
-		carry_pages(packer, address_of(packer, i));
+		embed_pages(packer, address_of(packer, i));
 		count++;
 	}
 }
@@ -220,7 +221,7 @@ static void plan_moments(struct packer *packer, const struct query *asked)
 
 static void plan(struct packer *packer, const struct query *asked)
 {
-	const struct selection *given = packer->subject->selection;
+	const struct selection *given = packer->viewed->selection;
 	if (asked->window.given)
 		array_add(&packer->outlooks, { resource_name(asked->profile, asked->resource),
 					       asked->metric->name, given->at, given->from, given->to });
@@ -231,11 +232,11 @@ static void plan(struct packer *packer, const struct query *asked)
 	plan_moments(packer, asked);
 }
 
-void standalone_write(const struct subject *subject, const struct query *asked, FILE *out,
+void standalone_write(const struct viewed_profile *viewed, const struct query *asked, FILE *out,
 		      standalone_progress *progress, void *context)
 {
 	const struct profile *profile = asked->profile;
-	SCOPED(packer) struct packer packer = { subject, glossary_open(subject), .out = out };
+	SCOPED(packer) struct packer packer = { viewed, label_table_open(viewed), .out = out };
 	packer.compressor = libdeflate_alloc_compressor(COMPRESSION_LEVEL);
 	plan(&packer, asked);
 
@@ -244,17 +245,17 @@ void standalone_write(const struct subject *subject, const struct query *asked, 
 		"script-src 'unsafe-inline'; style-src 'unsafe-inline'\">\n"
 		"<style>%s</style>\n<body><script type=\"text/plain\" id=\"answers\">\n",
 		web_head, web_style);
-	CARRY(&packer, "run", { 0 });
-	carry_residence(&packer, asked);
+	EMBED(&packer, "run", { 0 });
+	embed_rss(&packer, asked);
 	for (size_t resource = 0; resource < profile->resources.count; resource++)
-		carry_resource(&packer, resource_name(profile, resource));
+		embed_resource(&packer, resource_name(profile, resource));
 	size_t count = packer.outlooks.count;
 	for (size_t i = 0; i < count && (!i || packer.written_bytes < ANSWER_BUDGET) && !ferror(out); i++) {
 		progress(i, count, context);
-		carry_outlook(&packer, &packer.outlooks.items[i]);
+		embed_view_state(&packer, &packer.outlooks.items[i]);
 	}
-	if (subject->sources)
-		carry_sources(&packer);
-	CARRY(&packer, "labels", { 0 });
+	if (viewed->sources)
+		embed_sources(&packer);
+	EMBED(&packer, "labels", { 0 });
 	fprintf(out, "</script>\n<script>%s</script>\n", web_script);
 }

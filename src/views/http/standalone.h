@@ -1,7 +1,7 @@
 /// The page as one file, with the answers to the questions that it is likely to ask.
 #pragma once
 
-#include "views/http/subject.h"
+#include "views/http/viewed_profile.h"
 
 #include <stdio.h>
 
@@ -9,5 +9,5 @@
 typedef void standalone_progress(size_t done, size_t count, void *context);
 
 /// `asked` is the query of the subject's own selection. The caller checks the stream.
-void standalone_write(const struct subject *subject, const struct query *asked, FILE *out,
+void standalone_write(const struct viewed_profile *viewed, const struct query *asked, FILE *out,
 		      standalone_progress *progress, void *context);

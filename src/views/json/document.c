@@ -1,6 +1,6 @@
 #include "views/json/document.h"
 
-#include "views/json/habits.h"
+#include "views/json/block_stats.h"
 
 // clang-format off
 static void (*const sections[])(const struct document *) = {
@@ -16,10 +16,10 @@ static void (*const sections[])(const struct document *) = {
 	write_contexts,
 	write_marks,
 	write_resources,
-	write_leftovers,
+	write_unreleased,
 	write_leaks,
-	write_habits,
-	write_layout,
+	write_block_stats,
+	write_address_space,
 	write_sites,
 };
 // clang-format on

@@ -1,5 +1,5 @@
 /// What is worth a look.
-#include "query/findings.h"
+#include "query/findings/findings.h"
 #include "base/memory.h"
 #include "views/json/document.h"
 

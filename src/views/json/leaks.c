@@ -19,19 +19,19 @@ static void write_holders(const struct document *document)
 {
 	static const char *const kinds[HOLDER_KIND_COUNT] = { "global", "stack", "thread_local", "mapping" };
 	struct json_writer *json = document->json;
-	SCOPED(keepers) struct keepers *keepers = keepers_new(document->query);
-	size_t shown = LESSER(keepers->all.count, document->site_limit);
-	json_put_count(json, "holders_omitted", keepers->all.count - shown);
+	SCOPED(holder_totals) struct holder_totals *holders = holder_totals_new(document->query);
+	size_t shown = LESSER(holders->all.count, document->site_limit);
+	json_put_count(json, "holders_omitted", holders->all.count - shown);
 	json_begin_list(json, "holders");
 	for (size_t i = 0; i < shown; i++) {
-		const struct keeper *keeper = &keepers->all.items[i];
+		const struct holder_total *held = &holders->all.items[i];
 		json_begin_object(json, NULL);
-		json_put_text(json, "kind", kinds[keeper->kind]);
-		json_put_text(json, "name", keeper->name);
-		if (*keeper->module)
-			json_put_text(json, "module", keeper->module);
-		put_amount(json, keeper->amount);
-		json_put_text(json, "function", stacks_label(document->query->stacks, keeper->place)->name);
+		json_put_text(json, "kind", kinds[held->kind]);
+		json_put_text(json, "name", held->name);
+		if (*held->module)
+			json_put_text(json, "module", held->module);
+		put_amount(json, held->amount);
+		json_put_text(json, "function", stacks_label(document->query->stacks, held->place)->name);
 		json_end_object(json);
 	}
 	json_end_list(json);

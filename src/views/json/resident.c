@@ -47,24 +47,24 @@ static void write_page_map(struct json_writer *json, const struct profile *profi
 	json_end_object(json);
 }
 
-static void write_balance(const struct document *document, const char *key,
-			  bool (*find)(const struct query *, struct balance *))
+static void write_ledger_sum(const struct document *document, const char *key,
+			     bool (*find)(const struct query *, struct ledger_sum *))
 {
 	struct json_writer *json = document->json;
 	const struct profile *profile = document->query->profile;
-	SCOPED(balance) struct balance balance = { 0 };
-	if (!find(document->query, &balance)) {
+	SCOPED(ledger_sum) struct ledger_sum ledgers = { 0 };
+	if (!find(document->query, &ledgers)) {
 		json_put_null(json, key);
 		return;
 	}
 	json_begin_object(json, key);
-	write_parts(json, &balance.sum);
-	json_put_count(json, "missed", balance.missed_bytes);
-	json_put_bool(json, "estimated", balance.sum.flags & LEDGER_ESTIMATED);
-	json_put_bool(json, "all_blocks_known", !(balance.sum.flags & LEDGER_GAPS_UNKNOWN));
-	json_put_time(json, "time", profile, balance.sum.time);
+	write_parts(json, &ledgers.sum);
+	json_put_count(json, "missed", ledgers.missed_bytes);
+	json_put_bool(json, "estimated", ledgers.sum.flags & LEDGER_ESTIMATED);
+	json_put_bool(json, "all_blocks_known", !(ledgers.sum.flags & LEDGER_GAPS_UNKNOWN));
+	json_put_time(json, "time", profile, ledgers.sum.time);
 	json_begin_list(json, "processes");
-	ARRAY_EACH(row, &balance.rows) {
+	ARRAY_EACH(row, &ledgers.rows) {
 		json_begin_object(json, NULL);
 		json_put_integer(json, "pid", pid_of(profile, &profile->ledgers.items[*row]));
 		write_parts(json, &profile->ledgers.items[*row]);
@@ -72,7 +72,7 @@ static void write_balance(const struct document *document, const char *key,
 	}
 	json_end_list(json);
 	SCOPED(array) struct heap_list heaps = { 0 };
-	balance_heaps(document->query, &balance, &heaps);
+	ledger_sum_heaps(document->query, &ledgers, &heaps);
 	json_begin_list(json, "heaps");
 	for (size_t i = 0; i < LESSER(heaps.count, (size_t)MAX_HEAPS); i++)
 		write_page_map(json, profile, heaps.items[i]);
@@ -118,26 +118,26 @@ void write_resident(const struct document *document)
 {
 	struct json_writer *json = document->json;
 	const struct query *query = document->query;
-	const struct residence *residence = &query->profile->residence;
-	if (!query_has_residence(query)) {
+	const struct rss_summary *rss_summary = &query->profile->rss_summary;
+	if (!query_has_rss(query)) {
 		json_put_null(json, "resident");
 		return;
 	}
 	json_begin_object(json, "resident");
-	json_put_count(json, "peak", residence->peak_bytes);
-	json_put_count(json, "peak_anonymous", residence->peak_anonymous_bytes);
-	json_put_time(json, "peak_time", query->profile, residence->peak_time);
-	json_put_bool(json, "traced", residence->traced);
-	if (residence->limit_bytes)
-		json_put_count(json, "limit", residence->limit_bytes);
+	json_put_count(json, "peak", rss_summary->peak_bytes);
+	json_put_count(json, "peak_anonymous", rss_summary->peak_anonymous_bytes);
+	json_put_time(json, "peak_time", query->profile, rss_summary->peak_time);
+	json_put_bool(json, "traced", rss_summary->traced);
+	if (rss_summary->limit_bytes)
+		json_put_count(json, "limit", rss_summary->limit_bytes);
 	else
 		json_put_null(json, "limit");
-	json_put_count(json, "system", residence->system_bytes);
-	json_put_count(json, "oom_kills", residence->oom_kill_count);
-	write_balance(document, "at_peak", balance_at_peak);
-	write_balance(document, "at_end", balance_at_end);
+	json_put_count(json, "system", rss_summary->system_bytes);
+	json_put_count(json, "oom_kills", rss_summary->oom_kill_count);
+	write_ledger_sum(document, "at_peak", ledger_sum_at_peak);
+	write_ledger_sum(document, "at_end", ledger_sum_at_end);
 	if (query->window.given)
-		write_balance(document, "at_moment", balance_at_window);
+		write_ledger_sum(document, "at_moment", ledger_sum_at_window);
 	write_own_peaks(json, query);
 	write_series(json, query->profile);
 	json_end_object(json);

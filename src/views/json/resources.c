@@ -1,7 +1,7 @@
 /// Resources other than memory.
 #include "base/memory.h"
 #include "query/groups.h"
-#include "query/leftovers.h"
+#include "query/unreleased.h"
 #include "views/json/document.h"
 
 #include <inttypes.h>
@@ -32,13 +32,14 @@ void write_resources(const struct document *document)
 	json_end_list(json);
 }
 
-static void write_leftover(struct json_writer *json, const struct query *query, const struct leftover *row)
+static void write_unreleased_row(struct json_writer *json, const struct query *query,
+				 const struct unreleased *row)
 {
 	const struct profile *profile = query->profile;
 	SCOPED(memory) char *id = string_format(row->id > INT32_MAX ? "%#" PRIx64 : "%" PRIu64, row->id);
 	json_begin_object(json, NULL);
 	json_put_text(json, "id", id);
-	json_put_text(json, "kind", leftover_kind_name(row->kind));
+	json_put_text(json, "kind", unreleased_kind_name(row->kind));
 	json_put_text(json, "text", profile_text(profile, row->text));
 	json_put_count(json, "count", row->count);
 	json_put_count(json, "bytes", row->bytes);
@@ -52,13 +53,14 @@ static void write_leftover(struct json_writer *json, const struct query *query, 
 	json_end_object(json);
 }
 
-void write_leftovers(const struct document *document)
+void write_unreleased(const struct document *document)
 {
 	if (!resource_is_tracked(document->query->profile, document->query->resource))
 		return;
-	SCOPED(leftovers) struct leftovers leftovers = leftovers_select(document->query);
+	SCOPED(unreleased_rows)
+	struct unreleased_rows unreleased_resources = unreleased_select(document->query);
 	json_begin_list(document->json, "leftovers");
-	ARRAY_EACH(row, &leftovers.rows)
-		write_leftover(document->json, document->query, *row);
+	ARRAY_EACH(row, &unreleased_resources.rows)
+		write_unreleased_row(document->json, document->query, *row);
 	json_end_list(document->json);
 }

@@ -20,7 +20,7 @@ void write_run(const struct document *document)
 	json_put_exit(json, run->exit);
 	json_put_seconds(json, "seconds", run->duration_ns);
 	json_put_bool(json, "complete", run->complete);
-	json_put_bool(json, "estimated", query_has_doubt(document->query));
+	json_put_bool(json, "estimated", query_has_uncertainty(document->query));
 	json_put_text(json, "host", profile_text(profile, run->host));
 	json_put_text(json, "directory", profile_text(profile, run->directory));
 	json_put_text(json, "recorded_by", profile_text(profile, run->version));
@@ -33,7 +33,7 @@ void write_run(const struct document *document)
 	json_put_count(json, "unknown_frees", run->unknown_free_count);
 }
 
-static void write_when(const struct document *document, const char *key, struct when when)
+static void write_when(const struct document *document, const char *key, struct window_end when)
 {
 	const struct profile *profile = document->query->profile;
 	SCOPED(memory) char *name = moment_name(profile, when.moment);

@@ -1,10 +1,10 @@
 /// The largest stacks, each with every metric.
 #include "query/listing.h"
+#include "views/json/block_stats.h"
 #include "views/json/document.h"
-#include "views/json/habits.h"
 
 enum {
-	HABITS_AT_ONCE = 8192
+	STATS_AT_ONCE = 8192
 };
 
 void json_put_label(struct json_writer *json, const char *key, const struct label *label)
@@ -26,7 +26,7 @@ void write_sites(const struct document *document)
 	const struct stacks *stacks = document->query->stacks;
 	SCOPED(listing) struct listing *listing = listing_new(document->query, document->site_limit);
 	SCOPED(array) struct label_list labels = { 0 };
-	SCOPED(memory) struct habits *habits = NULL;
+	SCOPED(memory) struct block_stats *stats = NULL;
 	json_put_count(json, "sites_omitted", listing->omitted_count);
 	json_begin_list(json, "sites");
 	for (size_t i = 0; i < listing->stacks.count && !ferror(json->out); i++) {
@@ -39,13 +39,13 @@ void write_sites(const struct document *document)
 			struct value value = listing_value(listing, query, node);
 			json_put_metric(json, query, &value);
 		}
-		if (i % HABITS_AT_ONCE == 0) {
-			free(habits);
-			habits = habits_of_listing(document->query, listing, i,
-						   LESSER(listing->stacks.count - i, HABITS_AT_ONCE));
+		if (i % STATS_AT_ONCE == 0) {
+			free(stats);
+			stats = block_stats_of_listing(document->query, listing, i,
+						       LESSER(listing->stacks.count - i, STATS_AT_ONCE));
 		}
-		json_put_habits(json, &habits[i % HABITS_AT_ONCE]);
-		stacks_spell(stacks, stacks_end(stacks, node, false), &labels);
+		json_put_block_stats(json, &stats[i % STATS_AT_ONCE]);
+		stacks_expand(stacks, stacks_end(stacks, node, false), &labels);
 		json_begin_list(json, "stack");
 		ARRAY_EACH(label, &labels)
 			json_put_label(json, NULL, stacks_label(stacks, *label));

@@ -51,7 +51,7 @@ static void write_block(struct printer *printer, struct json_writer *json, const
 		json_put_bool(json, "resize", true);
 	if (event->old_id)
 		json_put_count(json, "old_id", event->old_id);
-	if (event->is_stray)
+	if (event->is_unmatched)
 		json_put_bool(json, "stray", true);
 	if (!event->node)
 		return;
@@ -60,7 +60,7 @@ static void write_block(struct printer *printer, struct json_writer *json, const
 				    stacks_innermost(printer->stacks, end_of(printer, event, true))));
 	if (!printer->style.stacks)
 		return;
-	stacks_spell(printer->stacks, end_of(printer, event, false), &printer->labels);
+	stacks_expand(printer->stacks, end_of(printer, event, false), &printer->labels);
 	json_begin_list(json, "stack");
 	ARRAY_EACH(label, &printer->labels)
 		json_put_label(json, NULL, stacks_label(printer->stacks, *label));
@@ -117,7 +117,7 @@ static void print_block(struct printer *printer, const struct log_event *event)
 		fprintf(page->out, " of %#" PRIx64, event->old_id);
 	if (event->kind == LOG_RELEASE)
 		fprintf(page->out, "%s%s", event->is_resize ? " by realloc" : "",
-			event->is_stray ? " (not recorded)" : "");
+			event->is_unmatched ? " (not recorded)" : "");
 	if (event->text)
 		page_print(page, STYLE_PLAIN, " \"%s\"", event->text);
 }
@@ -141,7 +141,7 @@ static void print_event(struct printer *printer, const struct log_event *event)
 			   event->context ? path : "");
 	}
 	if (event->node && printer->style.stacks) {
-		stacks_spell(printer->stacks, end_of(printer, event, false), &printer->labels);
+		stacks_expand(printer->stacks, end_of(printer, event, false), &printer->labels);
 		while (printer->labels.count)
 			print_label(printer, "\n\t", printer->labels.items[--printer->labels.count]);
 	} else if (event->node) {

@@ -22,7 +22,7 @@ static const char *bar(const struct page *page, size_t eighths)
 /// Rounds up, so that only nothing looks like nothing.
 static size_t scale(uint64_t bytes, uint64_t most_bytes, size_t steps)
 {
-	return LESSER(whole_of(ceil(share_of(bytes, most_bytes) * (double)steps)), steps);
+	return LESSER(saturate_u64(ceil(share_of(bytes, most_bytes) * (double)steps)), steps);
 }
 
 static void print_bars(struct page *page, const uint64_t *bytes, size_t count, uint64_t most_bytes)

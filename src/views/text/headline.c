@@ -2,7 +2,7 @@
 #include "base/memory.h"
 #include "query/caveats.h"
 #include "query/groups.h"
-#include "query/leftovers.h"
+#include "query/unreleased.h"
 #include "views/text/sections.h"
 
 #include <ctype.h>

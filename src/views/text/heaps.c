@@ -38,15 +38,15 @@ static void add_headings(struct grid *grid, const char *const *headings, size_t 
 		grid_cell(grid, "%s", headings[i]);
 }
 
-static void print_process_ledgers(struct report *report, const struct balance *balance)
+static void print_process_ledgers(struct report *report, const struct ledger_sum *ledgers)
 {
 	static const char *const headings[] = { "Each one's share", "pid", "resident", "live", "kept",
 						"own peak" };
 	const struct profile *profile = report->query->profile;
 	SCOPED(grid) struct grid grid = { report->page, "lr" };
 	add_headings(&grid, headings, LENGTH(headings));
-	for (size_t i = 0; i < LESSER(balance->rows.count, report_limit(report)); i++) {
-		const struct ledger *ledger = &profile->ledgers.items[balance->rows.items[i]];
+	for (size_t i = 0; i < LESSER(ledgers->rows.count, report_limit(report)); i++) {
+		const struct ledger *ledger = &profile->ledgers.items[ledgers->rows.items[i]];
 		const struct process *process = &profile->processes.items[ledger->process];
 		grid_row(&grid, STYLE_PLAIN);
 		grid_give(&grid, i + 1,
@@ -61,7 +61,7 @@ static void print_process_ledgers(struct report *report, const struct balance *b
 	grid_print(&grid);
 }
 
-static void print_course(struct report *report)
+static void print_rss_over_time(struct report *report)
 {
 	static const char *const headings[] = { "From", "PSS", "RSS", "virtual", "swap", "system has" };
 	const struct profile *profile = report->query->profile;
@@ -85,20 +85,21 @@ static void print_course(struct report *report)
 void print_resident(struct report *report)
 {
 	const struct query *query = report->query;
-	SCOPED(balance) struct balance balance = { 0 };
-	if (!balance_at_window(query, &balance) && (query->window.given || !balance_at_end(query, &balance)))
+	SCOPED(ledger_sum) struct ledger_sum ledgers = { 0 };
+	if (!ledger_sum_at_window(query, &ledgers) &&
+	    (query->window.given || !ledger_sum_at_end(query, &ledgers)))
 		return;
 	static const char *const headings[] = {
 		[OCCASION_PEAK] = "at peak", [OCCASION_END] = "at end", [OCCASION_MOMENT] = "then"
 	};
-	print_ledger(report, &balance, headings[balance.sum.occasion], true);
-	if (balance.rows.count > 1)
-		print_process_ledgers(report, &balance);
-	print_course(report);
-	if (query->profile->residence.limit_bytes) {
+	print_ledger(report, &ledgers, headings[ledgers.sum.occasion], true);
+	if (ledgers.rows.count > 1)
+		print_process_ledgers(report, &ledgers);
+	print_rss_over_time(report);
+	if (query->profile->rss_summary.limit_bytes) {
 		page_gap(report->page);
 		page_print(report->page, STYLE_PLAIN, "The cgroup's limit is %s.",
-			   format_size(query->profile->residence.limit_bytes).text);
+			   format_size(query->profile->rss_summary.limit_bytes).text);
 		page_end_line(report->page);
 	}
 }
@@ -145,12 +146,12 @@ static void print_map(struct report *report, const struct heap *heap)
 void print_heaps(struct report *report)
 {
 	const struct query *query = report->query;
-	SCOPED(balance) struct balance balance = { 0 };
-	bool is_at_end = !query->window.given && balance_at_end(query, &balance);
-	if (!is_at_end && !balance_at_window(query, &balance))
+	SCOPED(ledger_sum) struct ledger_sum ledgers = { 0 };
+	bool is_at_end = !query->window.given && ledger_sum_at_end(query, &ledgers);
+	if (!is_at_end && !ledger_sum_at_window(query, &ledgers))
 		return;
 	SCOPED(array) struct heap_list heaps = { 0 };
-	balance_heaps(query, &balance, &heaps);
+	ledger_sum_heaps(query, &ledgers, &heaps);
 	bool is_asked = report->options.sections.count;
 	size_t count = LESSER(heaps.count, is_asked ? report_limit(report) : (size_t)MAX_MAPS);
 	while (!is_asked && count &&

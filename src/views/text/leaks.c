@@ -92,10 +92,10 @@ void print_leak_summary(struct report *report)
 	print_ranking(report, &lost);
 }
 
-static char *describe_keeper(const struct keeper *keeper)
+static char *describe_holder(const struct holder_total *held)
 {
-	const char *name = keeper->name, *module = basename(keeper->module);
-	switch (keeper->kind) {
+	const char *name = held->name, *module = basename(held->module);
+	switch (held->kind) {
 	case HOLDER_GLOBAL:
 		return !*name                        ? string_format("other globals of %s", module)
 		       : strncmp(name, "0x", 2) == 0 ? string_format("global at %s+%s", module, name)
@@ -115,11 +115,11 @@ static void add_amount_cells(struct grid *grid, struct amount amount)
 	grid_cell(grid, "%s", format_count(amount.count).text);
 }
 
-static void print_keepers(struct report *report)
+static void print_holders(struct report *report)
 {
 	struct page *page = report->page;
-	SCOPED(keepers) struct keepers *keepers = keepers_new(report->query);
-	size_t shown = LESSER(keepers->all.count, report_limit(report));
+	SCOPED(holder_totals) struct holder_totals *holders = holder_totals_new(report->query);
+	size_t shown = LESSER(holders->all.count, report_limit(report));
 	if (!shown)
 		return;
 	SCOPED(grid) struct grid grid = { page, "lrrl" };
@@ -128,21 +128,21 @@ static void print_keepers(struct report *report)
 	grid_cell(&grid, "bytes");
 	grid_cell(&grid, "blocks");
 	struct amount rest = { 0 };
-	ARRAY_EACH(keeper, &keepers->all) {
+	ARRAY_EACH(held, &holders->all) {
 		if (grid.rows.count > shown) {
-			rest = (struct amount){ rest.count + keeper->amount.count,
-						rest.bytes + keeper->amount.bytes };
+			rest = (struct amount){ rest.count + held->amount.count,
+						rest.bytes + held->amount.bytes };
 			continue;
 		}
-		SCOPED(memory) char *name = describe_keeper(keeper);
+		SCOPED(memory) char *name = describe_holder(held);
 		grid_row(&grid, STYLE_PLAIN);
 		grid_give(&grid, grid.rows.count - 1, page_cut(page, name, page->width * 2 / 5));
-		add_amount_cells(&grid, keeper->amount);
+		add_amount_cells(&grid, held->amount);
 	}
 	if (rest.count) {
 		grid_row(&grid, STYLE_DIM);
 		grid_cell(&grid, "%s",
-			  format_counted(keepers->all.count - shown, "other root", "other roots").text);
+			  format_counted(holders->all.count - shown, "other root", "other roots").text);
 		add_amount_cells(&grid, rest);
 	}
 	size_t room = grid_room(&grid);
@@ -150,7 +150,7 @@ static void print_keepers(struct report *report)
 		grid_give(&grid, i,
 			  i ? page_fit_label(
 				      page,
-				      stacks_label(report->query->stacks, keepers->all.items[i - 1].place),
+				      stacks_label(report->query->stacks, holders->all.items[i - 1].place),
 				      room)
 			    : string_copy("mostly allocated by"));
 	page_gap(page);
@@ -205,6 +205,6 @@ void print_leaks(struct report *report)
 		struct query of_class = query_with_metric(query, &leak_class_metrics[leak_class]);
 		print_ranking(report, &of_class);
 	}
-	print_keepers(report);
+	print_holders(report);
 	print_rules(report);
 }

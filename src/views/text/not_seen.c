@@ -31,12 +31,12 @@ void print_not_seen(struct report *report)
 	};
 	struct page *page = report->page;
 	SCOPED(caveats) struct caveats *caveats = caveats_new(report->query);
-	if (caveats->count || query_has_doubt(report->query))
+	if (caveats->count || query_has_uncertainty(report->query))
 		page_gap(page);
 
 	size_t shown = LESSER(caveats->count, GREATER(report_limit(report), LEAST_SHOWN));
 	for (size_t i = 0; i < shown; i++)
-		page_paragraph(page, leads[caveats->items[i].gravity], caveats->items[i].text);
+		page_paragraph(page, leads[caveats->items[i].severity], caveats->items[i].text);
 	if (shown < caveats->count) {
 		SCOPED(memory)
 		char *text = string_format(

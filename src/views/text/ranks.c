@@ -13,7 +13,7 @@ static void add_spread(struct grid *grid, const struct query *query, const struc
 {
 	const uint64_t figures[] = { spread.least, spread.median, spread.most };
 	for (size_t i = 0; i < LENGTH(figures); i++)
-		grid_cell(grid, "%s%s", query_has_doubt(query) ? "~" : "",
+		grid_cell(grid, "%s%s", query_has_uncertainty(query) ? "~" : "",
 			  (is_bytes ? format_size : format_count)(figures[i]).text);
 	grid_cell(grid, "%d", ranks->list.items[spread.largest].number);
 }

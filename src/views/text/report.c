@@ -23,7 +23,7 @@ static void (*const summary_sections[])(struct report *) = {
 	print_leak_summary,
 	print_usage,
 	print_resource_lines,
-	print_asked_layout,
+	print_tracked_address_space,
 	print_top_findings,
 	print_not_seen,
 };
@@ -40,7 +40,7 @@ static const struct section {
 	{ "marks", print_marks },
 	{ "sites", print_sites },
 	{ "leaks", print_leaks },
-	{ "blocks", print_habits },
+	{ "blocks", print_block_stats },
 	{ "resources", print_resources },
 	{ "top-down", print_top_down },
 	{ "bottom-up", print_bottom_up },

@@ -27,7 +27,7 @@ void print_oom_kills(struct report *report)
 	}
 }
 
-static void print_process_shares(struct report *report, const struct balance *peak)
+static void print_process_shares(struct report *report, const struct ledger_sum *peak)
 {
 	SCOPED(groups) struct groups *shares = NEW(struct groups);
 	ARRAY_EACH(row, &peak->rows) {
@@ -43,24 +43,24 @@ static void print_process_shares(struct report *report, const struct balance *pe
 	print_shares(report, shares);
 }
 
-static void print_peak(struct report *report, const struct balance *peak)
+static void print_peak(struct report *report, const struct ledger_sum *peak)
 {
 	struct page *page = report->page;
 	const struct profile *profile = report->query->profile;
-	const struct residence *residence = &profile->residence;
+	const struct rss_summary *rss_summary = &profile->rss_summary;
 	bool has_several = profile->processes.count > 2;
 	SCOPED(memory)
 	char *limit =
-		residence->limit_bytes
+		rss_summary->limit_bytes
 			? string_format(" (%s of the %s limit)",
-					format_share(residence->peak_bytes, residence->limit_bytes).text,
-					format_size(residence->limit_bytes).text)
+					format_share(rss_summary->peak_bytes, rss_summary->limit_bytes).text,
+					format_size(rss_summary->limit_bytes).text)
 			: string_copy("");
 	// A limit that is far away is not worth the room.
 	SCOPED(memory)
-	char *text = string_format("Peak %s resident%s at %s%s", format_size(residence->peak_bytes).text,
-				   residence->peak_bytes > residence->limit_bytes / 2 ? limit : "",
-				   format_time(profile, residence->peak_time).text,
+	char *text = string_format("Peak %s resident%s at %s%s", format_size(rss_summary->peak_bytes).text,
+				   rss_summary->peak_bytes > rss_summary->limit_bytes / 2 ? limit : "",
+				   format_time(profile, rss_summary->peak_time).text,
 				   has_several ? ", all processes together" : "");
 	page_gap(page);
 	page_print(page, STYLE_BOLD, "%s", text);
@@ -72,21 +72,21 @@ static void print_peak(struct report *report, const struct balance *peak)
 		print_process_shares(report, peak);
 }
 
-static void add_figure(struct grid *grid, const struct balance *balance, int part)
+static void add_figure(struct grid *grid, const struct ledger_sum *ledgers, int part)
 {
-	if (!balance->rows.count)
+	if (!ledgers->rows.count)
 		return;
-	bool is_estimate = balance->sum.flags & LEDGER_ESTIMATED && part == LEDGER_LIVE;
-	uint64_t bytes = part == LEDGER_PART_COUNT ? balance->total : balance->sum.parts[part];
+	bool is_estimate = ledgers->sum.flags & LEDGER_ESTIMATED && part == LEDGER_LIVE;
+	uint64_t bytes = part == LEDGER_PART_COUNT ? ledgers->total : ledgers->sum.parts[part];
 	grid_cell(grid, "%s%s", is_estimate ? "~" : "", bytes ? format_size(bytes).text : "-");
 }
 
-static bool is_notable(const struct balance *balance, int part)
+static bool is_notable(const struct ledger_sum *ledgers, int part)
 {
-	return balance->sum.parts[part] > balance->total / 100;
+	return ledgers->sum.parts[part] > ledgers->total / 100;
 }
 
-static const char *explain_unexplained(const struct balance *first, const struct balance *end)
+static const char *explain_unexplained(const struct ledger_sum *first, const struct ledger_sum *end)
 {
 	if (first->missed_bytes > first->sum.unexplained / 2)
 		return "came and went between two measurements";
@@ -97,12 +97,12 @@ static const char *explain_unexplained(const struct balance *first, const struct
 	return "";
 }
 
-void print_ledger(struct report *report, const struct balance *first, const char *heading, bool in_full)
+void print_ledger(struct report *report, const struct ledger_sum *first, const char *heading, bool in_full)
 {
 	const struct profile *profile = report->query->profile;
-	SCOPED(balance) struct balance end = { 0 };
+	SCOPED(ledger_sum) struct ledger_sum end = { 0 };
 	if (first->sum.occasion != OCCASION_END)
-		balance_at_end(report->query, &end);
+		ledger_sum_at_end(report->query, &end);
 	SCOPED(grid) struct grid grid = { report->page, end.rows.count ? "lrrl" : "lrl" };
 	grid_row(&grid, STYLE_BOLD);
 	grid_cell(&grid, "What it was");
@@ -115,7 +115,7 @@ void print_ledger(struct report *report, const struct balance *first, const char
 		grid_cell(&grid, "at end");
 	}
 
-	struct balance first_rest = *first, end_rest = end;
+	struct ledger_sum first_rest = *first, end_rest = end;
 	for (int part = 0; part < LEDGER_PART_COUNT; part++) {
 		if (!in_full && !is_notable(first, part) && !is_notable(&end, part))
 			continue;
@@ -172,9 +172,9 @@ static void print_holders(struct report *report)
 bool print_resident_summary(struct report *report)
 {
 	const struct query *query = report->query;
-	SCOPED(balance) struct balance peak = { 0 };
+	SCOPED(ledger_sum) struct ledger_sum peak = { 0 };
 	if (report->selection->metric || report->selection->resource || query->window.given ||
-	    query->filtered || !balance_at_peak(query, &peak))
+	    query->filtered || !ledger_sum_at_peak(query, &peak))
 		return false;
 	print_peak(report, &peak);
 	print_ledger(report, &peak, "at peak", false);

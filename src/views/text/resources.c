@@ -1,7 +1,7 @@
 /// Resources other than memory: a line for each in the summary, and what was left of them at the end.
 #include "base/memory.h"
-#include "query/leftovers.h"
 #include "query/ranking.h"
+#include "query/unreleased.h"
 #include "views/text/grid.h"
 #include "views/text/sections.h"
 
@@ -28,7 +28,7 @@ static void add_summary_row(struct grid *grid, const struct query *query)
 {
 	const struct page *page = grid->page;
 	SCOPED(entry_totals) struct entry_totals totals = entry_totals_of(query);
-	SCOPED(leftovers) struct leftovers leftovers = leftovers_select(query);
+	SCOPED(unreleased_rows) struct unreleased_rows unreleased_resources = unreleased_select(query);
 	SCOPED(groups) struct groups *owners = groups_new(query, GROUP_OWNER, 1);
 	grid_row(grid, STYLE_PLAIN);
 	grid_cell(grid, "%s", resource_noun(query));
@@ -42,9 +42,9 @@ static void add_summary_row(struct grid *grid, const struct query *query)
 			      ? page_fit_label(page, stacks_label(query->stacks, owners->top.items[0].row),
 					       LABEL_COLUMNS)
 			      : string_copy("");
-	uint64_t unseen = leftovers.counts[LEFTOVER_UNSEEN];
+	uint64_t unseen = unreleased_resources.counts[UNRELEASED_UNSEEN];
 	grid_cell(grid, "%s%s%s%s%s", owner,
-		  leftovers.counts[LEFTOVER_SYSTEM_WIDE] ? "; still in the system" : "",
+		  unreleased_resources.counts[UNRELEASED_SYSTEM_WIDE] ? "; still in the system" : "",
 		  unseen && *owner ? "; " : "", unseen ? format_count(unseen).text : "",
 		  unseen ? " more opened unseen" : "");
 }
@@ -104,12 +104,12 @@ static void print_entries(struct report *report, const struct query *query)
 	grid_print(&grid);
 }
 
-static void add_leftover_row(struct grid *grid, const struct query *query, const struct leftover *row)
+static void add_unreleased_row(struct grid *grid, const struct query *query, const struct unreleased *row)
 {
 	const struct profile *profile = query->profile;
 	SCOPED(memory)
 	char *id = string_format(row->id > MAX_DECIMAL_ID ? "%#" PRIx64 : "%" PRIu64, row->id);
-	grid_row(grid, row->kind == LEFTOVER_INHERITED ? STYLE_DIM : STYLE_PLAIN);
+	grid_row(grid, row->kind == UNRELEASED_INHERITED ? STYLE_DIM : STYLE_PLAIN);
 	grid_cell(grid, "%s%s%s", id, row->count > 1 ? " and " : "",
 		  row->count > 1 ? format_counted(row->count - 1, "more", "more").text : "");
 	grid_cell(grid, "%s", resource_of(query)->sized ? format_size(row->bytes).text : "");
@@ -122,33 +122,36 @@ static void add_leftover_row(struct grid *grid, const struct query *query, const
 				      grid->page,
 				      stacks_label(query->stacks, group_of(query, GROUP_OWNER, row->site)),
 				      LABEL_COLUMNS)
-			    : string_format("[%s]", leftover_kind_name(row->kind)));
+			    : string_format("[%s]", unreleased_kind_name(row->kind)));
 }
 
-static void print_leftovers(struct report *report, const struct query *query)
+static void print_unreleased(struct report *report, const struct query *query)
 {
-	SCOPED(leftovers) struct leftovers leftovers = leftovers_select(query);
+	SCOPED(unreleased_rows) struct unreleased_rows unreleased_resources = unreleased_select(query);
 	SCOPED(grid) struct grid grid = { report->page, "lrrl" };
-	size_t count = LESSER(leftovers.rows.count, report_limit(report));
+	size_t count = LESSER(unreleased_resources.rows.count, report_limit(report));
 	if (!count)
 		return;
 	grid_row(&grid, STYLE_BOLD);
 	grid_cell(&grid, "%s left %s", resource_noun(query),
-		  leftovers.counts[LEFTOVER_SYSTEM_WIDE] ? "in the system" : "at the end");
+		  unreleased_resources.counts[UNRELEASED_SYSTEM_WIDE] ? "in the system" : "at the end");
 	grid_cell(&grid, "%s", resource_of(query)->sized ? "bytes" : "");
 	grid_cell(&grid, "%s", query->profile->processes.count > 2 ? "process" : "");
 	grid_cell(&grid, "made by");
 	for (size_t i = 0; i < count; i++)
-		add_leftover_row(&grid, query, leftovers.rows.items[i]);
+		add_unreleased_row(&grid, query, unreleased_resources.rows.items[i]);
 	// A path is of no use when it is cut, so these lines may be long.
 	for (size_t i = 0; i < count; i++)
-		grid_give(&grid, i + 1,
-			  string_copy(profile_text(query->profile, leftovers.rows.items[i]->text)));
+		grid_give(
+			&grid, i + 1,
+			string_copy(profile_text(query->profile, unreleased_resources.rows.items[i]->text)));
 	page_gap(report->page);
 	grid_print(&grid);
-	if (count < leftovers.rows.count) {
-		page_print(report->page, STYLE_DIM, "  %s; --top 0 lists all",
-			   format_counted(leftovers.rows.count - count, "more entry", "more entries").text);
+	if (count < unreleased_resources.rows.count) {
+		page_print(
+			report->page, STYLE_DIM, "  %s; --top 0 lists all",
+			format_counted(unreleased_resources.rows.count - count, "more entry", "more entries")
+				.text);
 		page_end_line(report->page);
 	}
 }
@@ -164,6 +167,6 @@ void print_resources(struct report *report)
 		if (query && asked->resource == row)
 			print_entries(report, query);
 		if (query)
-			print_leftovers(report, query);
+			print_unreleased(report, query);
 	}
 }

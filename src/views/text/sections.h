@@ -23,12 +23,12 @@ bool print_resident_summary(struct report *report);
 void print_resident(struct report *report);
 void print_heaps(struct report *report);
 /// One balance under `heading`, and beside it that of the end. Unless `in_full`, small parts share a row.
-void print_ledger(struct report *report, const struct balance *first, const char *heading, bool in_full);
+void print_ledger(struct report *report, const struct ledger_sum *first, const char *heading, bool in_full);
 
 void print_graph(struct report *report);
 void print_sites(struct report *report);
 void print_leaks(struct report *report);
-void print_habits(struct report *report);
+void print_block_stats(struct report *report);
 void print_top_down(struct report *report);
 void print_bottom_up(struct report *report);
 void print_ranks(struct report *report);
@@ -40,7 +40,7 @@ void print_stacks(struct report *report);
 void print_globals(struct report *report);
 void print_pagemap(struct report *report);
 /// Those of the last four that --track asked for, in a summary that stands alone.
-void print_asked_layout(struct report *report);
+void print_tracked_address_space(struct report *report);
 void print_marks(struct report *report);
 void print_resources(struct report *report);
 

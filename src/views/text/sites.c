@@ -64,7 +64,7 @@ static void add_heading(struct grid *grid, const struct query *query, const stru
 		grid_cell(grid, "%s", "");
 	else if (other.is_bytes)
 		grid_cell(grid, "bytes");
-	else if (query->profile->resources.items[query->resource].fleeting)
+	else if (query->profile->resources.items[query->resource].is_event)
 		grid_cell(grid, "calls");
 	else
 		grid_cell(grid, "%s", query->resource == RESOURCE_HEAP ? "blocks" : "count");
@@ -128,12 +128,12 @@ void print_main_sites(struct report *report)
 }
 
 /// Without a size, bytes are calls again. Events are never held.
-static bool metric_adds_news(const struct query *query, const struct metric *metric)
+static bool metric_is_informative(const struct query *query, const struct metric *metric)
 {
 	const struct resource *resource = &query->profile->resources.items[query->resource];
 	if (metric == &metric_bytes)
 		return resource->sized;
-	return !resource->fleeting || metric == &metric_calls;
+	return !resource->is_event || metric == &metric_calls;
 }
 
 void print_sites(struct report *report)
@@ -150,7 +150,7 @@ void print_sites(struct report *report)
 		// Without a moment, what is live is what is unfreed. Leaks have their own section.
 		if (metrics[i] == query->metric || metrics[i] == &metric_live ||
 		    (metrics[i] == &metric_resident && report->ranked_resident) ||
-		    metrics[i] == &metric_lost || !metric_adds_news(query, metrics[i]) ||
+		    metrics[i] == &metric_lost || !metric_is_informative(query, metrics[i]) ||
 		    !query_supports(query, metrics[i]))
 			continue;
 		struct query other = query_with_metric(query, metrics[i]);

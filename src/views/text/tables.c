@@ -55,7 +55,7 @@ static bool shows_own_peak(const struct report *report, const struct table_kind 
 }
 
 static void choose_rows(const struct report *report, const struct table_kind *kind,
-			const struct columns *columns, struct weighed_list *rows)
+			const struct columns *columns, struct weighted_rows *rows)
 {
 	const struct query *query = report->query;
 	for (uint32_t row = 0; row < group_count(query, kind->grouping); row++) {
@@ -82,7 +82,7 @@ static void print_table(struct report *report, const struct table_kind *kind)
 	const struct metric *const shown[] = { query->metric, &metric_calls, &metric_bytes, &metric_unfreed };
 	for (size_t i = 0; i < LENGTH(shown); i++)
 		add_column(&columns, query, shown[i], kind->grouping);
-	SCOPED(array) struct weighed_list rows = { 0 };
+	SCOPED(array) struct weighted_rows rows = { 0 };
 	choose_rows(report, kind, &columns, &rows);
 	size_t count = rows.count;
 	keep_heaviest(&rows, report_limit(report));

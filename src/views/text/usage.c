@@ -15,7 +15,7 @@ void print_usage(struct report *report)
 	if (!query_supports(query, &metric_read))
 		return;
 	SCOPED(memory) struct usage *usages = usage_of_groups(query, GROUP_OWNER);
-	SCOPED(array) struct weighed_list places = { 0 };
+	SCOPED(array) struct weighted_rows places = { 0 };
 	for (uint32_t row = 0; row < group_count(query, GROUP_OWNER); row++)
 		if (usages[row].watched.count)
 			array_add(&places, { usages[row].watched.bytes, row });

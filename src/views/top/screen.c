@@ -3,7 +3,7 @@
 #include "base/memory.h"
 #include "query/groups.h"
 #include "query/resident.h"
-#include "query/standings.h"
+#include "query/top_rows.h"
 #include "views/text/page.h"
 
 #include <locale.h>
@@ -30,8 +30,8 @@ struct screen {
 
 	const struct query *query;
 	const char *state;
-	struct standings standings;
-	enum standing_order order;
+	struct top_rows top;
+	enum top_order order;
 	size_t cursor, first_row;
 	/// The place under the cursor, once the user has chosen one. It stays there as the order changes.
 	char *chosen;
@@ -62,7 +62,7 @@ void screen_free(struct screen *screen)
 		return;
 	endwin();
 	delscreen(screen->terminal);
-	drop_standings(&screen->standings);
+	drop_top_rows(&screen->top);
 	free(screen->chosen);
 	free(screen);
 }
@@ -106,25 +106,25 @@ static struct phrase format_growth(const struct query *query, int64_t bytes)
 
 static void draw_ledger(struct screen *screen)
 {
-	SCOPED(balance) struct balance balance = { 0 };
-	if (!balance_at_latest(screen->query, &balance))
+	SCOPED(ledger_sum) struct ledger_sum ledgers = { 0 };
+	if (!ledger_sum_at_latest(screen->query, &ledgers))
 		return;
-	put_line(screen, A_NORMAL, "Resident %s in %s, peak %s", format_size(balance.total).text,
-		 format_counted(balance.rows.count, "process", "processes").text,
-		 format_size(GREATER(screen->query->profile->residence.peak_bytes, balance.total)).text);
+	put_line(screen, A_NORMAL, "Resident %s in %s, peak %s", format_size(ledgers.total).text,
+		 format_counted(ledgers.rows.count, "process", "processes").text,
+		 format_size(GREATER(screen->query->profile->rss_summary.peak_bytes, ledgers.total)).text);
 	char line[(LEDGER_CELL_COLUMNS + 1) * LEDGER_PART_COUNT];
 	size_t length = 0;
 	for (int part = 0; part < LEDGER_PART_COUNT; part++) {
-		if (!balance.sum.parts[part])
+		if (!ledgers.sum.parts[part])
 			continue;
 		if (length && length + LEDGER_CELL_COLUMNS > (size_t)COLS) {
 			put_line(screen, A_NORMAL, "%s", line);
 			length = 0;
 		}
-		bool is_estimate = part == LEDGER_LIVE && balance.sum.flags & LEDGER_ESTIMATED;
+		bool is_estimate = part == LEDGER_LIVE && ledgers.sum.flags & LEDGER_ESTIMATED;
 		length += (size_t)snprintf(line + length, sizeof line - length, "  %-23.23s%c%10.10s  ",
 					   ledger_part_names[part].text, is_estimate ? '~' : ' ',
-					   format_size(balance.sum.parts[part]).text);
+					   format_size(ledgers.sum.parts[part]).text);
 	}
 	if (length)
 		put_line(screen, A_NORMAL, "%s", line);
@@ -135,7 +135,7 @@ static void draw_totals(struct screen *screen)
 	const struct query *query = screen->query;
 	const struct profile *profile = query->profile;
 	const struct resource *resource = &profile->resources.items[query->resource];
-	const struct standing *total = &screen->standings.total;
+	const struct top_row *total = &screen->top.total;
 	SCOPED(memory)
 	char *command = page_fit_command(&screen->page, profile_text(profile, profile->run.command),
 					 GREATER((size_t)COLS / 2, MIN_NAME_COLUMNS));
@@ -148,7 +148,7 @@ static void draw_totals(struct screen *screen)
 		 format_held(query, resource->peak_bytes, "").text,
 		 format_count(total->calls_per_second).text);
 	put_line(screen, A_NORMAL, "Growth %s since %s", format_growth(query, total->growth_bytes).text,
-		 format_duration(screen->standings.baseline_ns).text);
+		 format_duration(screen->top.baseline_ns).text);
 	draw_ledger(screen);
 	if (profile->notes.count)
 		put_line(screen, A_DIM, "Not seen (1 of %zu): %s", profile->notes.count,
@@ -176,9 +176,9 @@ static void draw_places(struct screen *screen)
 	screen->first_row = LESSER(screen->first_row, screen->cursor);
 	screen->first_row =
 		screen->cursor < screen->first_row + room ? screen->first_row : screen->cursor + 1 - room;
-	for (size_t i = screen->first_row; i < LESSER(screen->standings.rows.count, screen->first_row + room);
+	for (size_t i = screen->first_row; i < LESSER(screen->top.rows.count, screen->first_row + room);
 	     i++) {
-		const struct standing *row = &screen->standings.rows.items[i];
+		const struct top_row *row = &screen->top.rows.items[i];
 		SCOPED(memory) char *place = place_text(screen, row->label, columns);
 		put_line(screen, i == screen->cursor ? A_REVERSE : A_NORMAL, "%*s%*s%*s%*s  %s",
 			 FIGURE_COLUMNS, format_held(query, row->live.bytes, "").text, FIGURE_COLUMNS,
@@ -193,11 +193,11 @@ static void draw_detail(struct screen *screen)
 	const struct query *query = screen->query;
 	SCOPED(array) struct held_stacks stacks = { 0 };
 	SCOPED(array) struct label_list labels = { 0 };
-	standings_stacks(query, screen->standings.rows.items[screen->cursor].label, &stacks);
+	top_rows_stacks(query, screen->top.rows.items[screen->cursor].label, &stacks);
 	int skipped = 0;
 	for (size_t i = 0; i < stacks.count && screen->line < LINES - 1; i++) {
 		const struct held_stack *stack = &stacks.items[i];
-		stacks_spell(query->stacks, stacks_end(query->stacks, stack->node, false), &labels);
+		stacks_expand(query->stacks, stacks_end(query->stacks, stack->node, false), &labels);
 		if (skipped++ >= screen->detail_scroll)
 			put_line(screen, A_BOLD, "Stack %zu of %zu: %s live in %s, %s", i + 1, stacks.count,
 				 format_held(query, stack->live.bytes, "").text,
@@ -218,7 +218,7 @@ static void draw(struct screen *screen)
 {
 	erase();
 	screen->line = 0;
-	screen->shows_detail &= screen->standings.rows.count > 0;
+	screen->shows_detail &= screen->top.rows.count > 0;
 	if (!screen->query) {
 		put_line(screen, A_BOLD, "heaptally: %s", screen->state);
 	} else {
@@ -235,16 +235,15 @@ static void draw(struct screen *screen)
 
 static char *place_key(const struct screen *screen, size_t row)
 {
-	const struct label *label =
-		stacks_label(screen->query->stacks, screen->standings.rows.items[row].label);
+	const struct label *label = stacks_label(screen->query->stacks, screen->top.rows.items[row].label);
 	return string_format("%u %s %s", label->line, label->name, label->file);
 }
 
 static void sort_places(struct screen *screen)
 {
-	standings_sort(&screen->standings, screen->order);
+	top_rows_sort(&screen->top, screen->order);
 	screen->cursor = 0;
-	for (size_t row = 0; screen->chosen && row < screen->standings.rows.count; row++) {
+	for (size_t row = 0; screen->chosen && row < screen->top.rows.count; row++) {
 		SCOPED(memory) char *key = place_key(screen, row);
 		if (strcmp(key, screen->chosen) == 0) {
 			screen->cursor = row;
@@ -256,7 +255,7 @@ static void sort_places(struct screen *screen)
 void screen_show(struct screen *screen, const struct query *query)
 {
 	screen->query = query;
-	standings_update(&screen->standings, query);
+	top_rows_update(&screen->top, query);
 	sort_places(screen);
 }
 
@@ -267,7 +266,7 @@ void screen_set_state(struct screen *screen, const char *state)
 
 static void step(struct screen *screen, int lines)
 {
-	size_t count = screen->standings.rows.count;
+	size_t count = screen->top.rows.count;
 	if (screen->shows_detail) {
 		screen->detail_scroll = GREATER(screen->detail_scroll + lines, 0);
 	} else if (count) {
@@ -279,7 +278,7 @@ static void step(struct screen *screen, int lines)
 
 static void press(struct screen *screen, int key)
 {
-	for (enum standing_order order = ORDER_LIVE; order < ORDER_COUNT; order++) {
+	for (enum top_order order = ORDER_LIVE; order < ORDER_COUNT; order++) {
 		if (key == orders[order].key && !screen->shows_detail) {
 			screen->order = order;
 			free(TAKE(screen->chosen));
@@ -296,7 +295,7 @@ static void press(struct screen *screen, int key)
 		screen->detail_scroll = 0;
 	}
 	if (key == 'z' && screen->query) {
-		standings_rebase(&screen->standings, screen->query);
+		top_rows_rebase(&screen->top, screen->query);
 		sort_places(screen);
 	}
 }

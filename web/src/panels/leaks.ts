@@ -1,5 +1,5 @@
 // What --leaks found, and what was left of a tracked resource.
-import type { Holder, Leftover } from "../answers";
+import type { Holder, Unreleased } from "../answers";
 import { ask, canAsk } from "../ask";
 import { type Child, h } from "../dom";
 import { basename, counted, fit, number } from "../format";
@@ -101,11 +101,11 @@ async function scan(selection: Selection): Promise<Child> {
 	];
 }
 
-async function leftovers(selection: Selection): Promise<Child> {
+async function unreleased(selection: Selection): Promise<Child> {
 	const rows = (await selection.section("leftovers")).leftovers ?? [];
-	const columns: Column<Leftover>[] = [
+	const columns: Column<Unreleased>[] = [
 		words("Id", (row) => row.id),
-		{ ...words("What", (row: Leftover) => row.text), kind: "wide" },
+		{ ...words("What", (row: Unreleased) => row.text), kind: "wide" },
 		words("Origin", (row) => row.kind.replace("_", " ")),
 		words("Made by", (row) => (row.function ? `${row.entry} in ${fit(row.function, 44)}` : "")),
 		words("PID", (row) => String(row.pid)),
@@ -126,7 +126,7 @@ export const leaks: Panel = {
 		const { metrics, tracked } = selection.resource;
 		const parts = await Promise.all([
 			metrics.includes("lost") && scan(selection),
-			tracked && leftovers(selection),
+			tracked && unreleased(selection),
 		]);
 		if (parts.some(Boolean)) return parts;
 		const unfreed = link({

@@ -41,7 +41,7 @@ struct chart {
 
 static size_t point_at(const struct profile *profile, const struct chart *chart, uint64_t time)
 {
-	return LESSER(whole_of(share_of(time, profile->run.end_time) * (double)chart->count),
+	return LESSER(saturate_u64(share_of(time, profile->run.end_time) * (double)chart->count),
 		      chart->count - 1);
 }
 
@@ -192,12 +192,12 @@ static size_t axis_cell(struct axis axis, uint64_t value)
 {
 	double share = axis.is_log ? log((double)GREATER(value, 1)) / log((double)axis.max)
 				   : share_of(value, axis.max);
-	return LESSER(whole_of(share * AXIS_CELLS), AXIS_CELLS - 1);
+	return LESSER(saturate_u64(share * AXIS_CELLS), AXIS_CELLS - 1);
 }
 
 static uint64_t axis_edge(struct axis axis, size_t cell)
 {
-	return axis.is_log ? whole_of(pow((double)axis.max, (double)cell / AXIS_CELLS))
+	return axis.is_log ? saturate_u64(pow((double)axis.max, (double)cell / AXIS_CELLS))
 			   : axis.max / AXIS_CELLS * cell;
 }
 
@@ -251,13 +251,13 @@ void malt_write_charts(struct malt_writer *writer)
 		double share = share_of(slot_time(profile, cell->born), profile->run.end_time);
 		if (enabled && writer->selected[cell->site])
 			array_add(&births,
-				  { whole_of(share * (double)profile->run.duration_ns),
+				  { saturate_u64(share * (double)profile->run.duration_ns),
 				    mean_bytes((struct amount){ cell->count, cell->bytes }), cell->count });
 	}
-	ARRAY_EACH(shape, &profile->shapes)
-		if (enabled && writer->selected[shape->site] && shape->lifetime_class != LIFETIME_UNFREED)
-			array_add(&lives, { mean_bytes(shape->amount), shape_lifetime_ns(shape),
-					    shape->amount.count });
+	ARRAY_EACH(bin, &profile->histogram)
+		if (enabled && writer->selected[bin->site] && bin->lifetime_class != LIFETIME_UNFREED)
+			array_add(&lives,
+				  { mean_bytes(bin->amount), bin_lifetime_ns(bin), bin->amount.count });
 	json_begin_object(&writer->json, "scatter");
 	put_scatter(&writer->json, "sizeOverTime", &births, false);
 	put_scatter(&writer->json, "lifetimeOverSize", &lives, true);

@@ -21,7 +21,7 @@ static void put_notes(struct malt_writer *writer)
 		json, NULL,
 		"Frees are charged to the stack that allocated. Lifetimes, and sizes other than sums, are "
 		"those of classes a power of two wide.");
-	if (query_has_doubt(writer->heap))
+	if (query_has_uncertainty(writer->heap))
 		json_put_text(json, NULL, "The figures are estimates from samples.");
 	if (!writer->profile->run.complete)
 		json_put_text(json, NULL, "The recording had not ended, or is incomplete.");
@@ -180,13 +180,13 @@ static struct error *write_lua(const struct query *query, const struct export_op
 const struct exporter malt_exporter = {
 	.name = "malt",
 	.summary = "MALT's JSON, for its viewer and scripts",
-	.parts = PART_CELLS | PART_SHAPES,
+	.parts = PART_CELLS | PART_HISTOGRAM,
 	.write = write_json,
 };
 
 const struct exporter malt_lua_exporter = {
 	.name = "lua",
 	.summary = "the same tree as a Lua table",
-	.parts = PART_CELLS | PART_SHAPES,
+	.parts = PART_CELLS | PART_HISTOGRAM,
 	.write = write_lua,
 };

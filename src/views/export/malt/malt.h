@@ -23,7 +23,7 @@ struct malt_options {
 	bool fold_wrappers;
 };
 
-/// The profile needs PART_CELLS and PART_SHAPES.
+/// The profile needs PART_CELLS and PART_HISTOGRAM.
 MUST_USE struct error *malt_write(const struct query *query, const struct malt_options *options, FILE *out);
 
 /// The `stackId` of a stack, from that of its callers; the empty stack's is 0. It depends on names alone, so

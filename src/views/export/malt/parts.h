@@ -35,9 +35,9 @@ static inline uint64_t mean_bytes(struct amount amount)
 }
 
 /// The middle of a shape's class of lifetimes.
-static inline uint64_t shape_lifetime_ns(const struct shape *shape)
+static inline uint64_t bin_lifetime_ns(const struct histogram_bin *bin)
 {
 	const uint64_t shortest_class_ns = 1024000;
-	return shape->lifetime_class ? shortest_class_ns * 3 / 4 << LESSER(shape->lifetime_class, 40)
-				     : shortest_class_ns / 2;
+	return bin->lifetime_class ? shortest_class_ns * 3 / 4 << LESSER(bin->lifetime_class, 40)
+				   : shortest_class_ns / 2;
 }

@@ -73,22 +73,22 @@ static void add_site(struct figures *sum, const struct site *site, bool is_mappi
 				      GREATER(sum->at_peak_bytes, sum->unfreed.bytes));
 }
 
-static void add_shape(struct figures *sum, const struct shape *shape)
+static void add_bin(struct figures *sum, const struct histogram_bin *bin)
 {
-	bool was_freed = shape->lifetime_class != LIFETIME_UNFREED;
-	uint64_t count = shape->amount.count;
-	if (!shape->size_class) {
+	bool was_freed = bin->lifetime_class != LIFETIME_UNFREED;
+	uint64_t count = bin->amount.count;
+	if (!bin->size_class) {
 		sum->zero_count += was_freed ? 2 * count : count;
 		sum->allocated.count -= LESSER(count, sum->allocated.count);
 		sum->freed.count -= was_freed ? LESSER(count, sum->freed.count) : 0;
 		return;
 	}
-	spread_widen(&sum->allocated, mean_bytes(shape->amount));
+	spread_widen(&sum->allocated, mean_bytes(bin->amount));
 	if (!was_freed)
 		return;
-	spread_widen(&sum->freed, mean_bytes(shape->amount));
-	spread_widen(&sum->lifetime, shape_lifetime_ns(shape));
-	spread_add(&sum->lifetime, (struct amount){ count, count * shape_lifetime_ns(shape) });
+	spread_widen(&sum->freed, mean_bytes(bin->amount));
+	spread_widen(&sum->lifetime, bin_lifetime_ns(bin));
+	spread_add(&sum->lifetime, (struct amount){ count, count * bin_lifetime_ns(bin) });
 }
 
 static void add_up(const struct malt_writer *writer, const struct paths *paths, struct figure_list *list)
@@ -111,9 +111,9 @@ static void add_up(const struct malt_writer *writer, const struct paths *paths, 
 	}
 	if (!list->items)
 		return;
-	ARRAY_EACH(shape, &profile->shapes)
-		if (writer->selected[shape->site])
-			add_shape(&list->items[index_of_site[shape->site]], shape);
+	ARRAY_EACH(bin, &profile->histogram)
+		if (writer->selected[bin->site])
+			add_bin(&list->items[index_of_site[bin->site]], bin);
 	ARRAY_EACH(resize, &profile->resizes) {
 		if (!writer->selected[resize->to_site])
 			continue;

@@ -113,9 +113,9 @@ static void put_sizes(struct malt_writer *writer)
 {
 	SCOPED(array) ARRAY(struct amount) sizes = { 0 };
 	bool enabled = malt_flag(&writer->options->config, MALT_SIZE_MAP);
-	ARRAY_EACH(shape, &writer->profile->shapes)
-		if (enabled && writer->selected[shape->site])
-			array_add(&sizes, { shape->amount.count, mean_bytes(shape->amount) });
+	ARRAY_EACH(bin, &writer->profile->histogram)
+		if (enabled && writer->selected[bin->site])
+			array_add(&sizes, { bin->amount.count, mean_bytes(bin->amount) });
 	array_sort(&sizes, compare_bytes);
 	json_begin_object(&writer->json, "sizeMap");
 	for (size_t i = 0; i < sizes.count;) {

@@ -1,0 +1,36 @@
+/// Copies rows from one input to the job's profile, with their references and times translated.
+#pragma once
+
+#include "profile/schema.h"
+
+struct merge_output {
+	struct profile *profile;
+	struct map *interned; ///< For each table, from the hash of a row to its number plus 1.
+	size_t site_quota; ///< For each input.
+};
+
+struct merge_input {
+	struct merge_output *job;
+	struct profile *profile;
+	bool is_first;
+	uint64_t offset_ns; ///< From the job's start to its own.
+	uint32_t **new_rows; ///< For each table, by the input's row; NULL until that table is carried.
+};
+
+/// The job's rows for those of the input. All are 0 at first.
+uint32_t *input_new_rows(struct merge_input *input, const char *table_name);
+void drop_merge_input(struct merge_input *input);
+
+/// Translates a row in place. All that it refers to must have been carried.
+void translate_row(struct merge_input *input, const struct table *table, void *row);
+/// Adds `row` to `sum` by the rules of the columns. `is_first` says that `sum` holds no row yet.
+void combine_row(const struct table *table, void *sum, const void *row, bool is_first);
+/// Appends every row.
+void copy_table(struct merge_input *input, const char *table_name);
+/// The same for a table in which equal rows are one.
+void copy_distinct(struct merge_input *input, const char *table_name);
+/// Finds or adds a row of such a table.
+uint32_t job_intern(struct merge_output *job, const struct table *table, const void *row);
+
+/// The sites, and the tables that are sorted by site.
+void merge_sites(struct merge_input *input);

@@ -1,0 +1,122 @@
+/// The part of a profile that says what was in RAM. heaptally's own memory is in none of it.
+#pragma once
+
+#include "profile/history.h"
+
+/// The whole process tree. `peak_bytes` is 0 if nothing was measured.
+struct rss_summary {
+	/// The most that all processes held together, with each shared page once.
+	uint64_t peak_bytes, peak_time;
+	uint64_t peak_anonymous_bytes; ///< The same without the pages of files; perhaps at another time.
+	uint64_t limit_bytes; ///< Of the tightest cgroup; 0 if there is none.
+	uint64_t system_bytes; ///< The machine's RAM.
+	uint32_t oom_kill_count; ///< Processes of the cgroup that the kernel killed during the run.
+	uint8_t traced; ///< The peaks come from tracing system calls, and are exact to the page.
+};
+
+enum ledger_part {
+	LEDGER_LIVE, ///< The requested bytes of live blocks.
+	LEDGER_OVERHEAD, ///< The allocator's headers and rounding.
+	LEDGER_KEPT, ///< Freed, but still in the allocator's hands.
+	LEDGER_RUNTIME_SLACK, ///< A runtime's pools, less the live objects in them.
+	LEDGER_MAPPINGS, ///< Anonymous memory outside every heap.
+	LEDGER_STACKS,
+	LEDGER_GLOBALS,
+	LEDGER_FILES,
+	LEDGER_SHARED,
+	LEDGER_UNEXPLAINED,
+	LEDGER_PART_COUNT,
+};
+
+enum occasion {
+	OCCASION_PEAK, ///< A page that several processes share is divided among them.
+	OCCASION_END, ///< Just before the process ended. Every page that it mapped counts in full.
+	OCCASION_MOMENT, ///< At the mark or snapshot that has the same `time`. Pages count as at the peak.
+};
+
+enum ledger_flag {
+	LEDGER_ESTIMATED = 1 << 0, ///< `live` is scaled up from samples.
+	/// Not every block was known, so the space between the known ones is unexplained, and not kept.
+	LEDGER_GAPS_UNKNOWN = 1 << 1,
+};
+
+/// What the resident bytes of one process were on one occasion.
+struct ledger {
+	uint32_t process;
+	uint8_t occasion, flags;
+	uint64_t time;
+	union {
+		uint64_t parts[LEDGER_PART_COUNT];
+		struct {
+			uint64_t live, overhead, kept, runtime_slack, mappings, stacks, globals, files,
+				shared, unexplained;
+		};
+	};
+	uint64_t returnable; ///< The part of `kept` that malloc_trim() would give back.
+};
+
+/// A site's part in a ledger. Sorted by site; several rows of one site and ledger add up.
+struct site_rss {
+	uint32_t site, ledger;
+	struct amount asked; ///< Its live blocks.
+	uint64_t resident_bytes; ///< How much of them was in RAM.
+	/// The blocks that lie just above kept memory, and the size of that memory.
+	struct amount pinned;
+	uint64_t pinning_bytes; ///< The size of those blocks themselves.
+};
+
+enum heap_kind {
+	HEAP_MAIN, ///< The one that brk() moves.
+	HEAP_ARENA, ///< One that glibc made for threads.
+	HEAP_OTHER, ///< A mapping of another allocator.
+};
+
+/// A stretch of addresses in which an allocator places blocks. Only a ledger's largest have rows.
+struct heap {
+	uint32_t ledger;
+	uint8_t kind;
+	uint64_t start, bytes;
+	uint64_t tile_bytes; ///< A power of two, and at least a page.
+	uint64_t used_bytes, kept_bytes, returnable_bytes; ///< All resident. Used is live plus overhead.
+};
+
+/// The resident bytes in a heap's `index`th run of `tile_bytes`. Sorted by heap; empty tiles have no row.
+struct tile {
+	uint32_t heap, index;
+	uint64_t used_bytes, kept_bytes;
+	uint64_t block_count; ///< The known live blocks that reach into it.
+	/// Of those, the one that pins most, or else the largest: its site, its size, and what it pins.
+	uint32_t site;
+	uint64_t block_bytes, pinned_bytes;
+};
+
+/// Adds the blocks of `part`, and takes its foremost one if that pins more.
+static inline void tile_add_blocks(struct tile *tile, const struct tile *part)
+{
+	bool ahead = part->pinned_bytes != tile->pinned_bytes ? part->pinned_bytes > tile->pinned_bytes
+							      : part->block_bytes > tile->block_bytes;
+	if (ahead || !tile->block_count) {
+		tile->site = part->site;
+		tile->block_bytes = part->block_bytes;
+		tile->pinned_bytes = part->pinned_bytes;
+	}
+	tile->block_count += part->block_count;
+}
+
+static inline uint64_t ledger_total(const struct ledger *ledger)
+{
+	uint64_t total = 0;
+	for (int part = 0; part < LEDGER_PART_COUNT; part++)
+		total += ledger->parts[part];
+	return total;
+}
+
+static inline void site_rss_add(struct site_rss *sum, const struct site_rss *part)
+{
+	sum->asked.count += part->asked.count;
+	sum->asked.bytes += part->asked.bytes;
+	sum->resident_bytes += part->resident_bytes;
+	sum->pinned.count += part->pinned.count;
+	sum->pinned.bytes += part->pinned.bytes;
+	sum->pinning_bytes += part->pinning_bytes;
+}

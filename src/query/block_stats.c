@@ -1,0 +1,96 @@
+#include "query/block_stats.h"
+
+#include "base/memory.h"
+
+static void add_resize(struct resizing_totals *sum, const struct resize *resize, bool is_inner)
+{
+	sum->count += resize->count;
+	sum->moved_count += resize->moved_count;
+	sum->copied_bytes += resize->copied_bytes;
+	sum->grown_bytes += resize->grown_bytes;
+	sum->inner_count += is_inner ? resize->count : 0;
+}
+
+bool *resizing_sites(const struct profile *profile)
+{
+	bool *resizes = NEW_ARRAY(bool, profile->sites.count);
+	ARRAY_EACH(resize, &profile->resizes)
+		resizes[resize->to_site] = true;
+	return resizes;
+}
+
+/// `positions` has, for each site, one more than the index of its habits, or 0.
+static struct block_stats *gather(const struct profile *profile, const uint32_t *positions, size_t count)
+{
+	struct block_stats *all = NEW_ARRAY(struct block_stats, count);
+	SCOPED(memory) bool *resizes = resizing_sites(profile);
+	ARRAY_EACH(bin, &profile->histogram) {
+		if (!positions[bin->site])
+			continue;
+		struct block_stats *stats = &all[positions[bin->site] - 1];
+		amount_add(&stats->all, bin->amount);
+		amount_add(&stats->by_size[bin->size_class], bin->amount);
+		amount_add(&stats->by_lifetime[bin->lifetime_class], bin->amount);
+		if (resizes[bin->site])
+			amount_add(&stats->resized, bin->amount);
+		if (bin->freed_elsewhere)
+			amount_add(&stats->freed_elsewhere, bin->amount);
+		stats->estimated |= profile->sites.items[bin->site].flags & SITE_ESTIMATED;
+	}
+	ARRAY_EACH(resize, &profile->resizes) {
+		uint32_t position = positions[resize->to_site];
+		if (position)
+			add_resize(&all[position - 1].resizing, resize,
+				   resizes[resize->from_site] && positions[resize->from_site] == position);
+	}
+	return all;
+}
+
+struct block_stats *block_stats_of_groups(const struct query *query, enum grouping grouping,
+					  const uint32_t *rows, size_t count)
+{
+	SCOPED(memory) uint32_t *of_row = NEW_ARRAY(uint32_t, group_count(query, grouping));
+	SCOPED(memory) uint32_t *positions = NEW_ARRAY(uint32_t, query->profile->sites.count);
+	for (uint32_t i = 0; i < count; i++)
+		of_row[rows[i]] = i + 1;
+	ARRAY_EACH(site, &query->sites)
+		positions[*site] = of_row[group_of(query, grouping, *site)];
+	return gather(query->profile, positions, count);
+}
+
+struct block_stats *block_stats_of_listing(const struct query *query, const struct listing *listing,
+					   size_t first, size_t count)
+{
+	SCOPED(memory) uint32_t *positions = NEW_ARRAY(uint32_t, query->profile->sites.count);
+	for (uint32_t i = 0; i < count && first + i < listing->stacks.count; i++)
+		for (uint32_t site = listing->first_site[listing->stacks.items[first + i].row]; site;
+		     site = listing->next_site[site])
+			positions[site] = i + 1;
+	return gather(query->profile, positions, count);
+}
+
+struct resizing_totals *resizing_of_groups(const struct query *query, enum grouping grouping)
+{
+	struct resizing_totals *totals = NEW_ARRAY(struct resizing_totals, group_count(query, grouping));
+	SCOPED(memory) bool *selected = NEW_ARRAY(bool, query->profile->sites.count);
+	ARRAY_EACH(site, &query->sites)
+		selected[*site] = true;
+	ARRAY_EACH(resize, &query->profile->resizes) {
+		if (!selected[resize->to_site])
+			continue;
+		uint32_t row = group_of(query, grouping, resize->to_site);
+		add_resize(&totals[row], resize, false);
+	}
+	return totals;
+}
+
+unsigned block_stats_median(const struct amount classes[HISTOGRAM_CLASS_COUNT])
+{
+	uint64_t total = 0, below = 0;
+	for (unsigned i = 0; i < HISTOGRAM_CLASS_COUNT; i++)
+		total += classes[i].count;
+	for (unsigned i = 0; i < HISTOGRAM_CLASS_COUNT; i++)
+		if ((below += classes[i].count) > total / 2)
+			return i;
+	return 0;
+}

@@ -1,0 +1,237 @@
+#include "query/budget.h"
+
+#include "base/memory.h"
+#include "base/wildcard.h"
+#include "query/leaks.h"
+#include "query/resident.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <string.h>
+#include <strings.h>
+
+enum {
+	MAX_ALLOWANCE_BYTES = 4096
+};
+
+static char *trim(char *text)
+{
+	while (isspace((unsigned char)*text))
+		text++;
+	for (char *end = strchr(text, '\0'); end > text && isspace((unsigned char)end[-1]);)
+		*--end = '\0';
+	return text;
+}
+
+static void budget_release(struct budget *budget)
+{
+	free(budget->name);
+	free(budget->resource);
+	free(budget->function);
+}
+
+void drop_budget_list(struct budget_list *list)
+{
+	ARRAY_EACH(budget, list)
+		budget_release(budget);
+	array_free(list);
+}
+
+static struct error *parse_subject(char *text, struct budget *budget)
+{
+	static const char blocks[] = "_blocks";
+	char *function = text, *metric = strsep(&function, "@"), *colon = strrchr(metric, ':');
+	if (colon) {
+		*colon = '\0';
+		budget->resource = string_copy(trim(metric));
+		metric = colon + 1;
+	}
+	if (function && !*(budget->function = string_copy(trim(function))))
+		return error_new("a function's name must follow the @");
+
+	metric = trim(metric);
+	if (strcasecmp(metric, "rss") == 0) {
+		budget->is_rss = true;
+		budget->metric = &metric_resident;
+		budget->name = string_copy("rss");
+		return colon || function
+			       ? error_new("'rss' is for the whole run; under a function, use 'resident'")
+			       : NULL;
+	}
+	char *suffix = strcasestr(metric, blocks);
+	budget->counts_blocks = suffix && !suffix[strlen(blocks)];
+	if (budget->counts_blocks)
+		*suffix = '\0';
+	TRY(metric_named(metric, &budget->metric));
+	budget->name = string_format("%s%s%s%s%s%s", colon ? budget->resource : "", colon ? ":" : "",
+				     budget->metric->name, budget->counts_blocks ? blocks : "",
+				     function ? "@" : "", function ? budget->function : "");
+	return NULL;
+}
+
+static struct error *parse_limit(char *text, struct budget *budget)
+{
+	budget->is_relative = *text == '+';
+	text = trim(text + budget->is_relative);
+	if (!strchr(text, '%')) {
+		bool is_count = budget->counts_blocks || budget->metric->traits & METRIC_COUNTS;
+		return (is_count ? parse_count : parse_size)(text, &budget->limit);
+	}
+	char *end = NULL;
+	budget->share = strtod(text, &end) / 100;
+	if (!budget->is_relative || end == text || strcmp(trim(end), "%") != 0 ||
+	    !(budget->share >= 0 && budget->share <= 1e6))
+		return error_new("write growth over the baseline as +10%%");
+	return NULL;
+}
+
+struct error *budget_parse(const char *text, struct budget_list *list)
+{
+	if (strlen(text) > MAX_ALLOWANCE_BYTES)
+		return error_new("a budget may have at most %d bytes", MAX_ALLOWANCE_BYTES);
+	SCOPED(memory) char *copy = string_copy(text);
+	char *equals = strrchr(copy, '='); // The last, because of `operator=`.
+	if (!equals)
+		return error_new("'%s' is not a budget; write one as peak=512M or calls@parse=+10%%", text);
+	*equals = '\0';
+
+	struct budget budget = { 0 };
+	struct error *err = parse_subject(copy, &budget);
+	err = err ? err : parse_limit(trim(equals + 1), &budget);
+	if (err)
+		budget_release(&budget);
+	else
+		array_add(list, budget);
+	return error_wrap(err, "the budget '%s'", text);
+}
+
+/// Outer namespaces and template arguments may be left out.
+static bool *mark_functions(const struct stacks *stacks, const char *name)
+{
+	static const char *const forms[][2] = { { "", "" }, { "*::", "" }, { "", "<*>" }, { "*::", "<*>" } };
+	bool *marks = NEW_ARRAY(bool, stacks->labels.count);
+	for (size_t form = 0; form < LENGTH(forms); form++) {
+		SCOPED(memory) char *pattern = string_format("%s%s%s", forms[form][0], name, forms[form][1]);
+		for (uint32_t row = 1; row < stacks->labels.count; row++) {
+			const struct label *label = stacks_label(stacks, row);
+			marks[row] |= label->function == row && wildcard_matches(pattern, label->name);
+		}
+	}
+	return marks;
+}
+
+/// False if the profile has no such function at all.
+static bool keep_sites_under(struct query *query, const char *name)
+{
+	const struct profile *profile = query->profile;
+	SCOPED(memory) bool *functions = mark_functions(query->stacks, name);
+	SCOPED(memory) bool *under = NEW_ARRAY(bool, profile->nodes.count);
+	bool any = false;
+	for (uint32_t node = 1; node < profile->nodes.count; node++) {
+		struct label_span labels =
+			stacks_frame_labels(query->stacks, profile->nodes.items[node].frame);
+		under[node] = under[profile->nodes.items[node].parent];
+		for (uint32_t i = 0; i < labels.count; i++)
+			under[node] |= functions[stacks_label(query->stacks, labels.items[i])->function];
+		any |= under[node];
+	}
+	size_t kept = 0;
+	ARRAY_EACH(site, &query->sites)
+		if (under[profile->sites.items[*site].node])
+			query->sites.items[kept++] = *site;
+	query->sites.count = kept;
+	query->filtered = true;
+	return any;
+}
+
+static struct error *measure(struct budget_result *result, enum side side, const struct analysis *analysis,
+			     struct selection selection, struct reading *out)
+{
+	const struct budget *budget = result->budget;
+	selection.metric = budget->metric->name;
+	selection.resource = budget->resource ? budget->resource : selection.resource;
+	TRY(query_new(analysis, &selection, &result->queries[side]));
+	struct query *query = result->queries[side];
+	if (budget->function)
+		result->function_is_absent = !keep_sites_under(query, budget->function);
+	if (budget->counts_blocks)
+		query->metric = &result->metric;
+	struct value total = query_total(query);
+	*out = query_reading(query, &total);
+	if (budget->is_rss && (query->filtered || query->window.given))
+		return error_new("'rss' is for the whole run; with selectors, use 'resident'");
+	if (budget->is_rss)
+		*out = (struct reading){ query->profile->rss_summary.peak_bytes, .is_bytes = true };
+	if (budget->metric == &metric_lost) {
+		SCOPED(leak_totals) struct leak_totals totals = leak_totals_of(query);
+		result->unscanned_bytes = totals.unscanned.bytes;
+	}
+	return NULL;
+}
+
+static uint64_t limit_above(const struct budget *budget, uint64_t baseline)
+{
+	uint64_t limit, share = (uint64_t)fmin((double)baseline * budget->share, 0x1p62);
+	return __builtin_add_overflow(baseline + share, budget->limit, &limit) ? UINT64_MAX : limit;
+}
+
+struct error *budget_result_new(const struct budget *budget, const struct analysis *analysis,
+				const struct analysis *baseline, const struct selection *selection,
+				struct budget_result **out)
+{
+	SCOPED(budget_result) struct budget_result *result = NEW(struct budget_result);
+	result->budget = budget;
+	result->metric = *budget->metric;
+	result->metric.traits |= METRIC_COUNTS;
+	if (budget->is_relative)
+		TRY(error_wrap(measure(result, SIDE_OLD, baseline, *selection, &result->baseline),
+			       "in the baseline"));
+	TRY(measure(result, SIDE_NEW, analysis, *selection, &result->figure));
+
+	result->limit = (struct reading){ limit_above(budget, result->baseline.number),
+					  .is_bytes = result->figure.is_bytes };
+	result->is_over = result->figure.number > result->limit.number;
+	if (result->is_over)
+		result->diff = diff_new(result->queries[SIDE_OLD], result->queries[SIDE_NEW], true);
+	*out = TAKE(result);
+	return NULL;
+}
+
+void budget_result_free(struct budget_result *result)
+{
+	if (!result)
+		return;
+	diff_free(result->diff);
+	query_free(result->queries[SIDE_OLD]);
+	query_free(result->queries[SIDE_NEW]);
+	free(result);
+}
+
+size_t budget_results_count_over(const struct budget_results *results)
+{
+	size_t count = 0;
+	ARRAY_EACH(result, results)
+		count += (*result)->is_over;
+	return count;
+}
+
+void drop_budget_results(struct budget_results *results)
+{
+	ARRAY_EACH(result, results)
+		budget_result_free(*result);
+	array_free(results);
+}
+
+struct error *budget_check_profile(const struct profile *profile)
+{
+	if (profile->damage)
+		return error_new("the file is not whole");
+	if (!profile->run.complete)
+		return error_new("the recording is incomplete");
+	bool any = false;
+	ROWS_EACH(process, &profile->processes)
+		any |= process->recorded;
+	if (!any || (profile->sites.count <= 1 && profile->notes.count))
+		return error_new("no allocation could be recorded");
+	return NULL;
+}

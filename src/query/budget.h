@@ -1,0 +1,60 @@
+/// Budgets: how much of a metric a run may have, and whether it kept to that.
+#pragma once
+
+#include "query/diff.h"
+
+/// `[RESOURCE:]METRIC[_blocks][@FUNCTION]=LIMIT`, where LIMIT is a figure, `+FIGURE` or `+PERCENT%`.
+struct budget {
+	char *name; ///< What came before the `=`, without blanks around its parts.
+	char *resource, *function; ///< NULL if not given.
+	const struct metric *metric;
+	bool counts_blocks;
+	bool is_rss; ///< The resident peak of the whole tree. `metric` only tells who is responsible.
+	bool is_relative; ///< `limit` and `share` of the baseline's figure are allowed on top of it.
+	uint64_t limit;
+	double share;
+};
+
+struct budget_list {
+	struct budget *items;
+	size_t count, capacity;
+};
+
+/// Adds one to `list`.
+MUST_USE struct error *budget_parse(const char *text, struct budget_list *list);
+void drop_budget_list(struct budget_list *list);
+
+/// How a run did against one allowance.
+struct budget_result {
+	const struct budget *budget;
+	struct reading figure, limit;
+	struct reading baseline; ///< For a relative allowance.
+	bool is_over;
+	uint64_t unscanned_bytes; ///< For `lost`: unfreed in processes that were not scanned.
+	bool function_is_absent; ///< No stack of the profile has it.
+	/// If it is over: against the baseline, or against nothing. Its stacks that grew are responsible.
+	struct diff *diff;
+
+	// Private.
+	struct query *queries[SIDE_COUNT];
+	struct metric metric;
+};
+
+/// `baseline` may be NULL, unless the allowance is relative. `selection` narrows both profiles.
+/// All arguments but `selection` must outlive the result.
+MUST_USE struct error *budget_result_new(const struct budget *budget, const struct analysis *analysis,
+					 const struct analysis *baseline, const struct selection *selection,
+					 struct budget_result **out);
+void budget_result_free(struct budget_result *result);
+DEFINE_DROP(budget_result)
+
+struct budget_results {
+	struct budget_result **items;
+	size_t count, capacity;
+};
+
+size_t budget_results_count_over(const struct budget_results *results);
+void drop_budget_results(struct budget_results *results);
+
+/// Says why figures that keep to a budget prove nothing about this profile, if that is so.
+MUST_USE struct error *budget_check_profile(const struct profile *profile);

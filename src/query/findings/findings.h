@@ -1,0 +1,23 @@
+/// What is worth a look in a profile, and what to do about it. A healthy program has nothing.
+/// A new kind is one function in query/findings/ and one row in findings.c.
+#pragma once
+
+#include "query/query.h"
+
+struct finding {
+	const char *kind; ///< A word for scripts.
+	uint32_t place; ///< The label that it is about, or LABEL_NONE.
+	uint64_t bytes, calls; ///< What is at stake. Either may be 0.
+	char *evidence, *remedy; ///< Whole sentences, which do not name the place. They are not escaped.
+};
+
+struct findings {
+	struct finding *items;
+	size_t count, capacity;
+};
+
+/// For the selected sites over the whole run, the weightiest first. Those that need PART_CELLS or
+/// PART_HISTOGRAM are left out without them.
+struct findings *findings_new(const struct query *query);
+void findings_free(struct findings *findings);
+DEFINE_DROP(findings)

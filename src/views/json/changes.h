@@ -1,8 +1,0 @@
-/// `diff --json`.
-#pragma once
-
-#include "query/diff.h"
-#include "views/json/writer.h"
-
-/// Writes one whole object, with at most `limit` functions and as many stacks.
-void changes_write(struct json_writer *json, const struct diff *diff, size_t limit);

@@ -1,0 +1,165 @@
+#include "views/text/budget_report.h"
+
+#include "base/memory.h"
+#include "views/text/diff.h"
+#include "views/text/grid.h"
+
+#include <string.h>
+
+enum {
+	CULPRITS_SHOWN = 5,
+	JUNIT_COLUMNS = 200
+};
+
+/// "peak is 12.0 MiB, over the limit of 10.0 MiB by 2.0 MiB". The caller frees it.
+static char *describe_result(const struct page *page, const struct budget_result *result)
+{
+	const struct budget *budget = result->budget;
+	struct reading excess = change_between(result->limit, result->figure).size;
+	SCOPED(memory)
+	char *by =
+		result->is_over ? string_format(" by %s", page_reading(page, excess).text) : string_copy("");
+	SCOPED(memory)
+	char *baseline = budget->is_relative ? string_format(" (the baseline has %s)",
+							     page_reading(page, result->baseline).text)
+					     : string_copy("");
+	SCOPED(memory)
+	char *unscanned = result->unscanned_bytes
+				  ? string_format("; %s in killed or replaced programs was not scanned",
+						  format_size(result->unscanned_bytes).text)
+				  : string_copy("");
+	return string_format("%s is %s, %s the limit of %s%s%s%s%s", budget->name,
+			     page_reading(page, result->figure).text, result->is_over ? "over" : "within",
+			     page_reading(page, result->limit).text, by, baseline, unscanned,
+			     result->function_is_absent ? "; no stack has a function of that name" : "");
+}
+
+/// The stacks that are responsible for an audit that is over.
+static void print_grown_stacks(struct page *page, const struct budget_result *result)
+{
+	const struct diff *diff = result->diff;
+	SCOPED(array) struct weighted_rows rows = { 0 };
+	size_t count = diff_rank_stacks(diff, 1, CULPRITS_SHOWN, &rows);
+	if (!count)
+		return;
+	SCOPED(grid) struct grid grid = { page, "lrl" };
+	grid_row(&grid, STYLE_DIM);
+	grid_cell(&grid, "  allocated by");
+	grid_cell(&grid, diff->sides[SIDE_OLD] ? "growth" : "share");
+	ARRAY_EACH(row, &rows) {
+		const struct diff_stack *stack = &diff->stacks.items[row->row];
+		struct change change = diff_change(diff, stack->values);
+		grid_row(&grid, STYLE_PLAIN);
+		grid_give(&grid, grid.rows.count - 1,
+			  page_fit_label(page, diff_label(diff, stack->node), page->width * 2 / 5));
+		grid_cell(
+			&grid, "%s",
+			(diff->sides[SIDE_OLD] ? page_change(page, change) : page_reading(page, change.size))
+				.text);
+	}
+	size_t room = grid_room(&grid);
+	grid_give(&grid, 0, string_copy("under"));
+	for (size_t i = 0; i < rows.count; i++)
+		grid_give(&grid, i + 1,
+			  diff_fit_callers(page, diff, diff->stacks.items[rows.items[i].row].node, room));
+	if (count > rows.count) {
+		grid_row(&grid, STYLE_DIM);
+		grid_cell(&grid, "%s",
+			  format_counted(count - rows.count, "other stack", "other stacks").text);
+	}
+	grid_print(&grid);
+}
+
+void budget_results_print(struct page *page, const struct budget_results *results, bool all)
+{
+	ARRAY_EACH(entry, results) {
+		const struct budget_result *result = *entry;
+		if (!result->is_over && !all)
+			continue;
+		SCOPED(memory) char *text = describe_result(page, result);
+		page_print(page, result->is_over ? STYLE_RED : STYLE_GREEN,
+			   result->is_over ? "FAIL " : "ok   ");
+		page_print(page, STYLE_PLAIN, "%s", text);
+		page_end_line(page);
+		if (result->is_over)
+			print_grown_stacks(page, result);
+	}
+}
+
+/// As ASCII, in which other bytes are spelled as they are on a page.
+static void put_xml(const char *text, FILE *out)
+{
+	for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
+		if (strchr("<>&\"'", *at))
+			fprintf(out, "&#%d;", *at);
+		else if (*at == '\n' || (*at >= ' ' && *at <= '~'))
+			fputc(*at, out);
+		else
+			fprintf(out, "\\x%02x", *at);
+	}
+}
+
+static void put_failure(const struct budget_result *result, const char *message, FILE *out)
+{
+	SCOPED(memory) char *culprits = NULL;
+	size_t size = 0;
+	FILE *stream = open_memstream(&culprits, &size);
+	if (stream) {
+		print_grown_stacks(&(struct page){ stream, JUNIT_COLUMNS }, result);
+		fclose(stream);
+	}
+	fputs("    <failure type=\"budget\" message=\"", out);
+	put_xml(message, out);
+	fputs("\">", out);
+	put_xml(culprits ? culprits : "", out);
+	fputs("</failure>\n", out);
+}
+
+static void open_suite(size_t count, size_t failure_count, size_t error_count, FILE *out)
+{
+	fprintf(out,
+		"<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n"
+		"<testsuite name=\"heaptally\" tests=\"%zu\" failures=\"%zu\" errors=\"%zu\" time=\"0\">\n",
+		count, failure_count, error_count);
+}
+
+static void close_suite(FILE *out)
+{
+	fputs("</testsuite>\n</testsuites>\n", out);
+}
+
+/// `result` may be NULL if there is a doubt.
+static void put_case(const char *name, const struct budget_result *result, const char *unreliable, FILE *out)
+{
+	SCOPED(memory)
+	char *message =
+		result ? describe_result(&(struct page){ .width = JUNIT_COLUMNS }, result) : string_copy("");
+	fputs("  <testcase classname=\"heaptally\" time=\"0\" name=\"", out);
+	put_xml(name, out);
+	fputs("\">\n", out);
+	if (result && result->is_over) {
+		put_failure(result, message, out);
+	} else {
+		fputs(unreliable ? "    <error type=\"recording\" message=\"" : "    <system-out>", out);
+		put_xml(unreliable ? unreliable : message, out);
+		fputs(unreliable ? "\"/>\n" : "</system-out>\n", out);
+	}
+	fputs("  </testcase>\n", out);
+}
+
+void budget_results_print_junit(const struct budget_results *results, const char *unreliable, FILE *out)
+{
+	size_t over_count = budget_results_count_over(results);
+	open_suite(results->count, over_count, unreliable ? results->count - over_count : 0, out);
+	ARRAY_EACH(entry, results)
+		put_case((*entry)->budget->name, *entry, unreliable, out);
+	close_suite(out);
+}
+
+void budget_list_print_junit(const struct budget_list *list, const char *cause, FILE *out)
+{
+	open_suite(list->count, 0, list->count, out);
+	ARRAY_EACH(budget, list)
+		put_case(budget->name, NULL, cause, out);
+	close_suite(out);
+}
