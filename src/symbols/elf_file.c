@@ -189,8 +189,8 @@ static struct error *inflate_section(struct elf_file *file, Elf_Scn *section)
 {
 	GElf_Chdr header;
 	size_t header_size = gelf_fsize(file->elf, ELF_T_CHDR, 1, EV_CURRENT);
-	Elf_Data *data = elf_getdata(section, NULL);
-	if (!data || !gelf_getchdr(section, &header) || data->d_size < header_size)
+	Elf_Data *raw = elf_rawdata(section, NULL), *data = elf_getdata(section, NULL);
+	if (!raw || !data || !gelf_getchdr(section, &header) || data->d_size < header_size)
 		return error_new("a compressed section is damaged");
 	if (header.ch_size > MAX_INFLATED_BYTES - file->inflated_bytes)
 		return error_new("it inflates to more than %s", format_size(MAX_INFLATED_BYTES).text);
@@ -199,9 +199,13 @@ static struct error *inflate_section(struct elf_file *file, Elf_Scn *section)
 	void *contents = add_pages(file, header.ch_size);
 	if (!unpack(header.ch_type, packed, contents, header.ch_size))
 		return error_new("a compressed section is damaged");
-	data->d_buf = contents;
-	data->d_size = header.ch_size;
-	data->d_type = ELF_T_BYTE;
+	// Newer versions of libdw read a section's raw data, and older ones its converted data.
+	Elf_Data *forms[] = { data, raw };
+	for (size_t i = 0; i < 2; i++) {
+		forms[i]->d_buf = contents;
+		forms[i]->d_size = header.ch_size;
+		forms[i]->d_type = ELF_T_BYTE;
+	}
 	return NULL;
 }
 

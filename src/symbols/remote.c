@@ -6,9 +6,11 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <pthread.h>
 #include <stdbool.h>
 
 #define LIBRARY "libdebuginfod.so.1"
+#define POLL_NS (100 * NS_PER_MS)
 
 struct debuginfod_client;
 
@@ -24,9 +26,14 @@ struct client_library {
 struct remote {
 	struct client_library library;
 	struct debuginfod_client *client;
-	uint64_t limit_ns, spent_ns, started_ns;
+	uint64_t limit_ns, spent_ns;
 	void (*waiting)(void *context);
 	void *context;
+	/// The latest download, which runs on a thread of its own. `result` is negative for an errno.
+	char *build_id, *path;
+	int result;
+	/// That thread was left running at the time limit, so this struct is never freed.
+	_Atomic bool is_abandoned;
 };
 
 static _Thread_local struct remote *fetching;
@@ -40,16 +47,18 @@ struct remote *remote_new(uint64_t limit_ns, void (*waiting)(void *context), voi
 
 void remote_free(struct remote *remote)
 {
-	if (remote && remote->client)
+	if (!remote || remote->is_abandoned)
+		return;
+	if (remote->client)
 		remote->library.end(remote->client);
+	free(remote->build_id);
 	free(remote);
 }
 
 static int should_give_up(struct debuginfod_client *client, long done, long total)
 {
 	(void)client, (void)done, (void)total;
-	fetching->waiting(fetching->context);
-	return fetching->spent_ns + (clock_now_ns() - fetching->started_ns) >= fetching->limit_ns;
+	return fetching->is_abandoned;
 }
 
 static struct error *start_client(struct remote *remote)
@@ -77,6 +86,34 @@ static struct error *out_of_time(const struct remote *remote)
 	return error_new("the time limit of %s is used up", format_duration(remote->limit_ns).text);
 }
 
+static void *download(void *argument)
+{
+	struct remote *remote = fetching = argument;
+	// A size of 0 says that the id is in hexadecimal.
+	remote->result = remote->library.find_debuginfo(remote->client, (unsigned char *)remote->build_id, 0,
+							&remote->path);
+	if (remote->result >= 0)
+		close(remote->result);
+	return NULL;
+}
+
+/// False if the time limit came first.
+static bool wait_for_download(struct remote *remote, pthread_t thread)
+{
+	for (bool is_done = false; !is_done; remote->waiting(remote->context)) {
+		if (remote->spent_ns >= remote->limit_ns)
+			return false;
+		uint64_t started_ns = clock_now_ns();
+		struct timespec now;
+		clock_gettime(CLOCK_REALTIME, &now);
+		struct timespec until =
+			clock_timespec((uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec + POLL_NS);
+		is_done = pthread_timedjoin_np(thread, NULL, &until) == 0;
+		remote->spent_ns += clock_now_ns() - started_ns;
+	}
+	return true;
+}
+
 struct error *remote_fetch(struct remote *remote, const char *build_id, char **path)
 {
 	if (remote->spent_ns >= remote->limit_ns)
@@ -84,16 +121,23 @@ struct error *remote_fetch(struct remote *remote, const char *build_id, char **p
 	if (!remote->client)
 		TRY(start_client(remote));
 
-	fetching = remote;
-	remote->started_ns = clock_now_ns();
-	// A size of 0 says that the id is in hexadecimal.
-	int fd = remote->library.find_debuginfo(remote->client, (const unsigned char *)build_id, 0, path);
-	remote->spent_ns += clock_now_ns() - remote->started_ns;
-	if (fd >= 0) {
-		close(fd);
-		return NULL;
-	}
-	if (remote->spent_ns >= remote->limit_ns)
+	// Newer versions of the library make no progress call until a server answers, so only a second thread
+	// can keep to the limit.
+	free(remote->build_id);
+	remote->build_id = string_copy(build_id);
+	pthread_t thread;
+	int failure = pthread_create(&thread, NULL, download, remote);
+	if (failure)
+		return error_from_errno(failure, "cannot download it");
+	if (!wait_for_download(remote, thread)) {
+		remote->is_abandoned = true;
+		pthread_detach(thread);
 		return out_of_time(remote);
-	return fd == -ENOENT ? error_new("no server has it") : error_from_errno(-fd, "cannot download it");
+	}
+	if (remote->result == -ENOENT)
+		return error_new("no server has it");
+	if (remote->result < 0)
+		return error_from_errno(-remote->result, "cannot download it");
+	*path = TAKE(remote->path);
+	return NULL;
 }

@@ -7,7 +7,7 @@
 
 struct remote;
 
-/// All downloads together get `limit_ns`. `waiting` is called about once a second during one.
+/// All downloads together get `limit_ns`. `waiting` is called ten times a second during one.
 struct remote *remote_new(uint64_t limit_ns, void (*waiting)(void *context), void *context);
 void remote_free(struct remote *remote);
 DEFINE_DROP(remote)
