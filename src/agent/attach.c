@@ -1,14 +1,14 @@
 #include "agent/attach.h"
 
-#include "agent/api.h"
+#include "agent/core/modules.h"
+#include "agent/core/real.h"
+#include "agent/core/redirect.h"
+#include "agent/core/writer.h"
+#include "agent/hooks/api.h"
 #include "agent/hooks/hooks.h"
-#include "agent/modules.h"
-#include "agent/real.h"
-#include "agent/redirect.h"
 #include "agent/resources/tracker.h"
 #include "agent/runtimes/runtimes.h"
 #include "agent/stop/signal.h"
-#include "agent/writer.h"
 #include "wire/patch.h"
 
 #include <fcntl.h>
@@ -80,7 +80,7 @@ static bool take_exported_names(void)
 }
 
 /// The loader has pointers of its own, and its frees tell of libraries that are unloaded.
-static void lead_loader_to_hooks(void)
+static void redirect_loader(void)
 {
 	struct link_map *loader = objects_find(objects_first(), "_rtld_global").object;
 	if (!loader || real.allocator == objects_first())
@@ -91,7 +91,7 @@ static void lead_loader_to_hooks(void)
 	redirect_pointers(loader, real.malloc, malloc);
 }
 
-static void tell_command(struct thread *self)
+static void report_command(struct thread *self)
 {
 	long file = SYSTEM(openat, AT_FDCWD, "/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
 	char *text = writer_begin(self, MAX_COMMAND_BYTES);
@@ -105,14 +105,14 @@ static void tell_command(struct thread *self)
 void attach_start_hooks(struct thread *self)
 {
 	static bool hooked, hooked_all;
-	tell_command(self);
+	report_command(self);
 	modules_announce_again(self);
 	api_listen();
 	malloc_hooks_start(self); // It tells each recording of what cannot be seen.
 	if (!hooked) {
 		hooked = true;
 		lifetime_hooks_start();
-		lead_loader_to_hooks();
+		redirect_loader();
 		allocator_hooks_start();
 		new_hooks_start(self);
 		hooked_all = take_exported_names();
@@ -160,7 +160,7 @@ static void attach(struct attach_call *call)
 
 EXPORT struct attach_post heaptally_attach_post = { WIRE_VERSION, attach, &agent.control };
 
-__attribute__((constructor)) static void tell_how_loaded(void)
+__attribute__((constructor)) static void report_how_loaded(void)
 {
 	heaptally_attach_post.is_preloaded = !objects_own_is_late();
 }

@@ -2,7 +2,7 @@
 /// new recording, and between them the hooks pass calls on.
 #pragma once
 
-#include "agent/thread.h"
+#include "agent/core/thread.h"
 #include "wire/attach.h"
 
 /// In place of the hooks' own starts, for each recording, inside the first thread's guard.

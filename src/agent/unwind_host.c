@@ -1,9 +1,9 @@
 /// The agent as the unwinder's host.
 #include "unwind/host.h"
 
-#include "agent/modules.h"
+#include "agent/core/modules.h"
+#include "agent/core/writer.h"
 #include "agent/runtimes/jit.h"
-#include "agent/writer.h"
 
 bool unwind_host_tables(uintptr_t address, struct cfi_tables *out)
 {
@@ -18,26 +18,26 @@ void unwind_host_guessing(uintptr_t address)
 	struct module *module = modules_find(address);
 	if (!module)
 		jit_describe(address);
-	else if (!atomic_exchange(&module->told_of_missing_tables, true))
+	else if (!atomic_exchange(&module->reported_missing_tables, true))
 		writer_blind_spot(thread_current, BLIND_NO_TABLES, address);
 }
 
 bool unwind_host_readable(uintptr_t address)
 {
-	return guest_readable(address);
+	return nolibc_readable(address);
 }
 
 void unwind_host_pause(void)
 {
-	guest_pause();
+	nolibc_sleep();
 }
 
 void *unwind_host_map(size_t size)
 {
-	return guest_map(size);
+	return nolibc_map(size);
 }
 
 void unwind_host_unmap(void *memory, size_t size)
 {
-	guest_unmap(memory, size);
+	nolibc_unmap(memory, size);
 }

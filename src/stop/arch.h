@@ -4,7 +4,7 @@
 #include "stop/thread.h"
 
 /// How often to look for a thread's system call before its stop. More than once only where a stop loses it.
-extern const int arch_max_looks;
+extern const int arch_max_samples;
 
 /// Fills in `registers`, and in `call` the system call that the thread is returning from. False if the thread
 /// has gone.

@@ -97,7 +97,7 @@ bool call_may_be_half_done(int32_t tid, const struct system_call *call)
 
 bool thread_would_notice_stop(int32_t tid, bool has_agent)
 {
-	struct sighting seen = sighting_take(tid);
+	struct syscall_sample seen = syscall_sample_take(tid);
 	const struct call_rule *rule = call_rule_find(seen.call.number);
 	if (!rule)
 		return false;
@@ -108,11 +108,11 @@ bool thread_would_notice_stop(int32_t tid, bool has_agent)
 
 void thread_interrupt(struct stopped_thread *thread)
 {
-	thread->seen = sighting_take(thread->tid);
+	thread->seen = syscall_sample_take(thread->tid);
 	// A thread that runs may be on its way into a call, above all if it has only just been let go.
-	for (int looks = 1; looks < arch_max_looks && thread->seen.call.number < 0; looks++) {
+	for (int looks = 1; looks < arch_max_samples && thread->seen.call.number < 0; looks++) {
 		usleep(LOOK_PAUSE_US);
-		thread->seen = sighting_take(thread->tid);
+		thread->seen = syscall_sample_take(thread->tid);
 	}
 	ptrace(PTRACE_INTERRUPT, thread->tid, NULL, NULL);
 }
@@ -140,7 +140,7 @@ static void examine_call(struct stopped_thread *thread)
 		arch_repeat_call(thread);
 		thread->is_disturbed = may_have_timeout(thread->tid, call, rule);
 		if (thread->is_disturbed && thread_slept_until_stop(thread))
-			thread->started_ns = sighting_started_ns(&thread->seen);
+			thread->started_ns = syscall_sample_started_ns(&thread->seen);
 	} else if (rule && thread->result > 0) {
 		uint64_t wanted = rule->kind == CALL_FILLS ? call->arguments[1]
 				  : rule->data == DATA_BUFFER || call->number == SYS_sendmmsg

@@ -6,7 +6,7 @@
 /// stopped, so they hold even if the tracer is killed. All functions must be called by the same thread.
 #pragma once
 
-#include "stop/sighting.h"
+#include "stop/syscall_sample.h"
 
 #include <stddef.h>
 
@@ -27,7 +27,7 @@ struct stopped_thread {
 	/// Its call will return early or wait too long, unless thread_finish_call() can still help.
 	bool is_disturbed;
 
-	struct sighting seen; ///< Just before the stop.
+	struct syscall_sample seen; ///< Just before the stop.
 
 	// Private.
 	struct system_call call;

@@ -22,9 +22,9 @@ struct caller {
 };
 
 #if defined(__x86_64__)
-#include "unwind/arch/x86_64/registers.h"
+#include "unwind/registers/x86_64.h"
 #elif defined(__aarch64__)
-#include "unwind/arch/aarch64/registers.h"
+#include "unwind/registers/aarch64.h"
 #else
 #error "heaptally has no unwinder for this processor"
 #endif

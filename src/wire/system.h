@@ -24,7 +24,8 @@
 	system_call_safely(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
 
 #ifdef HEAPTALLY_AGENT
-/// Whether the program has installed a seccomp filter, and whether that punishes a call (agent/sandbox.c).
+/// Whether the program has installed a seccomp filter, and whether that punishes a call
+/// (agent/core/sandbox.c).
 extern __attribute__((visibility("hidden"))) _Atomic bool system_is_filtered;
 bool system_call_is_fatal(long number, const long arguments[6]);
 #endif

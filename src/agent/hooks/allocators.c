@@ -1,9 +1,9 @@
 /// Entry points that only some allocators have: C23's sized frees, and those of jemalloc, tcmalloc
 /// and mimalloc. They are hooked where they exist, and nowhere else.
+#include "agent/core/real.h"
+#include "agent/core/redirect.h"
 #include "agent/hooks/hooks.h"
 #include "agent/patches/calls.h"
-#include "agent/real.h"
-#include "agent/redirect.h"
 #include "wire/allocator_functions.h"
 
 // No entry point has more than six arguments, and all are passed in general registers. So every hook takes

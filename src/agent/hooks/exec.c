@@ -1,12 +1,12 @@
 /// Every way to start a program. The hooks pass our settings on, whatever environment they are given,
 /// and tell the collector what is about to run. A vfork child may be the caller, so they use no heap.
-#include "agent/channel.h"
+#include "agent/core/channel.h"
+#include "agent/core/real.h"
+#include "agent/core/rss_sync.h"
+#include "agent/core/sandbox.h"
+#include "agent/core/writer.h"
 #include "agent/hooks/hooks.h"
-#include "agent/real.h"
-#include "agent/release.h"
 #include "agent/resources/descriptors.h"
-#include "agent/sandbox.h"
-#include "agent/writer.h"
 #include "wire/program.h"
 
 #include <alloca.h>
@@ -15,17 +15,17 @@
 #include <string.h>
 
 enum {
-	MAX_STACK_ROOM_BYTES = 2048
+	MAX_STACK_BUFFER_BYTES = 2048
 };
 
 /// For an environment that may not fit on the stack.
-struct large_room {
+struct large_buffer {
 	size_t bytes;
 	char *entries[];
 };
 
 /// A vfork child that execs leaves it to its parent's thread, which releases it at its next launch.
-static THREAD_LOCAL struct large_room *large_room;
+static THREAD_LOCAL struct large_buffer *large_buffer;
 
 struct launch {
 	int directory;
@@ -43,13 +43,13 @@ struct launch {
 	const posix_spawnattr_t *attributes;
 };
 
-static void tell_of_program(int32_t child_pid, enum verdict verdict, const char *path)
+static void report_program(int32_t child_pid, enum verdict verdict, const char *path)
 {
 	struct thread *self = thread_enter();
 	if (!self)
 		return;
 	if (!child_pid)
-		release_before_end(self, SYNC_REPLACING);
+		rss_sync_before_end(self, SYNC_REPLACING);
 	size_t length = strnlen(path, PATH_MAX);
 	self->solo = NOT_SOLO;
 	struct exec_record *record = writer_begin(self, sizeof *record + length);
@@ -64,60 +64,62 @@ static int32_t known_child(pid_t pid)
 	return pid > 0 && agent_translate_pid(pid) ? pid : -1;
 }
 
-static int launch_told(struct launch *launch, enum verdict verdict, const char *path)
+static int launch_and_report(struct launch *launch, enum verdict verdict, const char *path)
 {
 	if (launch->spawns) {
 		int result = launch->call(launch);
 		if (launch->child)
-			tell_of_program(known_child(launch->child), verdict, path);
+			report_program(known_child(launch->child), verdict, path);
 		return result;
 	}
-	struct exec_failed_record failure = { agent_is_borrowed() ? known_child((pid_t)SYSTEM(getpid)) : 0 };
-	tell_of_program(failure.child_pid, verdict, path);
+	struct exec_failed_record failure = { agent_in_vfork_child() ? known_child((pid_t)SYSTEM(getpid))
+								     : 0 };
+	report_program(failure.child_pid, verdict, path);
 	int result = launch->call(launch);
-	writer_tell(RECORD_EXEC_FAILED, &failure, sizeof failure);
+	writer_send(RECORD_EXEC_FAILED, &failure, sizeof failure);
 	return result;
 }
 
-static void release_large_room(void)
+static void release_large_buffer(void)
 {
-	struct large_room *room = large_room;
-	large_room = NULL;
+	struct large_buffer *room = large_buffer;
+	large_buffer = NULL;
 	if (room)
-		guest_unmap(room, room->bytes);
+		nolibc_unmap(room, room->bytes);
 }
 
 /// NULL if the stack will do, or must.
-static void *take_large_room(size_t bytes)
+static void *take_large_buffer(size_t bytes)
 {
-	release_large_room();
-	if (bytes <= MAX_STACK_ROOM_BYTES || !(large_room = guest_map(sizeof *large_room + bytes)))
+	release_large_buffer();
+	if (bytes <= MAX_STACK_BUFFER_BYTES || !(large_buffer = nolibc_map(sizeof *large_buffer + bytes)))
 		return NULL;
-	large_room->bytes = sizeof *large_room + bytes;
-	return large_room->entries;
+	large_buffer->bytes = sizeof *large_buffer + bytes;
+	return large_buffer->entries;
 }
 
 static int launch_as(struct launch *launch, enum verdict verdict, const char *path)
 {
 	char *const *given = launch->environment;
 	struct injection injection = agent.injection;
-	injection.preload = !verdict_forbids_preload(verdict) && channel_admits_newcomers();
+	injection.preload = !verdict_forbids_preload(verdict) && channel_accepts_processes();
 	size_t room = environment_room(given, &injection);
-	void *memory = take_large_room(room);
+	void *memory = take_large_buffer(room);
 	if (room && !memory)
 		memory = alloca(room);
 	if (room)
 		launch->environment = environment_compose(given, &injection, memory);
-	int result = verdict == VERDICT_MISSING ? launch->call(launch) : launch_told(launch, verdict, path);
+	int result =
+		verdict == VERDICT_MISSING ? launch->call(launch) : launch_and_report(launch, verdict, path);
 	launch->environment = given;
-	release_large_room();
+	release_large_buffer();
 	return result;
 }
 
 static int launch_program(struct launch *launch)
 {
 	thread_leave(thread_enter()); // This may be the first hook of a new process.
-	if (!(agent.control || channel_was_ignored()) || !launch->path)
+	if (!(agent.control || channel_timed_out()) || !launch->path)
 		return launch->call(launch);
 
 	char found[PATH_MAX];
@@ -294,13 +296,13 @@ HOOK_PIDFD_SPAWN(exec_pidfd_spawnp, true)
 static void restore_environment(void)
 {
 	thread_leave(thread_enter());
-	if (!agent.control && !channel_was_ignored())
+	if (!agent.control && !channel_timed_out())
 		return;
 	struct injection injection = agent.injection;
 	// In a sandbox, and once the recording is over, it is taken out.
-	injection.preload = !sandbox_endangers_new_agent() && channel_admits_newcomers();
+	injection.preload = !sandbox_endangers_new_agent() && channel_accepts_processes();
 	size_t room = environment_room(environ, &injection);
-	void *memory = room ? guest_map(room) : NULL;
+	void *memory = room ? nolibc_map(room) : NULL;
 	if (memory)
 		environ = environment_compose(environ, &injection, memory);
 }

@@ -1,7 +1,7 @@
 /// What the rest of the agent asks of the hooks.
 #pragma once
 
-#include "agent/thread.h"
+#include "agent/core/thread.h"
 
 #include <spawn.h>
 #include <sys/types.h>

@@ -1,16 +1,16 @@
 /// How a process starts, forks and ends, and what it learns of its children's ends.
-#include "agent/access.h"
+#include "agent/core/access.h"
+#include "agent/core/modules.h"
+#include "agent/core/real.h"
+#include "agent/core/rss_sync.h"
+#include "agent/core/writer.h"
+#include "agent/hooks/hook_bypass.h"
 #include "agent/hooks/hooks.h"
 #include "agent/leaks/leaks.h"
-#include "agent/modules.h"
-#include "agent/real.h"
-#include "agent/release.h"
-#include "agent/resources/modules.h"
-#include "agent/resources/survey.h"
+#include "agent/resources/globals.h"
 #include "agent/resources/tracker.h"
-#include "agent/rivals.h"
+#include "agent/resources/tracker_modules.h"
 #include "agent/runtimes/runtimes.h"
-#include "agent/writer.h"
 
 #include <pthread.h>
 #include <string.h>
@@ -28,7 +28,7 @@ uint32_t lifetime_take_fork_number(void)
 static void before_fork(void)
 {
 	struct fork_record record = { ++fork_count };
-	fork_number = writer_tell(RECORD_FORK, &record, sizeof record) ? record.number : 0;
+	fork_number = writer_send(RECORD_FORK, &record, sizeof record) ? record.number : 0;
 }
 
 static void after_fork_in_parent(void)
@@ -55,17 +55,17 @@ pid_t lifetime_bare_fork(void)
 	return child;
 }
 
-static void tell_of_exit(int status)
+static void report_exit(int status)
 {
 	modules_check_namespaces();
 	struct thread *self = thread_enter();
-	if (self && !agent_is_borrowed()) {
-		release_before_end(self, SYNC_ENDING);
+	if (self && !agent_in_vfork_child()) {
+		rss_sync_before_end(self, SYNC_ENDING);
 		trackers_finish(self);
 		access_finish(self);
 		leaks_scan(self, true);
-		survey_before_exit(self);
-		rivals_check_imports(self);
+		globals_before_exit(self);
+		hook_bypass_check_imports(self);
 		writer_put(self, RECORD_EXIT, &(struct exit_record){ status & 0xff },
 			   sizeof(struct exit_record));
 		if (agent.pid && agent.pid == agent.settings.unowned_root_pid)
@@ -78,7 +78,7 @@ static void tell_of_exit(int status)
 static void last_exit_handler(int status, void *unused)
 {
 	(void)unused;
-	tell_of_exit(status);
+	report_exit(status);
 }
 
 /// glibc gives these handlers the status too.
@@ -91,8 +91,8 @@ EXPORT void _exit(int status)
 {
 	// A child of clone() that shares our memory may have no thread-local storage, as in Chromium's
 	// sandbox.
-	if (agent_is_recording() && (!*agent.generation || !agent_is_borrowed()))
-		tell_of_exit(status);
+	if (agent_is_recording() && (!*agent.generation || !agent_in_vfork_child()))
+		report_exit(status);
 	real_resolve();
 	real._exit(status);
 	__builtin_unreachable();
@@ -100,7 +100,7 @@ EXPORT void _exit(int status)
 
 EXPORT void _Exit(int status) __attribute__((alias("_exit")));
 
-static void tell_command(struct thread *self, int count, char **arguments)
+static void report_command(struct thread *self, int count, char **arguments)
 {
 	enum {
 		MAX_BYTES = 4096
@@ -131,25 +131,25 @@ __attribute__((constructor)) static void start(int count, char **arguments)
 	struct thread *self = thread_enter();
 	if (!self)
 		return;
-	tell_command(self, count, arguments);
+	report_command(self, count, arguments);
 	runtimes_start();
 	tracker_modules_load(self);
 	lifetime_hooks_start();
 	thread_leave(self);
 }
 
-static void tell_of_reaping(pid_t pid, bool killed, int code)
+static void report_reaping(pid_t pid, bool killed, int code)
 {
 	struct reaped_record record = { agent_translate_pid(pid), killed ? 128 + code : code };
 	if (record.pid > 0)
-		writer_tell(RECORD_REAPED, &record, sizeof record);
+		writer_send(RECORD_REAPED, &record, sizeof record);
 }
 
 static pid_t reaped(pid_t pid, const int *status)
 {
 	if (pid > 0 && (WIFEXITED(*status) || WIFSIGNALED(*status)))
-		tell_of_reaping(pid, WIFSIGNALED(*status),
-				WIFSIGNALED(*status) ? WTERMSIG(*status) : WEXITSTATUS(*status));
+		report_reaping(pid, WIFSIGNALED(*status),
+			       WIFSIGNALED(*status) ? WTERMSIG(*status) : WEXITSTATUS(*status));
 	return pid;
 }
 
@@ -185,7 +185,7 @@ EXPORT int waitid(idtype_t type, id_t id, siginfo_t *info, int options)
 	int result = real.waitid(type, id, info, options);
 	int code = result == 0 && info && info->si_pid ? info->si_code : 0;
 	if (code == CLD_EXITED || code == CLD_KILLED || code == CLD_DUMPED)
-		tell_of_reaping(info->si_pid, code != CLD_EXITED, info->si_status);
+		report_reaping(info->si_pid, code != CLD_EXITED, info->si_status);
 	return result;
 }
 
@@ -201,7 +201,7 @@ EXPORT int pthread_setname_np(pthread_t thread, const char *name)
 	if (!error) {
 		struct thread_name_record record = { .handle = (uint64_t)thread };
 		memcpy(record.name, name, strnlen(name, sizeof record.name - 1));
-		writer_tell(RECORD_THREAD_NAME, &record, sizeof record);
+		writer_send(RECORD_THREAD_NAME, &record, sizeof record);
 	}
 	return error;
 }

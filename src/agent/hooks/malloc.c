@@ -1,13 +1,13 @@
 /// The C library's allocation functions.
-#include "agent/api.h"
-#include "agent/hooks/heap.h"
+#include "agent/core/heap.h"
+#include "agent/core/modules.h"
+#include "agent/core/real.h"
+#include "agent/core/redirect.h"
+#include "agent/core/sandbox.h"
+#include "agent/hooks/api.h"
+#include "agent/hooks/hook_bypass.h"
 #include "agent/hooks/hooks.h"
-#include "agent/modules.h"
 #include "agent/patches/allocators.h"
-#include "agent/real.h"
-#include "agent/redirect.h"
-#include "agent/rivals.h"
-#include "agent/sandbox.h"
 
 /// `prefix` goes before each hook's name, and `next` is the table of real functions.
 // clang-format off
@@ -69,7 +69,7 @@ static long libc_sysconf(int query)
 
 #define LIBC_ROW(name) REDIRECTION(#name, libc_##name, libc.name)
 #define INTERNAL_ROW(name) REDIRECTION("__libc_" #name, libc_##name, internal.name)
-#define RELEASE_ROW(name) REDIRECTION(#name, release_##name, release_real_##name)
+#define RSS_SYNC_ROW(name) REDIRECTION(#name, rss_sync_##name, rss_sync_real_##name)
 #define SANDBOX_ROW(name) REDIRECTION(#name, sandbox_##name, sandbox_real_##name)
 #define EXEC_ROW(name) REDIRECTION(#name, exec_##name, exec_real_##name)
 #define LIFETIME_ROW(name, hook) REDIRECTION(#name, lifetime_##hook, lifetime_real_##hook)
@@ -83,8 +83,8 @@ static const struct redirection libc_rows[] = {
 	LIBC_ROW(posix_memalign), INTERNAL_ROW(malloc),
 	INTERNAL_ROW(free),       INTERNAL_ROW(calloc),
 	INTERNAL_ROW(realloc),    INTERNAL_ROW(memalign),
-	RELEASE_ROW(mmap),        REDIRECTION("mmap64", release_mmap, real_mmap64),
-	RELEASE_ROW(munmap),      RELEASE_ROW(madvise),
+	RSS_SYNC_ROW(mmap),       REDIRECTION("mmap64", rss_sync_mmap, real_mmap64),
+	RSS_SYNC_ROW(munmap),     RSS_SYNC_ROW(madvise),
 	LIBC_ROW(sysconf),        SANDBOX_ROW(prctl),
 	SANDBOX_ROW(syscall),     LIFETIME_ROW(_Fork, bare_fork),
 	EXEC_ROW(pidfd_spawn),    EXEC_ROW(pidfd_spawnp),
@@ -100,7 +100,7 @@ void malloc_hooks_start(struct thread *self)
 	if (!redirect(library, libc_rows, LENGTH(libc_rows)))
 		writer_blind_spot(self, BLIND_DEEP_BINDING, 0);
 	if (!agent.is_attached) // Its libraries may be unloaded, and its imports are about to change.
-		rivals_start();
+		hook_bypass_start();
 }
 
 /// AddressSanitizer refuses to start unless it is the first library. The order is harmless here.

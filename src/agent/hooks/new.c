@@ -4,10 +4,10 @@
 /// so the hooks do the first two themselves. No exception ever passes through the guard, and what the
 /// handler frees is recorded. Operators that the program replaces are left alone: what they take from
 /// `malloc` is seen there. So is all of a C++ library that is loaded later.
-#include "agent/hooks/heap.h"
+#include "agent/core/heap.h"
+#include "agent/core/real.h"
+#include "agent/core/redirect.h"
 #include "agent/hooks/hooks.h"
-#include "agent/real.h"
-#include "agent/redirect.h"
 
 typedef void (*new_handler)(void);
 

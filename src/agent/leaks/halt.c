@@ -1,9 +1,9 @@
 #include "agent/leaks/halt.h"
 
-#include "agent/objects.h"
+#include "agent/core/objects.h"
+#include "agent/core/thread.h"
 #include "agent/stop/context.h"
 #include "agent/stop/signal.h"
-#include "agent/thread.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -12,8 +12,8 @@
 
 enum {
 	/// A thread inside a hook is asked again until then, since its block may be in nobody's table.
-	POLITE_NS = 500 * 1000 * 1000,
-	PATIENCE_NS = 2000 * 1000 * 1000,
+	SPARE_HOOKS_NS = 500 * 1000 * 1000,
+	STOP_TIMEOUT_NS = 2000 * 1000 * 1000,
 	/// How long a thread whose call was cut short waits for the process to end, after the scan.
 	EXIT_LIMIT_S = 2,
 };
@@ -32,7 +32,7 @@ static struct list {
 } * list;
 
 static _Atomic uint32_t is_halted, is_taken, thread_count, flags;
-static atomic_bool is_polite;
+static atomic_bool spares_hooks;
 static size_t locals_bytes;
 static uint64_t caller_mask;
 static THREAD_LOCAL volatile uint64_t awaits_turn;
@@ -44,12 +44,12 @@ static void describe_self(struct scan_thread *thread)
 	context_locals(thread, locals_bytes);
 }
 
-static void stand_still(const ucontext_t *context, uint32_t index)
+static void park_thread(const ucontext_t *context, uint32_t index)
 {
 	if (!is_halted || index >= thread_count || list->threads[index].tid != SYSTEM(gettid))
 		return;
 	bool is_busy = thread_is_in_hook() && !awaits_turn;
-	if (is_busy && is_polite) {
+	if (is_busy && spares_hooks) {
 		list->answers[index] = ANSWER_NOT_ASKED;
 		return;
 	}
@@ -160,7 +160,7 @@ static bool ask_all(int folder)
 		if (!can_answer(folder, list->threads[index].tid)) {
 			list->answers[index] = ANSWER_NEVER;
 		} else if (answer == ANSWER_NOT_ASKED) {
-			stop_signal_listen_for_halt(stand_still);
+			stop_signal_listen_for_halt(park_thread);
 			ask(index);
 		}
 	}
@@ -175,14 +175,14 @@ static void stop_others(void)
 		return;
 	}
 	// A thread that was still running may have started another.
-	for (uint64_t started_ns = guest_now_ns(); !ask_all(folder) || add_new_threads(folder);) {
-		uint64_t waited_ns = guest_now_ns() - started_ns;
-		is_polite = waited_ns < POLITE_NS;
-		if (waited_ns > PATIENCE_NS) {
+	for (uint64_t started_ns = nolibc_now_ns(); !ask_all(folder) || add_new_threads(folder);) {
+		uint64_t waited_ns = nolibc_now_ns() - started_ns;
+		spares_hooks = waited_ns < SPARE_HOOKS_NS;
+		if (waited_ns > STOP_TIMEOUT_NS) {
 			flags |= SCAN_THREADS_UNKNOWN;
 			break;
 		}
-		guest_pause();
+		nolibc_sleep();
 	}
 	SYSTEM(close, folder);
 }
@@ -191,9 +191,9 @@ bool halt_begin(struct scan_record *record)
 {
 	awaits_turn = true;
 	while (atomic_exchange(&is_taken, true))
-		guest_pause();
+		nolibc_sleep();
 	awaits_turn = false;
-	if (!list && !(list = guest_map(sizeof *list))) {
+	if (!list && !(list = nolibc_map(sizeof *list))) {
 		is_taken = false;
 		return false;
 	}
@@ -219,7 +219,7 @@ void halt_others(struct scan_record *record)
 {
 	static uint32_t last_turn;
 	flags = 0;
-	is_polite = true;
+	spares_hooks = true;
 	is_halted = ++last_turn;
 	stop_others();
 	record->thread_count = thread_count;

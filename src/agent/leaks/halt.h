@@ -2,7 +2,7 @@
 /// stop them with ptrace.
 #pragma once
 
-#include "agent/guest.h"
+#include "agent/core/nolibc.h"
 #include "wire/scan.h"
 
 /// Waits until no other thread is between these two calls, and blocks the caller's signals. False if there

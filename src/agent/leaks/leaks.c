@@ -1,11 +1,11 @@
 #include "agent/leaks/leaks.h"
 
-#include "agent/channel.h"
+#include "agent/core/channel.h"
+#include "agent/core/real.h"
+#include "agent/core/sandbox.h"
+#include "agent/core/writer.h"
 #include "agent/leaks/halt.h"
-#include "agent/real.h"
-#include "agent/sandbox.h"
 #include "agent/stop/signal.h"
-#include "agent/writer.h"
 #include "unwind/general.h"
 
 #include <fcntl.h>
@@ -29,7 +29,7 @@ void leaks_start(void)
 		return;
 	known_snapshots = agent.control->snapshot_count;
 	halt_after_fork();
-	wiping_start();
+	zero_fill_start();
 }
 
 /// Our frames, and those of exit(), lie where the program's were a moment ago. Their unused slots still hold
@@ -55,7 +55,7 @@ static NOINLINE struct general_frame find_live_frame(struct thread *self, bool a
 }
 
 /// A process may always open its own memory, and whoever has the descriptor may read it.
-static void lend_memory(void)
+static void share_memory_fd(void)
 {
 	int memory = (int)SYSTEM(openat, AT_FDCWD, "/proc/thread-self/mem", O_RDONLY | O_CLOEXEC);
 	if (memory < 0)
@@ -116,7 +116,8 @@ static bool stop_others(struct thread *self, struct scan_record *record)
 
 static COLD void scan(struct thread *self, bool at_end, const void *block)
 {
-	if (agent.settings.ignores_heap || agent.is_left_out || !agent_is_recording() || agent_is_borrowed())
+	if (agent.settings.ignores_heap || agent.is_excluded || !agent_is_recording() ||
+	    agent_in_vfork_child())
 		return;
 	struct general_frame live = find_live_frame(self, at_end);
 	struct scan_record record = {
@@ -133,7 +134,7 @@ static COLD void scan(struct thread *self, bool at_end, const void *block)
 	caller->stack_pointer = live.registers[REGISTER_SP];
 
 	if (is_only_thread() || stop_others(self, &record)) {
-		lend_memory();
+		share_memory_fd();
 		ask(self, record, 0);
 	}
 	known_snapshots = agent.control->snapshot_count;

@@ -1,7 +1,7 @@
 /// The agent's part of --leaks. The collector does the scanning.
 #pragma once
 
-#include "agent/thread.h"
+#include "agent/core/thread.h"
 
 /// For each new image, forked ones too. Does nothing without --leaks, like the next.
 void leaks_start(void);
@@ -13,4 +13,4 @@ void leaks_scan(struct thread *self, bool at_end);
 void leaks_poll(struct thread *self, const void *block, enum record_type type);
 
 /// Puts functions in `real` that clear what the last owner of a block's memory left in it.
-void wiping_start(void);
+void zero_fill_start(void);

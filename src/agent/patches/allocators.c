@@ -1,9 +1,9 @@
 #include "agent/patches/allocators.h"
 
 #include "agent/attach.h"
+#include "agent/hooks/hook_bypass.h"
 #include "agent/patches/arch.h"
 #include "agent/patches/calls.h"
-#include "agent/rivals.h"
 #include "agent/runtimes/runtimes.h"
 
 #include <string.h>
@@ -143,7 +143,7 @@ EXPORT void __gmon_start__(void) // NOLINT
 	if (self) {
 		struct link_map *object = modules_object_at((uintptr_t)__builtin_return_address(0));
 		runtimes_notice(object);
-		rivals_notice(self, object);
+		hook_bypass_check_library(self, object);
 	}
 	thread_leave(self);
 }

@@ -1,7 +1,7 @@
 /// Patches the allocators that are linked into the program, and the functions that the user wraps.
 #pragma once
 
-#include "agent/thread.h"
+#include "agent/core/thread.h"
 
 /// Once per program, inside the first thread's guard. True if the program's own allocator is recorded
 /// from now on, or the profile tells why it is not.

@@ -2,8 +2,8 @@
 /// another, so the guard is always held, and only the outermost call counts.
 #pragma once
 
-#include "agent/hooks/heap.h"
-#include "agent/modules.h"
+#include "agent/core/heap.h"
+#include "agent/core/modules.h"
 #include "agent/patches/patch.h"
 #include "wire/trackers.h"
 

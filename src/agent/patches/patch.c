@@ -1,9 +1,9 @@
 #include "agent/patches/patch.h"
 
 #include "agent/attach.h"
-#include "agent/modules.h"
+#include "agent/core/modules.h"
+#include "agent/core/writer.h"
 #include "agent/patches/arch.h"
-#include "agent/writer.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -11,7 +11,7 @@
 #include <sys/mman.h>
 
 /// All that one patch needs near its function.
-struct landing {
+struct trampoline {
 	alignas(16) uint8_t stub[STUB_MAX_BYTES];
 	uint8_t moved[PATCH_MAX_CODE_BYTES];
 	struct patched patched;
@@ -23,18 +23,18 @@ struct readable_file patch_open_file(const struct link_map *object)
 	struct readable_file file = { -1 };
 	if (!object->l_name[0] && getauxval(AT_BASE))
 		file = readable_file_open(AT_FDCWD, "/proc/self/exe");
-	char *path = file.fd < 0 ? guest_map(PATH_MAX) : NULL;
+	char *path = file.fd < 0 ? nolibc_map(PATH_MAX) : NULL;
 	if (path) {
 		module_path(object, path);
 		file = readable_file_open(AT_FDCWD, path);
-		guest_unmap(path, PATH_MAX);
+		nolibc_unmap(path, PATH_MAX);
 	}
 	return file;
 }
 
 struct patch_answer *patch_ask(int file, struct patch_request request)
 {
-	struct patch_answer *answer = file < 0 ? NULL : guest_map(sizeof *answer);
+	struct patch_answer *answer = file < 0 ? NULL : nolibc_map(sizeof *answer);
 	// Anybody may take the name of a collector that has gone.
 	bool is_there = !agent.control->abandoned && !control_collector_died(agent.control);
 	if (answer && is_there && handshake_for_patches(&agent.address, file, &request, answer))
@@ -46,24 +46,24 @@ struct patch_answer *patch_ask(int file, struct patch_request request)
 void patch_answer_free(struct patch_answer *answer)
 {
 	if (answer)
-		guest_unmap(answer, sizeof *answer);
+		nolibc_unmap(answer, sizeof *answer);
 }
 
 /// Looks below the object only: above a program lies the room for its heap.
-static struct landing *map_near(const struct link_map *object, size_t size)
+static struct trampoline *map_near(const struct link_map *object, size_t size)
 {
 	size_t count;
 	const Elf64_Phdr *segment = object_segments(object, &count);
 	while (count && segment->p_type != PT_LOAD)
 		count--, segment++;
-	uintptr_t start = count ? (object->l_addr + segment->p_vaddr) & -guest_page_bytes() : 0;
+	uintptr_t start = count ? (object->l_addr + segment->p_vaddr) & -nolibc_page_bytes() : 0;
 	for (uintptr_t gap = size; gap < start && gap < patch_reach_bytes / 2;
-	     gap += size + (gap / 8 & -guest_page_bytes())) {
+	     gap += size + (gap / 8 & -nolibc_page_bytes())) {
 		void *memory = system_address(SYSTEM(mmap, start - gap, size, PROT_READ | PROT_WRITE,
 						     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
 		if (!memory || start - (uintptr_t)memory < patch_reach_bytes / 2)
 			return memory;
-		guest_unmap(memory, size);
+		nolibc_unmap(memory, size);
 	}
 	return NULL;
 }
@@ -82,7 +82,7 @@ static bool protect_entries(const struct link_map *object, const struct patch_an
 {
 	bool done = true;
 	for (const struct patch *patch = answer->patches; patch < answer->patches + answer->count; patch++) {
-		uintptr_t entry = object->l_addr + patch->address, page = entry & -guest_page_bytes();
+		uintptr_t entry = object->l_addr + patch->address, page = entry & -nolibc_page_bytes();
 		done &= SYSTEM(mprotect, page, entry + patch->moved_bytes - page, protection) == 0;
 	}
 	return done;
@@ -103,7 +103,7 @@ static void write_jump(struct attach_jump jump)
 }
 
 static bool write_jumps(const struct link_map *object, const struct patch_answer *answer,
-			const struct landing *landings)
+			const struct trampoline *trampolines)
 {
 	// During an attach, threads are using these functions, and only the command can stop them.
 	bool defers = attach_is_under_way();
@@ -111,7 +111,7 @@ static bool write_jumps(const struct link_map *object, const struct patch_answer
 	bool can_write = defers || protect_entries(object, answer, PROT_READ | PROT_WRITE | PROT_EXEC);
 	for (size_t i = 0; can_write && i < answer->count; i++)
 		write(patch_make_jump(&answer->patches[i], object->l_addr + answer->patches[i].address,
-				      landings[i].stub));
+				      trampolines[i].stub));
 	if (!defers)
 		protect_entries(object, answer, PROT_READ | PROT_EXEC);
 	return can_write;
@@ -121,24 +121,26 @@ bool patch_apply(const struct link_map *object, const struct patch_answer *answe
 		 struct patch_route (*route)(const struct patch *, const struct patched *, void *context),
 		 void *context)
 {
-	size_t size = (answer->count * sizeof(struct landing) + guest_page_bytes() - 1) & -guest_page_bytes();
-	struct landing *landings = map_near(object, size);
-	if (!landings)
+	size_t size =
+		(answer->count * sizeof(struct trampoline) + nolibc_page_bytes() - 1) & -nolibc_page_bytes();
+	struct trampoline *trampolines = map_near(object, size);
+	if (!trampolines)
 		return false;
 	bool ready = true;
 	for (size_t i = 0; ready && i < answer->count; i++) {
 		const struct patch *patch = &answer->patches[i];
-		struct landing *landing = &landings[i];
+		struct trampoline *trampoline = &trampolines[i];
 		ready = is_as_planned(object, patch) &&
-			patch_write_moved(landing->moved, patch, object->l_addr);
-		landing->patched = (struct patched){ landing->moved, patch->shape };
-		patch_write_stub(landing->stub, route(patch, &landing->patched, context), &landing->patched);
+			patch_write_moved(trampoline->moved, patch, object->l_addr);
+		trampoline->patched = (struct patched){ trampoline->moved, patch->shape };
+		patch_write_stub(trampoline->stub, route(patch, &trampoline->patched, context),
+				 &trampoline->patched);
 	}
-	__builtin___clear_cache((char *)landings, (char *)landings + size);
-	if (ready && SYSTEM(mprotect, landings, size, PROT_READ | PROT_EXEC) == 0 &&
-	    write_jumps(object, answer, landings))
+	__builtin___clear_cache((char *)trampolines, (char *)trampolines + size);
+	if (ready && SYSTEM(mprotect, trampolines, size, PROT_READ | PROT_EXEC) == 0 &&
+	    write_jumps(object, answer, trampolines))
 		return true;
-	guest_unmap(landings, size);
+	nolibc_unmap(trampolines, size);
 	return false;
 }
 

@@ -5,7 +5,7 @@
 /// function's first instructions, so patch a library before it is used. A patch stays for good.
 #pragma once
 
-#include "agent/objects.h"
+#include "agent/core/objects.h"
 #include "wire/open_files.h"
 #include "wire/patch.h"
 

@@ -17,7 +17,7 @@ union socket_address {
 bool descriptors_are_own(void)
 {
 	thread_leave(thread_enter()); // This may be the first hook of a new process.
-	return !agent_is_borrowed();
+	return !agent_in_vfork_child();
 }
 
 char *descriptor_path(int fd, char path[DESCRIPTOR_PATH_BYTES])

@@ -1,7 +1,7 @@
 /// What the kernel says of this process's descriptors. Nothing here changes `errno`.
 #pragma once
 
-#include "agent/guest.h"
+#include "agent/core/nolibc.h"
 
 enum {
 	/// Longer paths are cut, and end with "...".

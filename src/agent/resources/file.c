@@ -350,7 +350,7 @@ static void start(struct thread *self)
 
 static void finish(struct thread *self)
 {
-	if (!agent.is_left_out && descriptors_each(note_open, self))
+	if (!agent.is_excluded && descriptors_each(note_open, self))
 		resource_seen(self, descriptors, SIGHTING_NO_OTHERS, 0, NULL);
 }
 

@@ -2,7 +2,7 @@
 ///
 /// libgobject calls its own functions directly, so each public way to make an object is hooked. Every
 /// object ends in GObject's `finalize`, which has libglib clear the object's data.
-#include "agent/resources/roster.h"
+#include "agent/resources/object_set.h"
 #include "agent/resources/tracker.h"
 
 #include <stdarg.h>
@@ -26,7 +26,7 @@ struct type_query {
 };
 
 static struct resource_type objects[] = { { "gobject", "GObject instances", RESOURCE_SIZED } };
-static struct roster roster;
+static struct object_set live_objects;
 
 static void *library_function(void *_Atomic *known, const char *name)
 {
@@ -46,7 +46,7 @@ static void made(const struct object *object, struct caller caller)
 
 	// A singleton's constructor returns the one that exists, and so does one that calls another.
 	struct thread *self = thread_enter();
-	bool is_new = self && roster_add(&roster, object);
+	bool is_new = self && object_set_add(&live_objects, object);
 	thread_leave(self);
 	if (!is_new)
 		return;
@@ -64,7 +64,7 @@ static void ending(const void *object)
 {
 	struct thread *self = thread_enter();
 	if (self)
-		roster_remove(&roster, object);
+		object_set_remove(&live_objects, object);
 	thread_leave(self);
 	resource_released(objects, (uintptr_t)object);
 }
@@ -125,7 +125,7 @@ static void count_references(const void *address, void *self)
 {
 	const struct object *object = address;
 	char text[48];
-	if (!guest_readable((uintptr_t)&object->reference_count))
+	if (!nolibc_readable((uintptr_t)&object->reference_count))
 		return;
 	unsigned count = object->reference_count;
 	stpcpy(text_put_number(text, count, 10), count == 1 ? " reference" : " references");
@@ -134,7 +134,7 @@ static void count_references(const void *address, void *self)
 
 static void finish(struct thread *self)
 {
-	roster_each(&roster, count_references, self);
+	object_set_each(&live_objects, count_references, self);
 }
 
 // clang-format off

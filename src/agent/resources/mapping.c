@@ -1,10 +1,10 @@
 /// The program's own calls of mmap, munmap, mremap, brk and sbrk.
 #include "agent/resources/mapping.h"
 
-#include "agent/real.h"
-#include "agent/release.h"
+#include "agent/core/real.h"
+#include "agent/core/rss_sync.h"
+#include "agent/core/writer.h"
 #include "agent/resources/tracker.h"
-#include "agent/writer.h"
 
 static struct resource_type mappings[] = { { "mapping", "ranges from mmap, mremap and brk",
 					     RESOURCE_SIZED } };
@@ -22,7 +22,7 @@ static const char *entry_of(struct mapping_change change)
 	return change.kind == MAPPING_BREAK ? "brk" : "mmap";
 }
 
-void mapping_tell(struct thread *self, struct mapping_change change, struct caller caller)
+void mapping_report(struct thread *self, struct mapping_change change, struct caller caller)
 {
 	if (change.action == MAPPING_MAP || change.action == MAPPING_MOVED) {
 		bool is_recorded = resources_are_recorded() && !is_allocators(caller);
@@ -31,24 +31,24 @@ void mapping_tell(struct thread *self, struct mapping_change change, struct call
 					  : SITE_SLOT_NONE;
 	}
 	if (change.action == MAPPING_UNMAP && !is_allocators(caller))
-		release_before(self, change.bytes); // The resident peak may be right now.
+		rss_sync_before_release(self, change.bytes); // The resident peak may be right now.
 	writer_put(self, RECORD_MAPPING, &change, sizeof change);
 }
 
-static void tell(struct mapping_change change, struct caller caller)
+static void report(struct mapping_change change, struct caller caller)
 {
 	struct thread *self = thread_enter();
 	if (self)
-		mapping_tell(self, change, caller);
+		mapping_report(self, change, caller);
 	thread_leave(self);
 }
 
 static void *mapped(void *start, size_t bytes, int flags, struct caller caller)
 {
 	if (start != MAP_FAILED)
-		tell((struct mapping_change){ (uintptr_t)start, mapping_round(bytes, guest_page_bytes()),
-					      MAPPING_MAP, mapping_kind_of((unsigned)flags) },
-		     caller);
+		report((struct mapping_change){ (uintptr_t)start, mapping_round(bytes, nolibc_page_bytes()),
+						MAPPING_MAP, mapping_kind_of((unsigned)flags) },
+		       caller);
 	return start;
 }
 
@@ -64,25 +64,25 @@ TRACKER_HOOK(void *, mmap64, (void *wanted, size_t bytes, int protection, int fl
 
 TRACKER_HOOK(int, munmap, (void *start, size_t bytes))
 {
-	if (mapping_can_unmap((uintptr_t)start, bytes, guest_page_bytes()))
-		tell((struct mapping_change){ (uintptr_t)start, mapping_round(bytes, guest_page_bytes()),
-					      MAPPING_UNMAP },
-		     CALLER());
+	if (mapping_can_unmap((uintptr_t)start, bytes, nolibc_page_bytes()))
+		report((struct mapping_change){ (uintptr_t)start, mapping_round(bytes, nolibc_page_bytes()),
+						MAPPING_UNMAP },
+		       CALLER());
 	return real_munmap(start, bytes);
 }
 
 TRACKER_HOOK(void *, mremap, (void *old, size_t old_bytes, size_t bytes, int flags, void *wanted))
 {
-	size_t page_bytes = guest_page_bytes();
-	tell((struct mapping_change){ (uintptr_t)old,
-				      mapping_released_by_move(old_bytes, (unsigned)flags, page_bytes),
-				      MAPPING_MOVING },
-	     CALLER());
+	size_t page_bytes = nolibc_page_bytes();
+	report((struct mapping_change){ (uintptr_t)old,
+					mapping_released_by_move(old_bytes, (unsigned)flags, page_bytes),
+					MAPPING_MOVING },
+	       CALLER());
 	void *start = real_mremap(old, old_bytes, bytes, flags, wanted);
 	if (start != MAP_FAILED)
-		tell((struct mapping_change){ (uintptr_t)start, mapping_round(bytes, page_bytes),
-					      MAPPING_MOVED },
-		     CALLER());
+		report((struct mapping_change){ (uintptr_t)start, mapping_round(bytes, page_bytes),
+						MAPPING_MOVED },
+		       CALLER());
 	return start;
 }
 
@@ -95,7 +95,7 @@ TRACKER_HOOK(void *, sbrk, (intptr_t change))
 	char *old = real_sbrk(change);
 	is_in_sbrk = false;
 	if (change && (intptr_t)old != -1)
-		tell(mapping_move_break((uintptr_t)old, (uintptr_t)(old + change)), CALLER());
+		report(mapping_move_break((uintptr_t)old, (uintptr_t)(old + change)), CALLER());
 	return old;
 }
 
@@ -105,7 +105,7 @@ TRACKER_HOOK(int, brk, (void *end))
 	int result = real_brk(end);
 	uintptr_t now = (uintptr_t)SYSTEM(brk, 0);
 	if (now != old && !is_in_sbrk)
-		tell(mapping_move_break(old, now), CALLER());
+		report(mapping_move_break(old, now), CALLER());
 	return result;
 }
 

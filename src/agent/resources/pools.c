@@ -1,6 +1,6 @@
 #include "agent/resources/pools.h"
 
-#include "agent/hooks/heap.h"
+#include "agent/core/heap.h"
 #include "agent/resources/resource.h"
 
 static struct resource_type pools = { "pool", "memory that the program's own pools hold", RESOURCE_SIZED };
@@ -32,7 +32,7 @@ void pool_reset(const void *start, size_t size)
 {
 	struct released_record record = { (uintptr_t)start, (uintptr_t)start + size - 1 };
 	if (start && size)
-		writer_tell(RECORD_POOL_RESET, &record, sizeof record);
+		writer_send(RECORD_POOL_RESET, &record, sizeof record);
 }
 
 void pool_remove(const void *start, size_t size)

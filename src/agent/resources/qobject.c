@@ -2,8 +2,8 @@
 ///
 /// While QObject's constructor or destructor runs, an object is a plain QObject. So classes are read when the
 /// process ends, for the objects that remain.
-#include "agent/arrivals.h"
-#include "agent/resources/roster.h"
+#include "agent/core/dlopen_watch.h"
+#include "agent/resources/object_set.h"
 #include "agent/resources/tracker.h"
 
 #include <string.h>
@@ -14,13 +14,13 @@ struct hook_data {
 };
 
 static struct resource_type objects[] = { { "qobject", "QObject instances" } };
-static struct roster roster;
+static struct object_set live_objects;
 
 static void add_object(void *object)
 {
 	struct thread *self = thread_enter();
 	if (self)
-		roster_add(&roster, object);
+		object_set_add(&live_objects, object);
 	thread_leave(self);
 	resource_created(objects, (struct creation){ "QObject::QObject", (uintptr_t)object }, CALLER());
 }
@@ -29,7 +29,7 @@ static void remove_object(void *object)
 {
 	struct thread *self = thread_enter();
 	if (self)
-		roster_remove(&roster, object);
+		object_set_remove(&live_objects, object);
 	thread_leave(self);
 	resource_released(objects, (uintptr_t)object);
 }
@@ -49,7 +49,7 @@ static void hook_libraries(void)
 /// 0 if it cannot be read.
 static uintptr_t word_at(uintptr_t address)
 {
-	return address % sizeof address == 0 && guest_readable(address) ? *(uintptr_t *)address : 0;
+	return address % sizeof address == 0 && nolibc_readable(address) ? *(uintptr_t *)address : 0;
 }
 
 /// Turns "6QTimer" or "N2ns4ItemE" into a name. Of a template, it gives the name alone.
@@ -71,12 +71,12 @@ static void put_class_name(const char *mangled, char *name, const char *end)
 }
 
 /// A table of virtual functions is preceded by the class's type_info, whose second word is its name.
-static void tell_class(const void *object, void *self)
+static void report_class(const void *object, void *self)
 {
 	uintptr_t table = word_at((uintptr_t)object), info = table ? word_at(table - sizeof table) : 0;
 	uintptr_t mangled = info ? word_at(info + sizeof info) : 0;
 	char name[RESOURCE_MAX_NAME_BYTES];
-	if (!mangled || !guest_readable(mangled))
+	if (!mangled || !nolibc_readable(mangled))
 		return;
 	put_class_name((const char *)mangled, name, name + sizeof name);
 	resource_seen(self, objects, SIGHTING_CHANGED, (uintptr_t)object, name);
@@ -86,12 +86,12 @@ static void start(struct thread *self)
 {
 	(void)self;
 	hook_libraries();
-	arrivals_watch(hook_libraries);
+	dlopen_watch(hook_libraries);
 }
 
 static void finish(struct thread *self)
 {
-	roster_each(&roster, tell_class, self);
+	object_set_each(&live_objects, report_class, self);
 }
 
 const struct tracker qobject_tracker = { TRACKER_TYPES(objects), .start = start, .finish = finish };

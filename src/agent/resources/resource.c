@@ -1,6 +1,6 @@
 #include "agent/resources/resource.h"
 
-#include "agent/writer.h"
+#include "agent/core/writer.h"
 
 #include <string.h>
 
@@ -96,7 +96,7 @@ uint32_t resource_site(struct thread *self, struct resource_type *type, const ch
 
 bool resources_are_recorded(void)
 {
-	return agent_is_recording() && agent.control->mode == MODE_RECORDING && !agent.is_left_out &&
+	return agent_is_recording() && agent.control->mode == MODE_RECORDING && !agent.is_excluded &&
 	       !thread_current->is_paused;
 }
 
@@ -130,7 +130,7 @@ void resource_released_range(struct resource_type *type, uint64_t first_id, uint
 	thread_leave(self);
 }
 
-static void tell_of_attempt(struct resource_type *type, uint64_t id, enum attempt_stage stage)
+static void report_attempt(struct resource_type *type, uint64_t id, enum attempt_stage stage)
 {
 	struct thread *self = thread_enter();
 	if (self) {
@@ -144,12 +144,12 @@ static void tell_of_attempt(struct resource_type *type, uint64_t id, enum attemp
 
 void resource_releasing(struct resource_type *type, uint64_t id)
 {
-	tell_of_attempt(type, id, ATTEMPT_BEGINS);
+	report_attempt(type, id, ATTEMPT_BEGINS);
 }
 
 void resource_settle(struct resource_type *type, uint64_t id, bool released)
 {
-	tell_of_attempt(type, id, released ? ATTEMPT_SUCCEEDED : ATTEMPT_FAILED);
+	report_attempt(type, id, released ? ATTEMPT_SUCCEEDED : ATTEMPT_FAILED);
 }
 
 void resource_seen(struct thread *self, struct resource_type *type, enum sighting sighting, uint64_t id,

@@ -4,7 +4,7 @@
 /// of a release before that call, and of a creation after it. Nothing here changes `errno`.
 #pragma once
 
-#include "agent/sites.h"
+#include "agent/core/sites.h"
 #include "wire/resource_records.h"
 
 /// Lives as long as the process. Types of one name are one resource in the profile.

@@ -1,7 +1,7 @@
 /// POSIX shared memory: objects, their descriptors, and mappings by what lies behind them.
+#include "agent/core/writer.h"
 #include "agent/resources/descriptors.h"
 #include "agent/resources/tracker.h"
-#include "agent/writer.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -130,8 +130,8 @@ WORD_HOOK(close_range)
 	return result;
 }
 
-static void tell(struct resource_type *type, struct mapping_change change, const char *path,
-		 struct caller caller)
+static void report(struct resource_type *type, struct mapping_change change, const char *path,
+		   struct caller caller)
 {
 	struct thread *self = thread_enter();
 	if (self) {
@@ -149,18 +149,19 @@ static void tell(struct resource_type *type, struct mapping_change change, const
 }
 
 /// Only the collector knows what kind of mapping lies at an address.
-static void tell_all(struct mapping_change change, struct caller caller)
+static void report_all(struct mapping_change change, struct caller caller)
 {
 	for (struct resource_type *type = object_maps; type <= other_maps; type++)
-		tell(type, change, "", caller);
+		report(type, change, "", caller);
 }
 
 static void unmapping(const void *start, size_t length, struct caller caller)
 {
-	if (mapping_can_unmap((uintptr_t)start, length, guest_page_bytes()))
-		tell_all((struct mapping_change){ (uintptr_t)start, mapping_round(length, guest_page_bytes()),
-						  MAPPING_UNMAP },
-			 caller);
+	if (mapping_can_unmap((uintptr_t)start, length, nolibc_page_bytes()))
+		report_all((struct mapping_change){ (uintptr_t)start,
+						    mapping_round(length, nolibc_page_bytes()),
+						    MAPPING_UNMAP },
+			   caller);
 }
 
 static NOINLINE void mapped(const void *start, size_t length, int flags, int fd, struct caller caller)
@@ -173,10 +174,10 @@ static NOINLINE void mapped(const void *start, size_t length, int flags, int fd,
 	struct resource_type *type = flags & MAP_ANONYMOUS ? other_maps
 				     : is_in_folder(path)  ? object_maps
 							   : file_maps;
-	tell(type,
-	     (struct mapping_change){ (uintptr_t)start, length, MAPPING_MAP,
-				      mapping_kind_of((unsigned)flags) },
-	     path, caller);
+	report(type,
+	       (struct mapping_change){ (uintptr_t)start, length, MAPPING_MAP,
+					mapping_kind_of((unsigned)flags) },
+	       path, caller);
 }
 
 #define MAP_HOOK(name) \
@@ -200,11 +201,11 @@ TRACKER_HOOK(int, munmap, (void *start, size_t length))
 
 TRACKER_HOOK(void *, mremap, (void *old, size_t old_length, size_t length, int flags, void *wanted))
 {
-	uint64_t released = mapping_released_by_move(old_length, (unsigned)flags, guest_page_bytes());
-	tell_all((struct mapping_change){ (uintptr_t)old, released, MAPPING_MOVING }, CALLER());
+	uint64_t released = mapping_released_by_move(old_length, (unsigned)flags, nolibc_page_bytes());
+	report_all((struct mapping_change){ (uintptr_t)old, released, MAPPING_MOVING }, CALLER());
 	void *start = real_mremap(old, old_length, length, flags, wanted);
 	if (start != MAP_FAILED)
-		tell_all((struct mapping_change){ (uintptr_t)start, length, MAPPING_MOVED }, CALLER());
+		report_all((struct mapping_change){ (uintptr_t)start, length, MAPPING_MOVED }, CALLER());
 	return start;
 }
 

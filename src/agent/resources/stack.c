@@ -1,7 +1,7 @@
 #include "agent/resources/stack.h"
 
+#include "agent/core/writer.h"
 #include "agent/resources/tracker.h"
-#include "agent/writer.h"
 #include "wire/layout_records.h"
 
 #include <pthread.h>
@@ -11,30 +11,30 @@
 
 enum {
 	/// No more than the gap that the kernel keeps below the first thread's stack.
-	PAGES_PER_LOOK = 256,
+	PAGES_PER_QUERY = 256,
 };
 
 #define LARGEST_STACK_BYTES (UINT64_C(1) << 36)
 
 /// One thread's stack. When the thread has ended, another takes it over.
-struct watch {
-	struct watch *next;
+struct tracked_stack {
+	struct tracked_stack *next;
 	_Atomic uintptr_t generation; ///< Of the process in which it is taken; 0 if it is free.
 	_Atomic uintptr_t top; ///< 0 until the thread runs.
 	uintptr_t bottom;
 	uint64_t handle, limit_bytes;
 	_Atomic uintptr_t lowest; ///< The stack pointer of the deepest stack seen.
-	uintptr_t worth_telling; ///< Stacks that reach below this are told of.
+	uintptr_t report_below; ///< Stacks that reach below this are told of.
 	void *routine, *argument;
-	uint32_t told_depth;
+	uint32_t reported_depth;
 	struct {
 		uint64_t hash;
 		uintptr_t sp;
-	} told[STACK_MAX_DEPTH + 1];
+	} reported[STACK_MAX_DEPTH + 1];
 };
 
-static struct watch *_Atomic all_watches;
-static THREAD_LOCAL struct watch *own_watch;
+static struct tracked_stack *_Atomic all_stacks;
+static THREAD_LOCAL struct tracked_stack *own_stack;
 
 /// The process's first generation begins only after the trackers have started.
 static uintptr_t generation_now(void)
@@ -45,49 +45,50 @@ static uintptr_t generation_now(void)
 
 static uintptr_t round_up_to_page(uintptr_t address)
 {
-	return (address + guest_page_bytes() - 1) & -guest_page_bytes();
+	return (address + nolibc_page_bytes() - 1) & -nolibc_page_bytes();
 }
 
-static struct watch *take_watch(void)
+static struct tracked_stack *take_stack(void)
 {
 	uintptr_t generation = generation_now();
-	for (struct watch *watch = all_watches; watch; watch = watch->next) {
+	for (struct tracked_stack *tracked = all_stacks; tracked; tracked = tracked->next) {
 		uintptr_t none = 0;
-		if (!watch->generation &&
-		    atomic_compare_exchange_strong(&watch->generation, &none, generation))
-			return watch;
+		if (!tracked->generation &&
+		    atomic_compare_exchange_strong(&tracked->generation, &none, generation))
+			return tracked;
 	}
-	struct watch *watch = guest_map(sizeof *watch);
-	if (!watch)
+	struct tracked_stack *tracked = nolibc_map(sizeof *tracked);
+	if (!tracked)
 		return NULL;
-	watch->generation = generation;
-	watch->next = all_watches;
-	while (!atomic_compare_exchange_weak(&all_watches, &watch->next, watch))
+	tracked->generation = generation;
+	tracked->next = all_stacks;
+	while (!atomic_compare_exchange_weak(&all_stacks, &tracked->next, tracked))
 		continue;
-	return watch;
+	return tracked;
 }
 
-static void begin_watch(struct thread *self, struct watch *watch, uintptr_t top)
+static void begin_tracking(struct thread *self, struct tracked_stack *tracked, uintptr_t top)
 {
-	uint64_t reach = watch->limit_bytes ? watch->limit_bytes : LARGEST_STACK_BYTES;
-	watch->bottom = reach < top ? round_up_to_page(top - reach) : 0;
-	watch->handle = (uint64_t)pthread_self();
-	watch->lowest = watch->worth_telling = top;
-	watch->told_depth = 0;
-	watch->generation = generation_now();
-	watch->top = top;
-	own_watch = watch;
-	writer_put(self, RECORD_STACK_USE, &(struct stack_use_record){ watch->handle, watch->limit_bytes },
+	uint64_t reach = tracked->limit_bytes ? tracked->limit_bytes : LARGEST_STACK_BYTES;
+	tracked->bottom = reach < top ? round_up_to_page(top - reach) : 0;
+	tracked->handle = (uint64_t)pthread_self();
+	tracked->lowest = tracked->report_below = top;
+	tracked->reported_depth = 0;
+	tracked->generation = generation_now();
+	tracked->top = top;
+	own_stack = tracked;
+	writer_put(self, RECORD_STACK_USE,
+		   &(struct stack_use_record){ tracked->handle, tracked->limit_bytes },
 		   sizeof(struct stack_use_record));
 }
 
 /// A forked child goes on with the stack of the thread that forked, as a new thread.
-static struct watch *current_watch(struct thread *self)
+static struct tracked_stack *current_stack(struct thread *self)
 {
-	struct watch *watch = own_watch;
-	if (watch && watch->generation != generation_now())
-		begin_watch(self, watch, watch->top);
-	return watch;
+	struct tracked_stack *tracked = own_stack;
+	if (tracked && tracked->generation != generation_now())
+		begin_tracking(self, tracked, tracked->top);
+	return tracked;
 }
 
 /// gVisor calls every mapped page resident, even one that cannot have been touched.
@@ -96,11 +97,11 @@ static bool mincore_is_truthful(void)
 	static _Atomic int answer; // 0 until it is known.
 	if (!answer) {
 		unsigned char state = 0;
-		void *page = system_address(SYSTEM(mmap, NULL, guest_page_bytes(), PROT_NONE,
+		void *page = system_address(SYSTEM(mmap, NULL, nolibc_page_bytes(), PROT_NONE,
 						   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
 		if (page) {
-			SYSTEM(mincore, page, guest_page_bytes(), &state);
-			SYSTEM(munmap, page, guest_page_bytes());
+			SYSTEM(mincore, page, nolibc_page_bytes(), &state);
+			SYSTEM(munmap, page, nolibc_page_bytes());
 		}
 		answer = state & 1 ? -1 : 1;
 	}
@@ -108,15 +109,15 @@ static bool mincore_is_truthful(void)
 }
 
 /// Stacks keep their pages, so the lowest resident one shows how deep the thread has ever been.
-static void tell_of_use(struct thread *self, const struct watch *watch)
+static void report_use(struct thread *self, const struct tracked_stack *tracked)
 {
-	const uintptr_t top = watch->top, page_bytes = guest_page_bytes();
-	struct stack_use_record record = { watch->handle, watch->limit_bytes, top - watch->lowest };
-	unsigned char states[PAGES_PER_LOOK];
-	for (uintptr_t end = top, count = mincore_is_truthful() ? PAGES_PER_LOOK : 0;
-	     count && end > watch->bottom;) {
-		count = count < (end - watch->bottom) / page_bytes ? count
-								   : (end - watch->bottom) / page_bytes;
+	const uintptr_t top = tracked->top, page_bytes = nolibc_page_bytes();
+	struct stack_use_record record = { tracked->handle, tracked->limit_bytes, top - tracked->lowest };
+	unsigned char states[PAGES_PER_QUERY];
+	for (uintptr_t end = top, count = mincore_is_truthful() ? PAGES_PER_QUERY : 0;
+	     count && end > tracked->bottom;) {
+		count = count < (end - tracked->bottom) / page_bytes ? count
+								     : (end - tracked->bottom) / page_bytes;
 		if (SYSTEM(mincore, end - count * page_bytes, count * page_bytes, states) < 0) {
 			count /= 2; // The first thread's stack is mapped only as far as it has grown.
 			continue;
@@ -130,59 +131,62 @@ static void tell_of_use(struct thread *self, const struct watch *watch)
 	writer_put(self, RECORD_STACK_USE, &record, sizeof record);
 }
 
-static void tell_of_frames(struct thread *self, struct watch *watch, bool is_instrumented)
+static void report_frames(struct thread *self, struct tracked_stack *tracked, bool is_instrumented)
 {
 	const struct stack_frame *frames = self->stack.frames;
-	uint32_t depth = self->stack.depth, kept = depth < watch->told_depth ? depth : watch->told_depth;
-	while (kept &&
-	       (watch->told[kept].hash != frames[kept].hash || watch->told[kept].sp != frames[kept].sp))
+	uint32_t depth = self->stack.depth,
+		 kept = depth < tracked->reported_depth ? depth : tracked->reported_depth;
+	while (kept && (tracked->reported[kept].hash != frames[kept].hash ||
+			tracked->reported[kept].sp != frames[kept].sp))
 		kept--;
 	while (kept < depth) {
 		uint32_t count = depth - kept < DEEP_STACK_MAX_FRAMES ? depth - kept : DEEP_STACK_MAX_FRAMES;
 		struct deep_stack_record *record = writer_begin(self, RECORD_MAX_BODY_BYTES);
-		*record = (struct deep_stack_record){ kept, is_instrumented, watch->top - frames[depth].sp };
+		*record =
+			(struct deep_stack_record){ kept, is_instrumented, tracked->top - frames[depth].sp };
 		for (uint32_t i = 0; i < count; i++) {
 			const struct stack_frame *frame = &frames[++kept];
 			// The mark of a truncated stack stands for all that lies beyond it.
 			uintptr_t inner = frame->sp || kept == depth ? frame->sp : frame[1].sp;
-			uintptr_t outer = kept == 1 ? watch->top : frame[-1].sp;
+			uintptr_t outer = kept == 1 ? tracked->top : frame[-1].sp;
 			record->frames[i].word = frame->pc;
-			record->frames[i].bytes = inner >= watch->bottom && inner < outer ? outer - inner : 0;
-			watch->told[kept].hash = frame->hash;
-			watch->told[kept].sp = frame->sp;
+			record->frames[i].bytes =
+				inner >= tracked->bottom && inner < outer ? outer - inner : 0;
+			tracked->reported[kept].hash = frame->hash;
+			tracked->reported[kept].sp = frame->sp;
 		}
 		writer_end(self, RECORD_DEEP_STACK, sizeof *record + count * sizeof *record->frames);
 	}
-	watch->told_depth = depth;
+	tracked->reported_depth = depth;
 	// Past the unwinder's limit each walk starts afresh, so walk ever more rarely.
 	uintptr_t sp = frames[depth].sp;
-	watch->worth_telling = frames[1].pc == STACK_TRUNCATED ? sp - (watch->top - sp) / 16 : sp;
+	tracked->report_below = frames[1].pc == STACK_TRUNCATED ? sp - (tracked->top - sp) / 16 : sp;
 }
 
 /// False too for a coroutine or a signal handler with a stack of its own.
-static bool is_deeper(struct watch *watch, uintptr_t sp)
+static bool is_deeper(struct tracked_stack *tracked, uintptr_t sp)
 {
-	if (!watch || sp >= watch->lowest || sp < watch->bottom)
+	if (!tracked || sp >= tracked->lowest || sp < tracked->bottom)
 		return false;
-	watch->lowest = sp;
-	return sp < watch->worth_telling;
+	tracked->lowest = sp;
+	return sp < tracked->report_below;
 }
 
 void stack_tracker_consider(struct thread *self)
 {
-	struct watch *watch = current_watch(self);
-	if (is_deeper(watch, self->stack.frames[self->stack.depth].sp))
-		tell_of_frames(self, watch, false);
+	struct tracked_stack *tracked = current_stack(self);
+	if (is_deeper(tracked, self->stack.frames[self->stack.depth].sp))
+		report_frames(self, tracked, false);
 }
 
 static NOINLINE void enter_deeper(struct caller caller)
 {
 	struct thread *self = thread_enter();
-	if (self && is_deeper(current_watch(self), caller.sp)) {
+	if (self && is_deeper(current_stack(self), caller.sp)) {
 		if (self->code_version != agent.code_version)
 			thread_forget_stacks(self);
 		stack_walk(&self->stack, caller.pc, caller.sp, caller.fp);
-		tell_of_frames(self, own_watch, true);
+		report_frames(self, own_stack, true);
 	}
 	thread_leave(self);
 }
@@ -191,10 +195,10 @@ static NOINLINE void enter_deeper(struct caller caller)
 // NOLINTNEXTLINE(bugprone-reserved-identifier): the compiler chose the name.
 TRACKER_HOOK(void, __cyg_profile_func_enter, (void *function, void *call))
 {
-	const struct watch *watch = own_watch;
+	const struct tracked_stack *tracked = own_stack;
 	struct caller caller = CALLER();
-	if (watch && ((caller.sp < watch->lowest && caller.sp >= watch->bottom) ||
-		      watch->generation != generation_now()))
+	if (tracked && ((caller.sp < tracked->lowest && caller.sp >= tracked->bottom) ||
+			tracked->generation != generation_now()))
 		enter_deeper(caller);
 	real___cyg_profile_func_enter(function, call);
 }
@@ -205,16 +209,16 @@ static int (*get_stack_size)(const pthread_attr_t *, size_t *);
 static pthread_key_t ending_key;
 
 /// libc gives a stack's pages back when its thread ends, but only after running this.
-static void end_watch(void *argument)
+static void end_tracking(void *argument)
 {
-	struct watch *watch = argument;
+	struct tracked_stack *tracked = argument;
 	struct thread *self = thread_enter();
 	if (self)
-		tell_of_use(self, current_watch(self));
+		report_use(self, current_stack(self));
 	thread_leave(self);
-	own_watch = NULL;
-	watch->top = 0;
-	watch->generation = 0;
+	own_stack = NULL;
+	tracked->top = 0;
+	tracked->generation = 0;
 }
 
 static bool prepare_threads(void)
@@ -228,70 +232,70 @@ static bool prepare_threads(void)
 	if (state == UNTRIED && atomic_compare_exchange_strong(&state, &(int){ UNTRIED }, TRYING)) {
 		int (*create_key)(pthread_key_t *, void (*)(void *)) = objects_next("pthread_key_create");
 		get_stack_size = objects_next("pthread_attr_getstacksize");
-		if (create_key && get_stack_size && create_key(&ending_key, end_watch) == 0)
+		if (create_key && get_stack_size && create_key(&ending_key, end_tracking) == 0)
 			set_specific = objects_next("pthread_setspecific");
 		state = READY;
 	}
 	for (int pauses = 0; state != READY && pauses < 1000; pauses++)
-		guest_pause();
+		nolibc_sleep();
 	return state == READY && set_specific;
 }
 
-static struct watch *watch_for(const pthread_attr_t *attributes, void *routine, void *argument)
+static struct tracked_stack *stack_for(const pthread_attr_t *attributes, void *routine, void *argument)
 {
-	struct watch *watch = agent_is_recording() && prepare_threads() ? take_watch() : NULL;
-	if (!watch)
+	struct tracked_stack *tracked = agent_is_recording() && prepare_threads() ? take_stack() : NULL;
+	if (!tracked)
 		return NULL;
 	pthread_attr_t defaults;
 	pthread_attr_init(&defaults);
-	get_stack_size(attributes ? attributes : &defaults, &watch->limit_bytes);
-	watch->routine = routine;
-	watch->argument = argument;
-	return watch;
+	get_stack_size(attributes ? attributes : &defaults, &tracked->limit_bytes);
+	tracked->routine = routine;
+	tracked->argument = argument;
+	return tracked;
 }
 
 /// libc keeps a thread's descriptor at the top of its stack.
-static NOINLINE void begin_thread(struct watch *watch)
+static NOINLINE void begin_thread(struct tracked_stack *tracked)
 {
 	struct thread *self = thread_enter();
 	if (self) {
-		begin_watch(self, watch, round_up_to_page((uintptr_t)pthread_self() + 1));
-		set_specific(ending_key, watch);
+		begin_tracking(self, tracked, round_up_to_page((uintptr_t)pthread_self() + 1));
+		set_specific(ending_key, tracked);
 	}
 	thread_leave(self);
 }
 
 static void *run_posix_thread(void *argument)
 {
-	struct watch *watch = argument;
-	begin_thread(watch);
-	return ((void *(*)(void *))watch->routine)(watch->argument);
+	struct tracked_stack *tracked = argument;
+	begin_thread(tracked);
+	return ((void *(*)(void *))tracked->routine)(tracked->argument);
 }
 
 static int run_c11_thread(void *argument)
 {
-	struct watch *watch = argument;
-	begin_thread(watch);
-	return ((thrd_start_t)watch->routine)(watch->argument);
+	struct tracked_stack *tracked = argument;
+	begin_thread(tracked);
+	return ((thrd_start_t)tracked->routine)(tracked->argument);
 }
 
 TRACKER_HOOK(int, pthread_create,
 	     (pthread_t * thread, const pthread_attr_t *attributes, void *(*run)(void *), void *argument))
 {
-	struct watch *watch = watch_for(attributes, (void *)run, argument);
-	int error = real_pthread_create(thread, attributes, watch ? run_posix_thread : run,
-					watch ? watch : argument);
-	if (error && watch)
-		watch->generation = 0;
+	struct tracked_stack *tracked = stack_for(attributes, (void *)run, argument);
+	int error = real_pthread_create(thread, attributes, tracked ? run_posix_thread : run,
+					tracked ? tracked : argument);
+	if (error && tracked)
+		tracked->generation = 0;
 	return error;
 }
 
 TRACKER_HOOK(int, thrd_create, (thrd_t * thread, thrd_start_t run, void *argument))
 {
-	struct watch *watch = watch_for(NULL, (void *)run, argument);
-	int result = real_thrd_create(thread, watch ? run_c11_thread : run, watch ? watch : argument);
-	if (result != thrd_success && watch)
-		watch->generation = 0;
+	struct tracked_stack *tracked = stack_for(NULL, (void *)run, argument);
+	int result = real_thrd_create(thread, tracked ? run_c11_thread : run, tracked ? tracked : argument);
+	if (result != thrd_success && tracked)
+		tracked->generation = 0;
 	return result;
 }
 
@@ -299,21 +303,21 @@ TRACKER_HOOK(int, thrd_create, (thrd_t * thread, thrd_start_t run, void *argumen
 static void start(struct thread *self)
 {
 	const char *name = (const char *)getauxval(AT_EXECFN);
-	struct watch *watch = name && SYSTEM(gettid) == agent.own_pid ? take_watch() : NULL;
+	struct tracked_stack *tracked = name && SYSTEM(gettid) == agent.own_pid ? take_stack() : NULL;
 	struct rlimit limit = { 0 };
-	if (!watch)
+	if (!tracked)
 		return;
 	SYSTEM(prlimit64, 0, RLIMIT_STACK, NULL, &limit);
-	watch->limit_bytes = limit.rlim_cur == RLIM_INFINITY ? 0 : limit.rlim_cur;
-	begin_watch(self, watch, round_up_to_page((uintptr_t)name + __builtin_strlen(name) + 1));
+	tracked->limit_bytes = limit.rlim_cur == RLIM_INFINITY ? 0 : limit.rlim_cur;
+	begin_tracking(self, tracked, round_up_to_page((uintptr_t)name + __builtin_strlen(name) + 1));
 }
 
 static void finish(struct thread *self)
 {
-	current_watch(self);
-	for (const struct watch *watch = all_watches; watch; watch = watch->next)
-		if (watch->generation == generation_now() && watch->top)
-			tell_of_use(self, watch);
+	current_stack(self);
+	for (const struct tracked_stack *tracked = all_stacks; tracked; tracked = tracked->next)
+		if (tracked->generation == generation_now() && tracked->top)
+			report_use(self, tracked);
 }
 
 static const struct redirection hooks[] = {

@@ -39,28 +39,28 @@ static void await_creations(void)
 		for (int pauses = 0; ticket && ticket >> 32 == *agent.generation && creating[i] == ticket &&
 				     pauses < MAX_PAUSES;
 		     pauses++)
-			guest_pause();
+			nolibc_sleep();
 	}
 }
 
 /// A new thread may free or reuse the place of its handle before its creator has read it. So it first leaves
 /// the handle here.
-struct launch {
-	_Atomic uint64_t claim; ///< The process's generation, above how many of the two still use this.
+struct thread_launch {
+	_Atomic uint64_t users; ///< The process's generation, above how many of the two still use this.
 	void *routine, *argument;
 	_Atomic pthread_t handle;
 };
 
-static struct launch launches[512];
+static struct thread_launch launches[512];
 
 /// NULL if all are in use.
-static struct launch *launch_begin(void *routine, void *argument)
+static struct thread_launch *launch_begin(void *routine, void *argument)
 {
 	uint64_t generation = *agent.generation;
-	for (struct launch *launch = launches; launch < launches + LENGTH(launches); launch++) {
-		uint64_t old = launch->claim;
+	for (struct thread_launch *launch = launches; launch < launches + LENGTH(launches); launch++) {
+		uint64_t old = launch->users;
 		if ((old >> 32 != generation || !(uint32_t)old) &&
-		    atomic_compare_exchange_strong(&launch->claim, &old, generation << 32 | 2)) {
+		    atomic_compare_exchange_strong(&launch->users, &old, generation << 32 | 2)) {
 			launch->routine = routine;
 			launch->argument = argument;
 			launch->handle = 0;
@@ -73,24 +73,24 @@ static struct launch *launch_begin(void *routine, void *argument)
 /// It serves C11's threads too, whose result is narrower. The tail call leaves no frame.
 static void *run_launched(void *argument)
 {
-	struct launch *launch = argument;
+	struct thread_launch *launch = argument;
 	void *(*routine)(void *) = launch->routine;
 	argument = launch->argument;
 	launch->handle = pthread_self();
-	launch->claim--;
+	launch->users--;
 	return routine(argument);
 }
 
 /// Gives the new thread's handle, or 0. `place` is NULL if there is no new thread.
-static pthread_t launch_end(struct launch *launch, const pthread_t *place)
+static pthread_t launch_end(struct thread_launch *launch, const pthread_t *place)
 {
 	pthread_t handle = launch ? launch->handle : 0;
-	if (!handle && place && guest_readable((uintptr_t)place))
+	if (!handle && place && nolibc_readable((uintptr_t)place))
 		handle = __atomic_load_n(place, __ATOMIC_ACQUIRE);
 	if (launch && launch->handle) // If it has left nothing even now, it has not touched the place.
 		handle = launch->handle;
 	if (launch)
-		launch->claim -= place ? 1 : 2;
+		launch->users -= place ? 1 : 2;
 	return handle;
 }
 
@@ -111,7 +111,7 @@ TRACKER_HOOK(int, pthread_create,
 	if (!is_joinable(attributes))
 		return real_pthread_create(thread, attributes, run, argument);
 	_Atomic uint64_t *ticket = creation_begin();
-	struct launch *launch = launch_begin((void *)run, argument);
+	struct thread_launch *launch = launch_begin((void *)run, argument);
 	int error = real_pthread_create(thread, attributes, launch ? run_launched : run,
 					launch ? launch : argument);
 	pthread_t handle = launch_end(launch, error ? NULL : thread);
@@ -124,7 +124,7 @@ TRACKER_HOOK(int, pthread_create,
 TRACKER_HOOK(int, thrd_create, (thrd_t * thread, thrd_start_t run, void *argument))
 {
 	_Atomic uint64_t *ticket = creation_begin();
-	struct launch *launch = launch_begin((void *)run, argument);
+	struct thread_launch *launch = launch_begin((void *)run, argument);
 	int result = real_thrd_create(thread, launch ? (thrd_start_t)(void *)run_launched : run,
 				      launch ? launch : argument);
 	pthread_t handle = launch_end(launch, result == thrd_success ? thread : NULL);

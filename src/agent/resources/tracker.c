@@ -1,6 +1,6 @@
 #include "agent/resources/tracker.h"
 
-#include "agent/arrivals.h"
+#include "agent/core/dlopen_watch.h"
 
 #include <string.h>
 
@@ -65,7 +65,7 @@ void tracker_start(struct thread *self, const struct tracker *tracker)
 		running_count++;
 	}
 	if (tracker->hooks_later_libraries)
-		arrivals_watch(hook_new_libraries);
+		dlopen_watch(hook_new_libraries);
 	if (tracker->start)
 		tracker->start(self);
 }

@@ -1,7 +1,7 @@
 /// A tracker is a set of hooks that exist only when --track asks for them. See wire/trackers.h.
 #pragma once
 
-#include "agent/redirect.h"
+#include "agent/core/redirect.h"
 #include "agent/resources/resource.h"
 #include "wire/trackers.h"
 

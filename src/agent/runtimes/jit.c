@@ -1,7 +1,7 @@
 #include "agent/runtimes/jit.h"
 
+#include "agent/core/writer.h"
 #include "agent/runtimes/runtimes.h"
-#include "agent/writer.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -45,7 +45,7 @@ static struct lock lock;
 static struct extent *extents;
 static size_t extent_count;
 static time_t started_s;
-static bool told_of_map;
+static bool reported_map;
 
 void jit_start(void)
 {
@@ -79,7 +79,7 @@ void jit_unloaded(const struct link_map *object)
 void jit_after_fork(void)
 {
 	lock = (struct lock){ 0 };
-	told_of_map = false;
+	reported_map = false;
 	for (size_t i = 0; i < extent_count; i++)
 		extents[i].is_sent = false;
 }
@@ -119,7 +119,7 @@ static void read_new_entries(void)
 	for (size_t i = 0; i < MAX_LISTS; i++) {
 		struct debugger_list list;
 		if (!lists[i].list || !copy_safely(&list, (uintptr_t)lists[i].list, sizeof list) ||
-		    !list.first || (!extents && !(extents = guest_map(MAX_EXTENTS * sizeof *extents))))
+		    !list.first || (!extents && !(extents = nolibc_map(MAX_EXTENTS * sizeof *extents))))
 			continue;
 		struct debugger_entry entry = { list.first };
 		for (int left = MAX_EXTENTS; left && entry.next && entry.next != lists[i].newest_seen &&
@@ -166,10 +166,10 @@ static void look_for_map(struct thread *self)
 	stpcpy(stpcpy(stpcpy(path, PERF_MAP_PREFIX), first), PERF_MAP_SUFFIX);
 	// An older file is from an earlier process with this id.
 	struct stat file = { 0 };
-	told_of_map = SYSTEM(newfstatat, AT_FDCWD, path, &file, AT_SYMLINK_NOFOLLOW) == 0 &&
-		      S_ISREG(file.st_mode) && file.st_uid == (uid_t)SYSTEM(geteuid) &&
-		      file.st_mtim.tv_sec >= started_s;
-	if (told_of_map)
+	reported_map = SYSTEM(newfstatat, AT_FDCWD, path, &file, AT_SYMLINK_NOFOLLOW) == 0 &&
+		       S_ISREG(file.st_mode) && file.st_uid == (uid_t)SYSTEM(geteuid) &&
+		       file.st_mtim.tv_sec >= started_s;
+	if (reported_map)
 		writer_put(self, RECORD_PERF_MAP, &(struct perf_map_record){ agent.own_pid },
 			   sizeof(struct perf_map_record));
 }
@@ -179,7 +179,7 @@ void jit_describe(uintptr_t address)
 	if (!runtime_is_wanted(RUNTIME_JIT | RUNTIME_JULIA))
 		return;
 	lock_acquire(&lock);
-	if (!send_listed(thread_current, address) && !told_of_map && runtime_is_wanted(RUNTIME_JIT))
+	if (!send_listed(thread_current, address) && !reported_map && runtime_is_wanted(RUNTIME_JIT))
 		look_for_map(thread_current);
 	lock_release(&lock);
 }

@@ -2,7 +2,7 @@
 /// debuggers, or a map file that it writes for `perf`.
 #pragma once
 
-#include "agent/objects.h"
+#include "agent/core/objects.h"
 
 void jit_start(void);
 /// Looks whether the object keeps such a list.

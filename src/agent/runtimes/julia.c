@@ -1,11 +1,11 @@
 /// Samples the objects in Julia's pools. Its large objects and arrays are plain blocks, and its functions
 /// are native code, which it is asked to describe as it would for a debugger.
+#include "agent/core/redirect.h"
+#include "agent/core/writer.h"
 #include "agent/patches/patch.h"
-#include "agent/redirect.h"
-#include "agent/runtimes/hidden.h"
+#include "agent/runtimes/local_symbols.h"
 #include "agent/runtimes/pools.h"
 #include "agent/runtimes/samples.h"
-#include "agent/writer.h"
 
 #include <string.h>
 
@@ -152,7 +152,7 @@ static bool patch_inner_allocators(struct link_map *object)
 	static const char *const names[] = { "jl_gc_alloc_", "jl_gc_small_alloc_noinline",
 					     "jl_gc_pool_alloc_noinline" };
 	void *found[LENGTH(names)];
-	hidden_functions_find(object, names, found, LENGTH(names));
+	local_symbols_find(object, names, found, LENGTH(names));
 	void *by_size = found[0] ? found[0] : runtime_symbol(object, "jl_gc_alloc");
 	void *from_pool = found[1] ? found[1] : found[2];
 	return (found[0] || from_pool) && patch_entry(by_size, hook_by_size, &next.by_size) &&

@@ -1,7 +1,7 @@
 #include "agent/runtimes/pools.h"
 
-#include "agent/redirect.h"
-#include "agent/writer.h"
+#include "agent/core/redirect.h"
+#include "agent/core/writer.h"
 
 #include <sys/mman.h>
 
@@ -12,7 +12,7 @@ enum {
 static void *(*next_mmap)(void *, size_t, int, int, int, off_t);
 static int (*next_munmap)(void *, size_t);
 
-void pool_tell(struct thread *self, const void *start, size_t bytes, bool is_gone)
+void pool_report(struct thread *self, const void *start, size_t bytes, bool is_gone)
 {
 	if (!self)
 		return;
@@ -22,11 +22,11 @@ void pool_tell(struct thread *self, const void *start, size_t bytes, bool is_gon
 }
 
 /// A pool mostly grows within a hooked allocator. The guard is then a frame above ours, between two records.
-static void tell_from_anywhere(const void *start, size_t bytes, bool is_gone)
+static void report_from_anywhere(const void *start, size_t bytes, bool is_gone)
 {
 	struct thread *self = thread_enter(), *current = thread_current;
 	bool is_nested = !self && current->guard > FRAME_MARK() && current->generation == *agent.generation;
-	pool_tell(is_nested ? current : self, start, bytes, is_gone);
+	pool_report(is_nested ? current : self, start, bytes, is_gone);
 	thread_leave(self);
 }
 
@@ -34,7 +34,7 @@ static void *mapped(void *memory, size_t bytes, int flags, int needed)
 {
 	needed |= MAP_PRIVATE | MAP_ANONYMOUS;
 	if (memory != MAP_FAILED && bytes >= MIN_POOL_BYTES && (flags & (needed | MAP_STACK)) == needed)
-		tell_from_anywhere(memory, bytes, false);
+		report_from_anywhere(memory, bytes, false);
 	return memory;
 }
 
@@ -51,7 +51,7 @@ static void *mmap_unreserved(void *at, size_t bytes, int protection, int flags, 
 static int hook_munmap(void *start, size_t bytes)
 {
 	if (bytes >= MIN_POOL_BYTES)
-		tell_from_anywhere(start, bytes, true);
+		report_from_anywhere(start, bytes, true);
 	return next_munmap(start, bytes);
 }
 

@@ -4,7 +4,7 @@
 #include "agent/runtimes/runtimes.h"
 
 /// `self` is inside its guard, or NULL.
-void pool_tell(struct thread *self, const void *start, size_t bytes, bool is_gone);
+void pool_report(struct thread *self, const void *start, size_t bytes, bool is_gone);
 
 /// From now on, the large private mappings that `object` makes are pools; with `only_unreserved`, those
 /// among them that have MAP_NORESERVE.

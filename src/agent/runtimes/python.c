@@ -1,7 +1,7 @@
 /// Finds CPython, and follows the frames of the running thread.
 #include "agent/runtimes/python.h"
 
-#include "agent/writer.h"
+#include "agent/core/writer.h"
 
 #include <string.h>
 
@@ -23,7 +23,7 @@ static uintptr_t code_start, code_bytes, loop_start, loop_bytes;
 /// From the first thread state until finalising. Otherwise the library may be gone, and is not called.
 static atomic_bool is_running;
 static _Atomic int probed_walks;
-static atomic_bool has_told_of_jit;
+static atomic_bool has_reported_jit;
 
 /// By a hash of a code object's address. Odd once such an object is named, and raised when one is freed.
 static _Atomic uint32_t code_epochs[1 << CODE_EPOCH_BITS];
@@ -57,7 +57,7 @@ void python_before_raw_free(void)
 	// A reader that a signal handler has jumped out of never finishes.
 	for (size_t i = 0, pauses = 0; i < LENGTH(readers); i++)
 		for (; readers[i].count && pauses < MAX_WAIT_PAUSES; pauses++)
-			guest_pause();
+			nolibc_sleep();
 }
 
 /// Leave to read a thread's frames. It must be given back with reading_end().
@@ -111,12 +111,12 @@ static bool is_plausible(const void *state)
 {
 	const struct python_layout *layout = &python.layout;
 	uintptr_t top = FIELD_AT(uintptr_t, state, layout->at.top_frame);
-	if (top && layout->cframe_previous && !guest_readable(top + layout->cframe_frame))
+	if (top && layout->cframe_previous && !nolibc_readable(top + layout->cframe_frame))
 		return false;
 	const void *frame = top_frame(state);
 	for (int depth = 0; frame && depth < SCRIPT_MAX_DEPTH; depth++, frame = previous_frame(frame))
-		if (!guest_readable((uintptr_t)frame) ||
-		    !guest_readable((uintptr_t)frame + layout->at.position + sizeof(void *)) ||
+		if (!nolibc_readable((uintptr_t)frame) ||
+		    !nolibc_readable((uintptr_t)frame + layout->at.position + sizeof(void *)) ||
 		    (!marks_loop(frame) && !python_is_code(code_of(frame))))
 			return false;
 	return true;
@@ -183,19 +183,19 @@ static intptr_t bytecode_offset(const void *frame, const void *code)
 }
 
 /// Compiled code does not keep its frame's position current.
-static void tell_if_compiled(struct thread *thread, const void *code)
+static void report_if_compiled(struct thread *thread, const void *code)
 {
-	if (python.layout.minor >= 13 && !has_told_of_jit && code &&
+	if (python.layout.minor >= 13 && !has_reported_jit && code &&
 	    FIELD_AT(const void *, code, python.layout.at.type) == python.code_type &&
 	    FIELD_AT(const void *, code, python.layout.at.line_table + PYTHON_LINE_TABLE_TO_EXECUTORS) &&
-	    !atomic_exchange(&has_told_of_jit, true))
+	    !atomic_exchange(&has_reported_jit, true))
 		writer_blind_spot(thread, BLIND_PYTHON_JIT, 0);
 }
 
 static bool add_frame(struct script_walk *walk, const void *frame, uintptr_t anchor)
 {
 	const void *code = code_of(frame);
-	tell_if_compiled(walk->thread, code);
+	report_if_compiled(walk->thread, code);
 	_Atomic uint32_t *own = &code_epochs[top_bits(code, CODE_EPOCH_BITS)];
 	uint32_t own_epoch = *own;
 	if (!(own_epoch & 1))
@@ -306,7 +306,7 @@ static bool start(struct link_map *object)
 		return false;
 	const char *type_name =
 		FIELD_AT(const char *, code_type, python.layout.at.type + PYTHON_TYPE_TO_TYPE_NAME);
-	if (!guest_readable((uintptr_t)type_name) || strncmp(type_name, "code", sizeof "code") != 0)
+	if (!nolibc_readable((uintptr_t)type_name) || strncmp(type_name, "code", sizeof "code") != 0)
 		return false;
 
 	python.code_type = code_type;

@@ -1,8 +1,8 @@
 /// Records CPython's objects, through hooks around its three allocators.
 ///
 /// What an allocator takes from `malloc` is nested in our hook, and so counts once.
-#include "agent/hooks/heap.h"
-#include "agent/real.h"
+#include "agent/core/heap.h"
+#include "agent/core/real.h"
 #include "agent/runtimes/pools.h"
 #include "agent/runtimes/python.h"
 

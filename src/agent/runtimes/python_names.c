@@ -21,11 +21,11 @@ enum {
 bool python_is_code(const void *code)
 {
 	const struct python_offsets *at = &python.layout.at;
-	return guest_readable((uintptr_t)code) && guest_readable((uintptr_t)code + at->line_table) &&
+	return nolibc_readable((uintptr_t)code) && nolibc_readable((uintptr_t)code + at->line_table) &&
 	       FIELD_AT(const void *, code, at->type) == python.code_type &&
-	       guest_readable(FIELD_AT(uintptr_t, code, at->name)) &&
-	       guest_readable(FIELD_AT(uintptr_t, code, at->file)) &&
-	       guest_readable(FIELD_AT(uintptr_t, code, at->line_table));
+	       nolibc_readable(FIELD_AT(uintptr_t, code, at->name)) &&
+	       nolibc_readable(FIELD_AT(uintptr_t, code, at->file)) &&
+	       nolibc_readable(FIELD_AT(uintptr_t, code, at->line_table));
 }
 
 /// Early releases of 3.11 free a frame's code, and run callbacks meanwhile, before they unlink the frame.

@@ -38,14 +38,14 @@ static COLD bool is_plausible(void)
 {
 	const void *context = *top_context;
 	for (int left = MAX_CONTEXTS; context && left; left--, context = next_context(context)) {
-		if (!guest_readable((uintptr_t)context) ||
-		    !guest_readable((uintptr_t)context + context_source))
+		if (!nolibc_readable((uintptr_t)context) ||
+		    !nolibc_readable((uintptr_t)context + context_source))
 			return false;
 		if (!is_function(context))
 			continue;
 		const void *call = FIELD_AT(const void *, context, R_CONTEXT_CALL);
-		if (!guest_readable((uintptr_t)call + R_CAR) ||
-		    !guest_readable(FIELD_AT(uintptr_t, context, R_CONTEXT_FUNCTION)))
+		if (!nolibc_readable((uintptr_t)call + R_CAR) ||
+		    !nolibc_readable(FIELD_AT(uintptr_t, context, R_CONTEXT_FUNCTION)))
 			return false;
 		probed_walks += probed_walks < PROBED_WALKS && r_is(call, R_CALL);
 	}

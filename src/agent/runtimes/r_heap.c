@@ -1,9 +1,9 @@
 /// Samples R's small vectors, and learns from its marks which of them live. Large ones are plain blocks.
+#include "agent/core/redirect.h"
+#include "agent/core/writer.h"
 #include "agent/patches/patch.h"
-#include "agent/redirect.h"
 #include "agent/runtimes/r_pages.h"
 #include "agent/runtimes/samples.h"
-#include "agent/writer.h"
 
 enum {
 	MAX_SMALL_DATA_BYTES = 128,
@@ -24,10 +24,10 @@ static struct sample_set vectors;
 static intptr_t bytes_until_sample, calls_until_poll;
 /// A collection has run since the last sweep.
 static bool must_sweep;
-static bool told_of_unseen_collections;
+static bool reported_unseen_collections;
 static uintptr_t page_caller;
 
-static INLINE void claim_r(void)
+static INLINE void mark_r_thread(void)
 {
 	if (likely(r_runs_here()))
 		return;
@@ -40,7 +40,7 @@ static void *hook_get_device(int number)
 {
 	static int previous;
 	if (number == LAST_GRAPHICS_DEVICE && previous == number - 1) {
-		claim_r();
+		mark_r_thread();
 		r_activity.collection_count++;
 		must_sweep = true;
 	}
@@ -109,7 +109,7 @@ static NOINLINE void *allocate_watched(unsigned type, ptrdiff_t length, void *al
 
 static void *hook_allocate(unsigned type, ptrdiff_t length, void *allocator)
 {
-	claim_r();
+	mark_r_thread();
 	size_t size = allocator ? 0 : small_vector_bytes(type, (size_t)length);
 	bytes_until_sample -= (intptr_t)size;
 	if (unlikely((bytes_until_sample | --calls_until_poll) < 0 || must_sweep))
@@ -127,7 +127,7 @@ static void *hook_cons(void *head, void *tail)
 
 static NOINLINE void *allocate_page(void)
 {
-	claim_r();
+	mark_r_thread();
 	struct thread *self = thread_enter();
 	sweep_if_due(self, CALLER());
 	void *page = next.malloc(R_PAGE_BYTES);
@@ -160,9 +160,9 @@ static NOINLINE void free_page(void *page)
 	// Only a collection frees pages. If none was seen, no sample can be trusted to have memory behind it.
 	if (!r_activity.collection_count) {
 		samples_sweep(self, &vectors, is_never_alive);
-		if (self && !told_of_unseen_collections)
+		if (self && !reported_unseen_collections)
 			writer_blind_spot(self, BLIND_R_COLLECTIONS, 0);
-		told_of_unseen_collections = true;
+		reported_unseen_collections = true;
 	}
 	r_pages_remove(self, page);
 	next.free(page);

@@ -25,8 +25,8 @@ static const void *part(const void *object, size_t offset)
 bool r_is(const void *object, enum r_type type)
 {
 	uintptr_t first = (uintptr_t)object, last = first + R_NODE_BYTES - sizeof(void *);
-	return first % sizeof(void *) == 0 && guest_readable(first) &&
-	       ((first ^ last) < WINDOW_PAGE_BYTES || guest_readable(last)) &&
+	return first % sizeof(void *) == 0 && nolibc_readable(first) &&
+	       ((first ^ last) < WINDOW_PAGE_BYTES || nolibc_readable(last)) &&
 	       (FIELD_AT(uint32_t, object, 0) & (R_TYPE_MASK | R_IS_ALTERNATIVE)) == type;
 }
 

@@ -1,8 +1,8 @@
 #include "agent/runtimes/r_pages.h"
 
+#include "agent/core/writer.h"
 #include "agent/runtimes/pools.h"
 #include "agent/runtimes/samples.h"
-#include "agent/writer.h"
 
 enum {
 	FIRST_CAPACITY = 2048,
@@ -45,7 +45,7 @@ static bool grow(void)
 {
 	struct page *old = pages;
 	size_t old_capacity = capacity, wanted = capacity ? 2 * capacity : FIRST_CAPACITY;
-	struct page *fresh = guest_map(wanted * sizeof *fresh);
+	struct page *fresh = nolibc_map(wanted * sizeof *fresh);
 	if (!fresh)
 		return false;
 	pages = fresh;
@@ -54,7 +54,7 @@ static bool grow(void)
 		if (old[i].start)
 			*find(old[i].start) = old[i];
 	if (old)
-		guest_unmap(old, old_capacity * sizeof *old);
+		nolibc_unmap(old, old_capacity * sizeof *old);
 	return true;
 }
 
@@ -102,7 +102,7 @@ bool r_pages_add(struct thread *self, const void *page, struct caller caller)
 		stack_hash_step(agent.settings.sample_seed, ++count + (r_activity.collection_count << 32));
 	*find(page) = (struct page){ page, .cell = (uint8_t)(random % NODES_PER_PAGE) };
 	newest = page;
-	pool_tell(self, page, R_PAGE_BYTES, false);
+	pool_report(self, page, R_PAGE_BYTES, false);
 	return true;
 }
 
@@ -123,7 +123,7 @@ void r_pages_remove(struct thread *self, const void *page)
 	}
 	pages[hole] = (struct page){ 0 };
 	count--;
-	pool_tell(self, page, R_PAGE_BYTES, true);
+	pool_report(self, page, R_PAGE_BYTES, true);
 }
 
 size_t r_pages_poll(struct thread *self, struct caller caller)

@@ -1,13 +1,13 @@
 #include "agent/runtimes/runtimes.h"
 
-#include "agent/modules.h"
+#include "agent/core/modules.h"
+#include "agent/core/writer.h"
 #include "agent/runtimes/jit.h"
-#include "agent/writer.h"
 
 static const struct runtime *const runtimes[] = { &python_runtime, &r_runtime, &julia_runtime,
 						  &julia_compiler_runtime };
 /// The object of each. A second copy of a runtime in one process is left alone.
-static const struct link_map *_Atomic homes[LENGTH(runtimes)];
+static const struct link_map *_Atomic loaded_from[LENGTH(runtimes)];
 
 const struct runtime *_Atomic script_runtimes[MAX_SCRIPT_RUNTIMES];
 
@@ -36,7 +36,7 @@ void runtime_give_up(const struct runtime *runtime)
 	writer_blind_spot(thread_current, runtime->if_unknown, 0);
 }
 
-static void tell_if_left_alone(const struct runtime *runtime, struct link_map *object)
+static void report_if_left_alone(const struct runtime *runtime, struct link_map *object)
 {
 	if (runtime_is_wanted(runtime->part) || (runtime != &r_runtime && runtime != &julia_runtime) ||
 	    !object_find(object, runtime->marker).object)
@@ -51,9 +51,9 @@ void runtimes_notice(struct link_map *object)
 	for (size_t i = 0; i < LENGTH(runtimes); i++) {
 		const struct runtime *runtime = runtimes[i];
 		const struct link_map *none = NULL;
-		tell_if_left_alone(runtime, object);
+		report_if_left_alone(runtime, object);
 		if (!runtime_is_wanted(runtime->part) || !object_find(object, runtime->marker).object ||
-		    !atomic_compare_exchange_strong(&homes[i], &none, object))
+		    !atomic_compare_exchange_strong(&loaded_from[i], &none, object))
 			continue;
 		int saved_errno = errno;
 		modules_find((uintptr_t)object->l_ld); // So that its unloading is noticed.
@@ -76,11 +76,11 @@ void runtimes_unloaded(const struct link_map *object)
 {
 	jit_unloaded(object);
 	for (size_t i = 0; i < LENGTH(runtimes); i++) {
-		if (homes[i] != object)
+		if (loaded_from[i] != object)
 			continue;
 		if (runtimes[i]->hash_frames)
 			replace_script_runtime(runtimes[i], NULL);
-		homes[i] = NULL;
+		loaded_from[i] = NULL;
 	}
 }
 
@@ -88,6 +88,6 @@ void runtimes_after_fork(void)
 {
 	jit_after_fork();
 	for (size_t i = 0; i < LENGTH(runtimes); i++)
-		if (homes[i] && runtimes[i]->after_fork)
+		if (loaded_from[i] && runtimes[i]->after_fork)
 			runtimes[i]->after_fork();
 }

@@ -1,8 +1,8 @@
 /// Finds the language runtimes in a process. Until one is found, no hook pays for any of this.
 #pragma once
 
-#include "agent/objects.h"
-#include "agent/sites.h"
+#include "agent/core/objects.h"
+#include "agent/core/sites.h"
 #include "wire/runtimes.h"
 
 struct script_walk;

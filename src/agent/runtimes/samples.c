@@ -1,6 +1,6 @@
 #include "agent/runtimes/samples.h"
 
-#include "agent/hooks/heap.h"
+#include "agent/core/heap.h"
 
 #include <string.h>
 
@@ -18,7 +18,7 @@ intptr_t samples_draw(struct sample_set *set, uint32_t mean_bytes)
 bool samples_record(struct thread *self, const void *object, size_t size, enum entry_point entry,
 		    struct caller caller)
 {
-	if (!self || agent.settings.ignores_heap || choice_is_paused(self))
+	if (!self || agent.settings.ignores_heap || event_filter_is_paused(self))
 		return false;
 	heap_put_block(self, RECORD_ALLOC, object, size, entry, caller);
 	return true;
@@ -27,12 +27,12 @@ bool samples_record(struct thread *self, const void *object, size_t size, enum e
 static bool grow(struct sample_set *set)
 {
 	size_t capacity = set->capacity ? 2 * set->capacity : FIRST_CAPACITY;
-	struct object_sample *items = guest_map(capacity * sizeof *items);
+	struct object_sample *items = nolibc_map(capacity * sizeof *items);
 	if (!items)
 		return false;
 	if (set->items) {
 		memcpy(items, set->items, set->count * sizeof *items);
-		guest_unmap(set->items, set->capacity * sizeof *items);
+		nolibc_unmap(set->items, set->capacity * sizeof *items);
 	}
 	set->items = items;
 	set->capacity = capacity;

@@ -1,7 +1,7 @@
 #include "agent/runtimes/scripts.h"
 
+#include "agent/core/writer.h"
 #include "agent/resources/stack.h"
-#include "agent/writer.h"
 #include "wire/trackers.h"
 
 #include <string.h>
@@ -93,17 +93,17 @@ bool script_walk_add(struct script_walk *walk, uint64_t key, uintptr_t anchor, s
 }
 
 /// Writes a stack over the previous one, outermost first, and notes where they part.
-struct weaver {
+struct stack_builder {
 	uint64_t *words;
 	uint32_t depth, kept_depth;
 };
 
-static INLINE void weave(struct weaver *weaver, uint64_t word)
+static INLINE void push_word(struct stack_builder *builder, uint64_t word)
 {
-	if (weaver->depth < weaver->kept_depth && weaver->words[weaver->depth] != word)
-		weaver->kept_depth = weaver->depth;
-	weaver->words[weaver->depth] = word;
-	weaver->depth += weaver->depth < MAX_MIXED_DEPTH - 1;
+	if (builder->depth < builder->kept_depth && builder->words[builder->depth] != word)
+		builder->kept_depth = builder->depth;
+	builder->words[builder->depth] = word;
+	builder->depth += builder->depth < MAX_MIXED_DEPTH - 1;
 }
 
 /// The walk whose next frame lies furthest out, or NULL if all are spent.
@@ -123,22 +123,22 @@ static INLINE struct script_walk *outermost(struct scripts *scripts, uintptr_t *
 /// Returns how many outer frames are as before.
 static uint32_t interleave(struct scripts *scripts, const struct stack *stack, bool is_truncated)
 {
-	struct weaver weaver = { scripts->sent, 0, scripts->sent_depth };
+	struct stack_builder builder = { scripts->sent, 0, scripts->sent_depth };
 	const struct stack_frame *native = stack->frames + 1, *end = native + stack->depth;
 	if (is_truncated && native->pc != STACK_TRUNCATED)
-		weave(&weaver, FRAME_WORD_TRUNCATED);
+		push_word(&builder, FRAME_WORD_TRUNCATED);
 
 	uintptr_t anchor;
 	struct script_walk *walk = outermost(scripts, &anchor);
 	for (; native < end; native++) {
-		weave(&weaver, native->pc);
+		push_word(&builder, native->pc);
 		uintptr_t floor = native + 1 < end ? native->sp : 0;
 		for (; walk && anchor >= floor && native->sp; walk = outermost(scripts, &anchor))
 			if (walk->frames[--walk->count].word)
-				weave(&weaver, walk->frames[walk->count].word);
+				push_word(&builder, walk->frames[walk->count].word);
 	}
-	scripts->sent_depth = weaver.depth;
-	return weaver.kept_depth < weaver.depth ? weaver.kept_depth : weaver.depth;
+	scripts->sent_depth = builder.depth;
+	return builder.kept_depth < builder.depth ? builder.kept_depth : builder.depth;
 }
 
 static NOINLINE void send_site(struct thread *self, union site_kind kind, uint32_t slot, unsigned with_frames)
@@ -163,7 +163,7 @@ static NOINLINE void send_site(struct thread *self, union site_kind kind, uint32
 static COLD bool prepare(struct thread *self)
 {
 	if (!self->scripts)
-		self->scripts = guest_map(sizeof *self->scripts);
+		self->scripts = nolibc_map(sizeof *self->scripts);
 	thread_forget_stacks(self);
 	if (!self->scripts) // With the same version as the agent's, the thread takes the native path.
 		self->code_version = agent.code_version;
@@ -208,8 +208,8 @@ uint32_t scripts_site(struct thread *self, union site_kind kind, uintptr_t pc, u
 		return site_walk(self, kind, pc, sp, fp);
 	unsigned with_frames = 0;
 	uint64_t script_hash = hash_scripts(kind, pc, &with_frames);
-	uint32_t slot, trail_kind = kind.bits ^ (uint32_t)script_hash;
-	if (trails_follow(&self->trails, trail_kind, (struct caller){ pc, sp, fp }, &slot) &&
+	uint32_t slot, predictor_kind = kind.bits ^ (uint32_t)script_hash;
+	if (predictor_lookup(&self->predictor, predictor_kind, (struct caller){ pc, sp, fp }, &slot) &&
 	    self->scripts->slot_hashes[slot] == script_hash)
 		return slot;
 
@@ -223,6 +223,6 @@ uint32_t scripts_site(struct thread *self, union site_kind kind, uintptr_t pc, u
 			stack_tracker_consider(self);
 		send_site(self, kind, slot, with_frames);
 	}
-	trails_walked(&self->trails, &self->stack, trail_kind, slot, is_new);
+	predictor_update(&self->predictor, &self->stack, predictor_kind, slot, is_new);
 	return slot;
 }

@@ -1,6 +1,6 @@
 #include "agent/stop/finish.h"
 
-#include "agent/guest.h"
+#include "agent/core/nolibc.h"
 #include "agent/stop/context.h"
 
 #include <fcntl.h>
@@ -43,7 +43,7 @@ static int64_t to_ns(int64_t seconds, int64_t ns)
 
 static struct timespec time_left(const struct call *call, int64_t timeout_ns)
 {
-	int64_t left_ns = call->started_ns + timeout_ns - (int64_t)guest_now_ns();
+	int64_t left_ns = call->started_ns + timeout_ns - (int64_t)nolibc_now_ns();
 	return left_ns > 0 ? (struct timespec){ left_ns / NS_PER_S, left_ns % NS_PER_S }
 			   : (struct timespec){ 0 };
 }
@@ -187,7 +187,7 @@ static long finish_transfer(struct call *call, long done)
 		done = finish_socket_wait(call, timeout_ns);
 		if (done <= 0 || !was_stopped || !waits_for_all_data(call, flags, socket_type))
 			return done;
-		call->started_ns = (int64_t)guest_now_ns();
+		call->started_ns = (int64_t)nolibc_now_ns();
 	}
 	for (struct iovec piece; (piece = next_piece(call, (size_t)done)).iov_len;) {
 		if (await_descriptor(call, timeout_ns) <= 0)
@@ -195,7 +195,7 @@ static long finish_transfer(struct call *call, long done)
 		long moved = move_piece(call, piece, flags, socket_type);
 		if (moved > 0) {
 			done += moved;
-			call->started_ns = (int64_t)guest_now_ns();
+			call->started_ns = (int64_t)nolibc_now_ns();
 		}
 		if (moved != (long)piece.iov_len && !(was_stopped && (moved > 0 || moved == -EINTR)))
 			break;
@@ -241,7 +241,7 @@ void call_finish(const struct finish_request *request, ucontext_t *context)
 	struct timespec now = { 0 };
 	SYSTEM(clock_gettime, CLOCK_REALTIME, &now);
 	int64_t waited_ns = to_ns(now.tv_sec, now.tv_nsec) - (int64_t)request->started_ns;
-	call.started_ns = (int64_t)guest_now_ns() - (waited_ns > 0 ? waited_ns : 0);
+	call.started_ns = (int64_t)nolibc_now_ns() - (waited_ns > 0 ? waited_ns : 0);
 	if (call.rule->kind == CALL_FILLS)
 		result = finish_fill(&call, result);
 	else if (call.rule->kind != CALL_WAITS)

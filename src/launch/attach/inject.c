@@ -163,30 +163,30 @@ static struct error *call_agent(struct target *target, const char *address, stru
 	return error_new("one of its threads is still inside a hook of the last recording");
 }
 
-struct standstill {
+struct stopped_threads {
 	struct tracee *items;
 	size_t count, capacity;
 };
 
-static void drop_standstill(struct standstill *standstill)
+static void drop_stopped_threads(struct stopped_threads *stopped_threads)
 {
-	ARRAY_EACH(tracee, standstill)
+	ARRAY_EACH(tracee, stopped_threads)
 		drop_tracee(tracee);
-	array_free(standstill);
+	array_free(stopped_threads);
 }
 
 /// Gives up at a thread that must run on, and leaves that in `*spared`.
-static struct error *stop_all(struct target *target, struct standstill *standstill, int32_t *spared)
+static struct error *stop_all(struct target *target, struct stopped_threads *stopped_threads, int32_t *spared)
 {
 	uint64_t deadline_ns = clock_now_ns() + NS_PER_S;
 	// Threads that still run may start others.
-	for (size_t known = SIZE_MAX; known != standstill->count;) {
-		known = standstill->count;
+	for (size_t known = SIZE_MAX; known != stopped_threads->count;) {
+		known = stopped_threads->count;
 		SCOPED(array) struct pid_list threads = { 0 };
 		proc_add_threads(target->request.pid, &threads);
 		ARRAY_EACH(tid, &threads) {
 			bool is_stopped = false;
-			ARRAY_EACH(tracee, standstill)
+			ARRAY_EACH(tracee, stopped_threads)
 				is_stopped |= tracee->tid == *tid;
 			if (!is_stopped && must_run_on(target, *tid)) {
 				*spared = *tid;
@@ -196,15 +196,16 @@ static struct error *stop_all(struct target *target, struct standstill *standsti
 			if (!is_stopped)
 				TRY(tracee_stop(target, *tid, deadline_ns, &tracee));
 			if (tracee.tid)
-				array_add(standstill, tracee);
+				array_add(stopped_threads, tracee);
 		}
 	}
 	return NULL;
 }
 
-static bool any_inside(const struct standstill *standstill, const struct attach_jump *jumps, size_t count)
+static bool any_inside(const struct stopped_threads *stopped_threads, const struct attach_jump *jumps,
+		       size_t count)
 {
-	ARRAY_EACH(tracee, standstill) {
+	ARRAY_EACH(tracee, stopped_threads) {
 		uint64_t pc = tracee->registers.position.pc;
 		for (size_t i = 0; i < count; i++)
 			if (pc > jumps[i].address && pc < jumps[i].address + jumps[i].code_bytes)
@@ -232,18 +233,18 @@ static struct error *write_jumps(struct target *target, const struct attach_call
 			jumps[count++] = jumps[i];
 
 	for (uint64_t deadline_ns = clock_now_ns() + SEARCH_LIMIT_NS; count; usleep(PAUSE_US)) {
-		SCOPED(standstill) struct standstill standstill = { 0 };
+		SCOPED(stopped_threads) struct stopped_threads stopped_threads = { 0 };
 		int32_t spared = 0;
-		TRY(stop_all(target, &standstill, &spared));
+		TRY(stop_all(target, &stopped_threads, &spared));
 		if (spared && clock_now_ns() > deadline_ns)
 			return refuse_transfer(spared);
 		if (spared) { // That may last, and the others should run meanwhile.
-			drop_standstill(&standstill);
+			drop_stopped_threads(&stopped_threads);
 			while (must_run_on(target, spared) && clock_now_ns() <= deadline_ns)
 				usleep(PAUSE_US);
 			continue;
 		}
-		bool must_wait = any_inside(&standstill, jumps, count);
+		bool must_wait = any_inside(&stopped_threads, jumps, count);
 		if (must_wait && clock_now_ns() > deadline_ns)
 			return error_new("its threads never leave the first instructions of its allocator");
 		for (; !must_wait && count; count--)

@@ -8,14 +8,14 @@
 
 bool transfer_is_likely(struct transfer_watch *watch, int32_t tid)
 {
-	struct sighting seen = sighting_take(tid);
+	struct syscall_sample seen = syscall_sample_take(tid);
 	uint64_t now_ns = clock_now_ns();
 	if (!watch->started_ns)
 		watch->started_ns = now_ns;
-	struct transfer_sighting *last = NULL;
-	ARRAY_EACH(sighting, watch)
-		if (sighting->tid == tid)
-			last = sighting;
+	struct transfer_sample *last = NULL;
+	ARRAY_EACH(sample, watch)
+		if (sample->tid == tid)
+			last = sample;
 	if (seen.is_running)
 		return now_ns - watch->started_ns < FIRST_LOOKS_NS ||
 		       (last && now_ns - last->time_ns < REMEMBERED_NS);

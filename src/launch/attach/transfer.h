@@ -6,14 +6,14 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-struct transfer_sighting {
+struct transfer_sample {
 	int32_t tid;
 	uint64_t time_ns;
 };
 
 /// Starts zeroed, and is freed as an array.
 struct transfer_watch {
-	struct transfer_sighting *items;
+	struct transfer_sample *items;
 	size_t count, capacity;
 	uint64_t started_ns;
 };

@@ -7,7 +7,7 @@
 #include <signal.h>
 #include <sys/ptrace.h>
 
-void traced_process_tell(const struct traced_process *process, struct trace_event event)
+void traced_process_report(const struct traced_process *process, struct trace_event event)
 {
 	event.pid = process->pid;
 	process->observer->tell(process->observer->context, &event);
@@ -15,9 +15,9 @@ void traced_process_tell(const struct traced_process *process, struct trace_even
 
 void traced_process_gap(struct traced_process *process, enum trace_gap gap)
 {
-	if (!(process->told_gaps & 1u << gap))
-		traced_process_tell(process, (struct trace_event){ TRACE_GAP, .value = gap });
-	process->told_gaps |= 1u << gap;
+	if (!(process->reported_gaps & 1u << gap))
+		traced_process_report(process, (struct trace_event){ TRACE_GAP, .value = gap });
+	process->reported_gaps |= 1u << gap;
 }
 
 static bool advice_keeps_pages(uint64_t advice)
@@ -63,14 +63,14 @@ enum call_effect call_effect(const struct tracee *tracee)
 	}
 }
 
-static void tell_change(const struct tracee *tracee, struct mapping_change change)
+static void report_change(const struct tracee *tracee, struct mapping_change change)
 {
 	struct trace_event event = { TRACE_MAPPING, .tid = tracee->tid, .change = change };
 	if (change.action == MAPPING_MAP || change.action == MAPPING_MOVED) {
 		event.data = remote_stacks_walk(tracee->process->stacks, tracee->tid, &event.data_bytes);
 		event.data_bytes *= sizeof(uint64_t);
 	}
-	traced_process_tell(tracee->process, event);
+	traced_process_report(tracee->process, event);
 }
 
 void call_begin(const struct tracee *tracee)
@@ -81,14 +81,15 @@ void call_begin(const struct tracee *tracee)
 	else if (tracee->call == SYS_ptrace)
 		traced_process_gap(tracee->process, GAP_TRACES);
 	else if (tracee->call == SYS_munmap && mapping_can_unmap(arguments[0], arguments[1], page_bytes))
-		tell_change(tracee,
-			    (struct mapping_change){ arguments[0], mapping_round(arguments[1], page_bytes),
-						     MAPPING_UNMAP });
+		report_change(tracee,
+			      (struct mapping_change){ arguments[0], mapping_round(arguments[1], page_bytes),
+						       MAPPING_UNMAP });
 	else if (tracee->call == SYS_mremap)
-		tell_change(tracee, (struct mapping_change){
-					    arguments[0],
-					    mapping_released_by_move(arguments[1], arguments[3], page_bytes),
-					    MAPPING_MOVING });
+		report_change(tracee,
+			      (struct mapping_change){
+				      arguments[0],
+				      mapping_released_by_move(arguments[1], arguments[3], page_bytes),
+				      MAPPING_MOVING });
 }
 
 void call_end(const struct tracee *tracee, uint64_t result)
@@ -98,16 +99,18 @@ void call_end(const struct tracee *tracee, uint64_t result)
 	if (tracee->is_foreign)
 		return;
 	if (tracee->call == SYS_mmap) {
-		tell_change(tracee, (struct mapping_change){ result, mapping_round(arguments[1], page_bytes),
-							     MAPPING_MAP, mapping_kind_of(arguments[3]) });
+		report_change(tracee,
+			      (struct mapping_change){ result, mapping_round(arguments[1], page_bytes),
+						       MAPPING_MAP, mapping_kind_of(arguments[3]) });
 		if (!(arguments[3] & MAP_ANONYMOUS) && (arguments[2] & PROT_EXEC || arguments[3] & MAP_FIXED))
 			remote_stacks_invalidate(process->stacks);
 	} else if (tracee->call == SYS_mremap) {
-		tell_change(tracee, (struct mapping_change){ result, mapping_round(arguments[2], page_bytes),
-							     MAPPING_MOVED });
+		report_change(tracee,
+			      (struct mapping_change){ result, mapping_round(arguments[2], page_bytes),
+						       MAPPING_MOVED });
 	} else if (tracee->call == SYS_brk) {
 		if (process->program_break && result != process->program_break)
-			tell_change(tracee, mapping_move_break(process->program_break, result));
+			report_change(tracee, mapping_move_break(process->program_break, result));
 		process->program_break = result;
 	}
 }

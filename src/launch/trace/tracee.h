@@ -9,7 +9,7 @@ struct traced_process {
 	uint32_t space; ///< Equal for processes that share their memory.
 	uint32_t thread_count;
 	uint32_t running_count; ///< Of the threads that have not begun to exit.
-	uint32_t told_gaps; ///< A bit for each `enum trace_gap`.
+	uint32_t reported_gaps; ///< A bit for each `enum trace_gap`.
 	bool has_program; ///< False for the root until its first exec, while it is still a copy of us.
 	uint64_t program_break; ///< 0 until it is known.
 	struct remote_stacks *stacks;
@@ -23,7 +23,7 @@ struct tracee {
 	int early_status; ///< Of that stop.
 	uint64_t call, arguments[6]; ///< The system call that it is in.
 	bool is_foreign; ///< That call is of another processor's kind, so its number means nothing.
-	bool is_unsettling; ///< It is running a call that releases pages, or changes who shares them.
+	bool is_changing_pages; ///< It is running a call that releases pages, or changes who shares them.
 	bool is_waiting; ///< It stands before such a call until the tree has been measured.
 	bool is_exiting;
 };
@@ -43,6 +43,6 @@ void call_end(const struct tracee *tracee, uint64_t result);
 /// The CLONE_ flags of the call that has just made a thread or a process. `event` is its PTRACE_EVENT_.
 uint64_t call_clone_flags(const struct tracee *tracee, int event, int32_t child);
 
-void traced_process_tell(const struct traced_process *process, struct trace_event event);
+void traced_process_report(const struct traced_process *process, struct trace_event event);
 /// Each is told once for a program.
 void traced_process_gap(struct traced_process *process, enum trace_gap gap);

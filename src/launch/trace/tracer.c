@@ -78,9 +78,9 @@ static struct traced_process *new_process(struct tracer *tracer, int32_t pid)
 /// The thread has moved on from whatever it was doing.
 static void settle(struct tracer *tracer, struct tracee *tracee)
 {
-	tracer->unsettling_count -= tracee->is_unsettling;
+	tracer->unsettling_count -= tracee->is_changing_pages;
 	tracer->waiting_count -= tracee->is_waiting;
-	tracee->is_unsettling = tracee->is_waiting = false;
+	tracee->is_changing_pages = tracee->is_waiting = false;
 }
 
 static void remove_tracee(struct tracer *tracer, struct tracee *tracee)
@@ -108,11 +108,11 @@ static void resume(const struct tracee *tracee, int signal)
 	ptrace(PTRACE_SYSCALL, tracee->tid, NULL, (long)signal);
 }
 
-static void resume_unsettling(struct tracer *tracer, struct tracee *tracee)
+static void resume_page_change(struct tracer *tracer, struct tracee *tracee)
 {
 	// Any call of a foreign program may release pages, but most of the slow ones only wait.
-	tracee->is_unsettling = !tracee->is_foreign;
-	tracer->unsettling_count += tracee->is_unsettling;
+	tracee->is_changing_pages = !tracee->is_foreign;
+	tracer->unsettling_count += tracee->is_changing_pages;
 	resume(tracee, 0);
 }
 
@@ -148,7 +148,7 @@ static void measure(struct tracer *tracer)
 		settle(tracer, *entry);
 		if (!(*entry)->is_exiting)
 			call_begin(*entry);
-		resume_unsettling(tracer, *entry);
+		resume_page_change(tracer, *entry);
 	}
 }
 
@@ -175,7 +175,7 @@ static void on_call(struct tracer *tracer, struct tracee *tracee)
 		return;
 	}
 	call_begin(tracee);
-	effect == CALL_SHARES ? resume_unsettling(tracer, tracee) : resume(tracee, 0);
+	effect == CALL_SHARES ? resume_page_change(tracer, tracee) : resume(tracee, 0);
 }
 
 /// A stop for job control must last, yet end with SIGCONT as it would without us.
@@ -202,13 +202,13 @@ static void adopt(struct tracer *tracer, struct tracee *child, struct traced_pro
 		process->has_program = true;
 		process->program_break = parent->program_break;
 		process->space = flags & CLONE_VM ? parent->space : process->space;
-		traced_process_tell(process, (struct trace_event){ TRACE_FORK, .value = parent->pid });
+		traced_process_report(process, (struct trace_event){ TRACE_FORK, .value = parent->pid });
 	}
 	if (child->early_status)
 		on_pause(child, WSTOPSIG(child->early_status));
 }
 
-static void on_birth(struct tracer *tracer, struct tracee *parent, int event)
+static void on_clone(struct tracer *tracer, struct tracee *parent, int event)
 {
 	int32_t tid = event_thread(parent);
 	struct tracee *child = find_tracee(tracer, tid);
@@ -228,7 +228,7 @@ static void adopt_orphans(struct tracer *tracer, struct traced_process *parent)
 		if ((*entry)->process)
 			continue;
 		ARRAY_EACH(other, &tracer->tracees)
-			if ((*other)->is_unsettling && !(*other)->is_exiting)
+			if ((*other)->is_changing_pages && !(*other)->is_exiting)
 				return; // It may be this one's.
 		bool is_thread = SYSTEM(tgkill, parent->pid, (*entry)->tid, 0) == 0;
 		adopt(tracer, *entry, parent, is_thread ? CLONE_THREAD : 0);
@@ -245,7 +245,7 @@ static bool loses_privilege(const char *executable)
 	       getxattr(executable, "security.capability", NULL, 0) > 0;
 }
 
-static void tell_program(struct traced_process *process)
+static void report_program(struct traced_process *process)
 {
 	SCOPED(memory)
 	char *link = string_format("/proc/%d/exe", process->pid),
@@ -255,8 +255,8 @@ static void tell_program(struct traced_process *process)
 	ssize_t bytes = read(fd, arguments, sizeof arguments);
 	if (readlink(link, path, sizeof path - 1) < 0)
 		file_peek(path, sizeof path, "/proc/%d/comm", process->pid);
-	traced_process_tell(process, (struct trace_event){ TRACE_EXEC, .text = path, .data = arguments,
-							   .data_bytes = (size_t)GREATER(bytes, 0) });
+	traced_process_report(process, (struct trace_event){ TRACE_EXEC, .text = path, .data = arguments,
+							     .data_bytes = (size_t)GREATER(bytes, 0) });
 	if (loses_privilege(link))
 		traced_process_gap(process, GAP_PRIVILEGED);
 }
@@ -274,9 +274,9 @@ static void on_exec(struct tracer *tracer, struct tracee *tracee)
 	remote_stacks_free(process->stacks);
 	process->stacks = remote_stacks_new(process->pid, &tracer->observer);
 	process->space = ++tracer->last_space;
-	process->program_break = process->told_gaps = 0;
+	process->program_break = process->reported_gaps = 0;
 	process->has_program = true;
-	tell_program(process);
+	report_program(process);
 	resume(tracee, 0);
 }
 
@@ -293,7 +293,7 @@ static void on_exiting(struct tracer *tracer, struct tracee *tracee)
 		resume(tracee, 0);
 }
 
-static void on_death(struct tracer *tracer, struct tracee *tracee, int status)
+static void on_exit_status(struct tracer *tracer, struct tracee *tracee, int status)
 {
 	struct traced_process *process = tracee->process;
 	settle(tracer, tracee);
@@ -302,7 +302,7 @@ static void on_death(struct tracer *tracer, struct tracee *tracee, int status)
 	if (process && !tracee->is_exiting && process->running_count == 1 && process->thread_count == 1)
 		traced_process_gap(process, GAP_SUDDEN_END);
 	if (process && tracee->tid == process->pid)
-		traced_process_tell(
+		traced_process_report(
 			process, (struct trace_event){ TRACE_EXIT, .value = WIFSIGNALED(status)
 										    ? 128 + WTERMSIG(status)
 										    : WEXITSTATUS(status) });
@@ -326,7 +326,7 @@ static void on_stop(struct tracer *tracer, struct tracee *tracee, int status)
 	else if (event == PTRACE_EVENT_EXIT)
 		on_exiting(tracer, tracee);
 	else if (event)
-		on_birth(tracer, tracee, event);
+		on_clone(tracer, tracee, event);
 	else
 		resume(tracee, signal);
 }
@@ -351,7 +351,7 @@ static void follow(struct tracer *tracer)
 		if (WIFSTOPPED(status))
 			on_stop(tracer, tracee ? tracee : add_tracee(tracer, tid), status);
 		else if (tracee)
-			on_death(tracer, tracee, status);
+			on_exit_status(tracer, tracee, status);
 	}
 }
 

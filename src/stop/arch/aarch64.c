@@ -21,7 +21,7 @@ enum {
 	KEPT_COUNT = 8,
 };
 
-const int arch_max_looks = 10;
+const int arch_max_samples = 10;
 
 static bool get_set(int32_t tid, uintptr_t set, void *bytes, size_t size)
 {

@@ -15,7 +15,7 @@ enum {
 	RESTART_WITH_REMAINDER = 516,
 };
 
-const int arch_max_looks = 1;
+const int arch_max_samples = 1;
 
 bool arch_read_thread(struct stopped_thread *thread)
 {

@@ -1,7 +1,7 @@
 /// aarch64, for agent/stop/context.h.
 #pragma once
 
-#include "agent/guest.h"
+#include "agent/core/nolibc.h"
 #include "wire/scan.h"
 
 #include <signal.h>
@@ -21,7 +21,7 @@ enum {
 
 static inline bool context_is_call_at(uintptr_t address)
 {
-	return guest_readable(address & -8) && *(const uint32_t *)address == SYSTEM_CALL_INSTRUCTION;
+	return nolibc_readable(address & -8) && *(const uint32_t *)address == SYSTEM_CALL_INSTRUCTION;
 }
 
 static inline bool context_is_in_call(const ucontext_t *context)

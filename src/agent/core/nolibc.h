@@ -1,0 +1,42 @@
+/// What the agent uses in place of libc's memory and locks.
+#pragma once
+
+#include "wire/system.h"
+
+#include <stdatomic.h>
+
+#define EXPORT __attribute__((visibility("default")))
+#define COLD __attribute__((cold, noinline))
+#define NOINLINE __attribute__((noinline))
+#define INLINE inline __attribute__((always_inline))
+/// Lets other files reach a variable without going through the offset table.
+#define HIDDEN __attribute__((visibility("hidden")))
+#define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
+#define likely(condition) __builtin_expect(!!(condition), 1)
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
+#define LENGTH(array) (sizeof(array) / sizeof((array)[0]))
+
+/// Zeroed private pages, or NULL. All of the agent's private memory comes from here. They are mapped
+/// write-only, which processors can read all the same. That keeps them apart from the program's in
+/// /proc/PID/maps, so the collector can leave them out.
+void *nolibc_map(size_t size);
+void nolibc_unmap(void *memory, size_t size);
+size_t nolibc_page_bytes(void);
+/// Whether the word at `address` can be read, found without faulting.
+bool nolibc_readable(uintptr_t address);
+/// Lets other threads run for some 100 µs.
+void nolibc_sleep(void);
+uint64_t nolibc_now_ns(void);
+/// Returns the thread's old mask, for nolibc_restore_signals().
+uint64_t nolibc_block_signals(void);
+void nolibc_restore_signals(uint64_t mask);
+
+/// For rare work. Signals stay blocked while it is held, so no handler can jump out or take it again.
+/// A zeroed one is free, which is how a forked child resets it.
+struct lock {
+	atomic_bool held;
+	uint64_t old_signal_mask;
+};
+
+void lock_acquire(struct lock *lock);
+void lock_release(struct lock *lock);

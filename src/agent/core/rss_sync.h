@@ -1,0 +1,57 @@
+/// Lets the collector measure resident memory just before some of it goes. How much is worth waiting for
+/// is the collector's choice; see `struct patience`.
+///
+/// A free does not tell its block's size, so large blocks are remembered in a table. Where two fall in
+/// one slot, the larger stays; among equals the addresses decide, so the survivors are a fair sample.
+#pragma once
+
+#include "agent/core/thread.h"
+
+enum {
+	RSS_SYNC_MIN_BITS = 14,
+	RSS_SYNC_SLOT_COUNT = 4096,
+	RSS_SYNC_SIZE_SHIFT = 56,
+};
+
+/// An address, below the logarithm of the size. Threads may race here: that only loses or adds a wait.
+extern HIDDEN _Atomic uint64_t rss_sync_table[RSS_SYNC_SLOT_COUNT];
+
+static INLINE _Atomic uint64_t *rss_sync_slot(const void *block)
+{
+	uintptr_t address = (uintptr_t)block;
+	return &rss_sync_table[(address >> RSS_SYNC_MIN_BITS ^ address >> 26) % RSS_SYNC_SLOT_COUNT];
+}
+
+void rss_sync_remember(const void *block, size_t size);
+void rss_sync_forget(struct thread *self, const void *block);
+
+static INLINE void rss_sync_note_block(const void *block, size_t size)
+{
+	if (unlikely(size >> RSS_SYNC_MIN_BITS))
+		rss_sync_remember(block, size);
+}
+
+/// Call it before the block's free is recorded.
+static INLINE void rss_sync_before_free(struct thread *self, const void *block)
+{
+	uint64_t entry = atomic_load_explicit(rss_sync_slot(block), memory_order_relaxed);
+	if (unlikely(!((entry ^ (uintptr_t)block) << (64 - RSS_SYNC_SIZE_SHIFT))))
+		rss_sync_forget(self, block);
+}
+
+/// Before `bytes` go back to the kernel, or may.
+void rss_sync_before_release(struct thread *self, uint64_t bytes);
+/// For each new image.
+void rss_sync_start(void);
+/// `reason` is SYNC_ENDING or SYNC_REPLACING.
+void rss_sync_before_end(struct thread *self, enum sync_reason reason);
+
+// Hooks for the program's own ways of giving memory back, and the functions that they stand for.
+int rss_sync_munmap(void *start, size_t bytes);
+int rss_sync_madvise(void *start, size_t bytes, int advice);
+/// This one only looks out for mappings that the collector would take for the agent's.
+void *rss_sync_mmap(void *wanted, size_t bytes, int protection, int flags, int fd, off_t offset);
+extern HIDDEN void *(*rss_sync_real_mmap)(void *wanted, size_t bytes, int protection, int flags, int fd,
+					  off_t offset);
+extern HIDDEN int (*rss_sync_real_munmap)(void *start, size_t bytes);
+extern HIDDEN int (*rss_sync_real_madvise)(void *start, size_t bytes, int advice);

@@ -1,0 +1,39 @@
+/// Turns the running stack into a slot that the collector knows.
+///
+/// A thread remembers recent sites by a 64-bit hash. For any other, it sends the frames that differ
+/// from the last stack that it sent, and the collector does the rest on its own core.
+#pragma once
+
+#include "agent/core/thread.h"
+#include "agent/core/unwind_check.h"
+
+/// What tells sites with one stack apart.
+union site_kind {
+	struct {
+		uint16_t entry, resource;
+	};
+	uint32_t bits;
+};
+
+#define HEAP_SITE(entry_point) ((union site_kind){ .entry = (entry_point) })
+
+/// Walks the stack. Afterwards `self->stack` is the running one, which site_slot() does not promise.
+uint32_t site_walk(struct thread *self, union site_kind kind, uintptr_t pc, uintptr_t sp, uintptr_t fp);
+
+/// Makes the running stack the latest that the collector knows of this thread, without making a site of it.
+void site_send_stack(struct thread *self, struct caller caller);
+
+/// Sends a stack of `depth` words, outermost first, that shares `kept_depth` with the previous one.
+void site_send_words(struct thread *self, union site_kind kind, uint32_t slot, const uint64_t *words,
+		     uint32_t kept_depth, uint32_t depth);
+
+static INLINE uint32_t site_slot(struct thread *self, union site_kind kind, struct caller caller)
+{
+	uint32_t slot;
+	if (likely(self->code_version == atomic_load_explicit(&agent.code_version, memory_order_relaxed)) &&
+	    predictor_lookup(&self->predictor, kind.bits, caller, &slot)) {
+		unwind_check_slot(self, kind.bits, caller, slot);
+		return slot;
+	}
+	return site_walk(self, kind, caller.pc, caller.sp, caller.fp);
+}

@@ -1,7 +1,0 @@
-/// The trackers `globals` and `pagemap`. The collector does their work, while the process waits to end.
-#pragma once
-
-#include "agent/thread.h"
-
-/// Inside the guard, before the process announces its exit. Binaries with much data are told of in every run.
-void survey_before_exit(struct thread *self);
