@@ -1,6 +1,7 @@
 #include "base/intern.h"
 
 #include "base/memory.h"
+#include "base/scope.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -128,4 +129,13 @@ void string_pool_free(struct string_pool *pool)
 	array_free(&pool->texts);
 	map_free(&pool->index);
 	*pool = (struct string_pool){ 0 };
+}
+
+const char *string_pool_format(struct string_pool *pool, const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	SCOPED(memory) char *text = string_vformat(format, arguments);
+	va_end(arguments);
+	return string_pool_text(pool, string_pool_intern(pool, text));
 }

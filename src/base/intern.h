@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/array.h"
+#include "base/macros.h"
 #include "base/map.h"
 
 struct string_pool {
@@ -24,6 +25,8 @@ struct string_pool {
 uint32_t string_pool_intern_n(struct string_pool *pool, const char *text, size_t length);
 /// NULL counts as "".
 uint32_t string_pool_intern(struct string_pool *pool, const char *text);
+/// Interns the formatted text, and gives the pool's copy.
+PRINTF(2) const char *string_pool_format(struct string_pool *pool, const char *format, ...);
 /// As string_pool_intern_n(), but string_pool_sweep() may take it back, unless it is ever interned too.
 uint32_t string_pool_borrow(struct string_pool *pool, const char *text, size_t length);
 /// Frees the borrowed texts for whose number `is_used` is false. Later ones get those numbers.

@@ -1,5 +1,5 @@
 /// The syntax of a command line.
-#include "cli/request.h"
+#include "cli/command.h"
 
 #include "base/memory.h"
 
@@ -23,19 +23,19 @@ static struct error *take_value(const char *typed, char *const **rest, const cha
 	return NULL;
 }
 
-static struct error *add_option(struct request *request, struct option_place place, const char *typed,
+static struct error *add_option(struct invocation *call, struct option_place place, const char *typed,
 				const char *value, char *const **rest)
 {
 	if (!value)
 		value = place.spec->kind == OPTION_FLAG ? "yes" : place.spec->implied;
 	TRY(take_value(typed, rest, &value));
-	request_add(request, (struct assignment){ place, value, SOURCE_ARGUMENTS, typed });
+	option_values_add(&call->options, (struct assignment){ place, value, SOURCE_ARGUMENTS, typed });
 	return NULL;
 }
 
-static struct error *read_long(struct request *request, const char *argument, char *const **rest)
+static struct error *read_long(struct invocation *call, const char *argument, char *const **rest)
 {
-	const struct command *command = request->command;
+	const struct command *command = call->command;
 	size_t length = strcspn(argument, "=");
 	SCOPED(memory) char *typed = string_copy_n(argument, length);
 	const char *name = typed + 2;
@@ -43,14 +43,14 @@ static struct error *read_long(struct request *request, const char *argument, ch
 
 	struct option_place place = options_find(command->groups, name);
 	if (place.spec)
-		return add_option(request, place, typed, value, rest);
+		return add_option(call, place, typed, value, rest);
 	if (strcmp(name, "help") == 0) {
-		request->wants_help = true;
+		call->wants_help = true;
 		return NULL;
 	}
 	if (command->configurable && strcmp(name, "config") == 0) {
-		request->config_path = value;
-		return take_value(typed, rest, &request->config_path);
+		call->options.config_path = value;
+		return take_value(typed, rest, &call->options.config_path);
 	}
 	if (strncmp(name, "no-", 3) == 0)
 		place = options_find(command->groups, name + 3);
@@ -58,7 +58,7 @@ static struct error *read_long(struct request *request, const char *argument, ch
 		return unknown_option(command, typed, name);
 	if (value)
 		return error_new("%s takes no value", typed);
-	return add_option(request, place, typed, "no", rest);
+	return add_option(call, place, typed, "no", rest);
 }
 
 static struct option_place find_letter(const struct option_use *uses, char letter)
@@ -70,9 +70,9 @@ static struct option_place find_letter(const struct option_use *uses, char lette
 }
 
 /// "-q", "-qo FILE" or "-oFILE".
-static struct error *read_letters(struct request *request, const char *argument, char *const **rest)
+static struct error *read_letters(struct invocation *call, const char *argument, char *const **rest)
 {
-	const struct command *command = request->command;
+	const struct command *command = call->command;
 	// "-output x" would otherwise write to a file named "utput".
 	SCOPED(memory) char *word = string_copy_n(argument + 1, strcspn(argument + 1, "="));
 	if (strlen(word) > 1 && options_find(command->groups, word).spec)
@@ -81,34 +81,33 @@ static struct error *read_letters(struct request *request, const char *argument,
 	for (const char *at = argument + 1; *at; at++) {
 		struct option_place place = find_letter(command->groups, *at);
 		if (!place.spec && *at == 'h') {
-			request->wants_help = true;
+			call->wants_help = true;
 			return NULL;
 		}
 		if (!place.spec)
 			return unknown_option(command, argument, word);
 		const char typed[] = { '-', *at, '\0' };
 		if (place.spec->kind != OPTION_FLAG)
-			return add_option(request, place, typed, at[1] ? at + 1 + (at[1] == '=') : NULL,
-					  rest);
-		TRY(add_option(request, place, typed, NULL, rest));
+			return add_option(call, place, typed, at[1] ? at + 1 + (at[1] == '=') : NULL, rest);
+		TRY(add_option(call, place, typed, NULL, rest));
 	}
 	return NULL;
 }
 
-struct error *request_read_arguments(struct request *request, char *const *arguments)
+struct error *invocation_read_arguments(struct invocation *call, char *const *arguments)
 {
 	bool options_ended = false;
-	while (*arguments && !request->wants_help) {
+	while (*arguments && !call->wants_help) {
 		char *argument = *arguments++;
 		if (options_ended || argument[0] != '-' || !argument[1]) {
-			array_add(&request->operands, argument);
-			options_ended |= request->command->stops_at_operand;
+			array_add(&call->operand_list, argument);
+			options_ended |= call->command->stops_at_operand;
 		} else if (strcmp(argument, "--") == 0) {
 			options_ended = true;
 		} else if (argument[1] == '-') {
-			TRY(read_long(request, argument, &arguments));
+			TRY(read_long(call, argument, &arguments));
 		} else {
-			TRY(read_letters(request, argument, &arguments));
+			TRY(read_letters(call, argument, &arguments));
 		}
 	}
 	return NULL;

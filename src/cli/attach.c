@@ -4,10 +4,10 @@
 #include "base/memory.h"
 #include "base/units.h"
 #include "cli/command.h"
-#include "cli/recorder.h"
 #include "cli/summary.h"
 #include "launch/attach/inject.h"
 #include "launch/spawn.h"
+#include "record/recorder.h"
 #include "wire/runtimes.h"
 #include "wire/trackers.h"
 

@@ -4,7 +4,6 @@
 #include "base/memory.h"
 #include "base/terminal.h"
 #include "cli/help.h"
-#include "cli/request.h"
 
 #include <errno.h>
 #include <string.h>
@@ -19,7 +18,7 @@ bool command_lists(const struct command *command, const struct option_spec *spec
 
 bool invocation_given(const struct invocation *call, const char *name)
 {
-	ARRAY_EACH(given, &call->given)
+	ARRAY_EACH(given, &call->options.given)
 		if (strcmp(*given, name) == 0)
 			return true;
 	return false;
@@ -31,36 +30,47 @@ static void drop_invocation(struct invocation *call)
 		call->command->release(call->settings);
 	options_release(call->command->groups, call->settings);
 	free(call->settings);
-	array_free(&call->given);
+	array_free(&call->operand_list);
+	drop_option_values(&call->options);
 	drop_file_uses(&call->files);
 }
 
-static struct error *check_operands(const struct request *request)
+static bool is_for_another_command(const struct ini_entry *entry, bool shared)
 {
-	const struct command *command = request->command;
-	if (request->operands.count < command->min_operands)
+	for (const struct command *const *command = commands; *command; command++) {
+		if (shared ? (*command)->configurable && options_find_key((*command)->groups, entry->key).spec
+			   : ini_name_is(entry->section, (*command)->name))
+			return true;
+	}
+	return false;
+}
+
+static struct error *check_operands(const struct invocation *call)
+{
+	const struct command *command = call->command;
+	if (call->operand_list.count < command->min_operands)
 		return error_new("%s needs %s", command->name, command->operands);
-	if (request->operands.count > command->max_operands)
+	if (call->operand_list.count > command->max_operands)
 		return error_new("'%s' is one argument too many for %s",
-				 request->operands.items[command->max_operands], command->name);
+				 call->operand_list.items[command->max_operands], command->name);
 	return NULL;
 }
 
-static struct error *prepare(struct request *request, char *const *arguments, struct invocation *call)
+static struct error *prepare(struct invocation *call, char *const *arguments)
 {
-	TRY(request_read_arguments(request, arguments));
-	if (request->wants_help)
+	TRY(invocation_read_arguments(call, arguments));
+	if (call->wants_help)
 		return NULL;
-	if (request->command->configurable)
-		TRY(request_read_config(request));
-	TRY(request_apply(request, call));
-	TRY(check_operands(request));
-	call->operand_count = array_add(&request->operands, NULL);
-	call->operands = request->operands.items;
-	for (size_t i = 0; request->command->reads_operands && i < call->operand_count; i++)
+	if (call->command->configurable)
+		TRY(option_values_read_config(&call->options, call->command->name, is_for_another_command));
+	TRY(option_values_apply(&call->options, call->settings));
+	TRY(check_operands(call));
+	call->operand_count = array_add(&call->operand_list, NULL);
+	call->operands = call->operand_list.items;
+	for (size_t i = 0; call->command->reads_operands && i < call->operand_count; i++)
 		TRY(file_uses_read(&call->files, "among the inputs", call->operands[i]));
-	TRY(file_uses_read(&call->files, "the file of --config", request->config_path));
-	return options_list_files(request->command->groups, call->settings, &call->files);
+	TRY(file_uses_read(&call->files, "the file of --config", call->options.config_path));
+	return options_list_files(call->command->groups, call->settings, &call->files);
 }
 
 static struct error *flush_output(void)
@@ -72,19 +82,18 @@ static struct error *flush_output(void)
 
 int command_call(const struct command *command, char *const *arguments)
 {
-	SCOPED(request) struct request request = { .command = command };
-	SCOPED(invocation) struct invocation call = { .command = command };
+	SCOPED(invocation) struct invocation call = { command, .options.groups = command->groups };
 	call.settings = command->defaults ? memory_copy(command->defaults, command->settings_size)
 					  : memory_new(command->settings_size, 1);
 	int failure_status = command->failure_status ? command->failure_status : STATUS_BAD_INPUT;
 
-	SCOPED(error) struct error *err = prepare(&request, arguments, &call);
+	SCOPED(error) struct error *err = prepare(&call, arguments);
 	if (err) {
 		terminal_say("%s", error_text(err));
 		fprintf(stderr, "See 'heaptally %s --help'.\n", command->name);
 		return failure_status;
 	}
-	if (request.wants_help)
+	if (call.wants_help)
 		help_print_command(command, stdout);
 	else
 		err = command->run(&call);

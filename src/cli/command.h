@@ -22,14 +22,13 @@
 ///	};
 #pragma once
 
-#include "cli/options.h"
+#include "base/option_values.h"
 
 #include <stdint.h>
 
 enum {
 	STATUS_OVER_BUDGET = 1,
 	STATUS_BAD_INPUT = 2,
-	STATUS_RUN_FAILED = 125, ///< For a command that otherwise exits as its program did.
 };
 
 #define ANY_OPERANDS SIZE_MAX
@@ -40,8 +39,9 @@ struct invocation {
 	void *settings; ///< The defaults, with the options applied.
 	char **operands; ///< Ends with NULL.
 	size_t operand_count;
-	struct text_list given; ///< The names of the options that were set, from any source.
-	uint64_t options_hash; ///< Of those and their values.
+	ARRAY(char *) operand_list; ///< Holds `operands`, which are borrowed from the arguments.
+	struct option_values options;
+	bool wants_help;
 	struct file_uses files; ///< Those that options and operands name. `run` adds any that it chooses.
 	int status; ///< For `run` to set. After an error, 0 becomes the command's failure status.
 };
@@ -87,5 +87,6 @@ int command_call(const struct command *command, char *const *arguments);
 /// Whether --help, the manual and the completions show this option of the command.
 bool command_lists(const struct command *command, const struct option_spec *spec);
 
+MUST_USE struct error *invocation_read_arguments(struct invocation *call, char *const *arguments);
 /// Whether the user set the option with this long name.
 bool invocation_given(const struct invocation *call, const char *name);

@@ -2,8 +2,8 @@
 #include "base/memory.h"
 #include "base/terminal.h"
 #include "cli/command.h"
-#include "cli/steering.h"
 #include "launch/steer.h"
+#include "record/options.h"
 
 #include <string.h>
 

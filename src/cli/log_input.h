@@ -1,8 +1,8 @@
 /// How a command opens an event log.
 #pragma once
 
-#include "cli/naming.h"
 #include "profile/log/reader.h"
+#include "record/naming.h"
 
 /// A log without an end has no names, so they are resolved from this machine's files. `naming` may be NULL.
 MUST_USE struct error *log_open_named(const char *path, const struct naming_settings *naming,

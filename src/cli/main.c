@@ -2,19 +2,12 @@
 #include "base/terminal.h"
 #include "cli/command.h"
 #include "cli/help.h"
-#include "compat/delivery.h"
 #include "compat/front_end.h"
 
 #include <string.h>
 
-static int call_named(char *const *arguments)
-{
-	return command_call(command_find(arguments[0]), arguments + 1);
-}
-
 static int dispatch(int argc, char **argv)
 {
-	delivery_set_host(call_named);
 	const struct front_end *front_end = argc ? front_end_find(basename(argv[0])) : NULL;
 	if (front_end)
 		return front_end->main(argc, argv);

@@ -1,7 +1,7 @@
 /// The options that every command that reads a profile shares, and how such a command opens one.
 #pragma once
 
-#include "cli/options.h"
+#include "base/options.h"
 #include "query/query.h"
 
 struct selectors {

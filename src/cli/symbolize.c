@@ -3,9 +3,9 @@
 #include "base/memory.h"
 #include "base/units.h"
 #include "cli/command.h"
-#include "cli/naming.h"
 #include "profile/redact.h"
 #include "profile/store.h"
+#include "record/naming.h"
 
 #include <string.h>
 

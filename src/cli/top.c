@@ -3,10 +3,10 @@
 #include "base/memory.h"
 #include "cli/command.h"
 #include "cli/selectors.h"
-#include "cli/steering.h"
 #include "launch/steer.h"
 #include "open/open.h"
 #include "profile/schema.h"
+#include "record/options.h"
 #include "views/top/screen.h"
 
 #include <errno.h>

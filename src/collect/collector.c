@@ -335,7 +335,7 @@ static struct error *conclude(struct collector *collector)
 	if (log_writer)
 		log_writer_end(log_writer, profile);
 	if (collector->options->conclude)
-		collector->options->conclude();
+		collector->options->conclude(collector->options->context);
 	collector->control->abandoned = true;
 	if (collector->waiting_ring)
 		ring_answer(collector->waiting_ring, collector->waiting_ticket);

@@ -76,7 +76,7 @@ struct collector_options {
 	uint64_t publish_period_ns; ///< 0 for never.
 	void *context;
 	/// Called once the profile and the log are whole, while the last process still waits. May be NULL.
-	void (*conclude)(void);
+	void (*conclude)(void *context);
 };
 
 /// With one, the owner is only the first of the ranks, and is answered as they all are.

@@ -7,7 +7,7 @@ set(COMPAT_DESTINATION lib/heaptally/compat)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "/compat/[a-z]+/library/[^/]+$")
 add_library(compat STATIC ${sources})
-target_link_libraries(compat PUBLIC launch collect views)
+target_link_libraries(compat PUBLIC record)
 target_compile_definitions(compat PRIVATE HEAPTALLY_VERSION="${PROJECT_VERSION}")
 
 # add_compat_library(NAME sources...) makes libNAME.so. add_compat_header(FILE NAME) offers FILE as <NAME>.

@@ -75,3 +75,8 @@ def test_report_reads_what_valgrind_writes(lab, known):
     lab.heaptally("diff", "out", lab.record(known).path)
     lab.write("bad", text.replace("\nn2:", "\nx2:"))
     assert re.search(r"bad: line \d+: expected a node", lab.heaptally("report", "bad", status=2).stderr)
+
+
+def test_heaptallys_own_variables_give_the_other_options(lab):
+    lab.heaptally("massif", "-q", "true", env={"HEAPTALLY_LOG_FILE": "events", "HEAPTALLY_TIME_UNIT": "odd"})
+    assert (lab.path / "events").exists()

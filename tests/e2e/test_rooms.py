@@ -20,7 +20,8 @@ USES = {
     "query": ["profile"],
     "open": ["query", "symbols"],
     "views": ["open"],
-    "compat": ["collect", "launch", "symbols", "views"],
+    "record": ["collect", "launch", "views"],
+    "compat": ["record"],
     "cli": ["compat"],
 }
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)

@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "cli/command.h"
 #include "scratch.h"
+#include "record/run.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

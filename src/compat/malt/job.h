@@ -1,7 +1,7 @@
 /// One recording in MALT's manner: its settings become options of `run`, and its profile MALT's files.
 #pragma once
 
-#include "compat/delivery.h"
+#include "compat/recording.h"
 #include "query/stacks.h"
 #include "views/export/malt/config.h"
 
@@ -19,12 +19,12 @@ void drop_malt_job(struct malt_job *job);
 /// Whether filter:ranks lets this rank be recorded.
 MUST_USE struct error *malt_takes_rank(const struct malt_config *config, int32_t rank, bool *takes);
 /// Adds the options that `run` and `collect` share.
-MUST_USE struct error *malt_translate(struct malt_job *job, struct text_list *arguments);
+MUST_USE struct error *malt_translate(struct malt_job *job, struct option_values *options);
 
 /// output:name with its three fields filled in. The caller frees it.
 char *malt_output_name(const struct malt_config *config, const char *program, int32_t id, const char *suffix);
 /// A `struct delivery`'s writer, for a `struct malt_job`.
-void malt_deliver(struct profile *profile, bool is_final, void *job);
+bool malt_deliver(struct profile *profile, bool is_final, void *job);
 /// Turns the event log into a trace for each process, once the recording has ended, and removes it.
 MUST_USE struct error *malt_write_traces(const struct malt_job *job);
 

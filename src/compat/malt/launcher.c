@@ -44,7 +44,7 @@ struct request {
 	const char *config_path, *stack_mode;
 	struct text_list items; ///< For malt_set_options(), in order.
 	char **program;
-	struct text_list arguments; ///< Of the command that records.
+	struct option_values options; ///< Of the recording.
 	bool under_gdb, uses_mpi;
 	bool is_in_place; ///< gdb has started this process, which is to become the program.
 	bool is_answered; ///< Nothing is left to do.
@@ -54,7 +54,7 @@ static void drop_request(struct request *request)
 {
 	drop_malt_job(&request->job);
 	array_free(&request->items);
-	array_free(&request->arguments);
+	drop_option_values(&request->options);
 }
 
 static bool is_option(const char *word, const char *letter, const char *name)
@@ -187,39 +187,33 @@ static void announce(int32_t pid, void *context)
 		malt_say("Start memory instrumentation of %s - %d by library override.", job->program, pid);
 }
 
-static void conclude(void *context)
+static bool conclude(void *context)
 {
 	const struct malt_job *job = context;
-	struct error *err = job->log_path ? malt_write_traces(job) : NULL;
+	SCOPED(error) struct error *err = job->log_path ? malt_write_traces(job) : NULL;
 	if (err)
-		delivery_fail(err);
+		terminal_say("%s", error_text(err));
+	return !err;
 }
 
 static struct delivery delivery_of(struct malt_job *job)
 {
-	return (struct delivery){ malt_deliver, job, announce, .conclude = conclude };
+	return (struct delivery){ malt_deliver, job, announce, conclude, .needs_stderr = true };
 }
 
-/// Gives the words of `heaptally COMMAND` up to its operands.
-static struct error *prepare(struct request *request, const char *command, const char *program)
+static struct error *prepare(struct request *request, const char *program)
 {
 	struct malt_job *job = &request->job;
-	struct text_list *arguments = &request->arguments;
 	if (malt_flag(&job->config, MALT_TRACE))
 		job->log_path = malt_output_name(&job->config, program, getpid(), "trace.tlog");
 	if (job->log_path && !strstr(malt_text(&job->config, MALT_NAME), "%3"))
 		return error_new("a trace needs %%3 in output:name");
 	TRY(check_output(job, program));
-	array_add(arguments, command);
-	array_add(arguments, "--literal-output");
-	TRY(malt_translate(job, arguments));
+	TRY(malt_translate(job, &request->options));
 	job->program = program;
-	if (malt_is(&job->config, MALT_VERBOSITY, "verbose")) {
-		array_add(arguments, NULL);
-		SCOPED(memory) char *words = shell_join((char *const *)arguments->items);
-		arguments->count--;
-		malt_say("recording as heaptally %s", words);
-	}
+	ARRAY_EACH(option, &request->options.assignments)
+		if (malt_is(&job->config, MALT_VERBOSITY, "verbose"))
+			malt_say("recording with heaptally's %s=%s", option->origin, option->value);
 	return NULL;
 }
 
@@ -228,8 +222,8 @@ static int start_collector(int32_t pid, int answer_fd, void *context)
 {
 	struct request *request = context;
 	struct delivery delivery = delivery_of(&request->job);
-	delivery.is_mute = malt_is(&request->job.config, MALT_VERBOSITY, "silent");
-	return delivery_collect(&request->arguments, &delivery, pid, answer_fd);
+	delivery.needs_stderr = !malt_is(&request->job.config, MALT_VERBOSITY, "silent");
+	return recording_collect(&request->options, delivery, pid, answer_fd);
 }
 
 /// gdb starts the program through `malt --in-place`, so that it is not recorded itself, and each of its runs
@@ -259,17 +253,13 @@ static struct error *become_debugger(const struct request *request, char **words
 static struct error *record(struct request *request, char **words, int *status)
 {
 	struct malt_job *job = &request->job;
-	TRY(prepare(request, request->under_gdb ? "collect" : "run", basename(request->program[0])));
+	TRY(prepare(request, basename(request->program[0])));
 	*status = STATUS_NOT_FOUND;
 	if (request->is_in_place)
-		return delivery_exec(request->program, start_collector, request);
+		return recording_exec(request->program, start_collector, request);
 	if (request->under_gdb)
 		return become_debugger(request, words);
-	array_add(&request->arguments, "--");
-	for (char **word = request->program; *word; word++)
-		array_add(&request->arguments, *word);
-	struct delivery delivery = delivery_of(job);
-	*status = delivery_call(&request->arguments, &delivery);
+	*status = recording_run(&request->options, delivery_of(job), request->program);
 	if (job->ends_on_interrupt && *status == 128 + SIGINT)
 		*status = 1;
 	return NULL;
@@ -334,7 +324,7 @@ static struct error *collect(struct request *request, const char *pid, int *stat
 	uint64_t number = 0;
 	TRY(parse_count(pid, &number));
 	SCOPED(memory) char *link = string_format("/proc/%s/exe", pid), *program = realpath(link, NULL);
-	TRY(prepare(request, "collect", basename(program ? program : "program")));
+	TRY(prepare(request, basename(program ? program : "program")));
 	*status = start_collector((int32_t)number, dup(STDOUT_FILENO), request);
 	return NULL;
 }

@@ -87,11 +87,12 @@ static const struct format {
 		{ MALT_LUA, "lua", write_profile, MALT_AS_LUA },
 		{ MALT_JSON, "json", write_profile, MALT_AS_JSON } };
 
-static void list_wrappers(const struct malt_job *job, struct text_list *symbols)
+static void list_wrappers(const struct malt_job *job, struct string_pool *texts, struct text_list *symbols)
 {
 	ARRAY_EACH(list, &job->wraps)
 		for (const char *at = *list; (at = strchr(at, ':')); at++)
-			delivery_add_word(symbols, "%.*s", (int)strcspn(at + 1, ","), at + 1);
+			array_add(symbols,
+				  string_pool_format(texts, "%.*s", (int)strcspn(at + 1, ","), at + 1));
 }
 
 static struct error *write_process(const struct malt_job *job, struct analysis *analysis, uint32_t row)
@@ -100,7 +101,8 @@ static struct error *write_process(const struct malt_job *job, struct analysis *
 	SCOPED(portion) struct portion portion = { 0 };
 	TRY(portion_take(analysis, row, &portion));
 	SCOPED(array) struct text_list wrappers = { 0 };
-	list_wrappers(job, &wrappers);
+	SCOPED(string_pool) struct string_pool texts = { 0 };
+	list_wrappers(job, &texts, &wrappers);
 	int32_t id = malt_process_id(job, analysis->profile, row);
 	SCOPED(memory) char *program = malt_program_name(analysis->profile, row);
 	SCOPED(memory)
@@ -144,7 +146,7 @@ static void forget_names(struct profile *profile)
 			frame->place = 0;
 }
 
-void malt_deliver(struct profile *profile, bool is_final, void *context)
+bool malt_deliver(struct profile *profile, bool is_final, void *context)
 {
 	const struct malt_job *job = context;
 	if (!malt_flag(&job->config, MALT_RESOLVE))
@@ -154,11 +156,15 @@ void malt_deliver(struct profile *profile, bool is_final, void *context)
 	ARRAY_EACH(note, &profile->notes)
 		if (is_final && !malt_is(&job->config, MALT_VERBOSITY, "silent"))
 			malt_say("%s", profile_text(profile, note->text));
+	bool succeeded = true;
 	// The first process comes last, so that its files stay if all have one name.
 	for (uint32_t row = (uint32_t)profile->processes.count - 1; row; row--) {
+		SCOPED(error)
 		struct error *err =
 			is_chosen(&job->config, profile, row) ? write_process(job, analysis, row) : NULL;
 		if (err)
-			delivery_fail(err);
+			terminal_say("%s", error_text(err));
+		succeeded &= !err;
 	}
+	return succeeded;
 }

@@ -41,7 +41,7 @@ static bool is_among(const char *word, const char *list)
 	return strcasestr(list, spaced);
 }
 
-static struct error *add_signals(struct malt_job *job, struct text_list *arguments)
+static struct error *add_signals(struct malt_job *job, struct option_values *options)
 {
 	static const char dumping[] = " USR1 USR2 QUIT ALRM TERM HUP ",
 			  fatal[] = " INT ILL ABRT KILL SEGV PIPE FPE ", unusable[] = " CHLD CONT STOP TSTP ";
@@ -50,7 +50,7 @@ static struct error *add_signals(struct malt_job *job, struct text_list *argumen
 		const char *name = strncasecmp(word, "SIG", 3) == 0 ? word + 3 : word;
 		job->ends_on_interrupt |= strcasecmp(name, "INT") == 0;
 		if (is_among(name, dumping))
-			delivery_add_word(arguments, "--snapshot-signal=%s", name);
+			recording_set(options, "snapshot-signal", "%s", name);
 		else if (is_among(name, unusable))
 			malt_say("dump:on-signal: %s is left to the program, and causes no dump", word);
 		else if (is_among(word, " help avail "))
@@ -62,47 +62,48 @@ static struct error *add_signals(struct malt_job *job, struct text_list *argumen
 	return NULL;
 }
 
-static struct error *add_triggers(struct malt_job *job, struct text_list *arguments)
+static struct error *add_triggers(struct malt_job *job, struct option_values *options)
 {
 	static const struct {
 		enum malt_key key;
-		const char *option;
-	} limits[] = { { MALT_ON_SYSTEM, "above=system" },   { MALT_ON_RESIDENT, "above=resident" },
-		       { MALT_ON_VIRTUAL, "above=virtual" }, { MALT_ON_REQUESTED, "above=heap" },
-		       { MALT_ON_STACK, "above=stack" },     { MALT_ON_COUNT, "calls" } };
+		const char *option, *prefix;
+	} limits[] = { { MALT_ON_SYSTEM, "snapshot-above", "system=" },
+		       { MALT_ON_RESIDENT, "snapshot-above", "resident=" },
+		       { MALT_ON_VIRTUAL, "snapshot-above", "virtual=" },
+		       { MALT_ON_REQUESTED, "snapshot-above", "heap=" },
+		       { MALT_ON_STACK, "snapshot-above", "stack=" },
+		       { MALT_ON_COUNT, "snapshot-calls", "" } };
 	for (size_t i = 0; i < LENGTH(limits); i++) {
 		const char *value = malt_text(&job->config, limits[i].key);
 		uint64_t limit = 0;
 		if (strchr(value, '%'))
-			delivery_add_word(arguments, "--snapshot-%s=%s", limits[i].option, value);
+			recording_set(options, limits[i].option, "%s%s", limits[i].prefix, value);
 		else if (*value)
 			TRY(parse_size(value, &limit));
 		if (limit) // MALT's limits must be passed, and ours reached.
-			delivery_add_word(arguments, "--snapshot-%s=%" PRIu64, limits[i].option, limit + 1);
+			recording_set(options, limits[i].option, "%s%" PRIu64, limits[i].prefix, limit + 1);
 	}
 	if (malt_number(&job->config, MALT_AFTER_SECONDS))
-		delivery_add_word(arguments, "--snapshot-after=%ss",
-				  malt_text(&job->config, MALT_AFTER_SECONDS));
-	return add_signals(job, arguments);
+		recording_set(options, "snapshot-after", "%ss", malt_text(&job->config, MALT_AFTER_SECONDS));
+	return add_signals(job, options);
 }
 
-static void add_stacks(const struct malt_config *config, struct text_list *arguments)
+static void add_stacks(const struct malt_config *config, struct option_values *options)
 {
-	delivery_add_word(arguments, "--track=memory,mapping,globals%s",
-			  malt_flag(config, MALT_MAX_STACK) && malt_is(config, MALT_MODE, "enter-exit")
-				  ? ",stack"
-				  : "");
+	recording_set(options, "track", "memory,mapping,globals%s",
+		      malt_flag(config, MALT_MAX_STACK) && malt_is(config, MALT_MODE, "enter-exit") ? ",stack"
+												    : "");
 	if (!malt_flag(config, MALT_STACKS) || malt_is(config, MALT_MODE, "none"))
-		array_add(arguments, "--stack-depth=none");
+		recording_set(options, "stack-depth", "none");
 	if (malt_flag(config, MALT_SAMPLING))
-		delivery_add_word(arguments, "--sample=%s", malt_text(config, MALT_SAMPLING_BYTES));
+		recording_set(options, "sample", "%s", malt_text(config, MALT_SAMPLING_BYTES));
 	if (!malt_flag(config, MALT_PYTHON))
-		array_add(arguments, "--runtimes=none");
+		recording_set(options, "runtimes", "none");
 	else
-		delivery_add_word(arguments, "--python-domains=none%s%s%s",
-				  malt_flag(config, MALT_PYTHON_RAW) ? ",raw" : "",
-				  malt_flag(config, MALT_PYTHON_MEM) ? ",mem" : "",
-				  malt_flag(config, MALT_PYTHON_OBJ) ? ",object" : "");
+		recording_set(options, "python-domains", "none%s%s%s",
+			      malt_flag(config, MALT_PYTHON_RAW) ? ",raw" : "",
+			      malt_flag(config, MALT_PYTHON_MEM) ? ",mem" : "",
+			      malt_flag(config, MALT_PYTHON_OBJ) ? ",object" : "");
 }
 
 struct stack_options malt_stack_options(const struct malt_config *config)
@@ -116,7 +117,7 @@ struct stack_options malt_stack_options(const struct malt_config *config)
 	};
 }
 
-static struct error *add_wraps(const struct malt_job *job, struct text_list *arguments)
+static struct error *add_wraps(const struct malt_job *job, struct option_values *options)
 {
 	ARRAY_EACH(list, &job->wraps) {
 		SCOPED(memory) char *copy = string_copy(*list);
@@ -125,7 +126,7 @@ static struct error *add_wraps(const struct malt_job *job, struct text_list *arg
 			if (symbol && *symbol &&
 			    is_among(type, " malloc free calloc realloc posix_memalign aligned_alloc "
 					   "valloc memalign pvalloc mmap munmap mremap "))
-				delivery_add_word(arguments, "--wrap=%s:%s", type, symbol);
+				recording_set(options, "wrap", "%s:%s", type, symbol);
 			else
 				return error_new("--wrap: '%.200s' is not TYPE:SYMBOL, with a TYPE such as "
 						 "malloc or free",
@@ -133,7 +134,7 @@ static struct error *add_wraps(const struct malt_job *job, struct text_list *arg
 		}
 	}
 	ARRAY_EACH(prefix, &job->prefixes)
-		delivery_add_word(arguments, "--wrap-prefix=%s", *prefix);
+		recording_set(options, "wrap-prefix", "%s", *prefix);
 	return NULL;
 }
 
@@ -147,23 +148,22 @@ static void tell_of_idle_keys(const struct malt_config *config)
 				 malt_keys[idle[i]].section, malt_keys[idle[i]].name);
 }
 
-struct error *malt_translate(struct malt_job *job, struct text_list *arguments)
+struct error *malt_translate(struct malt_job *job, struct option_values *options)
 {
 	const struct malt_config *config = &job->config;
-	array_add(arguments, "--quiet");
-	array_add(arguments, "--output=/dev/null");
-	add_stacks(config, arguments);
+	recording_set(options, "output", "/dev/null");
+	add_stacks(config, options);
 	if (malt_flag(config, MALT_LINEAR))
-		array_add(arguments, "--time-unit=calls");
+		recording_set(options, "time-unit", "calls");
 	if (*malt_text(config, MALT_EXE))
-		delivery_add_word(arguments, "--only=%s", malt_text(config, MALT_EXE));
+		recording_set(options, "only", "%s", malt_text(config, MALT_EXE));
 	if (!malt_flag(config, MALT_CHILDREN))
-		array_add(arguments, "--skip-children");
+		recording_set(options, "skip-children", "yes");
 	if (!malt_flag(config, MALT_ENABLED))
-		array_add(arguments, "--paused-threads");
+		recording_set(options, "paused-threads", "yes");
 	if (job->log_path)
-		delivery_add_word(arguments, "--log-file=%s", job->log_path);
+		recording_set(options, "log-file", "%s", job->log_path);
 	tell_of_idle_keys(config);
-	TRY(add_wraps(job, arguments));
-	return add_triggers(job, arguments);
+	TRY(add_wraps(job, options));
+	return add_triggers(job, options);
 }

@@ -1,8 +1,9 @@
 /// `malt-webview`: heaptally's view, with MALT's options.
-#include "compat/delivery.h"
+#include "base/intern.h"
 #include "compat/malt/commands.h"
 #include "compat/malt/settings.h"
 
+#include <errno.h>
 #include <string.h>
 
 static const char usage[] =
@@ -18,7 +19,7 @@ static bool is_option(const char *word, const char *name)
 	return strcmp(word, name) == 0 || (word[0] == '-' && word[1] == name[2] && !word[2]);
 }
 
-static struct error *translate(char **words, struct text_list *arguments)
+static struct error *translate(char **words, struct string_pool *texts, struct text_list *arguments)
 {
 	const char *file = NULL, *port = "8080";
 	for (const char *word; (word = *words++);) {
@@ -40,8 +41,8 @@ static struct error *translate(char **words, struct text_list *arguments)
 		else if (is_option(word, "--input"))
 			file = value;
 		else if (colon)
-			delivery_add_word(arguments, "--source-map=%.*s=%s", (int)(colon - value), value,
-					  colon + 1);
+			array_add(arguments, string_pool_format(texts, "--source-map=%.*s=%s",
+								(int)(colon - value), value, colon + 1));
 		else
 			return error_new("%s needs OLD:NEW", word);
 	}
@@ -49,9 +50,10 @@ static struct error *translate(char **words, struct text_list *arguments)
 		return error_new("name a profile; see 'malt-webview --help'");
 	if (port[strspn(port, "0123456789")])
 		return error_new("'%.100s' is not a port; the view is not served on Unix sockets", port);
-	delivery_add_word(arguments, "--port=%s", port);
+	array_add(arguments, string_pool_format(texts, "--port=%s", port));
 	array_add(arguments, "--");
 	array_add(arguments, file);
+	array_add(arguments, NULL);
 	return NULL;
 }
 
@@ -60,11 +62,13 @@ int malt_webview_main(int argc, char **argv)
 	if (argc > 1 && is_option(argv[1], "--help"))
 		return fputs(usage, stdout) < 0;
 	SCOPED(array) struct text_list arguments = { 0 };
+	SCOPED(string_pool) struct string_pool texts = { 0 };
+	array_add(&arguments, "heaptally");
 	array_add(&arguments, "view");
 	array_add(&arguments, "--no-open");
-	SCOPED(error) struct error *err = translate(argv + 1, &arguments);
-	if (!err)
-		return delivery_call(&arguments, NULL);
+	SCOPED(error) struct error *err = translate(argv + 1, &texts, &arguments);
+	if (!err && execv("/proc/self/exe", (char *const *)arguments.items) < 0)
+		err = error_from_errno(errno, "cannot run heaptally view");
 	malt_say("%s", error_text(err));
 	return 1;
 }

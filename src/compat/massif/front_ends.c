@@ -6,9 +6,9 @@
 #include "base/suggest.h"
 #include "base/terminal.h"
 #include "base/units.h"
-#include "compat/delivery.h"
 #include "compat/front_end.h"
 #include "compat/massif/job.h"
+#include "compat/recording.h"
 #include "open/import.h"
 #include "wire/program.h"
 
@@ -65,7 +65,7 @@ struct request {
 	struct massif_job job;
 	const char *values[SETTING_COUNT];
 	struct text_list given; ///< The options as they were typed.
-	struct text_list arguments; ///< For `run`.
+	struct option_values options; ///< Of the recording.
 };
 
 static void drop_request(struct request *request)
@@ -73,7 +73,7 @@ static void drop_request(struct request *request)
 	array_free(&request->job.allocating);
 	array_free(&request->job.ignored);
 	array_free(&request->given);
-	array_free(&request->arguments);
+	drop_option_values(&request->options);
 }
 
 static void print_help(void)
@@ -104,8 +104,9 @@ static struct error *take_option(struct request *request, const char *word)
 			return error_new("%s needs a value, as in %s=VALUE", name, name);
 		const char *value = request->values[i] = word + strlen(name) + 1;
 		if (i == ALLOC_FN || i == IGNORE_FN)
-			delivery_add_word(i == ALLOC_FN ? &request->job.allocating : &request->job.ignored,
-					  "%.*s", (int)function_name_length(value), value);
+			array_add(i == ALLOC_FN ? &request->job.allocating : &request->job.ignored,
+				  string_pool_format(&request->options.texts, "%.*s",
+						     (int)function_name_length(value), value));
 		return NULL;
 	}
 	return suggestion.best ? error_new("unknown option %s; did you mean %s?", name, suggestion.best)
@@ -168,7 +169,7 @@ static struct error *read_values(struct request *request, const char *program)
 
 static struct error *translate(struct request *request)
 {
-	struct text_list *arguments = &request->arguments;
+	struct option_values *options = &request->options;
 	const char *unit = request->values[TIME_UNIT];
 	unit = strcmp(unit, "i") == 0    ? "calls"
 	       : strcmp(unit, "B") == 0  ? "bytes"
@@ -178,21 +179,18 @@ static struct error *translate(struct request *request)
 		return error_new("--time-unit must be i, ms or B");
 	bool counts_stacks = false;
 	TRY(read_flag(request, STACKS, &counts_stacks));
-	array_add(arguments, "run");
-	array_add(arguments, "--quiet");
-	array_add(arguments, "--output=/dev/null");
 	if (request->job.counts_pages) {
-		array_add(arguments, "--pages");
+		recording_set(options, "pages", "yes");
 		return NULL;
 	}
-	delivery_add_word(arguments, "--time-unit=%s", unit);
+	recording_set(options, "time-unit", "%s", unit);
 	if (counts_stacks)
-		array_add(arguments, "--track=memory,stack");
+		recording_set(options, "track", "memory,stack");
 	if (!request->job.follows_children)
-		array_add(arguments, "--skip-children");
+		recording_set(options, "skip-children", "yes");
 	for (const char *at = request->values[CHILDREN_SKIP]; *(at += strspn(at, ","));
 	     at += strcspn(at, ","))
-		delivery_add_word(arguments, "--skip=%.*s", (int)strcspn(at, ","), at);
+		recording_set(options, "skip", "%.*s", (int)strcspn(at, ","), at);
 	return NULL;
 }
 
@@ -213,13 +211,12 @@ static struct error *record(struct request *request, char **words, int *status)
 		return error_new("massif needs a command; see 'heaptally massif --help'");
 	TRY(read_values(request, *words));
 	TRY(translate(request));
-	array_add(&request->arguments, "--");
-	for (; *words; words++)
-		array_add(&request->arguments, *words);
 	array_add(&request->given, NULL);
 	SCOPED(memory) char *description = shell_join((char *const *)request->given.items);
 	request->job.format.description = *description ? description : "(none)";
-	*status = delivery_call(&request->arguments, &(struct delivery){ massif_deliver, &request->job });
+	*status = recording_run(&request->options,
+				(struct delivery){ massif_deliver, &request->job, .needs_stderr = true },
+				words);
 	return NULL;
 }
 

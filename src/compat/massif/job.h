@@ -15,4 +15,4 @@ struct massif_job {
 /// Fills in %p, %q{VARIABLE} and %%. The caller frees the result.
 MUST_USE struct error *massif_output_name(const char *pattern, const char *id, char **out);
 /// A `struct delivery`'s writer, for a `struct massif_job`.
-void massif_deliver(struct profile *profile, bool is_final, void *job);
+bool massif_deliver(struct profile *profile, bool is_final, void *job);

@@ -3,7 +3,6 @@
 #include "base/memory.h"
 #include "base/terminal.h"
 #include "base/wildcard.h"
-#include "compat/delivery.h"
 #include "compat/massif/job.h"
 #include "compat/portions.h"
 
@@ -84,7 +83,7 @@ static struct error *write_process(const struct massif_job *job, struct analysis
 	return file_replace(path, write_output, &output);
 }
 
-void massif_deliver(struct profile *profile, bool is_final, void *context)
+bool massif_deliver(struct profile *profile, bool is_final, void *context)
 {
 	const struct massif_job *job = context;
 	SCOPED(analysis)
@@ -92,17 +91,20 @@ void massif_deliver(struct profile *profile, bool is_final, void *context)
 		analysis_new(profile, &(struct stack_options){ .alloc_functions = job->allocating });
 	// With one name for all, only the first of the files is written.
 	bool has_one_name = !strstr(job->name, "%p");
+	bool succeeded = true;
 	uint32_t first = job->follows_children ? 0 : 1;
 	size_t end = has_one_name || !job->follows_children ? first + 1 : profile->processes.count;
 	for (uint32_t row = first; row < LESSER(end, profile->processes.count); row++) {
 		const struct process *process = &profile->processes.items[row];
 		bool has_file = row == first || process_has_portion(process) ||
 				(job->counts_pages && !process->merged_count);
-		struct error *err = has_file ? write_process(job, analysis, row) : NULL;
+		SCOPED(error) struct error *err = has_file ? write_process(job, analysis, row) : NULL;
 		if (err)
-			delivery_fail(err);
+			terminal_say("%s", error_text(err));
+		succeeded &= !err;
 	}
 	ARRAY_EACH(note, &profile->notes)
 		if (is_final && !job->is_quiet && strcmp(profile_text(profile, note->kind), "filtered") != 0)
 			terminal_say("%s", profile_text(profile, note->text));
+	return succeeded;
 }

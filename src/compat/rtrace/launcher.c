@@ -102,38 +102,24 @@ struct launch {
 
 static void drop_launch(struct launch *launch)
 {
-	array_free(&launch->session.run_options);
+	drop_option_values(&launch->session.recording);
 	array_free(&launch->session.periods.translation.modules);
 	array_free(&launch->session.periods.translation.monitored_sizes);
 	string_pool_free(&launch->texts);
-}
-
-/// Takes over `text`.
-static const char *keep(struct launch *launch, char *text)
-{
-	SCOPED(memory) char *owned = text;
-	return string_pool_text(&launch->texts, string_pool_intern(&launch->texts, owned));
 }
 
 static void split(struct launch *launch, const char *text, const char *separators, struct text_list *words)
 {
 	for (size_t length; *(text += strspn(text, separators)); text += length) {
 		length = strcspn(text, separators);
-		array_add(words, keep(launch, string_copy_n(text, length)));
+		array_add(words, string_pool_format(&launch->texts, "%.*s", (int)length, text));
 	}
-}
-
-static void add_run_option(struct launch *launch, const char *name, const char *value)
-{
-	array_add(&launch->session.run_options, name);
-	if (value)
-		array_add(&launch->session.run_options, value);
 }
 
 static const char *find_library(struct launch *launch, const char *name)
 {
-	char *path = tool_find_library(name);
-	return path ? keep(launch, path) : NULL;
+	SCOPED(memory) char *path = tool_find_library(name);
+	return path ? string_pool_format(&launch->texts, "%s", path) : NULL;
 }
 
 static struct error *find_tracker(struct launch *launch, const char *word, const char **tracker)
@@ -148,7 +134,7 @@ static struct error *find_tracker(struct launch *launch, const char *word, const
 	const char *suffix = strrchr(word, '.');
 	SCOPED(memory) char *file = string_format("sp-rtrace/" MODULE_PREFIX "%s.so", word);
 	if (suffix && strcmp(suffix, ".so") == 0)
-		*tracker = strchr(word, '/') ? word : keep(launch, string_format("./%s", word));
+		*tracker = strchr(word, '/') ? word : string_pool_format(&launch->texts, "./%s", word);
 	else if (!(*tracker = find_library(launch, file)))
 		return error_new(
 			"there is no module '%s'; -l lists them, and your own is named by its .so file",
@@ -169,9 +155,10 @@ static struct error *choose_modules(struct launch *launch, const char *list)
 		*word = strchr(tracker, '/') ? *word : tracker;
 		translation->has_heap |= strcmp(tracker, "memory") == 0;
 		launch->session.has_pages |= strcmp(tracker, "pagemap") == 0;
-		trackers = trackers ? keep(launch, string_format("%s,%s", trackers, tracker)) : tracker;
+		trackers =
+			trackers ? string_pool_format(&launch->texts, "%s,%s", trackers, tracker) : tracker;
 	}
-	add_run_option(launch, "--track", trackers ? trackers : "memory");
+	recording_set(&launch->session.recording, "track", "%s", trackers ? trackers : "memory");
 	return NULL;
 }
 
@@ -183,11 +170,9 @@ static struct error *choose_backtraces(struct launch *launch, const struct reque
 	if (translation->depth > TRACE_MAX_FRAMES)
 		tool_warn("a backtrace has at most %d frames", TRACE_MAX_FRAMES);
 	translation->depth = LESSER(translation->depth, TRACE_MAX_FRAMES);
-	add_run_option(launch, "--stack-depth",
-		       translation->depth ? keep(launch, string_format("%" PRIu64, translation->depth))
-					  : "none");
+	recording_set(&launch->session.recording, "stack-depth", "%" PRIu64, translation->depth);
 	if (request->values['A'])
-		add_run_option(launch, "--log-free-stacks", NULL);
+		recording_set(&launch->session.recording, "log-free-stacks", "yes");
 	SCOPED(array) struct text_list sizes = { 0 };
 	split(launch, request->values['M'] ? request->values['M'] : "", ", ", &sizes);
 	ARRAY_EACH(size, &sizes)
@@ -203,8 +188,8 @@ static void choose_signal(struct launch *launch, const char *text)
 		number = SIGUSR2;
 	else if ((err && !strcasestr(text, "USR1")) || !number || number >= NSIG)
 		tool_warn("'%s' is neither a signal's number nor SIGUSR2, so SIGUSR1 toggles", text);
-	add_run_option(launch, "--toggle-signal",
-		       keep(launch, string_format("%d", number && number < NSIG ? (int)number : SIGUSR1)));
+	recording_set(&launch->session.recording, "toggle-signal", "%d",
+		      number && number < NSIG ? (int)number : SIGUSR1);
 }
 
 static struct error *choose_output(struct launch *launch, const struct request *request)
@@ -217,7 +202,7 @@ static struct error *choose_output(struct launch *launch, const struct request *
 		return error_new("-o stdout prints text, so it needs -P");
 	periods->folder = is_stdout ? "."
 			  : base && *base && *folder != '/'
-				  ? keep(launch, string_format("%s/%s", base, folder))
+				  ? string_pool_format(&launch->texts, "%s/%s", base, folder)
 				  : folder;
 	TRY(folder_check("--output-dir", periods->folder));
 	if (!is_stdout && access(periods->folder, W_OK) < 0)
@@ -239,7 +224,8 @@ static void preload_contexts(struct launch *launch)
 	const char *library = find_library(launch, "libsp-rtrace1.so.1"), *others = getenv("LD_PRELOAD");
 	if (library && !strpbrk(library, " :"))
 		setenv("LD_PRELOAD",
-		       others && *others ? keep(launch, string_format("%s:%s", others, library)) : library,
+		       others && *others ? string_pool_format(&launch->texts, "%s:%s", others, library)
+					 : library,
 		       1);
 }
 
@@ -256,9 +242,9 @@ static struct error *launch_program(const struct request *request)
 	TRY(choose_output(&launch, request));
 	choose_signal(&launch, request->values['S']);
 	if (!translation->starts_on)
-		add_run_option(&launch, "--paused", NULL);
+		recording_set(&launch.session.recording, "paused", "yes");
 	if (!launch.session.is_managed)
-		add_run_option(&launch, "--skip-children", NULL);
+		recording_set(&launch.session.recording, "skip-children", "yes");
 	if (request->preloading_pid) {
 		launch.session.is_managed = true; // No launcher waits for its news.
 		return session_join(&launch.session, request->preloading_pid);

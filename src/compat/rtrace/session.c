@@ -4,7 +4,6 @@
 #include "base/descriptors.h"
 #include "base/file.h"
 #include "base/memory.h"
-#include "compat/delivery.h"
 #include "compat/rtrace/tool.h"
 #include "launch/steer.h"
 #include "profile/store.h"
@@ -174,25 +173,23 @@ static void remove_folder(const char *path)
 }
 
 /// Runs in the collector. A program that is ending waits for it, and so for its traces.
-static void await_traces(void *context)
+static bool await_traces(void *context)
 {
 	const struct supervisor *supervisor = context;
 	SCOPED(fd) int news_fd = open(supervisor->news_path, O_RDONLY | O_CLOEXEC);
 	if (getppid() == supervisor->own_pid && kill(supervisor->own_pid, LOG_IS_WHOLE_SIGNAL) == 0)
 		flock(news_fd, LOCK_SH);
+	return true;
 }
 
 static int start_collector(struct supervisor *supervisor, int answer_fd)
 {
-	const char *const fixed[] = { "collect",    "--literal-output",  "-o", supervisor->profile_path,
-				      "--log-file", supervisor->log_path };
-	SCOPED(array) struct text_list words = { 0 };
-	for (size_t i = 0; i < LENGTH(fixed); i++)
-		array_add(&words, fixed[i]);
-	ARRAY_EACH(word, &supervisor->options->run_options)
-		array_add(&words, *word);
-	struct delivery delivery = { .context = supervisor, .conclude = await_traces, .is_mute = true };
-	return delivery_collect(&words, &delivery, supervisor->program, answer_fd);
+	struct option_values *options = &supervisor->options->recording;
+	recording_set(options, "output", "%s", supervisor->profile_path);
+	recording_set(options, "log-file", "%s", supervisor->log_path);
+	return recording_collect(options,
+				 (struct delivery){ .context = supervisor, .conclude = await_traces },
+				 supervisor->program, answer_fd);
 }
 
 static struct error *write_periods(struct supervisor *supervisor, bool is_last)
@@ -299,7 +296,7 @@ static int supervise(int32_t program, int answer_fd, void *context)
 /// Returns only if the program could not be started.
 static struct error *become_program(struct supervisor *supervisor)
 {
-	struct error *err = delivery_exec(supervisor->options->command, supervise, supervisor);
+	struct error *err = recording_exec(supervisor->options->command, supervise, supervisor);
 	remove_folder(supervisor->folder);
 	return err;
 }

@@ -4,11 +4,12 @@
 /// empty line, so that whoever switches tracing off can wait for the traces.
 #pragma once
 
+#include "compat/recording.h"
 #include "compat/rtrace/periods.h"
 
 struct session_options {
 	struct periods periods; ///< Its `work_folder` is left for the session to set.
-	struct text_list run_options; ///< For `heaptally collect`, without those that name its files.
+	struct option_values recording; ///< Its options, without those that name its files.
 	char **command;
 	bool is_managed, has_pages;
 };

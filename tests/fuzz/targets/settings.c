@@ -7,13 +7,13 @@
 static struct error *read_malt(const char *path, const char *options)
 {
 	SCOPED(malt_job) struct malt_job job = { 0 };
-	SCOPED(array) struct text_list arguments = { 0 };
+	SCOPED(option_values) struct option_values recording = { 0 };
 	error_free(malt_set_options(&job.config, options));
 	TRY(malt_load_ini(&job.config, path));
 	malt_write_ini(&job.config, stdout);
 	free(malt_output_name(&job.config, "app", 1, "json"));
 	TRY(malt_takes_rank(&job.config, 3, &(bool){ false }));
-	return malt_translate(&job, &arguments);
+	return malt_translate(&job, &recording);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -63,6 +63,8 @@ struct option_place {
 bool options_next(const struct option_use *uses, struct option_place *place);
 /// `spec` is NULL if there is no such option.
 struct option_place options_find(const struct option_use *uses, const char *name);
+/// The same for a key of an INI file, whose spelling is looser.
+struct option_place options_find_key(const struct option_use *uses, const char *key);
 /// The visible option that `name` may be a slip for, or NULL.
 const char *options_suggest(const struct option_use *uses, const char *name);
 

@@ -1,15 +1,13 @@
-#include "cli/recorder.h"
+#include "record/recorder.h"
 
 #include "base/descriptors.h"
 #include "base/file.h"
 #include "base/memory.h"
-#include "cli/memory_limit.h"
-#include "cli/pages.h"
-#include "cli/runtime_options.h"
-#include "cli/tracking.h"
-#include "compat/delivery.h"
 #include "open/suppression_files.h"
 #include "profile/redact.h"
+#include "profile/validate.h"
+#include "record/memory_limit.h"
+#include "record/pages.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -100,7 +98,7 @@ struct error *recorder_choose_output(const struct recorder_settings *settings,
 
 /// Takes the collector out of the program's way: out of its process group, and off its pipes.
 static void step_aside(const struct endpoint *endpoint, const struct collector_options *plan,
-		       bool shows_progress)
+		       bool needs_stderr)
 {
 	setsid();
 	prctl(PR_SET_NAME, "heaptally-coll");
@@ -117,7 +115,7 @@ static void step_aside(const struct endpoint *endpoint, const struct collector_o
 	descriptors_close_others(kept, LENGTH(kept));
 	descriptor_silence(STDIN_FILENO);
 	descriptor_silence(STDOUT_FILENO);
-	if (!shows_progress && !delivery_needs_stderr())
+	if (!needs_stderr)
 		descriptor_silence(STDERR_FILENO);
 
 	// A job's scheduler signals every process. The collector ends when the program has.
@@ -133,6 +131,8 @@ struct namer {
 	struct naming *naming;
 	struct profile *rules; ///< Holds the suppressions, which every saved profile gets.
 	struct pprof_series *series; ///< May be NULL.
+	const struct delivery *delivery;
+	size_t delivered_snapshots;
 	bool redacts, shows_progress;
 };
 
@@ -144,9 +144,32 @@ static void add_to_series(const struct namer *namer, struct profile *profile)
 	pprof_series_add(namer->series, profile);
 }
 
+/// Passes on the last profile, and those with a new snapshot.
+static void deliver(struct namer *namer, const struct profile *profile, bool is_final)
+{
+	const struct delivery *delivery = namer->delivery;
+	size_t snapshots = 0;
+	ARRAY_EACH(moment, &profile->moments)
+		snapshots += moment->kind == MOMENT_SNAPSHOT;
+	if (!is_final && snapshots <= namer->delivered_snapshots)
+		return;
+	namer->delivered_snapshots = snapshots;
+	struct profile *copy = profile_copy(profile);
+	profile_validate(copy);
+	if (!delivery->write(copy, is_final, delivery->context) && delivery->has_failed)
+		*delivery->has_failed = true;
+}
+
+static void conclude(void *context)
+{
+	const struct delivery *delivery = ((const struct namer *)context)->delivery;
+	if (delivery->conclude && !delivery->conclude(delivery->context) && delivery->has_failed)
+		*delivery->has_failed = true;
+}
+
 static void name_frames(struct profile *profile, bool is_final, void *context)
 {
-	const struct namer *namer = context;
+	struct namer *namer = context;
 	suppressions_copy(namer->rules, profile);
 	naming_resolve(namer->naming, profile, is_final && namer->shows_progress);
 	if (namer->series && is_final)
@@ -155,7 +178,8 @@ static void name_frames(struct profile *profile, bool is_final, void *context)
 		pprof_series_confess(namer->series, profile);
 	if (namer->redacts)
 		profile_redact(profile);
-	delivery_offer(profile, is_final);
+	if (namer->delivery->write)
+		deliver(namer, profile, is_final);
 }
 
 static void publish(struct profile *profile, void *context)
@@ -178,12 +202,13 @@ static _Noreturn void become_collector(const struct recorder_settings *settings,
 				       struct profile *rules)
 {
 	struct namer namer = { .rules = rules,
+			       .delivery = &settings->delivery,
 			       .redacts = settings->recording.steering.redact,
 			       .shows_progress = !settings->quiet && !plan.job && isatty(STDERR_FILENO) };
-	step_aside(endpoint, &plan, namer.shows_progress);
+	step_aside(endpoint, &plan, namer.shows_progress || settings->delivery.needs_stderr);
 	plan.name_frames = name_frames;
 	plan.context = &namer;
-	plan.conclude = delivery_conclude;
+	plan.conclude = conclude;
 
 	struct collector *collector = NULL;
 	struct error *err = memory_limit_adapt(&plan.recording);
@@ -249,9 +274,45 @@ struct error *recorder_start(const struct recorder_settings *settings, const str
 	if (pid < 0)
 		return error_from_errno(failure, "cannot start the collector");
 	TRY(await_answer(&(struct recorder){ pid, ours }));
-	delivery_announce(plan.root_pid);
+	if (settings->delivery.announce)
+		settings->delivery.announce(plan.root_pid, settings->delivery.context);
 	*out = (struct recorder){ pid, take_fd(&ours) };
 	return NULL;
+}
+
+static struct error *start_unowned(const struct recorder_settings *settings, struct file_uses *files,
+				   const struct endpoint *endpoint, pid_t pid)
+{
+	const char *const outputs[] = { settings->output, settings->recording.steering.log_path };
+	for (size_t i = 0; i < LENGTH(outputs); i++)
+		if (outputs[i] && file_descriptor_named(outputs[i]) == STDOUT_FILENO)
+			return error_new("only `heaptally run` can write to standard output; name a file");
+	SCOPED(memory) char *executable = string_format("/proc/%d/exe", pid);
+	TRY(file_uses_read(files, "the program", executable));
+	char program[PATH_MAX];
+	file_peek(program, sizeof program, "/proc/%d/cmdline", pid);
+	SCOPED(memory) char *output = NULL;
+	TRY(recorder_choose_output(settings, &(struct output_owner){ step_find() },
+				   *program ? program : "program", pid, files, &output));
+	struct recorder recorder;
+	TRY(recorder_start(settings, endpoint,
+			   (struct collector_options){
+				   .output_path = output, .root_pid = pid, .root_awaits_profile = true },
+			   &recorder));
+	close(recorder.fd);
+	return NULL;
+}
+
+struct error *recorder_start_unowned(const struct recorder_settings *settings, pid_t pid,
+				     struct file_uses *files, int answer_fd)
+{
+	SCOPED(endpoint) struct endpoint *endpoint = NULL;
+	TRY(endpoint_open(&endpoint));
+	struct error *err = start_unowned(settings, files, endpoint, pid);
+	if (!err)
+		return file_write_all(answer_fd, endpoint->address_text, strlen(endpoint->address_text));
+	endpoint_remove(endpoint);
+	return error_wrap(err, "not recording");
 }
 
 struct error *recorder_finish(struct recorder *recorder, struct owner_message message)

@@ -1,4 +1,4 @@
-#include "cli/naming.h"
+#include "record/naming.h"
 
 #include "base/memory.h"
 #include "base/units.h"

@@ -1,13 +1,12 @@
 /// The option --pages of `run`.
 #pragma once
 
-#include "cli/command.h"
-#include "cli/recorder.h"
+#include "record/recorder.h"
 
 /// Sets the fields of a `struct recorder_settings`.
 extern const struct option_group pages_options;
 
 /// Refuses options that need an agent.
-MUST_USE struct error *pages_check(const struct invocation *call, const struct recorder_settings *settings);
+MUST_USE struct error *pages_check(const struct recorder_settings *settings);
 /// In the collector's process, before the program is released.
 MUST_USE struct error *pages_start(struct collector *collector, pid_t root, bool keep_aslr);

@@ -1,4 +1,4 @@
-#include "cli/memory_limit.h"
+#include "record/memory_limit.h"
 
 #include "base/units.h"
 #include "collect/accounts/stack_limit.h"

@@ -1,4 +1,4 @@
-#include "cli/pages.h"
+#include "record/pages.h"
 
 #include "base/wildcard.h"
 #include "collect/traced/tracing.h"
@@ -18,14 +18,14 @@ static const struct option_spec options[] = {
 
 const struct option_group pages_options = { .title = "Pages", .options = options };
 
-struct error *pages_check(const struct invocation *call, const struct recorder_settings *settings)
+struct error *pages_check(const struct recorder_settings *settings)
 {
 	static const char *const need_agent[] = { "sample",      "track",     "leaks", "access",
 						  "log*",        "paused*",   "wrap*", "*-signal",
 						  "snapshot-*",  "time-unit", "only",  "skip*",
 						  "stack-depth", "pprof-*" };
 	for (size_t i = 0; settings->pages && i < LENGTH(need_agent); i++)
-		ARRAY_EACH(name, &call->given)
+		ARRAY_EACH(name, &settings->values->given)
 			if (wildcard_matches(need_agent[i], *name))
 				return error_new(
 					"--pages loads nothing into the program, so it cannot go with --%s",

@@ -1,8 +1,8 @@
 /// The options and the progress display of the commands that resolve names.
 #pragma once
 
+#include "base/options.h"
 #include "base/terminal.h"
-#include "cli/options.h"
 #include "symbols/symbolizer.h"
 
 /// The defaults are all zeroes.

@@ -1,6 +1,7 @@
-#include "cli/options.h"
+#include "base/options.h"
 
 #include "base/array.h"
+#include "base/ini.h"
 #include "base/memory.h"
 #include "base/suggest.h"
 #include "base/units.h"
@@ -24,6 +25,14 @@ struct option_place options_find(const struct option_use *uses, const char *name
 {
 	for (struct option_place place = { 0 }; options_next(uses, &place);)
 		if (strcmp(place.spec->name, name) == 0)
+			return place;
+	return (struct option_place){ 0 };
+}
+
+struct option_place options_find_key(const struct option_use *uses, const char *key)
+{
+	for (struct option_place place = { 0 }; options_next(uses, &place);)
+		if (ini_name_is(key + strspn(key, "-"), place.spec->name))
 			return place;
 	return (struct option_place){ 0 };
 }

@@ -1,4 +1,4 @@
-#include "cli/rank_client.h"
+#include "record/rank_client.h"
 
 #include "base/clock.h"
 #include "base/memory.h"

@@ -1,4 +1,5 @@
-#include "cli/steering.h"
+/// The options for pauses, snapshots, filters and the event log.
+#include "record/options.h"
 
 #include "base/memory.h"
 #include "base/units.h"

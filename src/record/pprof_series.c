@@ -1,4 +1,4 @@
-#include "cli/pprof_series.h"
+#include "record/pprof_series.h"
 
 #include "base/clock.h"
 #include "base/file.h"

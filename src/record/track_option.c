@@ -1,4 +1,5 @@
-#include "cli/tracking.h"
+/// The option --track.
+#include "record/options.h"
 
 #include "base/memory.h"
 #include "base/suggest.h"

@@ -1,7 +1,7 @@
 /// --pprof-dir: a pprof file every so often, for the agent of a continuous profiler to pick up.
 #pragma once
 
-#include "cli/options.h"
+#include "base/options.h"
 #include "profile/profile.h"
 
 /// The defaults are all zeroes.

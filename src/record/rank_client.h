@@ -2,9 +2,9 @@
 /// first starts the collector, and the others join it. collect/intake/rank_server.h is the other side.
 #pragma once
 
-#include "cli/output_name.h"
 #include "collect/collector.h"
 #include "launch/spawn.h"
+#include "record/output_name.h"
 
 enum rank_client_role {
 	ROLE_ALONE, ///< It has a collector to itself.

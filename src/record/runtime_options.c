@@ -1,4 +1,5 @@
-#include "cli/runtime_options.h"
+/// The options that choose which language runtimes a recording looks into.
+#include "record/options.h"
 
 #include "base/memory.h"
 #include "wire/runtimes.h"

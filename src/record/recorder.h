@@ -1,12 +1,26 @@
 /// What the commands that record share: their options, and the collector's own process.
 #pragma once
 
-#include "cli/naming.h"
-#include "cli/output_name.h"
-#include "cli/pprof_series.h"
-#include "cli/steering.h"
+#include "base/option_values.h"
 #include "collect/collector.h"
 #include "query/stacks.h"
+#include "record/naming.h"
+#include "record/options.h"
+#include "record/output_name.h"
+#include "record/pprof_series.h"
+
+/// Has the collector write the profile in another tool's format too, so that those files exist when the
+/// program's end is seen, and after each snapshot. Any function may be NULL. Those that return false have
+/// said why on standard error.
+struct delivery {
+	bool (*write)(struct profile *profile, bool is_final, void *context); ///< Takes over `profile`.
+	void *context;
+	/// Runs in the caller once the collector is ready, with the first process's id.
+	void (*announce)(int32_t pid, void *context);
+	bool (*conclude)(void *context); ///< Once the event log is whole.
+	bool needs_stderr;
+	bool *has_failed; ///< NULL, or memory that the caller shares with the collector.
+};
 
 /// The defaults are all zeroes.
 struct recorder_settings {
@@ -18,6 +32,8 @@ struct recorder_settings {
 	struct pprof_series_settings pprof;
 	struct naming_settings naming;
 	struct suppression_options suppressions;
+	struct delivery delivery;
+	const struct option_values *values; ///< What these settings were made from. Needed by run.h.
 };
 
 extern const struct option_group recorder_options;
@@ -51,5 +67,9 @@ struct recorder {
 MUST_USE struct error *recorder_start(const struct recorder_settings *settings,
 				      const struct endpoint *endpoint, struct collector_options options,
 				      struct recorder *out);
+/// Records a process that has preloaded the agent and waits for an address, which goes to `answer_fd`.
+/// Nobody stays to end that recording, so it ends with its last process.
+MUST_USE struct error *recorder_start_unowned(const struct recorder_settings *settings, pid_t pid,
+					      struct file_uses *files, int answer_fd);
 /// Ends the recording, and waits until the profile is saved.
 MUST_USE struct error *recorder_finish(struct recorder *recorder, struct owner_message message);
