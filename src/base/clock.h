@@ -1,4 +1,4 @@
-/// The clocks, in nanoseconds.
+/// Reads the system's clocks in nanoseconds.
 #pragma once
 
 #include <stdint.h>

@@ -1,4 +1,5 @@
-/// The descriptors of a process that works beside a program, and must keep off its pipes.
+/// Sets up the file descriptors of a helper process, so that it holds none of the profiled program's pipes
+/// open.
 #pragma once
 
 #include <stddef.h>

@@ -1,4 +1,5 @@
-/// A function that can fail returns `struct error *`, NULL on success. The receiver owns it.
+/// Errors with a message. A function that can fail returns `struct error *`, which is NULL on success and is
+/// freed by the caller.
 #pragma once
 
 #include "base/macros.h"

@@ -164,7 +164,7 @@ bool file_is_planted(const char *path)
 
 static struct error *open_with_mode(const char *path, mode_t new_mode, struct replacement **out)
 {
-	// What appears after this look is never followed or opened, only renamed over.
+	// A file that appears after this check is never followed or opened, only renamed over.
 	struct stat old;
 	bool exists = lstat(path, &old) == 0;
 	if (exists && is_planted(path, &old))
@@ -196,7 +196,8 @@ static struct error *open_with_mode(const char *path, mode_t new_mode, struct re
 	if (replacement->fd < 0)
 		return error_from_errno(errno, "cannot write %s", path);
 	if (exists && replacement->draft_path)
-		fchmod(replacement->fd, old.st_mode & 0777); // Gives back what the umask took.
+		fchmod(replacement->fd,
+		       old.st_mode & 0777); // Restores the permission bits that the umask cleared.
 	*out = TAKE(replacement);
 	return NULL;
 }

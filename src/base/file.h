@@ -1,4 +1,4 @@
-/// Whole files, and files that are replaced in one step.
+/// Reads whole files, and writes files atomically through a temporary file and a rename.
 #pragma once
 
 #include "base/error.h"
@@ -15,7 +15,7 @@ PRINTF(3) bool file_peek(char *text, size_t capacity, const char *path_format, .
 /// Writes everything, through interruptions and short writes.
 MUST_USE struct error *file_write_all(int fd, const void *bytes, size_t size);
 
-/// Whether another user has put something at `path`, in a folder that all can write to.
+/// Whether `path` belongs to another user and lies in a world-writable folder, as in a symlink attack.
 bool file_is_planted(const char *path);
 
 /// The number that /dev/stdout, /dev/fd/3 and the like stand for, or -1 for any other path.

@@ -1,4 +1,4 @@
-/// Room for our own calls and those of libdw, whatever `ulimit -s` the user has chosen for the program.
+/// Runs heaptally on a stack that is large enough for libdw, whatever `ulimit -s` the user has chosen.
 #pragma once
 
 /// Calls `function` in the calling thread, on a larger stack if the limit is small, and then gives later

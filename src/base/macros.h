@@ -1,4 +1,4 @@
-/// Small macros that every room outside the agent uses.
+/// Small general macros, for all code but the agent.
 #pragma once
 
 #define LENGTH(array) (sizeof(array) / sizeof((array)[0]))

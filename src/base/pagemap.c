@@ -77,8 +77,8 @@ static void add_run(struct page_runs *runs, struct page_run run)
 		array_add(runs, run);
 }
 
-/// The old way, with a word for each page. An anonymous page that is not exclusive is forked or is the
-/// zero page; a caller that expects no sharing takes it for the latter.
+/// Reads one entry for each page, for kernels without PAGEMAP_SCAN. An anonymous page that is not exclusive
+/// is forked or is the zero page; a caller that expects no sharing takes it for the latter.
 static bool read_entries(int fd, enum pagemap_method method, uint64_t start, uint64_t end,
 			 struct page_runs *runs)
 {

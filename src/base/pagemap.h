@@ -31,7 +31,7 @@ enum pagemap_method {
 
 /// False under gVisor, and on a kernel that was built without it.
 bool pagemap_exists(void);
-/// For one of the file's words.
+/// Whether a 64-bit entry of /proc/PID/pagemap is for a page in swap.
 bool pagemap_entry_is_swapped(uint64_t entry);
 /// Whether this kernel can pass over untouched memory at no cost.
 bool pagemap_skips_holes(void);

@@ -147,7 +147,7 @@ uint64_t proc_counter_lag_bytes(uint64_t thread_count)
 
 uint64_t proc_usage_error_bytes(void)
 {
-	// From Linux 6.16 on, /proc adds up what each CPU has yet to hand in.
+	// From Linux 6.16 on, /proc includes each CPU's pending changes in the counters.
 	struct utsname system = { 0 };
 	uname(&system);
 	if (strverscmp(system.release, "6.16") >= 0)

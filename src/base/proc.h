@@ -34,8 +34,8 @@ struct proc_usage {
 bool proc_read_usage(int32_t pid, struct proc_usage *out);
 /// The same for the text of /proc/PID/status.
 bool proc_parse_usage(const char *status, struct proc_usage *out);
-/// Each CPU hands its changes to a counter in by batches. This is how much a process with so many threads may
-/// have outstanding, and so how far `highest_bytes` may be off in either direction.
+/// The kernel adds each CPU's changes to the RSS counters in batches. This is how much a process with so many
+/// threads may have pending, and so how far `highest_bytes` may be off in either direction.
 uint64_t proc_counter_lag_bytes(uint64_t thread_count);
 /// How far each of the current resident counters of any process may be off. 0 on recent kernels.
 uint64_t proc_usage_error_bytes(void);

@@ -1,4 +1,4 @@
-/// Command lines as a person would type them into a shell.
+/// Quotes words and command lines for a POSIX shell.
 #pragma once
 
 /// `word`, quoted only if a shell would change it. Control characters are written as $'\n' is, so the

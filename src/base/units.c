@@ -9,7 +9,7 @@
 #include <strings.h>
 
 struct unit {
-	const char *spellings; ///< Each between bars.
+	const char *spellings; ///< The spellings, each between two `|` characters.
 	uint64_t factor;
 };
 

@@ -1,4 +1,4 @@
-/// Sizes and times as people type and read them.
+/// Parses and formats sizes, durations and counts for people.
 #pragma once
 
 #include "base/error.h"

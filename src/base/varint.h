@@ -1,4 +1,4 @@
-/// LEB128 integers.
+/// Encodes and decodes variable-length integers (LEB128).
 #pragma once
 
 #include <stdbool.h>

@@ -1,4 +1,4 @@
-/// Names with wildcards.
+/// Matches names against patterns with `*` and `?`.
 #pragma once
 
 #include <stdbool.h>

@@ -1,4 +1,4 @@
-/// Queues of jobs, through which the collector's threads hand each other work and results.
+/// Job queues and worker threads, through which threads hand each other work and results.
 #pragma once
 
 #include "base/array.h"
@@ -27,7 +27,7 @@ bool job_queue_run(struct job_queue *queue);
 /// A thread that runs a queue. It starts with the first job.
 struct worker;
 
-/// A `is_low_priority` one gives way to every other thread of the machine.
+/// With `is_low_priority`, it gives way to every other thread of the machine.
 struct worker *worker_new(bool is_low_priority);
 /// Runs the remaining jobs first.
 void worker_free(struct worker *worker);

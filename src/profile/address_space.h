@@ -1,4 +1,5 @@
-/// The part of a profile about memory that no call allocates: threads' stacks, and binaries' variables.
+/// The profile's tables about memory outside the heap: thread stacks, global variables, and dumps of the
+/// state of each page.
 #pragma once
 
 #include "profile/code.h"
@@ -41,7 +42,7 @@ struct page_dump {
 	uint8_t at_end; ///< Otherwise at the snapshot of that time.
 };
 
-/// One line of /proc/PID/maps. Sorted by survey and address.
+/// One line of /proc/PID/maps. Sorted by dump and address.
 struct page_area {
 	uint32_t dump;
 	uint64_t start, bytes;

@@ -1,4 +1,4 @@
-/// The part of a profile that says where in the code: modules, frames, their names, and stacks.
+/// The profile's tables about code: modules, frames, their source locations, and the tree of call stacks.
 #pragma once
 
 #include <stdint.h>

@@ -1,4 +1,4 @@
-/// The part of a profile that says when.
+/// The profile's tables about time: when blocks were allocated and freed, and samples of the totals.
 ///
 /// Moments cut the run into slots: slot N lies between moments N and N + 1. The first moment is the
 /// start and the last is the end. A block is live at moment M if `born < M && died >= M`.

@@ -1,9 +1,10 @@
-/// The part of a profile that says which blocks the program could still reach.
+/// The profile's tables for --leaks: which blocks the program could still reach, from which roots, and the
+/// suppressions.
 #pragma once
 
 #include "profile/history.h"
 
-/// There is one row.
+/// The settings and the cost of the leak scans. A profile has one.
 struct leak_check {
 	uint8_t wanted; ///< The run had --leaks.
 	uint8_t without_defaults; ///< The built-in suppressions do not apply.

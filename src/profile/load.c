@@ -1,3 +1,4 @@
+/// Reads a profile file: checks and decompresses each chunk, and decodes its columns into the tables.
 #include "profile/store.h"
 
 #include "base/memory.h"

@@ -1,4 +1,4 @@
-/// How a profile names the resource `mapping` and its kinds.
+/// The names under which a profile stores memory from mmap, mremap and brk, as the resource `mapping`.
 #pragma once
 
 #include "profile/profile.h"

@@ -1,5 +1,5 @@
-/// Takes out what tells of a user and a machine: arguments, hosts, folders, and the names of data files and
-/// peers. Programs, libraries and source files keep their last name.
+/// Implements --redact. It removes what identifies a user or a machine from a profile: arguments, hosts,
+/// folders, and the names of data files and peers. Programs, libraries and source files keep their base name.
 #pragma once
 
 #include "profile/schema.h"

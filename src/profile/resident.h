@@ -1,4 +1,5 @@
-/// The part of a profile that says what was in RAM. heaptally's own memory is in none of it.
+/// The profile's tables about resident memory (RSS). A ledger divides one process's resident bytes by cause.
+/// heaptally's own memory is in none of them.
 #pragma once
 
 #include "profile/history.h"
@@ -55,12 +56,13 @@ struct ledger {
 	uint64_t returnable; ///< The part of `kept` that malloc_trim() would give back.
 };
 
-/// A site's part in a ledger. Sorted by site; several rows of one site and ledger add up.
+/// A site's resident bytes in one ledger. Sorted by site; several rows of one site and ledger add up.
 struct site_rss {
 	uint32_t site, ledger;
 	struct amount asked; ///< Its live blocks.
 	uint64_t resident_bytes; ///< How much of them was in RAM.
-	/// The blocks that lie just above kept memory, and the size of that memory.
+	/// The blocks that lie just above freed memory and so keep it from being returned, and the size of
+	/// that memory.
 	struct amount pinned;
 	uint64_t pinning_bytes; ///< The size of those blocks themselves.
 };
@@ -90,7 +92,7 @@ struct tile {
 	uint64_t block_bytes, pinned_bytes;
 };
 
-/// Adds the blocks of `part`, and takes its foremost one if that pins more.
+/// Adds the blocks of `part`, and takes over its `site` if that block pins more.
 static inline void tile_add_blocks(struct tile *tile, const struct tile *part)
 {
 	bool ahead = part->pinned_bytes != tile->pinned_bytes ? part->pinned_bytes > tile->pinned_bytes

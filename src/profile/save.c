@@ -1,3 +1,4 @@
+/// Writes a profile file: encodes the tables column by column, and compresses the chunks on several threads.
 #include "profile/store.h"
 
 #include "base/file.h"

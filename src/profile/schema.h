@@ -8,7 +8,7 @@ enum profile_part {
 	PART_CORE = 1 << 0, ///< The run, processes, totals per site, moments and samples.
 	PART_NAMES = 1 << 1, ///< All that names and suppressions change. Always loaded, like the core.
 	PART_CELLS = 1 << 2,
-	PART_HISTOGRAM = 1 << 3, ///< Shapes and resizes.
+	PART_HISTOGRAM = 1 << 3, ///< The histogram of sizes and lifetimes, and the resizes.
 	PART_ALL = 0xffff,
 };
 

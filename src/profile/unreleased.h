@@ -1,4 +1,5 @@
-/// Resources other than memory that were still there at the end, one by one.
+/// The profile's table of resources other than memory, such as descriptors, that were not released by the
+/// end.
 #pragma once
 
 #include "profile/code.h"
@@ -10,7 +11,7 @@ enum unreleased_kind {
 	UNRELEASED_SYSTEM_WIDE, ///< As UNRELEASED_CREATED, and it stays in the system after its process.
 };
 
-/// Those that agree in all but id and size share a row, which has the lowest id.
+/// Resources that differ only in id and size share a row, which has the lowest id.
 struct unreleased {
 	uint32_t process, site;
 	uint16_t resource;

@@ -1,4 +1,4 @@
-/// The part of a profile that says how blocks were read and written.
+/// The profile's table for --access: how much each site's blocks were read and written.
 #pragma once
 
 #include "profile/history.h"

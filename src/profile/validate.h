@@ -1,4 +1,4 @@
-/// Makes tables from a file safe to follow.
+/// Checks and repairs the references between the tables of a loaded profile, so that readers can trust them.
 #pragma once
 
 #include "profile/profile.h"

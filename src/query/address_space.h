@@ -1,4 +1,4 @@
-/// Mappings by kind, threads' stacks, binaries' variables, and the states of pages.
+/// Queries about memory outside the heap: mappings by kind, thread stacks, global variables and page dumps.
 #pragma once
 
 #include "base/macros.h"
@@ -72,7 +72,7 @@ struct area_list {
 	size_t count, capacity;
 };
 
-/// Appends a survey's areas, by address.
+/// Appends the areas of a page dump, by address.
 void page_dump_areas(const struct profile *profile, uint32_t dump, struct area_list *areas);
 /// Divides the area into `count` pieces of `piece_bytes`, and gives each the state that most of its pages
 /// have, if any is in another state than absent.

@@ -1,4 +1,5 @@
-/// A profile made ready for queries. Make one for each profile, and then any number of queries on it.
+/// A loaded profile with its named stacks and indexes. Make one for each profile, and then any number of
+/// queries on it.
 #pragma once
 
 #include "query/stacks.h"
@@ -9,7 +10,8 @@ struct analysis {
 	struct stacks *stacks;
 	struct suppressions *suppressions; ///< NULL without --leaks or rules.
 	uint32_t *first_cells; ///< Private. NULL without cells.
-	uint32_t *first_site_rss; ///< By site, and one for the end. NULL without footprints.
+	uint32_t *first_site_rss; ///< Each site's first row of `site_rss_rows`, then their count. NULL
+				  ///< without any.
 };
 
 /// Takes over `profile`, which must not change afterwards. `options` may be NULL.

@@ -90,7 +90,8 @@ struct error *budget_parse(const char *text, struct budget_list *list)
 	if (strlen(text) > MAX_ALLOWANCE_BYTES)
 		return error_new("a budget may have at most %d bytes", MAX_ALLOWANCE_BYTES);
 	SCOPED(memory) char *copy = string_copy(text);
-	char *equals = strrchr(copy, '='); // The last, because of `operator=`.
+	char *equals =
+		strrchr(copy, '='); // Splits at the last `=`, since a function may be called `operator=`.
 	if (!equals)
 		return error_new("'%s' is not a budget; write one as peak=512M or calls@parse=+10%%", text);
 	*equals = '\0';

@@ -1,4 +1,4 @@
-/// Budgets: how much of a metric a run may have, and whether it kept to that.
+/// Budgets: parses limits such as `peak=10M`, and checks a profile against them.
 #pragma once
 
 #include "query/diff.h"
@@ -24,11 +24,11 @@ struct budget_list {
 MUST_USE struct error *budget_parse(const char *text, struct budget_list *list);
 void drop_budget_list(struct budget_list *list);
 
-/// How a run did against one allowance.
+/// The result of checking one budget.
 struct budget_result {
 	const struct budget *budget;
 	struct reading figure, limit;
-	struct reading baseline; ///< For a relative allowance.
+	struct reading baseline; ///< For a relative budget.
 	bool is_over;
 	uint64_t unscanned_bytes; ///< For `lost`: unfreed in processes that were not scanned.
 	bool function_is_absent; ///< No stack of the profile has it.
@@ -40,8 +40,8 @@ struct budget_result {
 	struct metric metric;
 };
 
-/// `baseline` may be NULL, unless the allowance is relative. `selection` narrows both profiles.
-/// All arguments but `selection` must outlive the result.
+/// `baseline` may be NULL, unless the budget is relative. `selection` narrows both profiles. All arguments
+/// but `selection` must outlive the result.
 MUST_USE struct error *budget_result_new(const struct budget *budget, const struct analysis *analysis,
 					 const struct analysis *baseline, const struct selection *selection,
 					 struct budget_result **out);
@@ -56,5 +56,5 @@ struct budget_results {
 size_t budget_results_count_over(const struct budget_results *results);
 void drop_budget_results(struct budget_results *results);
 
-/// Says why figures that keep to a budget prove nothing about this profile, if that is so.
+/// Fails if the profile is not fit to prove that a budget was kept, and says why.
 MUST_USE struct error *budget_check_profile(const struct profile *profile);

@@ -132,7 +132,7 @@ static void add_r_lines(const struct query *query, struct caveats *caveats)
 			    "R's line numbers, which it keeps only with source(FILE, keep.source = TRUE)."));
 }
 
-/// The sites would otherwise pass for an account of the program's memory.
+/// Without this warning, a reader would take the sites for all of the program's memory.
 static void add_outside_heap(const struct query *query, struct caveats *caveats)
 {
 	SCOPED(ledger_sum) struct ledger_sum peak = { 0 };

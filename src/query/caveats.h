@@ -1,4 +1,5 @@
-/// Everything that a reader must know before trusting the figures, in sentences.
+/// Collects the warnings that qualify a query's figures, such as a damaged file or unrecorded processes, as
+/// sentences.
 #pragma once
 
 #include "query/query.h"

@@ -1,4 +1,4 @@
-/// Collects what the user could have typed, for the error that says their word matched nothing.
+/// Builds the error for a name that matches nothing, which lists the valid names.
 #pragma once
 
 #include "base/error.h"

@@ -1,4 +1,4 @@
-/// Two queries side by side: of two profiles, or of two moments of one.
+/// Compares two queries stack by stack, either of two profiles or of two moments of one.
 ///
 /// Stacks are matched by the names of their functions, so lines, addresses and inlining do not matter. Code
 /// without a name keeps its offset if both profiles have that very file, and is otherwise one frame for the

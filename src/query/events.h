@@ -1,4 +1,4 @@
-/// The events of a log that the user's selectors ask for, as a stream.
+/// Filters the events of an event log by the user's selectors, as a stream.
 #pragma once
 
 #include "profile/log/reader.h"

@@ -1,4 +1,5 @@
-/// Turns selectors into a list of sites. Private to this room.
+/// Applies the selectors (process, thread, rank, context and patterns) to find a query's sites. Private to
+/// src/query.
 #pragma once
 
 #include "query/query.h"

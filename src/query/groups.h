@@ -1,4 +1,4 @@
-/// A query's total, divided among processes, threads, contexts or the frames that name sites.
+/// Adds up a query's metric by process, thread, context or allocating source line.
 #pragma once
 
 #include "query/query.h"

@@ -1,4 +1,4 @@
-/// Picks the largest few of many rows.
+/// Selects and sorts the N rows with the largest weights.
 #pragma once
 
 #include "base/array.h"

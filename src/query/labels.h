@@ -1,4 +1,5 @@
-/// The steps by which stacks_new() names frames. Private to this room.
+/// The steps by which stacks_new() turns frames into labels, the named frames that views show. Private to
+/// src/query.
 #pragma once
 
 #include "query/stacks.h"

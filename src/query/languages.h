@@ -1,4 +1,5 @@
-/// How stacks that hold Python, R or Julia are shown. Private to this room.
+/// Decides which frames of Python, R and Julia stacks are shown, and which count as library code. Private to
+/// src/query.
 #pragma once
 
 #include "query/stacks.h"

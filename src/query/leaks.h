@@ -1,5 +1,5 @@
-/// What the scans of --leaks found: at the ends of the processes, or at the snapshot that a query names.
-/// Suppressed blocks are in no class and no metric.
+/// Adds up the results of --leaks by class, suppression and holder: at the ends of the processes, or at the
+/// snapshot that a query names. Suppressed blocks are in no class and no metric.
 #pragma once
 
 #include "query/query.h"

@@ -1,4 +1,5 @@
-/// What can be asked of a site. A new metric is one function and one row of the table in metric.c.
+/// The metrics, such as `peak` and `calls`, each of which gives a figure for an allocation site. A new metric
+/// is one function and one row of the table in metric.c.
 #pragma once
 
 #include "base/error.h"

@@ -68,7 +68,7 @@ static inline bool query_has_uncertainty(const struct query *query)
 	return query->has_estimates || (query->has_coarse_sites && query_is_rough(query));
 }
 
-/// Adds to `sum` how unsure it is that the site in `row` has `amount`.
+/// Adds to `sum` the uncertainty of the `amount` that was measured for the site in `row`.
 void query_add_uncertainty(const struct query *query, uint32_t row, struct amount amount, struct value *sum);
 
 /// Adds a site's value to `sum`.
@@ -83,7 +83,7 @@ static inline void query_add(const struct query *query, uint32_t site, struct va
 
 struct value query_total(const struct query *query);
 
-/// The half of an amount that the metric is about, by which things are ranked.
+/// The count or the bytes of an amount, whichever the metric ranks by.
 static inline uint64_t query_weight(const struct query *query, struct amount amount)
 {
 	return query->metric->traits & METRIC_COUNTS ? amount.count : amount.bytes;
@@ -94,7 +94,7 @@ static inline uint64_t query_site_weight(const struct query *query, uint32_t sit
 	return query_weight(query, query->metric->measure(query, site));
 }
 
-/// The same half of a value, to show.
+/// The same choice from a value, with its error.
 struct reading query_reading(const struct query *query, const struct value *value);
-/// The other half, if it tells something more.
+/// The bytes for a metric of counts, and the reverse. False if that tells nothing more.
 bool query_other_reading(const struct query *query, const struct value *value, struct reading *out);

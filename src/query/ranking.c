@@ -101,7 +101,7 @@ static void start_cursors(const struct query *query, const struct groups *places
 	}
 }
 
-/// Finds each place's caller at one level, and keeps only the climbers that came through it.
+/// Finds each place's main caller at one level, and keeps only the cursors that came through it.
 static void elect_callers(const struct query *query, struct ranking *ranking,
 			  struct caller_cursors *caller_cursors, size_t level)
 {

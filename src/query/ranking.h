@@ -1,4 +1,4 @@
-/// The places in the user's own code that account for most of a metric, and who called them.
+/// Ranks the source lines in the user's own code by a metric, and finds the main callers of each.
 #pragma once
 
 #include "query/groups.h"

@@ -1,4 +1,4 @@
-/// The ranks of a parallel job, each with all of its processes.
+/// Adds up a query by MPI rank and by host, and tells how a figure varies over the ranks.
 #pragma once
 
 #include "query/groups.h"

@@ -1,3 +1,5 @@
+/// Folds recursion out of stacks: when a function recurs, its earlier call and the frames in between are
+/// dropped.
 #include "query/labels.h"
 
 #include "base/memory.h"

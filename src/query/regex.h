@@ -1,4 +1,4 @@
-/// Regular expressions over the names of functions.
+/// Compiles the user's regular expressions for function names, within a limit on their cost.
 #pragma once
 
 #include "base/error.h"

@@ -86,7 +86,8 @@ bool ledger_sum_at_peak(const struct query *query, struct ledger_sum *out)
 {
 	if (!ledger_sum_of(query, (struct visit){ OCCASION_PEAK }, out))
 		return false;
-	// Nobody knows whose the missed bytes were, so only the whole tree has them.
+	// Bytes that came and went between two measurements belong to no known process, so only the
+	// unfiltered sum has them.
 	for (size_t row = 1; row < query->profile->processes.count; row++)
 		if (!query->processes[row])
 			return true;

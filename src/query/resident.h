@@ -1,10 +1,11 @@
-/// What was in RAM: ledgers, the sites' parts in them, and the heaps' page maps.
+/// Queries about resident memory: sums of ledgers (which divide RSS by cause), each site's resident bytes,
+/// and maps of the heaps' pages.
 #pragma once
 
 #include "query/query.h"
 
-/// The ledgers of one occasion, added up over the selected processes. For the end it is one process: the
-/// largest of the selected ones.
+/// The ledgers of the selected processes at the peak or a snapshot, added up. For the end it is one process:
+/// the largest of the selected ones.
 struct ledger_sum {
 	struct ledger sum; ///< Its `process` is 0 if it covers several.
 	uint64_t total; ///< Of the parts.
@@ -57,7 +58,7 @@ struct heap_list {
 	size_t count, capacity;
 };
 
-/// Appends the heaps of the balance's processes, those with most resident bytes first.
+/// Appends the heaps of the processes in `ledgers`, those with most resident bytes first.
 void ledger_sum_heaps(const struct query *query, const struct ledger_sum *ledgers, struct heap_list *heaps);
 /// Divides the heap into at most `*count` equal tiles, and sets `*count` and their size. The caller frees
 /// the result, which has empty tiles too.

@@ -41,7 +41,7 @@ struct reading subtotal_reading(const struct query *query, struct subtotal subto
 	return query_reading(query, &value);
 }
 
-/// Gives each node at which some weight ends its row of `tree->loads`.
+/// Gives each node at which some weight ends its row of `tree->subtotals`.
 static void gather_subtotals(const struct query *query, bool fold_wrappers, struct call_tree *tree,
 			     uint32_t *own)
 {
@@ -267,8 +267,8 @@ uint32_t *classes_for_graph(const struct stacks *stacks, const struct rollup *fu
 	ARRAY_EACH(label, &stacks->labels)
 		is_foreign[label->function] |= (label->flags & LABEL_WRAPPER) != 0;
 
-	// A link in a plain chain of calls says little, however much passes through it, and a library's
-	// nothing.
+	// A function with one caller and one callee scores little, however much passes through it, and is
+	// left out if it is a wrapper.
 	SCOPED(array) struct weighted_rows worth = { 0 };
 	for (uint32_t i = 1; i < count; i++) {
 		uint64_t total = functions->total[i].weight;

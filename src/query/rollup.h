@@ -4,7 +4,7 @@
 
 #include "query/query.h"
 
-/// The half of a value that the metric is about.
+/// A sum of the count or the bytes, whichever the metric ranks by.
 struct subtotal {
 	uint64_t weight;
 	struct uncertainty uncertainty;

@@ -146,7 +146,8 @@ struct suppressions *suppressions_new(const struct stacks *stacks)
 	uint32_t *rule = suppressions->rule_of_reach = NEW_ARRAY(uint32_t, profile->reaches.count);
 	ARRAY_EACH(reach, &profile->reaches) {
 		*rule = find_rule(&matcher, reach->site, reach->leak_class);
-		if (!*rule && reach->leader_site) // What hangs from an expected leak is expected too.
+		if (!*rule &&
+		    reach->leader_site) // Blocks that only a suppressed leak points to are suppressed too.
 			*rule = find_rule(&matcher, reach->leader_site, LEAK_DEFINITE);
 		rule++;
 	}

@@ -1,4 +1,4 @@
-/// Which rule, if any, hides each block that was left over.
+/// Matches leak suppressions against stacks, to find which rule, if any, hides each leak.
 #pragma once
 
 #include "query/stacks.h"

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-/// Adds a site's births and deaths to `changes`, which has a figure for each moment.
+/// Adds a site's allocations and releases to `changes`, which has a figure for each moment.
 static void add_changes(const struct query *query, uint32_t site, uint64_t *changes)
 {
 	size_t end = query->profile->moments.count - 1;

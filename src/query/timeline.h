@@ -1,4 +1,4 @@
-/// Memory over time.
+/// Computes live and resident bytes over time, for graphs.
 #pragma once
 
 #include "query/groups.h"

@@ -1,4 +1,5 @@
-/// What each place holds in a running recording, and how that has changed since an earlier look.
+/// The rows of `heaptally top`: what each source line holds in a running recording, and how that has changed
+/// since an earlier update.
 #pragma once
 
 #include "query/query.h"
@@ -8,7 +9,7 @@ struct top_row {
 	struct amount live; ///< In processes that are still running.
 	uint64_t calls;
 	int64_t growth_bytes; ///< Since the baseline.
-	uint64_t calls_per_second; ///< Since the previous look.
+	uint64_t calls_per_second; ///< Since the previous update.
 };
 
 enum top_order {
@@ -35,9 +36,9 @@ struct top_rows {
 	uint64_t earlier_ns;
 };
 
-/// The rows' labels are those of `query`, which needs its cells. The first look is the baseline.
+/// The rows' labels are those of `query`, which needs PART_CELLS. The first update is the baseline.
 void top_rows_update(struct top_rows *top, const struct query *query);
-/// Makes the latest look, which was at `query`, the baseline.
+/// Makes the latest update, which was from `query`, the baseline.
 void top_rows_rebase(struct top_rows *top, const struct query *query);
 void top_rows_sort(struct top_rows *top, enum top_order order);
 void drop_top_rows(struct top_rows *top);

@@ -20,7 +20,7 @@ struct tree *tree_new(const struct query *query, const struct tree_options *opti
 	ARRAY_EACH(site, &query->sites) {
 		uint32_t node = stacks_node_of(query->stacks, *site);
 		node = stacks_end(query->stacks, node, options->fold_wrappers).node;
-		// A site without weight may still have blocks of no size, or be in doubt.
+		// A site without weight may still have blocks of no size, or an uncertainty.
 		struct tree_node *branch = &nodes[branch_of[node]];
 		query_add(query, *site, branch_of[node] || !node ? &branch->self : &branch->total);
 	}

@@ -1,4 +1,5 @@
-/// What was left of the query's resource at the end, and its totals by the call or type that made it.
+/// Lists the resources other than memory that were not released by the end, and adds them up by the call or
+/// type that created them.
 #pragma once
 
 #include "query/query.h"

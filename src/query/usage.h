@@ -1,4 +1,4 @@
-/// How blocks were read and written, from a run with --access. It covers the whole run.
+/// The metrics of --access, which tell how blocks were read and written. They cover the whole run.
 #pragma once
 
 #include "query/groups.h"

@@ -1,15 +1,15 @@
-/// Sums of blocks, and how sure they are.
+/// Sums of blocks and bytes, with the error that sampling and a coarse history add to them.
 #pragma once
 
 #include "profile/profile.h"
 
-/// How far one half of a value may be from the truth.
+/// How far a count or a sum of bytes may be from the truth.
 struct uncertainty {
 	double variance; ///< From sampling.
 	uint64_t slack; ///< The most that sites with a coarse history can be off.
 };
 
-/// A zeroed one is an exact nothing. Show it through a `reading`.
+/// An amount with its uncertainty. A zeroed one is exactly 0. Show it through a `reading`.
 struct value {
 	struct amount amount;
 	struct uncertainty count_uncertainty, bytes_uncertainty;

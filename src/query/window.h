@@ -1,4 +1,4 @@
-/// Moments as users name them, and the stretch of the run between two.
+/// Parses --at, --from and --to into a time window between two of the profile's moments.
 #pragma once
 
 #include "base/error.h"

@@ -1,4 +1,5 @@
-/// Which code allocates on behalf of its caller. In a pattern, `*` stands for any text.
+/// Recognises allocator wrappers, such as xmalloc and std::vector, whose allocations are charged to their
+/// callers. In a pattern, `*` stands for any text.
 #include "query/labels.h"
 
 #include "base/macros.h"

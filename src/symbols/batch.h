@@ -1,4 +1,4 @@
-/// Addresses of one module that are being named together.
+/// A sorted list of code addresses in one module, which are resolved to names together.
 #pragma once
 
 #include "profile/code.h"

@@ -1,4 +1,4 @@
-/// A module's DWARF.
+/// Resolves addresses to source lines and inlined functions through a module's DWARF.
 #pragma once
 
 #include "symbols/place_index.h"

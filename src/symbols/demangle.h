@@ -1,4 +1,4 @@
-/// Turns linker symbols into the names that people wrote.
+/// Demangles linker symbols into the names that are in the source.
 #pragma once
 
 #include "profile/code.h"

@@ -1,4 +1,4 @@
-/// The plain qualified names of functions in DWARF.
+/// Builds the qualified name of a function from its DWARF entry.
 #pragma once
 
 #include "symbols/symbol_table.h"

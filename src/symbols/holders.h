@@ -1,4 +1,4 @@
-/// The names of the globals that hold blocks.
+/// Names the global variables that a leak scan found to hold blocks, from the symbol tables.
 #pragma once
 
 #include "symbols/module_files.h"

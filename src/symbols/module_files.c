@@ -7,7 +7,7 @@
 
 #define SYSTEM_DEBUG_DIR "/usr/lib/debug"
 
-/// How to know a file.
+/// What a file must match to be accepted.
 struct wanted {
 	const char *build_id; ///< Decides, if it is not empty and the file has one too.
 	bool has_crc;
@@ -75,7 +75,7 @@ static struct error *check_match(const struct elf_file *file, const struct wante
 	return NULL;
 }
 
-/// NULL unless the file matches. A file that is there and does not is worth a word.
+/// NULL unless the file matches. One that exists and does not match is noted in the search log.
 static struct elf_file *open_matching(struct search *search, int held_fd, const char *path)
 {
 	SCOPED(elf_file) struct elf_file *file = NULL;
@@ -253,7 +253,7 @@ struct module_files *module_files_open(const struct profile *profile, const stru
 		files->separate = find_separate(&search, path);
 	const struct elf_file *dwarf = module_files_dwarf(files);
 	if (dwarf) {
-		*files->search_log = '\0'; // Wrong turns on the way no longer matter.
+		*files->search_log = '\0'; // The files that were tried and refused no longer matter.
 		find_shared(&search, dwarf);
 	}
 	if (files->binary && !has_symtab(files->binary) && !has_symtab(files->separate))

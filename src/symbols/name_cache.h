@@ -1,4 +1,4 @@
-/// Names that earlier runs took from large or compressed debug files, under $XDG_CACHE_HOME.
+/// Caches the names that were read from large or compressed debug files, under $XDG_CACHE_HOME.
 ///
 /// An entry is a profile that holds only frames and places. Any number of processes may share the
 /// cache, and every failure just means a miss.

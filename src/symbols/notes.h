@@ -1,4 +1,4 @@
-/// Tells the reader of a profile which modules have no names at all.
+/// Adds notes to a profile about the modules for which no function names were found.
 #pragma once
 
 #include "profile/profile.h"

@@ -1,4 +1,4 @@
-/// The map files in which runtimes list their generated code for `perf`: a start, a size and a name a line.
+/// Names JIT-compiled code from /tmp/perf-PID.map files, which have a start, a size and a name on each line.
 #pragma once
 
 #include "profile/profile.h"

@@ -1,4 +1,4 @@
-/// Adds places to a profile, each once.
+/// Adds source locations (places) to a profile without duplicates.
 #pragma once
 
 #include "profile/profile.h"

@@ -1,4 +1,4 @@
-/// Debug files from the debuginfod servers in DEBUGINFOD_URLS. Used by one thread at a time.
+/// Downloads debug files from the debuginfod servers in DEBUGINFOD_URLS. Used by one thread at a time.
 #pragma once
 
 #include "base/error.h"

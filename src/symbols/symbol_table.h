@@ -1,4 +1,4 @@
-/// The functions in a module's ELF symbol tables.
+/// Looks up functions and variables in a module's ELF symbol tables.
 #pragma once
 
 #include "symbols/batch.h"

@@ -1,4 +1,4 @@
-/// The global and thread-local variables of a binary.
+/// Lists the global and thread-local variables of the profiled binaries, with their sizes and source lines.
 #pragma once
 
 #include "symbols/module_files.h"

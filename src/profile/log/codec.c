@@ -18,7 +18,8 @@ enum operation {
 	OP_BITS = 3,
 };
 
-/// Each has one number. Those below LOG_KIND_COUNT are events; these tell about the events that follow.
+/// Rare operations, each followed by one number. Those below LOG_KIND_COUNT are events; these describe the
+/// events that follow.
 enum other {
 	SET_TIME = LOG_KIND_COUNT,
 	SET_THREAD,

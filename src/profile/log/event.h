@@ -1,4 +1,5 @@
-/// What the event log holds. docs/log.md describes the file.
+/// One event of the event log (.tlog), which lists each allocation and release. docs/log.md describes the
+/// file.
 ///
 /// Events refer to the rows of a `struct profile` that has no figures: processes, threads, contexts,
 /// resources, sites and their stacks. A process has a new row after each exec, so a row is an address space.

@@ -1,4 +1,5 @@
-/// The tables of a log, which arrive a few rows at a time. A row may be given again, and the last one holds.
+/// Writes and reads the tables that an event log refers to, a few rows at a time. A row may be written again,
+/// and the last version counts.
 #pragma once
 
 #include "profile/schema.h"

@@ -1,3 +1,5 @@
+/// Merges profiles in two passes. The first finds when each input ran, and the second adds its tables to the
+/// output on a common time axis.
 #include "profile/merge/merge.h"
 
 #include "base/memory.h"

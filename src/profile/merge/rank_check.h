@@ -1,4 +1,4 @@
-/// Checks the ranks of the inputs against those of one whole job.
+/// Finds the MPI ranks that are missing from the profiles being merged, or are in two of them.
 #pragma once
 
 #include "base/map.h"

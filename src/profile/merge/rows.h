@@ -1,4 +1,4 @@
-/// Copies rows from one input to the job's profile, with their references and times translated.
+/// Copies rows from one input profile to the merged one, and translates their references and times.
 #pragma once
 
 #include "profile/schema.h"
@@ -14,14 +14,14 @@ struct merge_input {
 	struct profile *profile;
 	bool is_first;
 	uint64_t offset_ns; ///< From the job's start to its own.
-	uint32_t **new_rows; ///< For each table, by the input's row; NULL until that table is carried.
+	uint32_t **new_rows; ///< For each table, by the input's row; NULL until that table is copied.
 };
 
-/// The job's rows for those of the input. All are 0 at first.
+/// Maps the input's row numbers to those of the merged profile. All are 0 at first.
 uint32_t *input_new_rows(struct merge_input *input, const char *table_name);
 void drop_merge_input(struct merge_input *input);
 
-/// Translates a row in place. All that it refers to must have been carried.
+/// Translates a row in place. All rows that it refers to must have been copied.
 void translate_row(struct merge_input *input, const struct table *table, void *row);
 /// Adds `row` to `sum` by the rules of the columns. `is_first` says that `sum` holds no row yet.
 void combine_row(const struct table *table, void *sum, const void *row, bool is_first);

@@ -1,3 +1,5 @@
+/// Merges an input's allocation sites, their stacks and the tables that are sorted by site. Beyond a quota,
+/// the smallest sites are joined.
 #include "profile/merge/rows.h"
 
 #include "base/memory.h"

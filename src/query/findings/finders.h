@@ -1,4 +1,5 @@
-/// The functions that findings.c lists. Each gets a query of the heap's peak, and adds what it finds.
+/// The functions that each look for one kind of problem in a profile, and their helpers. Each gets a query of
+/// the heap's peak, and adds what it finds to the list.
 #pragma once
 
 #include "query/findings/findings.h"

@@ -1,5 +1,5 @@
-/// What is worth a look in a profile, and what to do about it. A healthy program has nothing.
-/// A new kind is one function in query/findings/ and one row in findings.c.
+/// Findings: likely problems that a profile shows, each with its evidence and a remedy. A healthy program has
+/// none. A new kind is one function in this folder and one row in findings.c.
 #pragma once
 
 #include "query/query.h"
@@ -7,7 +7,7 @@
 struct finding {
 	const char *kind; ///< A word for scripts.
 	uint32_t place; ///< The label that it is about, or LABEL_NONE.
-	uint64_t bytes, calls; ///< What is at stake. Either may be 0.
+	uint64_t bytes, calls; ///< How much the problem concerns. Either may be 0.
 	char *evidence, *remedy; ///< Whole sentences, which do not name the place. They are not escaped.
 };
 

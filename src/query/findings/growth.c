@@ -1,4 +1,4 @@
-/// Memory that piles up: lost blocks, and places that grow for as long as the program runs.
+/// Finds leaked blocks, and places whose memory grows for as long as the program runs.
 #include "base/clock.h"
 #include "base/memory.h"
 #include "query/findings/finders.h"

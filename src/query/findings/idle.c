@@ -1,4 +1,4 @@
-/// Blocks that could have been freed much sooner.
+/// Finds blocks that were freed long after their last use, in a run with --access.
 #include "base/clock.h"
 #include "query/findings/finders.h"
 #include "query/usage.h"

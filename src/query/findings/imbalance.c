@@ -1,3 +1,4 @@
+/// Finds an MPI rank whose peak is far above that of the median rank.
 #include "base/memory.h"
 #include "query/findings/finders.h"
 #include "query/ranks.h"

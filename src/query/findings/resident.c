@@ -1,4 +1,5 @@
-/// Where RAM and the live blocks part ways: freed memory that stays, and reserved memory that never comes.
+/// Finds gaps between resident memory and live blocks: freed memory that stays in RAM, and allocated memory
+/// that is never touched.
 #include "query/resident.h"
 #include "base/clock.h"
 #include "base/memory.h"

@@ -1,4 +1,5 @@
-/// Ways of calling the allocator that waste its time or its space.
+/// Finds wasteful use of the allocator: `realloc` in small steps, many short-lived blocks, and many tiny
+/// ones.
 #include "base/clock.h"
 #include "base/memory.h"
 #include "query/block_stats.h"

@@ -1,4 +1,4 @@
-/// Callgrind's format with events of the caller's choice.
+/// Writes a call graph in Callgrind's format, with event columns that the caller chooses.
 #pragma once
 
 #include "query/paths.h"

@@ -1,4 +1,4 @@
-/// One row for each stack, with every metric, as RFC 4180 has it.
+/// Exports CSV (RFC 4180), with one row for each stack and a column for each metric.
 #include "base/memory.h"
 #include "query/paths.h"
 #include "views/export/exporter.h"

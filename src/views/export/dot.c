@@ -1,4 +1,4 @@
-/// A call graph of the functions that matter most, for Graphviz.
+/// Exports a call graph of the functions that matter most, for Graphviz.
 #include "base/memory.h"
 #include "query/rollup.h"
 #include "views/export/exporter.h"

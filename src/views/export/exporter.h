@@ -1,4 +1,5 @@
-/// Other tools' formats. Each is one file that exports one `struct exporter`, and a row in exporters.c.
+/// The interface of `heaptally export`. Each format is one file that defines a `struct exporter`, and a row
+/// in exporters.c.
 #pragma once
 
 #include "profile/schema.h"

@@ -1,3 +1,4 @@
+/// The table of the formats that `heaptally export` can write, and the lookup by name.
 #include "views/export/exporter.h"
 
 #include "query/choices.h"

@@ -1,4 +1,4 @@
-/// `root;...;leaf VALUE`, one line for each distinct stack.
+/// Exports folded stacks for flame graph tools: one line `root;...;leaf VALUE` for each distinct stack.
 #include "query/walk.h"
 #include "views/export/exporter.h"
 #include "views/export/text.h"

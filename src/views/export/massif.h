@@ -1,4 +1,4 @@
-/// The file of Valgrind's Massif, with the choices that Massif's own options give.
+/// Exports the file format of Valgrind's Massif, with the choices that Massif's own options give.
 #pragma once
 
 #include "query/tree.h"

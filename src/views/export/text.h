@@ -1,4 +1,5 @@
-/// Names from a profiled program, made safe for the syntax of each format.
+/// Escapes names from a profiled program for the syntax of each export format, and formats the texts that
+/// exports share.
 #pragma once
 
 #include "query/query.h"

@@ -1,5 +1,6 @@
-/// The questions that the page asks, and their answers in JSON. The server and the file share them.
-/// A new topic is a function, a row of the table in answer.c, and a type in web/src/answers.ts.
+/// The JSON API of the web view. The page asks a question about a topic (/ask/TOPIC) and gets an answer,
+/// either from the server or from the answers embedded in a standalone HTML file. A new topic is a function,
+/// a row of the table in answer.c, and a type in web/src/answers.ts.
 #pragma once
 
 #include "query/walk.h"
@@ -53,7 +54,7 @@ struct answer {
 	struct label_table *label_table;
 };
 
-/// The number under which the glossary lists a label of the profile or the baseline.
+/// Writes the number under which the label table lists a label of the profile or the baseline.
 void answer_put_label(const struct answer *answer, const char *key, const struct stacks *stacks,
 		      uint32_t label);
 /// A number; for an estimate, a list of the number and its error.

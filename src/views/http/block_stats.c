@@ -1,4 +1,4 @@
-/// The topics about how blocks were used: sizes against lifetimes, and growth by realloc.
+/// Answers the web view's requests for block sizes against lifetimes, and for growth by realloc.
 #include "base/memory.h"
 #include "query/size_lifetime.h"
 #include "views/http/answer.h"

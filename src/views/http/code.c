@@ -1,4 +1,5 @@
-/// The topics about code: functions with their callers and callees, the call graph, lines, and source text.
+/// Answers the web view's requests for functions with their callers and callees, the call graph, lines, and
+/// source text.
 #include "base/memory.h"
 #include "query/branches.h"
 #include "query/heaviest.h"
@@ -19,7 +20,7 @@ static void put_subtotal(const struct answer *answer, const char *key, struct su
 	answer_put_reading(answer, key, subtotal_reading(answer->query, subtotal));
 }
 
-/// Marks the classes with the `limit` largest loads.
+/// Marks the classes with the `limit` largest subtotals.
 static void mark_heaviest(const struct answer *answer, const struct subtotal *subtotals, size_t limit,
 			  bool *marks)
 {

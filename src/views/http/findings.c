@@ -1,4 +1,4 @@
-/// The topic `findings`.
+/// Answers the web view's request for findings, the likely problems that a profile shows.
 #include "query/findings/findings.h"
 #include "views/http/answer.h"
 

@@ -1,5 +1,6 @@
-/// The topic `tree`: a flame graph, cut to what a screen can show of the branch `zoom`. With `against`, each
-/// branch also has its figure at another moment or in the baseline; `swap` exchanges the two sides.
+/// Answers the web view's request `tree`: a flame graph, cut to what a screen can show of the branch `zoom`.
+/// With `against`, each branch also has its figure at another moment or in the baseline; `swap` exchanges the
+/// two sides.
 #include "base/memory.h"
 #include "query/branches.h"
 #include "views/http/answer.h"

@@ -1,4 +1,5 @@
-/// The topic `leaks`: the report's section, and the top places of each class.
+/// Answers the web view's request `leaks`: the totals of --leaks, and the top source lines of each class of
+/// leak.
 #include "query/leaks.h"
 #include "views/http/answer.h"
 #include "views/json/document.h"

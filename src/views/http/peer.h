@@ -1,4 +1,4 @@
-/// Who is at the other end of a connection over the loopback.
+/// Finds out which user owns the other end of a loopback TCP connection.
 #pragma once
 
 #include <stdbool.h>

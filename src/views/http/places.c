@@ -1,4 +1,5 @@
-/// The topics about the places that allocate: the top few with their callers, and a table of every metric.
+/// Answers the web view's requests for the source lines that allocate: the top few with their callers, and a
+/// table of every metric.
 #include "base/memory.h"
 #include "query/columns.h"
 #include "query/heaviest.h"

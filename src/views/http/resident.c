@@ -1,4 +1,5 @@
-/// The topics about what was in RAM: ledgers, and maps of the heaps' pages.
+/// Answers the web view's requests about resident memory: its division by cause (ledgers), and maps of the
+/// heaps' pages.
 #include "query/resident.h"
 #include "base/memory.h"
 #include "views/http/answer.h"

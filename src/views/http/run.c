@@ -1,4 +1,5 @@
-/// The topics about the run as a whole: what can be asked, memory over time, and parts of `report --json`.
+/// Answers the web view's requests about the whole run: its moments, resources and metrics, the timeline, and
+/// sections of `report --json`.
 #include "base/clock.h"
 #include "base/memory.h"
 #include "query/address_space.h"

@@ -1,4 +1,5 @@
-/// Serves the page and its answers on the loopback interface, to those who know its address.
+/// The HTTP server of `heaptally view`. It listens on the loopback interface, and requires a secret in the
+/// URL.
 #pragma once
 
 #include "views/http/viewed_profile.h"

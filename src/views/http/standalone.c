@@ -12,13 +12,13 @@
 #include <libdeflate.h>
 #include <string.h>
 
-/// Less is carried once the answers have reached this size. The labels and the script come on top.
+/// Fewer answers are embedded once they have reached this size. The labels and the script come on top.
 #define ANSWER_BUDGET (6 * MIB)
 #define SOURCE_BUDGET (2 * MIB)
 
 enum {
 	SPACED_MOMENTS = 12,
-	MAX_MARKS = 200, ///< Of more, every so many is carried.
+	MAX_MARKS = 200, ///< If there are more, an evenly spaced selection is embedded.
 	MAPPED_SNAPSHOTS = 8,
 	COMPRESSION_LEVEL = 6,
 };

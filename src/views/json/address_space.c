@@ -1,4 +1,5 @@
-/// The keys `mappings`, `stacks`, `globals` and `pagemap`. Each is there only if it was recorded.
+/// Writes the keys `mappings`, `stacks`, `globals` and `pagemap` of `report --json`. Each is there only if it
+/// was recorded.
 #include "query/address_space.h"
 
 #include "views/json/document.h"

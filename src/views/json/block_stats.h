@@ -1,4 +1,4 @@
-/// Sizes, lifetimes and resizing in `report --json`.
+/// Writes the sizes, lifetimes and resizing of blocks in `report --json`.
 #pragma once
 
 #include "query/block_stats.h"

@@ -1,4 +1,4 @@
-/// `diff --json`.
+/// Writes the output of `heaptally diff --json`.
 #pragma once
 
 #include "query/diff.h"

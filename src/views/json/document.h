@@ -1,4 +1,5 @@
-/// `report --json`. It is a table of sections; a new one is a file and a row in document.c.
+/// Writes the output of `heaptally report --json` from a table of sections. A new one is a file and a row in
+/// document.c.
 #pragma once
 
 #include "query/groups.h"

@@ -1,4 +1,4 @@
-/// What is worth a look.
+/// Writes the key `findings` of `report --json`: the likely problems, each with a remedy.
 #include "query/findings/findings.h"
 #include "base/memory.h"
 #include "views/json/document.h"

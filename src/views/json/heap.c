@@ -1,4 +1,4 @@
-/// The totals of the whole heap, and of each process, thread and context.
+/// Writes the totals of the heap, and of each process, rank, thread and context, in `report --json`.
 #include "base/memory.h"
 #include "query/ranks.h"
 #include "views/json/document.h"

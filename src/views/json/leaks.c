@@ -1,4 +1,4 @@
-/// What --leaks found.
+/// Writes the key `leaks` of `report --json`: the totals by class, the suppressions used, and the holders.
 #include "query/leaks.h"
 #include "views/json/document.h"
 

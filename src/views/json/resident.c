@@ -1,4 +1,5 @@
-/// Resident memory: the peak, the ledgers, the page maps and the sizes over time.
+/// Writes the key `resident` of `report --json`: the peak RSS, its division by cause, the page maps and the
+/// sizes over time.
 #include "query/resident.h"
 #include "base/memory.h"
 #include "views/json/document.h"

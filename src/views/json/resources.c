@@ -1,4 +1,4 @@
-/// Resources other than memory.
+/// Writes the totals of resources other than memory, and those that were not released, in `report --json`.
 #include "base/memory.h"
 #include "query/groups.h"
 #include "query/unreleased.h"

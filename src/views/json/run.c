@@ -1,4 +1,4 @@
-/// The run as a whole, and what was asked of it.
+/// Writes the keys of `report --json` that describe the run, the selection, the marks and what was not seen.
 #include "base/memory.h"
 #include "query/caveats.h"
 #include "views/json/document.h"

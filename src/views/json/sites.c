@@ -1,4 +1,4 @@
-/// The largest stacks, each with every metric.
+/// Writes the key `sites` of `report --json`: the largest stacks, each with every metric.
 #include "query/listing.h"
 #include "views/json/block_stats.h"
 #include "views/json/document.h"

@@ -1,4 +1,4 @@
-/// The sections on mappings, stacks, global variables and the states of pages.
+/// Prints the report's sections on mappings, thread stacks, global variables and the states of pages.
 #include "query/address_space.h"
 
 #include "base/memory.h"

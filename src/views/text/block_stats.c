@@ -1,4 +1,5 @@
-/// Sizes, lifetimes and resizing: in all, and for the places that allocate most often.
+/// Prints the report's section on block sizes, lifetimes and resizing, in all and for the lines that allocate
+/// most often.
 #include "query/block_stats.h"
 #include "base/memory.h"
 #include "views/text/grid.h"

@@ -34,7 +34,7 @@ static char *describe_result(const struct page *page, const struct budget_result
 			     result->function_is_absent ? "; no stack has a function of that name" : "");
 }
 
-/// The stacks that are responsible for an audit that is over.
+/// The stacks that are responsible for an exceeded budget.
 static void print_grown_stacks(struct page *page, const struct budget_result *result)
 {
 	const struct diff *diff = result->diff;
@@ -128,7 +128,7 @@ static void close_suite(FILE *out)
 	fputs("</testsuite>\n</testsuites>\n", out);
 }
 
-/// `result` may be NULL if there is a doubt.
+/// `result` may be NULL if `unreliable` gives a reason why the budget could not be checked.
 static void put_case(const char *name, const struct budget_result *result, const char *unreliable, FILE *out)
 {
 	SCOPED(memory)

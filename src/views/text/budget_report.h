@@ -1,4 +1,4 @@
-/// What `check` prints, as text and for JUnit.
+/// Prints the results of checking budgets, as text and as JUnit XML.
 #pragma once
 
 #include "query/budget.h"

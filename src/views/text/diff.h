@@ -1,4 +1,4 @@
-/// What `diff` prints.
+/// Prints the output of `heaptally diff`, as a table or as folded stacks.
 #pragma once
 
 #include "query/diff.h"

@@ -1,4 +1,4 @@
-/// What is worth a look.
+/// Prints the findings, the likely problems that a profile shows, in the summary and the report.
 #include "query/findings/findings.h"
 #include "base/memory.h"
 #include "views/text/sections.h"

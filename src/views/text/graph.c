@@ -1,4 +1,4 @@
-/// Memory over time, as a sparkline and as a graph.
+/// Draws memory over time in the terminal, as a sparkline and as a graph.
 #include "base/memory.h"
 #include "query/timeline.h"
 #include "views/text/sections.h"
@@ -19,7 +19,7 @@ static const char *bar(const struct page *page, size_t eighths)
 	return page_symbol(page, blocks[eighths], letters[eighths]);
 }
 
-/// Rounds up, so that only nothing looks like nothing.
+/// Rounds up, so that only 0 is drawn as an empty bar.
 static size_t scale(uint64_t bytes, uint64_t most_bytes, size_t steps)
 {
 	return LESSER(saturate_u64(ceil(share_of(bytes, most_bytes) * (double)steps)), steps);

@@ -1,4 +1,4 @@
-/// Text in aligned columns.
+/// Lays out a table of text in aligned columns.
 #pragma once
 
 #include "views/text/page.h"

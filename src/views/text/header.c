@@ -1,4 +1,4 @@
-/// What ran, and which part of it was selected.
+/// Prints the first lines of a report: the command, how it ended, and the selectors in force.
 #include "base/memory.h"
 #include "base/quote.h"
 #include "views/text/sections.h"

@@ -1,4 +1,4 @@
-/// The one figure that was asked for, and the processes' shares of it.
+/// Prints the report's main figure, such as the heap's peak, and each process's share of it.
 #include "base/memory.h"
 #include "query/caveats.h"
 #include "query/groups.h"

@@ -1,4 +1,5 @@
-/// The report's sections on resident memory: the whole ledger, its course, and a map of each heap.
+/// Prints the report's sections on resident memory: its division by cause, its graph over time, and a map of
+/// each heap.
 #include "base/memory.h"
 #include "query/caveats.h"
 #include "query/resident.h"

@@ -1,4 +1,5 @@
-/// What --leaks found.
+/// Prints the results of --leaks: the totals by class, the leaking lines, the holders and the suppressions
+/// used.
 #include "query/leaks.h"
 #include "base/memory.h"
 #include "views/text/grid.h"

@@ -1,4 +1,4 @@
-/// The marks and snapshots, with what was live at each.
+/// Prints the report's table of marks and snapshots, with what was live at each.
 #include "base/memory.h"
 #include "query/timeline.h"
 #include "views/text/grid.h"

@@ -1,4 +1,4 @@
-/// What the figures leave out, and what ~ means.
+/// Prints the report's warnings about what the figures leave out, and the meaning of ~ before an estimate.
 #include "base/memory.h"
 #include "query/caveats.h"
 #include "views/text/sections.h"

@@ -1,4 +1,4 @@
-/// Where text for people goes, and how names are made fit for it.
+/// Prints text for a terminal: styles, wrapping, escaping, and shortening names to fit its width.
 #pragma once
 
 #include "base/terminal.h"

@@ -1,4 +1,4 @@
-/// How the ranks of a parallel job differ, and what each node held.
+/// Prints the report's section on MPI jobs: how the ranks differ, and what each host held.
 #include "query/ranks.h"
 #include "base/memory.h"
 #include "views/text/grid.h"

@@ -1,4 +1,5 @@
-/// The summary and the report. Each is a table of sections; a new one is a file and a row in report.c.
+/// Prints the summary after a run and the output of `heaptally report`. Each is a table of sections; a new
+/// one is a file and a row in report.c.
 #pragma once
 
 #include "views/text/page.h"

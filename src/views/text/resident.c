@@ -1,4 +1,4 @@
-/// Resident memory in the summary: the peak, what it was, and who held it.
+/// Prints resident memory in the summary: the peak, its division by cause, and the source lines that held it.
 #include "query/resident.h"
 #include "base/memory.h"
 #include "query/ranking.h"

@@ -1,4 +1,5 @@
-/// Resources other than memory: a line for each in the summary, and what was left of them at the end.
+/// Prints resources other than memory: a line for each in the summary, and those that were not released by
+/// the end.
 #include "base/memory.h"
 #include "query/ranking.h"
 #include "query/unreleased.h"

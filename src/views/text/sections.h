@@ -1,4 +1,4 @@
-/// The sections that report.c lists, and what they share.
+/// Declares the functions that each print one section of the text report, and the helpers that they share.
 #pragma once
 
 #include "query/groups.h"
@@ -22,7 +22,8 @@ void print_oom_kills(struct report *report);
 bool print_resident_summary(struct report *report);
 void print_resident(struct report *report);
 void print_heaps(struct report *report);
-/// One balance under `heading`, and beside it that of the end. Unless `in_full`, small parts share a row.
+/// One sum of ledgers under `heading`, and beside it that of the end. Unless `in_full`, small parts share a
+/// row.
 void print_ledger(struct report *report, const struct ledger_sum *first, const char *heading, bool in_full);
 
 void print_graph(struct report *report);

@@ -1,4 +1,4 @@
-/// The top sites of a metric.
+/// Prints the report's table of the source lines with the largest figures for a metric.
 #include "base/memory.h"
 #include "query/caveats.h"
 #include "query/leaks.h"

@@ -1,4 +1,4 @@
-/// The totals of each process, thread and context.
+/// Prints the report's tables of totals by process, thread and context.
 #include "base/memory.h"
 #include "query/groups.h"
 #include "query/heaviest.h"

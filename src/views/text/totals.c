@@ -1,4 +1,4 @@
-/// One line with the totals of the other metrics.
+/// Prints the report's line with the totals of the metrics other than the chosen one.
 #include "base/memory.h"
 #include "views/text/sections.h"
 

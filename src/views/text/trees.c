@@ -1,4 +1,5 @@
-/// Call trees. Only a fork in the tree indents, so that deep stacks fit the page.
+/// Prints the top-down and bottom-up call trees. Only a fork in the tree indents, so that deep stacks fit the
+/// terminal.
 #include "base/memory.h"
 #include "query/caveats.h"
 #include "query/tree.h"

@@ -1,4 +1,4 @@
-/// What --access counted, for the places that allocated most.
+/// Prints the reads and writes that --access counted, for the source lines that allocated most.
 #include "query/usage.h"
 #include "query/heaviest.h"
 #include "views/text/grid.h"

@@ -1,4 +1,4 @@
-/// The live view of a recording in the terminal. Only one may exist at a time.
+/// Draws `heaptally top`, the live view of a recording, with ncurses. Only one screen may exist at a time.
 #pragma once
 
 #include "query/query.h"
@@ -10,7 +10,7 @@ MUST_USE struct error *screen_new(struct screen **out);
 void screen_free(struct screen *screen);
 DEFINE_DROP(screen)
 
-/// Shows a new look at the recording. `query` needs its cells, and must last until the next call.
+/// Shows a newer state of the recording. `query` needs PART_CELLS, and must last until the next call.
 void screen_show(struct screen *screen, const struct query *query);
 /// Sets the word for the recording's state, which is borrowed.
 void screen_set_state(struct screen *screen, const char *state);

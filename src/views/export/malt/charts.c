@@ -1,4 +1,4 @@
-/// The timelines and the scatter plots.
+/// Writes the timelines and the scatter plots of a MALT profile.
 #include "base/memory.h"
 #include "query/timeline.h"
 #include "views/export/malt/parts.h"

@@ -1,4 +1,4 @@
-/// The figures of each stack, and the names of their frames.
+/// Writes the stacks of a MALT profile, with their figures and the names of their frames.
 #include "base/memory.h"
 #include "views/export/callgrind.h"
 #include "views/export/malt/parts.h"

@@ -1,4 +1,4 @@
-/// Threads, sizes, global variables and allocator domains.
+/// Writes the threads, block sizes, global variables and allocator domains of a MALT profile.
 #include "base/memory.h"
 #include "views/export/malt/parts.h"
 
