@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/signals.h"
 #include "base/temporary.h"
 #include "base/units.h"
 
@@ -10,7 +11,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/random.h>
 #include <sys/stat.h>
@@ -114,11 +114,7 @@ static bool is_named_pipe(const char *path)
 /// Waits for a reader as open() would, but gives up at a signal even if the caller has blocked it.
 static int open_named_pipe(const char *path)
 {
-	sigset_t ending;
-	sigemptyset(&ending);
-	sigaddset(&ending, SIGINT);
-	sigaddset(&ending, SIGTERM);
-	sigaddset(&ending, SIGHUP);
+	sigset_t ending = SIGNAL_SET(SIGINT, SIGTERM, SIGHUP);
 	const struct timespec pause = clock_timespec(20 * NS_PER_MS);
 	int fd;
 	while ((fd = open(path, O_WRONLY | O_NONBLOCK | O_CLOEXEC)) < 0 && errno == ENXIO) {

@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/signals.h"
 #include "base/units.h"
 #include "cli/command.h"
 #include "cli/summary.h"
@@ -13,7 +14,6 @@
 
 #include <limits.h>
 #include <poll.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/signalfd.h>
 
@@ -45,11 +45,7 @@ static struct error *refuse_options(const struct invocation *call)
 /// From here on, they only end the recording.
 static int hold_ending_signals(void)
 {
-	sigset_t ending;
-	sigemptyset(&ending);
-	sigaddset(&ending, SIGINT);
-	sigaddset(&ending, SIGTERM);
-	sigaddset(&ending, SIGHUP);
+	sigset_t ending = SIGNAL_SET(SIGINT, SIGTERM, SIGHUP);
 	sigprocmask(SIG_BLOCK, &ending, NULL);
 	return signalfd(-1, &ending, SFD_CLOEXEC);
 }

@@ -14,17 +14,13 @@ enum {
 	SUMMARY_ROWS = 6
 };
 
-static bool is_same_file(const char *path, const struct stat *status)
-{
-	struct stat other;
-	return stat(path, &other) == 0 && other.st_dev == status->st_dev && other.st_ino == status->st_ino;
-}
-
 static void print_saved(struct page *page, const char *path, const struct stat *status)
 {
 	SCOPED(memory) char *newest = NULL;
 	SCOPED(error) struct error *none_here = profile_choose(NULL, &newest);
-	bool implied = !none_here && is_same_file(newest, status);
+	struct stat other;
+	bool implied = !none_here && stat(newest, &other) == 0 && other.st_dev == status->st_dev &&
+		       other.st_ino == status->st_ino;
 	SCOPED(memory) char *quoted = shell_quote(implied ? newest : path);
 	page_print(page, STYLE_PLAIN, "Saved %s (%s). Next: ", quoted,
 		   format_size((uint64_t)status->st_size).text);

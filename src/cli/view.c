@@ -1,6 +1,7 @@
 /// heaptally view
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/signals.h"
 #include "base/terminal.h"
 #include "cli/command.h"
 #include "cli/selectors.h"
@@ -12,7 +13,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <malloc.h>
-#include <signal.h>
 #include <spawn.h>
 #include <string.h>
 
@@ -93,10 +93,7 @@ static void open_browser(const char *address)
 static struct error *serve(struct viewed_profile *viewed, const struct view_settings *settings)
 {
 	// The server's threads inherit the mask, so these come to this one.
-	sigset_t endings;
-	sigemptyset(&endings);
-	sigaddset(&endings, SIGINT);
-	sigaddset(&endings, SIGTERM);
+	sigset_t endings = SIGNAL_SET(SIGINT, SIGTERM);
 	pthread_sigmask(SIG_BLOCK, &endings, NULL);
 
 	SCOPED(server) struct server *server = NULL;

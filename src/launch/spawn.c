@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/signals.h"
 #include "launch/children.h"
 #include "wire/environment.h"
 #include "wire/handshake.h"
@@ -15,6 +16,7 @@
 #include <sys/wait.h>
 
 #define AGENT_FROM_COMMAND "../lib/heaptally/libheaptally.so"
+#define HANDLED_SIGNALS SIGNAL_SET(SIGCHLD, SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2, SIGALRM)
 #define LINGER_NOTICE_NS (500 * NS_PER_MS)
 
 enum {
@@ -38,16 +40,6 @@ struct error *spawn_find_agent(char **path)
 				 agent);
 	*path = TAKE(agent);
 	return NULL;
-}
-
-static sigset_t handled_signals(void)
-{
-	static const int signals[] = { SIGCHLD, SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2, SIGALRM };
-	sigset_t set;
-	sigemptyset(&set);
-	for (size_t i = 0; i < LENGTH(signals); i++)
-		sigaddset(&set, signals[i]);
-	return set;
 }
 
 /// Only for a process that is about to exec: nothing is freed.
@@ -111,7 +103,7 @@ struct error *spawn_prepare(const struct spawn_request *request, struct spawn *o
 	// Orphans come to us, so that we can wait for daemons. With SIGCHLD ignored, nobody could be waited
 	// for.
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
-	sigset_t handled = handled_signals(), old_mask;
+	sigset_t handled = HANDLED_SIGNALS, old_mask;
 	struct sigaction old_action;
 	sigprocmask(SIG_BLOCK, &handled, &old_mask);
 	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL }, &old_action);
@@ -201,7 +193,7 @@ static bool has_reached_program(const struct spawn *spawn, const struct spawn_wa
 static struct spawn_end wait_for_all(const struct spawn *spawn, const struct spawn_waiting *waiting,
 				     bool *saw_ctrl_c)
 {
-	const sigset_t handled = handled_signals();
+	const sigset_t handled = HANDLED_SIGNALS;
 	const struct timespec patience = clock_timespec(LINGER_NOTICE_NS);
 	struct spawn_end end = { .status = -1 };
 	for (bool told = !waiting->lingering;;) {
@@ -232,19 +224,11 @@ static struct spawn_end wait_for_all(const struct spawn *spawn, const struct spa
 	}
 }
 
-static sigset_t only_sigint(void)
-{
-	sigset_t set;
-	sigemptyset(&set);
-	sigaddset(&set, SIGINT);
-	return set;
-}
-
 struct spawn_end spawn_wait(const struct spawn *spawn, const struct spawn_waiting *waiting)
 {
 	bool saw_ctrl_c = false;
 	struct spawn_end end = wait_for_all(spawn, waiting, &saw_ctrl_c);
-	const sigset_t set = only_sigint();
+	const sigset_t set = SIGNAL_SET(SIGINT);
 	siginfo_t info;
 	saw_ctrl_c |=
 		sigtimedwait(&set, &info, &(struct timespec){ 0 }) == SIGINT && info.si_code == SI_KERNEL;
@@ -254,7 +238,7 @@ struct spawn_end spawn_wait(const struct spawn *spawn, const struct spawn_waitin
 
 void spawn_die_of_ctrl_c(void)
 {
-	const sigset_t set = only_sigint();
+	const sigset_t set = SIGNAL_SET(SIGINT);
 	fflush(NULL);
 	signal(SIGINT, SIG_DFL);
 	raise(SIGINT);

@@ -1,7 +1,7 @@
 #include "symbols/fault_guard.h"
+#include "base/signals.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <stdint.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -37,9 +37,7 @@ void fault_guard_begin(void)
 	if (sigaction(SIGBUS, &ours, &current) == 0 && current.sa_sigaction != on_fault)
 		previous_action = current;
 	// A fault in a thread that blocks the signal ends the process.
-	sigset_t bus;
-	sigemptyset(&bus);
-	sigaddset(&bus, SIGBUS);
+	sigset_t bus = SIGNAL_SET(SIGBUS);
 	pthread_sigmask(SIG_UNBLOCK, &bus, &previous_mask);
 	tripped = false;
 	guarding = true;

@@ -1,9 +1,9 @@
 /// `malt-webview`: heaptally's view, with MALT's options.
 #include "base/intern.h"
+#include "compat/front_end.h"
 #include "compat/malt/commands.h"
 #include "compat/malt/settings.h"
 
-#include <errno.h>
 #include <string.h>
 
 static const char usage[] =
@@ -63,12 +63,10 @@ int malt_webview_main(int argc, char **argv)
 		return fputs(usage, stdout) < 0;
 	SCOPED(array) struct text_list arguments = { 0 };
 	SCOPED(string_pool) struct string_pool texts = { 0 };
-	array_add(&arguments, "heaptally");
 	array_add(&arguments, "view");
 	array_add(&arguments, "--no-open");
 	SCOPED(error) struct error *err = translate(argv + 1, &texts, &arguments);
-	if (!err && execv("/proc/self/exe", (char *const *)arguments.items) < 0)
-		err = error_from_errno(errno, "cannot run heaptally view");
+	err = err ? err : front_end_exec(arguments.items);
 	malt_say("%s", error_text(err));
 	return 1;
 }

@@ -4,6 +4,7 @@
 #include "base/descriptors.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/signals.h"
 #include "compat/rtrace/tool.h"
 #include "launch/steer.h"
 #include "profile/store.h"
@@ -11,7 +12,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/prctl.h>
@@ -56,16 +56,6 @@ static bool succeeds(struct error *error)
 	return !error;
 }
 
-static sigset_t block_signals(const int *signals)
-{
-	sigset_t set;
-	sigemptyset(&set);
-	for (; *signals; signals++)
-		sigaddset(&set, *signals);
-	sigprocmask(SIG_BLOCK, &set, NULL);
-	return set;
-}
-
 /// Gives the signal that came meanwhile, or -1.
 static int pause_briefly(const sigset_t *signals)
 {
@@ -75,7 +65,8 @@ static int pause_briefly(const sigset_t *signals)
 /// Prints what the supervisor says of the next period to end. An interruption ends that period.
 static struct error *await_news(int news_fd, int32_t pid)
 {
-	sigset_t signals = block_signals((int[]){ SIGINT, SIGTERM, 0 });
+	sigset_t signals = SIGNAL_SET(SIGINT, SIGTERM);
+	sigprocmask(SIG_BLOCK, &signals, NULL);
 	SCOPED(array) struct buffer news = { 0 };
 	for (bool is_over = false; !is_over;) {
 		struct address address;
@@ -275,8 +266,9 @@ static int supervise(int32_t program, int answer_fd, void *context)
 	prctl(PR_SET_NAME, "heaptally-trace");
 	signal(SIGCHLD, SIG_DFL);
 	// A job's scheduler signals every process. This one ends when the program has.
-	sigset_t signals = block_signals((int[]){ LOG_IS_WHOLE_SIGNAL, SIGCHLD, SIGINT, SIGQUIT, SIGTERM,
-						  SIGHUP, SIGUSR1, SIGUSR2, SIGPIPE, 0 });
+	sigset_t signals = SIGNAL_SET(LOG_IS_WHOLE_SIGNAL, SIGCHLD, SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1,
+				      SIGUSR2, SIGPIPE);
+	sigprocmask(SIG_BLOCK, &signals, NULL);
 	supervisor->options->periods.translation.started_ns = clock_now_ns();
 	if (start_collector(supervisor, answer_fd) != 0) {
 		remove_folder(supervisor->folder);

@@ -1,8 +1,8 @@
 #include "launch/attach/tracee.h"
 
 #include "base/clock.h"
+#include "base/signals.h"
 
-#include <signal.h>
 #include <string.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
@@ -22,9 +22,7 @@ enum event {
 /// For a millisecond at most. The caller has SIGCHLD blocked.
 static void await_child_signal(void)
 {
-	sigset_t child;
-	sigemptyset(&child);
-	sigaddset(&child, SIGCHLD);
+	sigset_t child = SIGNAL_SET(SIGCHLD);
 	sigtimedwait(&child, NULL, &(struct timespec){ .tv_nsec = NS_PER_MS });
 }
 
