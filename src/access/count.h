@@ -1,4 +1,5 @@
-/// Enters one load or store. Without heaptally, or without --access, it does nothing.
+/// Counts one load or store in the heap block that it touches. Without `heaptally run --access` it does
+/// nothing.
 #pragma once
 
 #include "wire/access.h"

@@ -1,4 +1,5 @@
-/// libc is not rebuilt, so its commonest functions are counted by what they are defined to touch.
+/// Wraps libc's commonest string and I/O functions, which are not instrumented, and counts the bytes they
+/// touch.
 // NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,clang-analyzer-security.insecureAPI.strcpy)
 #include "access/count.h"
 

@@ -3,13 +3,14 @@
 #include "agent/core/modules.h"
 #include "agent/core/real.h"
 #include "agent/core/redirect.h"
+#include "agent/core/upcalls.h"
 #include "agent/core/writer.h"
 #include "agent/hooks/api.h"
 #include "agent/hooks/hooks.h"
+#include "agent/patches/patch.h"
 #include "agent/resources/tracker.h"
 #include "agent/runtimes/runtimes.h"
 #include "agent/stop/signal.h"
-#include "wire/patch.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -23,9 +24,6 @@ static struct redirection exports[MAX_EXPORTS];
 static void *displaced[MAX_EXPORTS];
 static size_t export_count;
 
-static struct attach_jump jumps[PATCH_MAX_COUNT];
-static size_t jump_count;
-
 static struct attach_call *_Atomic current_call;
 
 void *attach_displaced(const char *name)
@@ -34,22 +32,6 @@ void *attach_displaced(const char *name)
 		if (strcmp(exports[i].name, name) == 0)
 			return displaced[i];
 	return NULL;
-}
-
-void attach_defer_jump(struct attach_jump jump)
-{
-	if (jump_count < LENGTH(jumps))
-		jumps[jump_count++] = jump;
-}
-
-bool attach_is_under_way(void)
-{
-	return current_call;
-}
-
-bool attach_has_jumps(void)
-{
-	return jump_count;
 }
 
 /// A function of the program's own comes before a preloaded one too. One that is redirected has its hook.
@@ -79,10 +61,10 @@ static bool take_exported_names(void)
 	return redirect(NULL, exports, export_count);
 }
 
-/// The loader has pointers of its own, and its frees tell of libraries that are unloaded.
+/// The loader has pointers of its own, and its frees report libraries that are unloaded.
 static void redirect_loader(void)
 {
-	struct link_map *loader = objects_find(objects_first(), "_rtld_global").object;
+	struct link_map *loader = objects_loader();
 	if (!loader || real.allocator == objects_first())
 		return;
 	redirect_pointers(loader, real.free, free);
@@ -148,13 +130,15 @@ static void attach(struct attach_call *call)
 		call->outcome = ATTACH_TAKEN;
 		return;
 	}
+	deferred_jumps.is_collecting = true;
 	stop_signal_listen();
 	void *(*look_up)(void *, const char *) = objects_next("dlsym");
 	if (look_up)
 		look_up(objects_own(), "heaptally_attach_locked");
 	answer_call(); // Before glibc 2.34, a program may be without dlsym().
-	call->jumps = (uintptr_t)jumps;
-	call->jump_count = jump_count;
+	call->jumps = (uintptr_t)deferred_jumps.items;
+	call->jump_count = deferred_jumps.count;
+	deferred_jumps.is_collecting = false;
 	current_call = NULL;
 }
 

@@ -18,10 +18,8 @@ static bool find_command(const char *agent_path, char command[PATH_MAX])
 	if (agent_fd < 0)
 		return false;
 	// Through /proc, to follow any symbolic link by which the agent was preloaded.
-	char link[32] = "/proc/self/fd/", *digit = link + strlen(link);
-	for (int unit = 100000; unit; unit /= 10)
-		if (agent_fd >= unit || unit == 1)
-			*digit++ = (char)('0' + agent_fd / unit % 10);
+	char link[32];
+	text_put_number(stpcpy(link, "/proc/self/fd/"), (uint64_t)agent_fd, 10);
 	long length = SYSTEM(readlinkat, AT_FDCWD, link, command, PATH_MAX);
 	SYSTEM(close, agent_fd);
 	if (length <= 0)
@@ -43,9 +41,8 @@ static long fork_unnoticed(void)
 
 static void become_collector(const char *command, int answer_fd, long program_pid)
 {
-	char pid[16] = { 0 }, *digit = pid + sizeof pid - 1;
-	for (; program_pid; program_pid /= 10)
-		*--digit = (char)('0' + program_pid % 10);
+	char pid[16];
+	text_put_number(pid, (uint64_t)program_pid, 10);
 	struct injection removal = agent.injection;
 	removal.preload = false;
 	size_t room = environment_room(environ, &removal);
@@ -56,7 +53,7 @@ static void become_collector(const char *command, int answer_fd, long program_pi
 	else
 		SYSTEM(dup3, answer_fd, STDOUT_FILENO, 0);
 	// The name by which the agent was preloaded may stand for another tool's settings.
-	const char *arguments[] = { objects_own()->l_name, "collect", digit, NULL };
+	const char *arguments[] = { objects_own()->l_name, "collect", pid, NULL };
 	SYSTEM(execve, command, arguments, environment);
 	static const char complaint[] =
 		"heaptally: the agent cannot start its collector, so nothing is recorded\n";

@@ -1,4 +1,4 @@
-/// Starts a collector for a program that was given nothing but LD_PRELOAD.
+/// Starts a collector process for a program that was run with LD_PRELOAD alone, without `heaptally run`.
 #pragma once
 
 #include "wire/handshake.h"

@@ -1,3 +1,6 @@
+/// Starts the agent: connects to the collector, installs the hooks and starts each feature. It does so at
+/// the first hooked call of a process, and again after a fork or an attach. core/agent.h declares its
+/// functions.
 #include "agent/core/agent.h"
 
 #include "agent/attach.h"

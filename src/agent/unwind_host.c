@@ -1,4 +1,4 @@
-/// The agent as the unwinder's host.
+/// Gives the unwinder what unwind/host.h asks for: unwind tables, memory, and probes of addresses.
 #include "unwind/host.h"
 
 #include "agent/core/modules.h"

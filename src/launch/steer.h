@@ -1,4 +1,4 @@
-/// Reaches the collector of a running process from outside.
+/// Finds the collector of a running process, and sends it the requests of `heaptally ctl` and `top`.
 #pragma once
 
 #include "base/error.h"

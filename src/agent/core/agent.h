@@ -1,4 +1,5 @@
-/// The recording as one process sees it: how it starts, and how it starts again after a fork.
+/// The agent's state for the whole process. The functions that start and stop it are in agent/startup.c. An
+/// image is one address space: a process gets a new one with each fork and exec.
 #pragma once
 
 #include "agent/core/nolibc.h"
@@ -27,8 +28,8 @@ struct agent {
 	uint32_t image;
 	int32_t pid; ///< As the collector sees it; 0 if unknown.
 	int32_t own_pid; ///< As getpid() gives it.
-	bool is_attached; ///< See attach.h.
-	bool is_excluded; ///< By the user's filters. It still tells of its children.
+	bool is_attached; ///< `heaptally attach` started this recording.
+	bool is_excluded; ///< By the user's filters. It still reports its children.
 	struct address address;
 	struct injection injection;
 };

@@ -12,7 +12,7 @@
 
 enum {
 	SLEEP_NS = 50 * 1000 * 1000,
-	/// Naps, not seconds on a clock, so that a suspended machine or job does not look like a stall.
+	/// Sleeps, not seconds on a clock, so that a suspended machine or job does not look like a stall.
 	MAX_SILENT_SLEEPS = 100,
 	MAX_SLEEPS_WITHOUT_ROOM = 40,
 	LIMITED_STEP_BYTES = 4 << 20,
@@ -145,7 +145,7 @@ static bool wait_for_change(const _Atomic uint32_t *word, uint32_t old, unsigned
 		}
 		if (thread_is_in_hook() && writer_is_discarding(thread_current))
 			return false; // A signal handler has forked, and this is the child.
-		// Frequent signals cut every nap short, so the clock decides when one is over.
+		// Frequent signals cut every sleep short, so the clock decides when one is over.
 		for (uint64_t end_ns = nolibc_now_ns() + SLEEP_NS; *word == old && nolibc_now_ns() < end_ns;)
 			futex_wait(word, old, SLEEP_NS);
 		silent_sleeps = control->heartbeat == heartbeat ? silent_sleeps + 1 : 0;

@@ -47,7 +47,7 @@ void dlopen_watch(void (*watcher)(void))
 			break;
 		}
 	}
-	struct link_map *loader = objects_find(objects_first(), "_rtld_global").object;
+	struct link_map *loader = objects_loader();
 	if (next_malloc || !loader)
 		return;
 	next_malloc = definition_address(objects_find(objects_first(), "malloc"));

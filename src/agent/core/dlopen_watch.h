@@ -1,4 +1,5 @@
-/// Learns of libraries as they are opened, without wrapping `dlopen`, and at no cost until somebody asks.
+/// Calls back when the program opens a library. It does not wrap `dlopen`, and costs nothing until it is
+/// used.
 #pragma once
 
 /// From now on, `watcher` is called whenever libraries have joined the loader's list. They are mapped but

@@ -3,7 +3,7 @@
 #include "agent/core/access.h"
 #include "agent/core/sampler.h"
 #include "agent/core/sites.h"
-#include "agent/leaks/leaks.h"
+#include "agent/core/upcalls.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -79,7 +79,7 @@ void event_filter_update(struct thread *self)
 
 bool event_filter_accepts_alloc(struct thread *self, const void *block, size_t size)
 {
-	// A thread starts out choosy: the call that starts the agent has passed a mode that was not yet
+	// A thread starts on the slow path: the call that starts the agent has passed a mode that was not yet
 	// known.
 	event_filter_update(self);
 	if (agent.settings.leaks)

@@ -1,6 +1,6 @@
-/// What is left out of a recording: processes, paused threads and blocks that are not sampled.
-///
-/// The hooks test one flag, `needs_slow_path`, and come here only if it is set.
+/// Decides which processes, threads and heap blocks are recorded, given filters, pauses and sampling, and
+/// runs the per-block work of --leaks and --access. Hooks call it only if the thread's `needs_slow_path` is
+/// set.
 #pragma once
 
 #include "agent/core/thread.h"

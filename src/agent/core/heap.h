@@ -1,5 +1,6 @@
-/// The shapes of allocator hooks. Each macro defines a hook in two parts: a tiny one that passes
-/// unrecorded calls straight on, and the one that records. Arguments and results are never changed.
+/// Records allocations, resizes and frees, and has the macros that define allocator hooks. Each hook has
+/// two parts: a tiny one that passes unrecorded calls straight on, and one that records. Arguments and
+/// results are never changed.
 #pragma once
 
 #include "agent/core/event_filter.h"

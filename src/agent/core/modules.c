@@ -1,8 +1,7 @@
 #include "agent/core/modules.h"
 
+#include "agent/core/upcalls.h"
 #include "agent/core/writer.h"
-#include "agent/resources/tracker_modules.h"
-#include "agent/runtimes/runtimes.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -49,7 +48,7 @@ static struct extent extent_of(const struct link_map *object)
 void modules_start(void)
 {
 	find_object = objects_next("_dl_find_object");
-	struct link_map *loader = objects_find(objects_first(), "_rtld_global").object;
+	struct link_map *loader = objects_loader();
 	struct extent extent = loader ? extent_of(loader) : (struct extent){ 0 };
 	agent.loader_start = extent.start;
 	agent.loader_bytes = extent.end - extent.start;
@@ -85,13 +84,6 @@ struct link_map *modules_object_at(uintptr_t address)
 	return find_object((void *)address, &found) == 0 ? found.object : NULL;
 }
 
-static char *put_hex(char *at, uintptr_t value)
-{
-	for (int shift = (63 - __builtin_clzll(value | 1)) & ~3; shift >= 0; shift -= 4)
-		*at++ = "0123456789abcdef"[value >> shift & 15];
-	return at;
-}
-
 static bool read_link(const char *link, char path[PATH_MAX])
 {
 	long length = SYSTEM(readlinkat, AT_FDCWD, link, path, PATH_MAX - 1);
@@ -103,9 +95,9 @@ static bool read_link(const char *link, char path[PATH_MAX])
 static bool path_from_kernel(const struct link_map *object, char path[PATH_MAX])
 {
 	struct extent extent = extent_of(object);
-	char link[64], *at = put_hex(stpcpy(link, "/proc/self/map_files/"), extent.start);
+	char link[64], *at = text_put_number(stpcpy(link, "/proc/self/map_files/"), extent.start, 16);
 	*at++ = '-';
-	*put_hex(at, extent.first_mapping_end) = '\0';
+	text_put_number(at, extent.first_mapping_end, 16);
 	return read_link(link, path) || (!object->l_name[0] && read_link("/proc/self/exe", path));
 }
 
@@ -244,19 +236,24 @@ struct module *modules_find(uintptr_t address)
 	return module;
 }
 
+void modules_blind_spot(struct thread *self, enum blind_spot kind, uintptr_t address)
+{
+	modules_find(address);
+	writer_blind_spot(self, kind, address);
+}
+
 void modules_check_namespaces(void)
 {
 	static uint32_t reported_image;
 	if (!objects_have_namespaces() || reported_image == agent.image)
 		return;
-	struct blind_spot_record record = { .kind = BLIND_NAMESPACE };
-	if (writer_send(RECORD_BLIND_SPOT, &record, sizeof record))
+	if (writer_send_blind_spot(BLIND_NAMESPACE))
 		reported_image = agent.image;
 }
 
 void modules_loader_freed(const void *block)
 {
-	modules_check_namespaces(); // So that a process that is killed has told of them.
+	modules_check_namespaces(); // So that a process that is killed has reported them.
 	for (struct module *module = modules, *end = modules + module_count; module < end; module++) {
 		uintptr_t module_end = module->end;
 		if (!module_end || module->object != block)

@@ -20,6 +20,8 @@ void modules_start(void);
 struct module *modules_find(uintptr_t address);
 /// The same without describing it to the collector.
 struct link_map *modules_object_at(uintptr_t address);
+/// Reports a blind spot after describing the file at `address`, so that the profile's note can name it.
+void modules_blind_spot(struct thread *self, enum blind_spot kind, uintptr_t address);
 /// For each block that the dynamic loader frees: it may be the record of a library that it has unloaded.
 /// The loader still holds its lock then, so no other library can yet have taken the addresses.
 void modules_loader_freed(const void *block);

@@ -70,3 +70,22 @@ void lock_release(struct lock *lock)
 	atomic_store_explicit(&lock->held, false, memory_order_release);
 	nolibc_restore_signals(old);
 }
+
+char *text_put_number(char *at, uint64_t number, unsigned base)
+{
+	size_t length = 1;
+	for (uint64_t rest = number / base; rest; rest /= base)
+		length++;
+	at[length] = '\0';
+	for (size_t i = length; i--; number /= base)
+		at[i] = "0123456789abcdef"[number % base];
+	return at + length;
+}
+
+int32_t text_read_number(const char *text)
+{
+	int32_t number = 0;
+	for (; *text >= '0' && *text <= '9'; text++)
+		number = number * 10 + (*text - '0');
+	return number;
+}

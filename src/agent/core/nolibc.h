@@ -1,4 +1,5 @@
-/// What the agent uses in place of libc's memory and locks.
+/// Memory, locks, clocks and number formatting for the agent, which runs inside `malloc` and so cannot use
+/// libc's.
 #pragma once
 
 #include "wire/system.h"
@@ -40,3 +41,8 @@ struct lock {
 
 void lock_acquire(struct lock *lock);
 void lock_release(struct lock *lock);
+
+/// Writes the digits and a NUL, and returns the place of that. `base` is 10 or 16.
+char *text_put_number(char *at, uint64_t number, unsigned base);
+/// The decimal number that `text` starts with, or 0.
+int32_t text_read_number(const char *text);

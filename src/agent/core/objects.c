@@ -1,6 +1,6 @@
 #include "agent/core/objects.h"
 
-#include "agent/attach.h"
+#include "agent/core/upcalls.h"
 
 #include <sys/auxv.h>
 
@@ -48,6 +48,32 @@ struct link_map *objects_own(void)
 	while (object && object->l_ld != _DYNAMIC)
 		object = object->l_next;
 	return object;
+}
+
+struct link_map *objects_loader(void)
+{
+	return objects_find(objects_first(), "_rtld_global").object;
+}
+
+struct link_map *objects_libc(void)
+{
+	return objects_find(objects_first(), "gnu_get_libc_version").object;
+}
+
+static const struct link_map *last_initial;
+
+void objects_mark_initial(void)
+{
+	for (const struct link_map *object = objects_first(); object; object = object->l_next)
+		last_initial = object;
+}
+
+bool object_was_opened_later(const struct link_map *object)
+{
+	const struct link_map *initial = last_initial;
+	while (initial && initial != object)
+		initial = initial->l_prev;
+	return last_initial && !initial;
 }
 
 bool objects_own_is_late(void)

@@ -9,11 +9,18 @@
 
 /// The program comes first, and the others follow through `l_next` in the order of lookup.
 struct link_map *objects_first(void);
-struct link_map *objects_own(void);
+struct link_map *objects_own(void); ///< The agent.
+/// These two are NULL under another libc than glibc.
+struct link_map *objects_loader(void);
+struct link_map *objects_libc(void);
+/// Takes the objects that are loaded now for those that the program started with, which are never unloaded.
+void objects_mark_initial(void);
+/// Whether the object was loaded after that call. False if there has been none.
+bool object_was_opened_later(const struct link_map *object);
 /// Whether the agent comes after libc, as when `attach` has loaded it. Its exported hooks then get no calls
 /// by themselves.
 bool objects_own_is_late(void);
-/// Where the search for the functions behind our hooks begins.
+/// Where the search begins for the real functions that the exported hooks replace.
 struct link_map *objects_behind_own(void);
 /// Whether `dlmopen` has made a second list, as far as this libc tells.
 bool objects_have_namespaces(void);

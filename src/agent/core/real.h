@@ -1,4 +1,4 @@
-/// The functions that the exported hooks stand in front of.
+/// Pointers to the real functions, such as libc's `malloc`, to which the exported hooks pass their calls.
 #pragma once
 
 #include "agent/core/objects.h"

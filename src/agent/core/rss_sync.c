@@ -110,8 +110,6 @@ void *rss_sync_mmap(void *wanted, size_t bytes, int protection, int flags, int f
 	static _Atomic uint64_t write_only_bytes;
 	if (unlikely(protection == PROT_WRITE) && flags & MAP_ANONYMOUS && !(flags & MAP_SHARED) &&
 	    !has_write_only && atomic_fetch_add(&write_only_bytes, bytes) + bytes >= MIN_WRITE_ONLY_BYTES)
-		has_write_only = writer_send(RECORD_BLIND_SPOT,
-					     &(struct blind_spot_record){ .kind = BLIND_WRITE_ONLY },
-					     sizeof(struct blind_spot_record));
+		has_write_only = writer_send_blind_spot(BLIND_WRITE_ONLY);
 	return rss_sync_real_mmap(wanted, bytes, protection, flags, fd, offset);
 }

@@ -1,8 +1,8 @@
-/// Lets the collector measure resident memory just before some of it goes. How much is worth waiting for
-/// is the collector's choice; see `struct patience`.
+/// Makes a thread wait before it frees much memory or exits, so that the collector can measure resident
+/// memory at its peak. The collector sets the thresholds in `struct wait_limits`.
 ///
-/// A free does not tell its block's size, so large blocks are remembered in a table. Where two fall in
-/// one slot, the larger stays; among equals the addresses decide, so the survivors are a fair sample.
+/// A free does not tell its block's size, so large blocks are remembered in a table. Where two fall in one
+/// slot, the larger stays; among equals the addresses decide, so the survivors are a fair sample.
 #pragma once
 
 #include "agent/core/thread.h"

@@ -83,7 +83,7 @@ void sampler_remember(const void *block)
 	if (recorded->count < recorded->capacity / 2 || grow() || recorded->count < recorded->capacity - 2)
 		insert(recorded, sample_filter, block);
 	else
-		agent.control->abandoned = true; // Its free could not be told, and it would look leaked.
+		agent.control->abandoned = true; // Its free could not be reported, and it would look leaked.
 	lock_release(&lock);
 }
 

@@ -135,14 +135,6 @@ bool sandbox_endangers_new_agent(void)
 	return false;
 }
 
-static void report(enum blind_spot kind)
-{
-	struct thread *self = thread_enter();
-	if (self)
-		writer_blind_spot(self, kind, 0);
-	thread_leave(self);
-}
-
 /// The kernel has accepted `filter`, so it can be read.
 static void keep_filter(const struct sock_fprog *filter)
 {
@@ -160,13 +152,13 @@ static void keep_filter(const struct sock_fprog *filter)
 	system_is_filtered = true;
 	is_busy = false;
 	if (sandbox_endangers_new_agent())
-		report(BLIND_SANDBOX);
+		writer_send_blind_spot(BLIND_SANDBOX);
 }
 
 /// Strict mode allows none of our system calls, and like PR_SET_TSC makes reading the clock fatal.
 static void stop_recording(void)
 {
-	report(BLIND_NO_CLOCK);
+	writer_send_blind_spot(BLIND_NO_CLOCK);
 	agent_stop();
 	*agent.generation = 0;
 }

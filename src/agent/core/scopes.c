@@ -53,7 +53,7 @@ static void apply_thread_contexts(struct thread *self)
 {
 	path_send(self, false, &self->scopes.contexts);
 	stack_set_seed(&self->stack, path_hash(&self->scopes.contexts));
-	// Trails know nothing of it. They rest first, so a thread that switches often never lays any.
+	// Predictions ignore contexts. With backoff first, a thread that switches often makes none.
 	predictor_reset(&self->predictor);
 	self->predictor.credit = 0;
 }

@@ -1,4 +1,4 @@
-/// The contexts and pauses that the program is inside.
+/// Tracks the named contexts and the pauses of <heaptally.h> that each thread, and the process, is inside.
 #pragma once
 
 #include "wire/record.h"

@@ -1,9 +1,7 @@
 #include "agent/core/sites.h"
 
+#include "agent/core/upcalls.h"
 #include "agent/core/writer.h"
-#include "agent/resources/resource.h"
-#include "agent/resources/stack.h"
-#include "agent/runtimes/scripts.h"
 #include "wire/trackers.h"
 
 _Static_assert((int)STACK_TRUNCATED == FRAME_WORD_TRUNCATED, "frames are sent as they are");

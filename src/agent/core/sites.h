@@ -1,7 +1,6 @@
-/// Turns the running stack into a slot that the collector knows.
-///
-/// A thread remembers recent sites by a 64-bit hash. For any other, it sends the frames that differ
-/// from the last stack that it sent, and the collector does the rest on its own core.
+/// Turns the running call stack into a site: a slot number by which records name a stack that the collector
+/// already has. A thread remembers recent sites by a 64-bit hash. For any other, it sends the frames that
+/// differ from the last stack that it sent.
 #pragma once
 
 #include "agent/core/thread.h"

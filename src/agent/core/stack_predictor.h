@@ -1,8 +1,8 @@
-/// Spares the walk for the commonest stacks.
+/// Predicts the running call stack, so that the commonest stacks need no unwinding.
 ///
-/// A site's trail lists every word from which its stack was derived. Programs repeat themselves, so the
-/// caller and the previous site usually tell which site comes next; if all words of that site's trail
-/// still hold, the stack is the same. A thread for which this seldom works stops trying for a while.
+/// A prediction lists every stack word from which a site's frames were derived. Programs repeat themselves,
+/// so the caller and the previous site usually tell which site comes next; if all its words are unchanged,
+/// the stack is the same. A thread for which this seldom works backs off for a while.
 #pragma once
 
 #include "agent/core/nolibc.h"
@@ -28,10 +28,10 @@ struct prediction {
 
 /// One thread's. A zeroed one is empty.
 struct stack_predictor {
-	int32_t credit; ///< Hits add to it and misses take from it. Below 0, it counts the calls of rest.
+	int32_t credit; ///< Hits add to it and misses take from it. Below 0, it counts the calls of backoff.
 	uint32_t previous_slot;
 	uint32_t used_words;
-	/// These hold places in the arena. At place 0 is a trail that matches nothing.
+	/// These hold places in the arena. At place 0 is a prediction that matches nothing.
 	uint16_t guesses[1 << PREDICTOR_GUESS_BITS];
 	uint16_t by_slot[SITE_SLOT_COUNT];
 	uint64_t arena[PREDICTOR_ARENA_WORDS];
@@ -81,7 +81,7 @@ static INLINE void predictor_update(struct stack_predictor *predictor, const str
 		((struct prediction *)&predictor->arena[predictor->by_slot[slot]])->pc = 0;
 		predictor->by_slot[slot] = 0;
 	}
-	// The rest comes first too, so that a short-lived thread never touches these tables.
+	// A thread starts in backoff, so that a short-lived thread never touches these tables.
 	if (--predictor->credit < 0) {
 		predictor->credit =
 			predictor->credit < -(predictor->used_words ? PREDICTOR_BACKOFF_CALLS

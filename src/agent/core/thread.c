@@ -3,8 +3,8 @@
 #include "agent/core/channel.h"
 #include "agent/core/real.h"
 #include "agent/core/sampler.h"
+#include "agent/core/upcalls.h"
 #include "agent/core/writer.h"
-#include "agent/runtimes/scripts.h"
 
 #include <pthread.h>
 #include <signal.h>

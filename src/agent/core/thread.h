@@ -1,4 +1,5 @@
-/// What the agent keeps for each thread, and the guard that every hook passes.
+/// The agent's state for each thread, and its recursion guard. A hook enters the guard before it records,
+/// so that the hooked calls nested in it are passed on unrecorded.
 #pragma once
 
 #include "agent/core/agent.h"
@@ -20,7 +21,7 @@ struct thread {
 	/// When sampling: allocations smaller than this go straight to the allocator. Otherwise 0.
 	uint64_t skip_bytes;
 	bool is_paused; ///< By the program, for this thread alone.
-	bool needs_slow_path; ///< See event_filter.h.
+	bool needs_slow_path; ///< Its heap events must pass event_filter.h.
 
 	uint64_t *cursor; ///< Where the next record goes.
 	uint64_t *limit; ///< Records may reach this far before the writer must look at the ring again.
@@ -32,7 +33,7 @@ struct thread {
 	bool is_disconnected; ///< Its ring is of an earlier recording.
 
 	uint64_t guarded_skip_bytes; ///< Takes the place of `skip_bytes` for allocators that need the guard.
-	uint64_t released_bytes; ///< See rss_sync.h.
+	uint64_t released_bytes; ///< Freed since it last waited for a measurement.
 	uint64_t random_state;
 	const void *last_sample;
 	uint64_t drawn_bytes; ///< The countdown as it was right after the last sample.

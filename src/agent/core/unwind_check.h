@@ -1,4 +1,5 @@
-/// In the checking build of the tests, compares every stack with libunwind's. Otherwise does nothing.
+/// In the agent that the tests build, compares every unwound stack with libunwind's. Otherwise does
+/// nothing.
 #pragma once
 
 #include "agent/core/thread.h"

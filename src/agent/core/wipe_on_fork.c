@@ -8,10 +8,6 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#ifndef SYS_clone3
-#define SYS_clone3 435
-#endif
-
 static void *wiped_page;
 static pid_t (*real_bare_fork)(void);
 static long (*real_syscall)(long, long, long, long, long, long, long);
@@ -87,5 +83,5 @@ void wipe_on_fork(void *page)
 	int (*at_fork)(void (*)(void), void (*)(void), void (*)(void), void *) =
 		objects_next("__register_atfork");
 	at_fork(NULL, NULL, wipe, NULL);
-	redirect(objects_find(objects_first(), "gnu_get_libc_version").object, rows, LENGTH(rows));
+	redirect(objects_libc(), rows, LENGTH(rows));
 }

@@ -171,6 +171,12 @@ void writer_blind_spot(struct thread *self, enum blind_spot kind, uintptr_t addr
 		   sizeof(struct blind_spot_record));
 }
 
+bool writer_send_blind_spot(enum blind_spot kind)
+{
+	struct blind_spot_record record = { .kind = kind };
+	return writer_send(RECORD_BLIND_SPOT, &record, sizeof record);
+}
+
 void writer_sync(struct thread *self, enum sync_reason reason)
 {
 	struct sync_record record = { ++self->last_ticket, reason };

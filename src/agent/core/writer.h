@@ -79,5 +79,7 @@ void writer_put(struct thread *self, enum record_type type, const void *body, si
 /// Enters the guard for this one record. False if the thread cannot record now.
 bool writer_send(enum record_type type, const void *body, size_t bytes);
 void writer_blind_spot(struct thread *self, enum blind_spot kind, uintptr_t address);
+/// The same from outside the guard, like writer_send().
+bool writer_send_blind_spot(enum blind_spot kind);
 /// Waits until the collector has read all that came before, and has done what `reason` asks.
 void writer_sync(struct thread *self, enum sync_reason reason);

@@ -144,7 +144,7 @@ static bool takes_snapshot(int number)
 	return agent.settings.snapshot_signals >> (number - 1) & 1;
 }
 
-/// A handler that has interrupted a hook cannot write a record, so it leaves word on the control page.
+/// A handler that has interrupted a hook cannot write a record, so it counts the signal on the control page.
 static void act_on_signal(int number)
 {
 	if (number == agent.settings.toggle_signal)

@@ -1,4 +1,4 @@
-/// The agent's side of <heaptally.h>, and the signals that do the same from outside.
+/// Implements the calls of <heaptally.h>, and the signals that pause a recording or take a snapshot.
 #pragma once
 
 #include "agent/core/nolibc.h"

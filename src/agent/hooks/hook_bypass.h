@@ -1,5 +1,5 @@
-/// Notices ways by which calls of `malloc` come to pass the agent after it has started. The caller is inside
-/// its thread's guard.
+/// Detects calls of `malloc` that bypass the agent's hooks, because a library that is opened later defines
+/// it or rewrites its imports, and reports them. The caller is inside its thread's recursion guard.
 #pragma once
 
 #include "agent/core/objects.h"

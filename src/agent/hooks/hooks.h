@@ -1,4 +1,5 @@
-/// What the rest of the agent asks of the hooks.
+/// Installs the hooks that are not exported, and declares those that one file of this folder takes from
+/// another.
 #pragma once
 
 #include "agent/core/thread.h"

@@ -1,12 +1,15 @@
-/// How a process starts, forks and ends, and what it learns of its children's ends.
+/// Hooks for a process's start, forks and exit, for the start of each library, for the calls that wait for
+/// children, and for the naming of threads.
 #include "agent/core/access.h"
 #include "agent/core/modules.h"
 #include "agent/core/real.h"
 #include "agent/core/rss_sync.h"
+#include "agent/core/upcalls.h"
 #include "agent/core/writer.h"
 #include "agent/hooks/hook_bypass.h"
 #include "agent/hooks/hooks.h"
 #include "agent/leaks/leaks.h"
+#include "agent/patches/allocators.h"
 #include "agent/resources/globals.h"
 #include "agent/resources/tracker.h"
 #include "agent/resources/tracker_modules.h"
@@ -135,6 +138,22 @@ __attribute__((constructor)) static void start(int count, char **arguments)
 	runtimes_start();
 	tracker_modules_load(self);
 	lifetime_hooks_start();
+	thread_leave(self);
+}
+
+/// The start-up code of every library calls this, if it exists, before the library's constructors. So the
+/// recording starts before those even where the program's own `malloc` keeps our hooks from being called.
+EXPORT void __gmon_start__(void); // NOLINT: the start-up code names it.
+EXPORT void __gmon_start__(void) // NOLINT
+{
+	struct thread *self = thread_enter();
+	if (!self)
+		return;
+	uintptr_t caller = (uintptr_t)__builtin_return_address(0);
+	patched_allocators_add_library(self, caller);
+	struct link_map *object = modules_object_at(caller);
+	runtimes_notice(object);
+	hook_bypass_check_library(self, object);
 	thread_leave(self);
 }
 

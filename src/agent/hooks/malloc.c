@@ -1,4 +1,4 @@
-/// The C library's allocation functions.
+/// Hooks for the C library's allocation functions, and the table of all hooks that are redirected in libc.
 #include "agent/core/heap.h"
 #include "agent/core/modules.h"
 #include "agent/core/real.h"
@@ -93,11 +93,12 @@ static const struct redirection libc_rows[] = {
 void malloc_hooks_start(struct thread *self)
 {
 	struct link_map *first = objects_find(objects_first(), "malloc").object;
+	if (!agent.is_attached || agent.settings.wraps_functions)
+		objects_mark_initial();
 	if (!patched_allocators_start(self) &&
 	    (agent.is_attached ? first == objects_first() : first != objects_own()))
 		writer_blind_spot(self, BLIND_OWN_MALLOC, 0);
-	struct link_map *library = objects_find(objects_first(), "gnu_get_libc_version").object;
-	if (!redirect(library, libc_rows, LENGTH(libc_rows)))
+	if (!redirect(objects_libc(), libc_rows, LENGTH(libc_rows)))
 		writer_blind_spot(self, BLIND_DEEP_BINDING, 0);
 	if (!agent.is_attached) // Its libraries may be unloaded, and its imports are about to change.
 		hook_bypass_start();

@@ -70,22 +70,11 @@ static void park_thread(const ucontext_t *context, uint32_t index)
 		SYSTEM(nanosleep, &(struct timespec){ .tv_sec = EXIT_LIMIT_S }, NULL);
 }
 
-static int32_t read_number(const char *text)
-{
-	int32_t number = 0;
-	for (; *text >= '0' && *text <= '9'; text++)
-		number = number * 10 + (*text - '0');
-	return number;
-}
-
 static bool read_task_file(int folder, int32_t tid, const char *name, char *text, size_t capacity)
 {
-	char path[32], *start = path + 12;
-	*start = '/';
-	memcpy(start + 1, name, strlen(name) + 1);
-	for (; tid; tid /= 10)
-		*--start = (char)('0' + tid % 10);
-	long fd = SYSTEM(openat, folder, start, O_RDONLY | O_CLOEXEC);
+	char path[32];
+	stpcpy(stpcpy(text_put_number(path, (uint32_t)tid, 10), "/"), name);
+	long fd = SYSTEM(openat, folder, path, O_RDONLY | O_CLOEXEC);
 	long size = fd < 0 ? -1 : SYSTEM(read, fd, text, capacity - 1);
 	if (fd >= 0)
 		SYSTEM(close, fd);
@@ -137,7 +126,7 @@ static bool add_new_threads(int folder)
 	for (long size; (size = SYSTEM(getdents64, folder, entries, sizeof entries)) > 0;) {
 		for (const char *at = (char *)entries; at < (char *)entries + size;) {
 			const struct dirent64 *entry = (const void *)at;
-			int32_t tid = read_number(entry->d_name);
+			int32_t tid = text_read_number(entry->d_name);
 			has_caller |= tid == list->threads[0].tid;
 			any |= tid && add_thread(tid, &hint);
 			at += entry->d_reclen;

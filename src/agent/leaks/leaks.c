@@ -3,6 +3,7 @@
 #include "agent/core/channel.h"
 #include "agent/core/real.h"
 #include "agent/core/sandbox.h"
+#include "agent/core/upcalls.h"
 #include "agent/core/writer.h"
 #include "agent/leaks/halt.h"
 #include "agent/stop/signal.h"

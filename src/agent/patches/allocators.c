@@ -1,18 +1,12 @@
 #include "agent/patches/allocators.h"
 
-#include "agent/attach.h"
-#include "agent/hooks/hook_bypass.h"
 #include "agent/patches/arch.h"
 #include "agent/patches/calls.h"
-#include "agent/runtimes/runtimes.h"
 
 #include <string.h>
 #include <unwind.h>
 
 typedef uintptr_t any_function(uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t);
-
-/// The objects up to this one were there at the start, and stay.
-static const struct link_map *last_at_start;
 
 __attribute__((used)) int call_unwound(int version, int actions)
 {
@@ -82,13 +76,14 @@ static bool imports(const struct link_map *object, const char *name)
 	return names && memmem(names, object_value(object, DT_STRSZ), name, strlen(name) + 1);
 }
 
-/// Spares most programs the question. The well-known allocators all give pages back with madvise().
+/// Spares most programs a request to the collector. The well-known allocators all give pages back with
+/// madvise().
 static bool may_have_allocator(struct link_map *program, int file)
 {
 	return object_find(program, "malloc").object || has_symbol_table(file) || imports(program, "madvise");
 }
 
-/// True if it has an allocator that is now patched, or that the profile tells of.
+/// True if it has an allocator that is now patched, or that the profile reports.
 static bool patch_object(struct thread *self, struct link_map *object)
 {
 	bool is_program = object == objects_first();
@@ -103,13 +98,11 @@ static bool patch_object(struct thread *self, struct link_map *object)
 	bool allocates = false, failed = asks && !answer;
 	for (size_t i = 0; answer && i < answer->count; i++)
 		allocates |= answer->patches[i].shape.action == CALL_ALLOCATES;
-	if (answer && answer->count && !attach_has_jumps()) // An earlier attach has made them.
+	if (answer && answer->count && !deferred_jumps.count) // An earlier attach has made them.
 		failed = !patch_apply(object, answer, route, NULL);
 	patch_answer_free(answer);
-	if (failed) {
-		modules_find((uintptr_t)object->l_ld); // So that the note can name it.
-		writer_blind_spot(self, BLIND_UNPATCHED, (uintptr_t)object->l_ld);
-	}
+	if (failed)
+		modules_blind_spot(self, BLIND_UNPATCHED, (uintptr_t)object->l_ld);
 	return allocates || failed;
 }
 
@@ -117,33 +110,14 @@ bool patched_allocators_start(struct thread *self)
 {
 	struct link_map *object = objects_first();
 	bool is_covered = patch_object(self, object);
-	while (agent.settings.wraps_functions && (last_at_start = object, object = object->l_next))
+	while (agent.settings.wraps_functions && (object = object->l_next))
 		patch_object(self, object);
 	return is_covered;
 }
 
-static void patch_if_new(struct thread *self, uintptr_t address)
+void patched_allocators_add_library(struct thread *self, uintptr_t address)
 {
-	const struct module *module = modules_find(address);
-	for (const struct link_map *old = last_at_start; module && old; old = old->l_prev)
-		if (old == module->object)
-			return;
-	if (module)
+	const struct module *module = agent.settings.wraps_functions ? modules_find(address) : NULL;
+	if (module && object_was_opened_later(module->object))
 		patch_object(self, module->object);
-}
-
-/// The start-up code of every library calls this, if it exists, before the library's constructors. So the
-/// recording starts before those even where the program's own `malloc` keeps our hooks from being called.
-EXPORT void __gmon_start__(void); // NOLINT: the start-up code names it.
-EXPORT void __gmon_start__(void) // NOLINT
-{
-	struct thread *self = thread_enter();
-	if (self && last_at_start)
-		patch_if_new(self, (uintptr_t)__builtin_return_address(0));
-	if (self) {
-		struct link_map *object = modules_object_at((uintptr_t)__builtin_return_address(0));
-		runtimes_notice(object);
-		hook_bypass_check_library(self, object);
-	}
-	thread_leave(self);
 }

@@ -1,4 +1,4 @@
-/// Wrapped functions that stand for mmap, munmap and mremap.
+/// Records the calls of patched functions that the user has named as wrappers of mmap, munmap and mremap.
 #include "agent/patches/calls.h"
 #include "agent/resources/mapping.h"
 
@@ -37,7 +37,7 @@ void mapping_call_end(struct thread *self, const struct call *call, enum call_ac
 		change.action = MAPPING_MAP;
 		change.kind = mapping_kind_of((unsigned)call->arguments[ARGUMENT_FLAGS]);
 	}
-	// Such functions tell of failure in many ways, none of which looks like a page.
+	// Such functions report failure in many ways, none of which looks like a page.
 	if (action != CALL_UNMAPS && result && mapping_can_unmap(result, bytes, nolibc_page_bytes()))
 		mapping_report(self, change, caller);
 }

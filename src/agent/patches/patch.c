@@ -1,6 +1,5 @@
 #include "agent/patches/patch.h"
 
-#include "agent/attach.h"
 #include "agent/core/modules.h"
 #include "agent/core/writer.h"
 #include "agent/patches/arch.h"
@@ -16,6 +15,8 @@ struct trampoline {
 	uint8_t moved[PATCH_MAX_CODE_BYTES];
 	struct patched patched;
 };
+
+struct deferred_jumps deferred_jumps;
 
 struct readable_file patch_open_file(const struct link_map *object)
 {
@@ -41,6 +42,14 @@ struct patch_answer *patch_ask(int file, struct patch_request request)
 		return answer;
 	patch_answer_free(answer);
 	return NULL;
+}
+
+struct patch_answer *patch_ask_for_function(const struct link_map *object, uintptr_t address)
+{
+	struct readable_file file = patch_open_file(object);
+	struct patch_answer *answer = patch_ask(file.fd, (struct patch_request){ address - object->l_addr });
+	readable_file_close(file);
+	return answer;
 }
 
 void patch_answer_free(struct patch_answer *answer)
@@ -102,12 +111,17 @@ static void write_jump(struct attach_jump jump)
 	__builtin___clear_cache((char *)jump.address, (char *)jump.address + jump.code_bytes);
 }
 
+static void defer_jump(struct attach_jump jump)
+{
+	if (deferred_jumps.count < PATCH_MAX_COUNT)
+		deferred_jumps.items[deferred_jumps.count++] = jump;
+}
+
 static bool write_jumps(const struct link_map *object, const struct patch_answer *answer,
 			const struct trampoline *trampolines)
 {
-	// During an attach, threads are using these functions, and only the command can stop them.
-	bool defers = attach_is_under_way();
-	void (*write)(struct attach_jump) = defers ? attach_defer_jump : write_jump;
+	bool defers = deferred_jumps.is_collecting;
+	void (*write)(struct attach_jump) = defers ? defer_jump : write_jump;
 	bool can_write = defers || protect_entries(object, answer, PROT_READ | PROT_WRITE | PROT_EXEC);
 	for (size_t i = 0; can_write && i < answer->count; i++)
 		write(patch_make_jump(&answer->patches[i], object->l_addr + answer->patches[i].address,
@@ -162,11 +176,7 @@ bool patch_entry(void *function, void *hook, void *original)
 	const struct module *module = modules_find((uintptr_t)function);
 	if (!module)
 		return false;
-	struct readable_file file = patch_open_file(module->object);
-	struct patch_answer *answer =
-		patch_ask(file.fd, (struct patch_request){ (uintptr_t)function - module->object->l_addr });
-	readable_file_close(file);
-
+	struct patch_answer *answer = patch_ask_for_function(module->object, (uintptr_t)function);
 	bool is_explained = answer && !answer->count;
 	bool done =
 		answer && answer->count && answer->patches[0].is_conventional &&

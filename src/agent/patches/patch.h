@@ -6,6 +6,7 @@
 #pragma once
 
 #include "agent/core/objects.h"
+#include "wire/attach.h"
 #include "wire/open_files.h"
 #include "wire/patch.h"
 
@@ -33,10 +34,22 @@ struct patch_route {
 
 /// Opens the object's file.
 struct readable_file patch_open_file(const struct link_map *object);
-/// NULL if the collector gave no answer.
+/// Has the collector plan patches for the file. NULL if it gave no answer.
 struct patch_answer *patch_ask(int file, struct patch_request request);
+/// The same for the function at `address` in a loaded object.
+struct patch_answer *patch_ask_for_function(const struct link_map *object, uintptr_t address);
 void patch_answer_free(struct patch_answer *answer);
 /// Applies all of the patches, or none. `route` is called for each before any takes effect.
 bool patch_apply(const struct link_map *object, const struct patch_answer *answer,
 		 struct patch_route (*route)(const struct patch *, const struct patched *, void *context),
 		 void *context);
+
+/// During an attach, threads may be inside the functions, and only the `attach` command can stop them. So the
+/// jumps are collected here, and that command writes them.
+struct deferred_jumps {
+	bool is_collecting;
+	size_t count;
+	struct attach_jump items[PATCH_MAX_COUNT];
+};
+
+extern HIDDEN struct deferred_jumps deferred_jumps;

@@ -35,10 +35,8 @@ int descriptor_pid(int pidfd)
 	long file = SYSTEM(openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
 	SYSTEM(read, file, text, sizeof text - 1);
 	SYSTEM(close, file);
-	const char *digit = strstr(text, "\nPid:\t");
-	int pid = 0;
-	for (digit = digit ? digit + strlen("\nPid:\t") : ""; *digit >= '0' && *digit <= '9'; digit++)
-		pid = pid * 10 + (*digit - '0');
+	const char *field = strstr(text, "\nPid:\t");
+	int pid = field ? text_read_number(field + strlen("\nPid:\t")) : 0;
 	return pid ? pid : -1;
 }
 

@@ -1,4 +1,5 @@
-/// What the kernel says of this process's descriptors. Nothing here changes `errno`.
+/// Describes this process's file descriptors: paths, socket addresses and flags. Nothing here changes
+/// `errno`.
 #pragma once
 
 #include "agent/core/nolibc.h"

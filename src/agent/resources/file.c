@@ -1,4 +1,5 @@
-/// Descriptors and streams. The descriptor under a stream or a directory counts as one too.
+/// `--track file`: records descriptors and streams. The descriptor under a stream or a directory counts
+/// too.
 #include "agent/resources/descriptors.h"
 #include "agent/resources/tracker.h"
 #include "wire/open_files.h"

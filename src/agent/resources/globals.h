@@ -1,7 +1,9 @@
-/// The trackers `globals` and `pagemap`. The collector does their work, while the process waits to end.
+/// `--track globals` and `--track pagemap`: reports each binary's data segments at exit, and waits while
+/// the collector examines the process's pages.
 #pragma once
 
 #include "agent/core/thread.h"
 
-/// Inside the guard, before the process announces its exit. Binaries with much data are told of in every run.
+/// Inside the guard, before the process announces its exit. Binaries with much data are reported in every
+/// run.
 void globals_before_exit(struct thread *self);

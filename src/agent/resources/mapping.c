@@ -1,4 +1,4 @@
-/// The program's own calls of mmap, munmap, mremap, brk and sbrk.
+/// `--track mapping`: records the program's own calls of mmap, munmap, mremap, brk and sbrk.
 #include "agent/resources/mapping.h"
 
 #include "agent/core/real.h"
@@ -86,7 +86,7 @@ TRACKER_HOOK(void *, mremap, (void *old, size_t old_bytes, size_t bytes, int fla
 	return start;
 }
 
-/// libc's `sbrk` may call `brk` through our hook, which must then leave the telling to it.
+/// libc's `sbrk` may call `brk` through our hook, which must then leave the reporting to it.
 static THREAD_LOCAL bool is_in_sbrk;
 
 TRACKER_HOOK(void *, sbrk, (intptr_t change))

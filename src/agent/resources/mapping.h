@@ -1,4 +1,4 @@
-/// The tracker of mappings, for functions that stand for mmap and its kin.
+/// Lets patched wrappers of mmap, munmap and mremap report to `--track mapping`.
 #pragma once
 
 #include "agent/core/thread.h"

@@ -1,4 +1,4 @@
-/// Bytes that the C library copies or sets. What the compiler does in line is not seen.
+/// `--track memtransfer`: counts the bytes that libc copies or sets. What the compiler inlines is not seen.
 #include "agent/resources/tracker.h"
 
 #include <string.h>

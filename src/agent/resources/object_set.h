@@ -1,5 +1,5 @@
-/// The addresses of the live objects of one kind, so that they can be examined when the process ends.
-/// A zeroed one is empty, and so is one that a forked child finds. The caller is inside the guard.
+/// A hash set of the addresses of live objects, so that a tracker can examine them when the process ends. A
+/// zeroed one is empty, and so is one that a forked child finds. The caller is inside its recursion guard.
 #pragma once
 
 #include "agent/core/nolibc.h"

@@ -1,5 +1,6 @@
 #include "agent/resources/resource.h"
 
+#include "agent/core/upcalls.h"
 #include "agent/core/writer.h"
 
 #include <string.h>
@@ -161,15 +162,4 @@ void resource_seen(struct thread *self, struct resource_type *type, enum sightin
 	*record = (struct sighting_record){ id, key, sighting };
 	put_text(record->text, text, text_bytes);
 	writer_end(self, RECORD_SIGHTING, sizeof *record + text_bytes);
-}
-
-char *text_put_number(char *at, uint64_t number, unsigned base)
-{
-	size_t length = 1;
-	for (uint64_t rest = number / base; rest; rest /= base)
-		length++;
-	at[length] = '\0';
-	for (size_t i = length; i--; number /= base)
-		at[i] = "0123456789abcdef"[number % base];
-	return at + length;
 }

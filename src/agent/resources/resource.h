@@ -11,7 +11,7 @@
 struct resource_type {
 	const char *name, *description;
 	uint32_t traits; ///< Of `enum resource_trait`.
-	_Atomic uint32_t key; ///< 0 until the collector has been told of it.
+	_Atomic uint32_t key; ///< 0 until the collector has it.
 };
 
 struct creation {
@@ -46,9 +46,6 @@ void resources_forget_types(void);
 /// Whether creations are being recorded, for a hook that would spare itself some work.
 bool resources_are_recorded(void);
 
-/// Writes the digits and a NUL, and returns the place of that. `base` is 10 or 16.
-char *text_put_number(char *at, uint64_t number, unsigned base);
-
 // For trackers with records of their own. The caller is inside the guard.
 
 /// Makes the resource exist in the profile, even if none is ever created, and returns its key.
@@ -59,5 +56,3 @@ void resource_seen(struct thread *self, struct resource_type *type, enum sightin
 /// The slot of the running stack's site.
 uint32_t resource_site(struct thread *self, struct resource_type *type, const char *entry,
 		       struct caller caller);
-/// For site_send(): writes the record that follows the stack of a resource.
-void resource_send_site(struct thread *self, union site_kind kind, uint32_t slot);

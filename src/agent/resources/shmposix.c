@@ -1,4 +1,5 @@
-/// POSIX shared memory: objects, their descriptors, and mappings by what lies behind them.
+/// `--track shmposix`: records POSIX shared memory objects, their descriptors, and mappings by their
+/// source.
 #include "agent/core/writer.h"
 #include "agent/resources/descriptors.h"
 #include "agent/resources/tracker.h"

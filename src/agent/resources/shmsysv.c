@@ -1,4 +1,5 @@
-/// System V shared memory. A segment outlives its process, until it is both removed and detached.
+/// `--track shmsysv`: records System V shared memory. A segment lasts until it is both removed and
+/// detached.
 #include "agent/resources/tracker.h"
 
 #include <string.h>
@@ -48,7 +49,7 @@ TRACKER_HOOK(int, shmdt, (const void *address))
 	return real_shmdt(address);
 }
 
-/// The kernel does not give an id out again soon, so this can be told afterwards.
+/// The kernel does not give an id out again soon, so this can be reported afterwards.
 TRACKER_HOOK(int, shmctl, (int id, int command, struct shmid_ds *status))
 {
 	int result = real_shmctl(id, command, status);

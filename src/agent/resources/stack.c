@@ -1,5 +1,5 @@
-#include "agent/resources/stack.h"
-
+/// `--track stack`: how deep each thread's stack gets, and which frames fill it.
+#include "agent/core/upcalls.h"
 #include "agent/core/writer.h"
 #include "agent/resources/tracker.h"
 #include "wire/layout_records.h"
@@ -16,7 +16,7 @@ enum {
 
 #define LARGEST_STACK_BYTES (UINT64_C(1) << 36)
 
-/// One thread's stack. When the thread has ended, another takes it over.
+/// What is known of one thread's stack. When the thread has ended, another takes it over.
 struct tracked_stack {
 	struct tracked_stack *next;
 	_Atomic uintptr_t generation; ///< Of the process in which it is taken; 0 if it is free.
@@ -24,7 +24,7 @@ struct tracked_stack {
 	uintptr_t bottom;
 	uint64_t handle, limit_bytes;
 	_Atomic uintptr_t lowest; ///< The stack pointer of the deepest stack seen.
-	uintptr_t report_below; ///< Stacks that reach below this are told of.
+	uintptr_t report_below; ///< Stacks that reach below this are reported.
 	void *routine, *argument;
 	uint32_t reported_depth;
 	struct {

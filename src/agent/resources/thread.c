@@ -1,4 +1,4 @@
-/// Threads that can be joined. Each keeps its stack until it is joined or detached.
+/// `--track thread`: records joinable threads. Each keeps its stack until it is joined or detached.
 #include "agent/resources/tracker.h"
 
 #include <pthread.h>
@@ -10,7 +10,7 @@ enum {
 
 static struct resource_type threads[] = { { "thread", "threads neither joined nor detached" } };
 
-/// A new thread may detach itself before its creator has told of it. So each creation in progress holds a
+/// A new thread may detach itself before its creator has reported it. So each creation in progress holds a
 /// ticket here, with the process's generation in its upper half, and a release waits for those.
 static _Atomic uint64_t creating[64];
 static _Atomic uint32_t last_ticket;

@@ -1,5 +1,6 @@
 #include "agent/resources/tracker_modules.h"
 
+#include "agent/core/upcalls.h"
 #include "agent/core/writer.h"
 #include "agent/resources/tracker.h"
 

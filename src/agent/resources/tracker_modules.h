@@ -1,4 +1,4 @@
-/// Trackers in libraries of their own; see <heaptally_tracker.h>.
+/// Loads the trackers that users build as shared libraries with <heaptally_tracker.h>.
 #pragma once
 
 #include "agent/core/objects.h"
@@ -8,4 +8,3 @@
 void tracker_modules_remember(const struct welcome *welcome);
 /// Opens and starts them. It uses the loader, so only the agent's constructor may call it.
 void tracker_modules_load(struct thread *self);
-bool tracker_modules_include(const struct link_map *object);

@@ -160,10 +160,8 @@ static bool send_listed(struct thread *self, uintptr_t address)
 
 static void look_for_map(struct thread *self)
 {
-	char digits[12] = "", *first = digits + sizeof digits - 1, path[32];
-	for (uint32_t left = (uint32_t)agent.own_pid; left; left /= 10)
-		*--first = (char)('0' + left % 10);
-	stpcpy(stpcpy(stpcpy(path, PERF_MAP_PREFIX), first), PERF_MAP_SUFFIX);
+	char path[32];
+	stpcpy(text_put_number(stpcpy(path, PERF_MAP_PREFIX), (uint32_t)agent.own_pid, 10), PERF_MAP_SUFFIX);
 	// An older file is from an earlier process with this id.
 	struct stat file = { 0 };
 	reported_map = SYSTEM(newfstatat, AT_FDCWD, path, &file, AT_SYMLINK_NOFOLLOW) == 0 &&

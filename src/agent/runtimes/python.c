@@ -60,7 +60,7 @@ void python_before_raw_free(void)
 			nolibc_sleep();
 }
 
-/// Leave to read a thread's frames. It must be given back with reading_end().
+/// Permission to read a thread's frames. It must be given back with reading_end().
 struct reading {
 	const void *state; ///< NULL if it was refused.
 	_Atomic uint32_t *count;
@@ -281,9 +281,8 @@ static bool find_layout(struct link_map *object)
 	const char *(*get_version)(void) = runtime_symbol(object, "Py_GetVersion");
 	const char *text = number ? "" : get_version();
 	unsigned minor = number && *number >> 24 == 3 ? *number >> 16 & 0xff : 0;
-	for (const char *at = strncmp(text, "3.", 2) == 0 ? text + 2 : ""; *at >= '0' && *at <= '9'; at++)
-		minor = minor * 10 + (unsigned)(*at - '0');
-
+	if (strncmp(text, "3.", 2) == 0)
+		minor = (unsigned)text_read_number(text + 2);
 	for (size_t i = 0; i < LENGTH(python_layouts); i++) {
 		if (python_layouts[i].minor != minor)
 			continue;

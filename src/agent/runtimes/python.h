@@ -1,4 +1,5 @@
-/// What the files for CPython share. None of them calls a function that needs the GIL, or allocates.
+/// Declarations for the files that read CPython's frames and hook its allocators. None of them calls a
+/// function that needs the GIL, or allocates.
 #pragma once
 
 #include "agent/runtimes/python_layouts.h"

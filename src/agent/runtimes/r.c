@@ -1,4 +1,4 @@
-/// Finds R, and follows its list of contexts.
+/// Finds the R interpreter, and reads its call stack from its list of contexts.
 #include "agent/runtimes/r.h"
 
 enum {

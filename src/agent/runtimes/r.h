@@ -1,4 +1,5 @@
-/// What the files for R share. None of them calls a function of R's.
+/// The layout of R's objects, for the files that read its frames and sample its heap. They call no function
+/// of R's.
 #pragma once
 
 #include "agent/runtimes/scripts.h"

@@ -188,15 +188,13 @@ static struct patch_route route_to_device_hook(const struct patch *patch, const 
 	return (struct patch_route){ hook_get_device, ROUTE_PLAIN };
 }
 
-/// The collector is in another source file, so it counts on no register even though this is a leaf.
+/// R's garbage collector is in another source file, so it counts on no register even though this is a leaf.
 static bool patch_get_device(struct link_map *object)
 {
 	uintptr_t function = (uintptr_t)runtime_symbol(object, "GEgetDevice");
 	if (!function)
 		return false;
-	struct readable_file file = patch_open_file(object);
-	struct patch_answer *answer = patch_ask(file.fd, (struct patch_request){ function - object->l_addr });
-	readable_file_close(file);
+	struct patch_answer *answer = patch_ask_for_function(object, function);
 	bool done = answer && answer->count == 1 && patch_apply(object, answer, route_to_device_hook, NULL);
 	patch_answer_free(answer);
 	return done;

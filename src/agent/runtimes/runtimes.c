@@ -1,6 +1,7 @@
 #include "agent/runtimes/runtimes.h"
 
 #include "agent/core/modules.h"
+#include "agent/core/upcalls.h"
 #include "agent/core/writer.h"
 #include "agent/runtimes/jit.h"
 

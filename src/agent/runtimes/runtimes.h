@@ -36,9 +36,6 @@ extern HIDDEN const struct runtime *_Atomic script_runtimes[MAX_SCRIPT_RUNTIMES]
 
 /// Looks at every loaded object. For the agent's constructor, when all have been relocated.
 void runtimes_start(void);
-/// For an object that has been relocated. It may be known already, or NULL.
-void runtimes_notice(struct link_map *object);
-void runtimes_unloaded(const struct link_map *object);
 void runtimes_after_fork(void);
 
 /// Stops reading the frames of a runtime whose structures make no sense, and says so.

@@ -1,6 +1,6 @@
-/// Samples of the objects of a collected heap. A sample is freed when a collection finds it dead.
+/// Keeps samples of the objects of a garbage-collected heap, and records a free for each that has died.
 ///
-/// The caller keeps other threads away from a set. `self` is inside its guard, or NULL.
+/// The caller keeps other threads away from a set. `self` is inside its recursion guard, or NULL.
 #pragma once
 
 #include "agent/runtimes/runtimes.h"

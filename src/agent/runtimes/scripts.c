@@ -1,7 +1,7 @@
 #include "agent/runtimes/scripts.h"
 
+#include "agent/core/upcalls.h"
 #include "agent/core/writer.h"
-#include "agent/resources/stack.h"
 #include "wire/trackers.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
-/// One stack of native and script frames, for a process that has a runtime.
+/// Merges the frames of interpreted languages, such as Python, into the native call stack.
 ///
 /// A known site costs one pass over the script frames, for their hash. Only for a new one are they named,
-/// and placed among the native frames by their anchors.
+/// and placed among the native frames by their anchors, which are addresses on the native stack.
 #pragma once
 
 #include "agent/runtimes/runtimes.h"
@@ -48,10 +48,3 @@ typedef bool script_namer(const void *frame, struct script_name *name);
 /// `key` is a hash of all that `namer` will find; it is called only if the key is new. False when full.
 bool script_walk_add(struct script_walk *walk, uint64_t key, uintptr_t anchor, script_namer *namer,
 		     const void *frame);
-
-/// Takes the place of site_walk().
-uint32_t scripts_site(struct thread *self, union site_kind kind, uintptr_t pc, uintptr_t sp, uintptr_t fp);
-/// Takes the place of site_send_stack().
-void scripts_send_stack(struct thread *self, struct caller caller);
-/// Forgets what the collector has been told.
-void scripts_forget(struct scripts *scripts);

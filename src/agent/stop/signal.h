@@ -1,4 +1,5 @@
-/// The agent's handler for STOP_SIGNAL. It stays installed, and passes on to glibc what is glibc's.
+/// Handles STOP_SIGNAL, by which a thread is asked to finish an interrupted system call or to stop for a
+/// leak scan. The handler stays installed, and passes glibc's own uses of that signal on.
 #pragma once
 
 #include "wire/interrupted_call.h"

@@ -1,4 +1,5 @@
-/// A running process that may be attached to. Nothing here stops it or changes it.
+/// Examines a running process before `attach`: whether that can work, and where libc's functions are.
+/// Nothing here stops the process or changes it.
 #pragma once
 
 #include "base/error.h"

@@ -1,4 +1,5 @@
-/// One thread of the target, stopped for a moment. The others run on.
+/// Stops one thread of the process that is being attached to, and has it call a function. The others run
+/// on.
 #pragma once
 
 #include "launch/attach/arch.h"

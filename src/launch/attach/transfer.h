@@ -1,4 +1,5 @@
-/// System calls that a stop would cut short for good: they return with part of their data moved.
+/// Detects a thread in a large read or write, which a ptrace stop would end with only part of its data
+/// moved.
 #pragma once
 
 #include "base/array.h"

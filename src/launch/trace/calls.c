@@ -1,4 +1,5 @@
-/// What system calls mean for memory.
+/// Decodes a traced thread's system calls: which release pages, which make processes, and which change
+/// mappings.
 #include "base/scope.h"
 #include "launch/trace/tracee.h"
 #include "wire/kernel.h"

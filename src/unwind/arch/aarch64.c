@@ -1,4 +1,4 @@
-/// On aarch64, neither the kernel's end of a signal handler nor the linker's stubs have unwind tables.
+/// Describes the code without unwind tables on aarch64: the kernel's signal return and the linker's stubs.
 #if defined(__aarch64__)
 #include "unwind/host.h"
 

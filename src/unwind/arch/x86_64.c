@@ -1,4 +1,5 @@
-/// On x86-64, libc's end of a signal handler and the linker's stubs all have unwind tables.
+/// Describes code without unwind tables on x86-64. There is none: signal returns and linker stubs have
+/// tables.
 #if defined(__x86_64__)
 #include "unwind/cfi.h"
 

@@ -1,4 +1,4 @@
-/// aarch64, for unwind/arch.h.
+/// Registers, frame layout and call instructions of aarch64, as unwind/arch.h lists them.
 #pragma once
 
 #include <stdbool.h>

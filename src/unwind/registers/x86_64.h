@@ -1,4 +1,4 @@
-/// x86-64, for unwind/arch.h.
+/// Registers, frame layout and call instructions of x86-64, as unwind/arch.h lists them.
 #pragma once
 
 #include <stdbool.h>

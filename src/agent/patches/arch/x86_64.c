@@ -1,4 +1,4 @@
-/// Patches on x86-64.
+/// Writes the jumps and stubs of function patches on x86-64, and has the hook that preserves all registers.
 #if defined(__x86_64__)
 #include "agent/patches/arch.h"
 

@@ -1,4 +1,4 @@
-/// aarch64, for agent/stop/context.h.
+/// Reads and changes the registers in a signal handler's context on aarch64; see agent/stop/context.h.
 #pragma once
 
 #include "agent/core/nolibc.h"

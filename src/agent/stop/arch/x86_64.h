@@ -1,4 +1,4 @@
-/// x86-64, for agent/stop/context.h.
+/// Reads and changes the registers in a signal handler's context on x86-64; see agent/stop/context.h.
 #pragma once
 
 #include "wire/scan.h"

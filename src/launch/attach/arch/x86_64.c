@@ -1,4 +1,5 @@
-/// Attaching on x86-64.
+/// Saves and restores a stopped thread's registers on x86-64, and sets it up to call a function for
+/// `attach`.
 #if defined(__x86_64__)
 #include "launch/attach/arch.h"
 
