@@ -108,8 +108,8 @@ static uint64_t identify(pid_t launcher, uint64_t ticks)
 
 static bool signals_groups(pid_t launcher)
 {
-	static const char *const names[] = { "slurmstepd", "hydra_pmi_proxy", "orted",
-					     "orterun",    "mpirun",          "mpiexec" };
+	static const char *const names[] = { "slurmstepd", "hydra_pmi_proxy", "orted",  "prted",
+					     "prterun",    "orterun",         "mpirun", "mpiexec" };
 	char name[32];
 	file_peek(name, sizeof name, "/proc/%d/comm", launcher);
 	name[strcspn(name, ".\n")] = '\0';
@@ -118,7 +118,8 @@ static bool signals_groups(pid_t launcher)
 		is_known |= strcmp(name, names[i]) == 0;
 	// Many launchers are called mpirun, and Open MPI's can be told to do otherwise.
 	return is_known && (strncmp(name, "mpi", 3) != 0 || getenv("OMPI_COMM_WORLD_RANK")) &&
-	       !getenv("OMPI_MCA_odls_base_signal_direct_children_only");
+	       !getenv("OMPI_MCA_odls_base_signal_direct_children_only") &&
+	       !getenv("PRTE_MCA_odls_base_signal_direct_children_only");
 }
 
 struct launcher step_find_launcher(void)
