@@ -152,3 +152,15 @@ def test_attach_refuses_a_tracker_that_it_would_not_load(module_lab, pool):
     with module_lab.start("cat") as process:
         result = module_lab.heaptally("attach", "--track", "./pool.so", process.pid, status=None)
     assert result.returncode and "--track knows only" in result.stderr
+
+
+def test_what_a_library_makes_for_itself_can_be_left_out(lab):
+    library = lab.build("handles.c", "-shared", "-fPIC", output="libhandles.so", source="""
+        int handle_new(void) { static int count; return ++count; }
+        void housekeeping(void) { handle_new(); }""")
+    program = lab.build("user.c", library, source="""int handle_new(void); void housekeeping(void);
+        int main(void) { housekeeping(); handle_new(); }""")
+    for name, fail, count in (("all", "0", 2), ("outside", "internal_call", 1)):
+        description = f"[create]\nfunction = int handle_new(void)\nfail = {fail}\n"
+        lab.heaptally("module", lab.write(f"{name}.ini", description))
+        assert figures(track(lab, f"./{name}.so", program), name, "main") == (count, count)

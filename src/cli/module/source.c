@@ -44,6 +44,11 @@ static void put_call(const struct source *source, const struct described_functio
 	for (size_t i = 0; i < prototype->arguments.count; i++)
 		fprintf(source->out, "%s%s", i ? ", " : "", prototype->arguments.items[i]);
 	fputs(");\n\tint ht_errno = errno;\n", source->out);
+	if (function->fail.text && mentions(function->fail.text, "internal_call"))
+		fprintf(source->out,
+			"\tbool internal_call = ht_same_file(__builtin_return_address(0), (void "
+			"*)ht_real_%zu);\n",
+			number);
 	if (function->fail.text)
 		put_line(source, function->fail.line, "\tint ht_done = !(%s);", function->fail.text);
 	else
@@ -140,6 +145,7 @@ static const char preamble[] =
 	"#endif\n"
 	"#include <errno.h>\n"
 	"#include <heaptally_tracker.h>\n"
+	"#include <link.h>\n"
 	"#include <stdbool.h>\n"
 	"#include <stdio.h>\n"
 	"#include <string.h>\n"
@@ -153,6 +159,23 @@ static const char preamble[] =
 	"\telse\n"
 	"\t\tsnprintf(text + used, room - used, how == 'x' ? \"%s%s=0x%llx\" : \"%s%s=%lld\", gap, name, "
 	"value);\n"
+	"}\n"
+	"\n"
+	"/* Counts the two addresses that lie in this file. A count above 0 ends dl_iterate_phdr(). */\n"
+	"static inline int ht_count_inside(struct dl_phdr_info *file, size_t size, void *pair)\n"
+	"{\n"
+	"\tint count = 0;\n"
+	"\tfor (const ElfW(Phdr) *part = file->dlpi_phdr; part < file->dlpi_phdr + file->dlpi_phnum; "
+	"part++)\n"
+	"\t\tfor (int i = 0; i < 2 && part->p_type == PT_LOAD; i++)\n"
+	"\t\t\tcount += ((uintptr_t *)pair)[i] - file->dlpi_addr - part->p_vaddr < part->p_memsz;\n"
+	"\treturn (void)size, count;\n"
+	"}\n"
+	"\n"
+	"static inline bool ht_same_file(void *one, void *other)\n"
+	"{\n"
+	"\tuintptr_t pair[] = { (uintptr_t)one, (uintptr_t)other };\n"
+	"\treturn dl_iterate_phdr(ht_count_inside, pair) == 2;\n"
 	"}\n\n";
 
 void description_write_source(const struct description *description, FILE *out)
