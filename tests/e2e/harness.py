@@ -41,7 +41,7 @@ def need(*programs):
 def environment(extra=None):
     """Ours, without the settings of whoever runs the tests. A value of None removes a variable."""
     kept = {name: value for name, value in os.environ.items()
-            if not name.startswith(("HEAPTALLY_", "DEBUGINFOD_"))}
+            if not name.startswith(("HEAPTALLY_", "DEBUGINFOD_")) and name not in ("LINES", "COLUMNS")}
     kept["XDG_CACHE_HOME"] = BUILD / "tests/cache"
     return {name: str(value) for name, value in {**kept, **(extra or {})}.items() if value is not None}
 

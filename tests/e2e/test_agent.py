@@ -1,5 +1,6 @@
 """The agent as a guest: allocators, operators, every way to start a process, and its stacks."""
 import platform
+import ctypes.util
 import re
 import shutil
 
@@ -10,7 +11,7 @@ from harness import BUILD, ROOT, need
 AGENT = BUILD / "lib/heaptally/libheaptally.so"
 WORKLOADS = ROOT / "bench/workloads"
 ALLOCATORS = {"glibc": "", "jemalloc": "libjemalloc.so.2", "tcmalloc": "libtcmalloc_minimal.so.4",
-              "mimalloc": "libmimalloc.so.2"}
+              "mimalloc": ctypes.util.find_library("mimalloc")}
 NO_RUNTIMES = {"HEAPTALLY_RUNTIMES": "none"}
 
 

@@ -67,6 +67,6 @@ def check_case(lab, folder, case, glibc_version):
     assert not wrong, "\n".join(wrong)
 
 
-@pytest.mark.parametrize("folder, case", all_cases())
+@pytest.mark.parametrize("folder, case", list(all_cases()))
 def test_case(lab, folder, case):
     check_case(lab, folder, case, SYSTEM_VERSION)

@@ -23,7 +23,7 @@ def commands(page):
 
 
 def each_page(keep=lambda page: True):
-    return pytest.mark.parametrize("page", filter(keep, PAGES), ids=lambda page: page.stem)
+    return pytest.mark.parametrize("page", list(filter(keep, PAGES)), ids=lambda page: page.stem)
 
 
 @each_page(lambda page: not all(map(IMAGINED.search, commands(page))))

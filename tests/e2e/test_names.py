@@ -139,6 +139,10 @@ def test_libc_functions_have_their_public_names(lab):
     assert [places[-1].function for places in names.frames.values()] == wanted
 
 
+def places_in(lines):
+    return [(Path(file).name, int(line)) for file, line in re.findall(r"^([^:?]+):(\d+)", lines, re.M)]
+
+
 @pytest.mark.parametrize("which", ["heaptally", "libc"])
 def test_lines_agree_with_elfutils(lab, which):
     need("eu-addr2line")
@@ -153,13 +157,15 @@ def test_lines_agree_with_elfutils(lab, which):
     answer = lab.run("eu-addr2line", "-a", "-i", "-e", binary, *map(hex, addresses), status=None).stdout
     agreed = []
     for address, lines in re.findall(r"^0x(\w+)\n((?:(?!0x).*\n)*)", answer, re.M):
-        theirs = [(Path(file).name, int(line)) for file, line in re.findall(r"^([^:?]+):(\d+)", lines, re.M)]
+        theirs = places_in(lines)
         ours = [(Path(place.file).name, place.line) for place in names.frames[int(address, 16)]]
         if theirs and ours:
             # We leave out the frame that gcc invents when it joins the halves of a function, and
             # elfutils now and then finds no callers at all.
             rest = iter(theirs)
             assert ours[0] == theirs[0], address
-            assert len(theirs) == 1 or all(place in rest for place in ours), address
+            if len(theirs) > 1 and not all(place in rest for place in ours):
+                # Rarely, it gives the callers of another copy of the function. Then binutils decides.
+                assert ours == places_in(lab.run("addr2line", "-i", "-e", binary, address).stdout), address
             agreed.append(ours == theirs)
     assert sum(agreed) > 0.9 * len(agreed) > 150

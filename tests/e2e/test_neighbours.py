@@ -152,5 +152,8 @@ def test_an_mpi_transport_still_learns_of_every_release(lab, source, libraries):
 
 
 def test_a_library_that_takes_over_the_imports_of_malloc_is_named(lab):
-    recording = lab.record(transport(lab, UCX, "ucm", "ucs"), env={"UCX_MEM_MMAP_HOOK_MODE": "reloc"})
+    built = transport(lab, UCX, "ucm", "ucs")
+    if lab.run("pkg-config", "--atleast-version=1.18", "ucx", status=None).returncode == 0:
+        pytest.skip("in this mode, UCX 1.18 and 1.23 deadlock even without heaptally")
+    recording = lab.record(built, env={"UCX_MEM_MMAP_HOOK_MODE": "reloc"})
     assert "libucm" in said(recording)["rebound"]

@@ -180,10 +180,18 @@ def outer(): helper.call_back(ctypes.CFUNCTYPE(None)(middle))
 outer()
 """)
 
-    def shown(*options):
+    def frames(*options):
         (stack,) = (stack for stack, size in recording.folded("bytes", *options).items() if size >= 7777777)
-        known = {"outer", "call_back", "middle", "inner", "grab", "_PyEval_EvalFrameDefault"}
-        return " ".join(name for name in stack if name in known).replace("_PyEval_EvalFrameDefault", "loop")
+        return stack
+
+    # In some stripped builds, most of the interpreter's loop lies outside its symbol.
+    every = frames("--frames", "all")
+    loop = every[every.index("<module>") - 1]
+    assert re.fullmatch(r"_PyEval_EvalFrameDefault|python[\d.]+\+0x\w+", loop)
+
+    def shown(*options):
+        known = {"outer", "call_back", "middle", "inner", "grab", loop}
+        return " ".join(name for name in frames(*options) if name in known).replace(loop, "loop")
 
     assert shown() == "outer call_back middle inner grab"
     assert shown("--frames", "script") == "outer middle inner"

@@ -91,7 +91,8 @@ def test_parallel_make(lab):
     need("make")
     result, recording = compare(lab, command("make", "-j4", "-f", REAL / "parts.mk", env={"MAKEFLAGS": None}))
     assert result == (0, "10", "")
-    assert [programs(recording).count(name) for name in ("make", "cc1", "as", "whole")] == [2, 7, 7, 1]
+    names = [name.split("-linux-gnu-")[-1] for name in programs(recording)]  # As in x86_64-linux-gnu-as.
+    assert [names.count(name) for name in ("make", "cc1", "as", "whole")] == [2, 7, 7, 1]
 
 
 def test_node(lab):
