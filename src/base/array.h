@@ -45,6 +45,17 @@ static inline void drop_array(void *array)
 		(array)->count++; \
 	})
 
+/// Removes the item that equals `value`, if there is one, and moves the last into its place.
+#define array_remove(array, value) \
+	do { \
+		for (size_t at_ = (array)->count; at_--;) { \
+			if ((array)->items[at_] == (value)) { \
+				(array)->items[at_] = (array)->items[--(array)->count]; \
+				break; \
+			} \
+		} \
+	} while (0)
+
 #define array_sort(array, compare) \
 	((array)->count ? qsort((array)->items, (array)->count, sizeof *(array)->items, compare) : (void)0)
 // NOLINTEND(bugprone-sizeof-expression)

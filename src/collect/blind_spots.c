@@ -133,6 +133,6 @@ void blind_spot_reported(struct collector *collector, struct image *image,
 	image->resident.has_write_only |= record->kind == BLIND_WRITE_ONLY;
 	bool is_chosen = record->kind == BLIND_RUNTIME_OFF && !collector->options->is_attached;
 	if (record->kind < BLIND_SPOT_COUNT && !is_chosen)
-		add_note(profile, blind_spots[record->kind], image->process->row,
+		add_note(profile, blind_spots[record->kind], image->process->account.row,
 			 profile_text(profile, path));
 }

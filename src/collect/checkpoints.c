@@ -1,8 +1,7 @@
 #include "collect/checkpoints.h"
 
+#include "account/process_limit.h"
 #include "base/memory.h"
-#include "collect/accounts/profile_builder.h"
-#include "collect/accounts/stack_limit.h"
 #include "collect/resident/watch.h"
 #include "profile/store.h"
 
@@ -81,7 +80,7 @@ bool checkpoint_may_build(const struct collector *collector, uint64_t asked_us)
 struct profile *checkpoint_build(struct collector *collector)
 {
 	uint64_t began_ns = clock_now_ns();
-	struct profile *profile = profile_build(collector, false);
+	struct profile *profile = collector_profile(collector, false);
 	collector->next_build_us =
 		collector->accounts->clock.now_us + (clock_now_ns() - began_ns) / NS_PER_US * REQUESTED_DUTY;
 	return profile;
@@ -131,7 +130,9 @@ void periodic_tasks_run(struct collector *collector)
 	uint64_t now_us = collector->accounts->clock.now_us;
 	memory_prefer_huge_pages();
 	accounts_compact(collector->accounts);
-	process_limit_enforce(collector);
+	uint64_t limit = collector->options->recording.max_processes;
+	process_limit_enforce(collector->accounts, limit ? LESSER(limit, UINT32_MAX) : DEFAULT_MAX_PROCESSES,
+			      collector->readers.count);
 	steering_poll(collector);
 	// Once the monitor is idle and its results are in, every module's file is held.
 	bool is_due = now_us >= collector->next_sample_us && worker_is_idle(collector->io_worker);

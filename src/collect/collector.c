@@ -1,10 +1,11 @@
 #include "collect/collector.h"
 
+#include "account/profile_builder.h"
+#include "account/stack_limit.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/units.h"
-#include "collect/accounts/profile_builder.h"
-#include "collect/accounts/stack_limit.h"
+#include "collect/accounts/usage.h"
 #include "collect/checkpoints.h"
 #include "collect/intake/acceptor.h"
 #include "collect/intake/reader.h"
@@ -12,6 +13,7 @@
 #include "collect/leaks/checks.h"
 #include "collect/patches/desk.h"
 #include "collect/ranks.h"
+#include "collect/resident/archive.h"
 #include "collect/resident/watch.h"
 #include "collect/traced/tracing.h"
 #include "wire/stamp.h"
@@ -26,7 +28,6 @@ enum {
 	BUSY_EVENTS = 64,
 	/// With more, the next round starts at once.
 	FLOOD_EVENTS = 1 << 16,
-	SPARE_NODES = 1 << 17, ///< So that even the smallest budget holds the deepest stack.
 	MIN_MAX_STACKS = 1000,
 	MIN_MAX_PROCESSES = 16,
 	MAX_COLLECTOR_THREADS = 16,
@@ -72,8 +73,43 @@ void collector_cut_short(struct collector *collector, const char *kind, uint32_t
 void collector_found_corruption(struct collector *collector, const struct live_process *process)
 {
 	collector_cut_short(
-		collector, "corrupt", process ? process->row : 0,
+		collector, "corrupt", process ? process->account.row : 0,
 		"the program overwrote the memory that it shares with heaptally, as a wild pointer would");
+}
+
+bool collector_merge_stacks(struct collector *collector)
+{
+	batch_enter(&collector->batch);
+	if (stack_limit_enforce(collector->accounts, code_map_special_frame(collector, FRAME_MERGED)))
+		return true;
+	collector_cut_short(collector, "budget", 0,
+			    "--max-stacks is too small for the stacks that the threads were in");
+	return false;
+}
+
+static void renumber(void *context, const struct renumbering *numbers)
+{
+	struct collector *collector = context;
+	process_tree_renumber(collector, numbers);
+	ARRAY_EACH(reader, &collector->readers)
+		reader_renumber(*reader, numbers);
+	usage_renumber(collector, numbers->sites);
+	leak_checks_renumber(collector, numbers->sites);
+	archive_renumber_sites(watch_archive(collector->watch), numbers->sites);
+	if (numbers->processes)
+		watch_renumber_processes(collector->watch, numbers->processes);
+}
+
+struct profile *collector_profile(struct collector *collector, bool is_final)
+{
+	struct profile *profile = profile_build(collector->accounts, is_final);
+	profile->run.waited_ns = collector->control->waited_ns;
+	archive_draw(watch_archive(collector->watch), profile);
+	deep_stacks_draw(&collector->deep_stacks, profile);
+	usage_draw(collector, profile);
+	leak_checks_draw(collector, profile);
+	profile_order_processes(profile);
+	return profile;
 }
 
 static bool cycles_are_trusted(void)
@@ -176,17 +212,19 @@ struct error *collector_new(const struct endpoint *endpoint, const struct collec
 					 .inbox = JOB_QUEUE_EMPTY,
 					 .owner = options->owner_fd < 0 ? OWNER_NONE : OWNER_WAITING,
 					 .last_message = { EXIT_UNKNOWN },
-					 .profile = profile_new(),
-					 .accounts = accounts_new(max_stacks,
-								  max_stacks * NODES_PER_STACK + SPARE_NODES),
+
+					 .accounts = accounts_new(max_stacks),
 					 .rings = NEW_ARRAY(struct ring *, RING_COUNT),
 					 .named_frame_count = 1 };
 	process_tree_init(&collector->tree);
-	batch_init(&collector->batch);
+	collector->profile = collector->accounts->profile;
+	collector->accounts->observers.renumbered = renumber;
+	collector->accounts->observers.renumbered_context = collector;
 	TRY(open_control(collector));
 	collector->watch = watch_new(collector);
 	TRY(patch_desk_new(collector, &collector->patch_desk));
 	TRY(steering_start(collector));
+	batch_init(&collector->batch, collector->accounts);
 	collector->rank_server = rank_server_of(options) ? rank_server_new(collector) : NULL;
 	TRY(acceptor_open(collector, &collector->acceptor));
 	describe_run(collector);
@@ -212,7 +250,7 @@ void collector_free(struct collector *collector)
 	patch_desk_free(collector->patch_desk);
 	stop_workers(collector);
 	requests_free(&collector->requests);
-	log_writer_free(TAKE(collector->accounts->log_writer));
+	log_writer_free(TAKE(collector->log_writer));
 	ARRAY_EACH(reader, &collector->readers)
 		reader_free(collector, *reader, false);
 	for (uint32_t i = 0; i < RING_COUNT; i++)
@@ -227,14 +265,14 @@ void collector_free(struct collector *collector)
 			close(module->held_fd);
 	array_free(&collector->readers);
 	array_free(&collector->queue);
-	batch_free(&collector->batch);
+
 	free(collector->rings);
 	code_map_free(&collector->code_map);
 	deep_stacks_free(&collector->deep_stacks);
 	map_free(&collector->context_index);
-	process_tree_free(&collector->tree);
+	process_tree_free(&collector->tree, collector->accounts);
 	accounts_free(collector->accounts);
-	profile_free(collector->profile);
+
 	free(collector);
 }
 
@@ -297,15 +335,15 @@ static void remove_exited(struct collector *collector)
 {
 	for (size_t i = collector->readers.count; i--;) {
 		struct reader *reader = collector->readers.items[i];
-		const struct live_process *process = reader->actor.image->process;
-		if (process->image && process->image->is_exiting && !process->exec_pending) {
+		const struct live_process *process = reader->image->process;
+		if (process->image && process->image->space->is_exiting && !process->exec_pending) {
 			reader_free(collector, reader, false);
 			collector->readers.items[i] = collector->readers.items[--collector->readers.count];
 		}
 	}
 	for (size_t i = collector->tree.processes.count; i--;) {
 		struct live_process *process = collector->tree.processes.items[i];
-		if (process->image && process->image->is_exiting && !process->reader_count)
+		if (process->image && process->image->space->is_exiting && !process->reader_count)
 			process_tree_remove(collector, process);
 	}
 }
@@ -325,10 +363,10 @@ static struct error *conclude(struct collector *collector)
 	watch_finish(collector->watch);
 
 	stop_workers(collector);
-	struct log_writer *log_writer = collector->accounts->log_writer;
+	struct log_writer *log_writer = collector->log_writer;
 	if (log_writer)
 		log_writer_end_events(log_writer);
-	SCOPED(profile) struct profile *profile = profile_build(collector, true);
+	SCOPED(profile) struct profile *profile = collector_profile(collector, true);
 	const char *path = collector->options->final_path;
 	struct error *err =
 		checkpoint_save(collector, profile, path ? path : collector->options->output_path, true);

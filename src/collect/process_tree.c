@@ -3,14 +3,9 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/proc.h"
-#include "collect/accounts/blocks.h"
 #include "collect/blind_spots.h"
 #include "collect/ranks.h"
 #include "collect/resident/watch.h"
-#include "collect/resources/live_resources.h"
-#include "collect/resources/mappings.h"
-#include "collect/resources/system_wide.h"
-#include "collect/resources/unreleased.h"
 #include "collect/state.h"
 
 #include <signal.h>
@@ -32,21 +27,9 @@ void process_tree_init(struct process_tree *tree)
 	*tree = (struct process_tree){ .epoll_fd = epoll_create1(EPOLL_CLOEXEC) };
 }
 
-static void free_tables(struct image *image)
+static void image_free(struct accounts *accounts, struct image *image)
 {
-	live_resources_free(image);
-	mappings_free(image);
-	live_table_free(&image->heap);
-	for (struct live_table **table = image->tables; table < image->tables + MAX_RESOURCES; table++) {
-		if (*table)
-			live_table_free(*table);
-		free(TAKE(*table));
-	}
-}
-
-static void image_free(struct image *image)
-{
-	free_tables(image);
+	space_free(accounts, image->space);
 	array_free(&image->placements);
 	array_free(&image->resident.pools);
 	map_free(&image->frames);
@@ -62,18 +45,14 @@ static void process_free(struct live_process *process)
 	free(process);
 }
 
-void process_tree_free(struct process_tree *tree)
+void process_tree_free(struct process_tree *tree, struct accounts *accounts)
 {
 	ARRAY_EACH(fork_snapshot, &tree->fork_snapshots)
-		image_free(fork_snapshot->tables);
+		space_free(accounts, fork_snapshot->space);
 	ARRAY_EACH(image, &tree->images)
-		image_free(*image);
+		image_free(accounts, *image);
 	ARRAY_EACH(process, &tree->processes)
 		process_free(*process);
-	if (tree->system) {
-		free(tree->system->process);
-		image_free(tree->system);
-	}
 	array_free(&tree->fork_snapshots);
 	array_free(&tree->images);
 	array_free(&tree->processes);
@@ -108,13 +87,11 @@ struct live_process *process_tree_process(struct collector *collector, int32_t p
 
 	struct live_process *process = NEW(struct live_process);
 	process->pid = pid;
-	process->row = (uint32_t)array_add(&collector->profile->processes,
-					   { .pid = pid,
-					     .host = collector->profile->run.host,
-					     .rank = -1,
-					     .exit = EXIT_UNKNOWN,
-					     .start_time = collector->accounts->time });
-	map_put(&tree->row_by_pid, (uint64_t)pid, process->row);
+	accounts_add_process(
+		collector->accounts, &process->account,
+		(struct process){
+			.pid = pid, .host = collector->profile->run.host, .rank = -1, .exit = EXIT_UNKNOWN });
+	map_put(&tree->row_by_pid, (uint64_t)pid, process->account.row);
 	array_add(&tree->processes, process);
 	watch_exit(tree, process);
 	return process;
@@ -128,27 +105,16 @@ struct image *process_tree_image(struct collector *collector, uint32_t number, i
 	struct image *image = NEW(struct image);
 	image->number = number;
 	image->process = process_tree_process(collector, pid > 0 ? pid : 0);
+	image->space = space_new(collector->accounts, &image->process->account);
 	array_add(&collector->tree.images, image);
 	return image;
 }
 
-uint32_t process_tree_add_thread(struct collector *collector, struct image *image, int32_t tid,
-				 const char *name)
-{
-	struct profile *profile = collector->profile;
-	array_extend(&collector->accounts->threads, 1);
-	text_id text = string_pool_borrow(&profile->strings, name, strlen(name));
-	return (uint32_t)array_add(&profile->threads, { .process = image->process->row,
-							.tid = tid,
-							.name = text,
-							.start_time = collector->accounts->time });
-}
-
-static void expire_fork_snapshots(struct process_tree *tree, uint64_t now_us)
+static void expire_fork_snapshots(struct accounts *accounts, struct process_tree *tree, uint64_t now_us)
 {
 	while (tree->fork_snapshots.count &&
 	       tree->fork_snapshots.items[0].made_us + FORK_SNAPSHOT_LIFE_US < now_us) {
-		image_free(tree->fork_snapshots.items[0].tables);
+		space_free(accounts, tree->fork_snapshots.items[0].space);
 		tree->fork_snapshots.items[0] = tree->fork_snapshots.items[--tree->fork_snapshots.count];
 	}
 }
@@ -190,7 +156,7 @@ bool process_tree_poll_exits(struct collector *collector)
 		if ((*process)->pidfd < 0 && (*process)->pid && !(*process)->dead &&
 		    looks_dead((*process)->pid))
 			any = (*process)->dead = true;
-	expire_fork_snapshots(tree, now_us);
+	expire_fork_snapshots(collector->accounts, tree, now_us);
 	return any;
 }
 
@@ -199,13 +165,7 @@ static void end_image(struct collector *collector, struct image *image)
 	if (image->ended)
 		return;
 	image->ended = true;
-	image_begin_exit(collector->accounts, image);
-	image_log_unfreed(collector->accounts, image, &collector->accounts->freed);
-	collector->profile->run.contradiction_count += image->contradiction_count;
-	image->contradiction_count = 0;
-	unreleased_list(collector->accounts, image, collector->profile);
-	free_tables(image);
-	system_wide_sweep(collector, 0);
+	space_end(collector->accounts, image->space);
 }
 
 /// The program that was announced ran without an agent.
@@ -217,7 +177,7 @@ static void note_exec_without_agent(struct collector *collector, struct live_pro
 	stored->executable = process->exec_path;
 	if (stored->recorded || !stored->command)
 		stored->command = process->exec_path;
-	blind_spot_program(collector, process->row, process->exec_verdict,
+	blind_spot_program(collector, process->account.row, process->exec_verdict,
 			   profile_text(collector->profile, process->exec_path));
 	process->exec_pending = false;
 }
@@ -228,23 +188,18 @@ void process_tree_remove(struct collector *collector, struct live_process *proce
 	bool had_no_agent = !process->image || process->exec_pending;
 	note_exec_without_agent(collector, process);
 	if (process->dead && had_no_agent)
-		watch_process_vanished(collector, process->row);
+		watch_process_vanished(collector, process->account.row);
 	for (size_t i = tree->images.count; i--;) {
 		struct image *image = tree->images.items[i];
 		if (image->process != process)
 			continue;
 		end_image(collector, image);
-		image_free(image);
+		image_free(collector->accounts, image);
 		tree->images.items[i] = tree->images.items[--tree->images.count];
 	}
 
-	struct process *stored = stored_process(collector, process);
-	stored->end_time = collector->accounts->time;
-	stored->peak_bytes = process->heap.peak_bytes;
-	stored->peak_time = process->heap.peak_time;
-	ARRAY_EACH(known, &tree->processes)
-		if (*known == process)
-			*known = tree->processes.items[--tree->processes.count];
+	accounts_end_process(collector->accounts, &process->account);
+	array_remove(&tree->processes, process);
 	process_free(process);
 }
 
@@ -253,7 +208,8 @@ bool process_tree_is_alive(const struct collector *collector)
 	bool is_lively =
 		collector->accounts->clock.now_us < collector->tree.last_event_us + UNKNOWN_PID_TIMEOUT_US;
 	ARRAY_EACH(process, &collector->tree.processes)
-		if ((*process)->pid || (is_lively && (!(*process)->image || !(*process)->image->is_exiting)))
+		if ((*process)->pid ||
+		    (is_lively && (!(*process)->image || !(*process)->image->space->is_exiting)))
 			return true;
 	ARRAY_EACH(fork_snapshot, &collector->tree.fork_snapshots)
 		if (fork_snapshot->made_us + CHILD_TIMEOUT_US > collector->accounts->clock.now_us)
@@ -264,30 +220,23 @@ bool process_tree_is_alive(const struct collector *collector)
 void process_tree_set_parent(struct collector *collector, struct live_process *child, uint32_t parent_row)
 {
 	struct process *stored = stored_process(collector, child);
-	if (stored->parent_pid || !parent_row || parent_row == child->row)
+	if (stored->parent_pid || !parent_row || parent_row == child->account.row)
 		return;
 	stored->parent_pid = collector->profile->processes.items[parent_row].pid;
 	stored->parent = parent_row;
 }
 
-static void share_tables(struct image *from, struct image *to)
-{
-	live_resources_copy(from, to);
-	for (unsigned resource = 0; resource < MAX_RESOURCES; resource++)
-		if (resource == RESOURCE_HEAP || from->tables[resource])
-			live_table_share(image_table(from, resource), image_table(to, resource));
-}
-
 void process_tree_forking(struct collector *collector, struct image *image, uint32_t fork_number)
 {
-	struct image *tables = NEW(struct image);
-	share_tables(image, tables);
-	array_add(&collector->tree.fork_snapshots, { image->number, fork_number, image->process->row,
-						     collector->accounts->clock.now_us, tables });
+	struct address_space *space = space_new(collector->accounts, NULL);
+	space_inherit(space, image->space);
+	array_add(&collector->tree.fork_snapshots, { image->number, fork_number, image->process->account.row,
+						     collector->accounts->clock.now_us, space });
 }
 
 /// Gives a forked child its parent's blocks, and returns the parent's row.
-static uint32_t inherit(struct process_tree *tree, struct image *child, const struct start_record *record)
+static uint32_t inherit(struct accounts *accounts, struct process_tree *tree, struct image *child,
+			const struct start_record *record)
 {
 	ARRAY_EACH(fork_snapshot, &tree->fork_snapshots) {
 		if (fork_snapshot->parent_image != record->parent_image ||
@@ -295,17 +244,15 @@ static uint32_t inherit(struct process_tree *tree, struct image *child, const st
 			continue;
 		struct fork_snapshot found = *fork_snapshot;
 		*fork_snapshot = tree->fork_snapshots.items[--tree->fork_snapshots.count];
-		child->heap = found.tables->heap;
-		memcpy(child->tables, found.tables->tables, sizeof child->tables);
-		child->live_resources = found.tables->live_resources;
-		free(found.tables);
+		space_inherit(child->space, found.space);
+		space_free(accounts, found.space);
 		return found.parent_row;
 	}
 	// A bare clone() is noticed only at the child's first event. The parent's blocks of now must do.
 	ARRAY_EACH(parent, &tree->images) {
 		if ((*parent)->number == record->parent_image && *parent != child) {
-			share_tables(*parent, child);
-			return (*parent)->process->row;
+			space_inherit(child->space, (*parent)->space);
+			return (*parent)->process->account.row;
 		}
 	}
 	return map_get(&tree->row_by_pid, (uint64_t)record->parent_pid);
@@ -332,7 +279,7 @@ void process_tree_image_started(struct collector *collector, struct image *image
 {
 	struct live_process *process = image->process;
 	struct process *stored = stored_process(collector, process);
-	if (image->born_us)
+	if (image->space->born_us)
 		return;
 	if (process->image)
 		end_image(collector, process->image);
@@ -344,14 +291,14 @@ void process_tree_image_started(struct collector *collector, struct image *image
 	process->exec_pending = false;
 	process->image = image;
 	inherit_notes(&collector->tree, image, record->parent_image);
-	image->born_us = ++collector->accounts->clock.now_us;
+	space_start(collector->accounts, image->space);
 	if (!stored->recorded)
 		stored->start_time = collector->accounts->time;
 	stored->recorded = true;
 
 	if (record->parent_image) {
-		free_tables(image);
-		uint32_t parent_row = inherit(&collector->tree, image, record);
+
+		uint32_t parent_row = inherit(collector->accounts, &collector->tree, image, record);
 		process_tree_set_parent(collector, process, parent_row);
 		stored->command = collector->profile->processes.items[parent_row].command;
 		stored->executable = collector->profile->processes.items[parent_row].executable;
@@ -374,4 +321,30 @@ void process_tree_expect_exec(struct collector *collector, struct live_process *
 	process->exec_since_us = 0;
 	process->exec_verdict = verdict;
 	process->exec_path = profile_intern(collector->profile, path);
+}
+
+/// A row that now stands for many is no longer found by its key.
+static void renumber_rows(struct map *map, const uint32_t *new_rows, const struct profile *profile,
+			  bool is_threads)
+{
+	SCOPED(map) struct map old = *map;
+	*map = (struct map){ 0 };
+	for (const struct map_slot *slot = old.slots; slot && slot < old.slots + old.capacity; slot++) {
+		uint32_t row = slot->value ? new_rows[slot->value] : 0;
+		if (row && (is_threads ? profile->threads.items[row].tid
+				       : !profile->processes.items[row].merged_count))
+			map_put(map, slot->key, row);
+	}
+}
+
+void process_tree_renumber(struct collector *collector, const struct renumbering *numbers)
+{
+	struct process_tree *tree = &collector->tree;
+	if (!numbers->processes)
+		return;
+	renumber_rows(&tree->row_by_pid, numbers->processes, collector->profile, false);
+	ARRAY_EACH(fork_snapshot, &tree->fork_snapshots)
+		fork_snapshot->parent_row = numbers->processes[fork_snapshot->parent_row];
+	ARRAY_EACH(image, &tree->images)
+		renumber_rows(&(*image)->thread_rows, numbers->threads, collector->profile, true);
 }

@@ -1,7 +1,7 @@
 /// The process tree as the collector knows it: who is alive, and which address spaces they have.
 #pragma once
 
-#include "collect/accounts/accounts.h"
+#include "account/address_space.h"
 #include "collect/code/jit_code.h"
 #include "collect/resident/notes.h"
 #include "wire/program.h"
@@ -11,8 +11,7 @@ struct collector;
 
 /// A process, from when it is first heard of until it has died and its rings are empty.
 struct live_process {
-	struct gauge heap;
-	uint32_t row; ///< In the profile's processes.
+	struct process_account account;
 	int32_t pid; ///< 0 if unknown; its death then goes unnoticed.
 	int pidfd; ///< -1 where the kernel has none.
 	bool dead;
@@ -36,24 +35,16 @@ struct placement {
 /// An address space: a process between one fork or exec and the next exec or its end.
 struct image {
 	struct live_process *process;
-	uint64_t born_us; ///< Older blocks in its tables were inherited, and count in the parent.
-	bool is_exiting; ///< It has announced its exit or an exec; see image_begin_exit().
+	struct address_space *space;
 	bool ended; ///< Another image has replaced it, or the process is dead.
 	uint64_t scanned_time; ///< Of its last scan for leaks; UINT64_MAX for the one at its end.
-	uint32_t last_slot;
 	uint32_t number;
-	uint32_t log_row; ///< In the log's processes; 0 until it has an event there.
 	uint32_t context; ///< The one that the whole process is inside.
-	struct live_table heap;
-	struct live_table *tables[MAX_RESOURCES]; ///< Of the other resources; NULL while unused.
-	struct live_resources *live_resources; ///< See holdings.h; NULL while unused.
-	struct mappings *mappings[MAX_RESOURCES]; ///< See mappings.c; NULL while unused.
 	ARRAY(struct placement) placements;
 	struct map frames; ///< From a word of a stack to its frame.
 	struct jit_code jit;
 	struct map pool_numbers; ///< From the start of one of `resident.pools` to its index plus 1.
 	struct map thread_rows; ///< From a pthread_t.
-	uint64_t contradiction_count;
 	struct resident_notes resident;
 };
 
@@ -61,29 +52,27 @@ struct image {
 struct fork_snapshot {
 	uint32_t parent_image, fork_number, parent_row;
 	uint64_t made_us;
-	struct image *tables;
+	struct address_space *space;
 };
 
 struct process_tree {
 	ARRAY(struct live_process *) processes;
 	ARRAY(struct image *) images;
 	ARRAY(struct fork_snapshot) fork_snapshots;
-	struct image *system; ///< See system_wide.h; NULL while unused.
 	struct map row_by_pid; ///< The latest process that had the id, living or not.
 	int epoll_fd;
 	uint64_t last_poll_us, last_event_us;
 };
 
 void process_tree_init(struct process_tree *tree);
-void process_tree_free(struct process_tree *tree);
+void process_tree_free(struct process_tree *tree, struct accounts *accounts);
 
 /// Finds the living process with that id, or adds it. A `pid` of 0 always adds one.
 struct live_process *process_tree_process(struct collector *collector, int32_t pid);
 /// The image of a ring that has just been opened. Its RECORD_START may still be to come.
 struct image *process_tree_image(struct collector *collector, uint32_t number, int32_t pid);
-/// Adds a row for a thread of the image.
-uint32_t process_tree_add_thread(struct collector *collector, struct image *image, int32_t tid,
-				 const char *name);
+/// After threads and processes were merged.
+void process_tree_renumber(struct collector *collector, const struct renumbering *numbers);
 
 /// Sets `dead` on the members that have died. True if there were any.
 bool process_tree_poll_exits(struct collector *collector);

@@ -1,7 +1,7 @@
 #include "collect/publisher.h"
 
+#include "account/profile_builder.h"
 #include "base/memory.h"
-#include "collect/accounts/profile_builder.h"
 #include "collect/state.h"
 
 enum {
@@ -45,7 +45,7 @@ void publisher_poll(struct collector *collector)
 	*publisher = (struct publisher){ period, UINT64_MAX };
 	uint64_t began_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
 	struct publish_job *job = NEW(struct publish_job);
-	*job = (struct publish_job){ collector, profile_build(collector, false) };
+	*job = (struct publish_job){ collector, collector_profile(collector, false) };
 	job->cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns;
 	worker_post(collector->writer_thread, publish, job);
 }

@@ -3,14 +3,14 @@
 /// work to a worker, and the worker posts the result back.
 #pragma once
 
+#include "account/batch.h"
 #include "base/worker.h"
 #include "collect/code/code_map.h"
 #include "collect/collector.h"
-#include "collect/intake/batch.h"
-#include "collect/intake/stepwise.h"
 #include "collect/publisher.h"
 #include "collect/resources/deep_stacks.h"
 #include "collect/resources/resources.h"
+#include "collect/steering/log_writer.h"
 #include "collect/steering/moments.h"
 #include "collect/steering/requests.h"
 #include "wire/shared.h"
@@ -53,12 +53,11 @@ struct collector {
 	struct moments moments;
 	struct triggers triggers;
 	struct requests requests;
-	bool is_stepwise; ///< See stepwise.h.
+	struct log_writer *log_writer; ///< NULL unless every event is logged.
 	struct resource_types resource_types;
 	struct deep_stacks deep_stacks;
 	struct tracing *tracing; ///< NULL unless --pages was given; see traced/tracing.h.
 
-	ARRAY(struct heap_copy *) heap_copies;
 	ARRAY(struct reader *) readers;
 	ARRAY(struct reader *) queue; ///< Scratch space for merging them.
 	struct batch batch; ///< Empty between rounds, and whenever a notice is read.
@@ -66,7 +65,6 @@ struct collector {
 	struct ring **rings; ///< By index; mapped on first use.
 	uint64_t us_per_stamp; ///< With 40 bits after the point.
 	uint32_t solo_count;
-	uint32_t renumbering_count;
 
 	uint64_t next_sample_us, next_naming_us, last_checkpoint_us;
 	uint64_t next_build_us; ///< No profile is drawn up on request before this.
@@ -86,19 +84,17 @@ void collector_cut_short(struct collector *collector, const char *kind, uint32_t
 /// The same, because the shared memory holds something that no agent wrote.
 void collector_found_corruption(struct collector *collector, const struct live_process *process);
 
-static inline void collector_enter_batch(struct collector *collector)
-{
-	if (collector->is_stepwise)
-		stepwise_enter_batch(collector);
-	else
-		batch_enter(&collector->batch, collector->accounts);
-}
+/// For when stack_limit_is_reached(). If merging makes no room, ends the recording and returns false.
+bool collector_merge_stacks(struct collector *collector);
+/// The recording so far, as a profile without names that the caller owns. Nothing can follow one that
+/// `is_final`.
+struct profile *collector_profile(struct collector *collector, bool is_final);
 
 /// Valid until the next process is added.
 static inline struct process *stored_process(const struct collector *collector,
 					     const struct live_process *process)
 {
-	return &collector->profile->processes.items[process->row];
+	return &collector->profile->processes.items[process->account.row];
 }
 
 static inline uint64_t collector_stamp_us(const struct collector *collector, uint64_t stamp)

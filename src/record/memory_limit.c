@@ -1,7 +1,7 @@
 #include "record/memory_limit.h"
 
+#include "account/stack_limit.h"
 #include "base/units.h"
-#include "collect/accounts/stack_limit.h"
 
 #include <malloc.h>
 #include <pthread.h>

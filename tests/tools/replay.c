@@ -6,7 +6,6 @@
 /// whole profile, and the time per event. A PLAIN of 1 enters events one at a time, and 0 in batches.
 /// With SPOILED_WORDS, that many random words are overwritten.
 #include "base/memory.h"
-#include "collect/accounts/profile_builder.h"
 #include "collect/intake/round.h"
 #include "profile/schema.h"
 
@@ -133,7 +132,7 @@ static uint64_t digest(const struct profile *profile)
 
 static void print_results(struct collector *collector, const struct model *model, uint64_t spent_ns)
 {
-	SCOPED(profile) struct profile *profile = profile_build(collector, true);
+	SCOPED(profile) struct profile *profile = collector_profile(collector, true);
 	struct amount allocated = { 0 };
 	uint64_t at_peak = 0, unfreed = 0;
 	ROWS_EACH(site, &profile->sites) {
@@ -206,7 +205,7 @@ int main(int argc, char **argv)
 		fprintf(stderr, "replay: %s\n", error_text(err));
 		return 1;
 	}
-	collector->is_stepwise = numbers[3];
+	collector->batch.is_plain = numbers[3];
 	replay(collector, numbers[0], numbers[1], numbers[2], numbers[5]);
 	return 0;
 }

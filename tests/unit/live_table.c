@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "collect/accounts/live_table.h"
+#include "account/live_table.h"
 
 enum {
 	POOL = 1 << 13

@@ -48,14 +48,14 @@ static void set_context(struct reader *reader, uint32_t row)
 static void place_thread(struct collector *collector, struct reader *reader)
 {
 	set_context(reader,
-		    follow_path(collector, reader->actor.image->context,
-				(const char *)reader->context_names.items, reader->context_names.count));
+		    follow_path(collector, reader->image->context, (const char *)reader->context_names.items,
+				reader->context_names.count));
 }
 
 void contexts_change(struct collector *collector, struct reader *reader, const struct context_record *record,
 		     size_t bytes)
 {
-	struct image *image = reader->actor.image;
+	struct image *image = reader->image;
 	bytes = bytes && !record->names[bytes - 1] ? bytes : 0;
 	if (record->is_cut)
 		profile_note(
@@ -71,7 +71,7 @@ void contexts_change(struct collector *collector, struct reader *reader, const s
 	}
 	image->context = follow_path(collector, 0, record->names, bytes);
 	ARRAY_EACH(other, &collector->readers)
-		if ((*other)->actor.image == image)
+		if ((*other)->image == image)
 			place_thread(collector, *other);
 }
 
@@ -79,5 +79,5 @@ void contexts_start_thread(struct reader *reader)
 {
 	reader->context_names.count = 0;
 	reader->context = 0;
-	set_context(reader, reader->actor.image->context);
+	set_context(reader, reader->image->context);
 }

@@ -14,8 +14,8 @@ static struct usage *usage_of(struct profile *profile, uint32_t site)
 void usage_read(struct collector *collector, struct image *image, const struct access_tally *tally)
 {
 	struct block block;
-	if (image->is_exiting || !live_table_find(&image->heap, tally->start, &block) ||
-	    block.born_us < image->born_us)
+	if (image->space->is_exiting || !live_table_find(&image->space->heap, tally->start, &block) ||
+	    block.born_us < image->space->born_us)
 		return;
 	struct usage usage = { block.site, { 1, block.size }, tally->read_bytes, tally->written_bytes };
 	if (tally->read_bytes || tally->written_bytes) {

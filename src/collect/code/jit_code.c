@@ -101,7 +101,7 @@ static uint32_t add_module(struct collector *collector, struct image *image, con
 	struct profile *profile = collector->profile;
 	SCOPED(fd) int fd = memfd_create("heaptally-jit", MFD_CLOEXEC);
 	if (!may_hold(fd) || write(fd, file->items, file->count) != (ssize_t)file->count) {
-		profile_note(profile, "jit", image->process->row,
+		profile_note(profile, "jit", image->process->account.row,
 			     "Some generated code has no names: the limit on open files was too low to keep "
 			     "them.");
 		return 0;

@@ -1,13 +1,19 @@
 #include "collect/intake/reader.h"
 
+#include "account/stack_limit.h"
 #include "base/memory.h"
-#include "collect/accounts/stack_limit.h"
 #include "collect/code/script_frames.h"
 #include "collect/intake/records.h"
 
+#include <string.h>
 #include <sys/mman.h>
 
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
+
+_Static_assert((int)HEAP_ALLOC == RECORD_ALLOC && (int)HEAP_FREE == RECORD_FREE &&
+		       (int)HEAP_RESIZING == RECORD_RESIZING && (int)HEAP_RESIZED == RECORD_RESIZED,
+	       "a record's type is its event's");
+_Static_assert(2 * SITE_RECORD_MAX_FRAMES <= STACK_LIMIT_SPARE_NODES, "the frames of a record always fit");
 
 enum {
 	RELEASE_STEP_WORDS = 8192
@@ -41,22 +47,43 @@ struct reader *reader_new(struct collector *collector, uint32_t ring_index)
 	struct reader *reader = NEW(struct reader);
 	reader->ring = ring;
 	reader->ring_index = ring_index;
-	reader->actor =
-		(struct actor){ collector->accounts, process_tree_image(collector, ring->image, ring->pid) };
-	reader->actor.image->process->reader_count++;
+	reader->image = process_tree_image(collector, ring->image, ring->pid);
+	reader->actor = (struct actor){ collector->accounts, reader->image->space };
+	reader->image->process->reader_count++;
 	array_extend(&reader->path, 1);
 	return reader;
 }
 
 void reader_free(struct collector *collector, struct reader *reader, bool recycle)
 {
-	reader_abandon_resize(reader);
+	reader_set_thread(reader, 0);
 	if (recycle)
 		recycle_ring(collector, reader->ring_index);
-	reader->actor.image->process->reader_count--;
+	reader->image->process->reader_count--;
 	array_free(&reader->path);
 	array_free(&reader->context_names);
 	free(reader);
+}
+
+void reader_set_thread(struct reader *reader, uint32_t row)
+{
+	struct thread_account *threads = reader->actor.accounts->threads.items;
+	block_abandon_resize(reader->actor);
+	threads[reader->actor.thread].is_active = false;
+	threads[row].is_active = row != 0;
+	threads[row].node = reader_node(reader);
+	reader->actor.thread = row;
+}
+
+void reader_renumber(struct reader *reader, const struct renumbering *numbers)
+{
+	for (size_t slot = 0; slot < SITE_SLOT_COUNT; slot++)
+		reader->sites[slot] = numbers->sites[reader->sites[slot]];
+	memset(reader->origins, 0, sizeof reader->origins);
+	ARRAY_EACH(step, &reader->path)
+		*step = numbers->nodes ? numbers->nodes[*step] : *step;
+	if (numbers->threads)
+		reader->actor.thread = numbers->threads[reader->actor.thread];
 }
 
 void reader_release(struct reader *reader)
@@ -75,7 +102,7 @@ static uint64_t word_at(const struct reader *reader, uint32_t index)
 
 static bool give_up(struct collector *collector, struct reader *reader)
 {
-	collector_found_corruption(collector, reader->actor.image->process);
+	collector_found_corruption(collector, reader->image->process);
 	reader->head = reader->cursor;
 	return false;
 }
@@ -124,59 +151,23 @@ static bool read_site(struct collector *collector, struct reader *reader, const 
 		     head.record.entry >= ENTRY_COUNT ||
 		     head.record.resource >= collector->profile->resources.count))
 		return false;
-	if (unlikely(stack_limit_is_reached(accounts)) && !stack_limit_enforce(collector))
+	if (unlikely(stack_limit_is_reached(accounts)) && !collector_merge_stacks(collector))
 		return false;
 	if (unlikely(depth + words > reader->path.capacity))
 		array_reserve(&reader->path, depth + words);
 
 	uint32_t *step = reader->path.items + depth, node = *step;
 	for (size_t i = 1; i < words; i++) {
-		uint32_t frame = code_map_frame(collector, reader->actor.image, body[i]);
+		uint32_t frame = code_map_frame(collector, reader->image, body[i]);
 		node = frame == FRAME_OF_AGENT ? node : trie_child(&accounts->trie, node, frame);
 		*++step = node;
 	}
 	reader->path.count = depth + words;
+	accounts->threads.items[reader->actor.thread].node = node;
 	if (head.record.slot < SITE_SLOT_COUNT)
 		reader->sites[head.record.slot] =
 			accounts_site(accounts, node, origin_of(collector, reader, &head.record));
 	return true;
-}
-
-/// Returns the old block, with a site of 0 if it is not this image's own.
-static struct block free_resized(struct reader *reader)
-{
-	struct block old = reader->resizing;
-	reader->resizing.site = 0;
-	if (!old.site || block_is_inherited(reader->actor.image, old))
-		return (struct block){ 0 };
-	block_record_free(reader->actor, RESOURCE_HEAP, reader->resizing_address, old);
-	return old;
-}
-
-void reader_abandon_resize(struct reader *reader)
-{
-	free_resized(reader);
-}
-
-void reader_finish_resize(struct reader *reader, uint64_t address, struct block block)
-{
-	struct block old = free_resized(reader);
-	if (old.site)
-		accounts_add_resize(reader->actor.accounts, old, block, address != reader->resizing_address);
-}
-
-static void undo_resize(struct reader *reader)
-{
-	struct block block = reader->resizing, replaced;
-	reader->resizing.site = 0;
-	if (!block.site)
-		return;
-	if (live_table_put(&reader->actor.image->heap, reader->resizing_address, block, &replaced))
-		block_contradicted(reader->actor, RESOURCE_HEAP, reader->resizing_address, replaced);
-	if (block_is_inherited(reader->actor.image, block))
-		return;
-	block_hold(reader->actor, RESOURCE_HEAP, reader->resizing_address, block);
-	block_log(reader->actor, (struct log_event){ LOG_RESTORE, .id = reader->resizing_address });
 }
 
 static bool move_on(struct collector *collector, struct reader *reader, uint64_t index)
@@ -204,12 +195,12 @@ static __attribute__((noinline)) bool read_other(struct collector *collector, st
 	case RECORD_MOVE:
 		return move_on(collector, reader, argument);
 	case RECORD_LATEST:
-		collector_enter_batch(collector);
+		batch_enter(&collector->batch);
 		collector->accounts->threads.items[reader->actor.thread].latest[RESOURCE_HEAP] = argument + 1;
 		return true;
 	case RECORD_NOT_RESIZED:
-		collector_enter_batch(collector);
-		argument ? reader_abandon_resize(reader) : undo_resize(reader);
+		batch_enter(&collector->batch);
+		argument ? block_abandon_resize(reader->actor) : block_undo_resize(reader->actor);
 		return true;
 	default:
 		break;
@@ -222,16 +213,8 @@ static __attribute__((noinline)) bool read_other(struct collector *collector, st
 	const uint64_t *body = reader->ring->words + next;
 	if ((word & 0xff) == RECORD_SITE)
 		return words && read_site(collector, reader, body, words);
-	collector_enter_batch(collector);
+	batch_enter(&collector->batch);
 	return record_dispatch(collector, reader, word & 0xff, body, argument);
-}
-
-static inline void advance(struct collector *collector, uint64_t stamp)
-{
-	uint64_t time_us = collector_stamp_us(collector, stamp);
-	if (unlikely(time_us * NS_PER_US >= collector->accounts->chart.next_time))
-		collector_enter_batch(collector);
-	accounts_advance(collector->accounts, time_us);
 }
 
 /// Moves the records of blocks from `*at` on to the batch, and returns the first word that is not one.
@@ -244,7 +227,7 @@ static inline uint64_t read_blocks(struct collector *collector, struct reader *r
 			1 << RECORD_ALLOC | 1 << RECORD_FREE | 1 << RECORD_RESIZING | 1 << RECORD_RESIZED
 	};
 	struct batch *batch = &collector->batch;
-	struct event *event = batch->next, *const limit = batch->limit;
+	struct heap_event *event = batch->next, *const limit = batch->limit;
 	const uint64_t *next = *at, time_us = collector->accounts->clock.now_us;
 	uint64_t word;
 	for (;; event++) {
@@ -256,7 +239,7 @@ static inline uint64_t read_blocks(struct collector *collector, struct reader *r
 		uint32_t site = reader->sites[second % SITE_SLOT_COUNT];
 		if (unlikely(has_second & (!site | (next + 1 == end))))
 			break;
-		event->reader = reader;
+		event->actor = &reader->actor;
 		event->address = word >> 8;
 		event->time_us = time_us;
 		event->size = second >> 16;
@@ -280,7 +263,7 @@ bool reader_run(struct collector *collector, struct reader *reader, uint64_t lim
 		uint64_t word = read_blocks(collector, reader, &at, words + end);
 		reader->cursor = (uint32_t)(at - words);
 		if (collector->batch.next == collector->batch.limit) {
-			collector_enter_batch(collector);
+			batch_enter(&collector->batch);
 		} else if (reader->cursor == end) {
 			return end == reader->head ? false : give_up(collector, reader);
 		} else if ((word & 0xff) == RECORD_STAMP) {
@@ -289,7 +272,7 @@ bool reader_run(struct collector *collector, struct reader *reader, uint64_t lim
 						     // processor to guess.
 			if (reader->stamp > limit)
 				return true;
-			advance(collector, reader->stamp);
+			batch_advance(&collector->batch, collector_stamp_us(collector, reader->stamp));
 			if (unlikely(++reader->cursor - reader->released > RELEASE_STEP_WORDS))
 				reader_release(reader);
 		} else if (!read_other(collector, reader, word, end)) {

@@ -1,7 +1,7 @@
 /// Reads one thread's ring. Nothing in it is trusted: each word is read once, and checked before use.
 #pragma once
 
-#include "collect/accounts/blocks.h"
+#include "account/blocks.h"
 #include "collect/state.h"
 
 struct reader {
@@ -11,6 +11,7 @@ struct reader {
 	uint32_t released; ///< The `tail` that the thread has been told.
 	uint64_t stamp; ///< Of the record at the cursor.
 	uint64_t event_count; ///< In this round.
+	struct image *image;
 	struct actor actor;
 	uint32_t context; ///< Of the sites that the thread sends from now on.
 	struct buffer context_names; ///< The thread's own part of its path.
@@ -18,9 +19,6 @@ struct reader {
 	ARRAY(uint32_t) path; ///< The node at each depth of the thread's latest stack.
 	/// The origins of the thread's sites that have no more than an entry point; 0 until needed.
 	uint32_t origins[ENTRY_COUNT];
-	/// The block that `realloc` is working on; its site is 0 if there is none, or it is unknown.
-	struct block resizing;
-	uint64_t resizing_address;
 	uint32_t sites[SITE_SLOT_COUNT];
 };
 
@@ -36,16 +34,12 @@ bool reader_refresh(struct collector *collector, struct reader *reader);
 bool reader_run(struct collector *collector, struct reader *reader, uint64_t limit);
 /// Lets the thread reuse the space of what has been read.
 void reader_release(struct reader *reader);
-/// Ends a `realloc` that gave this block.
-void reader_finish_resize(struct reader *reader, uint64_t address, struct block block);
-/// Ends a `realloc` that its thread will never finish.
-void reader_abandon_resize(struct reader *reader);
+/// From now on, the ring's records are those of the thread in this row.
+void reader_set_thread(struct reader *reader, uint32_t row);
+void reader_renumber(struct reader *reader, const struct renumbering *numbers);
 
-/// `old` has been taken from the table.
-static inline void reader_begin_resize(struct reader *reader, uint64_t address, struct block old)
+/// The stack that the thread sent last.
+static inline uint32_t reader_node(const struct reader *reader)
 {
-	if (reader->resizing.site)
-		reader_abandon_resize(reader);
-	reader->resizing = old;
-	reader->resizing_address = address;
+	return reader->path.items[reader->path.count - 1];
 }

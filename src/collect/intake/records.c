@@ -29,8 +29,8 @@ static void read_thread(const struct incoming_record *in)
 	struct thread_record *record = in->body;
 	struct reader *reader = in->reader;
 	record->name[sizeof record->name - 1] = '\0';
-	reader_abandon_resize(reader);
-	reader->actor.thread = process_tree_add_thread(in->collector, in->image, record->tid, record->name);
+	reader_set_thread(reader, accounts_add_thread(in->collector->accounts, &in->image->process->account,
+						      record->tid, record->name));
 	contexts_start_thread(reader);
 	map_put(&in->image->thread_rows, record->handle, reader->actor.thread);
 }
@@ -109,7 +109,7 @@ static void expect_child(const struct incoming_record *in, const struct exec_rec
 	    known->end_time + NS_PER_S > collector->accounts->time)
 		return;
 	struct live_process *child = process_tree_process(collector, record->child_pid);
-	process_tree_set_parent(collector, child, in->image->process->row);
+	process_tree_set_parent(collector, child, in->image->process->account.row);
 	if (!child->image)
 		process_tree_expect_exec(collector, child, record->verdict, record->path);
 }
@@ -123,9 +123,10 @@ static void read_exec(const struct incoming_record *in)
 		expect_child(in, record);
 	} else if (record->child_pid == 0) {
 		process_tree_expect_exec(in->collector, in->image->process, record->verdict, record->path);
-		image_begin_exit(in->collector->accounts, in->image);
+		space_begin_exit(in->collector->accounts, in->image->space);
 	} else if (record->verdict != VERDICT_LOADS) {
-		blind_spot_program(in->collector, in->image->process->row, record->verdict, record->path);
+		blind_spot_program(in->collector, in->image->process->account.row, record->verdict,
+				   record->path);
 	}
 }
 
@@ -134,7 +135,7 @@ static void read_exec_failed(const struct incoming_record *in)
 	int32_t child_pid = ((const struct exec_failed_record *)in->body)->child_pid;
 	if (child_pid == 0 && !in->image->ended) {
 		in->image->process->exec_pending = false;
-		image_cancel_exit(in->collector->accounts, in->image);
+		space_cancel_exit(in->collector->accounts, in->image->space);
 	}
 	ARRAY_EACH(process, &in->collector->tree.processes)
 		if (child_pid > 0 && (*process)->pid == child_pid)
@@ -145,7 +146,7 @@ static void read_exit(const struct incoming_record *in)
 {
 	stored_process(in->collector, in->image->process)->exit =
 		((const struct exit_record *)in->body)->status;
-	image_begin_exit(in->collector->accounts, in->image);
+	space_begin_exit(in->collector->accounts, in->image->space);
 }
 
 static void read_reaped(const struct incoming_record *in)
@@ -176,7 +177,7 @@ static bool all_are_exiting(const struct process_tree *tree)
 	ARRAY_EACH(entry, &tree->processes) {
 		const struct live_process *process = *entry;
 		if (!process->dead &&
-		    (!process->image || !process->image->is_exiting || process->exec_pending))
+		    (!process->image || !process->image->space->is_exiting || process->exec_pending))
 			return false;
 	}
 	return !tree->fork_snapshots.count;
@@ -185,8 +186,9 @@ static bool all_are_exiting(const struct process_tree *tree)
 static void read_mapping(const struct incoming_record *in)
 {
 	const struct mapping_change *change = in->body;
-	mappings_change(in->collector, in->reader->actor, *change,
-			change->slot < SITE_SLOT_COUNT ? in->reader->sites[change->slot] : 0);
+	if (!in->image->ended)
+		mappings_change(in->reader->actor, mappings_resource(in->collector->profile), *change,
+				change->slot < SITE_SLOT_COUNT ? in->reader->sites[change->slot] : 0);
 }
 
 static void read_deep_stack(const struct incoming_record *in)
@@ -272,6 +274,6 @@ bool record_dispatch(struct collector *collector, struct reader *reader, unsigne
 	*(char *)mempcpy(copy, body, bytes) = '\0';
 	if (is_resource)
 		return resources_read(collector, reader, type, copy, bytes);
-	kinds[type].read(&(struct incoming_record){ collector, reader, reader->actor.image, copy, bytes });
+	kinds[type].read(&(struct incoming_record){ collector, reader, reader->image, copy, bytes });
 	return true;
 }

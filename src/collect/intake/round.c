@@ -48,7 +48,7 @@ static void retire_readers(struct collector *collector)
 {
 	for (size_t i = collector->readers.count; i--;) {
 		struct reader *reader = collector->readers.items[i];
-		const struct image *image = reader->actor.image;
+		const struct image *image = reader->image;
 		if ((image->process->dead || image->ended) && reader->cursor == reader->ring->head) {
 			reader_free(collector, reader, true);
 			collector->readers.items[i] = collector->readers.items[--collector->readers.count];
@@ -61,12 +61,12 @@ static void retire_readers(struct collector *collector)
 static void exit_if_drained(struct collector *collector, struct image *image)
 {
 	ARRAY_EACH(reader, &collector->readers)
-		if ((*reader)->actor.image == image && (*reader)->cursor != (*reader)->head)
+		if ((*reader)->image == image && (*reader)->cursor != (*reader)->head)
 			return;
-	collector_enter_batch(collector);
-	if (!image->is_exiting && image == image->process->image)
-		watch_process_vanished(collector, image->process->row);
-	image_begin_exit(collector->accounts, image);
+	batch_enter(&collector->batch);
+	if (!image->space->is_exiting && image == image->process->image)
+		watch_process_vanished(collector, image->process->account.row);
+	space_begin_exit(collector->accounts, image->space);
 }
 
 /// The readers' next stamps compete in a tournament: a binary tree whose leaves are keys, and whose
@@ -123,12 +123,10 @@ static void merge(struct collector *collector, uint64_t cut)
 			tournament.first_stamp + (runner_up(&tournament, place) >> PLACE_BITS), cut - 1);
 		bool has_more = reader_run(collector, reader, limit);
 		replay(&tournament, place, has_more ? key_of(&tournament, reader->stamp, place) : UINT64_MAX);
-		if (!has_more && reader->actor.image->process->dead)
-			exit_if_drained(collector, reader->actor.image);
+		if (!has_more && reader->image->process->dead)
+			exit_if_drained(collector, reader->image);
 	}
-	collector_enter_batch(collector);
-	collector->profile->run.unknown_free_count += collector->batch.unknown_free_count;
-	collector->batch.unknown_free_count = 0;
+	batch_enter(&collector->batch);
 }
 
 /// A stamp from the future would hold its ring up for ever.
@@ -138,7 +136,7 @@ static void check_stamps(struct collector *collector)
 		collector_stamp_us(collector, stamp_read(&collector->settings)) + MAX_CLOCK_LEAD_US;
 	ARRAY_EACH(reader, &collector->queue)
 		if (collector_stamp_us(collector, (*reader)->stamp) > horizon_us)
-			collector_found_corruption(collector, (*reader)->actor.image->process);
+			collector_found_corruption(collector, (*reader)->image->process);
 }
 
 /// Also returns the number of events in the round.

@@ -89,7 +89,7 @@ static void release_process(void *argument)
 {
 	const struct errand *errand = argument;
 	ARRAY_EACH(reader, &errand->collector->readers)
-		if ((*reader)->ring == errand->ring && (*reader)->actor.image->number == errand->image_number)
+		if ((*reader)->ring == errand->ring && (*reader)->image->number == errand->image_number)
 			ring_answer(errand->ring, errand->scan.record.ticket + errand->answer);
 }
 
@@ -196,7 +196,7 @@ static void enter_result(void *argument)
 	profile->leak_check.end_scan_count += at_end && !scan.failure;
 	profile->leak_check.scanned_bytes += scan.live_bytes;
 	profile->leak_check.scan_ns += errand->took_ns;
-	heap_copy_free(collector, scan.copy);
+	heap_copy_free(collector->accounts, scan.copy);
 }
 
 static void run_scan(void *argument)
@@ -235,7 +235,7 @@ static uint64_t last_snapshot_time(const struct time_slots *slots)
 /// One process is scanned at most once for each snapshot, and once at its end.
 static bool is_due(const struct image *image, bool at_end, uint64_t snapshot_time)
 {
-	return !image->is_exiting && image->scanned_time != UINT64_MAX &&
+	return !image->space->is_exiting && image->scanned_time != UINT64_MAX &&
 	       (at_end || snapshot_time > image->scanned_time);
 }
 
@@ -248,15 +248,15 @@ static void note_block(void *context, uint64_t address, struct block block)
 /// Many a forked child ends with none, and its parent's heap may be large.
 static bool has_own_blocks(const struct image *image)
 {
-	bool any = image->process->heap.live_bytes > 0;
+	bool any = image->process->account.heap.live_bytes > 0;
 	if (!any)
-		live_table_each(&image->heap, image->born_us, note_block, &any);
+		live_table_each(&image->space->heap, image->space->born_us, note_block, &any);
 	return any;
 }
 
 void leak_checks_request(struct collector *collector, struct reader *reader, const struct scan_record *record)
 {
-	struct image *image = reader->actor.image;
+	struct image *image = reader->image;
 	bool at_end = record->flags & SCAN_AT_END;
 	uint64_t time = at_end ? 0 : last_snapshot_time(&collector->accounts->clock);
 	if (!collector->settings.leaks || record->thread_count > SCAN_MAX_THREADS) {
@@ -290,9 +290,9 @@ void leak_checks_request(struct collector *collector, struct reader *reader, con
 		return;
 	}
 	errand->scan.stop = TAKE(stop);
-	errand->scan.copy = heap_copy_new(collector, image);
+	errand->scan.copy = heap_copy_new(collector->accounts, image->space);
 	errand->scan.holder_budget = collector->profile->reaches.count < SPARE_ROWS ? HOLDERS_PER_SCAN : 0;
-	errand->scan.sample_bytes = heap_copy_sample_bytes(collector, errand->scan.copy);
+	errand->scan.sample_bytes = heap_copy_sample_bytes(collector->accounts, errand->scan.copy);
 	struct landscape *landscape = &errand->scan.landscape;
 	landscape->gaps_unknown = errand->scan.sample_bytes || collector->moments.was_paused ||
 				  collector->options->is_attached || image->resident.gaps_unknown;

@@ -4,7 +4,7 @@
 /// each pointer, and a thirty-second of the addresses at which small blocks lie.
 #pragma once
 
-#include "collect/accounts/live_table.h"
+#include "account/live_table.h"
 #include "collect/resident/notes.h"
 #include "profile/profile.h"
 

@@ -1,7 +1,7 @@
 /// One scan of a stopped process, as a worker thread does it.
 #pragma once
 
-#include "collect/accounts/heap_copy.h"
+#include "account/heap_copy.h"
 #include "collect/leaks/graph.h"
 #include "collect/leaks/territory.h"
 #include "stop/process.h"

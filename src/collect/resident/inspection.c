@@ -11,7 +11,7 @@ enum {
 
 static bool has_agent(const struct live_process *process)
 {
-	return process->image && !process->image->is_exiting;
+	return process->image && !process->image->space->is_exiting;
 }
 
 static bool is_running(const struct collector *collector, struct live_process *process)
@@ -42,7 +42,7 @@ static struct subject subject_of(const struct collector *collector, const struct
 	struct subject subject = { process->pid, has_agent(process) };
 	if (process->exec_pending)
 		subject.former_self =
-			process->row == 1 ? getpid() : stored_process(collector, process)->parent_pid;
+			process->account.row == 1 ? getpid() : stored_process(collector, process)->parent_pid;
 	if (!subject.has_agent)
 		return subject;
 	subject.own = process->image->resident.own.anonymous ? process->image->resident.own : own;
@@ -65,8 +65,8 @@ struct inspection *inspection_new(struct collector *collector, struct own_bytes 
 		uint32_t index = (uint32_t)array_add(&inspection->census.subjects,
 						     subject_of(collector, process, own));
 		array_add(&inspection->specimens,
-			  { process->row, has_agent(process) ? process->image->number : 0,
-			    process->heap.live_bytes });
+			  { process->account.row, has_agent(process) ? process->image->number : 0,
+			    process->account.heap.live_bytes });
 		uint32_t relative = map_get(&by_lineage, lineage_of(process));
 		if (relative)
 			inspection->census.subjects.items[relative - 1].may_share =
@@ -75,8 +75,9 @@ struct inspection *inspection_new(struct collector *collector, struct own_bytes 
 		map_put(&by_pid, (uint64_t)process->pid, index + 1);
 	}
 	ARRAY_EACH(reader, &collector->readers) {
-		const struct image *image = (*reader)->actor.image;
-		uint32_t found = image->is_exiting ? 0 : map_get(&by_pid, (uint64_t)image->process->pid);
+		const struct image *image = (*reader)->image;
+		uint32_t found =
+			image->space->is_exiting ? 0 : map_get(&by_pid, (uint64_t)image->process->pid);
 		if (!found)
 			continue;
 		inspection->census.subjects.items[found - 1].ring_count++;
@@ -90,7 +91,7 @@ void inspection_free(struct inspection *inspection)
 	if (!inspection)
 		return;
 	ARRAY_EACH(specimen, &inspection->specimens) {
-		heap_copy_free(inspection->collector, specimen->copy);
+		heap_copy_free(inspection->collector->accounts, specimen->copy);
 		free((uint32_t *)specimen->evidence.sample_bytes);
 		array_free(&specimen->evidence.modules);
 		array_free(&specimen->evidence.pools);
@@ -122,12 +123,12 @@ void inspection_copy_blocks(struct inspection *inspection, bool of_all)
 					      : NULL;
 		if (!image)
 			continue;
-		specimen->copy = heap_copy_new(collector, image);
+		specimen->copy = heap_copy_new(collector->accounts, image->space);
 		mapped_ranges_copy(collector->profile, image, &specimen->ranges);
 		struct evidence *evidence = &specimen->evidence;
 		*evidence = (struct evidence){ .blocks = &specimen->copy->blocks,
 					       .site_count = specimen->copy->site_count,
-					       .born_us = image->born_us,
+					       .born_us = image->space->born_us,
 					       .gaps_unknown = is_partial || image->resident.gaps_unknown };
 		ARRAY_EACH(placement, &image->placements)
 			array_add(&evidence->modules, { placement->start, placement->end });
@@ -142,7 +143,7 @@ uint64_t inspection_freed_bytes(const struct inspection *inspection)
 	uint64_t freed_bytes = 0;
 	ARRAY_EACH(specimen, &inspection->specimens) {
 		const struct image *image = inspection_image(inspection, specimen);
-		uint64_t live_bytes = image ? image->process->heap.live_bytes : 0;
+		uint64_t live_bytes = image ? image->process->account.heap.live_bytes : 0;
 		freed_bytes += specimen->live_bytes - LESSER(live_bytes, specimen->live_bytes);
 	}
 	return freed_bytes;
@@ -161,7 +162,7 @@ void inspection_prepare_inventories(struct inspection *inspection)
 	ARRAY_EACH(specimen, &inspection->specimens)
 		if (specimen->copy)
 			specimen->evidence.sample_bytes =
-				heap_copy_sample_bytes(inspection->collector, specimen->copy);
+				heap_copy_sample_bytes(inspection->collector->accounts, specimen->copy);
 }
 
 static void set_mapped(struct inventory *inventory, struct mapped_bytes mapped)

@@ -2,7 +2,7 @@
 /// the census, back for the blocks, to a worker for the inventories, and back into the archive.
 #pragma once
 
-#include "collect/accounts/heap_copy.h"
+#include "account/heap_copy.h"
 #include "collect/resident/archive.h"
 #include "collect/resident/census.h"
 #include "collect/resident/ranges.h"

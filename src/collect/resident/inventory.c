@@ -1,7 +1,7 @@
 #include "collect/resident/inventory.h"
 
+#include "account/accounts.h"
 #include "base/memory.h"
-#include "collect/accounts/accounts.h"
 #include "collect/resident/spans.h"
 
 #include <string.h>

@@ -2,7 +2,7 @@
 /// what lies between two blocks of a heap is overhead, as far as the allocator needs that, and else is free.
 #pragma once
 
-#include "collect/accounts/live_table.h"
+#include "account/live_table.h"
 #include "collect/resident/layout.h"
 #include "profile/resident.h"
 

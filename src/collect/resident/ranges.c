@@ -11,14 +11,15 @@ static void copy_range(void *context, uint64_t start, struct block block)
 {
 	const struct copying *copying = context;
 	array_add(copying->ranges,
-		  { start, start + block.size, block.site, block.born_us < copying->image->born_us });
+		  { start, start + block.size, block.site, block.born_us < copying->image->space->born_us });
 }
 
 void mapped_ranges_copy(const struct profile *profile, const struct image *image, struct mapped_ranges *out)
 {
 	unsigned resource = profile_mapping_resource(profile);
-	if (resource && image->tables[resource])
-		live_table_each(image->tables[resource], 0, copy_range, &(struct copying){ image, out });
+	if (resource && image->space->tables[resource])
+		live_table_each(image->space->tables[resource], 0, copy_range,
+				&(struct copying){ image, out });
 }
 
 /// Private pages count in full, and the others by `share`.

@@ -130,7 +130,7 @@ static void start_inventories(struct watch *watch, struct inspection *inspection
 static void answer(const struct watch *watch, const struct waiter *waiter)
 {
 	ARRAY_EACH(reader, &watch->collector->readers)
-		if ((*reader)->ring == waiter->ring && (*reader)->actor.image->number == waiter->image)
+		if ((*reader)->ring == waiter->ring && (*reader)->image->number == waiter->image)
 			ring_answer(waiter->ring, waiter->record.ticket);
 }
 
@@ -360,7 +360,7 @@ void watch_poll(struct watch *watch)
 
 bool watch_hold(struct watch *watch, struct reader *reader, struct sync_record record)
 {
-	struct waiter waiter = { reader->ring, reader->actor.image->number, record, reader->ring->claim,
+	struct waiter waiter = { reader->ring, reader->image->number, record, reader->ring->claim,
 				 collector_stamp_us(watch->collector, reader->stamp) * NS_PER_US };
 	bool is_snapshot = record.reason == SYNC_SNAPSHOT;
 	if ((record.reason >= SYNC_LARGE_FREE && record.reason <= SYNC_REPLACING) ||

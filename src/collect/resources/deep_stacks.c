@@ -44,9 +44,8 @@ void deep_stacks_read(struct collector *collector, struct reader *reader,
 		return;
 	path->steps.count = record->kept_depth;
 	for (size_t i = 0; i < (bytes - sizeof *record) / sizeof *record->frames; i++)
-		array_add(&path->steps,
-			  { code_map_frame(collector, reader->actor.image, record->frames[i].word),
-			    (uint32_t)LESSER(record->frames[i].bytes, UINT32_MAX) });
+		array_add(&path->steps, { code_map_frame(collector, reader->image, record->frames[i].word),
+					  (uint32_t)LESSER(record->frames[i].bytes, UINT32_MAX) });
 	thread->stack_seen_bytes = record->used_bytes;
 	thread->stack_instrumented |= record->is_instrumented != 0;
 }
@@ -54,7 +53,7 @@ void deep_stacks_read(struct collector *collector, struct reader *reader,
 void deep_stacks_read_use(struct collector *collector, const struct reader *reader,
 			  const struct stack_use_record *record)
 {
-	uint32_t row = map_get(&reader->actor.image->thread_rows, record->handle);
+	uint32_t row = map_get(&reader->image->thread_rows, record->handle);
 	struct thread *thread = &collector->profile->threads.items[row];
 	if (!row)
 		return;

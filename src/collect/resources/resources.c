@@ -1,10 +1,10 @@
 #include "collect/resources/resources.h"
 
+#include "account/live_resources.h"
+#include "account/system_wide.h"
 #include "base/memory.h"
 #include "collect/intake/reader.h"
-#include "collect/resources/live_resources.h"
 #include "collect/resources/mappings.h"
-#include "collect/resources/system_wide.h"
 #include "wire/resource_records.h"
 
 #include <string.h>
@@ -57,7 +57,7 @@ static void read_site(const struct resource_event *event)
 				 .context = reader->context,
 				 .entry = profile_intern(event->collector->profile, record->entry),
 				 .resource = (uint16_t)resources_row(event->collector, record->key) };
-	uint32_t node = reader->path.items[reader->path.count - 1];
+	uint32_t node = reader_node(reader);
 	bool fits = origin.resource && accounts->site_count < accounts->site_capacity;
 	reader->sites[record->slot % SITE_SLOT_COUNT] =
 		fits ? accounts_site(accounts, node, accounts_origin(accounts, origin)) : 0;
@@ -66,7 +66,16 @@ static void read_site(const struct resource_event *event)
 static void end_block(struct actor actor, unsigned resource, uint64_t id)
 {
 	block_freed(actor, resource, id);
-	live_resources_remove(actor.image, resource, id);
+	live_resources_remove(actor.space, resource, id);
+}
+
+/// The thread of the record, in the address space that holds the resource.
+static struct actor actor_for(const struct resource_event *event, unsigned resource)
+{
+	struct actor actor = event->reader->actor;
+	if (event->collector->resource_types.traits[resource] & RESOURCE_SYSTEM_WIDE)
+		actor.space = system_wide_space(actor.accounts);
+	return actor;
 }
 
 static void read_created(const struct resource_event *event)
@@ -78,7 +87,7 @@ static void read_created(const struct resource_event *event)
 	if (!site || resource == RESOURCE_HEAP)
 		return;
 	uint32_t traits = event->collector->resource_types.traits[resource];
-	actor = system_wide_actor(event->collector, actor, resource);
+	actor = actor_for(event, resource);
 	uint64_t size = traits & RESOURCE_SIZED ? record->size : 1;
 	if (traits & RESOURCE_IS_EVENT) {
 		struct block block = block_born_now(actor.accounts, size, site);
@@ -88,14 +97,14 @@ static void read_created(const struct resource_event *event)
 		return;
 	}
 
-	struct live_resource *held = live_resources_find(actor.image, resource, record->id);
+	struct live_resource *held = live_resources_find(actor.space, resource, record->id);
 	if (held && traits & RESOURCE_COUNTED) {
 		held->reference_count++;
 		return;
 	}
 	end_block(actor, resource, record->id);
 	block_allocated(actor, resource, record->id, size, site);
-	held = live_resources_add(actor.image, resource, record->id, record->text);
+	held = live_resources_add(actor.space, resource, record->id, record->text);
 	held->anchor_resource =
 		record->anchor_key ? (uint16_t)resources_row(event->collector, record->anchor_key) : 0;
 	held->anchor_id = record->anchor_id;
@@ -104,8 +113,7 @@ static void read_created(const struct resource_event *event)
 static struct live_resource *find_live_resource(const struct resource_event *event, unsigned resource,
 						uint64_t id)
 {
-	return live_resources_find(system_wide_actor(event->collector, event->reader->actor, resource).image,
-				   resource, id);
+	return live_resources_find(actor_for(event, resource).space, resource, id);
 }
 
 static void release(const struct resource_event *event, unsigned resource, uint64_t id)
@@ -118,13 +126,13 @@ static void release(const struct resource_event *event, unsigned resource, uint6
 	if (!is_system_wide)
 		end_block(event->reader->actor, resource, id);
 	if (needs_sweep)
-		system_wide_sweep(event->collector, event->reader->actor.thread);
+		system_wide_sweep(event->collector->accounts, event->reader->actor.thread);
 }
 
 static void release_range(struct actor actor, unsigned resource, uint64_t first_id, uint64_t last_id)
 {
 	size_t count;
-	for (const struct live_resource *all = live_resources_all(actor.image, &count); count--;)
+	for (const struct live_resource *all = live_resources_all(actor.space, &count); count--;)
 		if (all[count].resource == resource && all[count].id >= first_id &&
 		    all[count].id <= last_id && !all[count].is_confirmed)
 			end_block(actor, resource, all[count].id);
@@ -165,9 +173,9 @@ static void read_sighting(const struct resource_event *event)
 		release_range(actor, resource, 0, UINT64_MAX);
 		return;
 	}
-	struct live_resource *held = live_resources_find(actor.image, resource, record->id);
+	struct live_resource *held = live_resources_find(actor.space, resource, record->id);
 	if (!held && (record->sighting == SIGHTING_INHERITED || record->sighting == SIGHTING_PRESENT)) {
-		held = live_resources_add(actor.image, resource, record->id, NULL);
+		held = live_resources_add(actor.space, resource, record->id, NULL);
 		held->is_inherited = record->sighting == SIGHTING_INHERITED;
 	}
 	if (!held)
@@ -185,10 +193,10 @@ static void read_extent(const struct resource_event *event)
 {
 	const struct extent_record *record = event->body;
 	uint16_t slot = record->change.slot;
-	log_writer_expect(event->collector->accounts->log_writer, record->text, 0);
-	mappings_change_in(event->collector, event->reader->actor,
-			   resources_row(event->collector, record->key), record->change,
-			   slot < SITE_SLOT_COUNT ? event->reader->sites[slot] : 0);
+	event->collector->accounts->log_text = record->text;
+	if (!event->reader->image->ended)
+		mappings_change(event->reader->actor, resources_row(event->collector, record->key),
+				record->change, slot < SITE_SLOT_COUNT ? event->reader->sites[slot] : 0);
 }
 
 struct id_list {
@@ -206,7 +214,7 @@ static void read_pool_reset(const struct resource_event *event)
 	const struct released_record *record = event->body;
 	struct actor actor = event->reader->actor;
 	struct id_list list = { 0 };
-	live_table_each_within(image_table(actor.image, RESOURCE_HEAP), record->first_id, record->last_id,
+	live_table_each_within(space_table(actor.space, RESOURCE_HEAP), record->first_id, record->last_id,
 			       list_id, &list);
 	ARRAY_EACH(id, &list.ids) {
 		block_log(actor, (struct log_event){ LOG_RELEASE, .id = *id });
@@ -239,14 +247,14 @@ bool resources_read(struct collector *collector, struct reader *reader, unsigned
 {
 	if (bytes < kinds[type].min_bytes)
 		return false;
+	collector->accounts->log_text =
+		type == RECORD_CREATED ? ((const struct created_record *)body)->text : NULL;
 	// A release's stack is sent just before it.
-	bool has_stack =
-		collector->settings.wants_free_stacks && (type == RECORD_RELEASED || type == RECORD_ATTEMPT);
-	log_writer_expect(collector->accounts->log_writer,
-			  type == RECORD_CREATED ? ((const struct created_record *)body)->text : NULL,
-			  has_stack ? reader->path.items[reader->path.count - 1] : 0);
+	if (collector->settings.wants_free_stacks && (type == RECORD_RELEASED || type == RECORD_ATTEMPT))
+		collector->accounts->log_node = reader_node(reader);
 	kinds[type].read(&(struct resource_event){ collector, reader, body, bytes });
-	log_writer_expect(collector->accounts->log_writer, NULL, 0);
+	collector->accounts->log_text = NULL;
+	collector->accounts->log_node = 0;
 	reader->event_count++;
 	return true;
 }

@@ -1,7 +1,7 @@
 /// Enters the records about resources other than the heap; see wire/resource_records.h.
 #pragma once
 
-#include "collect/accounts/accounts.h"
+#include "account/accounts.h"
 
 struct collector;
 struct reader;

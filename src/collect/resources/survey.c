@@ -132,7 +132,7 @@ static void enter_survey(void *argument)
 		enter_states(profile, survey);
 	// The process may have been killed, and its ring given to another.
 	ARRAY_EACH(reader, &survey->collector->readers)
-		if ((*reader)->ring == survey->ring && (*reader)->actor.image->number == survey->image)
+		if ((*reader)->ring == survey->ring && (*reader)->image->number == survey->image)
 			ring_answer(survey->ring, survey->ticket);
 	array_free(&survey->binaries);
 	drop_page_states(&survey->states);
@@ -165,7 +165,7 @@ static struct survey *survey_new(struct collector *collector, const struct live_
 
 void survey_hold(struct collector *collector, const struct reader *reader, struct sync_record record)
 {
-	const struct image *image = reader->actor.image;
+	const struct image *image = reader->image;
 	struct survey *survey = survey_new(collector, image->process);
 	survey->ring = reader->ring;
 	survey->image = image->number;

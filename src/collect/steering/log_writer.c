@@ -29,8 +29,7 @@ struct log_writer {
 	struct log_rows rows;
 	size_t block_bytes;
 	uint64_t flushed_us;
-	const char *next_text;
-	uint32_t next_node;
+
 	bool is_spent;
 
 	uint32_t counts[LOG_TABLE_COUNT]; ///< Of the log's rows, with the blank.
@@ -39,26 +38,11 @@ struct log_writer {
 	ARRAY(struct known_thread) threads; ///< By the collector's row.
 };
 
-struct error *log_writer_new(struct collector *collector, const char *path, uint64_t limit_bytes,
-			     struct log_writer **out)
-{
-	struct log_file *file = NULL;
-	TRY(log_file_open(path, limit_bytes, &file));
-	struct log_writer *log_writer = *out = NEW(struct log_writer);
-	*log_writer = (struct log_writer){ collector, file, log_codec_new() };
-	log_writer->rows.to_redact =
-		collector->options->recording.steering.redact ? collector->profile : NULL;
-	log_writer->block_bytes =
-		limit_bytes ? LESSER(limit_bytes / BLOCKS_PER_LIMIT, BLOCK_BYTES) : BLOCK_BYTES;
-	for (size_t table = 0; table < LOG_TABLE_COUNT; table++)
-		log_writer->counts[table] = table != LOG_RESOURCES;
-	return NULL;
-}
-
 void log_writer_free(struct log_writer *log_writer)
 {
 	if (!log_writer)
 		return;
+	log_writer->collector->accounts->observers.log = NULL;
 	log_file_free(log_writer->file);
 	log_codec_free(log_writer->codec);
 	log_rows_free(&log_writer->rows);
@@ -105,9 +89,9 @@ static uint32_t node_row(const struct log_writer *log_writer, uint32_t node)
 
 static void follow_renumbering(struct log_writer *log_writer)
 {
-	if (log_writer->renumbering_count == log_writer->collector->renumbering_count)
+	if (log_writer->renumbering_count == log_writer->collector->accounts->renumbering_count)
 		return;
-	log_writer->renumbering_count = log_writer->collector->renumbering_count;
+	log_writer->renumbering_count = log_writer->collector->accounts->renumbering_count;
 	log_writer->node_base = log_writer->counts[LOG_NODES] - 1;
 	log_writer->site_base = log_writer->counts[LOG_SITES] - 1;
 	log_writer->threads.count = 0;
@@ -134,10 +118,10 @@ static void add_stacks(struct log_writer *log_writer)
 	}
 }
 
-static void put_process(struct log_writer *log_writer, const struct image *image)
+static void put_process(struct log_writer *log_writer, const struct address_space *space)
 {
-	const struct process *known = stored_process(log_writer->collector, image->process);
-	log_rows_put(&log_writer->rows, LOG_PROCESSES, image->log_row,
+	const struct process *known = &log_writer->collector->profile->processes.items[space->process->row];
+	log_rows_put(&log_writer->rows, LOG_PROCESSES, space->log_row,
 		     &(struct process){ .pid = known->pid,
 					.parent_pid = known->parent_pid,
 					.command = known->command,
@@ -148,26 +132,26 @@ static void put_process(struct log_writer *log_writer, const struct image *image
 					.recorded = true });
 }
 
-static uint32_t process_row(struct log_writer *log_writer, struct image *image)
+static uint32_t process_row(struct log_writer *log_writer, struct address_space *space)
 {
-	if (!image->log_row) {
-		image->log_row = log_writer->counts[LOG_PROCESSES]++;
-		put_process(log_writer, image);
+	if (!space->log_row) {
+		space->log_row = log_writer->counts[LOG_PROCESSES]++;
+		put_process(log_writer, space);
 		log_codec_put(log_writer->codec,
 			      &(struct log_event){ LOG_START, log_writer->collector->accounts->clock.now_us,
-						   image->log_row });
+						   space->log_row });
 	}
-	return image->log_row;
+	return space->log_row;
 }
 
-static uint32_t thread_row(struct log_writer *log_writer, struct image *image, uint32_t row)
+static uint32_t thread_row(struct log_writer *log_writer, struct address_space *space, uint32_t row)
 {
 	if (row >= log_writer->threads.count)
 		array_extend(&log_writer->threads, row + 1 - log_writer->threads.count);
 	struct known_thread *known = &log_writer->threads.items[row];
 	if (!known->row) {
 		known->as_written = log_writer->collector->profile->threads.items[row];
-		known->as_written.process = process_row(log_writer, image);
+		known->as_written.process = process_row(log_writer, space);
 		known->row = add_row(log_writer, LOG_THREADS, &known->as_written);
 	}
 	return known->row;
@@ -186,9 +170,9 @@ static void update_names(struct log_writer *log_writer)
 			log_rows_put(&log_writer->rows, LOG_THREADS, known->row, &known->as_written);
 		}
 	}
-	ARRAY_EACH(image, &collector->tree.images)
-		if ((*image)->log_row && !(*image)->is_exiting)
-			put_process(log_writer, *image);
+	ARRAY_EACH(space, &collector->accounts->spaces)
+		if ((*space)->log_row && !(*space)->is_exiting)
+			put_process(log_writer, *space);
 	log_rows_put(&log_writer->rows, LOG_RUN, 0, &collector->profile->run);
 }
 
@@ -206,30 +190,24 @@ static void flush(struct log_writer *log_writer)
 	log_file_append_events(log_writer->file, &rows, &events);
 }
 
-void log_writer_expect(struct log_writer *log_writer, const char *text, uint32_t node)
+static void add_event(void *context, struct address_space *space, struct log_event event)
 {
-	if (!log_writer)
-		return;
-	log_writer->next_text = text;
-	log_writer->next_node = node;
-}
-
-void log_writer_add(struct log_writer *log_writer, struct image *image, struct log_event event)
-{
+	struct log_writer *log_writer = context;
 	if (log_writer->is_spent)
 		return;
 	follow_renumbering(log_writer);
 	event.time_us = log_writer->collector->accounts->clock.now_us;
 	if (event.thread) {
-		event.thread = thread_row(log_writer, image, event.thread);
-	} else if (image) {
-		event.process = process_row(log_writer, image);
-		put_process(log_writer, image);
+		event.thread = thread_row(log_writer, space, event.thread);
+	} else if (space) {
+		event.process = process_row(log_writer, space);
+		put_process(log_writer, space);
 	}
-	event.node = node_row(log_writer, event.node ? event.node : log_writer->next_node);
+	event.node =
+		node_row(log_writer, event.node ? event.node : log_writer->collector->accounts->log_node);
 	if (event.kind == LOG_ALLOCATE) {
 		event.site += log_writer->site_base;
-		event.text = log_writer->rows.to_redact ? NULL : log_writer->next_text;
+		event.text = log_writer->rows.to_redact ? NULL : log_writer->collector->accounts->log_text;
 	}
 	SCOPED(memory) char *name = log_writer->rows.to_redact && event.text ? redact_name(event.text) : NULL;
 	event.text = name ? name : event.text;
@@ -239,6 +217,25 @@ void log_writer_add(struct log_writer *log_writer, struct image *image, struct l
 	if (log_codec_pending(log_writer->codec) + log_writer->rows.pending_bytes / ROW_SHRINKAGE >=
 	    log_writer->block_bytes)
 		flush(log_writer);
+}
+
+struct error *log_writer_new(struct collector *collector, const char *path, uint64_t limit_bytes,
+			     struct log_writer **out)
+{
+	struct log_file *file = NULL;
+	TRY(log_file_open(path, limit_bytes, &file));
+	struct log_writer *log_writer = *out = NEW(struct log_writer);
+	*log_writer = (struct log_writer){ collector, file, log_codec_new() };
+	log_writer->rows.to_redact =
+		collector->options->recording.steering.redact ? collector->profile : NULL;
+	log_writer->block_bytes =
+		limit_bytes ? LESSER(limit_bytes / BLOCKS_PER_LIMIT, BLOCK_BYTES) : BLOCK_BYTES;
+	for (size_t table = 0; table < LOG_TABLE_COUNT; table++)
+		log_writer->counts[table] = table != LOG_RESOURCES;
+	collector->accounts->observers.log = add_event;
+	collector->accounts->observers.log_context = log_writer;
+	collector->accounts->observers.logs_free_stacks = collector->settings.wants_free_stacks;
+	return NULL;
 }
 
 void log_writer_poll(struct log_writer *log_writer)

@@ -25,18 +25,7 @@ bool moments_add(struct collector *collector, enum moment_kind kind, const char 
 		survey_at_snapshot(collector);
 		watch_measure_moment(collector->watch);
 	}
-	if (accounts->log_writer)
-		log_writer_add(
-			accounts->log_writer, NULL,
-			(struct log_event){ kind == MOMENT_MARK ? LOG_MARK : LOG_SNAPSHOT, .text = name });
-	if (accounts->clock.exact_count < MAX_EXACT_MOMENTS)
-		return time_slots_add_exact(&accounts->clock,
-					    (struct moment){ accounts->time, (uint8_t)kind,
-							     profile_intern(collector->profile, name) });
-	profile_note(collector->profile, "too_many_marks", 0,
-		     "Only the first %s marks and snapshots were kept.",
-		     format_count(MAX_EXACT_MOMENTS).text);
-	return false;
+	return accounts_add_moment(accounts, kind, name);
 }
 
 void moments_add_triggered(struct collector *collector, const char *name)

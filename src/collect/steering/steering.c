@@ -49,7 +49,7 @@ static struct error *start_log(struct collector *collector, const struct steerin
 	SCOPED(memory) char *path = steering_log_path(options, collector->options->output_path);
 	if (!path)
 		return NULL;
-	return log_writer_new(collector, path, options->log_limit_bytes, &collector->accounts->log_writer);
+	return log_writer_new(collector, path, options->log_limit_bytes, &collector->log_writer);
 }
 
 static char *put_filters(struct collector *collector, char *at, const struct text_list *patterns, char sign)
@@ -115,10 +115,6 @@ struct error *steering_start(struct collector *collector)
 	if (options->time_unit != TIME_NS)
 		accounts_count_time(collector->accounts, (enum time_unit)options->time_unit);
 	TRY(start_log(collector, options));
-	if (options->log_free_stacks) // Each event must be entered before its thread's next stack is read.
-		collector->batch.limit = collector->batch.events + 1;
-	collector->is_stepwise = collector->accounts->log_writer || options->time_unit != TIME_NS ||
-				 triggers_watch_heap(&options->triggers);
 	return NULL;
 }
 
@@ -127,6 +123,6 @@ void steering_poll(struct collector *collector)
 	moments_poll(collector);
 	requests_serve(collector);
 	triggers_poll(collector);
-	if (collector->accounts->log_writer)
-		log_writer_poll(collector->accounts->log_writer);
+	if (collector->log_writer)
+		log_writer_poll(collector->log_writer);
 }

@@ -27,23 +27,6 @@ static bool has_threshold(const struct trigger_options *options, enum gauge_kind
 	return false;
 }
 
-bool triggers_watch_heap(const struct trigger_options *options)
-{
-	return options->growth_bytes || has_threshold(options, GAUGE_HEAP);
-}
-
-void triggers_start(struct collector *collector)
-{
-	const struct trigger_options *options = options_of(collector);
-	if (has_threshold(options, GAUGE_STACK))
-		collector->settings.trackers |= TRACKER_BIT(stack);
-	collector->triggers = (struct triggers){
-		.next_timer_ns = options->every_ns ? options->every_ns : UINT64_MAX,
-		.next_growth_bytes = options->growth_bytes ? options->growth_bytes : UINT64_MAX,
-		.after_has_fired = !options->after_ns,
-	};
-}
-
 /// A threshold fires again only after a fall by a tenth, so a size that hovers around it takes one snapshot.
 static uint64_t rearming_bytes(struct threshold threshold)
 {
@@ -64,8 +47,11 @@ static void see_gauge(struct collector *collector, enum gauge_kind gauge, uint64
 	}
 }
 
-void triggers_see_heap(struct collector *collector, uint64_t live_bytes)
+/// Also sets the bounds between which the heap's size concerns no trigger.
+static void see_heap(void *context, uint64_t live_bytes)
 {
+	struct collector *collector = context;
+	struct accounts_observers *bounds = &collector->accounts->observers;
 	const struct trigger_options *options = options_of(collector);
 	struct triggers *triggers = &collector->triggers;
 	if (options->growth_bytes && live_bytes >= triggers->next_growth_bytes) {
@@ -75,14 +61,30 @@ void triggers_see_heap(struct collector *collector, uint64_t live_bytes)
 	}
 	see_gauge(collector, GAUGE_HEAP, live_bytes);
 
-	triggers->heap_low_bytes = 0;
-	triggers->heap_high_bytes = triggers->next_growth_bytes;
+	bounds->heap_low_bytes = 0;
+	bounds->heap_high_bytes = triggers->next_growth_bytes;
 	for (size_t i = 0; i < options->thresholds.count; i++) {
 		struct threshold threshold = options->thresholds.items[i];
 		if (threshold.gauge == GAUGE_HEAP && triggers->has_fired[i])
-			raise_to(&triggers->heap_low_bytes, rearming_bytes(threshold));
+			raise_to(&bounds->heap_low_bytes, rearming_bytes(threshold));
 		else if (threshold.gauge == GAUGE_HEAP)
-			triggers->heap_high_bytes = LESSER(triggers->heap_high_bytes, threshold.bytes);
+			bounds->heap_high_bytes = LESSER(bounds->heap_high_bytes, threshold.bytes);
+	}
+}
+
+void triggers_start(struct collector *collector)
+{
+	const struct trigger_options *options = options_of(collector);
+	if (has_threshold(options, GAUGE_STACK))
+		collector->settings.trackers |= TRACKER_BIT(stack);
+	collector->triggers = (struct triggers){
+		.next_timer_ns = options->every_ns ? options->every_ns : UINT64_MAX,
+		.next_growth_bytes = options->growth_bytes ? options->growth_bytes : UINT64_MAX,
+		.after_has_fired = !options->after_ns,
+	};
+	if (options->growth_bytes || has_threshold(options, GAUGE_HEAP)) {
+		collector->accounts->observers.heap_crossed = see_heap;
+		collector->accounts->observers.heap_context = collector;
 	}
 }
 

@@ -40,17 +40,11 @@ struct trigger_options {
 
 struct triggers {
 	uint64_t next_timer_ns, next_growth_bytes, next_reading_us;
-	/// Between these, the heap's size concerns no trigger.
-	uint64_t heap_low_bytes, heap_high_bytes;
 	uint64_t virtual_bytes; ///< At the last reading.
 	bool after_has_fired, calls_have_fired, is_reading;
 	bool has_fired[MAX_THRESHOLDS];
 };
 
 void triggers_start(struct collector *collector);
-/// Whether triggers_see_heap() must follow every event.
-bool triggers_watch_heap(const struct trigger_options *options);
-/// Needed only when `live_bytes` has left the range from `heap_low_bytes` up to `heap_high_bytes`.
-void triggers_see_heap(struct collector *collector, uint64_t live_bytes);
 /// Between rounds.
 void triggers_poll(struct collector *collector);

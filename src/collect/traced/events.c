@@ -1,10 +1,11 @@
 /// Enters the tracer's events as the records of agents are entered.
+#include "account/stack_limit.h"
 #include "base/memory.h"
 #include "base/proc.h"
 #include "base/quote.h"
-#include "collect/accounts/stack_limit.h"
 #include "collect/resources/mappings.h"
 #include "collect/traced/state.h"
+#include "profile/mappings.h"
 
 #include <errno.h>
 #include <string.h>
@@ -77,7 +78,8 @@ static uint32_t thread_row(struct collector *collector, struct image *image, int
 		const char *executable = profile_text(collector->profile,
 						      stored_process(collector, image->process)->executable);
 		map_put(&image->thread_rows, (uint64_t)tid,
-			row = process_tree_add_thread(collector, image, tid, basename(executable)));
+			row = accounts_add_thread(collector->accounts, &image->process->account, tid,
+						  basename(executable)));
 	}
 	return row;
 }
@@ -85,20 +87,21 @@ static uint32_t thread_row(struct collector *collector, struct image *image, int
 static void enter_mapping(struct collector *collector, struct image *image, const struct trace_event *event)
 {
 	struct accounts *accounts = collector->accounts;
-	if (stack_limit_is_reached(accounts) && !stack_limit_enforce(collector))
+	if (stack_limit_is_reached(accounts) && !collector_merge_stacks(collector))
 		return;
-	struct actor actor = { accounts, image, thread_row(collector, image, event->tid) };
+	struct actor actor = { accounts, image->space, thread_row(collector, image, event->tid) };
 	const uint64_t *words = event->data;
 	uint32_t node = 0, site = 0;
 	for (size_t i = 0;
 	     i < event->data_bytes / sizeof *words && accounts->trie.count < accounts->trie.capacity; i++)
 		node = trie_child(&accounts->trie, node, code_map_frame(collector, image, words[i]));
 	struct origin origin = { .thread = actor.thread,
-				 .entry = mappings_entry(collector, event->change.kind),
-				 .resource = (uint16_t)mappings_resource(collector) };
+				 .entry = profile_intern(collector->profile,
+							 mapping_entries[event->change.kind]),
+				 .resource = (uint16_t)mappings_resource(collector->profile) };
 	if (event->data_bytes)
 		site = accounts_site(accounts, node, accounts_origin(accounts, origin));
-	mappings_change(collector, actor, event->change, site);
+	mappings_change(actor, origin.resource, event->change, site);
 }
 
 static void enter_gap(struct collector *collector, const struct live_process *process, enum trace_gap gap)
@@ -116,7 +119,7 @@ static void enter_gap(struct collector *collector, const struct live_process *pr
 					   "one tracer" },
 		[GAP_SUDDEN_END] = { "sudden_end", "just before it was killed, so the peak may be too low" },
 	};
-	profile_note(collector->profile, gaps[gap].kind, process->row, "%s %s.",
+	profile_note(collector->profile, gaps[gap].kind, process->account.row, "%s %s.",
 		     profile_text(collector->profile, stored_process(collector, process)->executable),
 		     gaps[gap].text);
 }
@@ -168,7 +171,7 @@ struct trace_observer tracing_begin(struct collector *collector, bool failed_to_
 	*tracing = (struct tracing){ collector, .counter_error_bytes = proc_usage_error_bytes() };
 	sem_init(&tracing->room, 0, MAX_PENDING);
 	sem_init(&tracing->entered, 0, 0);
-	mappings_resource(collector);
+	mappings_resource(collector->profile);
 	collector->profile->rss_summary.traced = true;
 	process_tree_process(collector, collector->options->root_pid)->exec_pending =
 		false; // No agent is to come.

@@ -121,7 +121,7 @@ static void file_ledger(struct collector *collector, const struct finding *findi
 	ledger->unexplained = layout->unseen_bytes;
 	ledger->files = layout->share.files;
 	ledger->shared = layout->share.shared;
-	ledger->process = process->row;
+	ledger->process = process->account.row;
 	ledger->occasion = finding->occasion;
 	ledger->time = collector->accounts->time;
 	SCOPED(array) struct mapped_ranges ranges = { 0 };

@@ -1,0 +1,245 @@
+/// The figures of a recording: its sites, what is live at each, the peaks, and what has been freed.
+/// One thread enters all events, in the order in which they happened.
+#pragma once
+
+#include "account/chart.h"
+#include "account/lifetimes.h"
+#include "account/time_slots.h"
+#include "account/trie.h"
+#include "base/clock.h"
+#include "profile/log/event.h"
+
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+
+enum {
+	MAX_RESOURCES = 32,
+	NODES_PER_STACK = 4, ///< The room in the trie, for each site that there is room for.
+};
+
+/// How much is live, and the most that ever was.
+struct gauge {
+	uint64_t live_bytes, peak_bytes, peak_time;
+};
+
+/// Everything but the stack that tells sites apart.
+struct origin {
+	uint32_t thread, context;
+	text_id entry;
+	uint16_t resource;
+	uint32_t sample_bytes; ///< 0 if every block is recorded.
+};
+
+/// One cache line per site.
+struct site_account {
+	_Alignas(64) struct amount live;
+	/// What was live at the resource's peak, provided that `peak_seen` is still that peak. If it is not,
+	/// the account has not changed since, and `live` is the answer. So a new peak touches no account.
+	struct amount at_peak;
+	uint64_t peak_seen;
+	uint64_t own_peak_bytes;
+	uint32_t node, origin;
+	uint32_t thread, sample_bytes; ///< As in the origin.
+};
+
+struct thread_account {
+	uint64_t live_bytes, peak_bytes; ///< Of the heap.
+	/// Per resource, one more than the id of its latest allocation, while that is live.
+	uint64_t latest[MAX_RESOURCES];
+	/// The block that `realloc` is working on. Its site is 0 if there is none, or it is unknown.
+	struct block resizing;
+	uint64_t resizing_address;
+	bool is_resizing_inherited; ///< That block came from the parent of a fork.
+	bool is_active; ///< More events may come, so its row is never merged with others.
+	uint32_t node; ///< The stack that an active thread reported last, which is never merged either.
+};
+
+/// A process that has not ended. Whoever adds it to the accounts owns it.
+struct process_account {
+	struct gauge heap;
+	uint32_t row; ///< In the profile's processes.
+};
+
+/// New numbers by old ones, after small sites, stacks, threads or processes were merged. NULL where nothing
+/// changed.
+struct renumbering {
+	const uint32_t *sites; ///< Never NULL.
+	const uint32_t *nodes, *threads, *processes;
+};
+
+struct address_space;
+
+/// Functions that the accounts call, each with its own context. Any may be NULL.
+struct accounts_observers {
+	/// Gets every event, with the accounts' numbers for its thread, site and node. `space` is NULL for a
+	/// mark.
+	void (*log)(void *context, struct address_space *space, struct log_event event);
+	void *log_context;
+	bool logs_free_stacks; ///< A free is logged with its thread's `node`.
+	/// Called after each event that leaves the heap's size below the first bound, or at or above the
+	/// second.
+	void (*heap_crossed)(void *context, uint64_t live_bytes);
+	void *heap_context;
+	uint64_t heap_low_bytes, heap_high_bytes;
+	/// Updates the numbers that are kept outside the accounts.
+	void (*renumbered)(void *context, const struct renumbering *numbers);
+	void *renumbered_context;
+};
+
+struct accounts {
+	/// The strings, the run and the small tables. profile_build() adds the figures to a copy.
+	struct profile *profile;
+	struct site_account *sites; ///< By site, from 1. Never moves.
+	ARRAY(struct thread_account) threads; ///< By row of the profile.
+	ARRAY(struct process_account *) processes;
+	ARRAY(struct address_space *) spaces; ///< All that exist.
+	struct address_space *system_space; ///< See system_wide.h; NULL while unused.
+	ARRAY(struct heap_copy *) heap_copies;
+	struct gauge totals[MAX_RESOURCES];
+	uint64_t time; ///< Now, in the run's time unit.
+	enum time_unit time_unit;
+	struct chart chart;
+	struct time_slots clock;
+
+	uint32_t site_count, site_capacity;
+	struct trie trie;
+	ARRAY(struct origin) origins; ///< From 1.
+	struct map origin_index, site_index, resize_index;
+	ARRAY(struct resize) resizes;
+	bool *coarse; ///< By site.
+	double *variances; ///< By site; only for estimated ones.
+
+	struct lifetimes lifetimes;
+	struct lifetime_log freed;
+	uint32_t renumbering_count;
+	struct accounts_observers observers;
+	/// If not NULL, the text of the allocations that are logged, such as a path. Borrowed.
+	const char *log_text;
+	uint32_t log_node; ///< If not 0, the stack of the releases that are logged.
+};
+
+/// Has room for that many sites. stack_limit.h says when it is used up.
+struct accounts *accounts_new(uint32_t site_capacity);
+/// Every address space and heap copy must have been freed.
+void accounts_free(struct accounts *accounts);
+DEFINE_DROP(accounts)
+
+/// Adds `row` to the profile's processes, starting now.
+void accounts_add_process(struct accounts *accounts, struct process_account *process, struct process row);
+/// Stores the process's end and peak in its row. It must have no address space left.
+void accounts_end_process(struct accounts *accounts, struct process_account *process);
+/// Returns the new thread's row.
+uint32_t accounts_add_thread(struct accounts *accounts, const struct process_account *process, int32_t tid,
+			     const char *name);
+/// Starts a time slot at a mark or a snapshot. `name` may be NULL. False, with a note, if there is room for
+/// no more.
+bool accounts_add_moment(struct accounts *accounts, enum moment_kind kind, const char *name);
+
+/// These find or add the origin, and the site.
+uint32_t accounts_origin(struct accounts *accounts, struct origin origin);
+uint32_t accounts_other_site(struct accounts *accounts, uint32_t node, uint32_t origin);
+
+static inline uint32_t accounts_site(struct accounts *accounts, uint32_t node, uint32_t origin)
+{
+	uint32_t first = accounts->trie.nodes[node].site;
+	return first && accounts->sites[first].origin == origin ? first
+								: accounts_other_site(accounts, node, origin);
+}
+
+/// Before any event: from now on, `time` moves only as allocations add calls or bytes.
+void accounts_count_time(struct accounts *accounts, enum time_unit unit);
+/// Starts the chart's next sample, and the next time slot if that is due.
+void accounts_pass_boundaries(struct accounts *accounts);
+
+/// Moves the clock on; never back.
+static inline void accounts_advance(struct accounts *accounts, uint64_t time_us)
+{
+	accounts->clock.now_us = time_us > accounts->clock.now_us ? time_us : accounts->clock.now_us;
+	if (accounts->time_unit != TIME_NS)
+		return;
+	accounts->time = accounts->clock.now_us * NS_PER_US;
+	if (accounts->time >= accounts->chart.next_time)
+		accounts_pass_boundaries(accounts);
+}
+
+/// Sorts the log of freed blocks if it has grown large, so that memory follows the sites and not the events.
+void accounts_compact(struct accounts *accounts);
+/// Finds or adds the row, which is valid until the next is added.
+struct resize *accounts_resize(struct accounts *accounts, uint32_t from_site, uint32_t to_site);
+void accounts_add_resize(struct accounts *accounts, struct block from, struct block to, bool moved);
+
+/// What a sampled block stands for. The same block always gives the same answer.
+struct amount accounts_estimate(uint32_t sample_bytes, uint64_t id, struct block block);
+void accounts_add_variance(struct accounts *accounts, struct block block);
+
+static inline struct amount accounts_weigh(const struct site_account *account, uint64_t id,
+					   struct block block)
+{
+	if (__builtin_expect(account->sample_bytes != 0, 0))
+		return accounts_estimate(account->sample_bytes, id, block);
+	return (struct amount){ 1, block.size };
+}
+
+static inline struct amount account_at_peak(const struct site_account *account, const struct gauge *total)
+{
+	return account->peak_seen == total->peak_bytes ? account->at_peak : account->live;
+}
+
+/// Must come before every change of `live`.
+static inline void account_save_peak(struct site_account *account, uint64_t peak_bytes)
+{
+	uint64_t stale = -(uint64_t)(account->peak_seen != peak_bytes); // No branch: it is unpredictable.
+	account->at_peak.count ^= (account->at_peak.count ^ account->live.count) & stale;
+	account->at_peak.bytes ^= (account->at_peak.bytes ^ account->live.bytes) & stale;
+	account->peak_seen = peak_bytes;
+}
+
+static inline void raise_to(uint64_t *highest, uint64_t value)
+{
+	*highest = value > *highest ? value : *highest;
+}
+
+static inline void account_hold(struct site_account *account, uint64_t peak_bytes, struct amount amount)
+{
+	account_save_peak(account, peak_bytes);
+	amount_add(&account->live, amount);
+	raise_to(&account->own_peak_bytes, account->live.bytes);
+}
+
+static inline void account_release(struct site_account *account, uint64_t peak_bytes, struct amount amount)
+{
+	account_save_peak(account, peak_bytes);
+	account->live.count -= amount.count;
+	account->live.bytes -= amount.bytes;
+}
+
+static inline void gauge_add(struct gauge *gauge, uint64_t bytes, uint64_t time)
+{
+	uint64_t live = gauge->live_bytes += bytes, record = -(uint64_t)(live > gauge->peak_bytes);
+	gauge->peak_time ^= (gauge->peak_time ^ time) & record;
+	raise_to(&gauge->peak_bytes, live);
+}
+
+/// Makes `amount` live. `process` is the gauge of the heap of the process that has it.
+ALWAYS_INLINE void accounts_hold(struct accounts *accounts, unsigned resource, struct site_account *account,
+				 struct gauge *process, struct amount amount)
+{
+	account_hold(account, accounts->totals[resource].peak_bytes, amount);
+	gauge_add(&accounts->totals[resource], amount.bytes, accounts->time);
+	if (resource != RESOURCE_HEAP)
+		return;
+	struct thread_account *thread = &accounts->threads.items[account->thread];
+	raise_to(&thread->peak_bytes, thread->live_bytes += amount.bytes);
+	raise_to(&accounts->chart.current.heap_bytes, accounts->totals[resource].live_bytes);
+	gauge_add(process, amount.bytes, accounts->time);
+}
+
+ALWAYS_INLINE void accounts_release(struct accounts *accounts, unsigned resource,
+				    struct site_account *account, struct gauge *process, struct amount amount)
+{
+	account_release(account, accounts->totals[resource].peak_bytes, amount);
+	accounts->totals[resource].live_bytes -= amount.bytes;
+	if (resource != RESOURCE_HEAP)
+		return;
+	accounts->threads.items[account->thread].live_bytes -= amount.bytes;
+	process->live_bytes -= amount.bytes;
+}
