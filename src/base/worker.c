@@ -67,7 +67,7 @@ void worker_post(struct worker *worker, job_function *run, void *argument)
 		worker->has_thread = pthread_create(&worker->thread, NULL, work, worker) == 0;
 	worker->pending++;
 	job_queue_post(&worker->queue, run, argument);
-	sem_post(&worker->wakeups); // If no thread could be started, the jobs wait for worker_free().
+	sem_post(&worker->wakeups); // If no thread could be started, the jobs wait for worker_wait().
 }
 
 bool worker_is_idle(struct worker *worker)
@@ -75,16 +75,23 @@ bool worker_is_idle(struct worker *worker)
 	return !worker->pending;
 }
 
-void worker_free(struct worker *worker)
+void worker_wait(struct worker *worker)
 {
-	if (!worker)
-		return;
 	worker->stopping = true;
 	sem_post(&worker->wakeups);
 	if (worker->has_thread)
 		pthread_join(worker->thread, NULL);
 	while (job_queue_run(&worker->queue))
 		continue;
+	worker->pending = 0;
+	worker->started = worker->stopping = worker->has_thread = false;
+}
+
+void worker_free(struct worker *worker)
+{
+	if (!worker)
+		return;
+	worker_wait(worker);
 	sem_destroy(&worker->wakeups);
 	free(worker);
 }

@@ -1,4 +1,4 @@
-/// Job queues and worker threads, through which threads hand each other work and results.
+/// Queues of jobs, through which threads hand each other work and results.
 #pragma once
 
 #include "base/array.h"
@@ -27,9 +27,11 @@ bool job_queue_run(struct job_queue *queue);
 /// A thread that runs a queue. It starts with the first job.
 struct worker;
 
-/// With `is_low_priority`, it gives way to every other thread of the machine.
+/// With `is_low_priority` it gives way to every other thread of the machine.
 struct worker *worker_new(bool is_low_priority);
-/// Runs the remaining jobs first.
+/// Returns once every job has run. Nobody else may post meanwhile.
+void worker_wait(struct worker *worker);
+/// Waits first. Accepts NULL.
 void worker_free(struct worker *worker);
 void worker_post(struct worker *worker, job_function *run, void *argument);
 /// Whether every job that was posted has ended.

@@ -73,7 +73,7 @@ struct thread {
 	uint64_t stack_seen_bytes, stack_touched_bytes;
 	uint64_t stack_resident_bytes, stack_limit_bytes; ///< 0 if unknown.
 	uint8_t stack_instrumented; ///< The deepest frame was seen on entry to a function.
-	uint32_t deep_path; ///< Not stored; see collect/resources/deep_stacks.h.
+	uint32_t deep_path; ///< Not stored; see collect/features/deep_stacks.c.
 };
 
 /// A named scope that the program declared.

@@ -1,7 +1,7 @@
 #include "record/pages.h"
 
 #include "base/wildcard.h"
-#include "collect/traced/tracing.h"
+#include "collect/resident/tracing.h"
 #include "launch/spawn.h"
 #include "launch/trace/tracer.h"
 

@@ -1,8 +1,9 @@
 /// Under mpirun or srun, every rank runs a `heaptally run` of its own. Those of one node meet here: the
-/// first starts the collector, and the others join it. collect/intake/rank_server.h is the other side.
+/// first starts the collector, and the others join it. collect/core/rank_server.h is the other side.
 #pragma once
 
 #include "collect/collector.h"
+#include "collect/core/rank_server.h"
 #include "launch/spawn.h"
 #include "record/output_name.h"
 

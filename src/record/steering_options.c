@@ -3,7 +3,7 @@
 
 #include "base/memory.h"
 #include "base/units.h"
-#include "collect/steering/steering.h"
+#include "collect/core/options.h"
 
 #include <ctype.h>
 #include <signal.h>

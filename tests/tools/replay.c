@@ -6,6 +6,8 @@
 /// whole profile, and the time per event. A PLAIN of 1 enters events one at a time, and 0 in batches.
 /// With SPOILED_WORDS, that many random words are overwritten.
 #include "base/memory.h"
+#include "collect/collector.h"
+#include "collect/core/state.h"
 #include "collect/intake/round.h"
 #include "profile/schema.h"
 
@@ -102,7 +104,7 @@ static void open_ring(struct collector *collector, struct model *model, struct w
 {
 	uint32_t index = FIRST_MEDIUM_RING + number;
 	writer->ring = mmap(NULL, ring_bytes(index), PROT_READ | PROT_WRITE, MAP_SHARED,
-			    collector->endpoint->memory_fd, (off_t)ring_offset(index));
+			    collector->intake.endpoint->memory_fd, (off_t)ring_offset(index));
 	writer->ring->image = 1;
 	writer->ring->pid = getpid();
 	put(writer, &(uint64_t){ record_word(RECORD_STAMP, ++model->stamp) }, 1);
@@ -147,8 +149,8 @@ static void print_results(struct collector *collector, const struct model *model
 	       model->calls, model->bytes, model->peak_bytes, model->peak_bytes, model->live_bytes,
 	       allocated.count, allocated.bytes, profile->resources.items[RESOURCE_HEAP].peak_bytes, at_peak,
 	       unfreed, digest(profile), profile->sites.count,
-	       profile->run.contradiction_count + profile->run.unknown_free_count, collector->cut_short,
-	       (double)spent_ns / (double)GREATER(profile->run.event_count, 1));
+	       profile->run.contradiction_count + profile->run.unknown_free_count,
+	       collector->intake.cut_short, (double)spent_ns / (double)GREATER(profile->run.event_count, 1));
 }
 
 static void replay(struct collector *collector, uint64_t ring_count, uint64_t event_count, uint64_t seed,
@@ -157,12 +159,12 @@ static void replay(struct collector *collector, uint64_t ring_count, uint64_t ev
 	SCOPED(memory) struct model *model = NEW(struct model);
 	SCOPED(memory) struct writer *writers = NEW_ARRAY(struct writer, ring_count);
 	model->seed = seed;
-	collector->us_per_stamp = (UINT64_C(1) << 40) / STAMPS_PER_US;
+	collector->intake.us_per_stamp = (UINT64_C(1) << 40) / STAMPS_PER_US;
 	for (uint32_t i = 0; i < ring_count; i++)
 		open_ring(collector, model, &writers[i], i);
 
 	uint64_t spent_ns = 0;
-	for (uint64_t done = 0; done < event_count && !collector->cut_short;) {
+	for (uint64_t done = 0; done < event_count && !collector->intake.cut_short;) {
 		// Threads take turns, in bursts of random length.
 		for (uint64_t end = LESSER(done + ring_count * EVENTS_PER_RING, event_count); done < end;) {
 			struct writer *writer = &writers[random_below(model, ring_count)];
@@ -175,7 +177,7 @@ static void replay(struct collector *collector, uint64_t ring_count, uint64_t ev
 				random_below(model, UINT64_C(2) << random_below(model, 63));
 		}
 		uint64_t started_ns = clock_now_ns();
-		round_run_until(collector, model->stamp + 1);
+		round_run_until(&collector->intake, model->stamp + 1);
 		accounts_compact(collector->accounts);
 		spent_ns += clock_now_ns() - started_ns;
 	}
@@ -205,7 +207,7 @@ int main(int argc, char **argv)
 		fprintf(stderr, "replay: %s\n", error_text(err));
 		return 1;
 	}
-	collector->batch.is_plain = numbers[3];
+	collector->intake.batch.is_plain = numbers[3];
 	replay(collector, numbers[0], numbers[1], numbers[2], numbers[5]);
 	return 0;
 }

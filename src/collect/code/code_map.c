@@ -2,7 +2,6 @@
 
 #include "base/memory.h"
 #include "collect/code/script_frames.h"
-#include "collect/state.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -17,7 +16,7 @@ enum {
 
 /// Opening a module's file while its process lives keeps its names safe from a rebuild or deletion.
 struct opening {
-	struct collector *collector;
+	struct code_map *map;
 	uint32_t module;
 	char *candidates[4];
 	int fd;
@@ -26,7 +25,7 @@ struct opening {
 static void keep_file(void *argument)
 {
 	SCOPED(memory) struct opening *opening = argument;
-	opening->collector->profile->modules.items[opening->module].held_fd = GREATER(opening->fd, 0);
+	opening->map->profile->modules.items[opening->module].held_fd = GREATER(opening->fd, 0);
 }
 
 static void open_file(void *argument)
@@ -40,7 +39,7 @@ static void open_file(void *argument)
 			opening->fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 		free(opening->candidates[i]);
 	}
-	collector_post(opening->collector, keep_file, opening);
+	job_queue_post(opening->map->inbox, keep_file, opening);
 }
 
 /// The way to what the process means by `path`. A library in a memfd is opened through its descriptor.
@@ -53,26 +52,25 @@ static char *path_within(int32_t pid, const char *path)
 	return string_format("/proc/%d/root%s", pid, path);
 }
 
-static void hold_file(struct collector *collector, uint32_t module, int32_t pid,
-		      const struct module_record *record, const char *path)
+static void hold_file(struct code_map *map, uint32_t module, int32_t pid, const struct module_record *record,
+		      const char *path)
 {
 	struct opening *opening = NEW(struct opening);
 	*opening = (struct opening){
-		collector,
+		map,
 		module,
 		{ string_format("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, record->start,
 				record->first_mapping_end),
 		  path_within(pid, path), string_copy(path),
 		  record->is_program ? string_format("/proc/%d/exe", pid) : NULL },
 	};
-	worker_post(collector->io_worker, open_file, opening);
+	worker_post(map->io_worker, open_file, opening);
 }
 
-uint32_t code_map_module(struct collector *collector, int32_t pid, const struct module_record *record,
+uint32_t code_map_module(struct code_map *map, int32_t pid, const struct module_record *record,
 			 const char *path)
 {
-	struct code_map *map = &collector->code_map;
-	struct profile *profile = collector->profile;
+	struct profile *profile = map->profile;
 	char build_id[2 * sizeof record->build_id + 1] = "";
 	for (size_t i = 0; i < record->build_id_bytes && i < sizeof record->build_id; i++)
 		snprintf(build_id + 2 * i, 3, "%02x", record->build_id[i]);
@@ -92,74 +90,72 @@ uint32_t code_map_module(struct collector *collector, int32_t pid, const struct 
 				       .modified_ns = record->modified_ns });
 	map_put(&map->modules, key, module);
 	if (path[0] == '/')
-		hold_file(collector, module, pid, record, path);
+		hold_file(map, module, pid, record, path);
 	return module;
 }
 
-void code_map_load(struct collector *collector, struct image *image, const struct module_record *record,
+void code_map_load(struct code_map *map, struct image_code *code, const struct module_record *record,
 		   const char *path)
 {
-	uint32_t module =
-		record->is_agent ? 0 : code_map_module(collector, image->process->pid, record, path);
-	array_add(&image->placements, { record->start, record->end, record->bias, module, record->is_agent });
+	uint32_t module = record->is_agent ? 0 : code_map_module(map, code->pid, record, path);
+	array_add(&code->placements, { record->start, record->end, record->bias, module, record->is_agent });
 }
 
-void code_map_unload(struct image *image, uint64_t start)
+void code_map_unload(struct image_code *code, uint64_t start)
 {
-	for (size_t i = image->placements.count; i--;)
-		if (image->placements.items[i].start == start)
-			image->placements.items[i] = image->placements.items[--image->placements.count];
-	map_free(&image->frames);
+	for (size_t i = code->placements.count; i--;)
+		if (code->placements.items[i].start == start)
+			code->placements.items[i] = code->placements.items[--code->placements.count];
+	map_free(&code->frames);
 }
 
-const struct placement *code_map_placement(const struct image *image, uint64_t address)
+const struct placement *code_map_placement(const struct image_code *code, uint64_t address)
 {
-	for (size_t i = image->placements.count; i--;)
-		if (address >= image->placements.items[i].start && address < image->placements.items[i].end)
-			return &image->placements.items[i];
+	for (size_t i = code->placements.count; i--;)
+		if (address >= code->placements.items[i].start && address < code->placements.items[i].end)
+			return &code->placements.items[i];
 	return NULL;
 }
 
-static uint32_t intern_frame(struct collector *collector, uint64_t key, struct frame frame)
+static uint32_t intern_frame(struct code_map *map, uint64_t key, struct frame frame)
 {
-	uint32_t row = map_get(&collector->code_map.frames, key);
+	uint32_t row = map_get(&map->frames, key);
 	if (!row) {
-		row = (uint32_t)array_add(&collector->profile->frames, frame);
-		map_put(&collector->code_map.frames, key, row);
+		row = (uint32_t)array_add(&map->profile->frames, frame);
+		map_put(&map->frames, key, row);
 	}
 	return row;
 }
 
-uint32_t code_map_special_frame(struct collector *collector, enum frame_kind kind)
+uint32_t code_map_special_frame(struct code_map *map, enum frame_kind kind)
 {
-	return intern_frame(collector, UINT64_C(1) << 62 | kind, (struct frame){ .kind = (uint8_t)kind });
+	return intern_frame(map, UINT64_C(1) << 62 | kind, (struct frame){ .kind = (uint8_t)kind });
 }
 
-static uint32_t native_frame(struct collector *collector, const struct image *image, uint64_t address)
+static uint32_t native_frame(struct code_map *map, const struct image_code *code, uint64_t address)
 {
-	const struct placement *placement = code_map_placement(image, address);
+	const struct placement *placement = code_map_placement(code, address);
 	if (placement && placement->is_agent)
 		return FRAME_OF_AGENT;
-	uint32_t generated = placement ? 0 : jit_code_module(&image->jit, address);
+	uint32_t generated = placement ? 0 : jit_code_module(&code->jit, address);
 	if (generated) // No other process has that module, so the image's own map is enough.
-		return (uint32_t)array_add(&collector->profile->frames, { generated, address });
+		return (uint32_t)array_add(&map->profile->frames, { generated, address });
 	if (!placement || (address - placement->start) >> MODULE_ADDRESS_BITS)
-		return intern_frame(collector, address & UINT64_MAX >> 2,
-				    (struct frame){ .address = address });
+		return intern_frame(map, address & UINT64_MAX >> 2, (struct frame){ .address = address });
 	address -= placement->bias;
 	// A file may be linked for any address, but the low bits tell its own apart.
 	uint64_t low_bits = address & ((UINT64_C(1) << MODULE_ADDRESS_BITS) - 1);
-	return intern_frame(collector,
+	return intern_frame(map,
 			    UINT64_C(1) << 63 | (uint64_t)placement->module << MODULE_ADDRESS_BITS | low_bits,
 			    (struct frame){ placement->module, address });
 }
 
-uint32_t code_map_new_frame(struct collector *collector, struct image *image, uint64_t word)
+uint32_t code_map_new_frame(struct code_map *map, struct image_code *code, uint64_t word)
 {
-	uint32_t frame = word == FRAME_WORD_TRUNCATED ? code_map_special_frame(collector, FRAME_TRUNCATED)
-			 : word & FRAME_WORD_SCRIPT   ? script_frames_find(collector, word)
-						      : native_frame(collector, image, word - 1);
-	map_put(&image->frames, word, frame);
+	uint32_t frame = word == FRAME_WORD_TRUNCATED ? code_map_special_frame(map, FRAME_TRUNCATED)
+			 : word & FRAME_WORD_SCRIPT   ? script_frames_find(map, word)
+						      : native_frame(map, code, word - 1);
+	map_put(&code->frames, word, frame);
 	return frame;
 }
 
@@ -169,4 +165,11 @@ void code_map_free(struct code_map *map)
 	map_free(&map->frames);
 	map_free(&map->script_frames);
 	string_pool_free(&map->identities);
+}
+
+void image_code_free(struct image_code *code)
+{
+	array_free(&code->placements);
+	map_free(&code->frames);
+	jit_code_free(&code->jit);
 }

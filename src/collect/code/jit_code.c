@@ -1,7 +1,7 @@
 #include "collect/code/jit_code.h"
 
+#include "base/clock.h"
 #include "base/memory.h"
-#include "collect/state.h"
 
 #include <elf.h>
 #include <string.h>
@@ -96,12 +96,12 @@ static bool may_hold(int fd)
 	return fd >= 0 && getrlimit(RLIMIT_NOFILE, &files) == 0 && (rlim_t)fd < files.rlim_cur / 2;
 }
 
-static uint32_t add_module(struct collector *collector, struct image *image, const struct buffer *file)
+static uint32_t add_module(struct profile *profile, uint32_t process, const struct buffer *file)
 {
-	struct profile *profile = collector->profile;
+
 	SCOPED(fd) int fd = memfd_create("heaptally-jit", MFD_CLOEXEC);
 	if (!may_hold(fd) || write(fd, file->items, file->count) != (ssize_t)file->count) {
-		profile_note(profile, "jit", image->process->account.row,
+		profile_note(profile, "jit", process,
 			     "Some generated code has no names: the limit on open files was too low to keep "
 			     "them.");
 		return 0;
@@ -117,7 +117,7 @@ static uint32_t add_module(struct collector *collector, struct image *image, con
 				     .held_fd = take_fd(&fd) });
 }
 
-static void add_object(struct collector *collector, struct image *image, struct buffer *file)
+static void add_object(struct jit_code *code, struct profile *profile, uint32_t process, struct buffer *file)
 {
 	Elf64_Ehdr *in_file = part_at(file, 0, sizeof *in_file, 1);
 	if (!in_file || in_file->e_ident[EI_CLASS] != ELFCLASS64)
@@ -133,17 +133,17 @@ static void add_object(struct collector *collector, struct image *image, struct 
 		relocate((struct object){ file, &header, sections });
 		in_file->e_type = ET_EXEC;
 	}
-	uint32_t module = add_module(collector, image, file);
+	uint32_t module = add_module(profile, process, file);
 	for (const Elf64_Shdr *section = sections; module && section < sections + header.e_shnum; section++)
 		if (section->sh_flags & SHF_EXECINSTR && section->sh_size)
-			array_add(&image->jit.extents,
+			array_add(&code->extents,
 				  { section->sh_addr, section->sh_addr + section->sh_size, module });
 }
 
-void jit_code_add_part(struct collector *collector, struct image *image, const struct jit_code_record *record,
-		       size_t bytes)
+void jit_code_add_part(struct jit_code *code, struct profile *profile, uint32_t process,
+		       const struct jit_code_record *record, size_t bytes)
 {
-	struct buffer *file = &image->jit.arriving;
+	struct buffer *file = &code->arriving;
 	if (!record->offset)
 		file->count = 0;
 	if (record->offset != file->count || record->file_bytes > JIT_MAX_FILE_BYTES ||
@@ -151,18 +151,9 @@ void jit_code_add_part(struct collector *collector, struct image *image, const s
 		return;
 	buffer_add(file, record->part, bytes - sizeof *record);
 	if (file->count >= record->file_bytes) {
-		add_object(collector, image, file);
+		add_object(code, profile, process, file);
 		array_free(file);
 	}
-}
-
-void jit_code_add_map(struct collector *collector, struct image *image, const struct perf_map_record *record)
-{
-	SCOPED(memory) char *path = string_format(PERF_MAP_PREFIX "%d" PERF_MAP_SUFFIX, record->own_pid);
-	// The image's number keeps apart the processes that had one id.
-	image->jit.map_module =
-		code_map_module(collector, image->process->pid,
-				&(struct module_record){ .modified_ns = image->number }, path);
 }
 
 uint32_t jit_code_module(const struct jit_code *code, uint64_t address)

@@ -2,8 +2,7 @@
 
 #include "account/stack_limit.h"
 #include "base/memory.h"
-#include "collect/code/script_frames.h"
-#include "collect/intake/records.h"
+#include "wire/runtimes.h"
 
 #include <string.h>
 #include <sys/mman.h>
@@ -19,46 +18,46 @@ enum {
 	RELEASE_STEP_WORDS = 8192
 };
 
-static struct ring *map_ring(struct collector *collector, uint32_t index)
+static struct ring *map_ring(struct intake *intake, uint32_t index)
 {
-	if (index >= collector->endpoint->ring_count)
+	if (index >= intake->endpoint->ring_count)
 		return NULL;
-	if (!collector->rings[index]) {
+	if (!intake->rings[index]) {
 		void *ring = mmap(NULL, ring_bytes(index), PROT_READ | PROT_WRITE,
 				  MAP_SHARED | (index < FIRST_SMALL_RING ? MAP_POPULATE : 0),
-				  collector->endpoint->memory_fd, (off_t)ring_offset(index));
-		collector->rings[index] = ring == MAP_FAILED ? NULL : ring;
+				  intake->endpoint->memory_fd, (off_t)ring_offset(index));
+		intake->rings[index] = ring == MAP_FAILED ? NULL : ring;
 	}
-	return collector->rings[index];
+	return intake->rings[index];
 }
 
-static void recycle_ring(struct collector *collector, uint32_t index)
+static void recycle_ring(struct intake *intake, uint32_t index)
 {
-	struct ring *ring = collector->rings[index];
+	struct ring *ring = intake->rings[index];
 	ring->head = ring->tail = ring->waiting = ring->answered = 0;
-	collector->control->claimed[index / 64] &= ~(UINT64_C(1) << index % 64);
+	intake->control->claimed[index / 64] &= ~(UINT64_C(1) << index % 64);
 }
 
-struct reader *reader_new(struct collector *collector, uint32_t ring_index)
+struct reader *reader_new(struct intake *intake, uint32_t ring_index)
 {
-	struct ring *ring = map_ring(collector, ring_index);
+	struct ring *ring = map_ring(intake, ring_index);
 	if (!ring || !ring->image)
 		return NULL;
 	struct reader *reader = NEW(struct reader);
 	reader->ring = ring;
 	reader->ring_index = ring_index;
-	reader->image = process_tree_image(collector, ring->image, ring->pid);
-	reader->actor = (struct actor){ collector->accounts, reader->image->space };
+	reader->image = process_tree_image(intake->tree, ring->image, ring->pid);
+	reader->actor = (struct actor){ intake->accounts, reader->image->space };
 	reader->image->process->reader_count++;
 	array_extend(&reader->path, 1);
 	return reader;
 }
 
-void reader_free(struct collector *collector, struct reader *reader, bool recycle)
+void reader_free(struct intake *intake, struct reader *reader, bool recycle)
 {
 	reader_set_thread(reader, 0);
 	if (recycle)
-		recycle_ring(collector, reader->ring_index);
+		recycle_ring(intake, reader->ring_index);
 	reader->image->process->reader_count--;
 	array_free(&reader->path);
 	array_free(&reader->context_names);
@@ -100,22 +99,22 @@ static uint64_t word_at(const struct reader *reader, uint32_t index)
 	return __atomic_load_n(&reader->ring->words[index], __ATOMIC_RELAXED);
 }
 
-static bool give_up(struct collector *collector, struct reader *reader)
+static bool give_up(struct intake *intake, struct reader *reader)
 {
-	collector_found_corruption(collector, reader->image->process);
+	intake_found_corruption(intake, reader->image->process);
 	reader->head = reader->cursor;
 	return false;
 }
 
-static bool read_head(struct collector *collector, struct reader *reader)
+static bool read_head(struct intake *intake, struct reader *reader)
 {
 	reader->head = atomic_load_explicit(&reader->ring->head, memory_order_acquire);
-	return reader->head < ring_word_count(reader->ring_index) || give_up(collector, reader);
+	return reader->head < ring_word_count(reader->ring_index) || give_up(intake, reader);
 }
 
-bool reader_refresh(struct collector *collector, struct reader *reader)
+bool reader_refresh(struct intake *intake, struct reader *reader)
 {
-	if (!read_head(collector, reader) || reader->head == reader->cursor)
+	if (!read_head(intake, reader) || reader->head == reader->cursor)
 		return false;
 	uint64_t word = word_at(reader, reader->cursor);
 	if ((word & 0xff) == RECORD_STAMP)
@@ -123,25 +122,38 @@ bool reader_refresh(struct collector *collector, struct reader *reader)
 	return true;
 }
 
-static uint32_t origin_of(struct collector *collector, struct reader *reader,
-			  const struct site_record *record)
+/// The mean distance between the samples of a heap entry point; 0 if every block is recorded.
+static uint32_t entry_sample_bytes(const struct intake *intake, enum entry_point entry)
+{
+	switch (entry) {
+	case ENTRY_R_VECTOR:
+		return R_VECTOR_SAMPLE_BYTES;
+	case ENTRY_R_NODE:
+		return R_NODE_SAMPLE_BYTES;
+	case ENTRY_JULIA_OBJECT:
+		return JULIA_SAMPLE_BYTES;
+	default:
+		return (uint32_t)intake->settings->sample_bytes;
+	}
+}
+static uint32_t origin_of(struct intake *intake, struct reader *reader, const struct site_record *record)
 {
 	uint32_t *known = record->resource == RESOURCE_HEAP ? &reader->origins[record->entry] : NULL;
 	if (known && *known)
 		return *known;
 	uint32_t origin = accounts_origin(
-		collector->accounts,
+		intake->accounts,
 		(struct origin){ .thread = reader->actor.thread,
 				 .context = reader->context,
-				 .entry = collector->entry_names[record->entry],
+				 .entry = intake->entry_names[record->entry],
 				 .resource = record->resource,
-				 .sample_bytes = known ? entry_sample_bytes(collector, record->entry) : 0 });
+				 .sample_bytes = known ? entry_sample_bytes(intake, record->entry) : 0 });
 	return known ? (*known = origin) : origin;
 }
 
-static bool read_site(struct collector *collector, struct reader *reader, const uint64_t *body, size_t words)
+static bool read_site(struct intake *intake, struct reader *reader, const uint64_t *body, size_t words)
 {
-	struct accounts *accounts = collector->accounts;
+	struct accounts *accounts = intake->accounts;
 	union {
 		uint64_t word;
 		struct site_record record;
@@ -149,16 +161,16 @@ static bool read_site(struct collector *collector, struct reader *reader, const 
 	size_t depth = head.record.kept_depth;
 	if (unlikely(words - 1 > SITE_RECORD_MAX_FRAMES || depth >= reader->path.count ||
 		     head.record.entry >= ENTRY_COUNT ||
-		     head.record.resource >= collector->profile->resources.count))
+		     head.record.resource >= intake->accounts->profile->resources.count))
 		return false;
-	if (unlikely(stack_limit_is_reached(accounts)) && !collector_merge_stacks(collector))
+	if (unlikely(stack_limit_is_reached(accounts)) && !intake_merge_stacks(intake))
 		return false;
 	if (unlikely(depth + words > reader->path.capacity))
 		array_reserve(&reader->path, depth + words);
 
 	uint32_t *step = reader->path.items + depth, node = *step;
 	for (size_t i = 1; i < words; i++) {
-		uint32_t frame = code_map_frame(collector, reader->image, body[i]);
+		uint32_t frame = code_map_frame(intake->code_map, &reader->image->code, body[i]);
 		node = frame == FRAME_OF_AGENT ? node : trie_child(&accounts->trie, node, frame);
 		*++step = node;
 	}
@@ -166,25 +178,25 @@ static bool read_site(struct collector *collector, struct reader *reader, const 
 	accounts->threads.items[reader->actor.thread].node = node;
 	if (head.record.slot < SITE_SLOT_COUNT)
 		reader->sites[head.record.slot] =
-			accounts_site(accounts, node, origin_of(collector, reader, &head.record));
+			accounts_site(accounts, node, origin_of(intake, reader, &head.record));
 	return true;
 }
 
-static bool move_on(struct collector *collector, struct reader *reader, uint64_t index)
+static bool move_on(struct intake *intake, struct reader *reader, uint64_t index)
 {
-	struct ring *ring = index < reader->ring_index ? map_ring(collector, (uint32_t)index) : NULL;
+	struct ring *ring = index < reader->ring_index ? map_ring(intake, (uint32_t)index) : NULL;
 	if (!ring)
 		return false;
-	recycle_ring(collector, reader->ring_index);
+	recycle_ring(intake, reader->ring_index);
 	reader->ring = ring;
 	reader->ring_index = (uint32_t)index;
 	reader->cursor = reader->released = 0;
-	return read_head(collector, reader);
+	return read_head(intake, reader);
 }
 
 /// Enters one record of the kinds that are not worth a place in the main loop. False if it is malformed.
-static __attribute__((noinline)) bool read_other(struct collector *collector, struct reader *reader,
-						 uint64_t word, uint32_t end)
+static __attribute__((noinline)) bool read_other(struct intake *intake, struct reader *reader, uint64_t word,
+						 uint32_t end)
 {
 	uint64_t argument = word >> 8;
 	uint32_t next = ++reader->cursor;
@@ -193,13 +205,13 @@ static __attribute__((noinline)) bool read_other(struct collector *collector, st
 		reader->cursor = 0;
 		return reader->head < next - 1;
 	case RECORD_MOVE:
-		return move_on(collector, reader, argument);
+		return move_on(intake, reader, argument);
 	case RECORD_LATEST:
-		batch_enter(&collector->batch);
-		collector->accounts->threads.items[reader->actor.thread].latest[RESOURCE_HEAP] = argument + 1;
+		batch_enter(&intake->batch);
+		intake->accounts->threads.items[reader->actor.thread].latest[RESOURCE_HEAP] = argument + 1;
 		return true;
 	case RECORD_NOT_RESIZED:
-		batch_enter(&collector->batch);
+		batch_enter(&intake->batch);
 		argument ? block_abandon_resize(reader->actor) : block_undo_resize(reader->actor);
 		return true;
 	default:
@@ -212,23 +224,23 @@ static __attribute__((noinline)) bool read_other(struct collector *collector, st
 	reader->cursor += (uint32_t)words;
 	const uint64_t *body = reader->ring->words + next;
 	if ((word & 0xff) == RECORD_SITE)
-		return words && read_site(collector, reader, body, words);
-	batch_enter(&collector->batch);
-	return record_dispatch(collector, reader, word & 0xff, body, argument);
+		return words && read_site(intake, reader, body, words);
+	batch_enter(&intake->batch);
+	return intake_dispatch(intake, reader, word & 0xff, body, argument);
 }
 
 /// Moves the records of blocks from `*at` on to the batch, and returns the first word that is not one.
 /// It takes no branch on which of them it is, since that is unpredictable.
-static inline uint64_t read_blocks(struct collector *collector, struct reader *reader, const uint64_t **at,
+static inline uint64_t read_blocks(struct intake *intake, struct reader *reader, const uint64_t **at,
 				   const uint64_t *end)
 {
 	enum {
 		BLOCK_TYPES =
 			1 << RECORD_ALLOC | 1 << RECORD_FREE | 1 << RECORD_RESIZING | 1 << RECORD_RESIZED
 	};
-	struct batch *batch = &collector->batch;
+	struct batch *batch = &intake->batch;
 	struct heap_event *event = batch->next, *const limit = batch->limit;
-	const uint64_t *next = *at, time_us = collector->accounts->clock.now_us;
+	const uint64_t *next = *at, time_us = intake->accounts->clock.now_us;
 	uint64_t word;
 	for (;; event++) {
 		word = next < end && event < limit ? __atomic_load_n(next, __ATOMIC_RELAXED) : RECORD_INVALID;
@@ -253,30 +265,30 @@ static inline uint64_t read_blocks(struct collector *collector, struct reader *r
 	return word;
 }
 
-bool reader_run(struct collector *collector, struct reader *reader, uint64_t limit)
+bool reader_run(struct intake *intake, struct reader *reader, uint64_t limit)
 {
 	while (reader->cursor != reader->head) {
 		const uint64_t *words = reader->ring->words, *at = words + reader->cursor;
 		// No record ends in the ring's last word, so the word after any other can be read.
 		uint32_t end = reader->head > reader->cursor ? reader->head
 							     : ring_word_count(reader->ring_index) - 1;
-		uint64_t word = read_blocks(collector, reader, &at, words + end);
+		uint64_t word = read_blocks(intake, reader, &at, words + end);
 		reader->cursor = (uint32_t)(at - words);
-		if (collector->batch.next == collector->batch.limit) {
-			batch_enter(&collector->batch);
+		if (intake->batch.next == intake->batch.limit) {
+			batch_enter(&intake->batch);
 		} else if (reader->cursor == end) {
-			return end == reader->head ? false : give_up(collector, reader);
+			return end == reader->head ? false : give_up(intake, reader);
 		} else if ((word & 0xff) == RECORD_STAMP) {
 			reader->stamp = word >> 8;
 			__builtin_prefetch(at + 24); // For its next turn: there are too many rings for the
 						     // processor to guess.
 			if (reader->stamp > limit)
 				return true;
-			batch_advance(&collector->batch, collector_stamp_us(collector, reader->stamp));
+			batch_advance(&intake->batch, intake_stamp_us(intake, reader->stamp));
 			if (unlikely(++reader->cursor - reader->released > RELEASE_STEP_WORDS))
 				reader_release(reader);
-		} else if (!read_other(collector, reader, word, end)) {
-			return give_up(collector, reader);
+		} else if (!read_other(intake, reader, word, end)) {
+			return give_up(intake, reader);
 		}
 	}
 	return false;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "account/blocks.h"
-#include "collect/state.h"
+#include "collect/intake/intake.h"
 
 struct reader {
 	struct ring *ring;
@@ -23,15 +23,15 @@ struct reader {
 };
 
 /// NULL if the ring cannot be mapped.
-struct reader *reader_new(struct collector *collector, uint32_t ring_index);
+struct reader *reader_new(struct intake *intake, uint32_t ring_index);
 /// With `recycle`, which needs certainty that its writer is gone, others may then take the ring.
-void reader_free(struct collector *collector, struct reader *reader, bool recycle);
+void reader_free(struct intake *intake, struct reader *reader, bool recycle);
 
 /// Looks for new records. False if there are none; otherwise `stamp` is that of the first.
-bool reader_refresh(struct collector *collector, struct reader *reader);
+bool reader_refresh(struct intake *intake, struct reader *reader);
 /// Enters records, those of heap blocks only into the batch, until it has no more, or comes to a stamp above
 /// `limit`. True in that case.
-bool reader_run(struct collector *collector, struct reader *reader, uint64_t limit);
+bool reader_run(struct intake *intake, struct reader *reader, uint64_t limit);
 /// Lets the thread reuse the space of what has been read.
 void reader_release(struct reader *reader);
 /// From now on, the ring's records are those of the thread in this row.
@@ -42,4 +42,9 @@ void reader_renumber(struct reader *reader, const struct renumbering *numbers);
 static inline uint32_t reader_node(const struct reader *reader)
 {
 	return reader->path.items[reader->path.count - 1];
+}
+
+static inline struct waiting_thread reader_thread(const struct reader *reader)
+{
+	return (struct waiting_thread){ reader->ring, reader->image->number };
 }

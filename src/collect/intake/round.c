@@ -2,7 +2,6 @@
 
 #include "base/memory.h"
 #include "collect/intake/reader.h"
-#include "collect/resident/watch.h"
 #include "wire/stamp.h"
 
 #include <string.h>
@@ -15,58 +14,55 @@ enum {
 	MAX_CLOCK_LEAD_US = 2 * 1000 * 1000,
 };
 
-static bool is_read(const struct collector *collector, uint32_t index)
+static bool is_read(const struct intake *intake, uint32_t index)
 {
-	ARRAY_EACH(reader, &collector->readers)
+	ARRAY_EACH(reader, &intake->readers)
 		if ((*reader)->ring_index == index)
 			return true;
 	return false;
 }
 
-static void find_new_rings(struct collector *collector)
+static void find_new_rings(struct intake *intake)
 {
-	struct control *control = collector->control;
+	struct control *control = intake->control;
 	if (!control->any_opened || !atomic_exchange(&control->any_opened, false))
 		return;
 	for (uint32_t word = 0; word < LENGTH(control->opened); word++) {
 		for (uint64_t bits = control->opened[word] ? atomic_exchange(&control->opened[word], 0) : 0;
 		     bits; bits &= bits - 1) {
 			uint32_t index = word * 64 + (uint32_t)__builtin_ctzll(bits);
-			struct reader *reader =
-				is_read(collector, index) ? NULL : reader_new(collector, index);
+			struct reader *reader = is_read(intake, index) ? NULL : reader_new(intake, index);
 			if (!reader) {
-				collector_found_corruption(collector, NULL);
+				intake_found_corruption(intake, NULL);
 				return;
 			}
-			array_add(&collector->readers, reader);
+			array_add(&intake->readers, reader);
 		}
 	}
 }
 
 /// Frees the readers whose threads are gone and whose records are all read.
-static void retire_readers(struct collector *collector)
+static void retire_readers(struct intake *intake)
 {
-	for (size_t i = collector->readers.count; i--;) {
-		struct reader *reader = collector->readers.items[i];
+	for (size_t i = intake->readers.count; i--;) {
+		struct reader *reader = intake->readers.items[i];
 		const struct image *image = reader->image;
 		if ((image->process->dead || image->ended) && reader->cursor == reader->ring->head) {
-			reader_free(collector, reader, true);
-			collector->readers.items[i] = collector->readers.items[--collector->readers.count];
+			reader_free(intake, reader, true);
+			intake->readers.items[i] = intake->readers.items[--intake->readers.count];
 		}
 	}
 }
 
-/// A process that was killed said no goodbye. Its blocks leave right after its last record, so that they
-/// cannot add to those of a process that started because it ended.
-static void exit_if_drained(struct collector *collector, struct image *image)
+/// A process that was killed has not announced its exit. Its blocks leave right after its last record, so
+/// that they cannot add to those of a process that started because it ended.
+static void exit_if_drained(struct intake *intake, struct image *image)
 {
-	ARRAY_EACH(reader, &collector->readers)
+	ARRAY_EACH(reader, &intake->readers)
 		if ((*reader)->image == image && (*reader)->cursor != (*reader)->head)
 			return;
-	batch_enter(&collector->batch);
-	if (!image->space->is_exiting && image == image->process->image)
-		watch_process_vanished(collector, image->process->account.row);
-	space_begin_exit(collector->accounts, image->space);
+	batch_enter(&intake->batch);
+	process_tree_image_drained(intake->tree, image);
 }
 
 /// The readers' next stamps compete in a tournament: a binary tree whose leaves are keys, and whose
@@ -105,46 +101,46 @@ static uint64_t runner_up(const struct tournament *tournament, size_t place)
 	return key;
 }
 
-static void merge(struct collector *collector, uint64_t cut)
+static void merge(struct intake *intake, uint64_t cut)
 {
-	struct reader **queue = collector->queue.items;
+	struct reader **queue = intake->queue.items;
 	const uint64_t span = UINT64_MAX >> (PLACE_BITS + 1); // Many hours.
-	struct tournament tournament = { .leaf_count = collector->queue.count,
+	struct tournament tournament = { .leaf_count = intake->queue.count,
 					 .first_stamp = cut > span ? cut - span : 0 };
 	SCOPED(memory) uint64_t *keys = tournament.keys = NEW_ARRAY(uint64_t, 2 * tournament.leaf_count + 2);
 	memset(keys, 0xff, (2 * tournament.leaf_count + 2) * sizeof *keys);
 	for (size_t place = 0; place < tournament.leaf_count; place++)
 		replay(&tournament, place, key_of(&tournament, queue[place]->stamp, place));
 
-	for (uint64_t cut_key = key_of(&tournament, cut, 0); keys[1] < cut_key && !collector->cut_short;) {
+	for (uint64_t cut_key = key_of(&tournament, cut, 0); keys[1] < cut_key && !intake->cut_short;) {
 		size_t place = keys[1] % (1 << PLACE_BITS);
 		struct reader *reader = queue[place];
 		uint64_t limit = LESSER(
 			tournament.first_stamp + (runner_up(&tournament, place) >> PLACE_BITS), cut - 1);
-		bool has_more = reader_run(collector, reader, limit);
+		bool has_more = reader_run(intake, reader, limit);
 		replay(&tournament, place, has_more ? key_of(&tournament, reader->stamp, place) : UINT64_MAX);
 		if (!has_more && reader->image->process->dead)
-			exit_if_drained(collector, reader->image);
+			exit_if_drained(intake, reader->image);
 	}
-	batch_enter(&collector->batch);
+	batch_enter(&intake->batch);
 }
 
 /// A stamp from the future would hold its ring up for ever.
-static void check_stamps(struct collector *collector)
+static void check_stamps(struct intake *intake)
 {
-	uint64_t horizon_us =
-		collector_stamp_us(collector, stamp_read(&collector->settings)) + MAX_CLOCK_LEAD_US;
-	ARRAY_EACH(reader, &collector->queue)
-		if (collector_stamp_us(collector, (*reader)->stamp) > horizon_us)
-			collector_found_corruption(collector, (*reader)->image->process);
+	uint64_t horizon_us = intake_stamp_us(intake, stamp_read(intake->settings)) + MAX_CLOCK_LEAD_US;
+	ARRAY_EACH(reader, &intake->queue)
+		if (intake_stamp_us(intake, (*reader)->stamp) > horizon_us)
+			intake_found_corruption(intake, (*reader)->image->process);
 }
 
-/// Also returns the number of events in the round.
-static uint64_t choose_solo(struct collector *collector)
+/// Lets a ring that is far busier than all others go without stamps. Returns the number of events in the
+/// round.
+static uint64_t choose_solo(struct intake *intake)
 {
 	uint64_t total = 0, most = 0;
 	uint32_t busiest = 0;
-	ARRAY_EACH(entry, &collector->readers) {
+	ARRAY_EACH(entry, &intake->readers) {
 		struct reader *reader = *entry;
 		reader_release(reader);
 		busiest = reader->event_count > most ? reader->ring_index : busiest;
@@ -153,51 +149,50 @@ static uint64_t choose_solo(struct collector *collector)
 		reader->event_count = 0;
 	}
 	bool is_solo = most >= SOLO_MIN_EVENTS && most / SOLO_MIN_LEAD >= total - most;
-	if (is_solo || collector->control->solo)
-		collector->control->solo = is_solo ? ++collector->solo_count << 16 | (busiest + 1) : 0;
+	if (is_solo || intake->control->solo)
+		intake->control->solo = is_solo ? ++intake->solo_count << 16 | (busiest + 1) : 0;
 	return total;
 }
 
-uint64_t round_run(struct collector *collector)
+uint64_t round_run(struct intake *intake)
 {
-	collector->control->heartbeat++;
-	if (collector->control->mode > MODE_SETTLING) // The agents would take that for a pause.
-		collector_found_corruption(collector, NULL);
-	uint64_t cut = stamp_read(&collector->settings) + 1,
-		 elapsed_ns = clock_now_ns() - collector->started_ns;
-	atomic_store_explicit(&collector->control->clock_us, elapsed_ns / NS_PER_US, memory_order_relaxed);
-	collector->us_per_stamp = (uint64_t)(((__uint128_t)elapsed_ns << 40) / NS_PER_US / cut);
+	intake->control->heartbeat++;
+	if (intake->control->mode > MODE_SETTLING) // The agents would take that for a pause.
+		intake_found_corruption(intake, NULL);
+	uint64_t cut = stamp_read(intake->settings) + 1, elapsed_ns = clock_now_ns() - intake->started_ns;
+	atomic_store_explicit(&intake->control->clock_us, elapsed_ns / NS_PER_US, memory_order_relaxed);
+	intake->us_per_stamp = (uint64_t)(((__uint128_t)elapsed_ns << 40) / NS_PER_US / cut);
 	atomic_thread_fence(memory_order_seq_cst);
-	return round_run_until(collector, cut);
+	return round_run_until(intake, cut);
 }
 
-uint64_t round_run_until(struct collector *collector, uint64_t cut)
+uint64_t round_run_until(struct intake *intake, uint64_t cut)
 {
-	find_new_rings(collector);
+	find_new_rings(intake);
 	// The dead open no more rings, so after this all of theirs are known and final.
-	if (process_tree_poll_exits(collector))
-		find_new_rings(collector);
-	collector->queue.count = 0;
-	ARRAY_EACH(reader, &collector->readers)
-		if (reader_refresh(collector, *reader))
-			array_add(&collector->queue, *reader);
-	ARRAY_EACH(image, &collector->tree.images)
+	if (process_tree_poll_exits(intake->tree))
+		find_new_rings(intake);
+	intake->queue.count = 0;
+	ARRAY_EACH(reader, &intake->readers)
+		if (reader_refresh(intake, *reader))
+			array_add(&intake->queue, *reader);
+	ARRAY_EACH(image, &intake->tree->images)
 		if ((*image)->process->dead)
-			exit_if_drained(collector, *image);
+			exit_if_drained(intake, *image);
 
-	merge(collector, cut);
-	check_stamps(collector);
-	accounts_advance(collector->accounts, collector_stamp_us(collector, cut));
-	uint64_t event_count = choose_solo(collector);
-	collector->profile->run.event_count += event_count;
+	merge(intake, cut);
+	check_stamps(intake);
+	accounts_advance(intake->accounts, intake_stamp_us(intake, cut));
+	uint64_t event_count = choose_solo(intake);
+	intake->accounts->profile->run.event_count += event_count;
 	if (event_count)
-		collector->tree.last_event_us = collector->accounts->clock.now_us;
+		intake->tree->last_event_us = intake->accounts->clock.now_us;
 
-	retire_readers(collector);
-	for (size_t i = collector->tree.processes.count; i--;) {
-		struct live_process *process = collector->tree.processes.items[i];
+	retire_readers(intake);
+	for (size_t i = intake->tree->processes.count; i--;) {
+		struct live_process *process = intake->tree->processes.items[i];
 		if (process->dead && !process->reader_count)
-			process_tree_remove(collector, process);
+			process_tree_remove(intake->tree, process);
 	}
 	return event_count;
 }

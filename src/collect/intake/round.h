@@ -5,9 +5,9 @@
 /// Stragglers go in the next round: an idle, stopped or killed thread holds nothing back.
 #pragma once
 
-#include "collect/state.h"
+#include "collect/intake/intake.h"
 
 /// Returns how many events it entered.
-uint64_t round_run(struct collector *collector);
+uint64_t round_run(struct intake *intake);
 /// The same with a given reading of the clock, and `us_per_stamp` as it is. For replaying streams.
-uint64_t round_run_until(struct collector *collector, uint64_t cut);
+uint64_t round_run_until(struct intake *intake, uint64_t cut);

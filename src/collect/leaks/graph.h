@@ -5,7 +5,7 @@
 #pragma once
 
 #include "account/live_table.h"
-#include "collect/resident/notes.h"
+#include "base/address_ranges.h"
 #include "profile/profile.h"
 
 enum {

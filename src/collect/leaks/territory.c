@@ -1,6 +1,7 @@
 #include "collect/leaks/territory.h"
 
 #include "base/macros.h"
+#include "base/map.h"
 #include "base/units.h"
 
 #include <string.h>

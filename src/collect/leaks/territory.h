@@ -1,8 +1,9 @@
 /// Says of each address outside the blocks whether it is a root, and whose.
 #pragma once
 
+#include "account/placement.h"
+#include "base/address_ranges.h"
 #include "base/proc.h"
-#include "collect/process_tree.h"
 #include "wire/scan.h"
 
 enum territory_kind {

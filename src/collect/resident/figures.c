@@ -2,8 +2,8 @@
 
 #include "base/file.h"
 #include "base/units.h"
-#include "collect/blind_spots.h"
-#include "collect/state.h"
+#include "collect/processes/blind_spots.h"
+#include "collect/resident/watch.h"
 
 #include <signal.h>
 
@@ -39,16 +39,16 @@ static uint64_t enter_processes(const struct inspection *inspection)
 		const struct subject *subject = &inspection->census.subjects.items[i];
 		const struct specimen *specimen = &inspection->specimens.items[i];
 		if (subject->is_hidden)
-			blind_spot_pages(collector, specimen->row,
+			blind_spot_pages(collector->profile, specimen->row,
 					 subject->is_alive ? PAGES_HIDDEN : PAGES_UNCOUNTED);
 		if (!subject->is_alive)
 			continue;
 		if (subject->usage.huge_bytes)
-			blind_spot_pages(collector, specimen->row, PAGES_HUGE);
+			blind_spot_pages(collector->profile, specimen->row, PAGES_HUGE);
 		bool knows_own = subject->layout.areas.count || subject->layout.own.anonymous;
 		struct image *image = knows_own ? inspection_image(inspection, specimen) : NULL;
 		if (image)
-			image->resident.own = subject->layout.own;
+			resident_notes_of(collector, image)->own = subject->layout.own;
 		// A process that was running before the recording may have had its peak then.
 		bool is_older = specimen->row == 1 && !collector->options->root_path;
 		uint64_t own_peak =
@@ -65,10 +65,11 @@ static void enter_stranger(struct collector *collector, const struct stranger *s
 	if (map_get(&collector->tree.row_by_pid, (uint64_t)stranger->pid))
 		return;
 	uint32_t parent_row = map_get(&collector->tree.row_by_pid, (uint64_t)stranger->parent_pid);
-	struct live_process *process = process_tree_process(collector, stranger->pid);
-	process_tree_set_parent(collector, process, parent_row);
-	stored_process(collector, process)->command = stored_process(collector, process)->executable =
-		profile_intern(collector->profile, stranger->executable);
+	struct live_process *process = process_tree_process(&collector->tree, stranger->pid);
+	process_tree_set_parent(&collector->tree, process, parent_row);
+	stored_process(&collector->tree, process)->command =
+		stored_process(&collector->tree, process)->executable =
+			profile_intern(collector->profile, stranger->executable);
 }
 
 void figures_enter(const struct inspection *inspection, uint64_t measured_bytes)

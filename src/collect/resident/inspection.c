@@ -1,8 +1,8 @@
 #include "collect/resident/inspection.h"
 
 #include "base/memory.h"
-#include "collect/intake/reader.h"
 #include "collect/resident/spans.h"
+#include "collect/resident/watch.h"
 
 enum {
 	/// An exec is over well before this. Until then the process may still show its parent's memory.
@@ -33,7 +33,7 @@ static bool is_running(const struct collector *collector, struct live_process *p
 /// Processes without an agent may all be related, for all we know.
 static uint64_t lineage_of(const struct live_process *process)
 {
-	return has_agent(process) ? process->image->resident.lineage : UINT64_MAX;
+	return has_agent(process) ? process->image->lineage : UINT64_MAX;
 }
 
 static struct subject subject_of(const struct collector *collector, const struct live_process *process,
@@ -41,12 +41,15 @@ static struct subject subject_of(const struct collector *collector, const struct
 {
 	struct subject subject = { process->pid, has_agent(process) };
 	if (process->exec_pending)
-		subject.former_self =
-			process->account.row == 1 ? getpid() : stored_process(collector, process)->parent_pid;
+		subject.former_self = process->account.row == 1
+					      ? getpid()
+					      : stored_process(&collector->tree, process)->parent_pid;
 	if (!subject.has_agent)
 		return subject;
-	subject.own = process->image->resident.own.anonymous ? process->image->resident.own : own;
-	subject.has_write_only = process->image->resident.has_write_only;
+	subject.own = resident_notes_of(collector, process->image)->own.anonymous
+			      ? resident_notes_of(collector, process->image)->own
+			      : own;
+	subject.has_write_only = process->image->has_write_only;
 	subject.ring_bytes = SHARED_GRAIN_BYTES;
 	return subject;
 }
@@ -74,7 +77,7 @@ struct inspection *inspection_new(struct collector *collector, struct own_bytes 
 		map_put(&by_lineage, lineage_of(process), index + 1);
 		map_put(&by_pid, (uint64_t)process->pid, index + 1);
 	}
-	ARRAY_EACH(reader, &collector->readers) {
+	ARRAY_EACH(reader, &collector->intake.readers) {
 		const struct image *image = (*reader)->image;
 		uint32_t found =
 			image->space->is_exiting ? 0 : map_get(&by_pid, (uint64_t)image->process->pid);
@@ -116,7 +119,7 @@ void inspection_copy_blocks(struct inspection *inspection, bool of_all)
 {
 	struct collector *collector = inspection->collector;
 	bool is_partial = collector->settings.sample_bytes || collector->settings.ignores_heap ||
-			  collector->moments.was_paused || collector->options->is_attached;
+			  collector->was_paused || collector->options->is_attached;
 	ARRAY_EACH(specimen, &inspection->specimens) {
 		struct image *image = !specimen->copy && (of_all || specimen->wants_end)
 					      ? inspection_image(inspection, specimen)
@@ -124,15 +127,15 @@ void inspection_copy_blocks(struct inspection *inspection, bool of_all)
 		if (!image)
 			continue;
 		specimen->copy = heap_copy_new(collector->accounts, image->space);
-		mapped_ranges_copy(collector->profile, image, &specimen->ranges);
+		mapped_ranges_copy(collector->profile, image->space, &specimen->ranges);
 		struct evidence *evidence = &specimen->evidence;
 		*evidence = (struct evidence){ .blocks = &specimen->copy->blocks,
 					       .site_count = specimen->copy->site_count,
 					       .born_us = image->space->born_us,
-					       .gaps_unknown = is_partial || image->resident.gaps_unknown };
-		ARRAY_EACH(placement, &image->placements)
+					       .gaps_unknown = is_partial || image->gaps_unknown };
+		ARRAY_EACH(placement, &image->code.placements)
 			array_add(&evidence->modules, { placement->start, placement->end });
-		ARRAY_EACH(pool, &image->resident.pools)
+		ARRAY_EACH(pool, &resident_notes_of(collector, image)->pools)
 			array_add(&evidence->pools, *pool);
 	}
 	inspection->has_blocks |= of_all;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "account/heap_copy.h"
+#include "collect/processes/process_tree.h"
 #include "collect/resident/archive.h"
 #include "collect/resident/census.h"
 #include "collect/resident/ranges.h"

@@ -5,6 +5,12 @@
 #include "base/proc.h"
 #include "collect/resident/unwind_tables.h"
 
+/// The resident memory of the agent, other than its rings.
+struct own_bytes {
+	uint64_t anonymous, file;
+	uint64_t program_shmem; ///< The shared memory that is not our rings.
+};
+
 struct mapped_bytes {
 	uint64_t files, shared;
 };

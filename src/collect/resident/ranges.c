@@ -3,7 +3,7 @@
 #include "profile/mappings.h"
 
 struct copying {
-	const struct image *image;
+	const struct address_space *space;
 	struct mapped_ranges *ranges;
 };
 
@@ -11,15 +11,15 @@ static void copy_range(void *context, uint64_t start, struct block block)
 {
 	const struct copying *copying = context;
 	array_add(copying->ranges,
-		  { start, start + block.size, block.site, block.born_us < copying->image->space->born_us });
+		  { start, start + block.size, block.site, block.born_us < copying->space->born_us });
 }
 
-void mapped_ranges_copy(const struct profile *profile, const struct image *image, struct mapped_ranges *out)
+void mapped_ranges_copy(const struct profile *profile, const struct address_space *space,
+			struct mapped_ranges *out)
 {
 	unsigned resource = profile_mapping_resource(profile);
-	if (resource && image->space->tables[resource])
-		live_table_each(image->space->tables[resource], 0, copy_range,
-				&(struct copying){ image, out });
+	if (resource && space->tables[resource])
+		live_table_each(space->tables[resource], 0, copy_range, &(struct copying){ space, out });
 }
 
 /// Private pages count in full, and the others by `share`.

@@ -1,7 +1,7 @@
 /// How much of the ranges of the resource `mapping` is resident.
 #pragma once
 
-#include "collect/process_tree.h"
+#include "account/address_space.h"
 #include "collect/resident/inventory.h"
 
 struct mapped_range {
@@ -15,8 +15,9 @@ struct mapped_ranges {
 	size_t count, capacity;
 };
 
-/// Appends the image's ranges as they are now. For the draining thread.
-void mapped_ranges_copy(const struct profile *profile, const struct image *image, struct mapped_ranges *out);
+/// Appends the address space's ranges as they are now. For the draining thread.
+void mapped_ranges_copy(const struct profile *profile, const struct address_space *space,
+			struct mapped_ranges *out);
 /// Adds their sites' footprints. `alone` is as for inventory_new(). Any thread may call it.
 void mapped_ranges_add_site_rss(const struct mapped_ranges *ranges, const struct layout *layout, bool alone,
 				struct inventory *inventory);

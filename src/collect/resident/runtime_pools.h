@@ -1,7 +1,17 @@
-/// Keeps an image's list of the places where runtimes have their objects, for its ledger.
+/// Keeps the list of the places where a process's language runtimes have their objects, for its ledger.
 #pragma once
 
-#include "collect/process_tree.h"
+#include "base/map.h"
+#include "collect/resident/layout.h"
 #include "wire/runtimes.h"
 
-void runtime_pools_change(struct image *image, const struct pool_record *record);
+/// What is kept with each image for the sake of its ledger.
+struct resident_notes {
+	/// Where a language runtime keeps its objects, in any order; they may overlap. Whatever is resident
+	/// there and in no live block is `runtime_slack`. A forked child starts with its parent's.
+	struct address_ranges pools;
+	struct own_bytes own; ///< As last measured.
+	struct map pool_numbers; ///< From the start of a pool to its index plus 1.
+};
+
+void runtime_pools_change(struct resident_notes *notes, const struct pool_record *record);

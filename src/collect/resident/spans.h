@@ -2,8 +2,8 @@
 /// threads' stacks.
 #pragma once
 
+#include "base/address_ranges.h"
 #include "base/proc.h"
-#include "collect/resident/notes.h"
 
 enum span_kind {
 	SPAN_MAPPING, ///< It may turn out to hold blocks.
@@ -27,6 +27,3 @@ struct spans {
 /// `modules` are the extents of the loaded files that an agent has told of. They and `stacks` are sorted.
 void spans_find(const struct proc_areas *areas, const struct address_ranges *modules,
 		const struct address_ranges *stacks, struct spans *out);
-
-/// Sorts the ranges, and joins those that touch.
-void address_ranges_tidy(struct address_ranges *ranges);

@@ -2,8 +2,8 @@
 /// stack and its guard page are one mapping, which merges with its neighbours.
 #pragma once
 
+#include "base/address_ranges.h"
 #include "base/proc.h"
-#include "collect/resident/notes.h"
 
 /// Appends the stack of each living thread but the first, in order, if it has a guard page below it. It needs
 /// only the right to read the process's `pagemap`.

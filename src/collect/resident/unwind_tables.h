@@ -2,9 +2,9 @@
 /// so their pages are heaptally's doing: 10 MiB of them in clang.
 #pragma once
 
+#include "base/address_ranges.h"
 #include "base/map.h"
 #include "base/proc.h"
-#include "collect/resident/notes.h"
 
 /// What has been looked up. A zeroed one is empty. Used by one thread at a time.
 struct unwind_tables {

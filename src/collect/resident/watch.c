@@ -1,9 +1,9 @@
 #include "collect/resident/watch.h"
 
 #include "base/memory.h"
-#include "collect/intake/reader.h"
 #include "collect/resident/figures.h"
 #include "collect/resident/pace.h"
+#include "collect/resident/runtime_pools.h"
 #include "collect/resident/trend.h"
 
 #include <string.h>
@@ -21,8 +21,7 @@ enum {
 };
 
 struct waiter {
-	struct ring *ring;
-	uint32_t image;
+	struct waiting_thread thread;
 	struct sync_record record;
 	uint64_t claim, since_ns;
 };
@@ -58,19 +57,31 @@ struct watch {
 	uint64_t largest_end_bytes;
 };
 
-struct watch *watch_new(struct collector *collector)
+extern const struct feature rss_monitor_feature;
+
+struct watch *watch_of(const struct collector *collector)
 {
-	struct watch *watch = NEW(struct watch);
+	return feature_state(collector, &rss_monitor_feature);
+}
+
+struct resident_notes *resident_notes_of(const struct collector *collector, struct image *image)
+{
+	return feature_image_state(collector, &rss_monitor_feature, image);
+}
+
+static struct error *start(void *state, struct collector *collector)
+{
+	struct watch *watch = state;
 	*watch = (struct watch){ collector, worker_new(false), worker_new(false),
 				 pace_start(collector->settings.sample_bytes),
 				 .next_census_us = FIRST_CENSUS_US };
 	pace_advance(&watch->pace, 0, &collector->control->patience);
-	return watch;
+	return NULL;
 }
 
 static uint64_t elapsed_ns(const struct watch *watch)
 {
-	return clock_now_ns() - watch->collector->started_ns;
+	return clock_now_ns() - watch->collector->intake.started_ns;
 }
 
 static uint64_t work_clock_ns(void)
@@ -94,7 +105,7 @@ static uint64_t ripening_pause_us(const struct watch *watch)
 static void file_inventories(void *argument)
 {
 	struct inspection *inspection = argument;
-	struct watch *watch = inspection->collector->watch;
+	struct watch *watch = watch_of(inspection->collector);
 	if (inspection->is_deferred) {
 		watch->ripening_ns = inspection->inventory_ns;
 		watch->next_haste_us =
@@ -115,7 +126,7 @@ static void examine(void *argument)
 
 static void start_inventories(struct watch *watch, struct inspection *inspection)
 {
-	if (watch->collector->tracing) { // The tracer files its own, which are exact.
+	if (watch->collector->profile->rss_summary.traced) { // The tracer files its own, which are exact.
 		discard(watch, inspection);
 		return;
 	}
@@ -124,14 +135,6 @@ static void start_inventories(struct watch *watch, struct inspection *inspection
 		worker_post(watch->clerk, examine, inspection);
 	else
 		examine(inspection);
-}
-
-/// A waiter's process may have been killed, and its ring given to another.
-static void answer(const struct watch *watch, const struct waiter *waiter)
-{
-	ARRAY_EACH(reader, &watch->collector->readers)
-		if ((*reader)->ring == waiter->ring && (*reader)->image->number == waiter->image)
-			ring_answer(waiter->ring, waiter->record.ticket);
 }
 
 /// Decides which ends get a ledger. True if one is the largest so far.
@@ -197,14 +200,14 @@ static void release_waiters(struct watch *watch, bool was_worth_it)
 						    WAKING_NS);
 	pace_advance(&watch->pace, now_ns, &watch->collector->control->patience);
 	ARRAY_EACH(waiter, &watch->served)
-		answer(watch, waiter);
+		intake_answer(&watch->collector->intake, waiter->thread, waiter->record.ticket);
 	watch->served.count = 0;
 }
 
 static void conclude(void *argument)
 {
 	struct inspection *inspection = argument;
-	struct watch *watch = inspection->collector->watch;
+	struct watch *watch = watch_of(inspection->collector);
 	uint64_t started_ns = work_clock_ns(), heap_bytes = 0;
 	ARRAY_EACH(specimen, &inspection->specimens)
 		heap_bytes += specimen->live_bytes;
@@ -243,7 +246,7 @@ static void conclude(void *argument)
 static void count(void *argument)
 {
 	struct inspection *inspection = argument;
-	struct watch *watch = inspection->collector->watch;
+	struct watch *watch = watch_of(inspection->collector);
 	census_take(&inspection->census, &watch->unwind_tables);
 	const struct subject *largest = NULL;
 	ARRAY_EACH(subject, &inspection->census.subjects)
@@ -273,7 +276,7 @@ static enum urgency take_waiters(struct watch *watch, struct inspection *inspect
 		}
 		array_add(&watch->served, *waiter);
 		if (reason == SYNC_ENDING)
-			mark_ending(inspection, waiter->image);
+			mark_ending(inspection, waiter->thread.image);
 		bool is_little = reason == SYNC_MANY_FREES ||
 				 (reason == SYNC_LARGE_FREE && waiter->claim < watch->trend.last_bytes / 16);
 		urgency = GREATER(urgency, is_little ? URGENCY_TURNING : URGENCY_FALLING);
@@ -350,18 +353,22 @@ static bool is_ripe(const struct watch *watch)
 		accounts->clock.now_us >= watch->next_haste_us);
 }
 
-void watch_poll(struct watch *watch)
+static void watch_poll(void *state)
 {
+	struct watch *watch = state;
 	pace_advance(&watch->pace, elapsed_ns(watch), &watch->collector->control->patience);
 	if (watch->ripening && is_ripe(watch))
 		start_inventories(watch, TAKE(watch->ripening));
 	start_census(watch);
 }
 
-bool watch_hold(struct watch *watch, struct reader *reader, struct sync_record record)
+/// Takes over a thread that waits before a large free, at its end or after a snapshot, to answer it after a
+/// measurement.
+static bool watch_hold(void *state, struct reader *reader, struct sync_record record)
 {
-	struct waiter waiter = { reader->ring, reader->image->number, record, reader->ring->claim,
-				 collector_stamp_us(watch->collector, reader->stamp) * NS_PER_US };
+	struct watch *watch = state;
+	struct waiter waiter = { reader_thread(reader), record, reader->ring->claim,
+				 intake_stamp_us(&watch->collector->intake, reader->stamp) * NS_PER_US };
 	bool is_snapshot = record.reason == SYNC_SNAPSHOT;
 	if ((record.reason >= SYNC_LARGE_FREE && record.reason <= SYNC_REPLACING) ||
 	    (is_snapshot && watch->moment_times.count))
@@ -385,8 +392,9 @@ static bool measure_now(struct watch *watch)
 	return true;
 }
 
-void watch_measure_moment(struct watch *watch)
+static void watch_measure_moment(void *state)
 {
+	struct watch *watch = state;
 	if (watch->moment_count == MAX_MEASURED_MOMENTS) {
 		profile_note(watch->collector->profile, "unmeasured_snapshots", 0,
 			     "The resident memory was measured only at the first %d snapshots.",
@@ -421,10 +429,12 @@ bool watch_is_measuring(const struct watch *watch)
 	return watch->moment_times.count;
 }
 
-void watch_process_vanished(struct collector *collector, uint32_t row)
+static void note_killed(void *state, uint32_t row)
 {
-	if (collector->watch && !collector->tracing)
-		trend_note_sudden_end(&collector->watch->trend, collector->profile, row,
+	const struct watch *watch = state;
+	const struct collector *collector = watch->collector;
+	if (!collector->profile->rss_summary.traced)
+		trend_note_sudden_end(&watch->trend, collector->profile, row,
 				      collector->accounts->clock.now_us);
 }
 
@@ -437,8 +447,10 @@ static void stop_workers(struct watch *watch)
 		continue;
 }
 
-void watch_finish(struct watch *watch)
+/// Measures the ends of the processes that are still running, and waits for all results.
+static void watch_finish(void *state)
 {
+	struct watch *watch = state;
 	stop_workers(watch);
 	struct inspection *inspection = begin_inspection(watch, URGENCY_FALLING);
 	ARRAY_EACH(subject, &inspection->census.subjects)
@@ -452,10 +464,10 @@ void watch_finish(struct watch *watch)
 	figures_enter_end(watch->collector->profile, &watch->cgroup);
 }
 
-void watch_free(struct watch *watch)
+static void watch_free(void *state)
 {
-	if (!watch)
-		return;
+	struct watch *watch = state;
+
 	stop_workers(watch);
 	ARRAY_EACH(inspection, &watch->inspections)
 		inspection_free(*inspection);
@@ -466,7 +478,6 @@ void watch_free(struct watch *watch)
 	archive_free(&watch->archive);
 	drop_unwind_tables(&watch->unwind_tables);
 	drop_cgroup(&watch->cgroup);
-	free(watch);
 }
 
 struct archive *watch_archive(struct watch *watch)
@@ -474,10 +485,59 @@ struct archive *watch_archive(struct watch *watch)
 	return &watch->archive;
 }
 
-void watch_renumber_processes(struct watch *watch, const uint32_t *new_processes)
+static void renumber(void *state, const struct renumbering *numbers)
 {
-	archive_renumber_processes(&watch->archive, new_processes);
+	struct watch *watch = state;
+	archive_renumber_sites(&watch->archive, numbers->sites);
+	if (!numbers->processes)
+		return;
+	archive_renumber_processes(&watch->archive, numbers->processes);
 	ARRAY_EACH(inspection, &watch->inspections)
 		ARRAY_EACH(specimen, &(*inspection)->specimens)
-			specimen->row = new_processes[specimen->row];
+			specimen->row = numbers->processes[specimen->row];
 }
+
+static void save(void *state, struct profile *profile)
+{
+	archive_draw(&((struct watch *)state)->archive, profile);
+}
+
+static void read_pool(const struct incoming_record *in)
+{
+	runtime_pools_change(resident_notes_of(((struct watch *)in->state)->collector, in->image), in->body);
+}
+
+static void inherit_notes(void *state, struct image *parent, struct image *child)
+{
+	const struct collector *collector = ((struct watch *)state)->collector;
+	struct resident_notes *from = resident_notes_of(collector, parent),
+			      *to = resident_notes_of(collector, child);
+	to->own = from->own;
+	ARRAY_EACH(pool, &from->pools)
+		array_add(&to->pools, *pool);
+}
+
+static void free_notes(void *state, struct image *image)
+{
+	struct resident_notes *notes = resident_notes_of(((struct watch *)state)->collector, image);
+	array_free(&notes->pools);
+	map_free(&notes->pool_numbers);
+}
+
+const struct feature rss_monitor_feature = {
+	.state_bytes = sizeof(struct watch),
+	.image_state_bytes = sizeof(struct resident_notes),
+	.start = start,
+	.records = (const struct record_handler[]){ { RECORD_POOL, read_pool, sizeof(struct pool_record) },
+						    { 0 } },
+	.sync = watch_hold,
+	.round = watch_poll,
+	.snapshot = watch_measure_moment,
+	.fork = inherit_notes,
+	.exit = free_notes,
+	.killed = note_killed,
+	.renumber = renumber,
+	.finish = watch_finish,
+	.save = save,
+	.free = watch_free,
+};

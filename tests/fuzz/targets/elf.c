@@ -2,7 +2,7 @@
 /// code does.
 #include "fuzz.h"
 
-#include "collect/state.h"
+#include "collect/code/jit_code.h"
 #include "symbols/symbolizer.h"
 #include "wire/runtimes.h"
 
@@ -16,14 +16,13 @@ enum {
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	SCOPED(profile) struct profile *profile = profile_new();
-	struct live_process process = { 0 };
-	struct image image = { .process = &process };
+	struct jit_code code = { 0 };
 	SCOPED(memory) struct jit_code_record *record = memory_new(1, sizeof *record + size);
 	record->file_bytes = (uint32_t)size;
 	memcpy(record->part, data, size);
-	jit_code_add_part(&(struct collector){ .profile = profile }, &image, record, sizeof *record + size);
-	uint64_t start = image.jit.extents.count ? image.jit.extents.items[0].start : 0;
-	jit_code_free(&image.jit);
+	jit_code_add_part(&code, profile, 0, record, sizeof *record + size);
+	uint64_t start = code.extents.count ? code.extents.items[0].start : 0;
+	jit_code_free(&code);
 	if (profile->modules.count < 2)
 		return 0;
 

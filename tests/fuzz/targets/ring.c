@@ -3,6 +3,8 @@
 /// The input is words. The first chooses options. One with RING_MARK starts a ring, and its records follow.
 #include "fuzz.h"
 
+#include "collect/collector.h"
+#include "collect/core/state.h"
 #include "collect/intake/round.h"
 #include "profile/store.h"
 #include "wire/runtimes.h"
@@ -49,7 +51,7 @@ static void disarm_pids(uint64_t *words, size_t count)
 static void fill_ring(struct collector *collector, uint32_t index, const uint64_t *mark, const uint64_t *end)
 {
 	struct ring *ring = mmap(NULL, ring_bytes(index), PROT_READ | PROT_WRITE, MAP_SHARED,
-				 collector->endpoint->memory_fd, (off_t)ring_offset(index));
+				 collector->intake.endpoint->memory_fd, (off_t)ring_offset(index));
 	size_t count = LESSER((size_t)(end - mark - 1), ring_word_count(index) / 2), head = 0;
 	memcpy(ring->words, mark + 1, count * sizeof *mark);
 	disarm_pids(ring->words, count);
@@ -75,10 +77,10 @@ static void feed(struct collector *collector, const uint64_t *words, const uint6
 	}
 	// The run seems to have begun long ago, so that no stamp is in the future.
 	collector->settings.stamp_origin -= UINT64_C(1) << LAST_CUT_BITS;
-	collector->started_ns -= UINT64_C(1) << LAST_CUT_BITS;
-	collector->us_per_stamp = (UINT64_C(1) << 40) / STAMPS_PER_US;
-	for (unsigned bits = 20; bits <= LAST_CUT_BITS && !collector->cut_short; bits += 2) {
-		round_run_until(collector, UINT64_C(1) << bits);
+	collector->intake.started_ns -= UINT64_C(1) << LAST_CUT_BITS;
+	collector->intake.us_per_stamp = (UINT64_C(1) << 40) / STAMPS_PER_US;
+	for (unsigned bits = 20; bits <= LAST_CUT_BITS && !collector->intake.cut_short; bits += 2) {
+		round_run_until(&collector->intake, UINT64_C(1) << bits);
 		accounts_compact(collector->accounts);
 	}
 }
@@ -118,7 +120,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	assert(!err);
 
 	feed(collector, words + 1, words + size / sizeof *words);
-	collector->owner = OWNER_DONE;
+	collector->owner.state = OWNER_DONE;
 	err = collector_run(collector);
 	assert(!err);
 	collector_free(TAKE(collector));

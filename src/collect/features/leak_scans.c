@@ -1,0 +1,394 @@
+/// --leaks: serves the agents' requests for a scan. A worker stops the process and reads its memory, and the
+/// main thread adds the result to the profile.
+#include "base/memory.h"
+#include "collect/core/state.h"
+#include "collect/leaks/scan.h"
+#include "collect/leaks/stopping.h"
+
+enum {
+	HOLDERS_PER_SCAN = 1 << 16,
+	/// Past this many rows, later scans name only the module of a global.
+	SPARE_ROWS = 1 << 20,
+};
+
+struct loan {
+	struct collector *collector;
+	int32_t pid;
+	int memory_fd;
+};
+
+/// From a request to stop a process's threads until its request for the scan.
+struct held_stop {
+	uint32_t image_number;
+	struct process_stop *stop;
+};
+
+struct leak_checks {
+	struct collector *collector;
+	struct worker *worker; ///< NULL once the recording has ended.
+	ARRAY(struct loan) loans;
+	ARRAY(struct held_stop) stops;
+	struct map holder_index;
+};
+
+struct errand {
+	struct collector *collector;
+	struct scan scan;
+	struct waiting_thread thread;
+	uint64_t time, took_ns;
+	enum scan_answer answer;
+};
+
+/// Kept with each image.
+struct scan_history {
+	uint64_t scanned_time; ///< Of the snapshot of its last scan; UINT64_MAX after the scan at its end.
+};
+
+extern const struct feature leak_scans_feature;
+
+static struct leak_checks *checks_of(const struct collector *collector)
+{
+	return feature_state(collector, &leak_scans_feature);
+}
+
+static bool is_wanted(const struct collector_options *options)
+{
+	return options->recording.leaks;
+}
+
+static struct error *start(void *state, struct collector *collector)
+{
+	*(struct leak_checks *)state = (struct leak_checks){ collector, worker_new(false) };
+	return NULL;
+}
+
+/// -1 if it has lent none.
+static int take_loan(struct leak_checks *checks, int32_t pid)
+{
+	ARRAY_EACH(loan, &checks->loans) {
+		if (loan->pid != pid)
+			continue;
+		int fd = loan->memory_fd;
+		*loan = checks->loans.items[--checks->loans.count];
+		return fd;
+	}
+	return -1;
+}
+
+static void enter_loan(void *argument)
+{
+	SCOPED(memory) struct loan *loan = argument;
+	struct leak_checks *checks = checks_of(loan->collector);
+	SCOPED(fd) int unused = take_loan(checks, loan->pid);
+	array_add(&checks->loans, *loan);
+}
+
+static void end_loan(void *argument)
+{
+	SCOPED(memory) struct loan *loan = argument;
+	SCOPED(fd) int unused = take_loan(checks_of(loan->collector), loan->pid);
+}
+
+/// Before a scan, a process sends a descriptor of its own memory.
+static bool receive_memory_fd(void *state, struct connection *connection)
+{
+	if (connection->agent_version != WIRE_VERSION || connection->carried_fd < 0)
+		return false;
+	struct loan loan = { ((struct leak_checks *)state)->collector, connection->peer.pid,
+			     take_fd(&connection->carried_fd) };
+	collector_post(loan.collector, enter_loan, memory_copy(&loan, sizeof loan));
+	return true;
+}
+
+static void release_process(void *argument)
+{
+	const struct errand *errand = argument;
+	intake_answer(&errand->collector->intake, errand->thread,
+		      errand->scan.record.ticket + errand->answer);
+}
+
+/// NULL if there is none.
+static struct process_stop *take_stop(struct leak_checks *checks, uint32_t image_number)
+{
+	ARRAY_EACH(held, &checks->stops) {
+		if (held->image_number != image_number)
+			continue;
+		struct process_stop *stop = held->stop;
+		*held = checks->stops.items[--checks->stops.count];
+		return stop;
+	}
+	return NULL;
+}
+
+static void enter_stop(void *argument)
+{
+	SCOPED(memory) struct errand *errand = argument;
+	struct leak_checks *checks = checks_of(errand->collector);
+	process_stop_free(take_stop(checks, errand->thread.image));
+	array_add(&checks->stops, { errand->thread.image, errand->scan.stop });
+	release_process(errand);
+}
+
+static void run_stop(void *argument)
+{
+	static const enum scan_answer answers[] = { [STOP_DONE] = SCAN_DONE,
+						    [STOP_FORBIDDEN] = SCAN_CANNOT_TRACE,
+						    [STOP_WOULD_BE_NOTICED] = SCAN_STOP_WOULD_BE_NOTICED,
+						    [STOP_CALLS_UNSEEN] = SCAN_STOP_WOULD_BE_NOTICED };
+	struct errand *errand = argument;
+	struct scan *scan = &errand->scan;
+	scan->stop = scan_stop_threads(scan->pid, &scan->record, &errand->collector->control->abandoned);
+	errand->answer = answers[process_stop_result(scan->stop)->outcome];
+	collector_post(errand->collector, enter_stop, errand);
+}
+
+static uint32_t enter_holder(struct collector *collector, const struct found_holder *found)
+{
+	struct profile *profile = collector->profile;
+	struct holder holder = found->holder;
+	holder.name = profile_intern(profile, found->name);
+	uint64_t key =
+		hash_mix(map_pair(holder.module, holder.name)) + hash_mix(~holder.address) + holder.kind;
+	for (uint32_t row; (row = map_get(&checks_of(collector)->holder_index, key)); key++) {
+		const struct holder *known = &profile->holders.items[row];
+		if (known->kind == holder.kind && known->module == holder.module &&
+		    known->address == holder.address && known->name == holder.name)
+			return row;
+	}
+	uint32_t row = (uint32_t)array_add(&profile->holders, holder);
+	map_put(&checks_of(collector)->holder_index, key, row);
+	return row;
+}
+
+static void note_doubts(struct profile *profile, const struct scan *scan)
+{
+	if (scan->has_disturbed_threads)
+		profile_note(
+			profile, "leaks_disturbed", 0,
+			"Stopping a thread for a scan may have made one of its system calls return early, or "
+			"wait longer than its timeout.");
+	if (scan->failure)
+		profile_note(profile, "leaks_unscanned", 0,
+			     "A process was not scanned for leaks, because %s.", scan->failure);
+	if (scan->failure)
+		return;
+	if (scan->record.flags & (SCAN_THREADS_UNKNOWN | SCAN_INSIDE_ALLOCATOR))
+		profile_note(profile, "leaks_threads", 0,
+			     "Not every thread could be stopped at a safe point for the scan, so blocks that "
+			     "one was "
+			     "working on may count as lost.");
+	if (scan->landscape.gaps_unknown)
+		profile_note(profile, "leaks_gaps", 0,
+			     "Some blocks were not recorded, so the scan took all the rest of the heap for "
+			     "roots. What "
+			     "it calls lost is lost, but it misses leaks.");
+	else if (scan->record.flags & SCAN_OTHER_ALLOCATOR)
+		profile_note(profile, "leaks_allocator", 0,
+			     "The allocator is not glibc's, so the scan took its free memory and its tables "
+			     "for roots. "
+			     "What it calls lost is lost, but it misses leaks.");
+}
+
+static void enter_result(void *argument)
+{
+	SCOPED(memory) struct errand *errand = argument;
+	SCOPED(scan) struct scan scan = errand->scan;
+	struct collector *collector = errand->collector;
+	struct profile *profile = collector->profile;
+	bool at_end = scan.record.flags & SCAN_AT_END;
+	ARRAY_EACH(found, &scan.reaches) {
+		struct reachability reach = *found;
+		reach.site = heap_copy_site(scan.copy, reach.site);
+		reach.leader_site = heap_copy_site(scan.copy, reach.leader_site);
+		if (reach.leak_class >= LEAK_POSSIBLE)
+			reach.holder = enter_holder(collector, &scan.holders.items[reach.holder]);
+		reach.at_end = at_end;
+		reach.time = errand->time;
+		array_add(&profile->reaches, reach);
+	}
+	note_doubts(profile, &scan);
+	profile->leak_check.end_scan_count += at_end && !scan.failure;
+	profile->leak_check.scanned_bytes += scan.live_bytes;
+	profile->leak_check.scan_ns += errand->took_ns;
+	heap_copy_free(collector->accounts, scan.copy);
+}
+
+static void run_scan(void *argument)
+{
+	struct errand *errand = argument;
+	uint64_t started_ns = clock_now_ns();
+	scan_read(&errand->scan);
+	collector_post(errand->collector, release_process, errand);
+	scan_conclude(&errand->scan);
+	errand->took_ns = clock_now_ns() - started_ns;
+	collector_post(errand->collector, enter_result, errand);
+}
+
+/// It comes through the inbox, so that the loan which the process made beforehand is in.
+static void start_scan(void *argument)
+{
+	struct errand *errand = argument;
+	struct leak_checks *checks = checks_of(errand->collector);
+	errand->scan.landscape.memory_fd = take_loan(checks, errand->scan.pid);
+	if (checks->worker) {
+		worker_post(checks->worker, run_scan, errand);
+	} else {
+		errand->scan.failure = "the recording ended first";
+		enter_result(errand);
+	}
+}
+
+static uint64_t last_snapshot_time(const struct time_slots *slots)
+{
+	for (size_t i = slots->boundaries.count; i--;)
+		if (slots->boundaries.items[i].moment.kind == MOMENT_SNAPSHOT)
+			return slots->boundaries.items[i].moment.time;
+	return 0;
+}
+
+/// One process is scanned at most once for each snapshot, and once at its end.
+static bool is_due(const struct image *image, const struct scan_history *history, bool at_end,
+		   uint64_t snapshot_time)
+{
+	return !image->space->is_exiting && history->scanned_time != UINT64_MAX &&
+	       (at_end || snapshot_time > history->scanned_time);
+}
+
+static void note_block(void *context, uint64_t address, struct block block)
+{
+	(void)address, (void)block;
+	*(bool *)context = true;
+}
+
+/// Many a forked child ends with none, and its parent's heap may be large.
+static bool has_own_blocks(const struct image *image)
+{
+	bool any = image->process->account.heap.live_bytes > 0;
+	if (!any)
+		live_table_each(&image->space->heap, image->space->born_us, note_block, &any);
+	return any;
+}
+
+static void read_scan(const struct incoming_record *in)
+{
+	const struct scan_record *record = in->body;
+	struct leak_checks *checks = in->state;
+	struct collector *collector = checks->collector;
+	struct reader *reader = in->reader;
+	struct image *image = in->image;
+	struct scan_history *history = feature_image_state(collector, &leak_scans_feature, image);
+	bool at_end = record->flags & SCAN_AT_END;
+	uint64_t time = at_end ? 0 : last_snapshot_time(&collector->accounts->clock);
+	if (record->thread_count > SCAN_MAX_THREADS) {
+		ring_answer(reader->ring, record->ticket);
+		return;
+	}
+	bool is_scanned = is_due(image, history, at_end, time);
+	SCOPED(memory) struct errand *errand = NEW(struct errand);
+	*errand = (struct errand){ collector, { image->process->pid, *record }, reader_thread(reader), time };
+	if (record->flags & SCAN_STOP_OTHERS) {
+		if (is_scanned && checks->worker)
+			worker_post(checks->worker, run_stop, TAKE(errand));
+		else
+			ring_answer(reader->ring, record->ticket + SCAN_NOT_DUE);
+		return;
+	}
+
+	SCOPED(process_stop) struct process_stop *stop = take_stop(checks, image->number);
+	if (is_scanned)
+		history->scanned_time = at_end ? UINT64_MAX : time;
+	if (!is_scanned || !has_own_blocks(image)) {
+		collector->profile->leak_check.end_scan_count += is_scanned && at_end;
+		collector_post(
+			collector, end_loan,
+			memory_copy(&(struct loan){ collector, image->process->pid }, sizeof(struct loan)));
+		process_stop_free(TAKE(stop));
+		ring_answer(reader->ring, record->ticket);
+		return;
+	}
+	errand->scan.stop = TAKE(stop);
+	errand->scan.copy = heap_copy_new(collector->accounts, image->space);
+	errand->scan.holder_budget = collector->profile->reaches.count < SPARE_ROWS ? HOLDERS_PER_SCAN : 0;
+	errand->scan.sample_bytes = heap_copy_sample_bytes(collector->accounts, errand->scan.copy);
+	struct landscape *landscape = &errand->scan.landscape;
+	landscape->gaps_unknown = errand->scan.sample_bytes || collector->was_paused ||
+				  collector->options->is_attached || image->gaps_unknown;
+	ARRAY_EACH(placement, &image->code.placements)
+		array_add(&landscape->placements, *placement);
+	for (size_t i = 0; i < image->thread_rows.capacity; i++)
+		if (image->thread_rows.slots[i].value)
+			array_add(&landscape->handles, image->thread_rows.slots[i].key);
+	collector_post(collector, start_scan, TAKE(errand));
+}
+
+/// Waits for the scans that have begun, and enters their results.
+static void finish(void *state)
+{
+	struct leak_checks *checks = state;
+	worker_free(TAKE(checks->worker));
+	job_queue_run(&checks->collector->inbox);
+	ARRAY_EACH(loan, &checks->loans)
+		close(loan->memory_fd);
+	array_free(&checks->loans);
+	ARRAY_EACH(held, &checks->stops)
+		process_stop_free(held->stop);
+	array_free(&checks->stops);
+	map_free(&checks->holder_index);
+}
+
+static int compare_reaches(const void *left, const void *right)
+{
+	const struct reachability *a = left, *b = right;
+	const uint64_t keys[][2] = { { a->site, b->site },     { a->at_end, b->at_end },
+				     { a->time, b->time },     { a->leak_class, b->leak_class },
+				     { a->holder, b->holder }, { a->leader_site, b->leader_site } };
+	for (size_t i = 0; i < LENGTH(keys); i++)
+		if (keys[i][0] != keys[i][1])
+			return COMPARE(keys[i][0], keys[i][1]);
+	return 0;
+}
+
+static void sort_reaches(struct profile *profile)
+{
+	array_sort(&profile->reaches, compare_reaches);
+	struct reachability *rows = profile->reaches.items;
+	size_t count = 0;
+	ARRAY_EACH(reach, &profile->reaches) {
+		if (count && compare_reaches(&rows[count - 1], reach) == 0)
+			amount_add(&rows[count - 1].amount, reach->amount);
+		else
+			rows[count++] = *reach;
+	}
+	profile->reaches.count = count;
+}
+
+static void renumber(void *state, const struct renumbering *numbers)
+{
+	const struct collector *collector = ((struct leak_checks *)state)->collector;
+	ARRAY_EACH(reach, &collector->profile->reaches) {
+		reach->site = numbers->sites[reach->site];
+		reach->leader_site = numbers->sites[reach->leader_site];
+	}
+	sort_reaches(collector->profile);
+}
+
+static void save(void *state, struct profile *profile)
+{
+	(void)state;
+	profile->leak_check.wanted = true;
+	sort_reaches(profile);
+}
+
+const struct feature leak_scans_feature = {
+	.state_bytes = sizeof(struct leak_checks),
+	.image_state_bytes = sizeof(struct scan_history),
+	.is_wanted = is_wanted,
+	.start = start,
+	.records = (const struct record_handler[]){ { RECORD_SCAN, read_scan, sizeof(struct scan_record) },
+						    { 0 } },
+	.connection = receive_memory_fd,
+	.renumber = renumber,
+	.finish = finish,
+	.save = save,
+	.free = finish,
+};
