@@ -1,0 +1,335 @@
+/// Drives the accounts with random allocations, resizes, threads, forks, exits and marks, and compares the
+/// profile from each of their two paths with a simple model.
+#include "unit.h"
+
+#include "account/batch.h"
+#include "account/profile_builder.h"
+#include "base/memory.h"
+
+enum {
+	PROCESSES = 24, ///< In a whole run.
+	THREADS = 3, ///< In each process.
+	STACKS = 5,
+	SITES = PROCESSES * THREADS * STACKS,
+	ADDRESSES = 96,
+	MARKS = 12,
+	STEPS = 6000,
+	SEEDS = 40,
+};
+
+// The model. A site is one stack in one thread, and is numbered so that both follow from it.
+
+struct model_block {
+	uint64_t size;
+	int site;
+	bool exists, is_inherited;
+};
+
+struct model_process {
+	struct model_block blocks[ADDRESSES];
+	bool is_exiting;
+	uint64_t live_bytes, peak_bytes;
+};
+
+struct model_site {
+	struct amount allocated, live, at_peak, unfreed, at_marks[MARKS];
+	uint64_t own_peak_bytes, resize_count;
+};
+
+struct model {
+	struct model_process processes[PROCESSES];
+	struct model_site sites[SITES];
+	uint64_t thread_bytes[PROCESSES * THREADS], thread_peak_bytes[PROCESSES * THREADS];
+	uint64_t live_bytes, peak_bytes, unknown_free_count;
+};
+
+/// `sign` is 1 to make the block live, and -1 for the opposite.
+static void model_count(struct model *model, struct model_process *process, struct model_block block,
+			int64_t sign)
+{
+	if (!block.exists || block.is_inherited || process->is_exiting)
+		return;
+	struct model_site *site = &model->sites[block.site];
+	uint64_t bytes = (uint64_t)sign * block.size;
+	amount_add(&site->live, (struct amount){ (uint64_t)sign, bytes });
+	raise_to(&site->own_peak_bytes, site->live.bytes);
+	raise_to(&process->peak_bytes, process->live_bytes += bytes);
+	raise_to(&model->thread_peak_bytes[block.site / STACKS],
+		 model->thread_bytes[block.site / STACKS] += bytes);
+	if ((model->live_bytes += bytes) <= model->peak_bytes)
+		return;
+	model->peak_bytes = model->live_bytes;
+	for (int i = 0; i < SITES; i++)
+		model->sites[i].at_peak = model->sites[i].live;
+}
+
+static void model_put(struct model *model, struct model_process *process, int address,
+		      struct model_block block)
+{
+	model_count(model, process, process->blocks[address], -1);
+	model_count(model, process, process->blocks[address] = block, 1);
+}
+
+static void model_set_exiting(struct model *model, struct model_process *process, bool is_exiting)
+{
+	process->is_exiting = false;
+	for (int address = 0; address < ADDRESSES; address++)
+		model_count(model, process, process->blocks[address], is_exiting ? -1 : 1);
+	process->is_exiting = is_exiting;
+}
+
+static void model_end(struct model *model, const struct model_process *process)
+{
+	for (const struct model_block *block = process->blocks; block < process->blocks + ADDRESSES; block++)
+		if (block->exists && !block->is_inherited)
+			amount_add(&model->sites[block->site].unfreed, (struct amount){ 1, block->size });
+}
+
+// The driver, which does everything to both.
+
+struct driver {
+	uint64_t seed;
+	struct model model;
+	struct accounts *accounts;
+	struct batch batch;
+	struct process_account processes[PROCESSES];
+	struct actor actors[PROCESSES][THREADS]; ///< With no space once the process has ended.
+	uint32_t sites[SITES];
+	int process_count, mark_count;
+};
+
+static int pick(struct driver *driver, int count)
+{
+	return (int)random_below(&driver->seed, (uint64_t)count);
+}
+
+/// Neighbours share a region of the live table, and the others do not.
+static uint64_t address_of(int address)
+{
+	return 0x10000 + (uint64_t)(address / 8) * 0x9000 + (uint64_t)(address % 8) * 48;
+}
+
+static void add_event(struct driver *driver, const struct actor *actor, enum heap_event_type type,
+		      int address, struct model_block block)
+{
+	*driver->batch.next++ = (struct heap_event){ actor,
+						     address_of(address),
+						     driver->accounts->clock.now_us,
+						     block.size,
+						     type,
+						     .site = driver->sites[block.site] };
+	if (driver->batch.next == driver->batch.limit)
+		batch_enter(&driver->batch);
+}
+
+static void allocate(struct driver *driver, int process, int thread, enum heap_event_type type, int address)
+{
+	struct model_block block = { 1 + random_below(&driver->seed, UINT64_C(1) << pick(driver, 20)),
+				     (process * THREADS + thread) * STACKS + pick(driver, STACKS), true };
+	amount_add(&driver->model.sites[block.site].allocated, (struct amount){ 1, block.size });
+	model_put(&driver->model, &driver->model.processes[process], address, block);
+	add_event(driver, &driver->actors[process][thread], type, address, block);
+}
+
+static void release(struct driver *driver, int process, int thread, enum heap_event_type type, int address)
+{
+	driver->model.unknown_free_count += !driver->model.processes[process].blocks[address].exists;
+	model_put(&driver->model, &driver->model.processes[process], address, (struct model_block){ 0 });
+	add_event(driver, &driver->actors[process][thread], type, address, (struct model_block){ 0 });
+}
+
+static void resize(struct driver *driver, int process, int thread, int address)
+{
+	struct model_process *model = &driver->model.processes[process];
+	struct model_block old = model->blocks[address];
+	release(driver, process, thread, HEAP_RESIZING, address);
+	if (!pick(driver, 8)) { // It fails.
+		batch_enter(&driver->batch);
+		block_undo_resize(driver->actors[process][thread]);
+		model_put(&driver->model, model, address, old);
+		return;
+	}
+	driver->model.sites[old.site].resize_count += old.exists && !old.is_inherited;
+	if (!pick(driver, 3)) // Another thread is given the old address first.
+		allocate(driver, process, (thread + 1) % THREADS, HEAP_ALLOC, address);
+	allocate(driver, process, thread, HEAP_RESIZED, pick(driver, 2) ? address : pick(driver, ADDRESSES));
+}
+
+/// One thread does several things in a row, as the fast path needs. A few of them contradict the table.
+static void run_thread(struct driver *driver, int process)
+{
+	for (int thread = pick(driver, THREADS), count = 1 + pick(driver, 12); count--;) {
+		int address = pick(driver, ADDRESSES);
+		bool exists = driver->model.processes[process].blocks[address].exists;
+		batch_advance(&driver->batch, driver->accounts->clock.now_us + (uint64_t)pick(driver, 8));
+		if (exists == !pick(driver, 50))
+			allocate(driver, process, thread, HEAP_ALLOC, address);
+		else if (pick(driver, 4))
+			release(driver, process, thread, HEAP_FREE, address);
+		else
+			resize(driver, process, thread, address);
+	}
+}
+
+/// `parent` is -1 for a process that starts with no blocks.
+static void start_process(struct driver *driver, int parent)
+{
+	struct accounts *accounts = driver->accounts;
+	int process = driver->process_count++;
+	batch_enter(&driver->batch);
+	accounts_add_process(accounts, &driver->processes[process], (struct process){ .pid = process + 1 });
+	struct address_space *space = space_new(accounts, &driver->processes[process]);
+	space_start(accounts, space);
+	if (parent >= 0)
+		space_inherit(space, driver->actors[parent][0].space);
+	for (int address = 0; parent >= 0 && address < ADDRESSES; address++) {
+		driver->model.processes[process].blocks[address] =
+			driver->model.processes[parent].blocks[address];
+		driver->model.processes[process].blocks[address].is_inherited = true;
+	}
+	for (int thread = 0; thread < THREADS; thread++) {
+		uint32_t row = accounts_add_thread(accounts, &driver->processes[process], thread + 1, "");
+		driver->actors[process][thread] = (struct actor){ accounts, space, row };
+		for (int stack = 0; stack < STACKS; stack++)
+			driver->sites[(process * THREADS + thread) * STACKS + stack] =
+				accounts_site(accounts, trie_child(&accounts->trie, 0, (uint32_t)stack + 1),
+					      accounts_origin(accounts, (struct origin){ .thread = row }));
+	}
+}
+
+/// Its threads go on for a while after it has announced its exit or exec, and an exec may fail.
+static void exit_process(struct driver *driver, int process, bool fails)
+{
+	struct address_space *space = driver->actors[process][0].space;
+	batch_enter(&driver->batch);
+	space_begin_exit(driver->accounts, space);
+	model_set_exiting(&driver->model, &driver->model.processes[process], true);
+	run_thread(driver, process);
+	batch_enter(&driver->batch);
+	if (fails) {
+		space_cancel_exit(driver->accounts, space);
+		model_set_exiting(&driver->model, &driver->model.processes[process], false);
+		return;
+	}
+	space_end(driver->accounts, space);
+	space_free(driver->accounts, TAKE(driver->actors[process][0].space));
+	accounts_end_process(driver->accounts, &driver->processes[process]);
+	model_end(&driver->model, &driver->model.processes[process]);
+}
+
+static void mark(struct driver *driver)
+{
+	batch_enter(&driver->batch);
+	accounts_add_moment(driver->accounts, MOMENT_MARK, NULL);
+	for (int site = 0; site < SITES; site++)
+		driver->model.sites[site].at_marks[driver->mark_count] = driver->model.sites[site].live;
+	driver->mark_count++;
+}
+
+static void drive(struct driver *driver)
+{
+	start_process(driver, -1);
+	for (int step = 0; step < STEPS; step++) {
+		int process = pick(driver, driver->process_count), choice = pick(driver, 400);
+		if (!driver->actors[process][0].space)
+			continue;
+		if (choice < 3 && driver->process_count < PROCESSES)
+			start_process(driver, choice ? process : -1);
+		else if (choice == 3 || choice == 4)
+			exit_process(driver, process, choice == 3 || !process);
+		else if (choice == 5 && driver->mark_count < MARKS)
+			mark(driver);
+		else
+			run_thread(driver, process);
+	}
+	batch_enter(&driver->batch);
+	for (int process = 0; process < driver->process_count; process++)
+		if (driver->actors[process][0].space)
+			model_end(&driver->model, &driver->model.processes[process]);
+}
+
+#define assert_amount_equal(found, expected) \
+	do { \
+		assert_int_equal((found).count, (expected).count); \
+		assert_int_equal((found).bytes, (expected).bytes); \
+	} while (0)
+
+static void check_marks(const struct driver *driver, const struct profile *profile)
+{
+	int mark = 0;
+	for (size_t moment = 0; moment < profile->moments.count; moment++) {
+		if (profile->moments.items[moment].kind != MOMENT_MARK)
+			continue;
+		struct amount live[SITES + 1] = { 0 };
+		ARRAY_EACH(cell, &profile->cells)
+			if (cell->born < moment && cell->died >= moment)
+				amount_add(&live[cell->site], (struct amount){ cell->count, cell->bytes });
+		for (int site = 0; site < SITES; site++)
+			assert_amount_equal(live[driver->sites[site]],
+					    driver->model.sites[site].at_marks[mark]);
+		mark++;
+	}
+	assert_int_equal(mark, driver->mark_count);
+}
+
+static void check(const struct driver *driver, const struct profile *profile)
+{
+	const struct model *model = &driver->model;
+	assert_int_equal(profile->resources.items[RESOURCE_HEAP].peak_bytes, model->peak_bytes);
+	assert_int_equal(profile->run.unknown_free_count, model->unknown_free_count);
+	for (int process = 0; process < driver->process_count; process++)
+		assert_int_equal(profile->processes.items[process + 1].peak_bytes,
+				 model->processes[process].peak_bytes);
+	for (int thread = 0; thread < driver->process_count * THREADS; thread++)
+		assert_int_equal(profile->threads.items[thread + 1].peak_bytes,
+				 model->thread_peak_bytes[thread]);
+	uint64_t resize_counts[SITES + 1] = { 0 };
+	ARRAY_EACH(resize, &profile->resizes)
+		resize_counts[resize->from_site] += resize->count;
+	for (int site = 0; site < SITES; site++) {
+		const struct site *found = &profile->sites.items[driver->sites[site]];
+		const struct model_site *expected = &model->sites[site];
+		assert_amount_equal(found->allocated, expected->allocated);
+		assert_amount_equal(found->at_peak, expected->at_peak);
+		assert_amount_equal(found->unfreed, expected->unfreed);
+		assert_int_equal(found->own_peak_bytes, expected->own_peak_bytes);
+		assert_int_equal(resize_counts[driver->sites[site]], expected->resize_count);
+	}
+	check_marks(driver, profile);
+}
+
+static void check_path(bool is_plain)
+{
+	for (uint64_t seed = 1; seed <= SEEDS; seed++) {
+		SCOPED(accounts) struct accounts *accounts = accounts_new(1 << 16);
+		SCOPED(memory) struct driver *driver = NEW(struct driver);
+		driver->seed = seed;
+		driver->accounts = accounts;
+		batch_init(&driver->batch, accounts);
+		driver->batch.is_plain = is_plain;
+		drive(driver);
+		SCOPED(profile) struct profile *profile = profile_build(accounts, seed % 2);
+		check(driver, profile);
+		while (accounts->spaces.count)
+			space_free(accounts, accounts->spaces.items[0]);
+	}
+}
+
+TEST(the_plain_path_agrees_with_the_model)
+{
+	check_path(true);
+}
+
+TEST(the_fast_path_agrees_with_the_model)
+{
+	check_path(false);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(the_plain_path_agrees_with_the_model),
+		cmocka_unit_test(the_fast_path_agrees_with_the_model),
+	};
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
