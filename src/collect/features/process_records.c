@@ -75,28 +75,14 @@ static void read_fork(const struct incoming_record *in)
 	process_tree_forking(in->intake->tree, in->image, ((const struct fork_record *)in->body)->number);
 }
 
-static void expect_child(const struct incoming_record *in, const struct exec_record *record)
-{
-	struct process_tree *tree = in->intake->tree;
-	// A spawn is told afterwards, when the child may have reported, or even ended.
-	uint32_t row = map_get(&tree->row_by_pid, (uint64_t)record->child_pid);
-	const struct process *known = &tree->accounts->profile->processes.items[row];
-	if (known->recorded && known->parent_pid == in->image->process->pid &&
-	    known->end_time + NS_PER_S > tree->accounts->time)
-		return;
-	struct live_process *child = process_tree_process(tree, record->child_pid);
-	process_tree_set_parent(tree, child, in->image->process->account.row);
-	if (!child->image)
-		process_tree_expect_exec(tree, child, record->verdict, record->path);
-}
-
 static void read_exec(const struct incoming_record *in)
 {
 	const struct exec_record *record = in->body;
 	if (record->verdict >= VERDICT_COUNT)
 		return;
 	if (record->child_pid > 0) {
-		expect_child(in, record);
+		process_tree_spawned(in->intake->tree, in->image->process, record->child_pid, record->verdict,
+				     record->path);
 	} else if (record->child_pid == 0) {
 		process_tree_expect_exec(in->intake->tree, in->image->process, record->verdict, record->path);
 		space_begin_exit(in->intake->accounts, in->image->space);

@@ -20,6 +20,8 @@ enum {
 	CHILD_TIMEOUT_US = 1000 * 1000,
 	/// The end of a process whose id is unknown goes unnoticed, so only this much silence tells.
 	UNKNOWN_PID_TIMEOUT_US = 60 * 1000 * 1000,
+	/// A spawn is reported within this time. After it, an id that is spawned again is another process's.
+	RECENT_EXIT_US = 1000 * 1000,
 	POLL_PERIOD_US = 10 * 1000,
 };
 
@@ -55,6 +57,7 @@ void process_tree_free(struct process_tree *tree)
 	ARRAY_EACH(process, &tree->processes)
 		process_free(*process);
 	array_free(&tree->fork_snapshots);
+	array_free(&tree->recent_exits);
 	array_free(&tree->images);
 	array_free(&tree->processes);
 	map_free(&tree->row_by_pid);
@@ -112,13 +115,26 @@ struct image *process_tree_image(struct process_tree *tree, uint32_t number, int
 	return image;
 }
 
-static void expire_fork_snapshots(struct process_tree *tree, uint64_t now_us)
+static void forget_old_entries(struct process_tree *tree, uint64_t now_us)
 {
-	while (tree->fork_snapshots.count &&
-	       tree->fork_snapshots.items[0].made_us + FORK_SNAPSHOT_LIFE_US < now_us) {
-		space_free(tree->accounts, tree->fork_snapshots.items[0].space);
-		tree->fork_snapshots.items[0] = tree->fork_snapshots.items[--tree->fork_snapshots.count];
+	for (size_t i = tree->fork_snapshots.count; i--;) {
+		struct fork_snapshot *snapshot = &tree->fork_snapshots.items[i];
+		if (snapshot->made_us + FORK_SNAPSHOT_LIFE_US < now_us) {
+			space_free(tree->accounts, snapshot->space);
+			*snapshot = tree->fork_snapshots.items[--tree->fork_snapshots.count];
+		}
 	}
+	for (size_t i = tree->recent_exits.count; i--;)
+		if (tree->recent_exits.items[i].time_us + RECENT_EXIT_US < now_us)
+			tree->recent_exits.items[i] = tree->recent_exits.items[--tree->recent_exits.count];
+}
+
+static bool has_just_ended(const struct process_tree *tree, int32_t pid)
+{
+	ARRAY_EACH(recent, &tree->recent_exits)
+		if (recent->pid == pid && recent->time_us + RECENT_EXIT_US >= tree->accounts->clock.now_us)
+			return true;
+	return false;
 }
 
 /// Nothing else tells of the end of a process whose id is unknown.
@@ -156,7 +172,7 @@ bool process_tree_poll_exits(struct process_tree *tree)
 		if ((*process)->pidfd < 0 && (*process)->pid && !(*process)->dead &&
 		    looks_dead((*process)->pid))
 			any = (*process)->dead = true;
-	expire_fork_snapshots(tree, now_us);
+	forget_old_entries(tree, now_us);
 	return any;
 }
 
@@ -210,6 +226,7 @@ void process_tree_remove(struct process_tree *tree, struct live_process *process
 		tree->images.items[i] = tree->images.items[--tree->images.count];
 	}
 
+	array_add(&tree->recent_exits, { process->pid, tree->accounts->clock.now_us });
 	accounts_end_process(tree->accounts, &process->account);
 	array_remove(&tree->processes, process);
 	process_free(process);
@@ -368,4 +385,17 @@ void process_tree_set_command(struct process_tree *tree, const struct live_proce
 	if (*command)
 		stored_process(tree, process)->command =
 			string_pool_borrow(&tree->accounts->profile->strings, command, strlen(command));
+}
+
+void process_tree_spawned(struct process_tree *tree, const struct live_process *parent, int32_t pid,
+			  enum verdict verdict, const char *path)
+{
+	const struct process *known =
+		&tree->accounts->profile->processes.items[map_get(&tree->row_by_pid, (uint64_t)pid)];
+	if (known->recorded && known->parent_pid == parent->pid && has_just_ended(tree, pid))
+		return;
+	struct live_process *child = process_tree_process(tree, pid);
+	process_tree_set_parent(tree, child, parent->account.row);
+	if (!child->image)
+		process_tree_expect_exec(tree, child, verdict, path);
 }

@@ -50,6 +50,11 @@ struct fork_snapshot {
 	struct address_space *space;
 };
 
+struct recent_exit {
+	int32_t pid;
+	uint64_t time_us; ///< Real time, whatever the profile's time counts.
+};
+
 /// Functions that the tree calls, with `context`. Any may be NULL.
 struct process_observer {
 	void (*fork)(void *context, struct image *parent, struct image *child);
@@ -69,6 +74,7 @@ struct process_tree {
 	ARRAY(struct live_process *) processes;
 	ARRAY(struct image *) images;
 	ARRAY(struct fork_snapshot) fork_snapshots;
+	ARRAY(struct recent_exit) recent_exits; ///< Of the last second.
 	struct map row_by_pid; ///< The latest process that had the id, living or not.
 	int epoll_fd;
 	uint64_t last_poll_us, last_event_us;
@@ -99,6 +105,9 @@ void process_tree_forking(struct process_tree *tree, struct image *image, uint32
 /// `process` is about to run the program at `path`, or has just been spawned with it.
 void process_tree_expect_exec(struct process_tree *tree, struct live_process *process, enum verdict verdict,
 			      const char *path);
+/// A spawn is reported afterwards, when the child may have started its agent, or even ended.
+void process_tree_spawned(struct process_tree *tree, const struct live_process *parent, int32_t pid,
+			  enum verdict verdict, const char *path);
 void process_tree_set_parent(struct process_tree *tree, struct live_process *child, uint32_t parent_row);
 
 /// Sets the command line from `bytes` of arguments, each ended by a NUL.
