@@ -7,8 +7,8 @@
 #include "base/terminal.h"
 #include "cli/command.h"
 #include "collect/intake/endpoint.h"
-#include "collect/patches/decoder_library.h"
 #include "launch/spawn.h"
+#include "patch/decoder_library.h"
 #include "profile/store.h"
 #include "wire/system.h"
 

@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "collect/resident/cgroup.h"
+#include "measure/cgroup.h"
 #include "scratch.h"
 
 #include <sys/stat.h>

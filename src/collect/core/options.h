@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "collect/patches/catalogue.h"
+#include "patch/known_functions.h"
 #include "profile/profile.h"
 #include "wire/handshake.h"
 #include "wire/program.h"

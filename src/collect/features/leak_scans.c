@@ -2,8 +2,8 @@
 /// main thread adds the result to the profile.
 #include "base/memory.h"
 #include "collect/core/state.h"
-#include "collect/leaks/scan.h"
-#include "collect/leaks/stopping.h"
+#include "graph/leak_scan.h"
+#include "graph/stop_threads.h"
 
 enum {
 	HOLDERS_PER_SCAN = 1 << 16,
@@ -11,7 +11,7 @@ enum {
 	SPARE_ROWS = 1 << 20,
 };
 
-struct loan {
+struct process_memory {
 	struct collector *collector;
 	int32_t pid;
 	int memory_fd;
@@ -23,15 +23,15 @@ struct held_stop {
 	struct process_stop *stop;
 };
 
-struct leak_checks {
+struct leak_scans {
 	struct collector *collector;
 	struct worker *worker; ///< NULL once the recording has ended.
-	ARRAY(struct loan) loans;
+	ARRAY(struct process_memory) memories;
 	ARRAY(struct held_stop) stops;
 	struct map holder_index;
 };
 
-struct errand {
+struct scan_job {
 	struct collector *collector;
 	struct scan scan;
 	struct waiting_thread thread;
@@ -46,7 +46,7 @@ struct scan_history {
 
 extern const struct feature leak_scans_feature;
 
-static struct leak_checks *checks_of(const struct collector *collector)
+static struct leak_scans *scans_of(const struct collector *collector)
 {
 	return feature_state(collector, &leak_scans_feature);
 }
@@ -58,35 +58,35 @@ static bool is_wanted(const struct collector_options *options)
 
 static struct error *start(void *state, struct collector *collector)
 {
-	*(struct leak_checks *)state = (struct leak_checks){ collector, worker_new(false) };
+	*(struct leak_scans *)state = (struct leak_scans){ collector, worker_new(false) };
 	return NULL;
 }
 
 /// -1 if it has lent none.
-static int take_loan(struct leak_checks *checks, int32_t pid)
+static int take_memory_fd(struct leak_scans *scans, int32_t pid)
 {
-	ARRAY_EACH(loan, &checks->loans) {
-		if (loan->pid != pid)
+	ARRAY_EACH(memory, &scans->memories) {
+		if (memory->pid != pid)
 			continue;
-		int fd = loan->memory_fd;
-		*loan = checks->loans.items[--checks->loans.count];
+		int fd = memory->memory_fd;
+		*memory = scans->memories.items[--scans->memories.count];
 		return fd;
 	}
 	return -1;
 }
 
-static void enter_loan(void *argument)
+static void keep_memory_fd(void *argument)
 {
-	SCOPED(memory) struct loan *loan = argument;
-	struct leak_checks *checks = checks_of(loan->collector);
-	SCOPED(fd) int unused = take_loan(checks, loan->pid);
-	array_add(&checks->loans, *loan);
+	SCOPED(memory) struct process_memory *memory = argument;
+	struct leak_scans *scans = scans_of(memory->collector);
+	SCOPED(fd) int unused = take_memory_fd(scans, memory->pid);
+	array_add(&scans->memories, *memory);
 }
 
-static void end_loan(void *argument)
+static void close_memory_fd(void *argument)
 {
-	SCOPED(memory) struct loan *loan = argument;
-	SCOPED(fd) int unused = take_loan(checks_of(loan->collector), loan->pid);
+	SCOPED(memory) struct process_memory *memory = argument;
+	SCOPED(fd) int unused = take_memory_fd(scans_of(memory->collector), memory->pid);
 }
 
 /// Before a scan, a process sends a descriptor of its own memory.
@@ -94,27 +94,26 @@ static bool receive_memory_fd(void *state, struct connection *connection)
 {
 	if (connection->agent_version != WIRE_VERSION || connection->carried_fd < 0)
 		return false;
-	struct loan loan = { ((struct leak_checks *)state)->collector, connection->peer.pid,
-			     take_fd(&connection->carried_fd) };
-	collector_post(loan.collector, enter_loan, memory_copy(&loan, sizeof loan));
+	struct process_memory memory = { ((struct leak_scans *)state)->collector, connection->peer.pid,
+					 take_fd(&connection->carried_fd) };
+	collector_post(memory.collector, keep_memory_fd, memory_copy(&memory, sizeof memory));
 	return true;
 }
 
 static void release_process(void *argument)
 {
-	const struct errand *errand = argument;
-	intake_answer(&errand->collector->intake, errand->thread,
-		      errand->scan.record.ticket + errand->answer);
+	const struct scan_job *job = argument;
+	intake_answer(&job->collector->intake, job->thread, job->scan.record.ticket + job->answer);
 }
 
 /// NULL if there is none.
-static struct process_stop *take_stop(struct leak_checks *checks, uint32_t image_number)
+static struct process_stop *take_stop(struct leak_scans *scans, uint32_t image_number)
 {
-	ARRAY_EACH(held, &checks->stops) {
+	ARRAY_EACH(held, &scans->stops) {
 		if (held->image_number != image_number)
 			continue;
 		struct process_stop *stop = held->stop;
-		*held = checks->stops.items[--checks->stops.count];
+		*held = scans->stops.items[--scans->stops.count];
 		return stop;
 	}
 	return NULL;
@@ -122,11 +121,11 @@ static struct process_stop *take_stop(struct leak_checks *checks, uint32_t image
 
 static void enter_stop(void *argument)
 {
-	SCOPED(memory) struct errand *errand = argument;
-	struct leak_checks *checks = checks_of(errand->collector);
-	process_stop_free(take_stop(checks, errand->thread.image));
-	array_add(&checks->stops, { errand->thread.image, errand->scan.stop });
-	release_process(errand);
+	SCOPED(memory) struct scan_job *job = argument;
+	struct leak_scans *scans = scans_of(job->collector);
+	process_stop_free(take_stop(scans, job->thread.image));
+	array_add(&scans->stops, { job->thread.image, job->scan.stop });
+	release_process(job);
 }
 
 static void run_stop(void *argument)
@@ -135,11 +134,11 @@ static void run_stop(void *argument)
 						    [STOP_FORBIDDEN] = SCAN_CANNOT_TRACE,
 						    [STOP_WOULD_BE_NOTICED] = SCAN_STOP_WOULD_BE_NOTICED,
 						    [STOP_CALLS_UNSEEN] = SCAN_STOP_WOULD_BE_NOTICED };
-	struct errand *errand = argument;
-	struct scan *scan = &errand->scan;
-	scan->stop = scan_stop_threads(scan->pid, &scan->record, &errand->collector->control->abandoned);
-	errand->answer = answers[process_stop_result(scan->stop)->outcome];
-	collector_post(errand->collector, enter_stop, errand);
+	struct scan_job *job = argument;
+	struct scan *scan = &job->scan;
+	scan->stop = scan_stop_threads(scan->pid, &scan->record, &job->collector->control->abandoned);
+	job->answer = answers[process_stop_result(scan->stop)->outcome];
+	collector_post(job->collector, enter_stop, job);
 }
 
 static uint32_t enter_holder(struct collector *collector, const struct found_holder *found)
@@ -149,18 +148,18 @@ static uint32_t enter_holder(struct collector *collector, const struct found_hol
 	holder.name = profile_intern(profile, found->name);
 	uint64_t key =
 		hash_mix(map_pair(holder.module, holder.name)) + hash_mix(~holder.address) + holder.kind;
-	for (uint32_t row; (row = map_get(&checks_of(collector)->holder_index, key)); key++) {
+	for (uint32_t row; (row = map_get(&scans_of(collector)->holder_index, key)); key++) {
 		const struct holder *known = &profile->holders.items[row];
 		if (known->kind == holder.kind && known->module == holder.module &&
 		    known->address == holder.address && known->name == holder.name)
 			return row;
 	}
 	uint32_t row = (uint32_t)array_add(&profile->holders, holder);
-	map_put(&checks_of(collector)->holder_index, key, row);
+	map_put(&scans_of(collector)->holder_index, key, row);
 	return row;
 }
 
-static void note_doubts(struct profile *profile, const struct scan *scan)
+static void note_limits(struct profile *profile, const struct scan *scan)
 {
 	if (scan->has_disturbed_threads)
 		profile_note(
@@ -177,7 +176,7 @@ static void note_doubts(struct profile *profile, const struct scan *scan)
 			     "Not every thread could be stopped at a safe point for the scan, so blocks that "
 			     "one was "
 			     "working on may count as lost.");
-	if (scan->landscape.gaps_unknown)
+	if (scan->stopped.gaps_unknown)
 		profile_note(profile, "leaks_gaps", 0,
 			     "Some blocks were not recorded, so the scan took all the rest of the heap for "
 			     "roots. What "
@@ -191,9 +190,9 @@ static void note_doubts(struct profile *profile, const struct scan *scan)
 
 static void enter_result(void *argument)
 {
-	SCOPED(memory) struct errand *errand = argument;
-	SCOPED(scan) struct scan scan = errand->scan;
-	struct collector *collector = errand->collector;
+	SCOPED(memory) struct scan_job *job = argument;
+	SCOPED(scan) struct scan scan = job->scan;
+	struct collector *collector = job->collector;
 	struct profile *profile = collector->profile;
 	bool at_end = scan.record.flags & SCAN_AT_END;
 	ARRAY_EACH(found, &scan.reaches) {
@@ -203,38 +202,38 @@ static void enter_result(void *argument)
 		if (reach.leak_class >= LEAK_POSSIBLE)
 			reach.holder = enter_holder(collector, &scan.holders.items[reach.holder]);
 		reach.at_end = at_end;
-		reach.time = errand->time;
+		reach.time = job->time;
 		array_add(&profile->reaches, reach);
 	}
-	note_doubts(profile, &scan);
+	note_limits(profile, &scan);
 	profile->leak_check.end_scan_count += at_end && !scan.failure;
 	profile->leak_check.scanned_bytes += scan.live_bytes;
-	profile->leak_check.scan_ns += errand->took_ns;
+	profile->leak_check.scan_ns += job->took_ns;
 	heap_copy_free(collector->accounts, scan.copy);
 }
 
 static void run_scan(void *argument)
 {
-	struct errand *errand = argument;
+	struct scan_job *job = argument;
 	uint64_t started_ns = clock_now_ns();
-	scan_read(&errand->scan);
-	collector_post(errand->collector, release_process, errand);
-	scan_conclude(&errand->scan);
-	errand->took_ns = clock_now_ns() - started_ns;
-	collector_post(errand->collector, enter_result, errand);
+	scan_read(&job->scan);
+	collector_post(job->collector, release_process, job);
+	scan_conclude(&job->scan);
+	job->took_ns = clock_now_ns() - started_ns;
+	collector_post(job->collector, enter_result, job);
 }
 
 /// It comes through the inbox, so that the loan which the process made beforehand is in.
 static void start_scan(void *argument)
 {
-	struct errand *errand = argument;
-	struct leak_checks *checks = checks_of(errand->collector);
-	errand->scan.landscape.memory_fd = take_loan(checks, errand->scan.pid);
-	if (checks->worker) {
-		worker_post(checks->worker, run_scan, errand);
+	struct scan_job *job = argument;
+	struct leak_scans *scans = scans_of(job->collector);
+	job->scan.stopped.memory_fd = take_memory_fd(scans, job->scan.pid);
+	if (scans->worker) {
+		worker_post(scans->worker, run_scan, job);
 	} else {
-		errand->scan.failure = "the recording ended first";
-		enter_result(errand);
+		job->scan.failure = "the recording ended first";
+		enter_result(job);
 	}
 }
 
@@ -272,8 +271,8 @@ static bool has_own_blocks(const struct image *image)
 static void read_scan(const struct incoming_record *in)
 {
 	const struct scan_record *record = in->body;
-	struct leak_checks *checks = in->state;
-	struct collector *collector = checks->collector;
+	struct leak_scans *scans = in->state;
+	struct collector *collector = scans->collector;
 	struct reader *reader = in->reader;
 	struct image *image = in->image;
 	struct scan_history *history = feature_image_state(collector, &leak_scans_feature, image);
@@ -284,56 +283,56 @@ static void read_scan(const struct incoming_record *in)
 		return;
 	}
 	bool is_scanned = is_due(image, history, at_end, time);
-	SCOPED(memory) struct errand *errand = NEW(struct errand);
-	*errand = (struct errand){ collector, { image->process->pid, *record }, reader_thread(reader), time };
+	SCOPED(memory) struct scan_job *job = NEW(struct scan_job);
+	*job = (struct scan_job){ collector, { image->process->pid, *record }, reader_thread(reader), time };
 	if (record->flags & SCAN_STOP_OTHERS) {
-		if (is_scanned && checks->worker)
-			worker_post(checks->worker, run_stop, TAKE(errand));
+		if (is_scanned && scans->worker)
+			worker_post(scans->worker, run_stop, TAKE(job));
 		else
 			ring_answer(reader->ring, record->ticket + SCAN_NOT_DUE);
 		return;
 	}
 
-	SCOPED(process_stop) struct process_stop *stop = take_stop(checks, image->number);
+	SCOPED(process_stop) struct process_stop *stop = take_stop(scans, image->number);
 	if (is_scanned)
 		history->scanned_time = at_end ? UINT64_MAX : time;
 	if (!is_scanned || !has_own_blocks(image)) {
 		collector->profile->leak_check.end_scan_count += is_scanned && at_end;
-		collector_post(
-			collector, end_loan,
-			memory_copy(&(struct loan){ collector, image->process->pid }, sizeof(struct loan)));
+		collector_post(collector, close_memory_fd,
+			       memory_copy(&(struct process_memory){ collector, image->process->pid },
+					   sizeof(struct process_memory)));
 		process_stop_free(TAKE(stop));
 		ring_answer(reader->ring, record->ticket);
 		return;
 	}
-	errand->scan.stop = TAKE(stop);
-	errand->scan.copy = heap_copy_new(collector->accounts, image->space);
-	errand->scan.holder_budget = collector->profile->reaches.count < SPARE_ROWS ? HOLDERS_PER_SCAN : 0;
-	errand->scan.sample_bytes = heap_copy_sample_bytes(collector->accounts, errand->scan.copy);
-	struct landscape *landscape = &errand->scan.landscape;
-	landscape->gaps_unknown = errand->scan.sample_bytes || collector->was_paused ||
-				  collector->options->is_attached || image->gaps_unknown;
+	job->scan.stop = TAKE(stop);
+	job->scan.copy = heap_copy_new(collector->accounts, image->space);
+	job->scan.holder_budget = collector->profile->reaches.count < SPARE_ROWS ? HOLDERS_PER_SCAN : 0;
+	job->scan.sample_bytes = heap_copy_sample_bytes(collector->accounts, job->scan.copy);
+	struct stopped_process *stopped = &job->scan.stopped;
+	stopped->gaps_unknown = job->scan.sample_bytes || collector->was_paused ||
+				collector->options->is_attached || image->gaps_unknown;
 	ARRAY_EACH(placement, &image->code.placements)
-		array_add(&landscape->placements, *placement);
+		array_add(&stopped->placements, *placement);
 	for (size_t i = 0; i < image->thread_rows.capacity; i++)
 		if (image->thread_rows.slots[i].value)
-			array_add(&landscape->handles, image->thread_rows.slots[i].key);
-	collector_post(collector, start_scan, TAKE(errand));
+			array_add(&stopped->handles, image->thread_rows.slots[i].key);
+	collector_post(collector, start_scan, TAKE(job));
 }
 
 /// Waits for the scans that have begun, and enters their results.
 static void finish(void *state)
 {
-	struct leak_checks *checks = state;
-	worker_free(TAKE(checks->worker));
-	job_queue_run(&checks->collector->inbox);
-	ARRAY_EACH(loan, &checks->loans)
-		close(loan->memory_fd);
-	array_free(&checks->loans);
-	ARRAY_EACH(held, &checks->stops)
+	struct leak_scans *scans = state;
+	worker_free(TAKE(scans->worker));
+	job_queue_run(&scans->collector->inbox);
+	ARRAY_EACH(memory, &scans->memories)
+		close(memory->memory_fd);
+	array_free(&scans->memories);
+	ARRAY_EACH(held, &scans->stops)
 		process_stop_free(held->stop);
-	array_free(&checks->stops);
-	map_free(&checks->holder_index);
+	array_free(&scans->stops);
+	map_free(&scans->holder_index);
 }
 
 static int compare_reaches(const void *left, const void *right)
@@ -364,7 +363,7 @@ static void sort_reaches(struct profile *profile)
 
 static void renumber(void *state, const struct renumbering *numbers)
 {
-	const struct collector *collector = ((struct leak_checks *)state)->collector;
+	const struct collector *collector = ((struct leak_scans *)state)->collector;
 	ARRAY_EACH(reach, &collector->profile->reaches) {
 		reach->site = numbers->sites[reach->site];
 		reach->leader_site = numbers->sites[reach->leader_site];
@@ -380,7 +379,7 @@ static void save(void *state, struct profile *profile)
 }
 
 const struct feature leak_scans_feature = {
-	.state_bytes = sizeof(struct leak_checks),
+	.state_bytes = sizeof(struct leak_scans),
 	.image_state_bytes = sizeof(struct scan_history),
 	.is_wanted = is_wanted,
 	.start = start,

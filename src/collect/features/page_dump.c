@@ -3,7 +3,7 @@
 #include "base/memory.h"
 #include "base/pagemap.h"
 #include "collect/core/state.h"
-#include "collect/resident/page_states.h"
+#include "measure/page_states.h"
 #include "wire/layout_records.h"
 #include "wire/trackers.h"
 
@@ -23,7 +23,7 @@ struct page_dumps {
 };
 
 /// One reading of one process, which goes to the worker and back.
-struct survey {
+struct dump_job {
 	struct collector *collector;
 	struct page_dump row;
 	char *command;
@@ -91,10 +91,10 @@ static void join_runs(struct profile *profile)
 	profile->data_runs.count = count;
 }
 
-static void enter_states(struct profile *profile, const struct survey *survey)
+static void enter_states(struct profile *profile, const struct dump_job *job)
 {
-	const struct page_states *states = &survey->states;
-	if (!survey->has_states) {
+	const struct page_states *states = &job->states;
+	if (!job->has_states) {
 		profile_note(
 			profile, "pagemap", 0, "%s",
 			pagemap_exists()
@@ -115,8 +115,8 @@ static void enter_states(struct profile *profile, const struct survey *survey)
 			     "The pages of later processes, once a million stretches were stored.");
 		return;
 	}
-	uint32_t row = (uint32_t)array_add(&profile->page_dumps, survey->row);
-	profile->page_dumps.items[row].command = profile_intern(profile, survey->command);
+	uint32_t row = (uint32_t)array_add(&profile->page_dumps, job->row);
+	profile->page_dumps.items[row].command = profile_intern(profile, job->command);
 	uint32_t first_area = (uint32_t)profile->page_areas.count;
 	ARRAY_EACH(area, &states->areas) {
 		const char permissions[] = { area->readable ? 'r' : '-', area->writable ? 'w' : '-',
@@ -130,11 +130,11 @@ static void enter_states(struct profile *profile, const struct survey *survey)
 			  { first_area + span->area, span->offset, span->bytes, span->state });
 }
 
-static void enter_survey(void *argument)
+static void enter_dump(void *argument)
 {
-	SCOPED(memory) struct survey *survey = argument;
-	struct profile *profile = survey->collector->profile;
-	ARRAY_EACH(binary, &survey->binaries) {
+	SCOPED(memory) struct dump_job *job = argument;
+	struct profile *profile = job->collector->profile;
+	ARRAY_EACH(binary, &job->binaries) {
 		segment_of(profile, binary->module)->measured |= binary->measured;
 		ARRAY_EACH(run, &binary->runs) {
 			uint64_t start = GREATER(run->start, binary->start),
@@ -144,36 +144,36 @@ static void enter_survey(void *argument)
 		array_free(&binary->runs);
 	}
 	join_runs(profile);
-	if (survey->wants_states)
-		enter_states(profile, survey);
-	intake_answer(&survey->collector->intake, survey->thread, survey->ticket);
-	array_free(&survey->binaries);
-	drop_page_states(&survey->states);
-	free(survey->command);
+	if (job->wants_states)
+		enter_states(profile, job);
+	intake_answer(&job->collector->intake, job->thread, job->ticket);
+	array_free(&job->binaries);
+	drop_page_states(&job->states);
+	free(job->command);
 }
 
-static void take_survey(void *argument)
+static void read_pages(void *argument)
 {
-	struct survey *survey = argument;
+	struct dump_job *job = argument;
 	const uint64_t page_bytes = (uint64_t)getpagesize();
-	SCOPED(fd) int fd = pagemap_open(survey->row.pid);
-	ARRAY_EACH(binary, &survey->binaries)
+	SCOPED(fd) int fd = pagemap_open(job->row.pid);
+	ARRAY_EACH(binary, &job->binaries)
 		binary->measured =
 			fd >= 0 && pagemap_scan(fd, PAGEMAP_WITH_SHARING, binary->start & -page_bytes,
 						(binary->end + page_bytes - 1) & -page_bytes, &binary->runs);
-	survey->has_states = survey->wants_states && page_states_read(survey->row.pid, &survey->states);
-	collector_post(survey->collector, enter_survey, survey);
+	job->has_states = job->wants_states && page_states_read(job->row.pid, &job->states);
+	collector_post(job->collector, enter_dump, job);
 }
 
-static struct survey *survey_new(struct collector *collector, const struct live_process *process)
+static struct dump_job *dump_job_new(struct collector *collector, const struct live_process *process)
 {
-	struct survey *survey = NEW(struct survey);
-	survey->collector = collector;
-	survey->row = (struct page_dump){ .pid = process->pid, .time = collector->accounts->time };
-	survey->command = string_copy(
+	struct dump_job *job = NEW(struct dump_job);
+	job->collector = collector;
+	job->row = (struct page_dump){ .pid = process->pid, .time = collector->accounts->time };
+	job->command = string_copy(
 		profile_text(collector->profile, stored_process(&collector->tree, process)->command));
-	survey->wants_states = is_tracked(collector, TRACKER_BIT(pagemap));
-	return survey;
+	job->wants_states = is_tracked(collector, TRACKER_BIT(pagemap));
+	return job;
 }
 
 /// The thread is answered once the pages have been read.
@@ -183,27 +183,27 @@ static bool hold_thread(void *state, struct reader *reader, struct sync_record r
 		return false;
 	struct collector *collector = ((struct page_dumps *)state)->collector;
 	const struct image *image = reader->image;
-	struct survey *survey = survey_new(collector, image->process);
-	survey->thread = reader_thread(reader);
-	survey->ticket = record.ticket;
+	struct dump_job *job = dump_job_new(collector, image->process);
+	job->thread = reader_thread(reader);
+	job->ticket = record.ticket;
 	// After a snapshot there is nothing to do but to queue up behind its surveys.
-	survey->row.at_end = record.reason == SYNC_SURVEY;
-	survey->wants_states &= survey->row.at_end;
+	job->row.at_end = record.reason == SYNC_SURVEY;
+	job->wants_states &= job->row.at_end;
 	ARRAY_EACH(placement, &image->code.placements)
 		if (placement->data_start)
-			array_add(&survey->binaries, { placement->module, placement->bias,
-						       placement->data_start, placement->end });
-	worker_post(collector->io_worker, take_survey, survey);
+			array_add(&job->binaries, { placement->module, placement->bias, placement->data_start,
+						    placement->end });
+	worker_post(collector->io_worker, read_pages, job);
 	return true;
 }
 
 /// Reads every living process while it runs on.
-static void survey_all(void *state)
+static void dump_all(void *state)
 {
 	struct collector *collector = ((struct page_dumps *)state)->collector;
 	ARRAY_EACH(process, &collector->tree.processes)
 		if (is_tracked(collector, TRACKER_BIT(pagemap)) && !(*process)->dead)
-			worker_post(collector->io_worker, take_survey, survey_new(collector, *process));
+			worker_post(collector->io_worker, read_pages, dump_job_new(collector, *process));
 }
 
 const struct feature page_dump_feature = {
@@ -213,5 +213,5 @@ const struct feature page_dump_feature = {
 		(const struct record_handler[]){
 			{ RECORD_GLOBALS, read_globals, sizeof(struct globals_record) }, { 0 } },
 	.sync = hold_thread,
-	.snapshot = survey_all,
+	.snapshot = dump_all,
 };

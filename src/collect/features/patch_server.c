@@ -3,7 +3,7 @@
 #include "base/memory.h"
 #include "base/message.h"
 #include "collect/core/state.h"
-#include "collect/patches/survey.h"
+#include "patch/patch_set.h"
 #include "wire/trackers.h"
 
 #include <poll.h>
@@ -24,7 +24,7 @@ struct cache_key {
 
 struct cached_plan {
 	struct cache_key key;
-	struct survey survey;
+	struct patch_set set;
 };
 
 struct patch_server {
@@ -54,45 +54,46 @@ static void add_note(void *argument)
 	free(note->text);
 }
 
-static struct survey examine(struct patch_server *server, int file, const struct patch_request *request)
+static struct patch_set examine(struct patch_server *server, int file, const struct patch_request *request)
 {
 	SCOPED(binary) struct binary *binary = binary_new(file);
 	if (!binary)
-		return (struct survey){ 0 };
+		return (struct patch_set){ 0 };
 	char path[PATH_MAX] = "";
 	SCOPED(memory) char *link = string_format("/proc/self/fd/%d", file);
 	const char *name = readlink(link, path, sizeof path - 1) > 0 ? basename(path) : "a file";
 
 	pthread_mutex_lock(&server->mutex);
-	struct survey survey = request->address
-				       ? survey_function(binary, name, request->address)
-				       : survey_allocators(binary, name, request->is_program, &server->wraps);
+	struct patch_set set = request->address ? patch_set_for_function(binary, name, request->address)
+						: patch_set_for_allocators(binary, name, request->is_program,
+									   &server->wraps);
 	pthread_mutex_unlock(&server->mutex);
-	ARRAY_EACH(sentence, &survey.unseen)
+	ARRAY_EACH(sentence, &set.unseen)
 		if (server->note_count++ < MAX_NOTES)
 			collector_post(server->collector, add_note,
 				       memory_copy(&(struct pending_note){ server->collector,
 									   string_copy(*sentence) },
 						   sizeof(struct pending_note)));
-	return survey;
+	return set;
 }
 
 static void forget_all(struct patch_server *server)
 {
 	ARRAY_EACH(known, &server->cache)
-		drop_survey(&known->survey);
+		drop_patch_set(&known->set);
 	array_free(&server->cache);
 }
 
-static const struct survey *survey_of(struct patch_server *server, int file, const struct cache_key *key)
+static const struct patch_set *patch_set_of(struct patch_server *server, int file,
+					    const struct cache_key *key)
 {
 	ARRAY_EACH(known, &server->cache)
 		if (memcmp(&known->key, key, sizeof *key) == 0)
-			return &known->survey;
+			return &known->set;
 	if (server->cache.count == MAX_CACHED)
 		forget_all(server);
 	size_t index = array_add(&server->cache, { *key, examine(server, file, &key->request) });
-	return &server->cache.items[index].survey;
+	return &server->cache.items[index].set;
 }
 
 static void answer(void *argument)
@@ -106,13 +107,13 @@ static void answer(void *argument)
 	struct stat status;
 	if (file < 0 || fstat(file, &status) < 0 || !S_ISREG(status.st_mode))
 		return;
-	const struct survey *survey =
-		survey_of(client->server, file,
-			  &(struct cache_key){ status.st_dev, status.st_ino, (uint64_t)status.st_size,
-					       status.st_mtim, request });
-	uint64_t count = survey->patches.count;
+	const struct patch_set *set =
+		patch_set_of(client->server, file,
+			     &(struct cache_key){ status.st_dev, status.st_ino, (uint64_t)status.st_size,
+						  status.st_mtim, request });
+	uint64_t count = set->patches.count;
 	struct iovec parts[] = { { &count, sizeof count },
-				 { survey->patches.items, count * sizeof(struct patch) } };
+				 { set->patches.items, count * sizeof(struct patch) } };
 	sendmsg(connection, &(struct msghdr){ .msg_iov = parts, .msg_iovlen = LENGTH(parts) }, MSG_NOSIGNAL);
 }
 

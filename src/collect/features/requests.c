@@ -3,14 +3,14 @@
 #include "base/message.h"
 #include "collect/features/checkpoints.h"
 #include "collect/features/moments.h"
-#include "collect/resident/watch.h"
+#include "collect/resident/rss_monitor.h"
 
 #include <string.h>
 #include <sys/mman.h>
 
 enum {
 	MAX_WAITING = 64,
-	GLANCE_DUTY = 10, ///< Measuring for a live view takes one part in this many of the time.
+	LIVE_VIEW_DUTY = 10, ///< Measuring for a live view takes one part in this many of the time.
 };
 
 struct request {
@@ -20,7 +20,7 @@ struct request {
 	bool has_seen_round; ///< All that happened before it arrived is in the accounts.
 	bool is_entered, was_recording;
 	uint64_t entered_us;
-	uint64_t glanced_us; ///< When the measuring for a look began; 0 until then.
+	uint64_t measured_us; ///< When the measuring for a look began; 0 until then.
 	struct profile *profile;
 };
 
@@ -28,7 +28,7 @@ struct request {
 struct requests {
 	ARRAY(struct request *) queue;
 	struct collector *collector;
-	uint64_t next_glance_us;
+	uint64_t next_live_view_us;
 };
 
 extern const struct feature requests_feature;
@@ -158,23 +158,24 @@ static void serve_profile(void *state)
 	uint64_t now_us = collector->accounts->clock.now_us;
 	if (!requests->queue.count || !requests->queue.items[0]->is_entered ||
 	    !checkpoint_may_build(collector, GREATER(requests->queue.items[0]->entered_us,
-						     requests->queue.items[0]->glanced_us)))
+						     requests->queue.items[0]->measured_us)))
 		return;
 	struct request *request = requests->queue.items[0];
-	if (request->message.verb == STEER_LOOK && !request->glanced_us) {
-		if (now_us >= requests->next_glance_us) {
-			request->glanced_us = now_us;
-			watch_glance(watch_of(collector));
+	if (request->message.verb == STEER_LOOK && !request->measured_us) {
+		if (now_us >= requests->next_live_view_us) {
+			request->measured_us = now_us;
+			rss_monitor_begin_live_view(rss_monitor_of(collector));
 		}
 		return;
 	}
-	if (request->glanced_us)
-		requests->next_glance_us = request->glanced_us + (now_us - request->glanced_us) * GLANCE_DUTY;
+	if (request->measured_us)
+		requests->next_live_view_us =
+			request->measured_us + (now_us - request->measured_us) * LIVE_VIEW_DUTY;
 	for (size_t i = 1; i < requests->queue.count; i++)
 		requests->queue.items[i - 1] = requests->queue.items[i];
 	requests->queue.count--;
 	request->profile = checkpoint_build(collector, request->message.verb != STEER_LOOK);
-	watch_end_glance(watch_of(collector));
+	rss_monitor_end_live_view(rss_monitor_of(collector));
 	worker_post(collector->writer_thread, save_and_answer, request);
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "collect/resident/layout.h"
+#include "measure/resident_pages.h"
 #include "wire/runtimes.h"
 
 /// What is kept with each image for the sake of its ledger.

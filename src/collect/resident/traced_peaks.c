@@ -4,9 +4,9 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/proc.h"
-#include "collect/resident/archive.h"
-#include "collect/resident/ranges.h"
-#include "collect/resident/watch.h"
+#include "collect/resident/rss_monitor.h"
+#include "measure/ledger_store.h"
+#include "measure/mapped_ranges.h"
 
 #include <errno.h>
 #include <string.h>
@@ -19,31 +19,31 @@ struct bound {
 };
 
 /// The resident pages of some address spaces.
-struct picture {
+struct tree_pages {
 	ARRAY(int32_t) pids;
-	ARRAY(struct layout *) layouts;
+	ARRAY(struct resident_pages *) all_pages;
 	/// A page that several map counts once. Shared memory is anonymous.
 	uint64_t anonymous_bytes, file_bytes;
 };
 
-static void picture_free(struct picture *picture)
+static void tree_pages_free(struct tree_pages *found)
 {
-	if (!picture)
+	if (!found)
 		return;
-	ARRAY_EACH(layout, &picture->layouts) {
-		drop_layout(*layout);
-		free(*layout);
+	ARRAY_EACH(pages, &found->all_pages) {
+		drop_resident_pages(*pages);
+		free(*pages);
 	}
-	array_free(&picture->layouts);
-	array_free(&picture->pids);
-	free(picture);
+	array_free(&found->all_pages);
+	array_free(&found->pids);
+	free(found);
 }
 
-DEFINE_DROP(picture)
+DEFINE_DROP(tree_pages)
 
-struct finding {
+struct measurement {
 	struct tracing *tracing;
-	struct picture *picture; ///< NULL if only the anonymous peak has risen.
+	struct tree_pages *found; ///< NULL if only the anonymous peak has risen.
 	uint64_t peak_anonymous_bytes;
 	enum occasion occasion;
 	uint64_t highest_bytes;
@@ -76,22 +76,22 @@ static struct bound read_bound(const struct traced_space *spaces, size_t count, 
 	return bound;
 }
 
-static struct picture *picture_take(const struct traced_space *spaces, size_t count)
+static struct tree_pages *tree_pages_read(const struct traced_space *spaces, size_t count)
 {
-	struct picture *picture = NEW(struct picture);
+	struct tree_pages *found = NEW(struct tree_pages);
 	for (size_t i = 0; i < count; i++) {
-		struct layout *layout = NEW(struct layout);
-		layout_read(spaces[i].tid, count > 1, NULL, layout);
-		picture->anonymous_bytes += layout_anonymous_share(layout);
-		array_add(&picture->layouts, layout);
-		array_add(&picture->pids, spaces[i].pid);
+		struct resident_pages *pages = NEW(struct resident_pages);
+		resident_pages_read(spaces[i].tid, count > 1, NULL, pages);
+		found->anonymous_bytes += resident_pages_anonymous_share(pages);
+		array_add(&found->all_pages, pages);
+		array_add(&found->pids, spaces[i].pid);
 	}
-	layouts_divide_files(picture->layouts.items, count);
-	ARRAY_EACH(layout, &picture->layouts) {
-		picture->file_bytes += (*layout)->share.files;
-		picture->anonymous_bytes += (*layout)->share.shared;
+	resident_pages_divide_files(found->all_pages.items, count);
+	ARRAY_EACH(pages, &found->all_pages) {
+		found->file_bytes += (*pages)->share.files;
+		found->anonymous_bytes += (*pages)->share.shared;
 	}
-	return picture;
+	return found;
 }
 
 /// Quicker than a picture. Without the right to look at a process, gives up.
@@ -107,57 +107,58 @@ static uint64_t anonymous_at_most(const struct traced_space *spaces, size_t coun
 	return bytes;
 }
 
-static void file_ledger(struct collector *collector, const struct finding *finding, size_t index)
+static void store_ledger(struct collector *collector, const struct measurement *measurement, size_t index)
 {
-	const struct layout *layout = finding->picture->layouts.items[index];
-	const struct live_process *process = tracing_process(collector, finding->picture->pids.items[index]);
+	const struct resident_pages *pages = measurement->found->all_pages.items[index];
+	const struct live_process *process =
+		tracing_process(collector, measurement->found->pids.items[index]);
 	if (!process)
 		return;
-	bool alone = finding->occasion == OCCASION_END;
-	struct inventory *inventory = inventory_new(&(struct evidence){ layout }, alone);
-	struct ledger *ledger = &inventory->ledger;
+	bool alone = measurement->occasion == OCCASION_END;
+	struct attribution *attribution = attribution_new(&(struct attribution_input){ pages }, alone);
+	struct ledger *ledger = &attribution->ledger;
 	// With no block known, heaps are mappings like any other.
-	ledger->mappings = ledger->unexplained - layout->unseen_bytes;
-	ledger->unexplained = layout->unseen_bytes;
-	ledger->files = layout->share.files;
-	ledger->shared = layout->share.shared;
+	ledger->mappings = ledger->unexplained - pages->unseen_bytes;
+	ledger->unexplained = pages->unseen_bytes;
+	ledger->files = pages->share.files;
+	ledger->shared = pages->share.shared;
 	ledger->process = process->account.row;
-	ledger->occasion = finding->occasion;
+	ledger->occasion = measurement->occasion;
 	ledger->time = collector->accounts->time;
 	SCOPED(array) struct mapped_ranges ranges = { 0 };
 	mapped_ranges_copy(collector->profile, process->image->space, &ranges);
-	mapped_ranges_add_site_rss(&ranges, layout, alone, inventory);
-	archive_add(watch_archive(watch_of(collector)), inventory);
+	mapped_ranges_add_site_rss(&ranges, pages, alone, attribution);
+	ledger_store_add(rss_monitor_ledgers(rss_monitor_of(collector)), attribution);
 
-	raise_to(&stored_process(&collector->tree, process)->resident_peak_bytes, finding->highest_bytes);
-	if (!layout->areas.count && layout->unseen_bytes)
+	raise_to(&stored_process(&collector->tree, process)->resident_peak_bytes, measurement->highest_bytes);
+	if (!pages->areas.count && pages->unseen_bytes)
 		profile_note(collector->profile, "unreadable", 0,
 			     "Which pages some processes share, since they may not be looked at. They count "
 			     "in full.");
 }
 
-static void enter_finding(void *argument)
+static void enter_measurement(void *argument)
 {
-	SCOPED(memory) struct finding *finding = argument;
-	SCOPED(picture) struct picture *picture = finding->picture;
-	struct collector *collector = finding->tracing->collector;
+	SCOPED(memory) struct measurement *measurement = argument;
+	SCOPED(tree_pages) struct tree_pages *found = measurement->found;
+	struct collector *collector = measurement->tracing->collector;
 	struct rss_summary *rss_summary = &collector->profile->rss_summary;
-	raise_to(&rss_summary->peak_anonymous_bytes, finding->peak_anonymous_bytes);
-	if (picture && finding->occasion == OCCASION_PEAK) {
-		archive_forget_peak(watch_archive(watch_of(collector)));
-		rss_summary->peak_bytes = picture->anonymous_bytes + picture->file_bytes;
+	raise_to(&rss_summary->peak_anonymous_bytes, measurement->peak_anonymous_bytes);
+	if (found && measurement->occasion == OCCASION_PEAK) {
+		ledger_store_forget_peak(rss_monitor_ledgers(rss_monitor_of(collector)));
+		rss_summary->peak_bytes = found->anonymous_bytes + found->file_bytes;
 		rss_summary->peak_time = collector->accounts->time;
 	}
-	for (size_t i = 0; picture && i < picture->layouts.count; i++)
-		file_ledger(collector, finding, i);
-	if (finding->occasion == OCCASION_END)
-		sem_post(&finding->tracing->entered);
-	tracing_done(finding->tracing);
+	for (size_t i = 0; found && i < found->all_pages.count; i++)
+		store_ledger(collector, measurement, i);
+	if (measurement->occasion == OCCASION_END)
+		sem_post(&measurement->tracing->entered);
+	tracing_done(measurement->tracing);
 }
 
-static void post_finding(struct finding finding)
+static void post_measurement(struct measurement measurement)
 {
-	tracing_post(finding.tracing, enter_finding, memory_copy(&finding, sizeof finding));
+	tracing_post(measurement.tracing, enter_measurement, memory_copy(&measurement, sizeof measurement));
 }
 
 static bool is_record(const struct tracing *tracing, uint64_t anonymous_bytes, uint64_t file_bytes)
@@ -178,13 +179,14 @@ static void measure_tree(struct tracing *tracing, const struct traced_space *spa
 	    !is_record(tracing, anonymous_at_most(spaces, count, &bound), bound.file_bytes))
 		return;
 
-	SCOPED(picture) struct picture *picture = picture_take(spaces, count);
-	uint64_t anonymous = picture->anonymous_bytes, total = anonymous + picture->file_bytes;
+	SCOPED(tree_pages) struct tree_pages *found = tree_pages_read(spaces, count);
+	uint64_t anonymous = found->anonymous_bytes, total = anonymous + found->file_bytes;
 	tracing->last_files = bound.files;
-	tracing->last_file_bytes = picture->file_bytes;
-	if (is_record(tracing, anonymous, picture->file_bytes))
-		post_finding((struct finding){ tracing, total > tracing->peak_bytes ? TAKE(picture) : NULL,
-					       anonymous, OCCASION_PEAK });
+	tracing->last_file_bytes = found->file_bytes;
+	if (is_record(tracing, anonymous, found->file_bytes))
+		post_measurement((struct measurement){ tracing,
+						       total > tracing->peak_bytes ? TAKE(found) : NULL,
+						       anonymous, OCCASION_PEAK });
 	raise_to(&tracing->peak_bytes, total);
 	raise_to(&tracing->peak_anonymous_bytes, anonymous);
 }
@@ -199,8 +201,8 @@ void tracing_measure(void *context, const struct traced_space *spaces, size_t co
 		if (space->pid != pid)
 			continue;
 		proc_read_usage(space->tid, &usage);
-		post_finding((struct finding){ tracing, picture_take(space, 1), 0, OCCASION_END,
-					       usage.highest_bytes });
+		post_measurement((struct measurement){ tracing, tree_pages_read(space, 1), 0, OCCASION_END,
+						       usage.highest_bytes });
 		// Once the process is seen to be dead, its ranges no longer count. So it must wait for them.
 		TEMP_FAILURE_RETRY(sem_wait(&tracing->entered));
 	}

@@ -15,7 +15,7 @@ enum {
 	PAUSE_US = 100,
 };
 
-struct posting {
+struct posted_event {
 	struct tracing *tracing;
 	struct trace_event event; ///< Owns its text, and its data, which a NUL follows.
 };
@@ -138,23 +138,23 @@ static void enter_event(struct collector *collector, const struct trace_event *e
 	}
 }
 
-static void enter_posting(void *argument)
+static void enter_posted(void *argument)
 {
-	SCOPED(memory) struct posting *posting = argument;
-	enter_event(posting->tracing->collector, &posting->event);
-	free((char *)posting->event.text);
-	free((void *)posting->event.data);
-	tracing_done(posting->tracing);
+	SCOPED(memory) struct posted_event *posted = argument;
+	enter_event(posted->tracing->collector, &posted->event);
+	free((char *)posted->event.text);
+	free((void *)posted->event.data);
+	tracing_done(posted->tracing);
 }
 
 static void tell(void *context, const struct trace_event *event)
 {
-	struct posting *posting = NEW(struct posting);
-	*posting = (struct posting){ context, *event };
+	struct posted_event *posted = NEW(struct posted_event);
+	*posted = (struct posted_event){ context, *event };
 	void *data = memory_new(event->data_bytes + 1, 1);
-	posting->event.data = event->data_bytes ? memcpy(data, event->data, event->data_bytes) : data;
-	posting->event.text = event->text ? string_copy(event->text) : NULL;
-	tracing_post(context, enter_posting, posting);
+	posted->event.data = event->data_bytes ? memcpy(data, event->data, event->data_bytes) : data;
+	posted->event.text = event->text ? string_copy(event->text) : NULL;
+	tracing_post(context, enter_posted, posted);
 }
 
 extern const struct feature tracing_feature;

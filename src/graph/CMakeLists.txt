@@ -1,0 +1,1 @@
+add_room(graph USES wire stop account)

@@ -1,0 +1,1 @@
+add_room(measure USES wire account PACKAGES libelf)

@@ -1,0 +1,21 @@
+/// The inventories that go into the profile, within a budget. It belongs to the draining thread.
+#pragma once
+
+#include "measure/attribution.h"
+#include "profile/profile.h"
+
+/// A zeroed one is empty.
+struct ledger_store {
+	ARRAY(struct attribution *) attributions;
+};
+
+void ledger_store_free(struct ledger_store *store);
+
+/// Takes the inventory over. Of those for ends, only the largest are kept.
+void ledger_store_add(struct ledger_store *store, struct attribution *attribution);
+void ledger_store_forget_peak(struct ledger_store *store);
+void ledger_store_forget_moment(struct ledger_store *store, uint64_t time);
+
+void ledger_store_renumber_sites(struct ledger_store *store, const uint32_t *new_sites);
+void ledger_store_renumber_processes(struct ledger_store *store, const uint32_t *new_processes);
+void ledger_store_save(const struct ledger_store *store, struct profile *profile);

@@ -1,0 +1,23 @@
+/// How much of the ranges of the resource `mapping` is resident.
+#pragma once
+
+#include "account/address_space.h"
+#include "measure/attribution.h"
+
+struct mapped_range {
+	uint64_t start, end;
+	uint32_t site;
+	bool is_inherited;
+};
+
+struct mapped_ranges {
+	struct mapped_range *items;
+	size_t count, capacity;
+};
+
+/// Appends the address space's ranges as they are now. For the draining thread.
+void mapped_ranges_copy(const struct profile *profile, const struct address_space *space,
+			struct mapped_ranges *out);
+/// Adds their sites' footprints. `alone` is as for attribution_new(). Any thread may call it.
+void mapped_ranges_add_site_rss(const struct mapped_ranges *ranges, const struct resident_pages *pages,
+				bool alone, struct attribution *attribution);

@@ -1,0 +1,240 @@
+#include "patch/patch_set.h"
+
+#include "base/memory.h"
+#include "patch/inlining.h"
+#include "patch/plan.h"
+
+#include <string.h>
+
+struct candidate {
+	struct function function;
+	enum function_family family;
+	struct call_shape shape;
+	struct patch patch;
+	const char *refusal;
+};
+
+struct findings {
+	ARRAY(struct candidate) candidates;
+	bool allocates[FAMILY_COUNT], frees[FAMILY_COUNT];
+	bool has_sanitizer, has_python, has_default_rust_allocator;
+};
+
+static void drop_findings(struct findings *findings)
+{
+	array_free(&findings->candidates);
+}
+
+static void consider(struct findings *findings, const struct function *function, enum function_family family,
+		     struct call_shape shape)
+{
+	array_add(&findings->candidates, { *function, family, shape });
+	findings->allocates[family] |= shape.action == CALL_ALLOCATES;
+	findings->frees[family] |= shape.action == CALL_FREES;
+}
+
+static void find_wrapped(struct findings *findings, const struct binary *binary, struct wraps *wraps)
+{
+	ARRAY_EACH(wrap, wraps) {
+		ARRAY_EACH(function, &binary->functions) {
+			if (strcmp(function->name, wrap->symbol) != 0)
+				continue;
+			wrap->found = true;
+			consider(findings, function, FAMILY_WRAPPED, wrap->shape);
+		}
+	}
+}
+
+static void find_known(struct findings *findings, const struct binary *binary)
+{
+	ARRAY_EACH(function, &binary->functions) {
+		const char *name = known_function_plain_name(function->name);
+		enum function_family family;
+		struct call_shape shape;
+		if (known_function_find(name, &family, &shape))
+			consider(findings, function, family, shape);
+		findings->has_sanitizer |= strcmp(name, "__sanitizer_get_allocated_size") == 0;
+		findings->has_python |= strcmp(name, "Py_GetVersion") == 0;
+		findings->has_default_rust_allocator |= strcmp(name, "__rdl_alloc") == 0;
+	}
+}
+
+static bool is_whole(const struct findings *findings, enum function_family family)
+{
+	// CPython reaches its own mimalloc by inlined code, and is followed as a runtime.
+	return findings->allocates[family] && findings->frees[family] && !findings->has_sanitizer &&
+	       !(family == FAMILY_MIMALLOC && findings->has_python);
+}
+
+static bool has_c_allocator(const struct findings *findings)
+{
+	for (enum function_family family = 0; family < FAMILY_OPERATORS; family++)
+		if (is_whole(findings, family))
+			return true;
+	return false;
+}
+
+static bool is_wanted(const struct findings *findings, enum function_family family)
+{
+	switch (family) {
+	case FAMILY_WRAPPED:
+		return true;
+	case FAMILY_OPERATORS: // Without an allocator beside them, they call libc's.
+		return is_whole(findings, family) && has_c_allocator(findings);
+	case FAMILY_RUST: // What lies beneath is the better place, since these may be inlined.
+		return is_whole(findings, family) && !has_c_allocator(findings) &&
+		       !findings->has_default_rust_allocator;
+	default:
+		return is_whole(findings, family);
+	}
+}
+
+static bool is_release(const struct candidate *candidate)
+{
+	return candidate->shape.action == CALL_FREES || candidate->shape.action == CALL_RESIZES;
+}
+
+/// Leaves the wanted candidates, one for each address, each with its plan or refusal.
+static void plan_candidates(struct findings *findings, struct binary *binary)
+{
+	struct candidate *const first = findings->candidates.items;
+	size_t count = 0;
+	ARRAY_EACH(candidate, &findings->candidates) {
+		bool is_new = candidate->shape.action == CALL_PREPARES
+				      ? has_c_allocator(findings)
+				      : is_wanted(findings, candidate->family);
+		for (size_t i = 0; i < count && is_new; i++)
+			is_new = first[i].function.address != candidate->function.address;
+		if (!is_new)
+			continue;
+		if (candidate->function.is_indirect)
+			candidate->refusal = "its code is chosen when the program starts";
+		else if (count >= PATCH_MAX_COUNT)
+			candidate->refusal = "the file has too many such functions";
+		else
+			candidate->refusal =
+				patch_plan(binary, candidate->function.address, &candidate->patch);
+		candidate->patch.shape = candidate->shape;
+		// Nothing is known of the further arguments of a function that the user names.
+		candidate->patch.is_conventional &=
+			candidate->family != FAMILY_WRAPPED && !candidate->shape.has_sixth_argument;
+		first[count++] = *candidate;
+	}
+	findings->candidates.count = count;
+}
+
+/// An allocator leaves its messages even in a program that has lost its symbols. NULL if there are none.
+static const char *well_known_allocator(const struct binary *binary)
+{
+	static const char *const allocators[] = { "jemalloc", "mimalloc", "tcmalloc", "tcmalloc" };
+	static const char *const messages[] = { "<jemalloc>: ", "mimalloc: error: ", "tcmalloc: large alloc",
+						"tcmalloc: allocation failed" };
+	size_t found = binary_find_text(binary, messages, LENGTH(messages));
+	return found < LENGTH(messages) ? allocators[found] : NULL;
+}
+
+static void look_for_nameless_allocator(struct patch_set *set, const struct binary *binary, const char *name)
+{
+	const char *allocator = well_known_allocator(binary);
+	if (allocator)
+		array_add(&set->unseen,
+			  string_format(
+				  "%s seems to have %s linked in, but no symbols for it, so the blocks that "
+				  "it hands out were not recorded. Use a build that is not stripped.",
+				  name, allocator));
+}
+
+static void look_for_inlining(struct patch_set *set, const struct findings *findings,
+			      const struct binary *binary, const char *name)
+{
+	SCOPED(array) ARRAY(struct function) functions = { 0 };
+	ARRAY_EACH(candidate, &findings->candidates)
+		if (candidate->family != FAMILY_RUST && candidate->shape.action != CALL_PREPARES &&
+		    is_wanted(findings, candidate->family))
+			array_add(&functions, candidate->function);
+	SCOPED(inlining) struct inlining inlining = inlining_find(binary, functions.items, functions.count);
+	if (inlining.callee)
+		array_add(&set->unseen,
+			  string_format(
+				  "In %s, the compiler has inlined %s into %s, and perhaps elsewhere. Such "
+				  "calls were not seen; declare the allocator's functions noinline.",
+				  name, inlining.callee, inlining.caller));
+	else if (!inlining.is_known && is_whole(findings, FAMILY_LIBC) && !findings->frees[FAMILY_TCMALLOC] &&
+		 !well_known_allocator(binary))
+		array_add(&set->unseen,
+			  string_format(
+				  "%s has a malloc of its own. If the compiler has inlined it, those calls "
+				  "were not seen; a build with -g would tell.",
+				  name));
+}
+
+struct patch_set patch_set_for_allocators(struct binary *binary, const char *name, bool is_program,
+					  struct wraps *wraps)
+{
+	struct patch_set set = { 0 };
+	SCOPED(findings) struct findings findings = { 0 };
+	find_wrapped(&findings, binary, wraps);
+	if (is_program)
+		find_known(&findings, binary);
+	if (is_program && !findings.candidates.count && !findings.has_python)
+		look_for_nameless_allocator(&set, binary, name);
+	if (is_wanted(&findings, FAMILY_RUST))
+		array_add(&set.unseen,
+			  string_format(
+				  "%s has a global allocator of its own. Where the compiler has inlined it, "
+				  "as it "
+				  "may in the crate that defines it, allocations and frees were not seen.",
+				  name));
+	look_for_inlining(&set, &findings, binary, name);
+	plan_candidates(&findings, binary);
+
+	// With a free unseen, every block would look leaked. The operators share their blocks with the rest.
+	bool is_spoilt[FAMILY_COUNT] = { 0 };
+	ARRAY_EACH(candidate, &findings.candidates) {
+		if (!candidate->refusal || !is_release(candidate) || is_spoilt[candidate->family])
+			continue;
+		is_spoilt[candidate->family] = true;
+		array_add(&set.unseen,
+			  string_format("In %s, %s could not be patched, because %s. So the functions that "
+					"allocate for it were not recorded either.",
+					name, candidate->function.name, candidate->refusal));
+	}
+	ARRAY_EACH(candidate, &findings.candidates) {
+		if (!candidate->refusal &&
+		    (!is_spoilt[candidate->family] || candidate->shape.action == CALL_FREES))
+			array_add(&set.patches, candidate->patch);
+		else if (!is_spoilt[candidate->family] && candidate->shape.action != CALL_PREPARES)
+			array_add(&set.unseen,
+				  string_format(
+					  "In %s, %s could not be patched, because %s. Its blocks were not "
+					  "recorded, unless another allocation function made them.",
+					  name, candidate->function.name, candidate->refusal));
+	}
+	return set;
+}
+
+struct patch_set patch_set_for_function(struct binary *binary, const char *name, uint64_t address)
+{
+	struct patch_set set = { 0 };
+	struct patch patch;
+	const char *refusal = patch_plan(binary, address, &patch), *function_name = "a function";
+	if (!refusal) {
+		array_add(&set.patches, patch);
+		return set;
+	}
+	ARRAY_EACH(function, &binary->functions)
+		if (function->address == address)
+			function_name = function->name;
+	array_add(&set.unseen,
+		  string_format("In %s, %s could not be patched, because %s. Its calls were not seen.", name,
+				function_name, refusal));
+	return set;
+}
+
+void drop_patch_set(struct patch_set *set)
+{
+	ARRAY_EACH(sentence, &set->unseen)
+		free(*sentence);
+	array_free(&set->unseen);
+	array_free(&set->patches);
+}

@@ -1,0 +1,18 @@
+/// Decides which functions of a file are patched.
+#pragma once
+
+#include "patch/binary.h"
+#include "patch/known_functions.h"
+
+struct patch_set {
+	ARRAY(struct patch) patches; ///< At most PATCH_MAX_COUNT.
+	ARRAY(char *) unseen; ///< Sentences on what had to be left alone.
+};
+
+/// Looks for the functions in `wraps`, and marks those that it finds. In a program, looks for the known
+/// allocators too. `name` is what the sentences call the file.
+struct patch_set patch_set_for_allocators(struct binary *binary, const char *name, bool is_program,
+					  struct wraps *wraps);
+/// For the one function at `address`.
+struct patch_set patch_set_for_function(struct binary *binary, const char *name, uint64_t address);
+void drop_patch_set(struct patch_set *set);
