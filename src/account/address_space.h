@@ -23,7 +23,7 @@ struct address_space *space_new(struct accounts *accounts, struct process_accoun
 /// Forgets its blocks without counting them anywhere. space_end() counts them.
 void space_free(struct accounts *accounts, struct address_space *space);
 
-/// Marks the present as its birth: whatever it is given by space_inherit() is older.
+/// Sets `born_us` to the present, so that whatever space_inherit() gives it is older.
 void space_start(struct accounts *accounts, struct address_space *space);
 /// Replaces the child's blocks by the parent's. The two share their tables until either changes them.
 void space_inherit(struct address_space *child, struct address_space *parent);

@@ -194,7 +194,7 @@ static struct span span_at(const struct lifetime_row *first, const struct lifeti
 	return span;
 }
 
-/// Joins the cells that no exact moment tells apart. The largest of them lends its slots.
+/// Joins the cells that no mark or snapshot separates. The joined cell has the time slots of the largest.
 static void add_coarse(struct span span, const uint16_t *exact, struct lifetime_rows *out,
 		       struct lifetime_rows *largest)
 {

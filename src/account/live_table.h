@@ -31,7 +31,8 @@ struct block {
 	uint32_t born_slot; ///< Below 2^14.
 };
 
-/// From the top: the site and 42 bits of the size; the birth, its slot and the rest of the size.
+/// A block in 16 bytes. From the highest bit, `low` holds the site and 42 bits of the size, and `high` holds
+/// `born_us`, `born_slot` and the rest of the size.
 struct live_entry {
 	uint64_t low, high;
 };

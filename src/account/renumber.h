@@ -3,7 +3,7 @@
 
 #include "account/accounts.h"
 
-/// Says what becomes of a site: it may change the origin, and returns the node in `books->trie`.
+/// Says what becomes of a site: it may change the origin, and returns the node in the accounts' trie.
 typedef uint32_t site_mover(void *context, uint32_t old_node, struct origin *origin);
 
 /// `numbers` says what else the caller has renumbered; it goes to the observer with its `sites` filled in.

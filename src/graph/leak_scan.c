@@ -18,7 +18,7 @@ struct sweep {
 	int pagemap_fd;
 	const struct graph_block *blocks;
 	size_t block_count, next_block;
-	struct map shared_holders; ///< From a territory's kind and index to one more than its holder.
+	struct map shared_holders; ///< From a root range's kind and index to one more than its holder.
 	const struct proc_area *area;
 	uint64_t *words;
 };

@@ -12,7 +12,7 @@ struct found_holder {
 	char *name; ///< May be NULL.
 };
 
-/// Zeroed, but for the first four fields, `sample_bytes`, `stop` and the landscape's descriptor, placements,
+/// Zeroed, but for the first four fields, `sample_bytes`, `stop` and `stopped`'s descriptor, placements,
 /// handles and gaps.
 struct scan {
 	int32_t pid;

@@ -65,7 +65,7 @@ size_t root_ranges_find(const struct root_ranges *roots, uint64_t address)
 	return low;
 }
 
-/// Returns the index of the first territory that starts at or above `address`.
+/// Returns the index of the first range that starts at or above `address`.
 static size_t cut_at(struct root_ranges *roots, uint64_t address)
 {
 	size_t index = root_ranges_find(roots, address);

@@ -44,7 +44,7 @@ struct sweep {
 
 	int64_t parts[LEDGER_PART_COUNT]; ///< An estimate may claim more than there is.
 	uint64_t returnable;
-	uint32_t *rows; ///< By site: one more than the index of its footprint.
+	uint32_t *rows; ///< By site: one more than the index of its `site_rss` row.
 };
 
 static bool is_glibc(const struct span *span)

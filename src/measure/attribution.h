@@ -26,7 +26,7 @@ struct attribution {
 };
 
 /// Leaves the ledger's process, occasion, time, files and shared memory to the caller. With `alone`, forked
-/// pages count in full, and inherited blocks are left to their maker's footprints. Any thread may call it.
+/// pages count in full, and inherited blocks are left to their maker's rows. Any thread may call it.
 struct attribution *attribution_new(const struct attribution_input *input, bool alone);
 struct attribution *attribution_copy(const struct attribution *attribution);
 void attribution_free(struct attribution *attribution);

@@ -1,4 +1,5 @@
-/// The inventories that go into the profile, within a budget. It belongs to the draining thread.
+/// Keeps the ledgers that will go into the profile, each with its rows for sites and heaps, up to a limit.
+/// One thread uses it.
 #pragma once
 
 #include "measure/attribution.h"
@@ -11,7 +12,7 @@ struct ledger_store {
 
 void ledger_store_free(struct ledger_store *store);
 
-/// Takes the inventory over. Of those for ends, only the largest are kept.
+/// Takes the attribution over. Of those for the ends of processes, only the largest are kept.
 void ledger_store_add(struct ledger_store *store, struct attribution *attribution);
 void ledger_store_forget_peak(struct ledger_store *store);
 void ledger_store_forget_moment(struct ledger_store *store, uint64_t time);

@@ -15,9 +15,10 @@ struct mapped_ranges {
 	size_t count, capacity;
 };
 
-/// Appends the address space's ranges as they are now. For the draining thread.
+/// Appends the address space's ranges as they are now. For the main thread.
 void mapped_ranges_copy(const struct profile *profile, const struct address_space *space,
 			struct mapped_ranges *out);
-/// Adds their sites' footprints. `alone` is as for attribution_new(). Any thread may call it.
+/// Adds a `site_rss` row for each of their sites. `alone` is as for attribution_new(). Any thread may call
+/// it.
 void mapped_ranges_add_site_rss(const struct mapped_ranges *ranges, const struct resident_pages *pages,
 				bool alone, struct attribution *attribution);

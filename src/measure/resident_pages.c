@@ -174,7 +174,7 @@ void drop_resident_pages(struct resident_pages *pages)
 	array_free(&pages->mapped);
 }
 
-/// Where a layout's run of resident pages starts or ends in a file.
+/// Where one process's run of resident pages starts or ends in a file.
 struct edge {
 	uint64_t device, inode, offset;
 	double *share;

@@ -39,7 +39,7 @@ void resident_pages_read(int32_t pid, bool may_share, const struct agent_memory 
 			 struct resident_pages *out);
 void drop_resident_pages(struct resident_pages *pages);
 
-/// Divides each page of a file, or of shared memory, among the layouts that have it.
+/// Divides each page of a file, or of shared memory, among the processes that have it.
 void resident_pages_divide_files(struct resident_pages *const *all_pages, size_t count);
 
 static inline uint64_t resident_pages_anonymous_share(const struct resident_pages *pages)

@@ -1,5 +1,5 @@
-/// One look at the memory of all processes: the kernel's counters, and if asked every page.
-/// The draining thread fills in the questions, and a worker the answers.
+/// One reading of the memory of all recorded processes: the kernel's counters and, if they are high enough,
+/// every page. The caller fills in which processes to read, and rss_sample_take() the rest.
 #pragma once
 
 #include "measure/resident_pages.h"
@@ -7,7 +7,7 @@
 struct process_rss {
 	int32_t pid;
 	bool has_agent, may_share, has_write_only;
-	bool is_ending; ///< Its layout is wanted in any case.
+	bool is_ending; ///< Its pages are read in any case.
 	/// If an exec is under way: a process that runs the program which it is leaving.
 	int32_t former_self;
 	uint64_t ring_bytes; ///< Our shared memory in it, but for a larger ring that a thread is just moving
@@ -27,7 +27,7 @@ struct rss_bounds {
 	uint64_t least_bytes, most_bytes;
 };
 
-/// A child of a subject without an agent, which may have told nobody of it.
+/// A child of a process without an agent. Nothing else would report it.
 struct unknown_child {
 	int32_t pid, parent_pid;
 	char executable[256];
@@ -35,7 +35,7 @@ struct unknown_child {
 
 struct rss_sample {
 	ARRAY(struct process_rss) processes;
-	/// All layouts are read if either figure of `level` is above its counterpart here.
+	/// The pages of all processes are read if either figure of `total` is above its counterpart here.
 	struct rss_bounds scan_above;
 
 	struct rss_bounds total;
@@ -49,6 +49,7 @@ struct rss_sample {
 void rss_sample_take(struct rss_sample *sample, struct unwind_tables *tables);
 void drop_rss_sample(struct rss_sample *sample);
 
-/// What the subject has resident, and the most that it has had since its last exec, without our own memory.
+/// What the process has resident, and the most that it has had since its last exec, without the agent's
+/// memory.
 uint64_t process_rss_bytes(const struct process_rss *rss);
 uint64_t process_rss_highest_bytes(const struct process_rss *rss);

@@ -1,4 +1,5 @@
-/// How the tree's resident size has moved over the censuses so far. A zeroed one has seen none.
+/// Whether the process tree's resident size has been rising or level over the samples so far. A zeroed one
+/// has seen none.
 #pragma once
 
 #include "profile/profile.h"

@@ -62,7 +62,7 @@ static struct error *start(void *state, struct collector *collector)
 	return NULL;
 }
 
-/// -1 if it has lent none.
+/// Takes the descriptor of its own memory that the process has sent; -1 if there is none.
 static int take_memory_fd(struct leak_scans *scans, int32_t pid)
 {
 	ARRAY_EACH(memory, &scans->memories) {
@@ -223,7 +223,8 @@ static void run_scan(void *argument)
 	collector_post(job->collector, enter_result, job);
 }
 
-/// It comes through the inbox, so that the loan which the process made beforehand is in.
+/// This runs from the inbox, and so after the job that keeps the descriptor which the process sent
+/// beforehand.
 static void start_scan(void *argument)
 {
 	struct scan_job *job = argument;

@@ -54,7 +54,7 @@ static struct error *start(void *state, struct collector *collector)
 	return NULL;
 }
 
-/// Notes where a binary's data is, for the survey that follows.
+/// Notes where a binary's data is. The agent then asks for its pages to be read.
 static void read_globals(const struct incoming_record *in)
 {
 	const struct globals_record *record = in->body;

@@ -18,7 +18,8 @@ enum {
 	FORK_SNAPSHOT_LIFE_US = 10 * 1000 * 1000,
 	/// How long a recording waits for such a child when nobody else is left.
 	CHILD_TIMEOUT_US = 1000 * 1000,
-	/// The end of a process whose id is unknown goes unnoticed, so only this much silence tells.
+	/// The end of a process whose id is unknown goes unnoticed, so it is assumed after this long without
+	/// events.
 	UNKNOWN_PID_TIMEOUT_US = 60 * 1000 * 1000,
 	/// A spawn is reported within this time. After it, an id that is spawned again is another process's.
 	RECENT_EXIT_US = 1000 * 1000,

@@ -1,5 +1,6 @@
-/// A census together with the live blocks that explain it. It goes from the draining thread to a worker for
-/// the census, back for the blocks, to a worker for the inventories, and back into the archive.
+/// One measurement of the process tree's resident memory, with the live blocks that explain it. A worker
+/// reads /proc, the main thread copies the live tables, another worker attributes the pages to blocks, and
+/// the main thread stores the resulting ledgers.
 #pragma once
 
 #include "account/heap_copy.h"
@@ -8,11 +9,11 @@
 #include "measure/mapped_ranges.h"
 #include "measure/rss_sample.h"
 
-/// Goes with the census's subject of the same index.
+/// Goes with the entry of the same index in the sample's `processes`.
 struct scanned_process {
-	uint32_t row; ///< Of the process. Only the draining thread uses it.
+	uint32_t row; ///< Of the process. Only the main thread uses it.
 	uint32_t image; ///< Its number; 0 without an agent.
-	uint64_t live_bytes; ///< When the inspection began.
+	uint64_t live_bytes; ///< When the scan began.
 	struct heap_copy *copy;
 	struct attribution_input input;
 	struct mapped_ranges ranges; ///< Taken with `copy`, and with its numbers of sites.
@@ -27,7 +28,7 @@ struct page_scan {
 	uint64_t time;
 	bool is_peak, is_moment;
 	bool has_blocks;
-	bool is_deferred; ///< Its inventories were put off, in case a higher peak should come.
+	bool is_deferred; ///< Its attribution was put off, in case a higher peak should come.
 	uint64_t attribution_ns;
 };
 
@@ -35,17 +36,17 @@ struct page_scan {
 struct page_scan *page_scan_new(struct collector *collector, struct own_bytes own);
 void page_scan_free(struct page_scan *scan);
 
-/// NULL if the specimen's address space has gone, or has no agent.
+/// NULL if the process's image has gone, or has no agent.
 struct image *page_scan_image(const struct page_scan *scan, const struct scanned_process *target);
-/// Copies the live blocks of every specimen, or of those that want an end.
+/// Copies the live blocks of every process, or of those that are ending and get a ledger for that.
 void page_scan_copy_blocks(struct page_scan *scan, bool of_all);
-/// How much the specimens' heaps have shrunk since the inspection began.
+/// How much the processes' heaps have shrunk since the scan began.
 uint64_t page_scan_freed_bytes(const struct page_scan *scan);
 
-/// How much of the live tables has had to be copied because the inspection holds them.
+/// How much of the live tables has had to be copied because the scan shares them.
 uint64_t page_scan_copied_bytes(const struct page_scan *scan);
 
-/// On the draining thread, on any thread, and on the draining thread again.
+/// These three are called in turn: on the main thread, on any thread, and on the main thread again.
 void page_scan_prepare_attributions(struct page_scan *scan);
 void page_scan_take_attributions(struct page_scan *scan);
 void page_scan_store_attributions(struct page_scan *scan, struct ledger_store *store);

@@ -11,7 +11,7 @@
 enum {
 	FIRST_SAMPLE_US = 5 * 1000,
 	SAMPLE_PERIOD_US = 10 * 1000,
-	SAMPLE_DUTY = 100, ///< The timer's censuses take one part in this many of the time.
+	SAMPLE_DUTY = 100, ///< Periodic samples take one part in this many of the time.
 	/// Most peaks are soon overtaken, so one is explained only once it has stood this long.
 	DEFERRAL_US = 1200 * 1000,
 	ATTRIBUTION_DUTY = 50,
@@ -33,27 +33,28 @@ struct rss_monitor {
 	struct rss_trend trend;
 	struct ledger_store store;
 	struct own_bytes typical_own;
-	/// The counter's, until it has ended.
+	/// These two belong to the sampler thread, until it has ended.
 	struct cgroup cgroup;
 	struct unwind_tables unwind_tables;
 
 	ARRAY(struct page_scan *) scans; ///< All that exist.
 	struct page_scan *sampling; ///< With the counter.
 	struct page_scan *deferred; ///< The peak, not yet explained.
-	ARRAY(struct waiter) waiting, served; ///< For the next census, and for the one that is being taken.
+	ARRAY(struct waiter)
+	waiting, served; ///< Threads that wait for the next sample, and for the current one.
 	ARRAY(uint64_t) moment_times; ///< Still to be measured.
 	uint32_t moment_count;
-	/// One more than the time of the latest moment or glance that was measured, and of the one before; or
-	/// 0.
+	/// One more than the time of the latest snapshot or live view that was measured, and of the one
+	/// before; or 0.
 	uint64_t measured_time, kept_time;
-	bool is_for_live_view; ///< The latest is a glance.
+	bool is_for_live_view; ///< The latest was for a live view.
 	bool is_finishing;
 
 	uint64_t next_sample_us, deferred_until_us;
-	uint64_t
-		next_early_attribution_us; ///< From then on, a peak may again be explained before it is ripe.
+	uint64_t next_early_attribution_us; ///< Rate limit: no deferred peak is attributed early before this
+					    ///< time.
 	uint64_t attribution_ns; ///< What the last peak cost to explain.
-	uint64_t heap_seen_bytes; ///< The greatest height of the heap that a census has followed.
+	uint64_t heap_seen_bytes; ///< The greatest size of the heap at which a sample was taken.
 	uint64_t ledger_bytes, ledger_heap_bytes; ///< When the peak's ledger was taken.
 	uint64_t largest_end_bytes;
 };
@@ -264,7 +265,7 @@ static void mark_ending(struct page_scan *scan, uint32_t image)
 		scan->sample.processes.items[i].is_ending |= scan->targets.items[i].image == image;
 }
 
-/// Moves the waiters whom this inspection serves to `served`, and returns the greatest urgency among them.
+/// Moves the threads that this scan serves to `served`, and returns the greatest urgency among them.
 static enum urgency take_waiters(struct rss_monitor *monitor, struct page_scan *scan, enum urgency urgency)
 {
 	size_t left = 0;
@@ -304,7 +305,7 @@ static struct page_scan *begin_page_scan(struct rss_monitor *monitor, enum urgen
 	return scan;
 }
 
-/// Whether the heap has begun to shrink from a height at which no census has seen it.
+/// Whether the heap has begun to shrink from a size at which no sample was taken.
 static bool heap_has_turned(struct rss_monitor *monitor)
 {
 	const struct gauge *heap = &monitor->collector->accounts->totals[RESOURCE_HEAP];

@@ -2,7 +2,7 @@
 ///
 /// That memory falls only when pages are given back, so the peak is found just before: agents wait ahead of
 /// large frees and at their ends. A timer, and the heap's own turning down, cover the rest.
-/// Only the draining thread calls these functions.
+/// Only the main thread calls these functions.
 #pragma once
 
 #include "collect/core/state.h"
@@ -18,7 +18,7 @@ struct resident_notes *resident_notes_of(const struct collector *collector, stru
 /// time.
 void rss_monitor_begin_live_view(struct rss_monitor *monitor);
 void rss_monitor_end_live_view(struct rss_monitor *monitor);
-/// Whether the ledger of a moment or a glance is still to come.
+/// Whether the ledger of a snapshot or a live view is still to come.
 bool rss_monitor_is_measuring(const struct rss_monitor *monitor);
 /// What is known so far, to go into a profile.
 struct ledger_store *rss_monitor_ledgers(struct rss_monitor *monitor);

@@ -7,7 +7,8 @@
 
 #include <signal.h>
 
-/// Our own part of the kernel's counters is known only as of the last layout.
+/// The kernel's counters include the agent's memory, whose size is known only as of the last time that pages
+/// were read.
 static uint64_t least_counter_error(uint64_t bytes)
 {
 	return GREATER(bytes / 400, 512 * KIB);

@@ -94,7 +94,8 @@ static struct tree_pages *tree_pages_read(const struct traced_space *spaces, siz
 	return found;
 }
 
-/// Quicker than a picture. Without the right to look at a process, gives up.
+/// An upper bound that is quicker than reading every page. It is rougher for a process that may not be looked
+/// at.
 static uint64_t anonymous_at_most(const struct traced_space *spaces, size_t count, const struct bound *bound)
 {
 	uint64_t bytes = bound->shared_bytes;

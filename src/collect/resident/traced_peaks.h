@@ -1,4 +1,4 @@
-/// For the files of this folder.
+/// What tracing.c and traced_peaks.c share: the state of a recording under --pages.
 #pragma once
 
 #include "collect/core/state.h"
@@ -8,7 +8,7 @@
 
 struct tracing {
 	struct collector *collector;
-	sem_t room; ///< For events that the draining thread has yet to enter.
+	sem_t room; ///< For events that the main thread has yet to enter.
 	sem_t entered;
 
 	// The tracing thread's.
@@ -18,7 +18,7 @@ struct tracing {
 	uint64_t last_files, last_file_bytes; ///< The same of its pages of files, and what they added up to.
 };
 
-/// Waits if the draining thread is far behind. The job must end with tracing_done().
+/// Waits if the main thread is far behind. The job must end with tracing_done().
 void tracing_post(struct tracing *tracing, job_function *job, void *argument);
 void tracing_done(struct tracing *tracing);
 /// The living process of that id, or NULL.

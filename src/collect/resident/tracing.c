@@ -39,7 +39,8 @@ struct live_process *tracing_process(const struct collector *collector, int32_t 
 	return NULL;
 }
 
-/// The tracer counts as a reader of the process, which keeps it from being buried before its exit is told.
+/// The tracer counts as a reader of the process, so that it stays in the tree until the tracer reports its
+/// exit.
 static struct image *start_image(struct collector *collector, int32_t pid, const struct start_record *start,
 				 const char *executable)
 {
@@ -192,7 +193,8 @@ static bool awaits_an_exit(const struct collector *collector)
 static void stop(void *state)
 {
 	struct collector *collector = ((struct tracing *)state)->collector;
-	// A parent learns of a death as soon as the tracer has, which may be before the tracer tells us.
+	// A parent learns of a child's end as soon as the tracer has, which may be before the tracer reports
+	// it.
 	for (int i = 0; collector && i < LAST_EVENTS_PAUSES && awaits_an_exit(collector); i++)
 		if (!job_queue_run(&collector->inbox))
 			usleep(PAUSE_US);

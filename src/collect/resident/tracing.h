@@ -1,6 +1,6 @@
 /// `run --pages`: a tracer of system calls takes the place of the agents.
 ///
-/// The tracer's thread measures, and posts what it has seen to the draining thread, in order.
+/// The tracer's thread measures, and posts what it has seen to the main thread, in order.
 #pragma once
 
 #include "collect/core/state.h"
