@@ -32,10 +32,12 @@ enum phase {
 };
 
 static const _Atomic uint32_t always_recording = MODE_RECORDING, always_idle = MODE_IDLE;
-static _Atomic uint32_t no_solo;
+static _Atomic uint32_t no_sole_writer;
 static _Atomic uintptr_t no_generation;
 
-struct agent agent = { .mode = &always_recording, .solo = &no_solo, .generation = &no_generation };
+struct agent agent = { .mode = &always_recording,
+		       .sole_writer = &no_sole_writer,
+		       .generation = &no_generation };
 
 static _Atomic enum phase phase;
 static uintptr_t last_generation;
@@ -103,7 +105,7 @@ static bool connect_first(void)
 	if (agent.settings.only_pid && welcome.is_rank)
 		agent.settings.only_pid = agent.pid;
 	int32_t rank = rank_in_environment(environ);
-	start.rank_plus_1 = rank_is_left_out(&agent.control->ranks, rank) ? 0 : (uint32_t)(rank + 1);
+	start.rank_plus_1 = rank_is_excluded(&agent.control->ranks, rank) ? 0 : (uint32_t)(rank + 1);
 	start.rank_count = start.rank_plus_1 ? rank_count_in_environment(environ) : 0;
 	tracker_modules_remember(&welcome);
 	start.parent_pid = agent_translate_pid((int32_t)SYSTEM(getppid));
@@ -217,7 +219,7 @@ void agent_announce(struct thread *self)
 	}
 	rss_sync_start();
 	leaks_start();
-	agent.solo = &agent.control->solo;
+	agent.sole_writer = &agent.control->sole_writer;
 	scopes_start_image(self);
 	agent.is_excluded = !event_filter_includes_process();
 	if (agent.is_excluded)

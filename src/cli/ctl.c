@@ -40,8 +40,8 @@ static struct error *steer(struct invocation *call)
 	TRY(parse_pid(call->operands[0], &pid));
 	TRY(parse_verb(call->operands[1], name, &verb));
 	TRY(steer_find(pid, &address));
-	TRY(steer_ask(&address, verb, name, &connection));
-	TRY(steer_hear(connection, &answer, &unused));
+	TRY(steer_send(&address, verb, name, &connection));
+	TRY(steer_receive(connection, &answer, &unused));
 
 	make_printable(answer.text);
 	if (verb == STEER_SNAPSHOT)

@@ -43,7 +43,7 @@ static struct error *take_look(struct watcher *watcher)
 	SCOPED(fd) int connection = take_fd(&watcher->connection);
 	SCOPED(fd) int profile_fd = -1;
 	struct steering_answer answer;
-	TRY(steer_hear(connection, &answer, &profile_fd));
+	TRY(steer_receive(connection, &answer, &profile_fd));
 	SCOPED(memory) char *path = string_format("/proc/self/fd/%d", profile_fd);
 	SCOPED(analysis) struct analysis *analysis = NULL;
 	TRY(analysis_load(path, PART_CORE | PART_CELLS, &selectors->stacks, &analysis));
@@ -65,7 +65,7 @@ static struct error *await_news(struct watcher *watcher)
 	uint64_t now_ns = clock_now_ns();
 	if (watcher->connection < 0 && now_ns >= watcher->next_ns) {
 		watcher->next_ns = now_ns + watcher->settings->period_ns;
-		TRY(steer_ask(&watcher->address, STEER_LOOK, NULL, &watcher->connection));
+		TRY(steer_send(&watcher->address, STEER_LIVE_PROFILE, NULL, &watcher->connection));
 	}
 	struct pollfd watched[] = { { STDIN_FILENO, POLLIN }, { watcher->connection, POLLIN } };
 	struct timespec limit = clock_timespec(

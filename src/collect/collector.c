@@ -51,9 +51,9 @@ static struct error *open_control(struct collector *collector)
 	pthread_mutexattr_init(&attributes);
 	pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
 	pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
-	pthread_mutex_init(&control->lifeline, &attributes);
+	pthread_mutex_init(&control->liveness_mutex, &attributes);
 	pthread_mutexattr_destroy(&attributes);
-	pthread_mutex_lock(&control->lifeline);
+	pthread_mutex_lock(&control->liveness_mutex);
 
 	const struct recording_options *options = &collector->options->recording;
 	struct wire_settings *settings = &collector->settings;
@@ -116,7 +116,8 @@ static void describe_run(struct collector *collector)
 		ranks_enter(&collector->tree, stored_process(&collector->tree, root), options->job->rank,
 			    options->job->rank_count);
 	if (options->root_path)
-		process_tree_expect_exec(&collector->tree, root, options->root_verdict, options->root_path);
+		process_tree_expect_exec(&collector->tree, root, options->root_preload_status,
+					 options->root_path);
 }
 
 static bool all_are_exiting(const struct process_tree *tree)
@@ -137,7 +138,7 @@ static void read_sync(const struct incoming_record *in)
 	ARRAY_EACH(each, &collector->features)
 		if (each->feature->sync && each->feature->sync(each->state, in->reader, *record))
 			return;
-	if (record->reason == SYNC_LAST_WORDS && all_are_exiting(&collector->tree)) {
+	if (record->reason == SYNC_AWAIT_PROFILE && all_are_exiting(&collector->tree)) {
 		collector->waiting_ring = in->reader->ring;
 		collector->waiting_ticket = record->ticket;
 	} else {
@@ -230,7 +231,7 @@ void collector_free(struct collector *collector)
 		free(started->state);
 	array_free(&collector->features);
 	if (collector->control) {
-		pthread_mutex_unlock(&collector->control->lifeline);
+		pthread_mutex_unlock(&collector->control->liveness_mutex);
 		munmap(collector->control, SHARED_GRAIN_BYTES);
 	}
 	ROWS_EACH(module, &collector->profile->modules)
@@ -280,7 +281,7 @@ static void drain(struct collector *collector)
 		sleep_ns = event_count >= BUSY_EVENTS ? SHORT_SLEEP_NS : LESSER(2 * sleep_ns, LONG_SLEEP_NS);
 		if (event_count >= FLOOD_EVENTS || is_over(collector))
 			continue;
-		control->dozing = sleep_ns >= WAKEABLE_SLEEP_NS;
+		control->is_sleeping = sleep_ns >= WAKEABLE_SLEEP_NS;
 		futex_wait(&control->doorbell, doorbell, sleep_ns);
 	}
 	// One round reads what processes wrote just before their end, and the next sees that they have ended.

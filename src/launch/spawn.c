@@ -43,20 +43,20 @@ struct error *spawn_find_agent(char **path)
 }
 
 /// Only for a process that is about to exec: nothing is freed.
-static char **program_environment(const struct spawn_request *request, enum verdict verdict)
+static char **program_environment(const struct spawn_request *request, enum preload_status preload_status)
 {
 	unsetenv(ADDRESS_VARIABLE); // Of a recording that this one runs within.
 	struct injection injection = { request->agent_path,
 				       string_format(ADDRESS_VARIABLE "=%s", request->address),
-				       !verdict_forbids_preload(verdict) };
+				       !preload_is_forbidden(preload_status) };
 	size_t room = request->is_traced ? 0 : environment_room(environ, &injection);
 	return room ? environment_compose(environ, &injection, memory_new(room, 1)) : environ;
 }
 
 struct error *spawn_in_place(const struct spawn_request *request, const char *path)
 {
-	enum verdict verdict = program_inspect(AT_FDCWD, path, request->agent_path);
-	execvpe(request->arguments[0], request->arguments, program_environment(request, verdict));
+	enum preload_status preload_status = program_inspect(AT_FDCWD, path, request->agent_path);
+	execvpe(request->arguments[0], request->arguments, program_environment(request, preload_status));
 	return error_from_errno(errno, "cannot run %s", request->arguments[0]);
 }
 
@@ -73,7 +73,7 @@ bool spawn_can_fix_addresses(void)
 
 static void become_program(const struct spawn_request *request, const struct spawn *spawn, int gate_fd)
 {
-	char **environment = program_environment(request, spawn->verdict);
+	char **environment = program_environment(request, spawn->preload_status);
 	if (request->fixes_addresses)
 		fix_addresses();
 	if (request->is_traced) {
@@ -92,9 +92,9 @@ static void become_program(const struct spawn_request *request, const struct spa
 
 struct error *spawn_prepare(const struct spawn_request *request, struct spawn *out)
 {
-	*out = (struct spawn){ .gate_fd = -1, .verdict = VERDICT_MISSING };
+	*out = (struct spawn){ .gate_fd = -1, .preload_status = PRELOAD_MISSING };
 	if (program_search(request->arguments[0], getenv("PATH"), out->path))
-		out->verdict = program_inspect(AT_FDCWD, out->path, request->agent_path);
+		out->preload_status = program_inspect(AT_FDCWD, out->path, request->agent_path);
 	int gate[2];
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, gate) < 0)
 		return error_from_errno(errno, "cannot make a socket");

@@ -21,7 +21,7 @@ struct spawn {
 	pid_t pid;
 	int gate_fd;
 	char path[PATH_MAX];
-	enum verdict verdict;
+	enum preload_status preload_status;
 };
 
 /// The agent that belongs to this executable. The caller frees it.

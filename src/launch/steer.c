@@ -87,8 +87,8 @@ static struct error *recording_ended(void)
 	return error_from_errno(ECONNREFUSED, "the recording has ended");
 }
 
-struct error *steer_ask(const struct address *address, enum steering_verb verb, const char *name,
-			int *connection)
+struct error *steer_send(const struct address *address, enum steering_verb verb, const char *name,
+			 int *connection)
 {
 	struct steering_request request = { WIRE_VERSION, verb };
 	if (name && strlen(name) > NAME_MAX_BYTES)
@@ -101,7 +101,7 @@ struct error *steer_ask(const struct address *address, enum steering_verb verb, 
 	return NULL;
 }
 
-struct error *steer_hear(int connection, struct steering_answer *answer, int *profile_fd)
+struct error *steer_receive(int connection, struct steering_answer *answer, int *profile_fd)
 {
 	SCOPED(fd) int carried = -1;
 	if (message_receive(connection, answer, sizeof *answer, &carried) != sizeof *answer)

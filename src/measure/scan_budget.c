@@ -40,7 +40,7 @@ static void publish(_Atomic uint64_t *word, uint64_t value)
 		atomic_store_explicit(word, value, memory_order_relaxed);
 }
 
-void scan_budget_advance(struct scan_budget *budget, uint64_t now_ns, struct patience *patience)
+void scan_budget_advance(struct scan_budget *budget, uint64_t now_ns, struct wait_limits *wait_limits)
 {
 	uint64_t passed_ns = now_ns - LESSER(budget->now_ns, now_ns);
 	budget->now_ns += passed_ns;
@@ -52,13 +52,13 @@ void scan_budget_advance(struct scan_budget *budget, uint64_t now_ns, struct pat
 	if (can_wait)
 		budget->wasted_block_bytes = budget->wasted_life_ns = 0;
 	uint64_t percent_bytes = budget->measured.least_bytes / 100;
-	publish(&patience->block_bytes,
+	publish(&wait_limits->block_bytes,
 		GREATER(GREATER(percent_bytes, MIN_BLOCK_BYTES), budget->wasted_block_bytes / 2 * 3));
-	publish(&patience->run_bytes, can_wait && scan_budget_affords(budget, URGENCY_FALLING)
-					      ? GREATER(percent_bytes, MIN_RUN_BYTES)
-							<< budget->wasted_run_count
-					      : UINT64_MAX);
-	publish(&patience->life_ns, LESSER(2 * budget->wasted_life_ns, LONG_LIFE_NS));
+	publish(&wait_limits->run_bytes, can_wait && scan_budget_affords(budget, URGENCY_FALLING)
+						 ? GREATER(percent_bytes, MIN_RUN_BYTES)
+							   << budget->wasted_run_count
+						 : UINT64_MAX);
+	publish(&wait_limits->life_ns, LESSER(2 * budget->wasted_life_ns, LONG_LIFE_NS));
 }
 
 bool scan_budget_affords(const struct scan_budget *budget, enum urgency urgency)

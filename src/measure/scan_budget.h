@@ -29,7 +29,7 @@ struct scan_budget {
 
 struct scan_budget scan_budget_start(bool is_sampling);
 /// Moves the clock on, and tells the agents when to wait.
-void scan_budget_advance(struct scan_budget *budget, uint64_t now_ns, struct patience *patience);
+void scan_budget_advance(struct scan_budget *budget, uint64_t now_ns, struct wait_limits *wait_limits);
 
 /// The least growth that is worth a new measurement.
 uint64_t scan_budget_margin_bytes(const struct scan_budget *budget);

@@ -96,18 +96,18 @@ static struct error *try_to_meet(struct rank_client *rank_client, const struct s
 }
 
 /// Launchers say how many ranks a node has, but not which.
-static void expect_ranks(struct rank_client *rank_client, const struct rank_choice *choice)
+static void expect_ranks(struct rank_client *rank_client, const struct rank_filter *filter)
 {
 	const struct step *step = &rank_client->owner.step;
 	uint32_t chosen_count = 0;
 	for (uint32_t rank = 0; rank < step->rank_count && chosen_count < step->node_rank_count; rank++)
-		chosen_count += !rank_is_left_out(choice, (int32_t)rank);
-	rank_client->rank_server.expected_count = choice->count ? chosen_count : step->node_rank_count;
-	rank_client->rank_server.expects_all = !choice->count;
+		chosen_count += !rank_is_excluded(filter, (int32_t)rank);
+	rank_client->rank_server.expected_count = filter->count ? chosen_count : step->node_rank_count;
+	rank_client->rank_server.expects_all = !filter->count;
 }
 
 struct error *rank_client_attend(struct rank_client *rank_client, uint64_t options_hash,
-				 const struct rank_choice *choice)
+				 const struct rank_filter *filter)
 {
 	const struct socket_name name =
 		socket_name("node", hash_mix(rank_client->launcher.identity) + options_hash);
@@ -120,7 +120,7 @@ struct error *rank_client_attend(struct rank_client *rank_client, uint64_t optio
 					 RANK_CLIENT_LIMIT_S);
 	}
 	rank_client->owner.is_node = true;
-	expect_ranks(rank_client, choice);
+	expect_ranks(rank_client, filter);
 	return NULL;
 }
 
@@ -148,7 +148,7 @@ void rank_client_claim_name(struct rank_client *rank_client, const char *pattern
 
 void rank_client_arrive(struct rank_client *rank_client, const struct spawn *spawn)
 {
-	struct rank_join join = { spawn->pid, rank_client->owner.step.rank, spawn->verdict };
+	struct rank_join join = { spawn->pid, rank_client->owner.step.rank, spawn->preload_status };
 	memcpy(join.path, spawn->path, sizeof join.path);
 	if (send(rank_client->seat, &join, sizeof join, MSG_NOSIGNAL) == sizeof join &&
 	    TEMP_FAILURE_RETRY(recv(rank_client->seat, &(char){ 0 }, 1, 0)) == 1)

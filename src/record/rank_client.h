@@ -30,7 +30,7 @@ void drop_rank_client(struct rank_client *rank_client);
 /// Makes a rank the founder or a guest. Ranks meet if they have the same `options_hash`. After an error,
 /// it is still alone.
 MUST_USE struct error *rank_client_attend(struct rank_client *rank_client, uint64_t options_hash,
-					  const struct rank_choice *choice);
+					  const struct rank_filter *filter);
 /// For a founder, with the pattern of -o. Sets `owner.is_second` if another collector has that name, or
 /// had it earlier in this step.
 void rank_client_claim_name(struct rank_client *rank_client, const char *pattern);

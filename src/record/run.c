@@ -32,18 +32,19 @@ static void say_lingering(const char *description)
 /// Or the user would learn it only from the summary, perhaps hours later.
 static void say_if_unreachable(const struct spawn *spawn)
 {
-	static const char *const reasons[VERDICT_COUNT] = {
-		[VERDICT_STATIC] = "is statically linked",
-		[VERDICT_PRIVILEGED] = "is setuid, setgid or has file capabilities",
-		[VERDICT_32_BIT] = "is a 32-bit program",
-		[VERDICT_OTHER_MACHINE] = "is built for another processor",
-		[VERDICT_OTHER_LIBC] = "does not use glibc",
+	static const char *const reasons[PRELOAD_STATUS_COUNT] = {
+		[PRELOAD_STATIC] = "is statically linked",
+		[PRELOAD_PRIVILEGED] = "is setuid, setgid or has file capabilities",
+		[PRELOAD_32_BIT] = "is a 32-bit program",
+		[PRELOAD_OTHER_MACHINE] = "is built for another processor",
+		[PRELOAD_OTHER_LIBC] = "does not use glibc",
 	};
 	const char *name = basename(spawn->path);
 	// The loader looks static too, when it is run as a program.
-	if (reasons[spawn->verdict] && strncmp(name, "ld-", strlen("ld-")) != 0 && strcmp(name, "ld.so") != 0)
+	if (reasons[spawn->preload_status] && strncmp(name, "ld-", strlen("ld-")) != 0 &&
+	    strcmp(name, "ld.so") != 0)
 		terminal_say("%s %s, so do not expect its heap to be recorded", name,
-			     reasons[spawn->verdict]);
+			     reasons[spawn->preload_status]);
 }
 
 static int status_of_failed_exec(int number)
@@ -53,9 +54,9 @@ static int status_of_failed_exec(int number)
 
 /// For a rank that --ranks leaves out.
 static struct error *run_unrecorded(struct attempt *attempt, const struct step *step,
-				    const struct rank_choice *choice)
+				    const struct rank_filter *filter)
 {
-	if (step->rank == 0 && step->rank_count && (uint32_t)rank_first_chosen(choice) >= step->rank_count)
+	if (step->rank == 0 && step->rank_count && (uint32_t)rank_first_chosen(filter) >= step->rank_count)
 		terminal_say("--ranks names none of this job's ranks, 0 to %u, so nothing is recorded",
 			     step->rank_count - 1);
 	execvp(attempt->command[0], attempt->command);
@@ -92,7 +93,7 @@ static struct error *start_collector(struct attempt *attempt, const struct endpo
 						       .command = command,
 						       .root_pid = spawn->pid,
 						       .root_path = spawn->path,
-						       .root_verdict = spawn->verdict,
+						       .root_preload_status = spawn->preload_status,
 						       .job = job.rank < 0 ? NULL : &job },
 			   &attempt->recorder));
 	drop_rank_client(rank_client);
@@ -235,7 +236,7 @@ struct error *attempt_begin(struct attempt *attempt, struct recorder_settings *s
 	TRY(pages_check(settings));
 	const struct output_owner *owner = &attempt->rank_client.owner;
 	attempt->lowest_rank = owner->step.rank;
-	if (rank_is_left_out(&steering->ranks, owner->step.rank))
+	if (rank_is_excluded(&steering->ranks, owner->step.rank))
 		return run_unrecorded(attempt, &owner->step, &steering->ranks);
 
 	if (settings->pages && steering->ranks.count && owner->step.rank < 0)

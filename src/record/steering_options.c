@@ -135,14 +135,14 @@ static bool take_range(const char **at, struct rank_range *range)
 
 static struct error *add_ranks(const char *text, void *field)
 {
-	struct rank_choice *choice = field;
+	struct rank_filter *filter = field;
 	for (const char *at = text;; at++) {
 		struct rank_range range;
 		if (!take_range(&at, &range) || (*at && *at != ','))
 			return error_new("'%s' is not a list of ranks, such as 1,2-4,6", text);
-		if (choice->count == MAX_RANK_RANGES)
+		if (filter->count == MAX_RANK_RANGES)
 			return error_new("there can be at most %d numbers and ranges", MAX_RANK_RANGES);
-		choice->ranges[choice->count++] = range;
+		filter->ranges[filter->count++] = range;
 		if (!*at)
 			return NULL;
 	}

@@ -141,7 +141,7 @@ bool handshake_for_patches(const struct address *address, int file, const struct
 	return got > 0 && (size_t)got == sizeof answer->count + answer->count * sizeof(struct patch);
 }
 
-void handshake_lend(const struct address *address, int memory)
+void handshake_share_memory_fd(const struct address *address, int memory)
 {
 	int fd = say_hello(address, WIRE_VERSION, memory);
 	if (fd < 0)

@@ -55,4 +55,4 @@ socklen_t address_socket_name(const struct address *address, bool abstract, stru
 /// Returns the shared memory's descriptor, or -1. Uses no libc state.
 int handshake(const struct address *address, struct welcome *welcome);
 /// Gives the collector a copy of the descriptor of this process's memory, and waits until it has it.
-void handshake_lend(const struct address *address, int memory);
+void handshake_share_memory_fd(const struct address *address, int memory);

@@ -36,68 +36,69 @@ static bool gains_privilege(int fd, const struct stat *file)
 	       (user && fd >= 0 && SYSTEM(fgetxattr, fd, "security.capability", NULL, 0) > 0);
 }
 
-static enum verdict inspect_loader(int fd, const Elf64_Phdr *segment)
+static enum preload_status inspect_loader(int fd, const Elf64_Phdr *segment)
 {
 	char loader[HEAD_BYTES] = { 0 };
 	SYSTEM(pread64, fd, loader, segment->p_filesz < sizeof loader ? segment->p_filesz : sizeof loader - 1,
 	       segment->p_offset);
-	return strstr(loader, "ld-musl") || strstr(loader, "uClibc") ? VERDICT_OTHER_LIBC : VERDICT_LOADS;
+	return strstr(loader, "ld-musl") || strstr(loader, "uClibc") ? PRELOAD_OTHER_LIBC : PRELOAD_OK;
 }
 
-static enum verdict inspect_elf(int fd, const Elf64_Ehdr *elf)
+static enum preload_status inspect_elf(int fd, const Elf64_Ehdr *elf)
 {
 	if (elf->e_ident[EI_CLASS] != ELFCLASS64)
-		return VERDICT_32_BIT;
+		return PRELOAD_32_BIT;
 	if (elf->e_machine != NATIVE_MACHINE)
-		return VERDICT_OTHER_MACHINE;
+		return PRELOAD_OTHER_MACHINE;
 	for (unsigned i = 0; i < elf->e_phnum && i < MAX_SEGMENTS; i++) {
 		Elf64_Phdr segment = { 0 };
 		SYSTEM(pread64, fd, &segment, sizeof segment, elf->e_phoff + i * sizeof segment);
 		if (segment.p_type == PT_INTERP)
 			return inspect_loader(fd, &segment);
 	}
-	return VERDICT_STATIC;
+	return PRELOAD_STATIC;
 }
 
 /// For a script, leaves the interpreter's path at `*interpreter`, within `head`.
-static enum verdict inspect_file(int directory, const char *path, union head *head, const char **interpreter)
+static enum preload_status inspect_file(int directory, const char *path, union head *head,
+					const char **interpreter)
 {
 	struct stat file = { 0 };
 	if (SYSTEM(newfstatat, directory, path, &file, AT_EMPTY_PATH) < 0 || !S_ISREG(file.st_mode) ||
 	    !(file.st_mode & 0111))
-		return VERDICT_MISSING;
+		return PRELOAD_MISSING;
 	struct readable_file opened = readable_file_open(directory, path);
 	int fd = opened.fd;
 	*head = (union head){ .text = { 0 } }; // `path` may have been in here.
 	SYSTEM(pread64, fd, head, sizeof *head - 1, 0);
 
-	enum verdict verdict = VERDICT_LOADS;
+	enum preload_status preload_status = PRELOAD_OK;
 	if (memcmp(head->text, "#!", 2) == 0) {
 		char *name = head->text + 2 + strspn(head->text + 2, " \t");
 		name[strcspn(name, " \t\n")] = '\0';
 		*interpreter = *name ? name : NULL;
 	} else {
 		if (memcmp(head->text, ELFMAG, SELFMAG) == 0)
-			verdict = inspect_elf(fd, &head->elf);
-		if (verdict == VERDICT_LOADS && gains_privilege(fd, &file))
-			verdict = VERDICT_PRIVILEGED;
+			preload_status = inspect_elf(fd, &head->elf);
+		if (preload_status == PRELOAD_OK && gains_privilege(fd, &file))
+			preload_status = PRELOAD_PRIVILEGED;
 	}
 	readable_file_close(opened);
-	return verdict;
+	return preload_status;
 }
 
-enum verdict program_inspect(int directory, const char *path, const char *agent_path)
+enum preload_status program_inspect(int directory, const char *path, const char *agent_path)
 {
 	union head head;
-	enum verdict verdict = VERDICT_LOADS;
+	enum preload_status preload_status = PRELOAD_OK;
 	for (int i = 0; path && i <= MAX_INTERPRETERS; i++, directory = AT_FDCWD) {
 		const char *interpreter = NULL;
-		verdict = inspect_file(directory, path, &head, &interpreter);
+		preload_status = inspect_file(directory, path, &head, &interpreter);
 		path = interpreter;
 	}
-	if (verdict == VERDICT_LOADS && SYSTEM(faccessat, AT_FDCWD, agent_path, R_OK) < 0)
-		return VERDICT_AGENT_UNREADABLE;
-	return verdict;
+	if (preload_status == PRELOAD_OK && SYSTEM(faccessat, AT_FDCWD, agent_path, R_OK) < 0)
+		return PRELOAD_AGENT_UNREADABLE;
+	return preload_status;
 }
 
 bool program_search(const char *name, const char *search_path, char found[PATH_MAX])

@@ -28,19 +28,19 @@ uint32_t rank_count_in_environment(char *const *environment)
 	return 0;
 }
 
-bool rank_is_left_out(const struct rank_choice *choice, int32_t rank)
+bool rank_is_excluded(const struct rank_filter *filter, int32_t rank)
 {
 	// The choice may lie in memory that the program has overwritten.
-	for (uint32_t i = 0; i < choice->count && i < MAX_RANK_RANGES; i++)
-		if (choice->ranges[i].first <= rank && rank <= choice->ranges[i].last)
+	for (uint32_t i = 0; i < filter->count && i < MAX_RANK_RANGES; i++)
+		if (filter->ranges[i].first <= rank && rank <= filter->ranges[i].last)
 			return false;
-	return choice->count && rank >= 0;
+	return filter->count && rank >= 0;
 }
 
-int32_t rank_first_chosen(const struct rank_choice *choice)
+int32_t rank_first_chosen(const struct rank_filter *filter)
 {
-	int32_t first = choice->count ? INT32_MAX : 0;
-	for (uint32_t i = 0; i < choice->count; i++)
-		first = choice->ranges[i].first < first ? choice->ranges[i].first : first;
+	int32_t first = filter->count ? INT32_MAX : 0;
+	for (uint32_t i = 0; i < filter->count; i++)
+		first = filter->ranges[i].first < first ? filter->ranges[i].first : first;
 	return first;
 }

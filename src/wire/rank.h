@@ -15,7 +15,7 @@ enum {
 };
 
 /// The ranks to record. A zeroed one leaves none out.
-struct rank_choice {
+struct rank_filter {
 	uint32_t count;
 	struct rank_range {
 		int32_t first, last;
@@ -23,6 +23,6 @@ struct rank_choice {
 };
 
 /// False for -1: what is no rank, such as the launcher, is never left out.
-bool rank_is_left_out(const struct rank_choice *choice, int32_t rank);
+bool rank_is_excluded(const struct rank_filter *filter, int32_t rank);
 /// The lowest that is not left out.
-int32_t rank_first_chosen(const struct rank_choice *choice);
+int32_t rank_first_chosen(const struct rank_filter *filter);

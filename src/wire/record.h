@@ -42,7 +42,7 @@ enum record_type {
 	RECORD_CREATED,
 	RECORD_RELEASED,
 	RECORD_ATTEMPT,
-	RECORD_SIGHTING,
+	RECORD_RESOURCE_UPDATE,
 	RECORD_EXTENT,
 	RECORD_POOL_RESET, ///< A `released_record` for the heap, without a key.
 	RECORD_SCRIPT_FRAME, ///< This and the next three are in runtimes.h.
@@ -146,7 +146,7 @@ struct fork_record {
 /// Before an exec, or after a spawn.
 struct exec_record {
 	int32_t child_pid; ///< 0 if this image is the one that will end; -1 for a child whose id is unknown.
-	uint32_t verdict; ///< An `enum verdict`.
+	uint32_t preload_status; ///< An `enum verdict`.
 	char path[];
 };
 
@@ -217,11 +217,11 @@ struct context_record {
 };
 
 enum sync_reason {
-	SYNC_LAST_WORDS, ///< The process that started its own collector is about to end.
+	SYNC_AWAIT_PROFILE, ///< The process that started its own collector is about to end.
 	SYNC_SNAPSHOT, ///< The program has just taken one.
-	SYNC_SURVEY, ///< The process is about to end; see collect/resources/survey.h.
-	SYNC_SURVEYED, ///< Waits for the survey of a snapshot.
-	// Before these, resident memory is measured. The ring's `claim` is bytes, or the image's age.
+	SYNC_PAGEMAP_AT_EXIT, ///< The process is about to end; see collect/resources/survey.h.
+	SYNC_PAGEMAP_AT_SNAPSHOT, ///< Waits for the survey of a snapshot.
+	// Before these, resident memory is measured. The ring's `sync_amount` is bytes, or the image's age.
 	SYNC_LARGE_FREE,
 	SYNC_MANY_FREES,
 	SYNC_ENDING,

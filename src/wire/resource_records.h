@@ -60,19 +60,19 @@ struct attempt_record {
 	uint32_t stage; ///< An `enum attempt_stage`.
 };
 
-enum sighting {
-	SIGHTING_INHERITED, ///< The program had it when it started.
-	SIGHTING_CHANGED, ///< It has a new text.
-	SIGHTING_REMARK, ///< The text is added to its own.
-	SIGHTING_PRESENT, ///< The kernel says that it is there at the end, with this text.
-	SIGHTING_NO_OTHERS, ///< Those that were not said to be present are gone. The id means nothing.
+enum resource_update {
+	UPDATE_INHERITED, ///< The program had it when it started.
+	UPDATE_CHANGED, ///< It has a new text.
+	UPDATE_REMARK, ///< The text is added to its own.
+	UPDATE_PRESENT, ///< The kernel says that it is there at the end, with this text.
+	UPDATE_NO_OTHERS, ///< Those that were not said to be present are gone. The id means nothing.
 };
 
-/// RECORD_SIGHTING: what is learned of a resource other than by its creation and release.
-struct sighting_record {
+/// RECORD_RESOURCE_UPDATE: what is learned of a resource other than by its creation and release.
+struct resource_update_record {
 	uint64_t id;
 	uint32_t key;
-	uint32_t sighting; ///< An `enum sighting`.
+	uint32_t update; ///< An `enum sighting`.
 	char text[];
 };
 

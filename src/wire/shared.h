@@ -65,7 +65,7 @@ struct wire_settings {
 };
 
 /// From when on agents wait for a measurement before memory goes. The collector adjusts it all the time.
-struct patience {
+struct wait_limits {
 	_Atomic uint64_t block_bytes; ///< Of one block.
 	_Atomic uint64_t run_bytes; ///< Of the blocks that a thread has freed since it last waited.
 	_Atomic uint64_t life_ns; ///< The age of an image that is ending.
@@ -76,14 +76,14 @@ struct control {
 	/// plus 1 in its low bits. Its thread may then reuse a stamp that it took after reading this, for as
 	/// long as this stays the same. Any other thread zeroes it after taking a stamp and before
 	/// publishing.
-	alignas(128) _Atomic uint32_t solo;
+	alignas(128) _Atomic uint32_t sole_writer;
 	_Atomic uint32_t mode; ///< An `enum recording_mode`.
 
-	alignas(128) struct patience patience;
+	alignas(128) struct wait_limits wait_limits;
 
 	/// Agents add 1 and wake it to start a round at once.
 	alignas(128) _Atomic uint32_t doorbell;
-	_Atomic uint32_t dozing; ///< The collector is in a long sleep; ring if there is work.
+	_Atomic uint32_t is_sleeping; ///< The collector is in a long sleep; ring if there is work.
 	_Atomic uint32_t heartbeat;
 	_Atomic uint32_t snapshot_count; ///< With --leaks, each process is scanned when it sees this change.
 	_Atomic uint64_t clock_us; ///< As of the last round.
@@ -92,15 +92,15 @@ struct control {
 	_Atomic uint32_t ringless_threads; ///< How many could get no ring, and went unrecorded.
 	_Atomic uint32_t last_image;
 	_Atomic uint32_t thread_was_paused;
-	_Atomic uint32_t untold_signals; ///< Snapshot signals whose handler could write no record.
+	_Atomic uint32_t unreported_signals; ///< Snapshot signals whose handler could write no record.
 	_Atomic uint64_t waited_ns; ///< By all threads, for room or for an answer.
 	uint32_t ring_count; ///< Below RING_COUNT under a limit on file sizes.
 	/// Robust, and held by the collector, so the kernel marks it when the collector dies.
-	pthread_mutex_t lifeline;
+	pthread_mutex_t liveness_mutex;
 	struct wire_settings settings;
 	/// Patterns for programs' names, each after a FILTER_ONLY or FILTER_SKIP and ended by a NUL.
 	char program_filters[PROGRAM_FILTERS_MAX_BYTES];
-	struct rank_choice ranks;
+	struct rank_filter ranks;
 
 	/// A bit per ring. An agent sets it to take the ring; the collector clears it once the ring is blank.
 	alignas(128) _Atomic uint64_t claimed[RING_COUNT / 64];
@@ -112,7 +112,7 @@ struct control {
 _Static_assert(sizeof(struct control) <= SHARED_GRAIN_BYTES, "the rings start after one grain");
 
 enum {
-	SOLO_RING_MASK = 0xffff
+	SOLE_WRITER_RING_MASK = 0xffff
 };
 
 /// One program thread writes, the collector reads. Positions index `words`; equal ones mean empty.
@@ -127,7 +127,7 @@ struct ring {
 	/// The address space that it belongs to: a new number after every fork and exec.
 	uint32_t image;
 	int32_t pid; ///< As the collector sees it; 0 if unknown.
-	_Atomic uint64_t claim; ///< Goes with a RECORD_SYNC; see `enum sync_reason`.
+	_Atomic uint64_t sync_amount; ///< Goes with a RECORD_SYNC; see `enum sync_reason`.
 	alignas(128) uint64_t words[];
 };
 
@@ -180,5 +180,5 @@ static inline bool control_pause(struct control *control)
 static inline bool control_collector_died(const struct control *control)
 {
 	// glibc keeps a mutex's futex word first.
-	return atomic_load((const _Atomic uint32_t *)&control->lifeline) & FUTEX_OWNER_DIED;
+	return atomic_load((const _Atomic uint32_t *)&control->liveness_mutex) & FUTEX_OWNER_DIED;
 }

@@ -14,7 +14,7 @@ enum steering_verb {
 	STEER_MARK,
 	STEER_SNAPSHOT, ///< The answer comes once the profile is saved, and its text is the path.
 	STEER_STATUS, ///< The answer's text is the profile's path.
-	STEER_LOOK, ///< The answer carries the descriptor of a profile of this moment.
+	STEER_LIVE_PROFILE, ///< The answer carries the descriptor of a profile of this moment.
 	STEER_VERB_COUNT,
 };
 

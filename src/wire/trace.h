@@ -41,7 +41,7 @@ struct traced_space {
 
 /// Called on the tracing thread, while the thread concerned stands still. Arguments are borrowed.
 struct trace_observer {
-	void (*tell)(void *context, const struct trace_event *event);
+	void (*report)(void *context, const struct trace_event *event);
 	/// Pages are about to be released by `pid`, and none will be until this returns.
 	void (*measure)(void *context, const struct traced_space *spaces, size_t count, int32_t pid,
 			bool is_ending);

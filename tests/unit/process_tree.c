@@ -44,7 +44,7 @@ static size_t report_spawn_late(enum time_unit unit, uint64_t later_time, uint64
 	process_tree_remove(&tree, start(&tree, 2, NO_SUCH_PID + 1, NO_SUCH_PID)->process);
 	accounts->time += later_time;
 	accounts_advance(accounts, later_us);
-	process_tree_spawned(&tree, parent->process, NO_SUCH_PID + 1, VERDICT_STATIC, "/bin/other");
+	process_tree_spawned(&tree, parent->process, NO_SUCH_PID + 1, PRELOAD_STATIC, "/bin/other");
 	size_t count = tree.processes.count;
 	process_tree_free(&tree);
 	return count;

@@ -15,7 +15,7 @@
 struct agent {
 	/// These two point into the control page while recording. They are never NULL.
 	const _Atomic uint32_t *mode;
-	_Atomic uint32_t *solo;
+	_Atomic uint32_t *sole_writer;
 	/// On a page that every kind of fork wipes. Small, above 0, and different in each child.
 	_Atomic uintptr_t *generation;
 	/// The dynamic loader's code.

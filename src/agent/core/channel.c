@@ -126,7 +126,7 @@ void channel_announce_ring(uint32_t index)
 {
 	agent.control->opened[index / 64] |= UINT64_C(1) << index % 64;
 	agent.control->any_opened = true;
-	if (agent.control->dozing)
+	if (agent.control->is_sleeping)
 		control_ring_doorbell(agent.control);
 }
 

@@ -60,7 +60,7 @@ bool event_filter_includes_process(void)
 		return false;
 	// Such a rank has an agent only if its launcher had none.
 	if (agent.control->ranks.count &&
-	    rank_is_left_out(&agent.control->ranks, rank_in_environment(environ)))
+	    rank_is_excluded(&agent.control->ranks, rank_in_environment(environ)))
 		return false;
 	if (!agent.control->program_filters[0])
 		return true;

@@ -40,17 +40,17 @@ void rss_sync_forget(struct thread *self, const void *block)
 static void wait_for_measurement(struct thread *self, enum sync_reason reason, uint64_t amount)
 {
 	self->released_bytes = 0;
-	self->ring->claim = amount;
+	self->ring->sync_amount = amount;
 	writer_sync(self, reason);
 }
 
 void rss_sync_before_release(struct thread *self, uint64_t bytes)
 {
-	const struct patience *patience = &agent.control->patience;
+	const struct wait_limits *wait_limits = &agent.control->wait_limits;
 	self->released_bytes += bytes;
-	if (bytes >= atomic_load_explicit(&patience->block_bytes, memory_order_relaxed))
+	if (bytes >= atomic_load_explicit(&wait_limits->block_bytes, memory_order_relaxed))
 		wait_for_measurement(self, SYNC_LARGE_FREE, bytes);
-	else if (self->released_bytes >= atomic_load_explicit(&patience->run_bytes, memory_order_relaxed))
+	else if (self->released_bytes >= atomic_load_explicit(&wait_limits->run_bytes, memory_order_relaxed))
 		wait_for_measurement(self, SYNC_MANY_FREES, self->released_bytes);
 }
 
@@ -75,7 +75,7 @@ void rss_sync_start(void)
 void rss_sync_before_end(struct thread *self, enum sync_reason reason)
 {
 	uint64_t life_ns = nolibc_now_ns() - started_ns;
-	if (life_ns >= agent.control->patience.life_ns &&
+	if (life_ns >= agent.control->wait_limits.life_ns &&
 	    (reason == SYNC_ENDING || life_ns >= MIN_LIFE_BEFORE_EXEC_NS))
 		wait_for_measurement(self, reason, life_ns);
 }

@@ -71,7 +71,7 @@ void scopes_change(struct thread *self, bool whole_process, const char *name)
 		apply_thread_contexts(self);
 		return;
 	}
-	self->solo = NOT_SOLO;
+	self->sole_writer = NOT_SOLE_WRITER;
 	path_send(self, true, path);
 	agent.code_version++; // Every thread sends its sites again.
 	lock_release(&lock);

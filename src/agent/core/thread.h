@@ -27,7 +27,7 @@ struct thread {
 	uint64_t *limit; ///< Records may reach this far before the writer must look at the ring again.
 	struct ring *ring;
 	uint32_t ring_index;
-	uint32_t solo; ///< The control word under which the last stamp still holds.
+	uint32_t sole_writer; ///< The control word under which the last stamp still holds.
 	uint32_t code_version;
 	uint32_t last_ticket;
 	bool is_disconnected; ///< Its ring is of an earlier recording.

@@ -33,7 +33,7 @@ bool writer_open(struct thread *self)
 	if (!ring)
 		return false;
 	use_ring(self, ring, index);
-	self->solo = NOT_SOLO;
+	self->sole_writer = NOT_SOLE_WRITER;
 	channel_announce_ring(index);
 	return true;
 }
@@ -109,8 +109,8 @@ static void wait_for_reader(struct thread *self, uint32_t tail)
 uint64_t *writer_make_room(struct thread *self, size_t words)
 {
 	struct control *control = agent.control;
-	self->solo = NOT_SOLO;
-	if (control->dozing && atomic_exchange(&control->dozing, false))
+	self->sole_writer = NOT_SOLE_WRITER;
+	if (control->is_sleeping && atomic_exchange(&control->is_sleeping, false))
 		control_ring_doorbell(control);
 
 	while (self->ring != &discard.ring && !control->abandoned && !control_collector_died(control)) {
@@ -151,7 +151,7 @@ uint64_t *writer_make_room(struct thread *self, size_t words)
 
 void writer_put(struct thread *self, enum record_type type, const void *body, size_t bytes)
 {
-	self->solo = NOT_SOLO; // These are rare, and their times are shown.
+	self->sole_writer = NOT_SOLE_WRITER; // These are rare, and their times are shown.
 	memcpy(writer_begin(self, bytes), body, bytes);
 	writer_end(self, type, bytes);
 }

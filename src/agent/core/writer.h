@@ -7,7 +7,7 @@
 #include "agent/core/thread.h"
 #include "wire/stamp.h"
 
-#define NOT_SOLO UINT32_MAX
+#define NOT_SOLE_WRITER UINT32_MAX
 
 /// Gives a new thread its first ring.
 bool writer_open(struct thread *self);
@@ -25,13 +25,13 @@ uint64_t *writer_make_room(struct thread *self, size_t words);
 
 static INLINE uint64_t *writer_stamp(struct thread *self, uint64_t *at)
 {
-	uint32_t before = atomic_load_explicit(agent.solo, memory_order_acquire);
+	uint32_t before = atomic_load_explicit(agent.sole_writer, memory_order_acquire);
 	uint64_t stamp = stamp_read(&agent.settings);
-	uint32_t after = atomic_load_explicit(agent.solo + zero_after(stamp), memory_order_relaxed);
-	bool is_mine = (after & SOLO_RING_MASK) == self->ring_index + 1;
+	uint32_t after = atomic_load_explicit(agent.sole_writer + zero_after(stamp), memory_order_relaxed);
+	bool is_mine = (after & SOLE_WRITER_RING_MASK) == self->ring_index + 1;
 	if (unlikely(after && !is_mine))
-		atomic_store(agent.solo, 0);
-	self->solo = is_mine && after == before ? after : NOT_SOLO;
+		atomic_store(agent.sole_writer, 0);
+	self->sole_writer = is_mine && after == before ? after : NOT_SOLE_WRITER;
 	*at = record_word(RECORD_STAMP, stamp);
 	return at + 1;
 }
@@ -42,7 +42,7 @@ static INLINE uint64_t *writer_reserve(struct thread *self, size_t words)
 	uint64_t *at = self->cursor;
 	if (unlikely(at + words + 1 > self->limit))
 		at = writer_make_room(self, words + 1);
-	if (atomic_load_explicit(agent.solo, memory_order_acquire) != self->solo)
+	if (atomic_load_explicit(agent.sole_writer, memory_order_acquire) != self->sole_writer)
 		at = writer_stamp(self, at);
 	return at;
 }

@@ -19,7 +19,7 @@ static bool report_moment(enum moment_reason reason, const char *name)
 	if (!self)
 		return false;
 	size_t length = name ? strnlen(name, NAME_MAX_BYTES) : 0;
-	self->solo = NOT_SOLO;
+	self->sole_writer = NOT_SOLE_WRITER;
 	struct moment_record *record = writer_begin(self, sizeof *record + length);
 	record->reason = reason;
 	if (length)
@@ -30,7 +30,7 @@ static bool report_moment(enum moment_reason reason, const char *name)
 	if (reason == MOMENT_REASON_SNAPSHOT)
 		writer_sync(self, SYNC_SNAPSHOT);
 	if (reason == MOMENT_REASON_SNAPSHOT && agent.settings.trackers & TRACKER_BIT(pagemap))
-		writer_sync(self, SYNC_SURVEYED);
+		writer_sync(self, SYNC_PAGEMAP_AT_SNAPSHOT);
 	thread_leave(self);
 	return true;
 }
@@ -150,7 +150,7 @@ static void act_on_signal(int number)
 	if (number == agent.settings.toggle_signal)
 		set_recording(agent.control->mode != MODE_RECORDING);
 	else if (takes_snapshot(number) && !report_moment(MOMENT_REASON_SIGNAL, NULL))
-		agent.control->untold_signals++;
+		agent.control->unreported_signals++;
 	control_ring_doorbell(agent.control);
 }
 

@@ -43,7 +43,7 @@ struct launch {
 	const posix_spawnattr_t *attributes;
 };
 
-static void report_program(int32_t child_pid, enum verdict verdict, const char *path)
+static void report_program(int32_t child_pid, enum preload_status preload_status, const char *path)
 {
 	struct thread *self = thread_enter();
 	if (!self)
@@ -51,9 +51,9 @@ static void report_program(int32_t child_pid, enum verdict verdict, const char *
 	if (!child_pid)
 		rss_sync_before_end(self, SYNC_REPLACING);
 	size_t length = strnlen(path, PATH_MAX);
-	self->solo = NOT_SOLO;
+	self->sole_writer = NOT_SOLE_WRITER;
 	struct exec_record *record = writer_begin(self, sizeof *record + length);
-	*record = (struct exec_record){ child_pid, verdict };
+	*record = (struct exec_record){ child_pid, preload_status };
 	memcpy(record->path, path, length);
 	writer_end(self, RECORD_EXEC, sizeof *record + length);
 	thread_leave(self);
@@ -64,17 +64,17 @@ static int32_t known_child(pid_t pid)
 	return pid > 0 && agent_translate_pid(pid) ? pid : -1;
 }
 
-static int launch_and_report(struct launch *launch, enum verdict verdict, const char *path)
+static int launch_and_report(struct launch *launch, enum preload_status preload_status, const char *path)
 {
 	if (launch->spawns) {
 		int result = launch->call(launch);
 		if (launch->child)
-			report_program(known_child(launch->child), verdict, path);
+			report_program(known_child(launch->child), preload_status, path);
 		return result;
 	}
 	struct exec_failed_record failure = { agent_in_vfork_child() ? known_child((pid_t)SYSTEM(getpid))
 								     : 0 };
-	report_program(failure.child_pid, verdict, path);
+	report_program(failure.child_pid, preload_status, path);
 	int result = launch->call(launch);
 	writer_send(RECORD_EXEC_FAILED, &failure, sizeof failure);
 	return result;
@@ -98,19 +98,19 @@ static void *take_large_buffer(size_t bytes)
 	return large_buffer->entries;
 }
 
-static int launch_as(struct launch *launch, enum verdict verdict, const char *path)
+static int launch_as(struct launch *launch, enum preload_status preload_status, const char *path)
 {
 	char *const *given = launch->environment;
 	struct injection injection = agent.injection;
-	injection.preload = !verdict_forbids_preload(verdict) && channel_accepts_processes();
+	injection.preload = !preload_is_forbidden(preload_status) && channel_accepts_processes();
 	size_t room = environment_room(given, &injection);
 	void *memory = take_large_buffer(room);
 	if (room && !memory)
 		memory = alloca(room);
 	if (room)
 		launch->environment = environment_compose(given, &injection, memory);
-	int result =
-		verdict == VERDICT_MISSING ? launch->call(launch) : launch_and_report(launch, verdict, path);
+	int result = preload_status == PRELOAD_MISSING ? launch->call(launch)
+						       : launch_and_report(launch, preload_status, path);
 	launch->environment = given;
 	release_large_buffer();
 	return result;
@@ -126,18 +126,19 @@ static int launch_program(struct launch *launch)
 	const char *path = launch->path;
 	if (launch->searches_path && program_search(path, environment_get(environ, "PATH"), found))
 		path = found;
-	enum verdict verdict = program_inspect(launch->directory, path, agent.injection.agent_path);
+	enum preload_status preload_status =
+		program_inspect(launch->directory, path, agent.injection.agent_path);
 	// Under such a filter, a file may only seem to be missing.
-	if (!verdict_forbids_preload(verdict) && sandbox_endangers_new_agent())
-		verdict = VERDICT_SANDBOXED;
-	if (verdict != VERDICT_MISSING && agent.control && agent.control->ranks.count &&
-	    rank_is_left_out(&agent.control->ranks, rank_in_environment(launch->environment)))
-		verdict = VERDICT_OTHER_RANK;
+	if (!preload_is_forbidden(preload_status) && sandbox_endangers_new_agent())
+		preload_status = PRELOAD_SANDBOXED;
+	if (preload_status != PRELOAD_MISSING && agent.control && agent.control->ranks.count &&
+	    rank_is_excluded(&agent.control->ranks, rank_in_environment(launch->environment)))
+		preload_status = PRELOAD_OTHER_RANK;
 
-	int result = launch_as(launch, verdict, path);
+	int result = launch_as(launch, preload_status, path);
 	// It may fit without our variables, and then the program matters more than its recording.
-	if ((launch->spawns ? result : errno) == E2BIG && !verdict_forbids_preload(verdict))
-		result = launch_as(launch, VERDICT_TOO_LONG, path);
+	if ((launch->spawns ? result : errno) == E2BIG && !preload_is_forbidden(preload_status))
+		result = launch_as(launch, PRELOAD_TOO_LONG, path);
 	return result;
 }
 

@@ -72,7 +72,7 @@ static void report_exit(int status)
 		writer_put(self, RECORD_EXIT, &(struct exit_record){ status & 0xff },
 			   sizeof(struct exit_record));
 		if (agent.pid && agent.pid == agent.settings.unowned_root_pid)
-			writer_sync(self, SYNC_LAST_WORDS);
+			writer_sync(self, SYNC_AWAIT_PROFILE);
 	}
 	thread_leave(self);
 }

@@ -61,7 +61,7 @@ static void share_memory_fd(void)
 	int memory = (int)SYSTEM(openat, AT_FDCWD, "/proc/thread-self/mem", O_RDONLY | O_CLOEXEC);
 	if (memory < 0)
 		return;
-	handshake_lend(&agent.address, memory);
+	handshake_share_memory_fd(&agent.address, memory);
 	SYSTEM(close, memory);
 }
 
@@ -71,7 +71,7 @@ static enum scan_answer ask(struct thread *self, struct scan_record record, enum
 	record.flags |= flag;
 	record.ticket = self->last_ticket + 1;
 	self->last_ticket += SCAN_ANSWER_COUNT;
-	self->solo = NOT_SOLO;
+	self->sole_writer = NOT_SOLE_WRITER;
 	writer_put(self, RECORD_SCAN, &record, sizeof record);
 	for (uint32_t seen; agent_is_recording();) {
 		if ((seen = self->ring->answered) - record.ticket < SCAN_ANSWER_COUNT)
@@ -92,7 +92,8 @@ static bool is_only_thread(void)
 /// It holds a robust mutex, whose first word is its owner.
 static int32_t collector_tid(void)
 {
-	return (int32_t)(atomic_load((const _Atomic uint32_t *)&agent.control->lifeline) & FUTEX_TID_MASK);
+	return (int32_t)(atomic_load((const _Atomic uint32_t *)&agent.control->liveness_mutex) &
+			 FUTEX_TID_MASK);
 }
 
 /// Has the collector stop them. At the end, a signal can take the place of ptrace. False if no scan is due.

@@ -33,11 +33,11 @@ static void closing(unsigned first, unsigned last)
 		resource_released_range(descriptors, first, last);
 }
 
-static NOINLINE void describe(struct thread *self, int fd, enum sighting sighting)
+static NOINLINE void describe(struct thread *self, int fd, enum resource_update update)
 {
 	char text[DESCRIPTOR_TEXT_BYTES];
 	descriptor_describe(fd, NULL, text);
-	resource_seen(self, descriptors, sighting, (uint64_t)fd, text);
+	resource_report_update(self, descriptors, update, (uint64_t)fd, text);
 }
 
 // clang-format off
@@ -130,7 +130,7 @@ OPENING_TWO(X)
 		word result = CALL_REAL(name); \
 		struct thread *self = descriptors_are_own() ? thread_enter() : NULL; \
 		if (self) \
-			describe(self, (int)a, SIGHTING_CHANGED); \
+			describe(self, (int)a, UPDATE_CHANGED); \
 		thread_leave(self); \
 		return result; \
 	}
@@ -336,12 +336,12 @@ static long hook_syscall(long number, word a, word b, word c, word d, word e, wo
 /// It is described at the end, if it lasts. After a fork, this finds those that another thread was opening.
 static void note_inherited(int fd, void *self)
 {
-	resource_seen(self, descriptors, SIGHTING_INHERITED, (uint64_t)fd, NULL);
+	resource_report_update(self, descriptors, UPDATE_INHERITED, (uint64_t)fd, NULL);
 }
 
 static void note_open(int fd, void *self)
 {
-	describe(self, fd, SIGHTING_PRESENT);
+	describe(self, fd, UPDATE_PRESENT);
 }
 
 static void start(struct thread *self)
@@ -352,7 +352,7 @@ static void start(struct thread *self)
 static void finish(struct thread *self)
 {
 	if (!agent.is_excluded && descriptors_each(note_open, self))
-		resource_seen(self, descriptors, SIGHTING_NO_OTHERS, 0, NULL);
+		resource_report_update(self, descriptors, UPDATE_NO_OTHERS, 0, NULL);
 }
 
 // clang-format off

@@ -51,5 +51,5 @@ void globals_before_exit(struct thread *self)
 	bool wants_all = agent.settings.trackers & TRACKER_BIT(globals), is_forked = *agent.generation > 1;
 	bool has_globals = (wants_all || !is_forked) && report_globals(self, wants_all ? 1 : MUCH_DATA_BYTES);
 	if (has_globals || agent.settings.trackers & TRACKER_BIT(pagemap))
-		writer_sync(self, SYNC_SURVEY);
+		writer_sync(self, SYNC_PAGEMAP_AT_EXIT);
 }

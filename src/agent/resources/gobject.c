@@ -129,7 +129,7 @@ static void count_references(const void *address, void *self)
 		return;
 	unsigned count = object->reference_count;
 	stpcpy(text_put_number(text, count, 10), count == 1 ? " reference" : " references");
-	resource_seen(self, objects, SIGHTING_REMARK, (uintptr_t)object, text);
+	resource_report_update(self, objects, UPDATE_REMARK, (uintptr_t)object, text);
 }
 
 static void finish(struct thread *self)

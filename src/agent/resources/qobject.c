@@ -79,7 +79,7 @@ static void report_class(const void *object, void *self)
 	if (!mangled || !nolibc_readable(mangled))
 		return;
 	put_class_name((const char *)mangled, name, name + sizeof name);
-	resource_seen(self, objects, SIGHTING_CHANGED, (uintptr_t)object, name);
+	resource_report_update(self, objects, UPDATE_CHANGED, (uintptr_t)object, name);
 }
 
 static void start(struct thread *self)

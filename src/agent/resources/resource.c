@@ -153,13 +153,13 @@ void resource_settle(struct resource_type *type, uint64_t id, bool released)
 	report_attempt(type, id, released ? ATTEMPT_SUCCEEDED : ATTEMPT_FAILED);
 }
 
-void resource_seen(struct thread *self, struct resource_type *type, enum sighting sighting, uint64_t id,
-		   const char *text)
+void resource_report_update(struct thread *self, struct resource_type *type, enum resource_update update,
+			    uint64_t id, const char *text)
 {
 	uint32_t key = resource_declare(self, type);
 	size_t text_bytes = text ? strnlen(text, RESOURCE_MAX_TEXT_BYTES) : 0;
-	struct sighting_record *record = writer_begin(self, sizeof *record + text_bytes);
-	*record = (struct sighting_record){ id, key, sighting };
+	struct resource_update_record *record = writer_begin(self, sizeof *record + text_bytes);
+	*record = (struct resource_update_record){ id, key, update };
 	put_text(record->text, text, text_bytes);
-	writer_end(self, RECORD_SIGHTING, sizeof *record + text_bytes);
+	writer_end(self, RECORD_RESOURCE_UPDATE, sizeof *record + text_bytes);
 }

@@ -51,8 +51,8 @@ bool resources_are_recorded(void);
 /// Makes the resource exist in the profile, even if none is ever created, and returns its key.
 uint32_t resource_declare(struct thread *self, struct resource_type *type);
 /// `text` may be NULL.
-void resource_seen(struct thread *self, struct resource_type *type, enum sighting sighting, uint64_t id,
-		   const char *text);
+void resource_report_update(struct thread *self, struct resource_type *type, enum resource_update update,
+			    uint64_t id, const char *text);
 /// The slot of the running stack's site.
 uint32_t resource_site(struct thread *self, struct resource_type *type, const char *entry,
 		       struct caller caller);

@@ -17,10 +17,10 @@ static char *put_filters(struct profile *profile, char *at, const struct text_li
 	return at;
 }
 
-static void note_ranks(struct profile *profile, bool is_job, const struct rank_choice *choice)
+static void note_ranks(struct profile *profile, bool is_job, const struct rank_filter *filter)
 {
 	SCOPED(memory) char *list = string_copy("");
-	for (const struct rank_range *range = choice->ranges; range < choice->ranges + choice->count;
+	for (const struct rank_range *range = filter->ranges; range < filter->ranges + filter->count;
 	     range++) {
 		SCOPED(memory) char *before = list;
 		list = string_format(range->first == range->last ? "%s,%d" : "%s,%d-%d", before, range->first,

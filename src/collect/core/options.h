@@ -51,7 +51,7 @@ struct steering_options {
 	struct text_list only, skip; ///< Patterns for programs' names.
 	bool ignores_children;
 	bool redact; ///< See profile/redact.h.
-	struct rank_choice ranks;
+	struct rank_filter ranks;
 	uint32_t depth_limit; ///< One more than the frames of a stack; 0 for no limit.
 	int time_unit; ///< An `enum time_unit`.
 
@@ -123,7 +123,7 @@ struct collector_options {
 	int32_t root_pid;
 	/// The program that the root is about to run, or NULL if it is running already.
 	const char *root_path;
-	enum verdict root_verdict;
+	enum preload_status root_preload_status;
 	bool is_attached; ///< The root was running long before, and may run on afterwards.
 	bool root_awaits_profile; ///< At its exit, if it is the last process.
 	/// An `owner_message` comes from here. With -1, or if it is closed without one, the recording

@@ -119,12 +119,12 @@ static bool read_join(struct rank_server *rank_server, struct client *client)
 {
 	struct rank_join join;
 	if (recv(client->fd, &join, sizeof join, MSG_DONTWAIT) != sizeof join || join.pid <= 0 ||
-	    join.rank < 0 || join.verdict >= VERDICT_COUNT)
+	    join.rank < 0 || join.preload_status >= PRELOAD_STATUS_COUNT)
 		return false;
 	join.path[sizeof join.path - 1] = '\0';
 	struct process_tree *tree = rank_server->tree;
 	struct live_process *root = process_tree_process(tree, join.pid);
-	process_tree_expect_exec(tree, root, join.verdict, join.path);
+	process_tree_expect_exec(tree, root, join.preload_status, join.path);
 	stored_process(tree, root)->rank = join.rank;
 	stored_process(tree, root)->parent_pid = client->owner_pid;
 	enter_rank(rank_server, client, join.pid, join.rank);

@@ -23,7 +23,7 @@ struct rank_greeting {
 /// The rank's process exists, and is about to run the program at `path`.
 struct rank_join {
 	int32_t pid, rank;
-	enum verdict verdict;
+	enum preload_status preload_status;
 	char path[PATH_MAX];
 };
 

@@ -145,7 +145,7 @@ static void poll_control(void *state)
 	if (mode != MODE_RECORDING || control->thread_was_paused)
 		note_pause(collector);
 	settle(state, mode);
-	uint32_t signals = control->untold_signals ? atomic_exchange(&control->untold_signals, 0) : 0;
+	uint32_t signals = control->unreported_signals ? atomic_exchange(&control->unreported_signals, 0) : 0;
 	for (signals = LESSER(signals, TRIGGER_BURST + 1u); signals; signals--)
 		moments_add_triggered(collector, "signal");
 }

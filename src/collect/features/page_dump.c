@@ -179,7 +179,7 @@ static struct dump_job *dump_job_new(struct collector *collector, const struct l
 /// The thread is answered once the pages have been read.
 static bool hold_thread(void *state, struct reader *reader, struct sync_record record)
 {
-	if (record.reason != SYNC_SURVEY && record.reason != SYNC_SURVEYED)
+	if (record.reason != SYNC_PAGEMAP_AT_EXIT && record.reason != SYNC_PAGEMAP_AT_SNAPSHOT)
 		return false;
 	struct collector *collector = ((struct page_dumps *)state)->collector;
 	const struct image *image = reader->image;
@@ -187,7 +187,7 @@ static bool hold_thread(void *state, struct reader *reader, struct sync_record r
 	job->thread = reader_thread(reader);
 	job->ticket = record.ticket;
 	// After a snapshot there is nothing to do but to queue up behind its surveys.
-	job->row.at_end = record.reason == SYNC_SURVEY;
+	job->row.at_end = record.reason == SYNC_PAGEMAP_AT_EXIT;
 	job->wants_states &= job->row.at_end;
 	ARRAY_EACH(placement, &image->code.placements)
 		if (placement->data_start)

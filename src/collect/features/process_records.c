@@ -78,17 +78,18 @@ static void read_fork(const struct incoming_record *in)
 static void read_exec(const struct incoming_record *in)
 {
 	const struct exec_record *record = in->body;
-	if (record->verdict >= VERDICT_COUNT)
+	if (record->preload_status >= PRELOAD_STATUS_COUNT)
 		return;
 	if (record->child_pid > 0) {
-		process_tree_spawned(in->intake->tree, in->image->process, record->child_pid, record->verdict,
-				     record->path);
+		process_tree_spawned(in->intake->tree, in->image->process, record->child_pid,
+				     record->preload_status, record->path);
 	} else if (record->child_pid == 0) {
-		process_tree_expect_exec(in->intake->tree, in->image->process, record->verdict, record->path);
+		process_tree_expect_exec(in->intake->tree, in->image->process, record->preload_status,
+					 record->path);
 		space_begin_exit(in->intake->accounts, in->image->space);
-	} else if (record->verdict != VERDICT_LOADS) {
+	} else if (record->preload_status != PRELOAD_OK) {
 		blind_spot_program(in->intake->accounts->profile, in->image->process->account.row,
-				   record->verdict, record->path);
+				   record->preload_status, record->path);
 	}
 }
 

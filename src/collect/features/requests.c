@@ -111,7 +111,7 @@ static bool enter(struct collector *collector, struct request *request)
 	    !moments_add(collector, verb == STEER_MARK ? MOMENT_MARK : MOMENT_SNAPSHOT,
 			 request->message.name))
 		refuse(request, "the profile has no room for more marks and snapshots");
-	else if (verb == STEER_SNAPSHOT || verb == STEER_LOOK)
+	else if (verb == STEER_SNAPSHOT || verb == STEER_LIVE_PROFILE)
 		return false;
 	else
 		answer_with_path(request);
@@ -135,7 +135,7 @@ static void enter_waiting(void *state)
 static void save_and_answer(void *argument)
 {
 	struct request *request = argument;
-	bool is_look = request->message.verb == STEER_LOOK;
+	bool is_look = request->message.verb == STEER_LIVE_PROFILE;
 	SCOPED(fd) int fd = is_look ? memfd_create("profile", MFD_CLOEXEC) : -1;
 	SCOPED(memory) char *descriptor = string_format("/proc/self/fd/%d", fd);
 	SCOPED(error)
@@ -161,7 +161,7 @@ static void serve_profile(void *state)
 						     requests->queue.items[0]->measured_us)))
 		return;
 	struct request *request = requests->queue.items[0];
-	if (request->message.verb == STEER_LOOK && !request->measured_us) {
+	if (request->message.verb == STEER_LIVE_PROFILE && !request->measured_us) {
 		if (now_us >= requests->next_live_view_us) {
 			request->measured_us = now_us;
 			rss_monitor_begin_live_view(rss_monitor_of(collector));
@@ -174,7 +174,7 @@ static void serve_profile(void *state)
 	for (size_t i = 1; i < requests->queue.count; i++)
 		requests->queue.items[i - 1] = requests->queue.items[i];
 	requests->queue.count--;
-	request->profile = checkpoint_build(collector, request->message.verb != STEER_LOOK);
+	request->profile = checkpoint_build(collector, request->message.verb != STEER_LIVE_PROFILE);
 	rss_monitor_end_live_view(rss_monitor_of(collector));
 	worker_post(collector->writer_thread, save_and_answer, request);
 }

@@ -179,29 +179,29 @@ static void read_attempt(const struct incoming_record *in)
 	}
 }
 
-static void read_sighting(const struct incoming_record *in)
+static void read_update(const struct incoming_record *in)
 {
-	const struct sighting_record *record = in->body;
+	const struct resource_update_record *record = in->body;
 	struct actor actor = in->reader->actor;
 	unsigned resource = resources_row(in, record->key);
 	if (!resource)
 		return;
-	if (record->sighting == SIGHTING_NO_OTHERS) {
+	if (record->update == UPDATE_NO_OTHERS) {
 		release_range(actor, resource, 0, UINT64_MAX);
 		return;
 	}
 	struct live_resource *held = live_resources_find(actor.space, resource, record->id);
-	if (!held && (record->sighting == SIGHTING_INHERITED || record->sighting == SIGHTING_PRESENT)) {
+	if (!held && (record->update == UPDATE_INHERITED || record->update == UPDATE_PRESENT)) {
 		held = live_resources_add(actor.space, resource, record->id, NULL);
-		held->is_inherited = record->sighting == SIGHTING_INHERITED;
+		held->is_inherited = record->update == UPDATE_INHERITED;
 	}
 	if (!held)
 		return;
-	held->is_confirmed |= record->sighting == SIGHTING_PRESENT;
+	held->is_confirmed |= record->update == UPDATE_PRESENT;
 	if (!*record->text)
 		return;
 	SCOPED(memory) char *old = held->text;
-	held->text = record->sighting == SIGHTING_REMARK && old
+	held->text = record->update == UPDATE_REMARK && old
 			     ? string_format("%.*s, %s", RESOURCE_MAX_TEXT_BYTES, old, record->text)
 			     : string_copy(record->text);
 }
@@ -253,7 +253,7 @@ static const struct record_handler records[] = {
 	{ RECORD_RESOURCE_SITE, read_site, offsetof(struct resource_site_record, entry) },
 	{ RECORD_CREATED, read_created, offsetof(struct created_record, text) },
 	{ RECORD_RELEASED, read_released, sizeof(struct released_record) },
-	{ RECORD_SIGHTING, read_sighting, offsetof(struct sighting_record, text) },
+	{ RECORD_RESOURCE_UPDATE, read_update, offsetof(struct resource_update_record, text) },
 	{ RECORD_POOL_RESET, read_pool_reset, sizeof(struct released_record) },
 	{ RECORD_EXTENT, read_extent, offsetof(struct extent_record, text) },
 	{ RECORD_ATTEMPT, read_attempt, sizeof(struct attempt_record) },

@@ -141,7 +141,7 @@ static void start_reading(struct triggers *triggers)
 	// Until its first exec, the root is still a copy of heaptally.
 	ARRAY_EACH(process, &collector->tree.processes)
 		if ((*process)->image || !(*process)->exec_pending ||
-		    (*process)->exec_verdict != VERDICT_LOADS)
+		    (*process)->exec_preload_status != PRELOAD_OK)
 			array_add(&reading->pids, (*process)->pid);
 	ARRAY_EACH(reader, &collector->intake.readers)
 		raise_to(&reading->bytes[GAUGE_STACK],

@@ -47,7 +47,7 @@ struct intake {
 	text_id entry_names[ENTRY_COUNT];
 	struct map context_index; ///< From the hash of a context's parent and name.
 	uint64_t us_per_stamp; ///< With 40 bits after the point.
-	uint32_t solo_count;
+	uint32_t sole_writer_count;
 	bool cut_short; ///< See intake_cut_short().
 };
 

@@ -8,8 +8,8 @@
 
 enum {
 	/// A ring must be this busy to go without stamps, and so many times busier than the rest.
-	SOLO_MIN_EVENTS = 64,
-	SOLO_MIN_LEAD = 16,
+	SOLE_WRITER_MIN_EVENTS = 64,
+	SOLE_WRITER_MIN_LEAD = 16,
 	/// No stamp of a real agent is this far ahead of our own clock.
 	MAX_CLOCK_LEAD_US = 2 * 1000 * 1000,
 };
@@ -136,7 +136,7 @@ static void check_stamps(struct intake *intake)
 
 /// Lets a ring that is far busier than all others go without stamps. Returns the number of events in the
 /// round.
-static uint64_t choose_solo(struct intake *intake)
+static uint64_t choose_sole_writer(struct intake *intake)
 {
 	uint64_t total = 0, most = 0;
 	uint32_t busiest = 0;
@@ -148,9 +148,10 @@ static uint64_t choose_solo(struct intake *intake)
 		total += reader->event_count;
 		reader->event_count = 0;
 	}
-	bool is_solo = most >= SOLO_MIN_EVENTS && most / SOLO_MIN_LEAD >= total - most;
-	if (is_solo || intake->control->solo)
-		intake->control->solo = is_solo ? ++intake->solo_count << 16 | (busiest + 1) : 0;
+	bool is_sole_writer = most >= SOLE_WRITER_MIN_EVENTS && most / SOLE_WRITER_MIN_LEAD >= total - most;
+	if (is_sole_writer || intake->control->sole_writer)
+		intake->control->sole_writer =
+			is_sole_writer ? ++intake->sole_writer_count << 16 | (busiest + 1) : 0;
 	return total;
 }
 
@@ -183,7 +184,7 @@ uint64_t round_run_until(struct intake *intake, uint64_t cut)
 	merge(intake, cut);
 	check_stamps(intake);
 	accounts_advance(intake->accounts, intake_stamp_us(intake, cut));
-	uint64_t event_count = choose_solo(intake);
+	uint64_t event_count = choose_sole_writer(intake);
 	intake->accounts->profile->run.event_count += event_count;
 	if (event_count)
 		intake->tree->last_event_us = intake->accounts->clock.now_us;

@@ -13,26 +13,26 @@ struct wording {
 	const char *format; ///< Takes the name of a program or library.
 };
 
-static const struct wording verdicts[VERDICT_COUNT] = {
-	[VERDICT_LOADS] = { "not_followed", "The heap of %s was not recorded: it ended before the agent "
-					    "started, or could not reach the collector." },
-	[VERDICT_STATIC] = { "static", "The heap of %s was not recorded: it is statically linked, so no "
+static const struct wording preload_statuses[PRELOAD_STATUS_COUNT] = {
+	[PRELOAD_OK] = { "not_followed", "The heap of %s was not recorded: it ended before the agent "
+					 "started, or could not reach the collector." },
+	[PRELOAD_STATIC] = { "static", "The heap of %s was not recorded: it is statically linked, so no "
 				       "library can be preloaded into it." },
-	[VERDICT_PRIVILEGED] = { "setuid", "The heap of %s was not recorded, nor what it ran: it runs "
+	[PRELOAD_PRIVILEGED] = { "setuid", "The heap of %s was not recorded, nor what it ran: it runs "
 					   "setuid, setgid or "
 					   "with file capabilities, so the loader ignores preloading." },
-	[VERDICT_32_BIT] = { "32-bit", "The heap of %s was not recorded, nor what it ran: it is a 32-bit "
+	[PRELOAD_32_BIT] = { "32-bit", "The heap of %s was not recorded, nor what it ran: it is a 32-bit "
 				       "program, and the agent is 64-bit." },
-	[VERDICT_OTHER_MACHINE] = { "other_machine", "The heap of %s was not recorded, nor what it ran: it "
+	[PRELOAD_OTHER_MACHINE] = { "other_machine", "The heap of %s was not recorded, nor what it ran: it "
 						     "is built for another processor." },
-	[VERDICT_OTHER_LIBC] = { "musl", "The heap of %s was not recorded, nor what it ran: it uses musl or "
+	[PRELOAD_OTHER_LIBC] = { "musl", "The heap of %s was not recorded, nor what it ran: it uses musl or "
 					 "another C library, and the agent needs glibc." },
-	[VERDICT_AGENT_UNREADABLE] = { "agent_unreadable",
+	[PRELOAD_AGENT_UNREADABLE] = { "agent_unreadable",
 				       "The heap of %s was not recorded, nor what it ran: its user or root "
 				       "folder has no access to the agent's file." },
-	[VERDICT_SANDBOXED] = { "seccomp", "The heap of %s was not recorded, nor what it ran: its seccomp "
+	[PRELOAD_SANDBOXED] = { "seccomp", "The heap of %s was not recorded, nor what it ran: its seccomp "
 					   "filter would kill it for the agent's system calls." },
-	[VERDICT_TOO_LONG] = { "arguments_too_long",
+	[PRELOAD_TOO_LONG] = { "arguments_too_long",
 			       "The heap of %s was not recorded, nor what it ran: its arguments and "
 			       "environment left no room for the agent's variables (ARG_MAX)." },
 };
@@ -116,9 +116,10 @@ void blind_spot_pages(struct profile *profile, uint32_t row, enum unseen_pages r
 		 profile_text(profile, profile->processes.items[row].executable));
 }
 
-void blind_spot_program(struct profile *profile, uint32_t row, enum verdict verdict, const char *path)
+void blind_spot_program(struct profile *profile, uint32_t row, enum preload_status preload_status,
+			const char *path)
 {
-	add_note(profile, verdicts[verdict], row, path);
+	add_note(profile, preload_statuses[preload_status], row, path);
 }
 
 void blind_spot_reported(struct process_tree *tree, struct image *image,

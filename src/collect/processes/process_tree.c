@@ -194,7 +194,7 @@ static void note_exec_without_agent(struct process_tree *tree, struct live_proce
 	stored->executable = process->exec_path;
 	if (stored->recorded || !stored->command)
 		stored->command = process->exec_path;
-	blind_spot_program(tree->accounts->profile, process->account.row, process->exec_verdict,
+	blind_spot_program(tree->accounts->profile, process->account.row, process->exec_preload_status,
 			   profile_text(tree->accounts->profile, process->exec_path));
 	process->exec_pending = false;
 }
@@ -311,7 +311,7 @@ void process_tree_image_started(struct process_tree *tree, struct image *image,
 	if (process->image)
 		end_image(tree, process->image);
 	// A static program may start a dynamic one in the same process.
-	if (process->exec_verdict != VERDICT_LOADS &&
+	if (process->exec_preload_status != PRELOAD_OK &&
 	    strcmp(executable, profile_text(tree->accounts->profile, process->exec_path)) != 0 &&
 	    !strstr(profile_text(tree->accounts->profile, process->exec_path), "ld-"))
 		note_exec_without_agent(tree, process);
@@ -341,12 +341,12 @@ void process_tree_image_started(struct process_tree *tree, struct image *image,
 		stored->parent_pid = record->parent_pid;
 }
 
-void process_tree_expect_exec(struct process_tree *tree, struct live_process *process, enum verdict verdict,
-			      const char *path)
+void process_tree_expect_exec(struct process_tree *tree, struct live_process *process,
+			      enum preload_status preload_status, const char *path)
 {
 	process->exec_pending = true;
 	process->exec_since_us = 0;
-	process->exec_verdict = verdict;
+	process->exec_preload_status = preload_status;
 	process->exec_path = profile_intern(tree->accounts->profile, path);
 }
 
@@ -389,7 +389,7 @@ void process_tree_set_command(struct process_tree *tree, const struct live_proce
 }
 
 void process_tree_spawned(struct process_tree *tree, const struct live_process *parent, int32_t pid,
-			  enum verdict verdict, const char *path)
+			  enum preload_status preload_status, const char *path)
 {
 	const struct process *known =
 		&tree->accounts->profile->processes.items[map_get(&tree->row_by_pid, (uint64_t)pid)];
@@ -398,5 +398,5 @@ void process_tree_spawned(struct process_tree *tree, const struct live_process *
 	struct live_process *child = process_tree_process(tree, pid);
 	process_tree_set_parent(tree, child, parent->account.row);
 	if (!child->image)
-		process_tree_expect_exec(tree, child, verdict, path);
+		process_tree_expect_exec(tree, child, preload_status, path);
 }

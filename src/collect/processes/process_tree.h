@@ -20,7 +20,7 @@ struct live_process {
 	struct image *image; ///< The one that is running, or NULL if no agent is.
 	/// The program that it is about to run, until that one's agent reports.
 	text_id exec_path;
-	enum verdict exec_verdict;
+	enum preload_status exec_preload_status;
 	bool exec_pending;
 	uint64_t exec_since_us; ///< When a sample of resident memory first found the exec pending.
 };
@@ -103,11 +103,11 @@ void process_tree_image_started(struct process_tree *tree, struct image *image,
 /// Before a fork, which may yet fail.
 void process_tree_forking(struct process_tree *tree, struct image *image, uint32_t fork_number);
 /// `process` is about to run the program at `path`, or has just been spawned with it.
-void process_tree_expect_exec(struct process_tree *tree, struct live_process *process, enum verdict verdict,
-			      const char *path);
+void process_tree_expect_exec(struct process_tree *tree, struct live_process *process,
+			      enum preload_status preload_status, const char *path);
 /// A spawn is reported afterwards, when the child may have started its agent, or even ended.
 void process_tree_spawned(struct process_tree *tree, const struct live_process *parent, int32_t pid,
-			  enum verdict verdict, const char *path);
+			  enum preload_status preload_status, const char *path);
 void process_tree_set_parent(struct process_tree *tree, struct live_process *child, uint32_t parent_row);
 
 /// Sets the command line from `bytes` of arguments, each ended by a NUL.

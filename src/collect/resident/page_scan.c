@@ -27,7 +27,8 @@ static bool is_running(const struct collector *collector, struct live_process *p
 	uint64_t now_us = collector->accounts->clock.now_us;
 	if (!process->exec_since_us)
 		process->exec_since_us = now_us;
-	return process->exec_verdict != VERDICT_LOADS || now_us > process->exec_since_us + EXEC_TIMEOUT_US;
+	return process->exec_preload_status != PRELOAD_OK ||
+	       now_us > process->exec_since_us + EXEC_TIMEOUT_US;
 }
 
 /// Processes without an agent may all be related, for all we know.

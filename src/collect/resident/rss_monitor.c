@@ -77,7 +77,7 @@ static struct error *start(void *state, struct collector *collector)
 	*monitor = (struct rss_monitor){ collector, worker_new(false), worker_new(false),
 					 scan_budget_start(collector->settings.sample_bytes),
 					 .next_sample_us = FIRST_SAMPLE_US };
-	scan_budget_advance(&monitor->budget, 0, &collector->control->patience);
+	scan_budget_advance(&monitor->budget, 0, &collector->control->wait_limits);
 	return NULL;
 }
 
@@ -200,7 +200,7 @@ static void release_waiters(struct rss_monitor *monitor, bool was_worth_it)
 						    (now_ns - LESSER(waiter->since_ns, now_ns)) /
 								    monitor->served.count +
 							    WAKING_NS);
-	scan_budget_advance(&monitor->budget, now_ns, &monitor->collector->control->patience);
+	scan_budget_advance(&monitor->budget, now_ns, &monitor->collector->control->wait_limits);
 	ARRAY_EACH(waiter, &monitor->served)
 		intake_answer(&monitor->collector->intake, waiter->thread, waiter->record.ticket);
 	monitor->served.count = 0;
@@ -358,7 +358,7 @@ static bool deferred_is_due(const struct rss_monitor *monitor)
 static void rss_monitor_poll(void *state)
 {
 	struct rss_monitor *monitor = state;
-	scan_budget_advance(&monitor->budget, elapsed_ns(monitor), &monitor->collector->control->patience);
+	scan_budget_advance(&monitor->budget, elapsed_ns(monitor), &monitor->collector->control->wait_limits);
 	if (monitor->deferred && deferred_is_due(monitor))
 		start_attributions(monitor, TAKE(monitor->deferred));
 	start_sample(monitor);
@@ -369,7 +369,7 @@ static void rss_monitor_poll(void *state)
 static bool rss_monitor_hold(void *state, struct reader *reader, struct sync_record record)
 {
 	struct rss_monitor *monitor = state;
-	struct waiter waiter = { reader_thread(reader), record, reader->ring->claim,
+	struct waiter waiter = { reader_thread(reader), record, reader->ring->sync_amount,
 				 intake_stamp_us(&monitor->collector->intake, reader->stamp) * NS_PER_US };
 	bool is_snapshot = record.reason == SYNC_SNAPSHOT;
 	if ((record.reason >= SYNC_LARGE_FREE && record.reason <= SYNC_REPLACING) ||

@@ -148,7 +148,7 @@ static void enter_posted(void *argument)
 	tracing_done(posted->tracing);
 }
 
-static void tell(void *context, const struct trace_event *event)
+static void report(void *context, const struct trace_event *event)
 {
 	struct posted_event *posted = NEW(struct posted_event);
 	*posted = (struct posted_event){ context, *event };
@@ -178,7 +178,7 @@ struct trace_observer tracing_begin(struct collector *collector, bool failed_to_
 			collector->profile, "random_addresses", 0,
 			"Addresses stayed random, so runs differ by a few pages: personality() is denied. In "
 			"Docker, --security-opt seccomp=unconfined allows it.");
-	return (struct trace_observer){ tell, tracing_measure, tracing };
+	return (struct trace_observer){ report, tracing_measure, tracing };
 }
 
 static bool awaits_an_exit(const struct collector *collector)

@@ -42,12 +42,12 @@ static struct error *ask(const struct address *address, enum steering_verb verb,
 {
 	SCOPED(fd) int connection = -1;
 	SCOPED(fd) int unused = -1;
-	TRY(steer_ask(address, verb, NULL, &connection));
+	TRY(steer_send(address, verb, NULL, &connection));
 	// A collector that has finished answers nothing more, and waits for the supervisor.
 	while (poll(&(struct pollfd){ connection, POLLIN }, 1, POLL_NS / NS_PER_MS) <= 0)
 		if (log_is_whole())
 			return error_new("the recording has ended");
-	return steer_hear(connection, answer, &unused);
+	return steer_receive(connection, answer, &unused);
 }
 
 static bool succeeds(struct error *error)

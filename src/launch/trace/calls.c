@@ -11,7 +11,7 @@
 void traced_process_report(const struct traced_process *process, struct trace_event event)
 {
 	event.pid = process->pid;
-	process->observer->tell(process->observer->context, &event);
+	process->observer->report(process->observer->context, &event);
 }
 
 void traced_process_gap(struct traced_process *process, enum trace_gap gap)

@@ -116,7 +116,7 @@ static bool announce(const struct remote_stacks *stacks, Dwfl_Module *module)
 			(uint64_t)file.st_mtim.tv_sec * 1000000000 + (uint64_t)file.st_mtim.tv_nsec;
 	}
 	memcpy(record->path, path, strlen(path) + 1);
-	stacks->observer->tell(
+	stacks->observer->report(
 		stacks->observer->context,
 		&(struct trace_event){ TRACE_MODULE, stacks->pid, .data = record, .data_bytes = bytes });
 	return *announced == &go_code;
