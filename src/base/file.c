@@ -82,21 +82,26 @@ static char *temporary_name(const char *path)
 	return string_format("%.*s.%012" PRIx64 ".part", (int)kept, path, noise >> 16);
 }
 
+const char *file_name_in_fd_folder(const char *path)
+{
+	static const char *const folders[] = { "/dev/fd/", "/proc/self/fd/", "/proc/thread-self/fd/" };
+	for (size_t i = 0; i < LENGTH(folders); i++)
+		if (strncmp(path, folders[i], strlen(folders[i])) == 0)
+			return path + strlen(folders[i]);
+	return NULL;
+}
+
 int file_descriptor_named(const char *path)
 {
 	static const char *const standard[] = { "/dev/stdin", "/dev/stdout", "/dev/stderr" };
-	static const char *const folders[] = { "/dev/fd/", "/proc/self/fd/" };
+
 	for (size_t fd = 0; fd < LENGTH(standard); fd++)
 		if (strcmp(path, standard[fd]) == 0)
 			return (int)fd;
-	for (size_t i = 0; i < LENGTH(folders); i++) {
-		uint64_t fd = 0;
-		if (strncmp(path, folders[i], strlen(folders[i])) != 0)
-			continue;
-		SCOPED(error) struct error *err = parse_count(path + strlen(folders[i]), &fd);
-		return err || fd > INT_MAX ? -1 : (int)fd;
-	}
-	return -1;
+	const char *name = file_name_in_fd_folder(path);
+	uint64_t fd = 0;
+	SCOPED(error) struct error *err = name ? parse_count(name, &fd) : NULL;
+	return !name || err || fd > INT_MAX ? -1 : (int)fd;
 }
 
 bool file_is_stream(const char *path)

@@ -20,6 +20,8 @@ bool file_is_planted(const char *path);
 
 /// The number that /dev/stdout, /dev/fd/3 and the like stand for, or -1 for any other path.
 int file_descriptor_named(const char *path);
+/// What follows /dev/fd/, or another name of that folder, in `path`. NULL for any other path.
+const char *file_name_in_fd_folder(const char *path);
 /// Whether `path` is a device, a pipe or a descriptor, which is written to as it is and cannot be read back.
 bool file_is_stream(const char *path);
 /// Whether replacement_open() would succeed. Changes nothing, and never waits.

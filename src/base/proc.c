@@ -246,18 +246,21 @@ bool proc_share_memory(int32_t pid, int32_t other_pid)
 	       one.file_bytes == other.file_bytes;
 }
 
-void proc_add_children(int32_t pid, struct pid_list *children)
+bool proc_add_children(int32_t pid, struct pid_list *children)
 {
+	bool is_listed = false;
 	SCOPED(array) struct pid_list threads = { 0 };
 	proc_add_threads(pid, &threads);
 	ARRAY_EACH(tid, &threads) {
 		char path[PATH_BYTES];
 		snprintf(path, sizeof path, "/proc/%d/task/%d/children", pid, *tid);
 		SCOPED(memory) char *text = read_list(path);
+		is_listed |= text != NULL;
 		for (char *at = text; at && *at;) {
 			int32_t child = (int32_t)take_number(&at, 10);
 			if (child > 0)
 				array_add(children, child);
 		}
 	}
+	return is_listed;
 }

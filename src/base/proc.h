@@ -84,7 +84,8 @@ struct pid_list {
 
 void proc_add_threads(int32_t pid, struct pid_list *threads);
 /// Appends the children of all the process's threads.
-void proc_add_children(int32_t pid, struct pid_list *children);
+/// False if the kernel keeps no such list, or the process has gone.
+bool proc_add_children(int32_t pid, struct pid_list *children);
 
 /// The number after `key` at the start of a line of `text`, times 1024 if "kB" follows. 0 if there is none.
 uint64_t proc_field(const char *text, const char *key);

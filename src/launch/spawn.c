@@ -1,9 +1,10 @@
 #include "launch/spawn.h"
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/memory.h"
+#include "base/proc.h"
 #include "base/signals.h"
-#include "launch/children.h"
 #include "wire/environment.h"
 #include "wire/handshake.h"
 
@@ -20,7 +21,8 @@
 #define LINGER_NOTICE_NS (500 * NS_PER_MS)
 
 enum {
-	STATUS_NOT_RELEASED = 125
+	STATUS_NOT_RELEASED = 125,
+	MAX_NAMED_CHILDREN = 4
 };
 
 struct error *spawn_find_agent(char **path)
@@ -190,28 +192,61 @@ static bool has_reached_program(const struct spawn *spawn, const struct spawn_wa
 	       getpgid(spawn->pid) == getpgid(0);
 }
 
+static void list_own_children(pid_t ignored, struct pid_list *list)
+{
+	SCOPED(array) struct pid_list all = { 0 };
+	SCOPED(dir) DIR *proc = proc_add_children(getpid(), &all) ? NULL : opendir("/proc");
+	for (struct dirent *entry; proc && (entry = readdir(proc));) {
+		pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+		char status[512];
+		if (pid && file_peek(status, sizeof status, "/proc/%d/status", pid) &&
+		    proc_field(status, "PPid:") == (uint64_t)getpid())
+			array_add(&all, pid);
+	}
+	ARRAY_EACH(pid, &all)
+		if (*pid != ignored)
+			array_add(list, *pid);
+}
+
+/// "nginx (412), sleep (415) and 3 more". The caller frees it.
+static char *describe_children(const struct pid_list *list)
+{
+	char *description = string_copy("");
+	for (size_t i = 0; i < list->count && i <= MAX_NAMED_CHILDREN; i++) {
+		SCOPED(memory) char *before = description;
+		char name[64];
+		file_peek(name, sizeof name, "/proc/%d/comm", list->items[i]);
+		name[strcspn(name, "\n")] = '\0';
+		description =
+			i == MAX_NAMED_CHILDREN
+				? string_format("%s and %zu more", before, list->count - i)
+				: string_format("%s%s%s (%d)", before, i ? ", " : "", name, list->items[i]);
+	}
+	return description;
+}
+
 static struct spawn_end wait_for_all(const struct spawn *spawn, const struct spawn_waiting *waiting,
 				     bool *saw_ctrl_c)
 {
 	const sigset_t handled = HANDLED_SIGNALS;
-	const struct timespec patience = clock_timespec(LINGER_NOTICE_NS);
+	const struct timespec notice_delay = clock_timespec(LINGER_NOTICE_NS);
 	struct spawn_end end = { .status = -1 };
-	for (bool told = !waiting->lingering;;) {
+	for (bool reported = !waiting->lingering;;) {
 		reap(spawn, waiting, &end);
 		SCOPED(array) struct pid_list others = { 0 };
 		if (end.status >= 0) {
-			children_list(getpid(), waiting->ignored_child, &others);
+			list_own_children(waiting->ignored_child, &others);
 			if (!others.count)
 				return end;
 		}
 
 		siginfo_t info;
-		int signal = sigtimedwait(&handled, &info, others.count && !told ? &patience : NULL);
+		int signal = sigtimedwait(&handled, &info, others.count && !reported ? &notice_delay : NULL);
 		*saw_ctrl_c |= signal == SIGINT && info.si_code == SI_KERNEL;
 		if (signal < 0 && errno == EAGAIN) {
-			SCOPED(memory) char *description = children_describe(&others);
+			SCOPED(memory) char *description = describe_children(&others);
 			waiting->lingering(description);
-			told = true;
+			reported = true;
 		} else if (signal > 0 && signal != SIGCHLD) {
 			// The program may have died of this very signal, and then the descendants get their
 			// time.

@@ -40,9 +40,7 @@ static void say_if_unreachable(const struct spawn *spawn)
 		[PRELOAD_OTHER_LIBC] = "does not use glibc",
 	};
 	const char *name = basename(spawn->path);
-	// The loader looks static too, when it is run as a program.
-	if (reasons[spawn->preload_status] && strncmp(name, "ld-", strlen("ld-")) != 0 &&
-	    strcmp(name, "ld.so") != 0)
+	if (reasons[spawn->preload_status] && !program_is_loader(name))
 		terminal_say("%s %s, so do not expect its heap to be recorded", name,
 			     reasons[spawn->preload_status]);
 }

@@ -122,3 +122,9 @@ bool program_search(const char *name, const char *search_path, char found[PATH_M
 			return false;
 	}
 }
+
+bool program_is_loader(const char *path)
+{
+	const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+	return strncmp(name, "ld-", strlen("ld-")) == 0 || strcmp(name, "ld.so") == 0;
+}

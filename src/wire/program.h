@@ -1,4 +1,4 @@
-/// Looks at a program before it is run, to learn whether the agent can go with it.
+/// Examines a program's file before it is run, to learn whether LD_PRELOAD can load the agent into it.
 /// Nothing here allocates, so a vfork child may call it.
 #pragma once
 
@@ -32,3 +32,6 @@ enum preload_status program_inspect(int directory, const char *path, const char 
 
 /// The file that execvp() would run, given the value of PATH, which may be NULL.
 bool program_search(const char *name, const char *search_path, char found[PATH_MAX]);
+
+/// Whether the file is named like the dynamic loader, which looks static when it is run as a program.
+bool program_is_loader(const char *path);

@@ -1,5 +1,6 @@
 #include "collect/code/code_map.h"
 
+#include "base/file.h"
 #include "base/memory.h"
 #include "collect/code/script_frames.h"
 
@@ -45,11 +46,9 @@ static void open_file(void *argument)
 /// The way to what the process means by `path`. A library in a memfd is opened through its descriptor.
 static char *path_within(int32_t pid, const char *path)
 {
-	static const char *const own[] = { "/proc/self/fd/", "/proc/thread-self/fd/", "/dev/fd/" };
-	for (size_t i = 0; i < LENGTH(own); i++)
-		if (strncmp(path, own[i], strlen(own[i])) == 0)
-			return string_format("/proc/%d/fd/%s", pid, path + strlen(own[i]));
-	return string_format("/proc/%d/root%s", pid, path);
+	const char *name = file_name_in_fd_folder(path);
+	return name ? string_format("/proc/%d/fd/%s", pid, name)
+		    : string_format("/proc/%d/root%s", pid, path);
 }
 
 static void hold_file(struct code_map *map, uint32_t module, int32_t pid, const struct module_record *record,

@@ -313,7 +313,7 @@ void process_tree_image_started(struct process_tree *tree, struct image *image,
 	// A static program may start a dynamic one in the same process.
 	if (process->exec_preload_status != PRELOAD_OK &&
 	    strcmp(executable, profile_text(tree->accounts->profile, process->exec_path)) != 0 &&
-	    !strstr(profile_text(tree->accounts->profile, process->exec_path), "ld-"))
+	    !program_is_loader(profile_text(tree->accounts->profile, process->exec_path)))
 		note_exec_without_agent(tree, process);
 	process->exec_pending = false;
 	process->image = image;
