@@ -76,8 +76,7 @@ static struct error *record(const struct invocation *call, struct target *target
 	int32_t pid = target->request.pid;
 	SCOPED(fd) int signals = hold_ending_signals();
 	struct recorder_settings chosen = settings->recorder;
-	chosen.recording.runtimes_off |=
-		RUNTIME_R | RUNTIME_JULIA; // Their pools must be followed from the start.
+	chosen.recording.runtimes_off |= RUNTIMES_STARTING_EARLY;
 	struct recorder recorder;
 	TRY(recorder_start(
 		&chosen, endpoint,

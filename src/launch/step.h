@@ -1,4 +1,4 @@
-/// This process's place in a step of a parallel job, as mpirun or srun has told it.
+/// Finds this process's rank, node and launcher in a parallel job that mpirun or srun has started.
 #pragma once
 
 #include <stdbool.h>

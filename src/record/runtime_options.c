@@ -2,6 +2,7 @@
 #include "record/options.h"
 
 #include "base/memory.h"
+#include "base/scope.h"
 #include "wire/runtimes.h"
 
 #include <string.h>
@@ -11,12 +12,13 @@ struct part_name {
 	uint32_t parts;
 };
 
+// clang-format off
+#define RUNTIME_ROW(NAME, name, ...) { #name, RUNTIME_##NAME },
+#define RUNTIME_LISTED(NAME, name, ...) ", " #name
 static const struct part_name runtimes[] = {
-	{ "auto", RUNTIME_ALL }, { "all", RUNTIME_ALL },
-	{ "none", 0 },           { "python", RUNTIME_PYTHON },
-	{ "r", RUNTIME_R },      { "julia", RUNTIME_JULIA },
-	{ "jit", RUNTIME_JIT },  { 0 },
+	{ "auto", RUNTIME_ALL }, { "all", RUNTIME_ALL }, { "none", 0 }, RUNTIMES(RUNTIME_ROW) { "jit", RUNTIME_JIT }, { 0 },
 };
+// clang-format on
 
 static const struct part_name domains[] = {
 	{ "all", PYTHON_ALL_DOMAINS },
@@ -51,7 +53,10 @@ static struct error *parse_parts(const char *text, const struct part_name *names
 
 struct error *parse_runtimes(const char *text, void *field)
 {
-	return parse_parts(text, runtimes, "auto, none, or a list of python, r, julia and jit", field);
+	SCOPED(memory)
+	char *usage =
+		string_format("auto, none, or a list of %s and jit", &RUNTIMES(RUNTIME_LISTED)[strlen(", ")]);
+	return parse_parts(text, runtimes, usage, field);
 }
 
 struct error *parse_python_domains(const char *text, void *field)

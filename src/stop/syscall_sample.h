@@ -1,4 +1,5 @@
-/// What /proc tells of the system call in which a thread waits. Looking does not disturb the thread.
+/// Reads from /proc which system call a thread is waiting in, and since when, without disturbing the
+/// thread.
 #pragma once
 
 #include <stdbool.h>

@@ -1,4 +1,5 @@
-/// How `attach` speaks to an agent that it has loaded into a running process: through that one's memory.
+/// The structures through which `heaptally attach` calls an agent that it has loaded into a running
+/// process.
 #pragma once
 
 #include "wire/handshake.h"

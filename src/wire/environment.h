@@ -1,4 +1,4 @@
-/// Adds our two variables to a program's environment, or takes them out, and touches nothing else.
+/// Adds LD_PRELOAD and HEAPTALLY_COLLECTOR to a program's environment, or takes the agent out of it.
 /// Nothing here allocates, so a vfork child may call it.
 #pragma once
 

@@ -1,5 +1,8 @@
-/// What an agent writes in its ring: whole 64-bit words. The low byte of the first is the type.
+/// The records that an agent writes to its ring buffer for the collector. Each is whole 64-bit words, and
+/// the low byte of the first is its type.
 #pragma once
+
+#include "wire/runtimes.h"
 
 #include <stdint.h>
 
@@ -175,12 +178,14 @@ enum blind_spot {
 	BLIND_MODULE_LIMIT,
 	BLIND_TRACKER, ///< A tracker's library could not be loaded.
 	BLIND_UNPATCHED, ///< The file at `address` could not be examined, or its code could not be changed.
-	BLIND_PYTHON, ///< This and the next two: the runtime is of no kind that the agent can read.
-	BLIND_R,
-	BLIND_JULIA,
+// clang-format off
+#define X(NAME, ...) BLIND_##NAME,
+	RUNTIMES(X) // The runtime is of no version that the agent can read.
+#undef X
+	// clang-format on
 	BLIND_R_COLLECTIONS,
 	BLIND_JULIA_INNER, ///< The allocator that Julia's runtime calls for itself could not be hooked.
-	BLIND_RUNTIME_OFF, ///< The library at `address` is R or Julia, and the settings leave it alone.
+	BLIND_RUNTIME_OFF, ///< The library at `address` has object pools, and its runtime is switched off.
 	BLIND_LEFT_OUT, ///< The user's filters exclude this process.
 	BLIND_SANDBOX, ///< A seccomp filter forbids some of the agent's system calls.
 	BLIND_NO_CLOCK, ///< The process has forbidden itself the clock, and is recorded no further.
@@ -219,8 +224,8 @@ struct context_record {
 enum sync_reason {
 	SYNC_AWAIT_PROFILE, ///< The process that started its own collector is about to end.
 	SYNC_SNAPSHOT, ///< The program has just taken one.
-	SYNC_PAGEMAP_AT_EXIT, ///< The process is about to end; see collect/resources/survey.h.
-	SYNC_PAGEMAP_AT_SNAPSHOT, ///< Waits for the survey of a snapshot.
+	SYNC_PAGEMAP_AT_EXIT, ///< The process is about to end, and its globals and pages can be examined.
+	SYNC_PAGEMAP_AT_SNAPSHOT, ///< Waits until the pages have been examined for a snapshot.
 	// Before these, resident memory is measured. The ring's `sync_amount` is bytes, or the image's age.
 	SYNC_LARGE_FREE,
 	SYNC_MANY_FREES,

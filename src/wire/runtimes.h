@@ -1,19 +1,46 @@
-/// What agents tell of language runtimes: their frames, their pools and the code that they generate.
+/// The table of language runtimes, and the records about their frames, object pools and generated code.
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
+
+/// A new runtime is a row here, and a file in agent/runtimes that defines `struct runtime name_runtime`.
+/// The columns are NAME; `name`, as --runtimes takes it; the `enum language` of its frames; whether it has
+/// frames that are not native; whether it must be followed from its start, which rules out `attach`; and the
+/// note for a version that cannot be read, where %s is the process.
+// clang-format off
+#define RUNTIMES(X) \
+	X(PYTHON, python, LANGUAGE_PYTHON, true, false, "The Python in %s is not CPython 3.9 to 3.15 as we know it. " \
+	  "Its functions are in no stack, and its small objects may be missing.") \
+	X(R, r, LANGUAGE_R, true, true, "The R in %s is not R 4.2 to 4.6 as we know it. Its functions are in no stack.") \
+	X(JULIA, julia, LANGUAGE_JULIA, false, true, "The Julia in %s is not Julia 1.10 or later as we know it. " \
+	  "Its pooled objects were not recorded.") \
+	/* The end of the table. */
+
+#define RUNTIME_INDEX(NAME, ...) RUNTIME_INDEX_##NAME,
+#define RUNTIME_BIT(NAME, ...) RUNTIME_##NAME = 1 << RUNTIME_INDEX_##NAME,
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define RUNTIME_COUNT_SCRIPTED(NAME, name, language, has_frames, ...) + has_frames
+#define RUNTIME_BIT_IF_EARLY(NAME, name, language, has_frames, starts_early, note) | starts_early << RUNTIME_INDEX_##NAME
+// NOLINTEND(bugprone-macro-parentheses)
+
+enum {
+	RUNTIMES(RUNTIME_INDEX)
+	RUNTIME_COUNT,
+	SCRIPT_RUNTIME_COUNT = 0 RUNTIMES(RUNTIME_COUNT_SCRIPTED),
+};
 
 /// What can be switched off in `wire_settings.runtimes_off`.
 enum runtime_part {
-	RUNTIME_PYTHON = 1 << 0,
-	RUNTIME_R = 1 << 1,
-	RUNTIME_JULIA = 1 << 2,
-	RUNTIME_JIT = 1 << 3,
-	RUNTIME_ALL = (1 << 4) - 1,
+	RUNTIMES(RUNTIME_BIT)
+	RUNTIMES_STARTING_EARLY = 0 RUNTIMES(RUNTIME_BIT_IF_EARLY),
+	// clang-format on
+	RUNTIME_JIT = 1 << RUNTIME_COUNT,
+	RUNTIME_ALL = 2 * RUNTIME_JIT - 1,
 	/// In the order in which CPython numbers its allocators' domains.
-	PYTHON_RAW = 1 << 4,
-	PYTHON_MEM = 1 << 5,
-	PYTHON_OBJECT = 1 << 6,
+	PYTHON_RAW = RUNTIME_JIT << 1,
+	PYTHON_MEM = RUNTIME_JIT << 2,
+	PYTHON_OBJECT = RUNTIME_JIT << 3,
 	PYTHON_ALL_DOMAINS = PYTHON_RAW | PYTHON_MEM | PYTHON_OBJECT,
 };
 
@@ -29,7 +56,7 @@ enum {
 struct script_frame_record {
 	uint64_t word;
 	uint32_t line;
-	uint32_t runtime; ///< RUNTIME_PYTHON or RUNTIME_R.
+	uint32_t runtime; ///< Its bit of `enum runtime_part`.
 	char text[]; ///< The function, a NUL, and the file.
 };
 

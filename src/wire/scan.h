@@ -1,4 +1,5 @@
-/// What an agent tells the collector when its process is ready to be scanned for leaks.
+/// The record by which an agent asks the collector for a leak scan, with the roots of its threads, and the
+/// answers.
 #pragma once
 
 #include <stdint.h>

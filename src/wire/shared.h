@@ -64,7 +64,8 @@ struct wire_settings {
 	bool stamps_are_cycles; ///< Otherwise they are nanoseconds of CLOCK_MONOTONIC.
 };
 
-/// From when on agents wait for a measurement before memory goes. The collector adjusts it all the time.
+/// The thresholds from which a thread waits for resident memory to be measured before it frees or exits.
+/// The collector adjusts them all the time.
 struct wait_limits {
 	_Atomic uint64_t block_bytes; ///< Of one block.
 	_Atomic uint64_t run_bytes; ///< Of the blocks that a thread has freed since it last waited.

@@ -1,4 +1,5 @@
-/// How `ctl` and `top` speak to a collector: one request on its socket, and one answer.
+/// The messages by which `heaptally ctl` and `top` control a collector: one request on its socket, and one
+/// answer.
 #pragma once
 
 #include "wire/record.h"

@@ -1,4 +1,4 @@
-/// What the tracer of system calls tells the collector, in place of an agent.
+/// The events that the ptrace tracer of --pages reports to the collector, in a recording that has no agent.
 #pragma once
 
 #include "wire/mapping.h"

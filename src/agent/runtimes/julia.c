@@ -192,14 +192,6 @@ static void after_fork(void)
 	lock = (struct lock){ 0 };
 }
 
-const struct runtime julia_runtime = {
-	.part = RUNTIME_JULIA,
-	.marker = "jl_gc_perm_alloc",
-	.if_unknown = BLIND_JULIA,
-	.start = start,
-	.after_fork = after_fork,
-};
-
 /// Only the compiler sees the variable, so the program's environment stays as it is.
 static char *hook_getenv(const char *name)
 {
@@ -213,9 +205,18 @@ static bool start_compiler(struct link_map *object)
 	return redirect_import(object, &(struct redirection)REDIRECTION("getenv", hook_getenv, next.getenv));
 }
 
-const struct runtime julia_compiler_runtime = {
+static const struct runtime compiler = {
 	.part = RUNTIME_JULIA,
 	.marker = "jl_init_codegen_impl",
 	.if_unknown = BLIND_JULIA,
 	.start = start_compiler,
+};
+
+const struct runtime julia_runtime = {
+	.part = RUNTIME_JULIA,
+	.marker = "jl_gc_perm_alloc",
+	.if_unknown = BLIND_JULIA,
+	.start = start,
+	.after_fork = after_fork,
+	.companion = &compiler,
 };

@@ -5,12 +5,12 @@
 #include "agent/core/writer.h"
 #include "agent/runtimes/jit.h"
 
-static const struct runtime *const runtimes[] = { &python_runtime, &r_runtime, &julia_runtime,
-						  &julia_compiler_runtime };
-/// The object of each. A second copy of a runtime in one process is left alone.
-static const struct link_map *_Atomic loaded_from[LENGTH(runtimes)];
-
-const struct runtime *_Atomic script_runtimes[MAX_SCRIPT_RUNTIMES];
+#define X(NAME, name, ...) &name##_runtime,
+static const struct runtime *const runtimes[] = { RUNTIMES(X) };
+#undef X
+/// The object of each runtime, and of its companion. A second copy of either in one process is left alone.
+static const struct link_map *_Atomic loaded_from[RUNTIME_COUNT], *_Atomic companion_from[RUNTIME_COUNT];
+const struct runtime *_Atomic script_runtimes[SCRIPT_RUNTIME_COUNT];
 
 void *runtime_symbol(struct link_map *object, const char *name)
 {
@@ -22,7 +22,7 @@ void *runtime_symbol(struct link_map *object, const char *name)
 
 static void replace_script_runtime(const struct runtime *old, const struct runtime *new)
 {
-	for (size_t i = 0; i < MAX_SCRIPT_RUNTIMES; i++) {
+	for (size_t i = 0; i < SCRIPT_RUNTIME_COUNT; i++) {
 		const struct runtime *expected = old;
 		if (atomic_compare_exchange_strong(&script_runtimes[i], &expected, new))
 			break;
@@ -37,13 +37,20 @@ void runtime_give_up(const struct runtime *runtime)
 	writer_blind_spot(thread_current, runtime->if_unknown, 0);
 }
 
-static void report_if_left_alone(const struct runtime *runtime, struct link_map *object)
+static void start_if_found(const struct runtime *runtime, const struct link_map *_Atomic *from,
+			   struct link_map *object)
 {
-	if (runtime_is_wanted(runtime->part) || (runtime != &r_runtime && runtime != &julia_runtime) ||
-	    !object_find(object, runtime->marker).object)
+	const struct link_map *none = NULL;
+	if (!runtime || !object_find(object, runtime->marker).object ||
+	    !atomic_compare_exchange_strong(from, &none, object))
 		return;
-	modules_find((uintptr_t)object->l_ld); // So that the note can name it.
-	writer_blind_spot(thread_current, BLIND_RUNTIME_OFF, (uintptr_t)object->l_ld);
+	int saved_errno = errno;
+	modules_find((uintptr_t)object->l_ld); // So that its unloading is noticed.
+	if (!runtime->start(object))
+		writer_blind_spot(thread_current, runtime->if_unknown, 0);
+	else if (runtime->hash_frames)
+		replace_script_runtime(NULL, runtime);
+	errno = saved_errno;
 }
 
 void runtimes_notice(struct link_map *object)
@@ -51,18 +58,13 @@ void runtimes_notice(struct link_map *object)
 	jit_notice(object);
 	for (size_t i = 0; i < LENGTH(runtimes); i++) {
 		const struct runtime *runtime = runtimes[i];
-		const struct link_map *none = NULL;
-		report_if_left_alone(runtime, object);
-		if (!runtime_is_wanted(runtime->part) || !object_find(object, runtime->marker).object ||
-		    !atomic_compare_exchange_strong(&loaded_from[i], &none, object))
-			continue;
-		int saved_errno = errno;
-		modules_find((uintptr_t)object->l_ld); // So that its unloading is noticed.
-		if (!runtime->start(object))
-			writer_blind_spot(thread_current, runtime->if_unknown, 0);
-		else if (runtime->hash_frames)
-			replace_script_runtime(NULL, runtime);
-		errno = saved_errno;
+		if (runtime_is_wanted(runtime->part)) {
+			start_if_found(runtime, &loaded_from[i], object);
+			start_if_found(runtime->companion, &companion_from[i], object);
+		} else if (runtime->part & RUNTIMES_STARTING_EARLY &&
+			   object_find(object, runtime->marker).object) {
+			modules_blind_spot(thread_current, BLIND_RUNTIME_OFF, (uintptr_t)object->l_ld);
+		}
 	}
 }
 
@@ -77,6 +79,8 @@ void runtimes_unloaded(const struct link_map *object)
 {
 	jit_unloaded(object);
 	for (size_t i = 0; i < LENGTH(runtimes); i++) {
+		if (companion_from[i] == object)
+			companion_from[i] = NULL;
 		if (loaded_from[i] != object)
 			continue;
 		if (runtimes[i]->hash_frames)

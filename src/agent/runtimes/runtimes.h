@@ -7,7 +7,7 @@
 
 struct script_walk;
 
-/// One runtime. Its functions are called inside the thread's guard.
+/// One row of RUNTIMES in wire/runtimes.h. Its functions are called inside the thread's guard.
 struct runtime {
 	enum runtime_part part;
 	const char *marker; ///< A symbol that only the object with this runtime defines.
@@ -23,16 +23,16 @@ struct runtime {
 	void (*list_frames)(struct script_walk *walk);
 	/// For the only thread of a forked child.
 	void (*after_fork)(void);
+	/// For a second library of the same runtime. It has no frames, and no companion of its own.
+	const struct runtime *companion;
 };
 
-extern HIDDEN const struct runtime python_runtime, r_runtime, julia_runtime, julia_compiler_runtime;
-
-enum {
-	MAX_SCRIPT_RUNTIMES = 2
-};
+#define X(NAME, name, ...) extern HIDDEN const struct runtime name##_runtime;
+RUNTIMES(X)
+#undef X
 
 /// The running ones that have frames of their own. Any entry may be NULL.
-extern HIDDEN const struct runtime *_Atomic script_runtimes[MAX_SCRIPT_RUNTIMES];
+extern HIDDEN const struct runtime *_Atomic script_runtimes[SCRIPT_RUNTIME_COUNT];
 
 /// Looks at every loaded object. For the agent's constructor, when all have been relocated.
 void runtimes_start(void);

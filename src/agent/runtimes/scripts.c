@@ -21,7 +21,7 @@ struct scripts {
 	bool knows_frames;
 	uint64_t slot_hashes[SITE_SLOT_COUNT]; ///< Of each site's script frames alone.
 	struct known_frame known[KNOWN_FRAME_COUNT];
-	struct script_walk walks[MAX_SCRIPT_RUNTIMES];
+	struct script_walk walks[SCRIPT_RUNTIME_COUNT];
 	uint64_t sent[MAX_MIXED_DEPTH]; ///< The stack that the collector heard of last.
 };
 
@@ -111,7 +111,8 @@ static INLINE struct script_walk *outermost(struct scripts *scripts, uintptr_t *
 {
 	struct script_walk *best = NULL;
 	*anchor = 0;
-	for (struct script_walk *walk = scripts->walks; walk < scripts->walks + MAX_SCRIPT_RUNTIMES; walk++) {
+	for (struct script_walk *walk = scripts->walks; walk < scripts->walks + SCRIPT_RUNTIME_COUNT;
+	     walk++) {
 		if (walk->count && walk->frames[walk->count - 1].anchor >= *anchor) {
 			best = walk;
 			*anchor = walk->frames[walk->count - 1].anchor;
@@ -145,7 +146,7 @@ static NOINLINE void send_site(struct thread *self, union site_kind kind, uint32
 {
 	struct scripts *scripts = self->scripts;
 	bool is_truncated = false;
-	for (size_t i = 0; i < MAX_SCRIPT_RUNTIMES; i++) {
+	for (size_t i = 0; i < SCRIPT_RUNTIME_COUNT; i++) {
 		struct script_walk *walk = &scripts->walks[i];
 		walk->count = 0;
 		if (!(with_frames >> i & 1) || !(walk->runtime = script_runtimes[i]))
@@ -180,7 +181,7 @@ static INLINE bool is_ready(struct thread *self)
 static INLINE uint64_t hash_scripts(union site_kind kind, uintptr_t pc, unsigned *with_frames)
 {
 	uint64_t sum = 0;
-	for (size_t i = 0; i < MAX_SCRIPT_RUNTIMES; i++) {
+	for (size_t i = 0; i < SCRIPT_RUNTIME_COUNT; i++) {
 		const struct runtime *runtime =
 			atomic_load_explicit(&script_runtimes[i], memory_order_acquire);
 		uint64_t hash = runtime ? runtime->hash_frames(kind, pc) : 0;

@@ -11,6 +11,13 @@ static uint32_t add_frame(struct code_map *map, uint64_t word, struct place plac
 	return row;
 }
 
+static enum language language_of(uint32_t runtime)
+{
+#define X(NAME, name, language, ...) runtime == RUNTIME_##NAME ? (language):
+	return RUNTIMES(X) LANGUAGE_UNKNOWN;
+#undef X
+}
+
 void script_frames_add(struct code_map *map, const struct script_frame_record *record, size_t bytes)
 {
 	if (map_get(&map->script_frames, record->word))
@@ -22,7 +29,7 @@ void script_frames_add(struct code_map *map, const struct script_frame_record *r
 		(struct place){ .function = profile_intern(map->profile, *function ? function : "[unknown]"),
 				.file = profile_intern(map->profile, file),
 				.line = record->line,
-				.language = record->runtime == RUNTIME_R ? LANGUAGE_R : LANGUAGE_PYTHON });
+				.language = language_of(record->runtime) });
 }
 
 uint32_t script_frames_find(struct code_map *map, uint64_t word)

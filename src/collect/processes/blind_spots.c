@@ -55,17 +55,17 @@ static const struct wording blind_spots[BLIND_SPOT_COUNT] = {
 	[BLIND_UNPATCHED] = { "unpatched",
 			      "The code of %s could not be read or changed, so calls of an allocator "
 			      "within it were not seen." },
-	[BLIND_PYTHON] = { "python",
-			   "The Python in %s is not CPython 3.9 to 3.15 as we know it. Its functions "
-			   "are in no stack, and its small objects may be missing." },
 	[BLIND_PYTHON_JIT] = { "python_jit", "Python's JIT has compiled code in %s. Allocations there may be "
 					     "on a wrong line of their function, or in truncated stacks; "
 					     "PYTHON_JIT=0 avoids that." },
-	[BLIND_R] = { "r", "The R in %s is not R 4.2 to 4.6 as we know it. Its functions are in no stack." },
-	[BLIND_JULIA] = { "julia", "The Julia in %s is not Julia 1.10 or later as we know it. Its pooled "
-				   "objects were not recorded." },
-	[BLIND_R_COLLECTIONS] = { "r_collections", "The garbage collections of %s could not be seen, so the "
-						   "figures for its small objects are wrong." },
+// clang-format off
+#define X(NAME, name, language, has_frames, starts_early, note) [BLIND_##NAME] = { #name, note },
+	RUNTIMES(X)
+#undef X
+		// clang-format on
+		[BLIND_R_COLLECTIONS] = { "r_collections",
+					  "The garbage collections of %s could not be seen, so the "
+					  "figures for its small objects are wrong." },
 	[BLIND_JULIA_INNER] = { "julia_inner",
 				"In %s, small strings, arrays and boxes that Julia's runtime made "
 				"were not recorded: its allocator could not be patched." },

@@ -1,4 +1,4 @@
-/// The threads and processes under the tracer, for the files of this folder.
+/// The ptrace tracer's state for each thread and process, and the decoding of their system calls.
 #pragma once
 
 #include "base/array.h"
@@ -44,5 +44,5 @@ void call_end(const struct tracee *tracee, uint64_t result);
 uint64_t call_clone_flags(const struct tracee *tracee, int event, int32_t child);
 
 void traced_process_report(const struct traced_process *process, struct trace_event event);
-/// Each is told once for a program.
+/// Each is reported once for a program.
 void traced_process_gap(struct traced_process *process, enum trace_gap gap);

@@ -1,4 +1,4 @@
-/// x86-64, for wire/system.h.
+/// Raw system calls, the cycle counter and relocation types on x86-64, for wire/system.h.
 #pragma once
 
 #include <elf.h>
