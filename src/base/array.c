@@ -35,3 +35,8 @@ void buffer_add(struct buffer *buffer, const void *bytes, size_t size)
 	memcpy(buffer->items + buffer->count, bytes, size);
 	buffer->count += size;
 }
+
+void buffer_add_text(struct buffer *buffer, const char *text)
+{
+	buffer_add(buffer, text, strlen(text));
+}

@@ -78,3 +78,5 @@ struct buffer {
 };
 
 void buffer_add(struct buffer *buffer, const void *bytes, size_t size);
+/// Without the NUL.
+void buffer_add_text(struct buffer *buffer, const char *text);

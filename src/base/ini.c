@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/text.h"
 
 #include <ctype.h>
 #include <iconv.h>
@@ -21,11 +22,6 @@ struct scan {
 	void *context;
 	struct error *error;
 };
-
-static bool starts_with(const char *text, const char *start)
-{
-	return strncmp(text, start, strlen(start)) == 0;
-}
 
 static size_t blank_length(const char *at)
 {

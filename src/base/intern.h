@@ -1,4 +1,4 @@
-/// Numbers for strings: equal text gets the same number, and 0 is "". A zeroed pool is empty.
+/// Interns strings: equal text gets the same number, and 0 is "". A zeroed pool is empty.
 #pragma once
 
 #include "base/array.h"

@@ -6,11 +6,6 @@
 #include <stdio.h>
 #include <string.h>
 
-static void add_text(struct buffer *out, const char *text)
-{
-	buffer_add(out, text, strlen(text));
-}
-
 static bool is_plain(const char *word)
 {
 	static const char plain[] =
@@ -30,34 +25,34 @@ static bool is_printable(const char *word)
 
 static void add_escaped(struct buffer *out, const char *word)
 {
-	add_text(out, "$'");
+	buffer_add_text(out, "$'");
 	while (*word) {
 		size_t length = printable_length(word);
 		char escape[8];
 		snprintf(escape, sizeof escape, "\\%03o", (unsigned char)*word);
 		if (*word == '\'' || *word == '\\')
-			add_text(out, "\\");
+			buffer_add_text(out, "\\");
 		if (length)
 			buffer_add(out, word, length);
 		else
-			add_text(out, *word == '\n' ? "\\n" : *word == '\t' ? "\\t" : escape);
+			buffer_add_text(out, *word == '\n' ? "\\n" : *word == '\t' ? "\\t" : escape);
 		word += length ? length : 1;
 	}
-	add_text(out, "'");
+	buffer_add_text(out, "'");
 }
 
 static void add_quoted(struct buffer *out, const char *word)
 {
 	// "it's" reads better than 'it'\''s'.
 	const char *mark = strchr(word, '\'') && !strpbrk(word, "\"$`\\!") ? "\"" : "'";
-	add_text(out, mark);
+	buffer_add_text(out, mark);
 	for (; *word; word++) {
 		if (*word == *mark)
-			add_text(out, "'\\''");
+			buffer_add_text(out, "'\\''");
 		else
 			buffer_add(out, word, 1);
 	}
-	add_text(out, mark);
+	buffer_add_text(out, mark);
 }
 
 char *shell_join(char *const *argv)
@@ -65,9 +60,9 @@ char *shell_join(char *const *argv)
 	struct buffer out = { 0 };
 	for (char *const *word = argv; *word; word++) {
 		if (word != argv)
-			add_text(&out, " ");
+			buffer_add_text(&out, " ");
 		if (is_plain(*word))
-			add_text(&out, *word);
+			buffer_add_text(&out, *word);
 		else if (is_printable(*word))
 			add_quoted(&out, *word);
 		else

@@ -1,6 +1,8 @@
 /// Encodes and decodes variable-length integers (LEB128).
 #pragma once
 
+#include "base/array.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -15,6 +17,13 @@ static inline uint8_t *varint_put(uint8_t *at, uint64_t value)
 		*at++ = (uint8_t)(value | 0x80);
 	*at++ = (uint8_t)value;
 	return at;
+}
+
+static inline void buffer_add_varint(struct buffer *buffer, uint64_t value)
+{
+	if (buffer->count + VARINT_MAX_BYTES > buffer->capacity)
+		array_reserve(buffer, buffer->count + VARINT_MAX_BYTES);
+	buffer->count = (size_t)(varint_put(buffer->items + buffer->count, value) - buffer->items);
 }
 
 /// Advances `*at`. False if the number runs past `end` or 64 bits.

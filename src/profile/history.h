@@ -12,6 +12,12 @@ struct amount {
 	uint64_t count, bytes;
 };
 
+static inline void amount_add(struct amount *sum, struct amount amount)
+{
+	sum->count += amount.count;
+	sum->bytes += amount.bytes;
+}
+
 enum moment_kind {
 	MOMENT_START,
 	MOMENT_TICK, ///< Set by the clock. The only kind that is not exact for SITE_COARSE sites.

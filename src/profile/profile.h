@@ -94,12 +94,6 @@ struct resource {
 	uint64_t peak_bytes, peak_time; ///< Of all processes together.
 };
 
-static inline void amount_add(struct amount *sum, struct amount amount)
-{
-	sum->count += amount.count;
-	sum->bytes += amount.bytes;
-}
-
 enum site_flag {
 	/// Figures are scaled up from samples; see `spread_bytes`.
 	SITE_ESTIMATED = 1 << 0,

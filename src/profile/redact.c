@@ -1,20 +1,21 @@
 #include "profile/redact.h"
 
 #include "base/memory.h"
+#include "profile/install_paths.h"
 
 #include <ctype.h>
 #include <string.h>
 
 #define GAP "/.../"
 
-enum revelation {
-	REVEALS_NAME, ///< One that the program chose, which may hold a path.
-	REVEALS_NOTHING,
-	REVEALS_SENTENCE,
-	REVEALS_CODE_PATH,
-	REVEALS_DATA_PATH, ///< Or else a name.
-	REVEALS_COMMAND, ///< Of a process, or of the run.
-	REVEALS_ALL,
+enum text_kind {
+	TEXT_NAME, ///< One that the program chose, which may hold a path.
+	TEXT_PUBLIC,
+	TEXT_SENTENCE,
+	TEXT_CODE_PATH,
+	TEXT_DATA_PATH, ///< Or else a name.
+	TEXT_COMMAND, ///< Of a process, or of the run.
+	TEXT_PRIVATE,
 };
 
 #define TEXT(table, type, field, what) \
@@ -25,66 +26,49 @@ enum revelation {
 /// Every other column of strings holds names.
 static const struct {
 	size_t table_offset, column_offset;
-	enum revelation reveals;
-} revelations[] = {
-	TEXT(run, run, command, REVEALS_COMMAND),
-	TEXT(run, run, host, REVEALS_ALL),
-	TEXT(run, run, directory, REVEALS_ALL),
-	TEXT(notes, note, text, REVEALS_SENTENCE),
-	TEXT(processes, process, command, REVEALS_COMMAND),
-	TEXT(processes, process, executable, REVEALS_CODE_PATH),
-	TEXT(processes, process, host, REVEALS_ALL),
-	TEXT(modules, module, path, REVEALS_CODE_PATH),
-	TEXT(modules, module, names_detail, REVEALS_ALL),
-	TEXT(places, place, file, REVEALS_CODE_PATH),
-	TEXT(variables, variable, file, REVEALS_CODE_PATH),
-	TEXT(unreleased_resources, unreleased, text, REVEALS_ALL),
-	TEXT(page_dumps, page_dump, command, REVEALS_ALL),
-	TEXT(page_areas, page_area, name, REVEALS_DATA_PATH),
-	TEXT(holders, holder, name, REVEALS_DATA_PATH),
-	TEXT(suppressions, suppression, name, REVEALS_SENTENCE),
-	TEXT(suppressions, suppression, frames, REVEALS_NOTHING),
+	enum text_kind kind;
+} text_kinds[] = {
+	TEXT(run, run, command, TEXT_COMMAND),
+	TEXT(run, run, host, TEXT_PRIVATE),
+	TEXT(run, run, directory, TEXT_PRIVATE),
+	TEXT(notes, note, text, TEXT_SENTENCE),
+	TEXT(processes, process, command, TEXT_COMMAND),
+	TEXT(processes, process, executable, TEXT_CODE_PATH),
+	TEXT(processes, process, host, TEXT_PRIVATE),
+	TEXT(modules, module, path, TEXT_CODE_PATH),
+	TEXT(modules, module, names_detail, TEXT_PRIVATE),
+	TEXT(places, place, file, TEXT_CODE_PATH),
+	TEXT(variables, variable, file, TEXT_CODE_PATH),
+	TEXT(unreleased_resources, unreleased, text, TEXT_PRIVATE),
+	TEXT(page_dumps, page_dump, command, TEXT_PRIVATE),
+	TEXT(page_areas, page_area, name, TEXT_DATA_PATH),
+	TEXT(holders, holder, name, TEXT_DATA_PATH),
+	TEXT(suppressions, suppression, name, TEXT_SENTENCE),
+	TEXT(suppressions, suppression, frames, TEXT_PUBLIC),
 };
 
-static enum revelation redaction_of(const struct table *table, const struct column *column)
+static enum text_kind text_kind_of(const struct table *table, const struct column *column)
 {
-	for (size_t i = 0; i < LENGTH(revelations); i++)
-		if (revelations[i].table_offset == table->offset &&
-		    revelations[i].column_offset == column->offset)
-			return revelations[i].reveals;
-	return REVEALS_NAME;
+	for (size_t i = 0; i < LENGTH(text_kinds); i++)
+		if (text_kinds[i].table_offset == table->offset &&
+		    text_kinds[i].column_offset == column->offset)
+			return text_kinds[i].kind;
+	return TEXT_NAME;
 }
 
-/// By these parts of a path, reports tell installed code from the user's own. They are the same for
-/// everybody.
-static const char *const inner_landmarks[] = {
-	"-packages/numpy/", "-packages/pandas/", "-packages/scipy/", "-packages/",
-	"/lib-dynload/",    "/lib/python3",      "/lib64/python3",   "/lib/R/",
-	"/lib/julia/",      "/share/julia/",     "/.julia/",         "/include/c++/",
-};
-static const char *const leading_landmarks[] = {
-	"/usr/lib", "/lib", "/rustc/", "/usr/src/rustc-", "library/alloc/", "library/core/", "library/std/",
-};
-
-static char *around_gap(const char *lead, const char *landmark, const char *name)
-{
-	size_t length = strlen(landmark);
-	length -= length && landmark[length - 1] == '/';
-	return string_format("%s%.*s" GAP "%s", lead, (int)length, landmark, name);
-}
-
+/// Keeps the base name, and the part by which reports tell installed code, which is the same for everybody.
 static char *redact_path(const char *path)
 {
 	const char *name = basename(path);
 	if (name == path)
 		return string_copy(path);
-	for (size_t i = 0; i < LENGTH(inner_landmarks); i++)
-		if (strstr(path, inner_landmarks[i]))
-			return around_gap("/...", inner_landmarks[i], name);
-	for (size_t i = 0; i < LENGTH(leading_landmarks); i++)
-		if (strncmp(path, leading_landmarks[i], strlen(leading_landmarks[i])) == 0)
-			return around_gap("", leading_landmarks[i], name);
-	return string_format("%s%s", &GAP[*path != '/'], name);
+	const struct install_path *installed = install_path_find(path, INSTALL_ANY);
+	if (!installed)
+		return string_format("%s%s", &GAP[*path != '/'], name);
+	size_t length = strlen(installed->part);
+	length -= installed->part[length - 1] == '/';
+	return string_format("%s%.*s" GAP "%s", installed->is_prefix ? "" : "/...", (int)length,
+			     installed->part, name);
 }
 
 /// A folder's name may hold anything, so all goes from `start` to the last slash.
@@ -124,18 +108,18 @@ static const char *program_name(const struct profile *profile, const struct tabl
 	return process->executable ? basename(profile_text(profile, process->executable)) : "[program]";
 }
 
-static char *redact_text(enum revelation reveals, const char *text)
+static char *redact_text(enum text_kind kind, const char *text)
 {
-	switch (reveals) {
-	case REVEALS_NOTHING:
+	switch (kind) {
+	case TEXT_PUBLIC:
 		return string_copy(text);
-	case REVEALS_SENTENCE:
+	case TEXT_SENTENCE:
 		return redact_sentence(text);
-	case REVEALS_CODE_PATH:
+	case TEXT_CODE_PATH:
 		return redact_path(text);
-	case REVEALS_DATA_PATH:
+	case TEXT_DATA_PATH:
 		return *text == '/' ? string_copy("[file]") : redact_name(text);
-	case REVEALS_NAME:
+	case TEXT_NAME:
 		return redact_name(text);
 	default:
 		return string_copy("");
@@ -153,10 +137,10 @@ void redact_row(const struct profile *profile, const struct table *table, void *
 		text_id old = holds_text(column) ? (text_id)column_get(column, row) : 0;
 		if (!old)
 			continue;
-		enum revelation reveals = redaction_of(table, column);
+		enum text_kind kind = text_kind_of(table, column);
 		SCOPED(memory)
-		char *text = reveals == REVEALS_COMMAND ? string_copy(program_name(profile, table, row))
-							: redact_text(reveals, profile_text(profile, old));
+		char *text = kind == TEXT_COMMAND ? string_copy(program_name(profile, table, row))
+						  : redact_text(kind, profile_text(profile, old));
 		column_set(column, row, string_pool_intern(pool, text));
 	}
 }

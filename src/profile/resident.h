@@ -115,10 +115,8 @@ static inline uint64_t ledger_total(const struct ledger *ledger)
 
 static inline void site_rss_add(struct site_rss *sum, const struct site_rss *part)
 {
-	sum->asked.count += part->asked.count;
-	sum->asked.bytes += part->asked.bytes;
+	amount_add(&sum->asked, part->asked);
 	sum->resident_bytes += part->resident_bytes;
-	sum->pinned.count += part->pinned.count;
-	sum->pinned.bytes += part->pinned.bytes;
+	amount_add(&sum->pinned, part->pinned);
 	sum->pinning_bytes += part->pinning_bytes;
 }

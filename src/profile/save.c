@@ -45,12 +45,6 @@ static void drop_packer(struct packer *packer)
 	array_free(&packer->column);
 }
 
-static void add_varint(struct buffer *buffer, uint64_t value)
-{
-	uint8_t bytes[VARINT_MAX_BYTES];
-	buffer_add(buffer, bytes, (size_t)(varint_put(bytes, value) - bytes));
-}
-
 /// Compresses `plain` onto the end of the chunk. Each flush lets zstd fit its codes to one column.
 static void compress(struct packer *packer, const struct buffer *plain, ZSTD_EndDirective directive,
 		     struct buffer *chunk)
@@ -119,15 +113,15 @@ static void pack_rows(struct packer *packer, struct job *job)
 	size_t start = begin_chunk(&job->chunk), plain_bytes = 0;
 	struct buffer *plain = &packer->plain;
 	plain->count = 0;
-	add_varint(plain, job->first_row);
-	add_varint(plain, job->row_count);
+	buffer_add_varint(plain, job->first_row);
+	buffer_add_varint(plain, job->row_count);
 	for (const struct column *column = job->table->columns; column->name; column++) {
 		encode_column(job, *column, &packer->column);
 		if (!packer->column.count)
 			continue;
 		buffer_add(plain, column->name, strlen(column->name) + 1);
-		add_varint(plain, column->coding);
-		add_varint(plain, packer->column.count);
+		buffer_add_varint(plain, column->coding);
+		buffer_add_varint(plain, packer->column.count);
 		buffer_add(plain, packer->column.items, packer->column.count);
 		compress(packer, plain, ZSTD_e_flush, &job->chunk);
 		plain_bytes += plain->count;

@@ -16,12 +16,9 @@ struct usage {
 
 static inline void usage_add(struct usage *sum, const struct usage *part)
 {
-	struct amount *sums[] = { &sum->watched, &sum->unread, &sum->untouched };
-	const struct amount parts[] = { part->watched, part->unread, part->untouched };
-	for (int i = 0; i < 3; i++) {
-		sums[i]->count += parts[i].count;
-		sums[i]->bytes += parts[i].bytes;
-	}
+	amount_add(&sum->watched, part->watched);
+	amount_add(&sum->unread, part->unread);
+	amount_add(&sum->untouched, part->untouched);
 	sum->read_bytes += part->read_bytes;
 	sum->written_bytes += part->written_bytes;
 	sum->idle_us += part->idle_us;

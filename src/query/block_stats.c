@@ -19,7 +19,7 @@ bool *resizing_sites(const struct profile *profile)
 	return resizes;
 }
 
-/// `positions` has, for each site, one more than the index of its habits, or 0.
+/// `positions` has, for each site, one more than the index of its statistics, or 0.
 static struct block_stats *gather(const struct profile *profile, const uint32_t *positions, size_t count)
 {
 	struct block_stats *all = NEW_ARRAY(struct block_stats, count);
@@ -46,16 +46,37 @@ static struct block_stats *gather(const struct profile *profile, const uint32_t 
 	return all;
 }
 
-struct block_stats *block_stats_of_groups(const struct query *query, enum grouping grouping,
-					  const uint32_t *rows, size_t count)
+/// By site: one more than the index of its group in `rows`, or 0. The caller frees them.
+static uint32_t *site_positions(const struct query *query, enum grouping grouping, const uint32_t *rows,
+				size_t count)
 {
 	SCOPED(memory) uint32_t *of_row = NEW_ARRAY(uint32_t, group_count(query, grouping));
-	SCOPED(memory) uint32_t *positions = NEW_ARRAY(uint32_t, query->profile->sites.count);
+	uint32_t *positions = NEW_ARRAY(uint32_t, query->profile->sites.count);
 	for (uint32_t i = 0; i < count; i++)
 		of_row[rows[i]] = i + 1;
 	ARRAY_EACH(site, &query->sites)
 		positions[*site] = of_row[group_of(query, grouping, *site)];
+	return positions;
+}
+
+struct block_stats *block_stats_of_groups(const struct query *query, enum grouping grouping,
+					  const uint32_t *rows, size_t count)
+{
+	SCOPED(memory) uint32_t *positions = site_positions(query, grouping, rows, count);
 	return gather(query->profile, positions, count);
+}
+
+struct size_lifetime_grid *size_lifetime_grids(const struct query *query, enum grouping grouping,
+					       const uint32_t *rows, size_t count)
+{
+	struct size_lifetime_grid *grids = NEW_ARRAY(struct size_lifetime_grid, count);
+	SCOPED(memory) uint32_t *positions = site_positions(query, grouping, rows, count);
+	ARRAY_EACH(bin, &query->profile->histogram)
+		if (positions[bin->site])
+			amount_add(
+				&grids[positions[bin->site] - 1].cells[bin->size_class][bin->lifetime_class],
+				bin->amount);
+	return grids;
 }
 
 struct block_stats *block_stats_of_listing(const struct query *query, const struct listing *listing,
@@ -69,12 +90,18 @@ struct block_stats *block_stats_of_listing(const struct query *query, const stru
 	return gather(query->profile, positions, count);
 }
 
+static bool *selected_sites(const struct query *query)
+{
+	bool *selected = NEW_ARRAY(bool, query->profile->sites.count);
+	ARRAY_EACH(site, &query->sites)
+		selected[*site] = true;
+	return selected;
+}
+
 struct resizing_totals *resizing_of_groups(const struct query *query, enum grouping grouping)
 {
 	struct resizing_totals *totals = NEW_ARRAY(struct resizing_totals, group_count(query, grouping));
-	SCOPED(memory) bool *selected = NEW_ARRAY(bool, query->profile->sites.count);
-	ARRAY_EACH(site, &query->sites)
-		selected[*site] = true;
+	SCOPED(memory) bool *selected = selected_sites(query);
 	ARRAY_EACH(resize, &query->profile->resizes) {
 		if (!selected[resize->to_site])
 			continue;
@@ -82,6 +109,34 @@ struct resizing_totals *resizing_of_groups(const struct query *query, enum group
 		add_resize(&totals[row], resize, false);
 	}
 	return totals;
+}
+
+uint32_t *resizing_origins(const struct query *query)
+{
+	size_t label_count = group_count(query, GROUP_OWNER);
+	uint32_t *origins = NEW_ARRAY(uint32_t, label_count);
+	SCOPED(memory) uint64_t *most = NEW_ARRAY(uint64_t, label_count);
+	SCOPED(memory) bool *selected = selected_sites(query);
+
+	SCOPED(map) struct map rows = { 0 };
+	SCOPED(array) ARRAY(uint64_t) counts = { 0 };
+	array_add(&counts, 0);
+	ARRAY_EACH(resize, &query->profile->resizes) {
+		if (!selected[resize->to_site] || !resize->from_site)
+			continue;
+		uint32_t from = group_of(query, GROUP_OWNER, resize->from_site);
+		uint32_t to = group_of(query, GROUP_OWNER, resize->to_site);
+		if (from == to)
+			continue;
+		uint32_t row = map_get(&rows, map_pair(from, to));
+		if (!row)
+			map_put(&rows, map_pair(from, to), row = (uint32_t)array_add(&counts, 0));
+		if ((counts.items[row] += resize->count) > most[to]) {
+			most[to] = counts.items[row];
+			origins[to] = from;
+		}
+	}
+	return origins;
 }
 
 unsigned block_stats_median(const struct amount classes[HISTOGRAM_CLASS_COUNT])

@@ -26,12 +26,24 @@ struct block_stats {
 	bool estimated;
 };
 
-/// Habits for each of the `count` distinct `rows` of a grouping. The caller frees them.
+/// Statistics for each of the `count` distinct `rows` of a grouping. The caller frees them.
 struct block_stats *block_stats_of_groups(const struct query *query, enum grouping grouping,
 					  const uint32_t *rows, size_t count);
 /// The same for `count` stacks of a listing, from the `first` on. Each takes 2 KiB.
 struct block_stats *block_stats_of_listing(const struct query *query, const struct listing *listing,
 					   size_t first, size_t count);
+
+struct size_lifetime_grid {
+	struct amount cells[HISTOGRAM_CLASS_COUNT][HISTOGRAM_CLASS_COUNT]; ///< By size, then lifetime.
+};
+
+/// A grid for each of the `count` distinct `rows` of a grouping. Each takes 64 KiB. The caller frees them.
+struct size_lifetime_grid *size_lifetime_grids(const struct query *query, enum grouping grouping,
+					       const uint32_t *rows, size_t count);
+
+/// For each label that owns sites, the other such label that made most of the blocks that it resized, or
+/// LABEL_NONE. The caller frees them.
+uint32_t *resizing_origins(const struct query *query);
 /// Only the resizing, without `inner_count`, for every row of a grouping. The caller frees them.
 struct resizing_totals *resizing_of_groups(const struct query *query, enum grouping grouping);
 

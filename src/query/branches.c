@@ -1,6 +1,7 @@
 #include "query/branches.h"
 
 #include "base/memory.h"
+#include "query/stack_map.h"
 
 #include <string.h>
 #include <xxhash.h>
@@ -14,14 +15,14 @@ struct follower {
 	const struct tree_options *options;
 	struct map children; ///< From a branch and a key.
 	uint32_t *keys; ///< By label; 0 until needed.
-	uint32_t *positions; ///< Top-down, by node: where its last label leads.
+	struct stack_map top_down;
 };
 
 static void drop_follower(struct follower *follower)
 {
 	map_free(&follower->children);
 	free(follower->keys);
-	free(follower->positions);
+	drop_stack_map(&follower->top_down);
 }
 
 uint32_t label_key(const struct label *label, bool lines)
@@ -29,8 +30,11 @@ uint32_t label_key(const struct label *label, bool lines)
 	return (uint32_t)XXH3_64bits_withSeed(label->name, strlen(label->name), lines ? label->line : 0);
 }
 
-static uint32_t step(struct follower *follower, uint32_t position, uint32_t label)
+static uint32_t step(void *context, uint32_t position, uint32_t label)
 {
+	struct follower *follower = context;
+	if (position & STRAYED)
+		return position;
 	uint32_t *key = &follower->keys[label];
 	if (!*key)
 		*key = label_key(stacks_label(follower->stacks, label), follower->options->lines);
@@ -38,26 +42,10 @@ static uint32_t step(struct follower *follower, uint32_t position, uint32_t labe
 	return child ? child : position | STRAYED;
 }
 
-/// Where the first `count` labels of a node lead.
-static uint32_t descend(struct follower *follower, uint32_t node, uint32_t count)
-{
-	const struct node *row = &follower->stacks->nodes[node];
-	struct label_span labels = stacks_frame_labels(follower->stacks, row->frame);
-	uint32_t position = follower->positions[row->parent];
-	for (uint32_t i = 0; i < LESSER(count, labels.count) && !(position & STRAYED); i++)
-		position = step(follower, position, labels.items[i]);
-	return position;
-}
-
-/// Call it once `children` is complete.
 static void follower_start(struct follower *follower)
 {
 	follower->keys = NEW_ARRAY(uint32_t, follower->stacks->labels.count);
-	if (follower->options->bottom_up)
-		return;
-	follower->positions = NEW_ARRAY(uint32_t, follower->stacks->node_count);
-	for (uint32_t node = 1; node < follower->stacks->node_count; node++)
-		follower->positions[node] = descend(follower, node, UINT32_MAX);
+	follower->top_down = (struct stack_map){ follower->stacks, step, follower };
 }
 
 /// The deepest branch that a site's stack passes through.
@@ -67,7 +55,7 @@ static uint32_t follow(struct follower *follower, uint32_t site)
 	struct stack_end end =
 		stacks_end(stacks, stacks_node_of(stacks, site), follower->options->fold_wrappers);
 	if (!follower->options->bottom_up)
-		return end.count ? descend(follower, end.node, end.count) & ~STRAYED : 0;
+		return end.count ? stack_map_follow(&follower->top_down, end) & ~STRAYED : 0;
 	uint32_t position = 0;
 	for (; end.count && !(position & STRAYED); end = stacks_caller(stacks, end))
 		position = step(follower, position, stacks_innermost(stacks, end));

@@ -107,10 +107,10 @@ struct error *budget_parse(const char *text, struct budget_list *list)
 }
 
 /// Outer namespaces and template arguments may be left out.
-static bool *mark_functions(const struct stacks *stacks, const char *name)
+static uint8_t *mark_functions(const struct stacks *stacks, const char *name)
 {
 	static const char *const forms[][2] = { { "", "" }, { "*::", "" }, { "", "<*>" }, { "*::", "<*>" } };
-	bool *marks = NEW_ARRAY(bool, stacks->labels.count);
+	uint8_t *marks = NEW_ARRAY(uint8_t, stacks->labels.count);
 	for (size_t form = 0; form < LENGTH(forms); form++) {
 		SCOPED(memory) char *pattern = string_format("%s%s%s", forms[form][0], name, forms[form][1]);
 		for (uint32_t row = 1; row < stacks->labels.count; row++) {
@@ -125,24 +125,15 @@ static bool *mark_functions(const struct stacks *stacks, const char *name)
 static bool keep_sites_under(struct query *query, const char *name)
 {
 	const struct profile *profile = query->profile;
-	SCOPED(memory) bool *functions = mark_functions(query->stacks, name);
-	SCOPED(memory) bool *under = NEW_ARRAY(bool, profile->nodes.count);
-	bool any = false;
-	for (uint32_t node = 1; node < profile->nodes.count; node++) {
-		struct label_span labels =
-			stacks_frame_labels(query->stacks, profile->nodes.items[node].frame);
-		under[node] = under[profile->nodes.items[node].parent];
-		for (uint32_t i = 0; i < labels.count; i++)
-			under[node] |= functions[stacks_label(query->stacks, labels.items[i])->function];
-		any |= under[node];
-	}
+	SCOPED(memory) uint8_t *functions = mark_functions(query->stacks, name);
+	SCOPED(memory) uint8_t *under = stacks_mark_nodes(query->stacks, functions, 0);
 	size_t kept = 0;
 	ARRAY_EACH(site, &query->sites)
 		if (under[profile->sites.items[*site].node])
 			query->sites.items[kept++] = *site;
 	query->sites.count = kept;
 	query->filtered = true;
-	return any;
+	return memchr(under, 1, profile->nodes.count) != NULL;
 }
 
 static struct error *measure(struct budget_result *result, enum side side, const struct analysis *analysis,

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/text.h"
 #include "profile/mappings.h"
 #include "query/resident.h"
 
@@ -44,7 +45,7 @@ static void add_contradictions(const struct query *query, struct caveats *caveat
 /// After merging, nothing is missing from the totals.
 static enum severity severity_of(const char *kind)
 {
-	return strncmp(kind, "merged_", strlen("merged_")) == 0 ? CAVEAT_NOTE : CAVEAT_NOT_SEEN;
+	return starts_with(kind, "merged_") ? CAVEAT_NOTE : CAVEAT_NOT_SEEN;
 }
 
 static void add_notes(const struct query *query, struct caveats *caveats)

@@ -1,30 +1,27 @@
 #include "query/columns.h"
 
-#include "base/memory.h"
-
-static bool is_comparable(const struct query *query, const struct metric *metric)
+void metric_columns_add(struct metric_columns *columns, const struct query *query,
+			const struct metric *metric)
 {
-	if (metric == query->metric)
-		return true;
-	if (!query_supports(query, metric))
-		return false;
-	// Without a moment, what is live is what is unfreed.
-	if (!query->window.given)
-		return metric != &metric_live;
-	return metric == &metric_peak || metric->traits & METRIC_WINDOW;
+	if (metric == query->metric || query_supports(query, metric))
+		array_add(columns, { query_with_metric(query, metric) });
 }
 
-void metric_columns_fill(const struct query *query, enum grouping grouping, struct metric_columns *columns)
+struct metric_columns metric_columns_all(const struct query *query, bool own_first)
 {
+	struct metric_columns columns = { 0 };
+	if (own_first)
+		metric_columns_add(&columns, query, query->metric);
 	for (size_t i = 0; i < metric_count; i++)
-		if (is_comparable(query, metrics[i]))
-			array_add(columns, { query_with_metric(query, metrics[i]),
-					     NEW_ARRAY(struct value, group_count(query, grouping)) });
-	ARRAY_EACH(site, &query->sites) {
-		uint32_t row = group_of(query, grouping, *site);
-		ARRAY_EACH(column, columns)
-			query_add(&column->query, *site, &column->values[row]);
-	}
+		if (!own_first || metrics[i] != query->metric)
+			metric_columns_add(&columns, query, metrics[i]);
+	return columns;
+}
+
+void metric_columns_sum(struct metric_columns *columns, enum grouping grouping)
+{
+	ARRAY_EACH(column, columns)
+		column->values = groups_values(&column->query, grouping);
 }
 
 void drop_metric_columns(struct metric_columns *columns)

@@ -5,7 +5,7 @@
 
 struct metric_column {
 	struct query query; ///< Borrowed, with a metric of its own.
-	struct value *values; ///< By row of the grouping.
+	struct value *values; ///< By row of a grouping; NULL until metric_columns_sum().
 };
 
 /// A zeroed one is empty.
@@ -14,6 +14,11 @@ struct metric_columns {
 	size_t count, capacity;
 };
 
-/// Gives the empty `columns` each metric that says something about the query's stretch of time, in one pass.
-void metric_columns_fill(const struct query *query, enum grouping grouping, struct metric_columns *columns);
+/// Appends a column for `metric`, if the profile can answer it.
+void metric_columns_add(struct metric_columns *columns, const struct query *query,
+			const struct metric *metric);
+/// Every metric that the profile can answer. With `own_first`, the query's own comes first.
+struct metric_columns metric_columns_all(const struct query *query, bool own_first);
+/// Fills in the values of each column.
+void metric_columns_sum(struct metric_columns *columns, enum grouping grouping);
 void drop_metric_columns(struct metric_columns *columns);

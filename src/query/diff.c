@@ -1,6 +1,7 @@
 #include "query/diff.h"
 
 #include "base/memory.h"
+#include "query/stack_map.h"
 
 #include <string.h>
 
@@ -8,13 +9,11 @@ struct matcher {
 	struct diff *diff;
 	struct map children; ///< From a node and a function to a node.
 	struct map stack_of_node; ///< One more than the row.
-	ARRAY(uint32_t) line;
 
 	// Of the side that is being added.
 	const struct stacks *stacks;
 	struct string_pool unchanged_modules;
 	uint32_t *function_of_label;
-	uint32_t *node_of; ///< By node of `stacks`: one more than its node here.
 };
 
 static bool is_same_file(const struct profile *ours, const struct module *a, const struct profile *theirs,
@@ -89,8 +88,9 @@ static uint32_t function_of(struct matcher *matcher, uint32_t row)
 	return *function;
 }
 
-static uint32_t callee_of(struct matcher *matcher, uint32_t parent, uint32_t label)
+static uint32_t callee_of(void *context, uint32_t parent, uint32_t label)
 {
+	struct matcher *matcher = context;
 	struct diff *diff = matcher->diff;
 	uint32_t function = function_of(matcher, label);
 	if (function == diff->nodes.items[parent].function &&
@@ -102,31 +102,6 @@ static uint32_t callee_of(struct matcher *matcher, uint32_t parent, uint32_t lab
 		map_put(&matcher->children, map_pair(parent, function), node);
 	}
 	return node;
-}
-
-static uint32_t descend(struct matcher *matcher, uint32_t from, uint32_t node, uint32_t label_count)
-{
-	struct label_span labels = stacks_frame_labels(matcher->stacks, matcher->stacks->nodes[node].frame);
-	for (uint32_t i = 0; i < LESSER(label_count, labels.count); i++)
-		from = callee_of(matcher, from, labels.items[i]);
-	return from;
-}
-
-static uint32_t match_stack(struct matcher *matcher, struct stack_end end)
-{
-	if (!end.count)
-		return callee_of(matcher, 0, LABEL_NO_STACK);
-	const struct node *nodes = matcher->stacks->nodes;
-	uint32_t known = nodes[end.node].parent;
-	for (; !matcher->node_of[known]; known = nodes[known].parent)
-		array_add(&matcher->line, known);
-	uint32_t at = matcher->node_of[known] - 1;
-	while (matcher->line.count) {
-		uint32_t node = matcher->line.items[--matcher->line.count];
-		at = descend(matcher, at, node, UINT32_MAX);
-		matcher->node_of[node] = at + 1;
-	}
-	return descend(matcher, at, end.node, end.count);
 }
 
 static struct diff_stack *stack_at(struct matcher *matcher, uint32_t node)
@@ -145,11 +120,9 @@ static void add_side(struct matcher *matcher, enum side side, bool fold_wrappers
 	const struct query *query = diff->sides[side], *other = diff->sides[!side];
 	const struct stacks *stacks = matcher->stacks = query->stacks;
 	SCOPED(memory) uint32_t *functions = NEW_ARRAY(uint32_t, stacks->labels.count);
-	SCOPED(memory) uint32_t *nodes = NEW_ARRAY(uint32_t, stacks->node_count);
+	SCOPED(stack_map) struct stack_map map = { stacks, callee_of, matcher };
 	SCOPED(array) ARRAY(uint64_t) heaviest = { 0 };
 	matcher->function_of_label = functions;
-	matcher->node_of = nodes;
-	nodes[0] = 1;
 	find_unchanged_modules(query->profile, (other ? other : query)->profile, &matcher->unchanged_modules);
 
 	ARRAY_EACH(site, &query->sites) {
@@ -160,7 +133,7 @@ static void add_side(struct matcher *matcher, enum side side, bool fold_wrappers
 		if (!weight && !value.amount.count)
 			continue;
 		struct stack_end end = stacks_end(stacks, stacks_node_of(stacks, *site), fold_wrappers);
-		uint32_t node = match_stack(matcher, end), function = diff->nodes.items[node].function;
+		uint32_t node = stack_map_follow(&map, end), function = diff->nodes.items[node].function;
 		diff->nodes.items[node].weights[side] += weight;
 		value_add(&stack_at(matcher, node)->values[side], &value);
 		value_add(&diff->functions.items[function].values[side], &value);
@@ -173,7 +146,6 @@ static void add_side(struct matcher *matcher, enum side side, bool fold_wrappers
 		}
 	}
 	string_pool_free(&matcher->unchanged_modules);
-	matcher->unchanged_modules = (struct string_pool){ 0 };
 }
 
 struct diff *diff_new(const struct query *old, const struct query *new, bool fold_wrappers)
@@ -190,7 +162,6 @@ struct diff *diff_new(const struct query *old, const struct query *new, bool fol
 	add_side(&matcher, SIDE_NEW, fold_wrappers);
 	map_free(&matcher.children);
 	map_free(&matcher.stack_of_node);
-	array_free(&matcher.line);
 
 	for (struct diff_node *node = diff->nodes.items + diff->nodes.count; --node > diff->nodes.items;)
 		for (int side = 0; side < SIDE_COUNT; side++)
@@ -242,13 +213,6 @@ static uint64_t weigh(const struct diff *diff, const struct value values[SIDE_CO
 	return is_real && (!sign || change.sign == sign) ? change.size.number : 0;
 }
 
-static size_t keep_largest(struct weighted_rows *rows, size_t limit)
-{
-	size_t count = rows->count;
-	keep_heaviest(rows, limit);
-	return count;
-}
-
 size_t diff_rank_functions(const struct diff *diff, int sign, size_t limit, struct weighted_rows *rows)
 {
 	for (uint32_t row = 1; row < diff->functions.count; row++) {
@@ -256,7 +220,8 @@ size_t diff_rank_functions(const struct diff *diff, int sign, size_t limit, stru
 		if (weight)
 			array_add(rows, { weight, row });
 	}
-	return keep_largest(rows, limit);
+	size_t dropped = keep_heaviest(rows, limit);
+	return rows->count + dropped;
 }
 
 size_t diff_rank_stacks(const struct diff *diff, int sign, size_t limit, struct weighted_rows *rows)
@@ -266,7 +231,8 @@ size_t diff_rank_stacks(const struct diff *diff, int sign, size_t limit, struct 
 		if (weight)
 			array_add(rows, { weight, row });
 	}
-	return keep_largest(rows, limit);
+	size_t dropped = keep_heaviest(rows, limit);
+	return rows->count + dropped;
 }
 
 uint32_t *diff_main_stacks(const struct diff *diff, int sign)

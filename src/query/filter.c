@@ -183,26 +183,15 @@ static struct error *mark_functions(const struct stacks *stacks, const char *pat
 	return NULL;
 }
 
-/// Marks each of the profile's own nodes, so that folding recursion hides no function from a pattern.
 static struct error *mark_nodes(const struct stacks *stacks, const struct selection *selection, uint8_t **out)
 {
-	const struct profile *profile = stacks->profile;
 	SCOPED(memory) uint8_t *functions = NEW_ARRAY(uint8_t, stacks->labels.count);
 	ARRAY_EACH(pattern, &selection->focus)
 		TRY(error_wrap(mark_functions(stacks, *pattern, FOCUSED, functions), "--focus"));
 	ARRAY_EACH(pattern, &selection->ignore)
 		TRY(error_wrap(mark_functions(stacks, *pattern, IGNORED, functions), "--ignore"));
 
-	SCOPED(memory) uint8_t *frames = NEW_ARRAY(uint8_t, profile->frames.count);
-	for (uint32_t frame = 1; frame < profile->frames.count; frame++) {
-		struct label_span labels = stacks_frame_labels(stacks, frame);
-		for (uint32_t i = 0; i < labels.count; i++)
-			frames[frame] |= functions[stacks_label(stacks, labels.items[i])->function];
-	}
-	uint8_t *nodes = *out = NEW_ARRAY(uint8_t, profile->nodes.count);
-	nodes[0] = selection->focus.count ? 0 : FOCUSED;
-	for (size_t i = 1; i < profile->nodes.count; i++)
-		nodes[i] = nodes[profile->nodes.items[i].parent] | frames[profile->nodes.items[i].frame];
+	*out = stacks_mark_nodes(stacks, functions, selection->focus.count ? 0 : FOCUSED);
 	return NULL;
 }
 

@@ -48,8 +48,7 @@ struct value *groups_values(const struct query *query, enum grouping grouping)
 		if (!amount.count && !amount.bytes && !doubtful)
 			continue;
 		struct value *sum = &values[group_of(query, grouping, *site)];
-		sum->amount.count += amount.count;
-		sum->amount.bytes += amount.bytes;
+		amount_add(&sum->amount, amount);
 		if (doubtful)
 			query_add_uncertainty(query, *site, amount, sum);
 	}
@@ -67,9 +66,7 @@ struct groups *groups_new(const struct query *query, enum grouping grouping, siz
 		if (weight)
 			array_add(&rows, { weight, row });
 	}
-	size_t weighty_count = rows.count;
-	keep_heaviest(&rows, limit);
-	groups->rest_count = weighty_count - rows.count;
+	groups->rest_count = keep_heaviest(&rows, limit);
 
 	ARRAY_EACH(row, &rows) {
 		array_add(&groups->top, { row->row, values[row->row] });

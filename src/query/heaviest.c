@@ -15,10 +15,10 @@ static unsigned magnitude(uint64_t weight)
 	return 63 - (unsigned)__builtin_clzll(weight | 1);
 }
 
-void keep_heaviest(struct weighted_rows *list, size_t limit)
+size_t keep_heaviest(struct weighted_rows *list, size_t limit)
 {
 	// Counting by powers of two first leaves few to sort.
-	size_t counts[64] = { 0 }, kept = 0;
+	size_t counts[64] = { 0 }, kept = 0, count = list->count;
 	ARRAY_EACH(item, list)
 		counts[magnitude(item->weight)]++;
 	unsigned least = LENGTH(counts);
@@ -32,4 +32,5 @@ void keep_heaviest(struct weighted_rows *list, size_t limit)
 	list->count = kept;
 	array_sort(list, compare_weighted_rows);
 	list->count = LESSER(kept, limit);
+	return count - list->count;
 }

@@ -13,5 +13,5 @@ struct weighted_rows {
 	size_t count, capacity;
 };
 
-/// Leaves at most `limit` items: the heaviest first, and equal ones by row.
-void keep_heaviest(struct weighted_rows *list, size_t limit);
+/// Leaves at most `limit` items: the heaviest first, and equal ones by row. Returns how many it dropped.
+size_t keep_heaviest(struct weighted_rows *list, size_t limit);

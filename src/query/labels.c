@@ -1,6 +1,7 @@
 #include "query/labels.h"
 
 #include "base/memory.h"
+#include "profile/install_paths.h"
 #include "query/languages.h"
 
 #include <inttypes.h>
@@ -68,7 +69,8 @@ static uint32_t label_place(struct namer *namer, const struct frame *frame, uint
 	}
 	label.function = *function;
 	label.flags |= stacks->labels.items[*function].flags & LABEL_WRAPPER;
-	if (namer->module_wraps[frame->module] || wrapper_file(label.file) || language_wraps(&label))
+	if (namer->module_wraps[frame->module] || install_path_find(label.file, INSTALL_STD_SOURCE) ||
+	    language_wraps(&label))
 		label.flags |= LABEL_WRAPPER;
 
 	uint32_t source = map_get(&namer->sources, map_pair(*function, place->file));

@@ -10,7 +10,6 @@ void labels_choose(struct stacks *stacks, const struct stack_options *options);
 
 /// Whether the built-in rules or `more` say that this code allocates on behalf of its caller.
 bool wrapper_function(const char *name, const struct text_list *more);
-bool wrapper_file(const char *path);
 bool wrapper_module(const char *path);
 
 /// Replaces the nodes by ones in which no function occurs twice.

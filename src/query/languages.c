@@ -1,6 +1,8 @@
 #include "query/languages.h"
 
 #include "base/memory.h"
+#include "base/text.h"
+#include "profile/install_paths.h"
 
 #include <string.h>
 
@@ -24,19 +26,12 @@ static bool is_script_role(enum role role)
 	return role == ROLE_SCRIPT || role == ROLE_IMPORT || role == ROLE_COMPILER;
 }
 
-static bool starts_with(const char *text, const char *prefix)
-{
-	return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 static bool python_wraps(const char *file)
 {
-	const char *package = strstr(file, "-packages/");
-	if (package)
-		return starts_with(package, "-packages/numpy/") ||
-		       starts_with(package, "-packages/pandas/") || starts_with(package, "-packages/scipy/");
-	return strstr(file, "/lib/python3") || strstr(file, "/lib64/python3") ||
-	       starts_with(file, "<frozen ") || starts_with(file, "<__array_function__ ");
+	if (install_path_find(file, INSTALL_PYTHON_PACKAGE))
+		return install_path_find(file, INSTALL_PYTHON_ARRAYS);
+	return install_path_find(file, INSTALL_PYTHON_LIBRARY) || starts_with(file, "<frozen ") ||
+	       starts_with(file, "<__array_function__ ");
 }
 
 static bool r_wraps(const char *file)
@@ -55,8 +50,9 @@ static bool julia_wraps(const struct label *label)
 {
 	const char *file = label->file;
 	bool is_constructor = *label->name >= 'A' && *label->name <= 'Z';
-	return is_constructor || (*file != '/' && strstr(file, ".jl")) || strstr(file, "/share/julia/") ||
-	       strstr(label->module, "/lib/julia/");
+	return is_constructor || (*file != '/' && strstr(file, ".jl")) ||
+	       install_path_find(file, INSTALL_JULIA_SOURCE) ||
+	       install_path_find(label->module, INSTALL_JULIA_BINARY);
 }
 
 bool language_wraps(const struct label *label)
@@ -100,16 +96,6 @@ static bool is_interpreter(const char *module, const char *function, unsigned la
 		starts_with(function, "jlplt_") || starts_with(function, "tojlinvoke"));
 }
 
-static bool is_installed(const char *module)
-{
-	static const char *const parts[] = { "-packages/", "/lib-dynload/", "/lib/R/", "/lib/julia/",
-					     "/.julia/" };
-	for (size_t i = 0; i < LENGTH(parts); i++)
-		if (strstr(module, parts[i]))
-			return true;
-	return starts_with(module, "/usr/lib") || starts_with(module, "/lib");
-}
-
 /// The length of PREFIX in PREFIX/lib/... or PREFIX/bin/NAME; otherwise 0.
 static size_t prefix_length(const char *path)
 {
@@ -126,7 +112,7 @@ static bool *find_installed(const struct profile *profile, unsigned languages)
 	const struct module *modules = profile->modules.items;
 	bool *installed = NEW_ARRAY(bool, profile->modules.count);
 	for (size_t i = 0; i < profile->modules.count; i++)
-		installed[i] = is_installed(profile_text(profile, modules[i].path));
+		installed[i] = install_path_find(profile_text(profile, modules[i].path), INSTALL_BINARY);
 	for (size_t i = 0, homes = 0; i < profile->modules.count && homes < MAX_INTERPRETER_FILES; i++) {
 		const char *home = profile_text(profile, modules[i].path);
 		size_t length = is_interpreter(home, "", languages) ? prefix_length(home) : 0;

@@ -18,9 +18,7 @@ struct listing *listing_new(const struct query *query, size_t limit)
 		uint64_t weight = query_weight(query, listing_value(listing, query, node).amount);
 		array_add(&listing->stacks, { weight, node });
 	}
-	size_t count = listing->stacks.count;
-	keep_heaviest(&listing->stacks, limit);
-	listing->omitted_count = count - listing->stacks.count;
+	listing->omitted_count = keep_heaviest(&listing->stacks, limit);
 	return listing;
 }
 

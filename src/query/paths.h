@@ -22,15 +22,3 @@ DEFINE_DROP(paths)
 
 /// What the sites of `path` have of `query`, which is the paths' own query or one borrowed from it.
 struct value paths_value(const struct paths *paths, const struct query *query, const struct path *path);
-
-enum {
-	MAX_COLUMNS = 24
-};
-
-/// A query for each metric that has a meaning for the selection, its own first.
-struct columns {
-	struct query queries[MAX_COLUMNS];
-	size_t count;
-};
-
-void columns_choose(const struct query *query, struct columns *out);

@@ -193,23 +193,18 @@ struct value query_total(const struct query *query)
 	return total;
 }
 
-static bool is_sized(const struct query *query)
-{
-	return query->profile->resources.items[query->resource].sized;
-}
-
 struct reading query_reading(const struct query *query, const struct value *value)
 {
 	if (query->metric->traits & METRIC_COUNTS)
 		return value_count(value);
 	struct reading reading = value_bytes(value);
-	reading.is_bytes = is_sized(query);
+	reading.is_bytes = query_is_sized(query);
 	return reading;
 }
 
 bool query_other_reading(const struct query *query, const struct value *value, struct reading *out)
 {
-	if (!is_sized(query) || query->metric->traits & METRIC_NO_BYTES)
+	if (!query_is_sized(query) || query->metric->traits & METRIC_NO_BYTES)
 		return false;
 	*out = query->metric->traits & METRIC_COUNTS ? value_bytes(value) : value_count(value);
 	return true;

@@ -55,6 +55,12 @@ const struct metric *query_default_metric(const struct query *query, bool has_mo
 /// The same sites, asked another way. These cost nothing, borrow from `query`, and are not freed.
 struct query query_with_metric(const struct query *query, const struct metric *metric);
 struct query query_with_window(const struct query *query, struct window window);
+/// False for a resource of which each counts 1, such as descriptors.
+static inline bool query_is_sized(const struct query *query)
+{
+	return query->profile->resources.items[query->resource].sized;
+}
+
 /// Whether the profile can answer `metric`.
 bool query_supports(const struct query *query, const struct metric *metric);
 /// Whether the figures are for the moments that the window's ends were rounded to, and not for the peak.
@@ -75,8 +81,7 @@ void query_add_uncertainty(const struct query *query, uint32_t row, struct amoun
 static inline void query_add(const struct query *query, uint32_t site, struct value *sum)
 {
 	struct amount amount = query->metric->measure(query, site);
-	sum->amount.count += amount.count;
-	sum->amount.bytes += amount.bytes;
+	amount_add(&sum->amount, amount);
 	if (query->has_estimates || (query->has_coarse_sites && query->window.rough))
 		query_add_uncertainty(query, site, amount, sum);
 }

@@ -92,3 +92,19 @@ void stacks_expand(const struct stacks *stacks, struct stack_end end, struct lab
 		labels->items[high - 1] = inner;
 	}
 }
+
+uint8_t *stacks_mark_nodes(const struct stacks *stacks, const uint8_t *marks, uint8_t root_mark)
+{
+	const struct profile *profile = stacks->profile;
+	SCOPED(memory) uint8_t *frames = NEW_ARRAY(uint8_t, profile->frames.count);
+	for (uint32_t frame = 1; frame < profile->frames.count; frame++) {
+		struct label_span labels = stacks_frame_labels(stacks, frame);
+		for (uint32_t i = 0; i < labels.count; i++)
+			frames[frame] |= marks[stacks_label(stacks, labels.items[i])->function];
+	}
+	uint8_t *nodes = NEW_ARRAY(uint8_t, profile->nodes.count);
+	nodes[0] = root_mark;
+	for (size_t i = 1; i < profile->nodes.count; i++)
+		nodes[i] = nodes[profile->nodes.items[i].parent] | frames[profile->nodes.items[i].frame];
+	return nodes;
+}

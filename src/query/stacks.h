@@ -140,3 +140,7 @@ struct label_list {
 
 /// Replaces the contents of `labels`, an ARRAY, with a whole stack, outermost first.
 void stacks_expand(const struct stacks *stacks, struct stack_end end, struct label_list *labels);
+
+/// For each of the profile's own nodes, the OR of the `marks` of all functions on its stack, so that folding
+/// recursion hides none. `marks` is by the label of a whole function. The caller frees the result.
+uint8_t *stacks_mark_nodes(const struct stacks *stacks, const uint8_t *marks, uint8_t root_mark);

@@ -4,7 +4,7 @@
 
 #include "query/query.h"
 
-/// Rows of the profile's leftovers: the program's own first, the largest first, and the inherited last.
+/// Rows of `unreleased_resources`: the program's own first, the largest first, and the inherited last.
 struct unreleased_rows {
 	ARRAY(const struct unreleased *) rows;
 	uint64_t counts[UNRELEASED_SYSTEM_WIDE + 1]; ///< By kind.

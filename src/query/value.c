@@ -10,8 +10,7 @@ static void uncertainty_add(struct uncertainty *sum, struct uncertainty uncertai
 
 void value_add(struct value *sum, const struct value *value)
 {
-	sum->amount.count += value->amount.count;
-	sum->amount.bytes += value->amount.bytes;
+	amount_add(&sum->amount, value->amount);
 	uncertainty_add(&sum->count_uncertainty, value->count_uncertainty);
 	uncertainty_add(&sum->bytes_uncertainty, value->bytes_uncertainty);
 	sum->estimated |= value->estimated;

@@ -38,10 +38,6 @@ static const char *const functions[] = {
 	"ruby_x*alloc*", "objspace_x*alloc*", "jl_gc_*alloc*", "ijl_gc_*alloc*", "_gfortran_*",
 };
 
-static const char *const files[] = {
-	"*/include/c++/*", "/rustc/*", "/usr/src/rustc-*", "library/alloc/*", "library/core/*", "library/std/*",
-};
-
 /// A system library works for whoever called it, whether or not its functions have names.
 static const char *const modules[] = {
 	"libc.so*", "libc-2.*", "libpthread*", "libdl.so*", "libdl-2.*", "ld-linux*", "ld-2.*", "libstdc++.so*",
@@ -81,11 +77,6 @@ bool wrapper_function(const char *name, const struct text_list *more)
 	bare_name(name, bare, sizeof bare);
 	return matches_any(functions, LENGTH(functions), bare) ||
 	       matches_any(more->items, more->count, name) || matches_any(more->items, more->count, bare);
-}
-
-bool wrapper_file(const char *path)
-{
-	return matches_any(files, LENGTH(files), path);
 }
 
 bool wrapper_module(const char *path)

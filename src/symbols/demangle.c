@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "base/memory.h"
 #include "base/scope.h"
+#include "base/text.h"
 
 #include <ctype.h>
 #include <setjmp.h>
@@ -24,11 +25,6 @@ struct output {
 	struct buffer text;
 	jmp_buf full;
 };
-
-static bool starts_with(const char *text, const char *prefix)
-{
-	return strncmp(text, prefix, strlen(prefix)) == 0;
-}
 
 static void erase(char *from, const char *to)
 {

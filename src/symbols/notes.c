@@ -23,21 +23,16 @@ static void remove_notes(struct profile *profile)
 	profile->notes.count = kept;
 }
 
-static void add_text(struct buffer *buffer, const char *text)
-{
-	buffer_add(buffer, text, strlen(text));
-}
-
 static void note_stripped(struct profile *profile, const char *const *names, size_t count)
 {
 	SCOPED(array) struct buffer list = { 0 };
 	for (size_t i = 0; i < LESSER(count, MAX_LISTED); i++) {
-		add_text(&list, !i ? "" : i + 1 == count ? " and " : ", ");
-		add_text(&list, names[i]);
+		buffer_add_text(&list, !i ? "" : i + 1 == count ? " and " : ", ");
+		buffer_add_text(&list, names[i]);
 	}
 	if (count > MAX_LISTED) {
 		SCOPED(memory) char *rest = string_format(" and %zu more", count - MAX_LISTED);
-		add_text(&list, rest);
+		buffer_add_text(&list, rest);
 	}
 	profile_note(profile, KIND, 0,
 		     "%.*s %s stripped, so frames show as offsets; heaptally symbolize names them from debug "

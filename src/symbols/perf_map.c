@@ -1,6 +1,7 @@
 #include "symbols/perf_map.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 
 #include <errno.h>
 #include <fnmatch.h>
@@ -34,7 +35,7 @@ static struct place parse_name(char *name, struct string_pool *strings)
 					     "Script:", "Eval:" };
 	struct place place = { .language = LANGUAGE_OTHER };
 	for (size_t i = 0; i < LENGTH(kinds); i++) {
-		if (strncmp(name, kinds[i], strlen(kinds[i])) != 0)
+		if (!starts_with(name, kinds[i]))
 			continue;
 		name += strlen(kinds[i]);
 		name += strspn(name, "~*^+'");

@@ -1,1 +1,2 @@
-add_room(views USES open PACKAGES ncursesw sqlite3 zlib)
+add_room(views USES open ${DEFLATE_LIBRARY} PACKAGES ncursesw sqlite3)
+target_include_directories(views SYSTEM PRIVATE ${DEFLATE_INCLUDE_DIR})

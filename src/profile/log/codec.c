@@ -145,18 +145,10 @@ static void learn_release(struct log_codec *codec, uint64_t id)
 	recent_push(&model_of(codec)->freed[*class_slot(codec, id)], id);
 }
 
-static void put_number(struct log_codec *codec, enum stream which, uint64_t number)
-{
-	struct buffer *stream = &codec->streams[which];
-	if (stream->count + VARINT_MAX_BYTES > stream->capacity)
-		array_reserve(stream, stream->count + VARINT_MAX_BYTES);
-	stream->count = (size_t)(varint_put(stream->items + stream->count, number) - stream->items);
-}
-
 static void put_other(struct log_codec *codec, unsigned other, uint64_t number)
 {
 	array_add(&codec->streams[STREAM_OPERATIONS], (uint8_t)(other << OP_BITS | OP_OTHER));
-	put_number(codec, other == SET_TIME ? STREAM_TIMES : STREAM_OTHERS, number);
+	buffer_add_varint(&codec->streams[other == SET_TIME ? STREAM_TIMES : STREAM_OTHERS], number);
 }
 
 static void put_id(struct log_codec *codec, enum operation operation, struct recent *recent, uint64_t id)
@@ -169,8 +161,8 @@ static void put_id(struct log_codec *codec, enum operation operation, struct rec
 	} else {
 		int64_t distance = (int64_t)(id - recent->base);
 		place = distance % ALIGNMENT ? PLACE_UNALIGNED : PLACE_ALIGNED;
-		put_number(
-			codec, operation <= OP_RESIZED ? STREAM_NEW_IDS : STREAM_OLD_IDS,
+		buffer_add_varint(
+			&codec->streams[operation <= OP_RESIZED ? STREAM_NEW_IDS : STREAM_OLD_IDS],
 			zigzag_encode((uint64_t)(place == PLACE_ALIGNED ? distance / ALIGNMENT : distance)));
 		recent->base = id;
 	}
@@ -181,12 +173,12 @@ static void put_allocation(struct log_codec *codec, const struct log_event *even
 {
 	struct thread_model *model = model_of(codec);
 	uint32_t site = event->site;
-	put_number(codec, STREAM_SITES,
-		   site == codec->sites[model->last_site % TABLE_SLOTS].successor ? SITE_EXPECTED
-		   : site == codec->highest_site + 1                              ? SITE_NEW
-						     : (uint64_t)site + SITE_BIAS);
-	put_number(codec, STREAM_SIZES,
-		   event->size == codec->sites[site % TABLE_SLOTS].size ? 0 : event->size + 1);
+	buffer_add_varint(&codec->streams[STREAM_SITES],
+			  site == codec->sites[model->last_site % TABLE_SLOTS].successor ? SITE_EXPECTED
+			  : site == codec->highest_site + 1                              ? SITE_NEW
+							    : (uint64_t)site + SITE_BIAS);
+	buffer_add_varint(&codec->streams[STREAM_SIZES],
+			  event->size == codec->sites[site % TABLE_SLOTS].size ? 0 : event->size + 1);
 	put_id(codec, event->is_resize ? OP_RESIZED : OP_ALLOCATE, &model->freed[class_of(event->size)],
 	       event->id);
 	learn_allocation(codec, event);

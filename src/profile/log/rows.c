@@ -10,12 +10,6 @@ static const char *const table_names[LOG_TABLE_COUNT] = { "run",       "processe
 							  "resources", "modules",   "places",  "frames",
 							  "nodes",     "sites" };
 
-static void add_number(struct buffer *out, uint64_t number)
-{
-	uint8_t bytes[VARINT_MAX_BYTES];
-	buffer_add(out, bytes, (size_t)(varint_put(bytes, number) - bytes));
-}
-
 static void add_text(struct buffer *out, const char *text)
 {
 	buffer_add(out, text, strlen(text) + 1);
@@ -59,10 +53,10 @@ static bool column_is_blank(const struct log_table_rows *waiting, const struct c
 static void take_table(struct log_table_rows *waiting, struct buffer *out)
 {
 	add_text(out, waiting->table->name);
-	add_number(out, waiting->rows.count);
+	buffer_add_varint(out, waiting->rows.count);
 	uint64_t previous = 0;
 	ARRAY_EACH(index, &waiting->indexes) {
-		add_number(out, zigzag_encode(*index - previous));
+		buffer_add_varint(out, zigzag_encode(*index - previous));
 		previous = *index;
 	}
 	for (const struct column *column = waiting->table->columns; column->name; column++) {
@@ -73,8 +67,9 @@ static void take_table(struct log_table_rows *waiting, struct buffer *out)
 		for (size_t i = 0; i < waiting->rows.count; i++) {
 			uint64_t value =
 				column_get(column, waiting->rows.items + i * waiting->table->row_size);
-			add_number(out,
-				   column->coding == CODING_PLAIN ? value : zigzag_encode(value - previous));
+			buffer_add_varint(out, column->coding == CODING_PLAIN
+						       ? value
+						       : zigzag_encode(value - previous));
 			previous = value;
 		}
 	}

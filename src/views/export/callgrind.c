@@ -2,9 +2,11 @@
 #include "views/export/callgrind.h"
 
 #include "base/memory.h"
+#include "query/columns.h"
 #include "views/export/exporter.h"
 #include "views/export/text.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -14,7 +16,7 @@ struct cost {
 	uint32_t callee; ///< 0 for the line's own.
 	uint32_t depth; ///< How often it is on the stack that is being visited.
 	uint64_t calls;
-	uint64_t figures[MAX_COLUMNS];
+	uint64_t figures[CALLGRIND_MAX_EVENTS];
 };
 
 struct graph {
@@ -188,10 +190,10 @@ void callgrind_write(const struct query *query, const struct paths *paths,
 static uint64_t measure_columns(const struct paths *paths, const struct path *path, uint64_t *figures,
 				const void *context)
 {
-	const struct columns *columns = context;
+	const struct metric_columns *columns = context;
 	uint64_t calls = 0;
 	for (size_t i = 0; i < columns->count; i++) {
-		const struct query *column = &columns->queries[i];
+		const struct query *column = &columns->items[i].query;
 		figures[i] = query_weight(column, paths_value(paths, column, path).amount);
 		calls += column->metric == &metric_calls ? figures[i] : 0;
 	}
@@ -201,11 +203,11 @@ static uint64_t measure_columns(const struct paths *paths, const struct path *pa
 static struct error *write_callgrind(const struct query *query, const struct export_options *options,
 				     FILE *out)
 {
-	SCOPED(memory) struct columns *columns = NEW(struct columns);
-	columns_choose(query, columns);
-	struct callgrind_events events = { .count = columns->count, measure_columns, columns };
-	for (size_t i = 0; i < columns->count; i++)
-		events.names[i] = columns->queries[i].metric->name;
+	SCOPED(metric_columns) struct metric_columns columns = metric_columns_all(query, true);
+	assert(columns.count <= CALLGRIND_MAX_EVENTS);
+	struct callgrind_events events = { .count = columns.count, measure_columns, &columns };
+	for (size_t i = 0; i < columns.count; i++)
+		events.names[i] = columns.items[i].query.metric->name;
 	SCOPED(paths)
 	struct paths *paths = paths_new(
 		query, &(struct tree_options){ .lines = true, .fold_wrappers = options->fold_wrappers });

@@ -3,8 +3,12 @@
 
 #include "query/paths.h"
 
+enum {
+	CALLGRIND_MAX_EVENTS = 24
+};
+
 struct callgrind_events {
-	const char *names[MAX_COLUMNS];
+	const char *names[CALLGRIND_MAX_EVENTS];
 	size_t count;
 	/// Sets the figures of a path at which sites end, and gives its number of allocations.
 	uint64_t (*measure)(const struct paths *paths, const struct path *path, uint64_t *figures,

@@ -1,5 +1,6 @@
 /// Exports CSV (RFC 4180), with one row for each stack and a column for each metric.
 #include "base/memory.h"
+#include "query/columns.h"
 #include "query/paths.h"
 #include "views/export/exporter.h"
 #include "views/export/text.h"
@@ -57,13 +58,13 @@ static void put_callers(FILE *out, const struct stacks *stacks, const struct pat
 }
 
 /// False if all are 0.
-static bool read_columns(const struct columns *columns, const struct paths *paths, const struct path *path,
-			 struct reading *readings)
+static bool read_columns(const struct metric_columns *columns, const struct paths *paths,
+			 const struct path *path, struct reading *readings)
 {
 	bool any = false;
 	for (size_t i = 0; i < columns->count && path->first_site; i++) {
-		struct value value = paths_value(paths, &columns->queries[i], path);
-		readings[i] = query_reading(&columns->queries[i], &value);
+		struct value value = paths_value(paths, &columns->items[i].query, path);
+		readings[i] = query_reading(&columns->items[i].query, &value);
 		any |= readings[i].number != 0;
 	}
 	return any;
@@ -71,29 +72,28 @@ static bool read_columns(const struct columns *columns, const struct paths *path
 
 static struct error *write_csv(const struct query *query, const struct export_options *options, FILE *out)
 {
-	SCOPED(memory) struct columns *columns = NEW(struct columns);
-	columns_choose(query, columns);
+	SCOPED(metric_columns) struct metric_columns columns = metric_columns_all(query, true);
 	bool has_errors = query_has_uncertainty(query);
 	fputs("function,file,line,module,", out);
-	for (size_t i = 0; i < columns->count; i++)
-		fprintf(out, has_errors ? "%1$s,%1$s_error," : "%1$s,", columns->queries[i].metric->name);
+	for (size_t i = 0; i < columns.count; i++)
+		fprintf(out, has_errors ? "%1$s,%1$s_error," : "%1$s,", columns.items[i].query.metric->name);
 	fputs("callers\r\n", out);
 
 	SCOPED(paths)
 	struct paths *paths =
 		paths_new(query, &(struct tree_options){ .lines = options->lines,
 							 .fold_wrappers = options->fold_wrappers });
+	SCOPED(memory) struct reading *readings = NEW_ARRAY(struct reading, columns.count);
 	SCOPED(array) struct buffer cell = { 0 };
 	ARRAY_EACH(path, &paths->rows) {
-		struct reading readings[MAX_COLUMNS];
-		if (ferror(out) || !read_columns(columns, paths, path, readings))
+		if (ferror(out) || !read_columns(&columns, paths, path, readings))
 			continue;
 		const struct label *label = stacks_label(query->stacks, path->label);
 		put_text(out, label->name, &cell);
 		put_text(out, label->file, &cell);
 		fprintf(out, label->line ? "%u," : ",", label->line);
 		put_text(out, label->module, &cell);
-		for (size_t i = 0; i < columns->count; i++)
+		for (size_t i = 0; i < columns.count; i++)
 			fprintf(out, has_errors ? "%" PRIu64 ",%" PRIu64 "," : "%" PRIu64 ",",
 				readings[i].number, readings[i].error);
 		put_callers(out, query->stacks, paths, &paths->rows.items[path->parent], &cell);

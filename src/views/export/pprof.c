@@ -5,8 +5,8 @@
 #include "views/export/exporter.h"
 #include "views/export/text.h"
 
+#include <libdeflate.h>
 #include <string.h>
-#include <zlib.h>
 
 // clang-format off
 enum {
@@ -25,43 +25,37 @@ enum {
 enum {
 	WIRE_VARINT = 0,
 	WIRE_BYTES = 2,
-	GZIP_WINDOW_BITS = 15 + 16,
-	FLUSH_BYTES = 1 << 16
+	/// A larger profile becomes several gzip members, so that it need not all be in memory.
+	MEMBER_BYTES = 32 << 20
 };
 
 struct writer {
 	FILE *out;
-	z_stream gzip;
+	struct libdeflate_compressor *gzip;
 	struct buffer profile, message, inner;
 	struct string_pool strings;
 };
 
 static void drop_writer(struct writer *writer)
 {
-	deflateEnd(&writer->gzip);
+	libdeflate_free_compressor(writer->gzip);
 	array_free(&writer->profile);
 	array_free(&writer->message);
 	array_free(&writer->inner);
 	string_pool_free(&writer->strings);
 }
 
-static void put_varint(struct buffer *to, uint64_t value)
-{
-	array_reserve(to, to->count + VARINT_MAX_BYTES);
-	to->count = (size_t)(varint_put(to->items + to->count, value) - to->items);
-}
-
 static void put_number(struct buffer *to, unsigned field, uint64_t value)
 {
-	put_varint(to, field << 3 | WIRE_VARINT);
-	put_varint(to, value);
+	buffer_add_varint(to, field << 3 | WIRE_VARINT);
+	buffer_add_varint(to, value);
 }
 
 /// Empties `body`.
 static void put_bytes(struct buffer *to, unsigned field, struct buffer *body)
 {
-	put_varint(to, field << 3 | WIRE_BYTES);
-	put_varint(to, body->count);
+	buffer_add_varint(to, field << 3 | WIRE_BYTES);
+	buffer_add_varint(to, body->count);
 	buffer_add(to, body->items, body->count);
 	body->count = 0;
 }
@@ -71,25 +65,21 @@ static void put_text(struct writer *writer, struct buffer *to, unsigned field, c
 	put_number(to, field, string_pool_intern(&writer->strings, text));
 }
 
-static void compress_profile(struct writer *writer, int flush)
+static void compress_profile(struct writer *writer)
 {
-	uint8_t packed[FLUSH_BYTES];
-	writer->gzip.next_in = writer->profile.items;
-	writer->gzip.avail_in = (unsigned)writer->profile.count;
-	do {
-		writer->gzip.next_out = packed;
-		writer->gzip.avail_out = sizeof packed;
-		deflate(&writer->gzip, flush);
-		fwrite(packed, 1, sizeof packed - writer->gzip.avail_out, writer->out);
-	} while (!writer->gzip.avail_out);
+	size_t room = libdeflate_gzip_compress_bound(writer->gzip, writer->profile.count);
+	SCOPED(memory) void *packed = memory_new(room, 1);
+	size_t size = libdeflate_gzip_compress(writer->gzip, writer->profile.items, writer->profile.count,
+					       packed, room);
+	fwrite(packed, 1, size, writer->out);
 	writer->profile.count = 0;
 }
 
 static void end_message(struct writer *writer, unsigned field)
 {
 	put_bytes(&writer->profile, field, &writer->message);
-	if (writer->profile.count >= FLUSH_BYTES)
-		compress_profile(writer, Z_NO_FLUSH);
+	if (writer->profile.count >= MEMBER_BYTES)
+		compress_profile(writer);
 }
 
 static void write_type(struct writer *writer, unsigned field, const char *name, const char *unit)
@@ -150,13 +140,13 @@ static void write_samples(struct writer *writer, const struct query *in_use,
 			continue;
 		for (const struct path *step = path; step != paths->rows.items;
 		     step = &paths->rows.items[step->parent]) {
-			put_varint(&writer->inner, step->label);
+			buffer_add_varint(&writer->inner, step->label);
 			used[step->label] = true;
 		}
 		put_bytes(&writer->message, SAMPLE_LOCATIONS, &writer->inner);
 		const uint64_t values[] = { all.count, all.bytes, held.count, held.bytes };
 		for (size_t i = 0; i < LENGTH(values); i++)
-			put_varint(&writer->inner, values[i]);
+			buffer_add_varint(&writer->inner, values[i]);
 		put_bytes(&writer->message, SAMPLE_VALUES, &writer->inner);
 		write_labels(writer, &options->labels);
 		end_message(writer, PROFILE_SAMPLE);
@@ -209,9 +199,8 @@ static void write_code(struct writer *writer, const struct query *query, const b
 
 static struct error *write_pprof(const struct query *query, const struct export_options *options, FILE *out)
 {
-	SCOPED(writer) struct writer writer = { out };
-	if (deflateInit2(&writer.gzip, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW_BITS, MAX_MEM_LEVEL,
-			 Z_DEFAULT_STRATEGY) != Z_OK)
+	SCOPED(writer) struct writer writer = { out, libdeflate_alloc_compressor(1) };
+	if (!writer.gzip)
 		return error_new("cannot start to compress");
 	bool is_held = query->metric != &metric_bytes && !(query->metric->traits & METRIC_COUNTS);
 	struct query in_use = query_with_metric(query, is_held               ? query->metric
@@ -225,7 +214,7 @@ static struct error *write_pprof(const struct query *query, const struct export_
 		escape_into(&writer.message, *text, NULL); // Strings must be UTF-8.
 		end_message(&writer, PROFILE_STRING);
 	}
-	compress_profile(&writer, Z_FINISH);
+	compress_profile(&writer);
 	return NULL;
 }
 

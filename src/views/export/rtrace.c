@@ -1,6 +1,7 @@
 /// sp-rtrace's text, grouped by backtrace and resolved. A profile has no single blocks, so the ids are made
 /// up, and a stack's bytes are shared out evenly.
 
+#include "base/text.h"
 #include "views/export/exporter.h"
 #include "views/export/text.h"
 
@@ -116,7 +117,7 @@ static struct error *write_rtrace(const struct query *query, const struct export
 	}
 
 	struct writer writer = { query, options, out };
-	bool has_leaks = strncmp(query->metric->name, "unfreed", strlen("unfreed")) == 0;
+	bool has_leaks = starts_with(query->metric->name, "unfreed");
 	write_header(&writer, has_leaks);
 	write_resource(&writer, "<1> : ", "");
 	ARRAY_EACH(site, &query->sites) {

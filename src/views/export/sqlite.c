@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/temporary.h"
 #include "query/caveats.h"
+#include "query/columns.h"
 #include "query/groups.h"
 #include "query/paths.h"
 #include "views/export/exporter.h"
@@ -168,13 +169,13 @@ static void write_stacks(struct database *database, const struct stacks *stacks,
 	}
 }
 
-static void create_sites(struct database *database, const struct columns *columns, bool has_errors)
+static void create_sites(struct database *database, const struct metric_columns *columns, bool has_errors)
 {
 	sqlite3_str *text = sqlite3_str_new(NULL);
 	sqlite3_str_appendall(text, "CREATE TABLE sites (id INTEGER PRIMARY KEY, stack INT, thread INT, "
 				    "context TEXT, entry TEXT");
 	for (size_t i = 0; i < columns->count; i++) {
-		const char *name = columns->queries[i].metric->name;
+		const char *name = columns->items[i].query.metric->name;
 		sqlite3_str_appendf(text, has_errors ? ", \"%w\" INT, \"%w_error\" INT" : ", \"%w\" INT",
 				    name, name);
 	}
@@ -189,14 +190,13 @@ static void create_sites(struct database *database, const struct columns *column
 static void write_sites(struct database *database, const struct query *query, const struct paths *paths)
 {
 	const struct profile *profile = query->profile;
-	SCOPED(memory) struct columns *columns = NEW(struct columns);
+	SCOPED(metric_columns) struct metric_columns columns = metric_columns_all(query, true);
 	SCOPED(memory) uint32_t *path_of = NEW_ARRAY(uint32_t, profile->sites.count);
 	ROWS_EACH(path, &paths->rows)
 		for (uint32_t site = path->first_site; site; site = paths->next_site[site])
 			path_of[site] = (uint32_t)(path - paths->rows.items);
-	columns_choose(query, columns);
 	bool has_errors = query_has_uncertainty(query);
-	create_sites(database, columns, has_errors);
+	create_sites(database, &columns, has_errors);
 	ARRAY_EACH(row, &query->sites) {
 		const struct site *site = &profile->sites.items[*row];
 		SCOPED(memory) char *context = site->context ? context_path(profile, site->context) : NULL;
@@ -205,11 +205,10 @@ static void write_sites(struct database *database, const struct query *query, co
 		put_row(database, site->thread);
 		put_text(database, context ? context : "");
 		put_text(database, profile_text(profile, site->entry));
-		for (const struct query *column = columns->queries;
-		     column < columns->queries + columns->count; column++) {
+		ARRAY_EACH(column, &columns) {
 			struct value value = { 0 };
-			query_add(column, *row, &value);
-			struct reading reading = query_reading(column, &value);
+			query_add(&column->query, *row, &value);
+			struct reading reading = query_reading(&column->query, &value);
 			put_number(database, reading.number);
 			if (has_errors)
 				put_number(database, reading.error);

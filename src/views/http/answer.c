@@ -208,18 +208,6 @@ void answer_put_label(const struct answer *answer, const char *key, const struct
 	json_put_count(answer->json, key, number);
 }
 
-void answer_put_reading(const struct answer *answer, const char *key, struct reading reading)
-{
-	if (!reading.estimated) {
-		json_put_count(answer->json, key, reading.number);
-		return;
-	}
-	json_begin_list(answer->json, key);
-	json_put_count(answer->json, NULL, reading.number);
-	json_put_count(answer->json, NULL, reading.error);
-	json_end_list(answer->json);
-}
-
 struct error *answer_get_label(const struct answer *answer, const char *name, uint32_t *out)
 {
 	const char *text = question_get(answer->question, name);

@@ -5,7 +5,7 @@
 
 #include "query/walk.h"
 #include "views/http/viewed_profile.h"
-#include "views/json/writer.h"
+#include "views/json/document.h"
 
 struct parameter {
 	const char *name, *value;
@@ -57,8 +57,6 @@ struct answer {
 /// Writes the number under which the label table lists a label of the profile or the baseline.
 void answer_put_label(const struct answer *answer, const char *key, const struct stacks *stacks,
 		      uint32_t label);
-/// A number; for an estimate, a list of the number and its error.
-void answer_put_reading(const struct answer *answer, const char *key, struct reading reading);
 /// The label of the profile whose number is in the parameter `name`.
 MUST_USE struct error *answer_get_label(const struct answer *answer, const char *name, uint32_t *out);
 

@@ -1,6 +1,6 @@
 /// Answers the web view's requests for block sizes against lifetimes, and for growth by realloc.
+#include "query/block_stats.h"
 #include "base/memory.h"
-#include "query/size_lifetime.h"
 #include "views/http/answer.h"
 
 #include <string.h>
@@ -91,8 +91,7 @@ struct error *answer_growth(const struct answer *answer)
 	for (uint32_t row = 0; row < group_count(query, GROUP_OWNER); row++)
 		if (totals[row].count)
 			array_add(&top, { totals[row].count, row });
-	json_put_count(json, "omitted", top.count - LESSER(top.count, RESIZING_PLACES));
-	keep_heaviest(&top, RESIZING_PLACES);
+	json_put_count(json, "omitted", keep_heaviest(&top, RESIZING_PLACES));
 	SCOPED(array) struct label_list places = { 0 };
 	ARRAY_EACH(place, &top)
 		array_add(&places, place->row);

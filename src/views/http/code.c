@@ -17,7 +17,7 @@ enum {
 
 static void put_subtotal(const struct answer *answer, const char *key, struct subtotal subtotal)
 {
-	answer_put_reading(answer, key, subtotal_reading(answer->query, subtotal));
+	json_put_reading_pair(answer->json, key, subtotal_reading(answer->query, subtotal));
 }
 
 /// Marks the classes with the `limit` largest subtotals.

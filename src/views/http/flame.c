@@ -82,7 +82,7 @@ static void write_columns(const struct answer *answer, const struct query *query
 	json_end_list(json);
 	json_begin_list(json, "total");
 	ARRAY_EACH(node, &tree->nodes)
-		answer_put_reading(answer, NULL, query_reading(query, &node->total));
+		json_put_reading_pair(answer->json, NULL, query_reading(query, &node->total));
 	json_end_list(json);
 }
 
@@ -103,7 +103,7 @@ struct error *answer_tree(const struct answer *answer)
 	json_put_bool(answer->json, "lines", options.lines);
 	if (zoom.count) {
 		struct value whole = query_total(query);
-		answer_put_reading(answer, "whole", query_reading(query, &whole));
+		json_put_reading_pair(answer->json, "whole", query_reading(query, &whole));
 		query_keep_branch(query, &options, &zoom);
 	}
 	SCOPED(tree) struct tree *tree = tree_new(query, &options);
@@ -114,7 +114,7 @@ struct error *answer_tree(const struct answer *answer)
 	SCOPED(memory) struct value *values = tree_values_in(tree, query->stacks, &options, other);
 	json_begin_list(answer->json, "other");
 	for (size_t row = 0; row < tree->nodes.count; row++)
-		answer_put_reading(answer, NULL, query_reading(other, &values[row]));
+		json_put_reading_pair(answer->json, NULL, query_reading(other, &values[row]));
 	json_end_list(answer->json);
 	return NULL;
 }

@@ -32,8 +32,8 @@ void answer_put_ranking(const struct answer *answer, const struct query *query)
 	SCOPED(ranking) struct ranking *ranking = ranking_new(query, RANKED_PLACES);
 	struct groups *places = ranking->places;
 	join_small_places(query, places);
-	answer_put_reading(answer, "total", query_reading(query, &places->total));
-	answer_put_reading(answer, "rest", query_reading(query, &places->rest));
+	json_put_reading_pair(answer->json, "total", query_reading(query, &places->total));
+	json_put_reading_pair(answer->json, "rest", query_reading(query, &places->rest));
 	json_put_count(json, "rest_count", places->rest_count);
 	// The full size of the blocks that these two metrics are about.
 	struct query sized = query_with_metric(query, query->metric == &metric_resident ? &metric_asked
@@ -46,11 +46,11 @@ void answer_put_ranking(const struct answer *answer, const struct query *query)
 		struct reading other;
 		json_begin_object(json, NULL);
 		answer_put_label(answer, "label", query->stacks, place->row);
-		answer_put_reading(answer, "figure", query_reading(query, &place->value));
+		json_put_reading_pair(answer->json, "figure", query_reading(query, &place->value));
 		if (query_other_reading(query, &place->value, &other))
-			answer_put_reading(answer, "other", other);
+			json_put_reading_pair(answer->json, "other", other);
 		if (sizes)
-			answer_put_reading(answer, "asked", value_bytes(&sizes[place->row]));
+			json_put_reading_pair(answer->json, "asked", value_bytes(&sizes[place->row]));
 		json_begin_list(json, "via");
 		for (size_t level = 0; level < RANKING_CALLERS && ranking->callers[i].labels[level]; level++)
 			answer_put_label(answer, NULL, query->stacks, ranking->callers[i].labels[level]);
@@ -66,13 +66,24 @@ struct error *answer_ranking(const struct answer *answer)
 	return NULL;
 }
 
+/// Whether `metric` says something of its own about the query's stretch of time.
+static bool is_comparable(const struct query *query, const struct metric *metric)
+{
+	// Without a moment, what is live is what is unfreed.
+	return query->window.given ? metric == &metric_peak || metric->traits & METRIC_WINDOW
+				   : metric != &metric_live;
+}
+
 struct error *answer_sites(const struct answer *answer)
 {
 	struct json_writer *json = answer->json;
 	const struct query *query = answer->query;
 	uint32_t label_count = (uint32_t)query->stacks->labels.count;
 	SCOPED(metric_columns) struct metric_columns columns = { 0 };
-	metric_columns_fill(query, GROUP_OWNER, &columns);
+	for (size_t i = 0; i < metric_count; i++)
+		if (metrics[i] == query->metric || is_comparable(query, metrics[i]))
+			metric_columns_add(&columns, query, metrics[i]);
+	metric_columns_sum(&columns, GROUP_OWNER);
 	SCOPED(memory) bool *listed = NEW_ARRAY(bool, label_count);
 	SCOPED(memory) bool *weighty = NEW_ARRAY(bool, label_count);
 	json_begin_list(json, "columns");
@@ -91,7 +102,7 @@ struct error *answer_sites(const struct answer *answer)
 			listed[place->row] = true;
 		json_begin_object(json, NULL);
 		json_put_text(json, "metric", column->query.metric->name);
-		answer_put_reading(answer, "total", query_reading(&column->query, &total));
+		json_put_reading_pair(answer->json, "total", query_reading(&column->query, &total));
 		json_end_object(json);
 	}
 	json_end_list(json);
@@ -106,8 +117,8 @@ struct error *answer_sites(const struct answer *answer)
 		answer_put_label(answer, "label", query->stacks, label);
 		json_begin_list(json, "figures");
 		ARRAY_EACH(column, &columns)
-			answer_put_reading(answer, NULL,
-					   query_reading(&column->query, &column->values[label]));
+			json_put_reading_pair(answer->json, NULL,
+					      query_reading(&column->query, &column->values[label]));
 		json_end_list(json);
 		json_end_object(json);
 	}

@@ -62,7 +62,7 @@ static void list_resources(const struct answer *answer)
 		json_put_text(json, "description", profile_text(profile, resource->description));
 		json_put_bool(json, "sized", resource->sized);
 		json_put_bool(json, "tracked", resource_is_tracked(profile, query.resource));
-		answer_put_reading(answer, "peak", resource_peak(&query));
+		json_put_reading_pair(answer->json, "peak", resource_peak(&query));
 		json_put_time(json, "peak_time", profile, resource->peak_time);
 		// The page starts with what was in RAM, where that is known.
 		const struct metric *usual = query_default_metric(&query, false);
@@ -260,7 +260,7 @@ struct error *answer_totals(const struct answer *answer)
 			      ? query->window.to.asked_time
 			      : query->profile->moments.items[query->window.to.moment].time);
 	struct value total = query_total(query);
-	answer_put_reading(answer, "total", query_reading(query, &total));
+	json_put_reading_pair(answer->json, "total", query_reading(query, &total));
 
 	SCOPED(caveats) struct caveats *caveats = caveats_new(query);
 	json_begin_list(json, "caveats");
@@ -302,11 +302,6 @@ struct error *answer_report(const struct answer *answer)
 		if (++section == sections + LENGTH(sections))
 			return error_new("the report has no section '%s'", wanted ? wanted : "");
 
-	struct document document = { answer->json, answer->query, .site_limit = 100 };
-	for (size_t i = 0; i < metric_count; i++)
-		if (query_supports(answer->query, metrics[i]))
-			array_add(&document.metrics, query_with_metric(answer->query, metrics[i]));
-	section->write(&document);
-	array_free(&document.metrics);
+	section->write(&(struct document){ answer->json, answer->query, .site_limit = 100 });
 	return NULL;
 }

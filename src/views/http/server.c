@@ -1,6 +1,7 @@
 #include "views/http/server.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "open/open.h"
 #include "profile/schema.h"
 #include "views/http/answer.h"
@@ -166,7 +167,7 @@ static struct reply route(struct server *server, struct MHD_Connection *connecti
 		return (struct reply){ MHD_HTTP_OK, "text/css; charset=utf-8", string_copy(web_style) };
 	if (strcmp(rest, "/generation") == 0)
 		return reply_generation(server);
-	if (strncmp(rest, "/ask/", strlen("/ask/")) == 0)
+	if (starts_with(rest, "/ask/"))
 		return reply_answer(server, connection, rest + strlen("/ask/"));
 	return reply_text(MHD_HTTP_NOT_FOUND, "There is no such page.\n");
 }

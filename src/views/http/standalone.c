@@ -35,7 +35,7 @@ struct packer {
 	struct libdeflate_compressor *compressor;
 	FILE *out;
 	size_t written_bytes;
-	ARRAY(struct view_state) outlooks; ///< The most wanted first.
+	ARRAY(struct view_state) view_states; ///< The most wanted first.
 	struct string_pool addresses;
 };
 
@@ -43,7 +43,7 @@ static void drop_packer(struct packer *packer)
 {
 	drop_label_table(&packer->label_table);
 	libdeflate_free_compressor(packer->compressor);
-	array_free(&packer->outlooks);
+	array_free(&packer->view_states);
 	string_pool_free(&packer->addresses);
 }
 
@@ -184,9 +184,9 @@ static void plan_metrics(struct packer *packer, const struct query *asked, uint1
 	const char *name = resource_name(query.profile, resource);
 	for (size_t i = 0; i < metric_count; i++) {
 		if (metrics[i] == &metric_live)
-			array_add(&packer->outlooks, { name, metrics[i]->name, "end", .against = "peak" });
+			array_add(&packer->view_states, { name, metrics[i]->name, "end", .against = "peak" });
 		else if (query_supports(&query, metrics[i]))
-			array_add(&packer->outlooks, { name, metrics[i]->name });
+			array_add(&packer->view_states, { name, metrics[i]->name });
 	}
 }
 
@@ -204,7 +204,7 @@ static void plan_moments(struct packer *packer, const struct query *asked)
 	for (uint32_t i = 0; i < profile->moments.count; i++) {
 		if (!moment_is_named(&profile->moments.items[i]) || passed_count++ % stride)
 			continue;
-		array_add(&packer->outlooks,
+		array_add(&packer->view_states,
 			  { resource, metric_live.name, address_of(packer, i), .against = before });
 		before = address_of(packer, i);
 	}
@@ -214,7 +214,7 @@ static void plan_moments(struct packer *packer, const struct query *asked)
 		const struct moment *moment = &profile->moments.items[i];
 		if (moment->kind != MOMENT_TICK || moment->time < next)
 			continue;
-		array_add(&packer->outlooks, { resource, metric_live.name, address_of(packer, i) });
+		array_add(&packer->view_states, { resource, metric_live.name, address_of(packer, i) });
 		next = (moment->time / gap + 1) * gap;
 	}
 }
@@ -223,8 +223,8 @@ static void plan(struct packer *packer, const struct query *asked)
 {
 	const struct selection *given = packer->viewed->selection;
 	if (asked->window.given)
-		array_add(&packer->outlooks, { resource_name(asked->profile, asked->resource),
-					       asked->metric->name, given->at, given->from, given->to });
+		array_add(&packer->view_states, { resource_name(asked->profile, asked->resource),
+						  asked->metric->name, given->at, given->from, given->to });
 	plan_metrics(packer, asked, asked->resource);
 	for (size_t resource = 0; resource < asked->profile->resources.count; resource++)
 		if (resource != asked->resource)
@@ -249,10 +249,10 @@ void standalone_write(const struct viewed_profile *viewed, const struct query *a
 	embed_rss(&packer, asked);
 	for (size_t resource = 0; resource < profile->resources.count; resource++)
 		embed_resource(&packer, resource_name(profile, resource));
-	size_t count = packer.outlooks.count;
+	size_t count = packer.view_states.count;
 	for (size_t i = 0; i < count && (!i || packer.written_bytes < ANSWER_BUDGET) && !ferror(out); i++) {
 		progress(i, count, context);
-		embed_view_state(&packer, &packer.outlooks.items[i]);
+		embed_view_state(&packer, &packer.view_states.items[i]);
 	}
 	if (viewed->sources)
 		embed_sources(&packer);

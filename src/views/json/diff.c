@@ -11,8 +11,7 @@ static void write_figures(struct json_writer *json, const struct query *query,
 	json_put_reading(json, "old", old);
 	json_put_reading(json, "new", new);
 	json_put_integer(json, "change", change.sign * (int64_t)LESSER(change.size.number, INT64_MAX));
-	if (change.size.estimated)
-		json_put_count(json, "change_error", change.size.error);
+	json_put_error(json, "change", change.size);
 }
 
 static void write_totals(struct json_writer *json, const struct diff *diff)

@@ -28,25 +28,37 @@ void document_write(const struct query *query, size_t site_limit, FILE *out)
 {
 	struct json_writer json = { .out = out, .line_depth = 2 };
 	struct document document = { &json, query, site_limit };
-	for (size_t i = 0; i < metric_count; i++)
-		if (query_supports(query, metrics[i]))
-			array_add(&document.metrics, query_with_metric(query, metrics[i]));
-
 	json_begin_object(&json, NULL);
 	for (size_t i = 0; i < LENGTH(sections); i++)
 		sections[i](&document);
 	json_end_object(&json);
-	array_free(&document.metrics);
 }
 
 void json_put_reading(struct json_writer *json, const char *key, struct reading reading)
 {
 	json_put_count(json, key, reading.number);
+	json_put_error(json, key, reading);
+}
+
+void json_put_error(struct json_writer *json, const char *key, struct reading reading)
+{
 	if (!reading.estimated)
 		return;
 	char error_key[64];
 	snprintf(error_key, sizeof error_key, "%s_error", key);
 	json_put_count(json, error_key, reading.error);
+}
+
+void json_put_reading_pair(struct json_writer *json, const char *key, struct reading reading)
+{
+	if (!reading.estimated) {
+		json_put_count(json, key, reading.number);
+		return;
+	}
+	json_begin_list(json, key);
+	json_put_count(json, NULL, reading.number);
+	json_put_count(json, NULL, reading.error);
+	json_end_list(json);
 }
 
 void json_put_metric(struct json_writer *json, const struct query *query, const struct value *value)

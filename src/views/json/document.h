@@ -13,8 +13,6 @@ struct document {
 	struct json_writer *json;
 	const struct query *query;
 	size_t site_limit;
-	/// The query, for each metric that the profile can answer.
-	ARRAY(struct query) metrics;
 };
 
 void write_run(const struct document *document);
@@ -37,6 +35,10 @@ void write_sites(const struct document *document);
 
 /// The member `key`, and for an estimate also `key_error`.
 void json_put_reading(struct json_writer *json, const char *key, struct reading reading);
+/// Only `key_error`, and only for an estimate.
+void json_put_error(struct json_writer *json, const char *key, struct reading reading);
+/// The web view's shorter form: a number, or for an estimate a list of the number and its error.
+void json_put_reading_pair(struct json_writer *json, const char *key, struct reading reading);
 /// A metric under its name; and its count of blocks as `NAME_blocks`, if that is no metric itself.
 void json_put_metric(struct json_writer *json, const struct query *query, const struct value *value);
 /// In seconds, calls or bytes, as `time_unit` says.

@@ -1,52 +1,36 @@
 /// Writes the totals of the heap, and of each process, rank, thread and context, in `report --json`.
 #include "base/memory.h"
+#include "query/columns.h"
 #include "query/ranks.h"
 #include "views/json/document.h"
 
-/// For each of the document's metrics, a value for each row.
-struct totals {
-	struct value **items;
-	size_t count, capacity;
-};
-
-static struct totals totals_of(const struct document *document, enum grouping grouping)
+static struct metric_columns totals_of(const struct document *document, enum grouping grouping)
 {
-	struct totals totals = { 0 };
-	ARRAY_EACH(query, &document->metrics)
-		array_add(&totals, groups_values(query, grouping));
+	struct metric_columns totals = metric_columns_all(document->query, false);
+	metric_columns_sum(&totals, grouping);
 	return totals;
 }
 
-static void drop_totals(struct totals *totals)
-{
-	ARRAY_EACH(values, totals)
-		free(*values);
-	array_free(totals);
-}
-
 /// With `own_peak`, that is the `peak`, and the share of the combined one is `at_peak`.
-static void write_metrics(const struct document *document, const struct totals *totals, uint32_t row,
-			  const uint64_t *own_peak)
+static void write_metric(struct json_writer *json, const struct query *query, struct value value,
+			 const uint64_t *own_peak)
 {
-	for (size_t i = 0; i < totals->count; i++) {
-		const struct query *query = &document->metrics.items[i];
-		const struct value *value = &totals->items[i][row];
-		if (query->metric != &metric_peak || !own_peak) {
-			json_put_metric(document->json, query, value);
-			continue;
-		}
-		if (query->resource == RESOURCE_HEAP)
-			json_put_reading(document->json, "peak", recorded_bytes(query, *own_peak));
-		json_put_reading(document->json, "at_peak", query_reading(query, value));
+	if (query->metric != &metric_peak || !own_peak) {
+		json_put_metric(json, query, &value);
+		return;
 	}
+	if (query->resource == RESOURCE_HEAP)
+		json_put_reading(json, "peak", recorded_bytes(query, *own_peak));
+	json_put_reading(json, "at_peak", query_reading(query, &value));
 }
 
 void write_heap(const struct document *document)
 {
 	const struct query *query = document->query;
-	SCOPED(totals) struct totals totals = totals_of(document, GROUP_ALL);
+	SCOPED(metric_columns) struct metric_columns totals = totals_of(document, GROUP_ALL);
 	json_begin_object(document->json, "heap");
-	write_metrics(document, &totals, 0, NULL);
+	ARRAY_EACH(column, &totals)
+		write_metric(document->json, &column->query, column->values[0], NULL);
 	json_put_time(document->json, "peak_time", query->profile,
 		      query->profile->resources.items[query->resource].peak_time);
 	if (query->resource == RESOURCE_HEAP)
@@ -58,7 +42,7 @@ void write_processes(const struct document *document)
 {
 	struct json_writer *json = document->json;
 	const struct profile *profile = document->query->profile;
-	SCOPED(totals) struct totals totals = totals_of(document, GROUP_PROCESS);
+	SCOPED(metric_columns) struct metric_columns totals = totals_of(document, GROUP_PROCESS);
 	json_begin_list(json, "processes");
 	for (uint32_t row = 1; row < profile->processes.count; row++) {
 		const struct process *process = &profile->processes.items[row];
@@ -80,7 +64,9 @@ void write_processes(const struct document *document)
 		json_put_time(json, "start", profile, process->start_time);
 		json_put_time(json, "end", profile, process->end_time);
 		json_begin_object(json, "heap");
-		write_metrics(document, &totals, row, &process->peak_bytes);
+		ARRAY_EACH(column, &totals)
+			write_metric(document->json, &column->query, column->values[row],
+				     &process->peak_bytes);
 		json_end_object(json);
 		json_end_object(json);
 	}
@@ -91,21 +77,18 @@ void write_ranks(const struct document *document)
 {
 	struct json_writer *json = document->json;
 	SCOPED(ranks) struct ranks *ranks = ranks_new(document->query);
-	SCOPED(totals) struct totals totals = { 0 };
+	SCOPED(metric_columns) struct metric_columns totals = { 0 };
 	if (ranks->list.count)
 		totals = totals_of(document, GROUP_PROCESS);
 	json_begin_list(json, "ranks");
 	ARRAY_EACH(rank, &ranks->list) {
-		SCOPED(totals) struct totals sums = { 0 };
-		ARRAY_EACH(values, &totals) {
-			struct value sum = rank_value(rank, *values);
-			array_add(&sums, memory_copy(&sum, sizeof sum));
-		}
 		json_begin_object(json, NULL);
 		json_put_integer(json, "rank", rank->number);
 		json_put_text(json, "host", profile_text(document->query->profile, rank->host));
 		json_begin_object(json, "heap");
-		write_metrics(document, &sums, 0, &rank->heap_peak_bytes);
+		ARRAY_EACH(column, &totals)
+			write_metric(json, &column->query, rank_value(rank, column->values),
+				     &rank->heap_peak_bytes);
 		json_end_object(json);
 		json_begin_object(json, "resident");
 		json_put_count(json, "peak", rank->resident_peak_bytes);
@@ -119,7 +102,7 @@ void write_threads(const struct document *document)
 {
 	struct json_writer *json = document->json;
 	const struct profile *profile = document->query->profile;
-	SCOPED(totals) struct totals totals = totals_of(document, GROUP_THREAD);
+	SCOPED(metric_columns) struct metric_columns totals = totals_of(document, GROUP_THREAD);
 	json_begin_list(json, "threads");
 	for (uint32_t row = 1; row < profile->threads.count; row++) {
 		const struct thread *thread = &profile->threads.items[row];
@@ -130,7 +113,9 @@ void write_threads(const struct document *document)
 		json_put_integer(json, "pid", profile->processes.items[thread->process].pid);
 		json_put_text(json, "name", profile_text(profile, thread->name));
 		json_begin_object(json, "heap");
-		write_metrics(document, &totals, row, &thread->peak_bytes);
+		ARRAY_EACH(column, &totals)
+			write_metric(document->json, &column->query, column->values[row],
+				     &thread->peak_bytes);
 		json_end_object(json);
 		json_end_object(json);
 	}
@@ -141,7 +126,7 @@ void write_contexts(const struct document *document)
 {
 	struct json_writer *json = document->json;
 	const struct profile *profile = document->query->profile;
-	SCOPED(totals) struct totals totals = { 0 };
+	SCOPED(metric_columns) struct metric_columns totals = { 0 };
 	if (profile->contexts.count > 1)
 		totals = totals_of(document, GROUP_CONTEXT);
 	json_begin_list(json, "contexts");
@@ -150,7 +135,8 @@ void write_contexts(const struct document *document)
 		json_begin_object(json, NULL);
 		json_put_text(json, "name", path);
 		json_begin_object(json, "heap");
-		write_metrics(document, &totals, row, NULL);
+		ARRAY_EACH(column, &totals)
+			write_metric(document->json, &column->query, column->values[row], NULL);
 		json_end_object(json);
 		json_end_object(json);
 	}

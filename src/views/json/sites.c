@@ -1,4 +1,5 @@
 /// Writes the key `sites` of `report --json`: the largest stacks, each with every metric.
+#include "query/columns.h"
 #include "query/listing.h"
 #include "views/json/block_stats.h"
 #include "views/json/document.h"
@@ -25,6 +26,7 @@ void write_sites(const struct document *document)
 	struct json_writer *json = document->json;
 	const struct stacks *stacks = document->query->stacks;
 	SCOPED(listing) struct listing *listing = listing_new(document->query, document->site_limit);
+	SCOPED(metric_columns) struct metric_columns columns = metric_columns_all(document->query, false);
 	SCOPED(array) struct label_list labels = { 0 };
 	SCOPED(memory) struct block_stats *stats = NULL;
 	json_put_count(json, "sites_omitted", listing->omitted_count);
@@ -35,9 +37,9 @@ void write_sites(const struct document *document)
 		json_put_label(
 			json, "place",
 			stacks_label(stacks, stacks_innermost(stacks, stacks_end(stacks, node, true))));
-		ARRAY_EACH(query, &document->metrics) {
-			struct value value = listing_value(listing, query, node);
-			json_put_metric(json, query, &value);
+		ARRAY_EACH(column, &columns) {
+			struct value value = listing_value(listing, &column->query, node);
+			json_put_metric(json, &column->query, &value);
 		}
 		if (i % STATS_AT_ONCE == 0) {
 			free(stats);

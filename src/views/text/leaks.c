@@ -7,15 +7,10 @@
 
 #include <string.h>
 
-static bool is_sized(const struct query *query)
-{
-	return query->profile->resources.items[query->resource].sized;
-}
-
 static struct phrase format_amount(const struct query *query, struct amount amount)
 {
 	struct phrase phrase;
-	if (is_sized(query) && amount.count)
+	if (query_is_sized(query) && amount.count)
 		snprintf(phrase.text, sizeof phrase.text, "%s in %.60s", format_size(amount.bytes).text,
 			 format_counted(amount.count, "block", "blocks").text);
 	else

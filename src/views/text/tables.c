@@ -1,6 +1,6 @@
 /// Prints the report's tables of totals by process, thread and context.
 #include "base/memory.h"
-#include "query/groups.h"
+#include "query/columns.h"
 #include "query/heaviest.h"
 #include "views/text/grid.h"
 #include "views/text/sections.h"
@@ -17,36 +17,8 @@ struct table_kind {
 };
 
 enum {
-	MAX_COLUMNS = 5,
 	NAME_COLUMNS = 32,
 };
-
-struct column_values {
-	struct query query;
-	struct value *values;
-};
-
-struct columns {
-	struct column_values items[MAX_COLUMNS];
-	size_t count;
-};
-
-static void drop_columns(struct columns *columns)
-{
-	for (size_t i = 0; i < columns->count; i++)
-		free(columns->items[i].values);
-}
-
-static void add_column(struct columns *columns, const struct query *query, const struct metric *metric,
-		       enum grouping grouping)
-{
-	bool is_repeat = metric == query->metric ||
-			 (metric == &metric_bytes && !query->profile->resources.items[query->resource].sized);
-	if ((columns->count && is_repeat) || !query_supports(query, metric))
-		return;
-	struct query other = query_with_metric(query, metric);
-	columns->items[columns->count++] = (struct column_values){ other, groups_values(&other, grouping) };
-}
 
 static bool shows_own_peak(const struct report *report, const struct table_kind *kind)
 {
@@ -55,7 +27,7 @@ static bool shows_own_peak(const struct report *report, const struct table_kind 
 }
 
 static void choose_rows(const struct report *report, const struct table_kind *kind,
-			const struct columns *columns, struct weighted_rows *rows)
+			const struct metric_columns *columns, struct weighted_rows *rows)
 {
 	const struct query *query = report->query;
 	for (uint32_t row = 0; row < group_count(query, kind->grouping); row++) {
@@ -78,14 +50,15 @@ static void print_table(struct report *report, const struct table_kind *kind)
 	if (group_count(query, kind->grouping) <= (kind->grouping == GROUP_CONTEXT ? 1 : 2) &&
 	    !report->options.sections.count)
 		return;
-	SCOPED(columns) struct columns columns = { 0 };
+	SCOPED(metric_columns) struct metric_columns columns = { 0 };
 	const struct metric *const shown[] = { query->metric, &metric_calls, &metric_bytes, &metric_unfreed };
 	for (size_t i = 0; i < LENGTH(shown); i++)
-		add_column(&columns, query, shown[i], kind->grouping);
+		if (!i || (shown[i] != query->metric && (shown[i] != &metric_bytes || query_is_sized(query))))
+			metric_columns_add(&columns, query, shown[i]);
+	metric_columns_sum(&columns, kind->grouping);
 	SCOPED(array) struct weighted_rows rows = { 0 };
 	choose_rows(report, kind, &columns, &rows);
-	size_t count = rows.count;
-	keep_heaviest(&rows, report_limit(report));
+	size_t omitted_count = keep_heaviest(&rows, report_limit(report));
 
 	bool own_peak = shows_own_peak(report, kind);
 	SCOPED(grid) struct grid grid = { page, "lrrrrrl" };
@@ -104,7 +77,7 @@ static void print_table(struct report *report, const struct table_kind *kind)
 		grid_cell(&grid, "%s",
 			  own_peak ? page_reading(page, recorded_bytes(query, own_bytes)).text : "");
 		for (size_t i = 0; i < LENGTH(shown); i++) {
-			const struct column_values *column = &columns.items[i];
+			const struct metric_column *column = &columns.items[i];
 			grid_cell(&grid, "%s",
 				  i < columns.count
 					  ? page_reading(page, query_reading(&column->query,
@@ -119,9 +92,9 @@ static void print_table(struct report *report, const struct table_kind *kind)
 		for (size_t i = 0; i < rows.count; i++)
 			grid_give(&grid, i + 1, kind->remark(report, rows.items[i].row, room));
 	}
-	if (count > rows.count) {
+	if (omitted_count) {
 		grid_row(&grid, STYLE_DIM);
-		grid_cell(&grid, "%s", format_counted(count - rows.count, kind->one, kind->many).text);
+		grid_cell(&grid, "%s", format_counted(omitted_count, kind->one, kind->many).text);
 	}
 	page_gap(page);
 	grid_print(&grid);

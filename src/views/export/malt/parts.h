@@ -34,7 +34,7 @@ static inline uint64_t mean_bytes(struct amount amount)
 	return amount.count ? amount.bytes / amount.count : 0;
 }
 
-/// The middle of a shape's class of lifetimes.
+/// The middle of a bin's class of lifetimes.
 static inline uint64_t bin_lifetime_ns(const struct histogram_bin *bin)
 {
 	const uint64_t shortest_class_ns = 1024000;

@@ -1,5 +1,6 @@
 /// Writes the threads, block sizes, global variables and allocator domains of a MALT profile.
 #include "base/memory.h"
+#include "base/text.h"
 #include "views/export/malt/parts.h"
 
 #include <inttypes.h>
@@ -227,8 +228,7 @@ static void put_domains(struct malt_writer *writer)
 		const struct site *site = &writer->profile->sites.items[*row];
 		const char *entry = profile_text(writer->profile, site->entry);
 		size_t i = 0;
-		while (i + 1 < LENGTH(domains) &&
-		       strncmp(entry, domains[i].entry_start, strlen(domains[i].entry_start)) != 0)
+		while (i + 1 < LENGTH(domains) && !starts_with(entry, domains[i].entry_start))
 			i++;
 		amount_add(&sums[i], site->allocated);
 	}

@@ -1,0 +1,36 @@
+#include "profile/install_paths.h"
+
+#include "base/macros.h"
+#include "base/text.h"
+
+/// The first that matches counts.
+static const struct install_path paths[] = {
+	{ "-packages/numpy/", INSTALL_PYTHON_ARRAYS },
+	{ "-packages/pandas/", INSTALL_PYTHON_ARRAYS },
+	{ "-packages/scipy/", INSTALL_PYTHON_ARRAYS },
+	{ "-packages/", INSTALL_PYTHON_PACKAGE | INSTALL_BINARY },
+	{ "/lib-dynload/", INSTALL_BINARY },
+	{ "/lib/python3", INSTALL_PYTHON_LIBRARY },
+	{ "/lib64/python3", INSTALL_PYTHON_LIBRARY },
+	{ "/lib/R/", INSTALL_BINARY },
+	{ "/lib/julia/", INSTALL_JULIA_BINARY | INSTALL_BINARY },
+	{ "/share/julia/", INSTALL_JULIA_SOURCE },
+	{ "/.julia/", INSTALL_BINARY },
+	{ "/include/c++/", INSTALL_STD_SOURCE },
+	{ "/usr/lib", INSTALL_BINARY, true },
+	{ "/lib", INSTALL_BINARY, true },
+	{ "/rustc/", INSTALL_STD_SOURCE, true },
+	{ "/usr/src/rustc-", INSTALL_STD_SOURCE, true },
+	{ "library/alloc/", INSTALL_STD_SOURCE, true },
+	{ "library/core/", INSTALL_STD_SOURCE, true },
+	{ "library/std/", INSTALL_STD_SOURCE, true },
+};
+
+const struct install_path *install_path_find(const char *path, unsigned kinds)
+{
+	for (const struct install_path *row = paths; row < paths + LENGTH(paths); row++)
+		if (row->kinds & kinds &&
+		    (row->is_prefix ? starts_with(path, row->part) : !!strstr(path, row->part)))
+			return row;
+	return NULL;
+}
