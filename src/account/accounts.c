@@ -1,5 +1,6 @@
 #include "account/accounts.h"
 
+#include "account/own_peaks.h"
 #include "account/system_wide.h"
 #include "base/memory.h"
 #include "base/units.h"
@@ -41,6 +42,7 @@ void accounts_free(struct accounts *accounts)
 	if (!accounts)
 		return;
 	system_wide_free(accounts);
+	own_peaks_free(accounts);
 	pages_free(accounts->sites, accounts->site_capacity * sizeof *accounts->sites);
 	free(accounts->coarse);
 	free(accounts->variances);
@@ -64,6 +66,8 @@ void accounts_free(struct accounts *accounts)
 
 void accounts_add_process(struct accounts *accounts, struct process_account *process, struct process row)
 {
+	if (accounts->profile->processes.count > 1)
+		own_peaks_start(accounts);
 	row.start_time = accounts->time;
 	*process = (struct process_account){ .row = (uint32_t)array_add(&accounts->profile->processes, row) };
 	array_add(&accounts->processes, process);
@@ -95,10 +99,14 @@ bool accounts_add_moment(struct accounts *accounts, enum moment_kind kind, const
 		accounts->observers.log(
 			accounts->observers.log_context, NULL,
 			(struct log_event){ kind == MOMENT_MARK ? LOG_MARK : LOG_SNAPSHOT, .text = name });
-	if (accounts->clock.exact_count < MAX_EXACT_MOMENTS)
-		return time_slots_add_exact(&accounts->clock,
-					    (struct moment){ accounts->time, (uint8_t)kind,
-							     profile_intern(accounts->profile, name) });
+	if (accounts->clock.exact_count < MAX_EXACT_MOMENTS) {
+		own_peaks_start(accounts);
+		time_slots_add_exact(&accounts->clock,
+				     (struct moment){ accounts->time, (uint8_t)kind,
+						      profile_intern(accounts->profile, name) });
+		own_peaks_next_stretch(accounts);
+		return true;
+	}
 	profile_note(accounts->profile, "too_many_marks", 0,
 		     "Only the first %s marks and snapshots were kept.",
 		     format_count(MAX_EXACT_MOMENTS).text);
@@ -118,6 +126,8 @@ uint32_t accounts_origin(struct accounts *accounts, struct origin origin)
 	for (uint32_t found; (found = map_get(&accounts->origin_index, key)); key++)
 		if (origins_equal(accounts->origins.items[found], origin))
 			return found;
+	if (origin.context)
+		own_peaks_start(accounts);
 	uint32_t added = (uint32_t)array_add(&accounts->origins, origin);
 	map_put(&accounts->origin_index, key, added);
 	return added;

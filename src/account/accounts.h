@@ -29,13 +29,17 @@ struct origin {
 	uint32_t sample_bytes; ///< 0 if every block is recorded.
 };
 
+/// What one site held at the peak of a gauge, provided that `peak_seen` is still that peak. If it is not, the
+/// site has not changed since, and what it holds now is the answer. So a new peak touches no site.
+struct peak_share {
+	struct amount at_peak;
+	uint64_t peak_seen;
+};
+
 /// One cache line per site.
 struct site_account {
 	_Alignas(64) struct amount live;
-	/// What was live at the resource's peak, provided that `peak_seen` is still that peak. If it is not,
-	/// the account has not changed since, and `live` is the answer. So a new peak touches no account.
-	struct amount at_peak;
-	uint64_t peak_seen;
+	struct peak_share share; ///< Of its resource's peak.
 	uint64_t own_peak_bytes;
 	uint32_t node, origin;
 	uint32_t thread, sample_bytes; ///< As in the origin.
@@ -110,6 +114,7 @@ struct accounts {
 
 	struct lifetimes lifetimes;
 	struct lifetime_log freed;
+	struct own_peaks *own_peaks; ///< See own_peaks.h; NULL while they all equal the heap's peak.
 	uint32_t renumbering_count;
 	struct accounts_observers observers;
 	/// If not NULL, the text of the allocations that are logged, such as a path. Borrowed.
@@ -179,18 +184,19 @@ static inline struct amount accounts_weigh(const struct site_account *account, u
 	return (struct amount){ 1, block.size };
 }
 
-static inline struct amount account_at_peak(const struct site_account *account, const struct gauge *total)
+static inline struct amount peak_share_get(const struct peak_share *share, struct amount live,
+					   uint64_t peak_bytes)
 {
-	return account->peak_seen == total->peak_bytes ? account->at_peak : account->live;
+	return share->peak_seen == peak_bytes ? share->at_peak : live;
 }
 
-/// Must come before every change of `live`.
-static inline void account_save_peak(struct site_account *account, uint64_t peak_bytes)
+/// Must come before every change of the site's `live`.
+static inline void peak_share_save(struct peak_share *share, struct amount live, uint64_t peak_bytes)
 {
-	uint64_t stale = -(uint64_t)(account->peak_seen != peak_bytes); // No branch: it is unpredictable.
-	account->at_peak.count ^= (account->at_peak.count ^ account->live.count) & stale;
-	account->at_peak.bytes ^= (account->at_peak.bytes ^ account->live.bytes) & stale;
-	account->peak_seen = peak_bytes;
+	uint64_t stale = -(uint64_t)(share->peak_seen != peak_bytes); // No branch: it is unpredictable.
+	share->at_peak.count ^= (share->at_peak.count ^ live.count) & stale;
+	share->at_peak.bytes ^= (share->at_peak.bytes ^ live.bytes) & stale;
+	share->peak_seen = peak_bytes;
 }
 
 static inline void raise_to(uint64_t *highest, uint64_t value)
@@ -200,14 +206,14 @@ static inline void raise_to(uint64_t *highest, uint64_t value)
 
 static inline void account_hold(struct site_account *account, uint64_t peak_bytes, struct amount amount)
 {
-	account_save_peak(account, peak_bytes);
+	peak_share_save(&account->share, account->live, peak_bytes);
 	amount_add(&account->live, amount);
 	raise_to(&account->own_peak_bytes, account->live.bytes);
 }
 
 static inline void account_release(struct site_account *account, uint64_t peak_bytes, struct amount amount)
 {
-	account_save_peak(account, peak_bytes);
+	peak_share_save(&account->share, account->live, peak_bytes);
 	account->live.count -= amount.count;
 	account->live.bytes -= amount.bytes;
 }
@@ -219,10 +225,16 @@ static inline void gauge_add(struct gauge *gauge, uint64_t bytes, uint64_t time)
 	raise_to(&gauge->peak_bytes, live);
 }
 
+/// Defined in own_peaks.c. It must come before a heap site's live bytes change by `bytes`, modulo 2^64.
+void own_peaks_change(struct accounts *accounts, const struct site_account *account,
+		      const struct gauge *process, uint64_t bytes);
+
 /// Makes `amount` live. `process` is the gauge of the heap of the process that has it.
 ALWAYS_INLINE void accounts_hold(struct accounts *accounts, unsigned resource, struct site_account *account,
 				 struct gauge *process, struct amount amount)
 {
+	if (accounts->own_peaks && resource == RESOURCE_HEAP)
+		own_peaks_change(accounts, account, process, amount.bytes);
 	account_hold(account, accounts->totals[resource].peak_bytes, amount);
 	gauge_add(&accounts->totals[resource], amount.bytes, accounts->time);
 	if (resource != RESOURCE_HEAP)
@@ -236,6 +248,8 @@ ALWAYS_INLINE void accounts_hold(struct accounts *accounts, unsigned resource, s
 ALWAYS_INLINE void accounts_release(struct accounts *accounts, unsigned resource,
 				    struct site_account *account, struct gauge *process, struct amount amount)
 {
+	if (accounts->own_peaks && resource == RESOURCE_HEAP)
+		own_peaks_change(accounts, account, process, -amount.bytes);
 	account_release(account, accounts->totals[resource].peak_bytes, amount);
 	accounts->totals[resource].live_bytes -= amount.bytes;
 	if (resource != RESOURCE_HEAP)

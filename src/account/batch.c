@@ -1,5 +1,6 @@
 #include "account/batch.h"
 
+#include "account/own_peaks.h"
 #include "base/macros.h"
 
 enum {
@@ -151,7 +152,10 @@ static struct heap_event *change_tables(struct heap_event *event, const struct h
 		event->gone.site = 0;
 		if (allocates ? live_place_put(*place, event->address, event_block(event, &accounts->clock))
 			      : live_place_take(*place, event->address, &event->gone)) {
-			__builtin_prefetch(&accounts->sites[allocates ? event->site : event->gone.site]);
+			uint32_t site = allocates ? event->site : event->gone.site;
+			__builtin_prefetch(&accounts->sites[site]);
+			if (accounts->own_peaks)
+				__builtin_prefetch(&accounts->own_peaks->sites[site]);
 			continue;
 		}
 		bool may_move = allocates && !live_place_has_room(*place);
@@ -191,8 +195,8 @@ static void store_sums(struct accounts *accounts, struct actor actor, struct run
 
 /// Does what account_event() would, faster, for as long as the events are one thread's and ordinary.
 /// Returns the first that is not.
-static const struct heap_event *account_run(struct accounts *accounts, const struct heap_event *event,
-					    const struct heap_event *end)
+ALWAYS_INLINE const struct heap_event *account_run(struct accounts *accounts, const struct heap_event *event,
+						   const struct heap_event *end, bool has_own_peaks)
 {
 	const struct actor *const source = event->actor, actor = *source;
 	if (actor.space->is_exiting || event + 1 == end || event[1].actor != source)
@@ -204,7 +208,23 @@ static const struct heap_event *account_run(struct accounts *accounts, const str
 	struct run_sums sums = { accounts->totals[RESOURCE_HEAP].live_bytes,
 				 threads[actor.thread].live_bytes };
 
+	struct own_peaks *const own = accounts->own_peaks;
+	const uint64_t others_bytes = sums.live_bytes - actor.space->process->heap.live_bytes;
+	uint64_t process_peak_bytes = actor.space->process->heap.peak_bytes,
+		 stretch_peak_bytes = has_own_peaks ? own->stretch_peak_bytes : 0;
 	for (; event < end && event->actor == source; event++) {
+		if (has_own_peaks) {
+			uint32_t site = event_allocates(event) ? event->site : event->gone.site;
+			struct site_shares *shares = &own->sites[site];
+			bool is_parents = !event_allocates(event) && event->gone.born_us < space_born_us;
+			if (__builtin_expect(
+				    shares->simple_stretch_number != own->stretch_number || is_parents, 0))
+				break;
+			raise_to(&process_peak_bytes, sums.live_bytes - others_bytes);
+			raise_to(&stretch_peak_bytes, sums.live_bytes);
+			peak_share_save(&shares->process, sites[site].live, process_peak_bytes);
+			peak_share_save(&shares->stretch, sites[site].live, stretch_peak_bytes);
+		}
 		if (event_allocates(event)) {
 			struct site_account *account = &sites[event->site];
 			uint64_t size = event->size & BLOCK_MAX_BYTES;
@@ -245,6 +265,8 @@ static const struct heap_event *account_run(struct accounts *accounts, const str
 				block_lifetime(actor, RESOURCE_HEAP, event->address, gone, account->thread),
 				(struct amount){ 1, gone.size });
 	}
+	if (has_own_peaks)
+		raise_to(&own->stretch_peak_bytes, sums.high_bytes);
 	store_sums(accounts, actor, sums);
 	return event;
 }
@@ -257,7 +279,8 @@ static void enter_fast(struct batch *batch)
 	for (struct heap_event *event = batch->events; event < batch->next;)
 		event = change_tables(event, batch->next, accounts);
 	for (const struct heap_event *event = batch->events; event < batch->next;) {
-		event = account_run(accounts, event, batch->next);
+		event = accounts->own_peaks ? account_run(accounts, event, batch->next, true)
+					    : account_run(accounts, event, batch->next, false);
 		if (event < batch->next) {
 			set_clock(accounts, event->time_us);
 			account_event(accounts, event++);

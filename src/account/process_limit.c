@@ -1,5 +1,6 @@
 #include "account/process_limit.h"
 
+#include "account/own_peaks.h"
 #include "account/renumber.h"
 #include "base/memory.h"
 #include "base/units.h"
@@ -142,6 +143,7 @@ void process_limit_enforce(struct accounts *accounts, size_t limit, size_t activ
 	SCOPED(merge_plan)
 	struct merge_plan plan = { NEW_ARRAY(uint64_t, process_count), NEW_ARRAY(uint64_t, thread_count),
 				   NEW_ARRAY(uint32_t, process_count), NEW_ARRAY(uint32_t, thread_count) };
+	own_peaks_update(accounts);
 	weigh(accounts, limit, &plan);
 	if (process_count <= limit)
 		plan.process_threshold = 0;

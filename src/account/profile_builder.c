@@ -1,6 +1,7 @@
 #include "account/profile_builder.h"
 
 #include "account/address_space.h"
+#include "account/own_peaks.h"
 #include "account/unreleased.h"
 #include "base/memory.h"
 
@@ -57,7 +58,8 @@ static void build_sites(const struct accounts *accounts, const bool *coarse, str
 			.entry = origin->entry,
 			.resource = origin->resource,
 			.flags = (origin->sample_bytes ? SITE_ESTIMATED : 0) | (coarse[i] ? SITE_COARSE : 0),
-			.at_peak = account_at_peak(account, &accounts->totals[origin->resource]),
+			.at_peak = peak_share_get(&account->share, account->live,
+						  accounts->totals[origin->resource].peak_bytes),
 			.own_peak_bytes = account->own_peak_bytes,
 		};
 	}
@@ -79,9 +81,8 @@ static uint16_t *build_moments(const struct accounts *accounts, struct profile *
 }
 
 static void build_cells(const struct accounts *accounts, const struct lifetimes *lifetimes,
-			struct profile *profile)
+			const uint16_t *moments, struct profile *profile)
 {
-	SCOPED(memory) uint16_t *moments = build_moments(accounts, profile);
 	array_reserve(&profile->cells, lifetimes->cells.count);
 	ARRAY_EACH(row, &lifetimes->cells) {
 		union lifetime_key key = row->key;
@@ -155,13 +156,17 @@ struct profile *profile_build(struct accounts *accounts, bool is_final)
 	ARRAY_EACH(space, &accounts->spaces)
 		if ((*space)->process)
 			unreleased_list(accounts, *space, profile);
+	SCOPED(memory) uint16_t *moments = build_moments(accounts, profile);
+	own_peaks_save(accounts, moments, profile);
+	if (is_final)
+		own_peaks_free(accounts);
 	build_nodes(accounts, profile);
 	if (is_final)
 		pages_clear(accounts->trie.nodes, accounts->trie.capacity * sizeof *accounts->trie.nodes);
 	build_sites(accounts, coarse, profile);
 	if (is_final)
 		pages_clear(accounts->sites, accounts->site_capacity * sizeof *accounts->sites);
-	build_cells(accounts, lifetimes, profile);
+	build_cells(accounts, lifetimes, moments, profile);
 	array_free(&lifetimes->cells);
 	build_shapes(lifetimes, profile);
 	array_free(&lifetimes->histogram);

@@ -2,6 +2,7 @@
 
 #include "account/blocks.h"
 #include "account/heap_copy.h"
+#include "account/own_peaks.h"
 #include "base/memory.h"
 
 #include <string.h>
@@ -52,13 +53,13 @@ uint64_t weight_threshold(const uint64_t *weights, size_t count, size_t wanted)
 
 static void add_account(struct site_account *sum, struct site_account *part, const struct gauge *total)
 {
-	account_save_peak(sum, total->peak_bytes);
-	account_save_peak(part, total->peak_bytes);
+	peak_share_save(&sum->share, sum->live, total->peak_bytes);
+	peak_share_save(&part->share, part->live, total->peak_bytes);
 	amount_add(&sum->live, part->live);
-	amount_add(&sum->at_peak, part->at_peak);
+	amount_add(&sum->share.at_peak, part->share.at_peak);
 	// The parts' peaks need not have coincided, so the sum's is only known to be at least these.
 	raise_to(&sum->own_peak_bytes,
-		 GREATER(part->own_peak_bytes, GREATER(sum->live.bytes, sum->at_peak.bytes)));
+		 GREATER(part->own_peak_bytes, GREATER(sum->live.bytes, sum->share.at_peak.bytes)));
 }
 
 /// Works in place, since a site's new number is never above its old one. Returns the new numbers.
@@ -117,7 +118,9 @@ static void move_blocks(struct address_space *space, const uint32_t *new_sites, 
 
 void sites_renumber(struct accounts *accounts, site_mover *move, void *context, struct renumbering numbers)
 {
+	uint32_t old_count = accounts->site_count;
 	SCOPED(memory) uint32_t *new_sites = move_accounts(accounts, move, context);
+	own_peaks_renumber(accounts, new_sites, old_count);
 	lifetimes_absorb(&accounts->lifetimes, &accounts->freed, &accounts->clock, accounts->site_count,
 			 new_sites);
 	move_resizes(accounts, new_sites);

@@ -7,7 +7,8 @@
 typedef uint32_t site_mover(void *context, uint32_t old_node, struct origin *origin);
 
 /// `numbers` says what else the caller has renumbered; it goes to the observer with its `sites` filled in.
-/// Every copy of a live table must be an address space or a `heap_copy`.
+/// own_peaks_update() must have come first. Every copy of a live table must be an address space or a
+/// `heap_copy`.
 void sites_renumber(struct accounts *accounts, site_mover *move, void *context, struct renumbering numbers);
 
 /// What each site has allocated, in bytes, with each call counted as some more. The caller frees it.

@@ -1,5 +1,6 @@
 #include "account/stack_limit.h"
 
+#include "account/own_peaks.h"
 #include "account/renumber.h"
 #include "base/memory.h"
 #include "base/units.h"
@@ -67,6 +68,7 @@ bool stack_limit_enforce(struct accounts *accounts, uint32_t merged_frame)
 		     "The run had more distinct stacks than the budget of %s (--max-stacks), so the smallest "
 		     "were merged into their callers. Totals are exact.",
 		     format_count(accounts->site_capacity).text);
+	own_peaks_update(accounts);
 	size_t wanted = accounts->trie.count;
 	do {
 		wanted = LESSER(wanted, (size_t)accounts->trie.count) / 2;

@@ -23,14 +23,12 @@ void time_slots_free(struct time_slots *slots)
 	array_free(&slots->boundaries);
 }
 
-bool time_slots_add_exact(struct time_slots *slots, struct moment moment)
+void time_slots_add_exact(struct time_slots *slots, struct moment moment)
 {
-	if (slots->exact_count == MAX_EXACT_MOMENTS)
-		return false;
+
 	slots->exact_count++;
 	moment.time = GREATER(moment.time, slots->boundaries.items[slots->slot].moment.time);
 	add_boundary(slots, moment);
-	return true;
 }
 
 /// Keeps the first tick within each stretch of the new width.

@@ -29,8 +29,9 @@ struct time_slots {
 void time_slots_init(struct time_slots *slots, uint64_t first_tick_width);
 void time_slots_free(struct time_slots *slots);
 
-/// Starts a new slot. Whatever is allocated from now on is later than all before. False past the limit.
-bool time_slots_add_exact(struct time_slots *slots, struct moment moment);
+/// Starts a new slot. Whatever is allocated from now on is later than all before. There may be
+/// MAX_EXACT_MOMENTS.
+void time_slots_add_exact(struct time_slots *slots, struct moment moment);
 /// The same for the clock, once `time` has reached `next_tick`. Joins every other tick when there are many.
 void time_slots_add_tick(struct time_slots *slots, uint64_t time);
 

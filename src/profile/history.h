@@ -30,6 +30,10 @@ struct moment {
 	uint64_t time;
 	uint8_t kind;
 	text_id name;
+	/// At the start, a mark or a snapshot: the most that the heap held from there to the next of these,
+	/// or to the end.
+	uint64_t peak_bytes;
+	uint8_t lacks_own_peak; ///< The profile had no room for the `own_peak` rows of that stretch.
 };
 
 enum fate {
@@ -45,6 +49,23 @@ struct cell {
 	uint16_t born, died;
 	uint8_t fate;
 	uint64_t count, bytes;
+};
+
+enum own_peak_kind {
+	OWN_PEAK_PROCESS, ///< Of the site's process. The amount is added to the site's `at_peak`.
+	OWN_PEAK_CONTEXT, ///< Of `context`, which is the site's own or one around it.
+	OWN_PEAK_STRETCH, ///< Of the heap, from `moment` to the next mark or snapshot. It is added to what
+			  ///< was live at `moment`.
+	OWN_PEAK_KIND_COUNT,
+};
+
+/// What a site held at the peak of a process, a context or a stretch of time. Amounts are added modulo 2^64,
+/// so that most sites need no row. Sorted by site; rows that differ only in their amounts add up.
+struct own_peak {
+	uint32_t site, context;
+	uint16_t moment;
+	uint8_t kind;
+	struct amount amount;
 };
 
 /// The whole process tree during a short stretch of time, which lasts until the next sample's.

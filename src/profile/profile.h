@@ -43,6 +43,7 @@ struct run {
 	uint64_t contradiction_count; ///< Allocations at an address that was already live.
 	uint64_t unknown_free_count; ///< Frees of blocks whose allocation was not recorded.
 	uint32_t rank_count; ///< Of the whole job, if its launcher told and all were to be recorded; or 0.
+	uint8_t has_own_peaks; ///< 0 if the recording did not keep the table of that name.
 	uint64_t start_spread_ns; ///< After a merge: from the first recording's start to the last one's.
 };
 
@@ -163,6 +164,7 @@ struct profile {
 	ARRAY(struct moment) moments;
 	ARRAY(struct sample) samples;
 	ARRAY(struct cell) cells;
+	ARRAY(struct own_peak) own_peaks;
 	ARRAY(struct histogram_bin) histogram;
 	ARRAY(struct resize) resizes;
 	ARRAY(struct usage) usages;

@@ -1,5 +1,6 @@
 #include "record/memory_limit.h"
 
+#include "account/own_peaks.h"
 #include "account/stack_limit.h"
 #include "base/units.h"
 
@@ -8,9 +9,10 @@
 #include <sys/resource.h>
 
 enum {
-	/// With the second tree that merging stacks needs.
-	RESERVED_BYTES_PER_STACK = sizeof(struct site_account) + sizeof(double) + 1 +
-				   sizeof(struct trie_node) * NODES_PER_STACK * 2,
+	/// With the second copies that merging stacks needs.
+	RESERVED_BYTES_PER_STACK = sizeof(struct site_account) +
+				   2 * (sizeof(struct site_shares) + sizeof(struct amount)) + sizeof(double) +
+				   1 + sizeof(struct trie_node) * NODES_PER_STACK * 2,
 	/// By default, stacks take one part in this many. The rest is for live blocks, rings and names.
 	SHARE = 8,
 	FEWEST_STACKS = 1 << 12,

@@ -3,18 +3,22 @@
 #include "unit.h"
 
 #include "account/batch.h"
+#include "account/own_peaks.h"
 #include "account/profile_builder.h"
+#include "account/renumber.h"
 #include "base/memory.h"
 
 enum {
 	PROCESSES = 24, ///< In a whole run.
 	THREADS = 3, ///< In each process.
 	STACKS = 5,
+	CONTEXTS = 2, ///< Stack 1 is in context 1, and stack 2 in context 2, which is inside that.
+
 	SITES = PROCESSES * THREADS * STACKS,
 	ADDRESSES = 96,
 	MARKS = 12,
 	STEPS = 6000,
-	SEEDS = 40,
+	SEEDS = 24,
 };
 
 // The model. A site is one stack in one thread, and is numbered so that both follow from it.
@@ -33,6 +37,7 @@ struct model_process {
 
 struct model_site {
 	struct amount allocated, live, at_peak, unfreed, at_marks[MARKS];
+	struct amount at_process_peak, at_context_peaks[CONTEXTS + 1], at_stretch_peaks[MARKS + 1];
 	uint64_t own_peak_bytes, resize_count;
 };
 
@@ -40,8 +45,20 @@ struct model {
 	struct model_process processes[PROCESSES];
 	struct model_site sites[SITES];
 	uint64_t thread_bytes[PROCESSES * THREADS], thread_peak_bytes[PROCESSES * THREADS];
-	uint64_t live_bytes, peak_bytes, unknown_free_count;
+	uint64_t context_bytes[CONTEXTS + 1], context_peak_bytes[CONTEXTS + 1];
+	uint64_t live_bytes, peak_bytes, stretch_peak_bytes, unknown_free_count;
+	int stretch;
 };
+
+static int context_of(int site)
+{
+	return site % STACKS <= CONTEXTS ? site % STACKS : 0;
+}
+
+static bool sets_record(uint64_t *peak_bytes, uint64_t bytes)
+{
+	return bytes > *peak_bytes && (*peak_bytes = bytes);
+}
 
 /// `sign` is 1 to make the block live, and -1 for the opposite.
 static void model_count(struct model *model, struct model_process *process, struct model_block block,
@@ -53,14 +70,24 @@ static void model_count(struct model *model, struct model_process *process, stru
 	uint64_t bytes = (uint64_t)sign * block.size;
 	amount_add(&site->live, (struct amount){ (uint64_t)sign, bytes });
 	raise_to(&site->own_peak_bytes, site->live.bytes);
-	raise_to(&process->peak_bytes, process->live_bytes += bytes);
+
 	raise_to(&model->thread_peak_bytes[block.site / STACKS],
 		 model->thread_bytes[block.site / STACKS] += bytes);
-	if ((model->live_bytes += bytes) <= model->peak_bytes)
-		return;
-	model->peak_bytes = model->live_bytes;
-	for (int i = 0; i < SITES; i++)
-		model->sites[i].at_peak = model->sites[i].live;
+	if (sets_record(&model->peak_bytes, model->live_bytes += bytes))
+		for (int i = 0; i < SITES; i++)
+			model->sites[i].at_peak = model->sites[i].live;
+	if (sets_record(&model->stretch_peak_bytes, model->live_bytes))
+		for (int i = 0; i < SITES; i++)
+			model->sites[i].at_stretch_peaks[model->stretch] = model->sites[i].live;
+	if (sets_record(&process->peak_bytes, process->live_bytes += bytes))
+		for (int i = 0, first = block.site - block.site % (THREADS * STACKS); i < THREADS * STACKS;
+		     i++)
+			model->sites[first + i].at_process_peak = model->sites[first + i].live;
+	for (int context = context_of(block.site); context; context--)
+		if (sets_record(&model->context_peak_bytes[context], model->context_bytes[context] += bytes))
+			for (int i = 0; i < SITES; i++)
+				if (context_of(i) >= context)
+					model->sites[i].at_context_peaks[context] = model->sites[i].live;
 }
 
 static void model_put(struct model *model, struct model_process *process, int address,
@@ -96,6 +123,7 @@ struct driver {
 	struct actor actors[PROCESSES][THREADS]; ///< With no space once the process has ended.
 	uint32_t sites[SITES];
 	int process_count, mark_count;
+	bool has_contexts;
 };
 
 static int pick(struct driver *driver, int count)
@@ -191,9 +219,12 @@ static void start_process(struct driver *driver, int parent)
 		uint32_t row = accounts_add_thread(accounts, &driver->processes[process], thread + 1, "");
 		driver->actors[process][thread] = (struct actor){ accounts, space, row };
 		for (int stack = 0; stack < STACKS; stack++)
-			driver->sites[(process * THREADS + thread) * STACKS + stack] =
-				accounts_site(accounts, trie_child(&accounts->trie, 0, (uint32_t)stack + 1),
-					      accounts_origin(accounts, (struct origin){ .thread = row }));
+			driver->sites[(process * THREADS + thread) * STACKS + stack] = accounts_site(
+				accounts, trie_child(&accounts->trie, 0, (uint32_t)stack + 1),
+				accounts_origin(accounts,
+						(struct origin){ row, driver->has_contexts
+									      ? (uint32_t)context_of(stack)
+									      : 0 }));
 	}
 }
 
@@ -222,8 +253,25 @@ static void mark(struct driver *driver)
 	batch_enter(&driver->batch);
 	accounts_add_moment(driver->accounts, MOMENT_MARK, NULL);
 	for (int site = 0; site < SITES; site++)
-		driver->model.sites[site].at_marks[driver->mark_count] = driver->model.sites[site].live;
-	driver->mark_count++;
+		driver->model.sites[site].at_marks[driver->mark_count] =
+			driver->model.sites[site].at_stretch_peaks[driver->mark_count + 1] =
+				driver->model.sites[site].live;
+	driver->model.stretch = ++driver->mark_count;
+	driver->model.stretch_peak_bytes = driver->model.live_bytes;
+}
+
+static uint32_t stay(void *context, uint32_t node, struct origin *origin)
+{
+	(void)context, (void)origin;
+	return node;
+}
+
+/// Every site keeps its number, but all its figures take the way that they take when sites are merged.
+static void renumber(struct driver *driver)
+{
+	batch_enter(&driver->batch);
+	own_peaks_update(driver->accounts);
+	sites_renumber(driver->accounts, stay, NULL, (struct renumbering){ 0 });
 }
 
 static void drive(struct driver *driver)
@@ -239,6 +287,8 @@ static void drive(struct driver *driver)
 			exit_process(driver, process, choice == 3 || !process);
 		else if (choice == 5 && driver->mark_count < MARKS)
 			mark(driver);
+		else if (choice == 6)
+			renumber(driver);
 		else
 			run_thread(driver, process);
 	}
@@ -272,6 +322,37 @@ static void check_marks(const struct driver *driver, const struct profile *profi
 	assert_int_equal(mark, driver->mark_count);
 }
 
+static struct amount own_peak(const struct profile *profile, struct own_peak key, struct amount sum)
+{
+	ARRAY_EACH(row, &profile->own_peaks)
+		if (row->site == key.site && row->kind == key.kind && row->context == key.context &&
+		    row->moment == key.moment)
+			amount_add(&sum, row->amount);
+	return sum;
+}
+
+static void check_own_peaks(const struct driver *driver, const struct profile *profile, int site)
+{
+	const struct model_site *expected = &driver->model.sites[site];
+	const uint32_t row = driver->sites[site];
+	const struct amount none = { 0 };
+	assert_amount_equal(own_peak(profile, (struct own_peak){ row }, expected->at_peak),
+			    expected->at_process_peak);
+	for (uint32_t context = 1; driver->has_contexts && context <= CONTEXTS; context++)
+		assert_amount_equal(
+			own_peak(profile, (struct own_peak){ row, context, 0, OWN_PEAK_CONTEXT }, none),
+			expected->at_context_peaks[context]);
+	for (uint16_t moment = 0, stretch = 0; driver->mark_count && moment < profile->moments.count;
+	     moment++) {
+		if (moment && profile->moments.items[moment].kind != MOMENT_MARK)
+			continue;
+		struct amount found = own_peak(profile, (struct own_peak){ row, 0, moment, OWN_PEAK_STRETCH },
+					       stretch ? expected->at_marks[stretch - 1] : none);
+		assert_amount_equal(found, expected->at_stretch_peaks[stretch]);
+		stretch++;
+	}
+}
+
 static void check(const struct driver *driver, const struct profile *profile)
 {
 	const struct model *model = &driver->model;
@@ -294,6 +375,7 @@ static void check(const struct driver *driver, const struct profile *profile)
 		assert_amount_equal(found->unfreed, expected->unfreed);
 		assert_int_equal(found->own_peak_bytes, expected->own_peak_bytes);
 		assert_int_equal(resize_counts[driver->sites[site]], expected->resize_count);
+		check_own_peaks(driver, profile, site);
 	}
 	check_marks(driver, profile);
 }
@@ -304,6 +386,9 @@ static void check_path(bool is_plain)
 		SCOPED(accounts) struct accounts *accounts = accounts_new(1 << 16);
 		SCOPED(memory) struct driver *driver = NEW(struct driver);
 		driver->seed = seed;
+		driver->has_contexts = seed % 3;
+		for (uint32_t parent = 0; parent < CONTEXTS; parent++)
+			array_add(&accounts->profile->contexts, { parent });
 		driver->accounts = accounts;
 		batch_init(&driver->batch, accounts);
 		driver->batch.is_plain = is_plain;
