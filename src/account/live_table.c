@@ -186,8 +186,18 @@ static size_t likely_count(const struct live_table *table, uint64_t address, uin
 	return size < REGION_BYTES / 8 ? below->count + below->count / 16u : 0;
 }
 
+unsigned live_table_window(const struct live_table *table, uint64_t address)
+{
+	return map_get(&table->windows, address >> WINDOW_BITS);
+}
+
 static struct region *add_region(struct live_table *table, uint64_t address, uint64_t size)
 {
+	uint64_t in_page = address % 4096;
+	map_put(&table->windows, address >> WINDOW_BITS,
+		live_table_window(table, address) | WINDOW_HAD_BLOCK |
+			(in_page & (in_page - 1) ? WINDOW_HAD_PACKED_BLOCK : 0));
+
 	struct live_shard *shard = &table->shards[live_shard_of(address)];
 	if (shard->count >= shard->mask / 2)
 		rebuild_shard(table, shard);
@@ -257,6 +267,7 @@ void live_table_free(struct live_table *table)
 		release_buckets(region);
 	for (int i = 0; i < LIVE_SHARD_COUNT; i++)
 		free(table->shards[i].regions);
+	map_free(&table->windows);
 	*table = (struct live_table){ 0 };
 }
 
@@ -267,6 +278,9 @@ void live_table_share(struct live_table *table, struct live_table *copy)
 		header_of(region)->owners++;
 	}
 	*copy = *table;
+	if (table->windows.slots)
+		copy->windows.slots = memory_copy(table->windows.slots,
+						  table->windows.capacity * sizeof *table->windows.slots);
 	for (struct live_shard *shard = copy->shards; shard < copy->shards + LIVE_SHARD_COUNT; shard++)
 		if (shard->regions)
 			shard->regions =

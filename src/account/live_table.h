@@ -16,6 +16,7 @@
 
 enum {
 	REGION_BITS = 14,
+	WINDOW_BITS = 26,
 	LIVE_SHARD_COUNT = 16,
 	BUCKET_ENTRIES = 7,
 	BUCKET_MASK = 0x1555,
@@ -61,8 +62,16 @@ struct live_shard {
 	uint32_t mask, count;
 };
 
+/// What is remembered of each 64 MiB of addresses, also after its blocks have gone.
+enum window_history {
+	WINDOW_HAD_BLOCK = 1 << 0,
+	/// One whose place in its page was neither 0 nor a power of two, so that it had no mapping to itself.
+	WINDOW_HAD_PACKED_BLOCK = 1 << 1,
+};
+
 struct live_table {
 	struct live_shard shards[LIVE_SHARD_COUNT];
+	struct map windows; ///< Only the first block of each region is entered here.
 };
 
 void live_table_free(struct live_table *table);
@@ -83,6 +92,8 @@ void live_table_each_sorted(const struct live_table *table, live_visitor *visit,
 void live_table_each_within(const struct live_table *table, uint64_t first, uint64_t last,
 			    live_visitor *visit, void *context);
 bool live_table_find(const struct live_table *table, uint64_t address, struct block *out);
+/// The `window_history` of the window that holds the address.
+unsigned live_table_window(const struct live_table *table, uint64_t address);
 /// Replaces each site S by `new_sites[S]` in the regions that are not yet at `version`. It changes shared
 /// regions in place, so it must be done to every copy at once.
 void live_table_renumber(struct live_table *table, const uint32_t *new_sites, uint16_t version);

@@ -163,7 +163,8 @@ bool proc_read_shares(int32_t pid, struct proc_shares *out)
 		return false;
 	*out = (struct proc_shares){ .total_bytes = proc_field(text, "Pss:"),
 				     .anonymous_bytes = proc_field(text, "Pss_Anon:"),
-				     .shmem_bytes = proc_field(text, "Pss_Shmem:") };
+				     .shmem_bytes = proc_field(text, "Pss_Shmem:"),
+				     .lazy_free_bytes = proc_field(text, "LazyFree:") };
 	// Before Linux 5.3 only the sum is given.
 	if (!strstr(text, "\nPss_Anon:"))
 		out->anonymous_bytes = LESSER(out->total_bytes, proc_field(text, "Anonymous:"));

@@ -48,6 +48,7 @@ static inline uint64_t proc_usage_resident(const struct proc_usage *usage)
 /// Resident bytes, with each page divided among all who map it. About 10 ms per resident GiB.
 struct proc_shares {
 	uint64_t total_bytes, anonymous_bytes, shmem_bytes;
+	uint64_t lazy_free_bytes; ///< Given up with MADV_FREE, and not yet taken by the kernel. Not divided.
 };
 
 bool proc_read_shares(int32_t pid, struct proc_shares *out);

@@ -16,6 +16,9 @@ enum {
 	/// A smaller block does not get a mapping of its own.
 	MIN_MAPPED_BYTES = 64 << 10,
 
+	/// The other allocators give pages back only where a whole run of their blocks is free.
+	MIN_PURGED_BYTES = 512 << 10,
+
 	TILE_COUNT = 512,
 	MAX_HEAPS = 32,
 	/// The whole of a page, in the fractions that shared ones are counted in.
@@ -41,6 +44,7 @@ struct sweep {
 	unsigned tile_shift;
 	struct tile tiles[TILE_COUNT];
 	bool has_blocks, has_small_blocks;
+	uint64_t unused_bytes; ///< The part of the gaps that its allocator could give back.
 
 	int64_t parts[LEDGER_PART_COUNT]; ///< An estimate may claim more than there is.
 	uint64_t returnable;
@@ -54,7 +58,11 @@ static bool is_glibc(const struct span *span)
 
 static bool is_heap(const struct sweep *sweep)
 {
-	return is_glibc(sweep->span) || (sweep->span->kind == SPAN_MAPPING && sweep->has_small_blocks);
+	const struct span *span = sweep->span;
+	// Small blocks make a mapping an allocator's. One that stands for others does so at any size.
+	return is_glibc(span) || span->kind == SPAN_OTHER_HEAP ||
+	       (span->kind == SPAN_MAPPING && !span->name &&
+		(sweep->has_small_blocks || (sweep->has_blocks && sweep->input->gaps_unknown)));
 }
 
 /// What the current span's gaps are.
@@ -63,7 +71,7 @@ static enum ledger_part gap_part(const struct sweep *sweep)
 	const struct attribution_input *input = sweep->input;
 	if (sweep->span->kind == SPAN_STACK || sweep->span->kind == SPAN_GLOBALS)
 		return sweep->span->kind == SPAN_STACK ? LEDGER_STACKS : LEDGER_GLOBALS;
-	if (!input->blocks || (input->gaps_unknown && is_heap(sweep)))
+	if (sweep->span->kind == SPAN_UNKNOWN || (input->gaps_unknown && is_heap(sweep)))
 		return LEDGER_UNEXPLAINED;
 	return is_heap(sweep) ? LEDGER_KEPT : LEDGER_MAPPINGS;
 }
@@ -83,6 +91,7 @@ static void enter_span(struct sweep *sweep)
 				     .bytes = span->end - span->start,
 				     .tile_bytes = UINT64_C(1) << sweep->tile_shift };
 	sweep->has_blocks = sweep->has_small_blocks = false;
+	sweep->unused_bytes = 0;
 	sweep->at = GREATER(sweep->at, span->start);
 }
 
@@ -137,13 +146,24 @@ static void leave_span(struct sweep *sweep)
 	if (heap_weight(&sweep->heap)) {
 		enum ledger_part part = gap_part(sweep);
 		sweep->parts[part] += (int64_t)sweep->heap.kept_bytes;
+		if (part == LEDGER_KEPT || part == LEDGER_MAPPINGS)
+			ledger_items_add(
+				&sweep->attribution->items,
+				(struct ledger_item){
+					.site = part == LEDGER_KEPT ? 0 : sweep->span->site,
+					.part = (uint8_t)part,
+					.bytes = sweep->heap.kept_bytes / FULL_SHARE,
+					.unused_bytes = (sweep->heap.returnable_bytes + sweep->unused_bytes) /
+							FULL_SHARE },
+				sweep->span->name);
 		if (part == LEDGER_KEPT) {
 			sweep->returnable += sweep->heap.returnable_bytes;
 			keep_heap(sweep);
 		}
 	}
 	if (heap_weight(&sweep->heap) || sweep->has_blocks)
-		memset(sweep->tiles, 0, sizeof sweep->tiles);
+		memset(sweep->tiles, 0,
+		       (((sweep->heap.bytes - 1) >> sweep->tile_shift) + 1) * sizeof *sweep->tiles);
 	sweep->span++;
 	enter_span(sweep);
 }
@@ -181,6 +201,11 @@ static uint64_t pass_free(struct sweep *sweep, uint64_t end)
 {
 	uint64_t first_page = (sweep->at + FREE_LINK_BYTES + sweep->page_mask) & ~sweep->page_mask;
 	uint64_t last_page = end & ~sweep->page_mask;
+	if (sweep->span->kind == SPAN_OTHER_HEAP && end >= sweep->at + MIN_PURGED_BYTES) {
+		uint64_t bytes = pass(sweep, end, true);
+		sweep->unused_bytes += bytes;
+		return bytes;
+	}
 	// malloc_trim() does not shorten a thread's heap.
 	if (first_page >= last_page || !is_glibc(sweep->span) ||
 	    (sweep->span->kind == SPAN_ARENA && end == sweep->span->end))
@@ -249,9 +274,10 @@ static inline struct address_range padded_extent(struct sweep *sweep, uint64_t a
 					       address - HEADER_BYTES +
 						       GREATER(chunk, (uint64_t)MIN_CHUNK_BYTES) };
 	}
-	if (sweep->span->kind != SPAN_MAPPING || is_in_pool(sweep, address))
+	if (sweep->span->kind == SPAN_STACK || sweep->span->kind == SPAN_GLOBALS ||
+	    is_in_pool(sweep, address))
 		return (struct address_range){ address, address + size };
-	if (!sweep->has_small_blocks &&
+	if (sweep->span->kind != SPAN_OTHER_HEAP && !sweep->has_small_blocks &&
 	    (size >= MIN_MAPPED_BYTES || (address & sweep->page_mask) == ALIGNMENT_BYTES))
 		return (struct address_range){ (address - ALIGNMENT_BYTES) & ~sweep->page_mask,
 					       (address + size + HEADER_BYTES + sweep->page_mask) &
@@ -290,7 +316,6 @@ static inline void tile_block(struct sweep *sweep, uint64_t address, struct bloc
 	uint64_t last = LESSER(first + GREATER(part.block_bytes, 1), sweep->heap.bytes) - 1;
 	for (uint64_t i = first >> sweep->tile_shift; i <= last >> sweep->tile_shift; i++)
 		tile_add_blocks(&sweep->tiles[i], &part);
-	sweep->has_blocks = true;
 }
 
 static void visit_block(void *context, uint64_t address, struct block block)
@@ -304,6 +329,7 @@ static void visit_block(void *context, uint64_t address, struct block block)
 	if (reach_span(sweep, address)) {
 		struct address_range padded = padded_extent(sweep, address, block.size);
 		pinned = pass_gap(sweep, padded.start, address);
+		sweep->has_blocks = true;
 		enum ledger_part part = pinned || sample_bytes ? gap_part(sweep) : LEDGER_KEPT;
 		pinned = part == LEDGER_KEPT ? pinned : 0;
 		tile_block(sweep, address, block, pinned);
@@ -342,6 +368,8 @@ static void close_ledger(struct sweep *sweep)
 		ledger->parts[part] = (uint64_t)GREATER(sweep->parts[part], 0) / FULL_SHARE;
 	}
 	ledger->returnable = LESSER(sweep->returnable / FULL_SHARE, ledger->kept);
+	ledger->lazy_free = sweep->input->pages->lazy_free_bytes;
+	ledger->flags |= LEDGER_ITEMIZED;
 	if (sweep->input->gaps_unknown || !sweep->input->blocks)
 		ledger->flags |= LEDGER_GAPS_UNKNOWN;
 	ARRAY_EACH(site_rss, &sweep->attribution->site_rss_rows) {
@@ -354,7 +382,7 @@ struct attribution *attribution_new(const struct attribution_input *input, bool 
 {
 	const struct resident_pages *pages = input->pages;
 	SCOPED(array) struct spans spans = { 0 };
-	spans_find(&pages->areas, &input->modules, &pages->stacks, &spans);
+	spans_find(input, &spans);
 	SCOPED(memory) uint32_t *rows = NEW_ARRAY(uint32_t, input->site_count);
 	struct sweep sweep = {
 		.input = input,
@@ -375,6 +403,8 @@ struct attribution *attribution_new(const struct attribution_input *input, bool 
 		live_table_each_sorted(input->blocks, visit_block, &sweep);
 	reach_span(&sweep, UINT64_MAX);
 	close_ledger(&sweep);
+	mapped_ranges_add_site_rss(&input->mappings, pages, alone, sweep.attribution);
+	ledger_items_add_files(&sweep.attribution->items, pages, &input->mappings, alone);
 	return sweep.attribution;
 }
 
@@ -388,6 +418,9 @@ struct attribution *attribution_copy(const struct attribution *attribution)
 		array_add(&copy->heaps, *heap);
 	ARRAY_EACH(tile, &attribution->tiles)
 		array_add(&copy->tiles, *tile);
+	ARRAY_EACH(item, &attribution->items.rows)
+		ledger_items_add(&copy->items, *item,
+				 string_pool_text(&attribution->items.names, item->name));
 	return copy;
 }
 
@@ -398,5 +431,6 @@ void attribution_free(struct attribution *attribution)
 	array_free(&attribution->site_rss_rows);
 	array_free(&attribution->heaps);
 	array_free(&attribution->tiles);
+	ledger_items_free(&attribution->items);
 	free(attribution);
 }

@@ -3,6 +3,8 @@
 #pragma once
 
 #include "account/live_table.h"
+#include "measure/allocator_ranges.h"
+#include "measure/ledger_items.h"
 #include "measure/resident_pages.h"
 #include "profile/resident.h"
 
@@ -13,6 +15,8 @@ struct attribution_input {
 	uint32_t site_count;
 	uint64_t born_us; ///< Older blocks were inherited.
 	struct address_ranges modules, pools; ///< Tidy.
+	struct mapped_ranges mappings; ///< With the same numbers of sites as the blocks.
+	struct allocator_ranges allocators;
 	bool gaps_unknown;
 };
 
@@ -22,6 +26,7 @@ struct attribution {
 	ARRAY(struct site_rss) site_rss_rows;
 	ARRAY(struct heap) heaps;
 	ARRAY(struct tile) tiles;
+	struct ledger_items items;
 	bool has_inherited; ///< Blocks, that is.
 };
 

@@ -61,6 +61,8 @@ void ledger_store_renumber_sites(struct ledger_store *store, const uint32_t *new
 			site_rss->site = new_sites[site_rss->site];
 		ARRAY_EACH(tile, &(*attribution)->tiles)
 			tile->site = tile->site ? new_sites[tile->site] : 0;
+		ARRAY_EACH(item, &(*attribution)->items.rows)
+			item->site = item->site ? new_sites[item->site] : 0;
 	}
 }
 
@@ -101,6 +103,13 @@ void ledger_store_save(const struct ledger_store *store, struct profile *profile
 	ARRAY_EACH(entry, &store->attributions) {
 		const struct attribution *attribution = *entry;
 		uint32_t ledger = (uint32_t)array_add(&profile->ledgers, attribution->ledger);
+		ARRAY_EACH(item, &attribution->items.rows) {
+			struct ledger_item row = *item;
+			row.ledger = ledger;
+			row.name = profile_intern(profile,
+						  string_pool_text(&attribution->items.names, item->name));
+			array_add(&profile->ledger_items, row);
+		}
 		ARRAY_EACH(tile, &attribution->tiles) {
 			size_t row = array_add(&profile->tiles, *tile);
 			profile->tiles.items[row].heap += (uint32_t)profile->heaps.count;

@@ -1,5 +1,7 @@
 #include "measure/mapped_ranges.h"
 
+#include "measure/attribution.h"
+#include "measure/loaded_files.h"
 #include "profile/mappings.h"
 
 struct copying {
@@ -19,7 +21,7 @@ void mapped_ranges_copy(const struct profile *profile, const struct address_spac
 {
 	unsigned resource = profile_mapping_resource(profile);
 	if (resource && space->tables[resource])
-		live_table_each(space->tables[resource], 0, copy_range, &(struct copying){ space, out });
+		live_table_each_sorted(space->tables[resource], copy_range, &(struct copying){ space, out });
 }
 
 /// Private pages count in full, and the others by `share`.
@@ -42,20 +44,10 @@ static double resident_bytes(const struct page_runs *runs, const struct mapped_r
 	return bytes;
 }
 
-static int compare_with_area(const void *key, const void *item)
-{
-	const uint64_t *address = key;
-	const struct proc_area *area = item;
-	return *address < area->start ? -1 : *address >= area->end;
-}
-
 /// The process's average share of the kind of pages that the range has.
 static double file_share(const struct resident_pages *pages, const struct mapped_range *range)
 {
-	const struct proc_area *area = pages->areas.count
-					       ? bsearch(&range->start, pages->areas.items,
-							 pages->areas.count, sizeof *area, compare_with_area)
-					       : NULL;
+	const struct proc_area *area = loaded_area_at(&pages->areas, range->start);
 	if (area && area->shared && pages->whole.shared)
 		return (double)pages->share.shared / (double)pages->whole.shared;
 	return (double)pages->share.files / (double)GREATER(pages->whole.files, 1);

@@ -2,7 +2,9 @@
 #pragma once
 
 #include "account/address_space.h"
-#include "measure/attribution.h"
+#include "measure/resident_pages.h"
+
+struct attribution;
 
 struct mapped_range {
 	uint64_t start, end;
@@ -15,7 +17,7 @@ struct mapped_ranges {
 	size_t count, capacity;
 };
 
-/// Appends the address space's ranges as they are now. For the main thread.
+/// Appends the address space's ranges as they are now, in order. For the main thread.
 void mapped_ranges_copy(const struct profile *profile, const struct address_space *space,
 			struct mapped_ranges *out);
 /// Adds a `site_rss` row for each of their sites. `alone` is as for attribution_new(). Any thread may call

@@ -16,7 +16,7 @@ static bool starts_with(const char *text, const char *start)
 	return strncmp(text, start, strlen(start)) == 0;
 }
 
-static bool is_shared_memory(const struct proc_area *area)
+bool resident_pages_is_shared_memory(const struct proc_area *area)
 {
 	static const char *const starts[] = { "/dev/zero", "/dev/shm/", "/SYSV", "/memfd:", "[anon_shmem" };
 	for (size_t i = 0; i < LENGTH(starts); i++)
@@ -64,7 +64,7 @@ static void search_program(struct search *search, const struct proc_area *area, 
 	bool is_plain = !area->inode && !area->executable && search->method == PAGEMAP_QUICK;
 	search->found.count = 0;
 	pagemap_scan(search->fd, is_plain ? PAGEMAP_ANONYMOUS : search->method, start, end, &search->found);
-	uint64_t *mapped = is_shared_memory(area) ? &pages->whole.shared : &pages->whole.files;
+	uint64_t *mapped = resident_pages_is_shared_memory(area) ? &pages->whole.shared : &pages->whole.files;
 	ARRAY_EACH(run, &search->found) {
 		array_add(run->kind == PAGE_FILE ? &pages->mapped : &pages->anonymous, *run);
 		*(run->kind == PAGE_FILE     ? mapped
@@ -155,6 +155,8 @@ void resident_pages_read(int32_t pid, bool may_share, const struct agent_memory 
 		uint64_t share = shares.anonymous_bytes - LESSER(seen - forked, shares.anonymous_bytes);
 		out->forked_share = LESSER((double)share / (double)forked, 1);
 	}
+	if (agent && agent->frees_lazily && proc_read_shares(pid, &shares))
+		out->lazy_free_bytes = shares.lazy_free_bytes;
 	if (!proc_read_usage(pid, &after))
 		return;
 	uint64_t counted = LESSER(before.anonymous_bytes, after.anonymous_bytes);
@@ -172,6 +174,7 @@ void drop_resident_pages(struct resident_pages *pages)
 	array_free(&pages->stacks);
 	array_free(&pages->anonymous);
 	array_free(&pages->mapped);
+	array_free(&pages->area_shares);
 }
 
 /// Where one process's run of resident pages starts or ends in a file.
@@ -179,10 +182,6 @@ struct edge {
 	uint64_t device, inode, offset;
 	double *share;
 	int step;
-};
-
-struct file_shares {
-	double files, shared;
 };
 
 static int compare_edges(const void *a, const void *b)
@@ -195,18 +194,28 @@ static int compare_edges(const void *a, const void *b)
 	return COMPARE(left->offset, right->offset);
 }
 
+static void add_up_shares(struct resident_pages *pages)
+{
+	double files = 0, shared = 0;
+	for (size_t i = 0; i < pages->areas.count; i++)
+		*(resident_pages_is_shared_memory(&pages->areas.items[i]) ? &shared : &files) +=
+			pages->area_shares.items[i];
+	pages->share = (struct mapped_bytes){ (uint64_t)(files + 0.5), (uint64_t)(shared + 0.5) };
+}
+
 void resident_pages_divide_files(struct resident_pages *const *all_pages, size_t count)
 {
 	SCOPED(array) ARRAY(struct edge) edges = { 0 };
-	SCOPED(array) ARRAY(struct file_shares) shares = { 0 };
-	array_extend(&shares, count);
+
 	for (size_t i = 0; i < count; i++) {
 		const struct proc_area *area = all_pages[i]->areas.items;
+		all_pages[i]->area_shares.count = 0;
+		if (area)
+			array_extend(&all_pages[i]->area_shares, all_pages[i]->areas.count);
 		ARRAY_EACH(run, &all_pages[i]->mapped) {
 			while (area->end <= run->start)
 				area++;
-			double *share =
-				is_shared_memory(area) ? &shares.items[i].shared : &shares.items[i].files;
+			double *share = &all_pages[i]->area_shares.items[area - all_pages[i]->areas.items];
 			uint64_t shift = area->offset - area->start;
 			array_add(&edges, { area->device, area->inode, run->start + shift, share, 1 });
 			array_add(&edges, { area->device, area->inode, run->end + shift, share, -1 });
@@ -225,7 +234,5 @@ void resident_pages_divide_files(struct resident_pages *const *all_pages, size_t
 	}
 	for (size_t i = 0; i < count; i++)
 		if (all_pages[i]->areas.count)
-			all_pages[i]->share =
-				(struct mapped_bytes){ (uint64_t)(shares.items[i].files + 0.5),
-						       (uint64_t)(shares.items[i].shared + 0.5) };
+			add_up_shares(all_pages[i]);
 }

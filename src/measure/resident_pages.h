@@ -25,6 +25,8 @@ struct resident_pages {
 	uint64_t unseen_bytes;
 	double forked_share; ///< How much of a forked page is this process's, on average.
 	struct mapped_bytes whole, share; ///< The latter as resident_pages_divide_files() found.
+	ARRAY(double) area_shares; ///< The same `share` for each of `areas`; empty until then.
+	uint64_t lazy_free_bytes; ///< The anonymous pages that the kernel may take back at no cost.
 	struct own_bytes own;
 };
 
@@ -32,12 +34,15 @@ struct resident_pages {
 struct agent_memory {
 	struct unwind_tables *tables;
 	bool is_write_only_ours;
+	bool frees_lazily; ///< It has seen the process use MADV_FREE.
 };
 
 /// `agent` is NULL for a process without an agent. Without `may_share`, no page is taken for forked.
 void resident_pages_read(int32_t pid, bool may_share, const struct agent_memory *agent,
 			 struct resident_pages *out);
 void drop_resident_pages(struct resident_pages *pages);
+/// Otherwise the pages of an area that are not anonymous count as those of a file.
+bool resident_pages_is_shared_memory(const struct proc_area *area);
 
 /// Divides each page of a file, or of shared memory, among the processes that have it.
 void resident_pages_divide_files(struct resident_pages *const *all_pages, size_t count);

@@ -122,7 +122,8 @@ static void read_pages(struct rss_sample *sample, struct unwind_tables *tables, 
 	ARRAY_EACH(rss, &sample->processes) {
 		if (!rss->is_alive || !(of_all || rss->is_ending))
 			continue;
-		struct agent_memory traces = { tables, .is_write_only_ours = !rss->has_write_only };
+		struct agent_memory traces = { tables, .is_write_only_ours = !rss->has_write_only,
+					       .frees_lazily = rss->frees_lazily };
 		resident_pages_read(rss->pid, of_all && rss->may_share, rss->has_agent ? &traces : NULL,
 				    &rss->pages);
 		rss->own = rss->pages.own;

@@ -6,7 +6,7 @@
 
 struct process_rss {
 	int32_t pid;
-	bool has_agent, may_share, has_write_only;
+	bool has_agent, may_share, has_write_only, frees_lazily;
 	bool is_ending; ///< Its pages are read in any case.
 	/// If an exec is under way: a process that runs the program which it is leaving.
 	int32_t former_self;

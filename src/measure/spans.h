@@ -1,14 +1,18 @@
-/// Says what each stretch of a process's anonymous memory is for, from its addresses and those of its
-/// threads' stacks.
+/// Says what each stretch of a process's anonymous memory is for.
+///
+/// The kernel joins neighbouring mappings into one line of /proc/PID/maps, so a line proves nothing. The
+/// spans are cut from what is known besides: the mappings that were recorded, the threads' stacks, the
+/// headers of loaded files, and where heap blocks have been.
 #pragma once
 
-#include "base/address_ranges.h"
-#include "base/proc.h"
+#include "measure/attribution.h"
 
 enum span_kind {
-	SPAN_MAPPING, ///< It may turn out to hold blocks.
+	SPAN_UNKNOWN, ///< It may hold blocks to which glibc gave a mapping each.
+	SPAN_MAPPING, ///< One that the program or its runtime made.
 	SPAN_MAIN_HEAP,
 	SPAN_ARENA,
+	SPAN_OTHER_HEAP, ///< Of another allocator than glibc's.
 	SPAN_STACK,
 	SPAN_GLOBALS,
 };
@@ -16,6 +20,8 @@ enum span_kind {
 struct span {
 	uint64_t start, end;
 	enum span_kind kind;
+	uint32_t site; ///< Of a mapping, or 0.
+	const char *name; ///< Of a heap's allocator, or of a mapping's use; or NULL.
 };
 
 /// Sorted, and without overlaps.
@@ -24,6 +30,5 @@ struct spans {
 	size_t count, capacity;
 };
 
-/// `modules` are the extents of the loaded files that an agent has told of. They and `stacks` are sorted.
-void spans_find(const struct proc_areas *areas, const struct address_ranges *modules,
-		const struct address_ranges *stacks, struct spans *out);
+/// The names last as long as the input's pages.
+void spans_find(const struct attribution_input *input, struct spans *out);

@@ -1,11 +1,10 @@
 #include "measure/unwind_tables.h"
 
 #include "base/memory.h"
+#include "measure/loaded_files.h"
 
 #include <elf.h>
-#include <fcntl.h>
 #include <string.h>
-#include <sys/stat.h>
 
 enum {
 	MAX_NAMES_BYTES = 64 << 10
@@ -44,10 +43,7 @@ static struct address_range read_offsets(int fd)
 
 static struct address_range find_offsets(const struct proc_area *area)
 {
-	struct stat file;
-	if (stat(area->name, &file) != 0 || !S_ISREG(file.st_mode) || file.st_ino != area->inode)
-		return (struct address_range){ 0 };
-	SCOPED(fd) int fd = open(area->name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	SCOPED(fd) int fd = loaded_file_open(area);
 	return read_offsets(fd);
 }
 

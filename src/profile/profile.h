@@ -92,6 +92,7 @@ struct resource {
 	text_id description;
 	uint8_t sized; ///< 0 if each counts 1, so that its `bytes` are counts.
 	uint8_t is_event; ///< 1 for events, such as copies, which are never live.
+	uint8_t is_unlisted; ///< 1 if nobody asked for it, so that reports show it only when it is named.
 	uint64_t peak_bytes, peak_time; ///< Of all processes together.
 };
 
@@ -175,6 +176,7 @@ struct profile {
 	ARRAY(struct unreleased) unreleased_resources;
 	ARRAY(struct ledger) ledgers;
 	ARRAY(struct site_rss) site_rss_rows;
+	ARRAY(struct ledger_item) ledger_items;
 	ARRAY(struct heap) heaps;
 	ARRAY(struct tile) tiles;
 	ARRAY(struct deep_frame) deep_frames;

@@ -41,6 +41,7 @@ static const struct {
 	TEXT(variables, variable, file, TEXT_CODE_PATH),
 	TEXT(unreleased_resources, unreleased, text, TEXT_PRIVATE),
 	TEXT(page_dumps, page_dump, command, TEXT_PRIVATE),
+	TEXT(ledger_items, ledger_item, name, TEXT_DATA_PATH),
 	TEXT(page_areas, page_area, name, TEXT_DATA_PATH),
 	TEXT(holders, holder, name, TEXT_DATA_PATH),
 	TEXT(suppressions, suppression, name, TEXT_SENTENCE),

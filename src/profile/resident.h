@@ -39,6 +39,7 @@ enum ledger_flag {
 	LEDGER_ESTIMATED = 1 << 0, ///< `live` is scaled up from samples.
 	/// Not every block was known, so the space between the known ones is unexplained, and not kept.
 	LEDGER_GAPS_UNKNOWN = 1 << 1,
+	LEDGER_ITEMIZED = 1 << 2, ///< It may have rows in `ledger_items`. Older profiles have none.
 };
 
 /// What the resident bytes of one process were on one occasion.
@@ -54,6 +55,18 @@ struct ledger {
 		};
 	};
 	uint64_t returnable; ///< The part of `kept` that malloc_trim() would give back.
+	uint64_t lazy_free; ///< What was given up with MADV_FREE, in whichever parts. The kernel may take it.
+};
+
+/// A piece of a ledger's part that has a name or a maker: what one allocator keeps, the anonymous mappings of
+/// one site, a mapped file, or shared memory.
+struct ledger_item {
+	uint32_t ledger;
+	uint32_t site; ///< That made the mapping, or 0.
+	text_id name; ///< Of the allocator, of the file, or of what the mapping is for; or 0.
+	uint8_t part;
+	uint64_t bytes;
+	uint64_t unused_bytes; ///< In `kept`: the part that the allocator could give back.
 };
 
 /// A site's resident bytes in one ledger. Sorted by site; several rows of one site and ledger add up.

@@ -78,6 +78,7 @@ static const struct column resource_columns[] = {
 	TEXT_COLUMN(resource, description, .merge = MERGE_FIRST),
 	COLUMN(resource, sized, .merge = MERGE_MAX),
 	NAMED_COLUMN("fleeting", resource, is_event, .merge = MERGE_MAX),
+	COLUMN(resource, is_unlisted, .merge = MERGE_MIN),
 	COLUMN(resource, peak_bytes, .merge = MERGE_SUM),
 	COLUMN(resource, peak_time, .merge = MERGE_COMPUTED),
 	{ 0 },
@@ -208,6 +209,17 @@ static const struct column ledger_columns[] = {
 	COLUMN(ledger, shared),
 	COLUMN(ledger, unexplained),
 	COLUMN(ledger, returnable),
+	COLUMN(ledger, lazy_free),
+	{ 0 },
+};
+
+static const struct column ledger_item_columns[] = {
+	COLUMN(ledger_item, ledger, .coding = CODING_DELTA, .refers = "ledgers"),
+	COLUMN(ledger_item, site, .refers = "sites"),
+	TEXT_COLUMN(ledger_item, name),
+	COLUMN(ledger_item, part, .limit = LEDGER_PART_COUNT),
+	COLUMN(ledger_item, bytes),
+	COLUMN(ledger_item, unused_bytes),
 	{ 0 },
 };
 
@@ -387,6 +399,7 @@ const struct table profile_tables[] = {
 	TABLE(nodes, node, ROWS_COPIED, .part = PART_CORE, .has_blank = true),
 	TABLE(sites, site, ROWS_COMBINED, .part = PART_CORE, .has_blank = true),
 	NAMED_TABLE("footprints", site_rss_rows, site_rss, ROWS_COMBINED, .part = PART_CORE),
+	TABLE(ledger_items, ledger_item, ROWS_COPIED, .part = PART_CORE),
 	TABLE(heaps, heap, ROWS_DROPPED, .part = PART_CORE, .has_blank = true),
 	TABLE(tiles, tile, ROWS_DROPPED, .part = PART_CORE),
 	NAMED_TABLE("leftovers", unreleased_resources, unreleased, ROWS_DROPPED, .part = PART_CORE),

@@ -26,7 +26,7 @@ bool mapping_kinds_of(const struct query *query, struct mapping_kinds *out)
 					 { "file", "files, private" },
 					 { "shared", "shared" },
 					 { "break", "program break" } } };
-	if (!resource)
+	if (!resource || profile->resources.items[resource].is_unlisted)
 		return false;
 	ROWS_EACH(site, &profile->sites) {
 		struct mapping_totals *totals = totals_of(query, site, resource, out);

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "profile/mappings.h"
+#include "query/owners.h"
 #include "query/resident.h"
 
 #include <string.h>
@@ -137,12 +138,23 @@ static void add_r_lines(const struct query *query, struct caveats *caveats)
 static void add_outside_heap(const struct query *query, struct caveats *caveats)
 {
 	SCOPED(ledger_sum) struct ledger_sum peak = { 0 };
-	if (!profile_mapping_resource(query->profile) && ledger_sum_at_peak(query, &peak) &&
-	    peak.sum.mappings >= GREATER(peak.total / 2, MIN_OUTSIDE_HEAP_BYTES))
+	if (!ledger_sum_at_peak(query, &peak) ||
+	    peak.sum.mappings < GREATER(peak.total / 2, MIN_OUTSIDE_HEAP_BYTES))
+		return;
+	struct query at_peak = query_with_window(query, (struct window){ 0 });
+	SCOPED(owners) struct owners *owners = owners_new(&at_peak);
+	const struct owner *first = owners->rows.items;
+	if (first && first->is_runtimes)
 		add(caveats, CAVEAT_NOTE, "outside_heap",
 		    string_format(
-			    "%s of the peak was mapped without malloc, as the heaps of Go and Java are, "
-			    "so no site holds it. --pages shows who mapped it.",
+			    "%s of the peak is the %s. Its objects do not come from malloc, so heaptally "
+			    "cannot say what they are or how many are in use.",
+			    format_size(first->resident.amount.bytes).text, first->name));
+	else if (!profile_mapping_resource(query->profile))
+		add(caveats, CAVEAT_NOTE, "outside_heap",
+		    string_format(
+			    "%s of the peak was mapped without malloc, and this profile does not say by "
+			    "whom. --pages would.",
 			    format_size(peak.sum.mappings).text));
 }
 

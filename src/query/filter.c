@@ -233,10 +233,14 @@ struct error *filter_sites(struct query *query, const struct selection *selectio
 	query->filtered = nodes || selection->processes.count || selection->ranks.count ||
 			  selection->threads.count || selection->contexts.count;
 	array_reserve(&query->sites, profile->sites.count);
+	query->allowed_sites = NEW_ARRAY(bool, profile->sites.count);
+	query->allowed_sites[0] =
+		!selection->focus.count && !selection->threads.count && !selection->contexts.count;
 	for (uint32_t i = 1; i < profile->sites.count; i++) {
 		const struct site *site = &profile->sites.items[i];
-		if (site->resource == query->resource && query->threads[site->thread] &&
-		    contexts[site->context] && (!nodes || nodes[site->node] == FOCUSED)) {
+		query->allowed_sites[i] = query->threads[site->thread] && contexts[site->context] &&
+					  (!nodes || nodes[site->node] == FOCUSED);
+		if (site->resource == query->resource && query->allowed_sites[i]) {
 			array_add(&query->sites, i);
 			query->has_estimates |= site->flags & SITE_ESTIMATED;
 			query->has_coarse_sites |= site->flags & SITE_COARSE;

@@ -36,7 +36,8 @@ static struct error *choose_resource(struct query *query, const char *name)
 			query->resource = (uint16_t)i;
 			return NULL;
 		}
-		choices_add(&choices, known);
+		if (!profile->resources.items[i].is_unlisted)
+			choices_add(&choices, known);
 	}
 	return choices_refuse(&choices, "resource", name);
 }
@@ -121,6 +122,7 @@ void query_free(struct query *query)
 	array_free(&query->sites);
 	free(query->processes);
 	free(query->threads);
+	free(query->allowed_sites);
 	free(query);
 }
 

@@ -37,6 +37,8 @@ struct query {
 	struct window window;
 	ARRAY(uint32_t) sites; ///< The selected ones, in order.
 	bool *processes, *threads; ///< By row: whether the selectors allow it.
+	/// By site, of whatever resource: whether the selectors allow it. Row 0 is for memory without a site.
+	bool *allowed_sites;
 	bool filtered; ///< A selector other than the resource may have left sites out.
 	bool has_estimates; ///< Some selected site was sampled.
 	bool has_coarse_sites;

@@ -1,8 +1,11 @@
 #include "query/resident.h"
 
 #include "base/memory.h"
+#include "profile/allocators.h"
 #include "profile/mappings.h"
 #include "query/groups.h"
+
+#include <string.h>
 
 const struct part_name ledger_part_names[LEDGER_PART_COUNT] = {
 	[LEDGER_LIVE] = { "live", "live data" },
@@ -75,6 +78,7 @@ static bool ledger_sum_of(const struct query *query, struct visit visit, struct 
 		for (int part = 0; part < LEDGER_PART_COUNT; part++)
 			out->sum.parts[part] += ledger->parts[part];
 		out->sum.returnable += ledger->returnable;
+		out->sum.lazy_free += ledger->lazy_free;
 		out->sum.flags |= ledger->flags;
 		out->sum.process = 0;
 	}
@@ -122,6 +126,41 @@ bool ledger_sum_at_latest(const struct query *query, struct ledger_sum *out)
 void drop_ledger_sum(struct ledger_sum *ledgers)
 {
 	array_free(&ledgers->rows);
+}
+
+struct keeper ledger_sum_keeper(const struct profile *profile, const struct ledger_sum *ledgers)
+{
+	SCOPED(memory) bool *wanted = NEW_ARRAY(bool, profile->ledgers.count);
+	ARRAY_EACH(row, &ledgers->rows)
+		wanted[*row] = true;
+	SCOPED(array) ARRAY(struct keeper) keepers = { 0 };
+	SCOPED(map) struct map rows = { 0 };
+	struct keeper most = { "" };
+	ARRAY_EACH(item, &profile->ledger_items) {
+		if (item->part != LEDGER_KEPT || !wanted[item->ledger])
+			continue;
+		if (!map_get(&rows, item->name))
+			map_put(&rows, item->name,
+				(uint32_t)array_add(&keepers, { profile_text(profile, item->name) }) + 1);
+		struct keeper *keeper = &keepers.items[map_get(&rows, item->name) - 1];
+		keeper->kept_bytes += item->bytes;
+		keeper->unused_bytes += item->unused_bytes;
+		most = keeper->kept_bytes > most.kept_bytes ? *keeper : most;
+	}
+	return most;
+}
+
+char *ledger_part_text(const struct profile *profile, const struct ledger_sum *sums, size_t count,
+		       enum ledger_part part)
+{
+	struct keeper most = { "" };
+	for (size_t i = 0; part == LEDGER_KEPT && i < count; i++) {
+		struct keeper keeper = ledger_sum_keeper(profile, &sums[i]);
+		most = keeper.kept_bytes > most.kept_bytes ? keeper : most;
+	}
+	if (!*most.name || strcmp(most.name, ALLOCATOR_GLIBC) == 0)
+		return string_copy(ledger_part_names[part].text);
+	return string_format("freed, kept by %s", most.name);
 }
 
 static struct site_rss site_rss_of(const struct query *query, uint32_t site, enum occasion unsaid)

@@ -30,6 +30,19 @@ struct part_name {
 
 extern const struct part_name ledger_part_names[LEDGER_PART_COUNT];
 
+/// The allocator that keeps most of the freed memory in some ledgers.
+struct keeper {
+	const char *name; ///< See profile/allocators.h. Empty if the profile does not tell.
+	uint64_t kept_bytes;
+	uint64_t unused_bytes; ///< The part that it could give back.
+};
+
+struct keeper ledger_sum_keeper(const struct profile *profile, const struct ledger_sum *ledgers);
+/// A part's `text`, but for `kept` with the name of the allocator that keeps most in any of the `count` sums.
+/// The caller frees it.
+char *ledger_part_text(const struct profile *profile, const struct ledger_sum *sums, size_t count,
+		       enum ledger_part part);
+
 /// Whether any process was measured. `profile->residence` then has the peak.
 static inline bool query_has_rss(const struct query *query)
 {

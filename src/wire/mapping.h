@@ -26,6 +26,18 @@ struct mapping_change {
 	uint16_t slot; ///< In a ring, that of the RECORD_SITE of a new range.
 };
 
+enum allocator_fact {
+	ALLOCATOR_RANGE, ///< The allocator at `code` has mapped the range. With a `code` of 0, it is
+			 ///< unmapped.
+	ALLOCATOR_OF_MALLOC, ///< `code` is in the file whose malloc() the program calls.
+	ALLOCATOR_FREES_LAZILY, ///< The process has used MADV_FREE.
+};
+
+/// RECORD_ALLOCATOR: what the collector needs to tell an allocator's free memory from other memory.
+struct allocator_record {
+	uint64_t fact, code, start, bytes;
+};
+
 static inline enum mapping_kind mapping_kind_of(uint64_t flags)
 {
 	return flags & MAP_SHARED ? MAPPING_SHARED : flags & MAP_ANONYMOUS ? MAPPING_ANONYMOUS : MAPPING_FILE;

@@ -53,6 +53,7 @@ enum record_type {
 	RECORD_JIT_CODE,
 	RECORD_PERF_MAP,
 	RECORD_MAPPING, ///< A mapping_change.
+	RECORD_ALLOCATOR, ///< An allocator_record.
 	RECORD_DEEP_STACK, ///< This and the next two are in layout_records.h.
 	RECORD_STACK_USE,
 	RECORD_GLOBALS,

@@ -16,6 +16,7 @@ enum resource_trait {
 	/// It outlives its process, and any process may release it. It then ends with the last one anchored
 	/// to it.
 	RESOURCE_SYSTEM_WIDE = 1 << 3,
+	RESOURCE_UNLISTED = 1 << 4, ///< Nobody asked for it. It is recorded to give resident pages an owner.
 };
 
 /// RECORD_RESOURCE_TYPE: before any other record with that key. All processes share the types.

@@ -80,11 +80,7 @@ void rss_sync_before_end(struct thread *self, enum sync_reason reason)
 		wait_for_measurement(self, reason, life_ns);
 }
 
-void *(*rss_sync_real_mmap)(void *wanted, size_t bytes, int protection, int flags, int fd, off_t offset);
-int (*rss_sync_real_munmap)(void *start, size_t bytes);
-int (*rss_sync_real_madvise)(void *start, size_t bytes, int advice);
-
-static void before_system_call(size_t bytes)
+void rss_sync_before_discard(size_t bytes)
 {
 	struct thread *self = bytes >> RSS_SYNC_MIN_BITS ? thread_enter() : NULL;
 	if (self)
@@ -92,24 +88,10 @@ static void before_system_call(size_t bytes)
 	thread_leave(self);
 }
 
-int rss_sync_munmap(void *start, size_t bytes)
-{
-	before_system_call(bytes);
-	return rss_sync_real_munmap(start, bytes);
-}
-
-int rss_sync_madvise(void *start, size_t bytes, int advice)
-{
-	if (advice == MADV_DONTNEED)
-		before_system_call(bytes);
-	return rss_sync_real_madvise(start, bytes, advice);
-}
-
-void *rss_sync_mmap(void *wanted, size_t bytes, int protection, int flags, int fd, off_t offset)
+void rss_sync_before_mapping(size_t bytes, int protection, int flags)
 {
 	static _Atomic uint64_t write_only_bytes;
 	if (unlikely(protection == PROT_WRITE) && flags & MAP_ANONYMOUS && !(flags & MAP_SHARED) &&
 	    !has_write_only && atomic_fetch_add(&write_only_bytes, bytes) + bytes >= MIN_WRITE_ONLY_BYTES)
 		has_write_only = writer_send_blind_spot(BLIND_WRITE_ONLY);
-	return rss_sync_real_mmap(wanted, bytes, protection, flags, fd, offset);
 }

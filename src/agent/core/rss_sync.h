@@ -46,12 +46,9 @@ void rss_sync_start(void);
 /// `reason` is SYNC_ENDING or SYNC_REPLACING.
 void rss_sync_before_end(struct thread *self, enum sync_reason reason);
 
-// Hooks for the program's own ways of giving memory back, and the functions that they stand for.
-int rss_sync_munmap(void *start, size_t bytes);
-int rss_sync_madvise(void *start, size_t bytes, int advice);
-/// This one only looks out for mappings that the collector would take for the agent's.
-void *rss_sync_mmap(void *wanted, size_t bytes, int protection, int flags, int fd, off_t offset);
-extern HIDDEN void *(*rss_sync_real_mmap)(void *wanted, size_t bytes, int protection, int flags, int fd,
-					  off_t offset);
-extern HIDDEN int (*rss_sync_real_munmap)(void *start, size_t bytes);
-extern HIDDEN int (*rss_sync_real_madvise)(void *start, size_t bytes, int advice);
+// These two are for hooks that are outside the guard.
+
+/// Before madvise() takes pages away.
+void rss_sync_before_discard(size_t bytes);
+/// Looks out for mappings that the collector would take for the agent's.
+void rss_sync_before_mapping(size_t bytes, int protection, int flags);

@@ -8,6 +8,7 @@
 #include "agent/hooks/hook_bypass.h"
 #include "agent/hooks/hooks.h"
 #include "agent/patches/allocators.h"
+#include "agent/resources/mapping.h"
 
 /// `prefix` goes before each hook's name, and `next` is the table of real functions.
 // clang-format off
@@ -55,7 +56,6 @@ EXPORT void *reallocarray(void *block, size_t count, size_t size)
 // A library opened with RTLD_DEEPBIND, and dlsym() on libc itself, find libc's functions before ours.
 // These hooks answer them, and still pass the call to libc, whichever allocator the program uses.
 static struct real_functions libc, internal;
-static void *real_mmap64; ///< Another name of `mmap`.
 
 // clang-format off
 HOOK_FAMILY(static, libc_, libc)
@@ -69,25 +69,34 @@ static long libc_sysconf(int query)
 
 #define LIBC_ROW(name) REDIRECTION(#name, libc_##name, libc.name)
 #define INTERNAL_ROW(name) REDIRECTION("__libc_" #name, libc_##name, internal.name)
-#define RSS_SYNC_ROW(name) REDIRECTION(#name, rss_sync_##name, rss_sync_real_##name)
 #define SANDBOX_ROW(name) REDIRECTION(#name, sandbox_##name, sandbox_real_##name)
 #define EXEC_ROW(name) REDIRECTION(#name, exec_##name, exec_real_##name)
 #define LIFETIME_ROW(name, hook) REDIRECTION(#name, lifetime_##hook, lifetime_real_##hook)
 
 /// One table, because each costs a pass over the bindings of all libraries.
 static const struct redirection libc_rows[] = {
-	LIBC_ROW(malloc),         LIBC_ROW(free),
-	LIBC_ROW(calloc),         LIBC_ROW(realloc),
-	LIBC_ROW(aligned_alloc),  LIBC_ROW(memalign),
-	LIBC_ROW(valloc),         LIBC_ROW(pvalloc),
-	LIBC_ROW(posix_memalign), INTERNAL_ROW(malloc),
-	INTERNAL_ROW(free),       INTERNAL_ROW(calloc),
-	INTERNAL_ROW(realloc),    INTERNAL_ROW(memalign),
-	RSS_SYNC_ROW(mmap),       REDIRECTION("mmap64", rss_sync_mmap, real_mmap64),
-	RSS_SYNC_ROW(munmap),     RSS_SYNC_ROW(madvise),
-	LIBC_ROW(sysconf),        SANDBOX_ROW(prctl),
-	SANDBOX_ROW(syscall),     LIFETIME_ROW(_Fork, bare_fork),
-	EXEC_ROW(pidfd_spawn),    EXEC_ROW(pidfd_spawnp),
+	LIBC_ROW(malloc),
+	LIBC_ROW(free),
+	LIBC_ROW(calloc),
+	LIBC_ROW(realloc),
+	LIBC_ROW(aligned_alloc),
+	LIBC_ROW(memalign),
+	LIBC_ROW(valloc),
+	LIBC_ROW(pvalloc),
+	LIBC_ROW(posix_memalign),
+	INTERNAL_ROW(malloc),
+	INTERNAL_ROW(free),
+	INTERNAL_ROW(calloc),
+	INTERNAL_ROW(realloc),
+	INTERNAL_ROW(memalign),
+
+	LIBC_ROW(sysconf),
+	SANDBOX_ROW(prctl),
+	SANDBOX_ROW(syscall),
+	LIFETIME_ROW(_Fork, bare_fork),
+	EXEC_ROW(pidfd_spawn),
+	EXEC_ROW(pidfd_spawnp),
+	MAPPING_ROWS,
 };
 
 void malloc_hooks_start(struct thread *self)
@@ -98,6 +107,7 @@ void malloc_hooks_start(struct thread *self)
 	if (!patched_allocators_start(self) &&
 	    (agent.is_attached ? first == objects_first() : first != objects_own()))
 		writer_blind_spot(self, BLIND_OWN_MALLOC, 0);
+	mapping_hook_replacements();
 	if (!redirect(objects_libc(), libc_rows, LENGTH(libc_rows)))
 		writer_blind_spot(self, BLIND_DEEP_BINDING, 0);
 	if (!agent.is_attached) // Its libraries may be unloaded, and its imports are about to change.

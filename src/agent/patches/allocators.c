@@ -2,6 +2,7 @@
 
 #include "agent/patches/arch.h"
 #include "agent/patches/calls.h"
+#include "agent/resources/mapping.h"
 
 #include <string.h>
 #include <unwind.h>
@@ -101,6 +102,8 @@ static bool patch_object(struct thread *self, struct link_map *object)
 	if (answer && answer->count && !deferred_jumps.count) // An earlier attach has made them.
 		failed = !patch_apply(object, answer, route, NULL);
 	patch_answer_free(answer);
+	if (allocates && !failed)
+		mapping_add_allocator(object);
 	if (failed)
 		modules_blind_spot(self, BLIND_UNPATCHED, (uintptr_t)object->l_ld);
 	return allocates || failed;

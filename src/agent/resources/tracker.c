@@ -73,7 +73,7 @@ void tracker_start(struct thread *self, const struct tracker *tracker)
 void trackers_start(struct thread *self)
 {
 	for (size_t i = 0; i < LENGTH(built_in); i++)
-		if (agent.settings.trackers >> i & 1 ||
+		if ((agent.settings.trackers | TRACKER_BIT(mapping)) >> i & 1 ||
 		    is_running(built_in[i])) // An attach leaves its hooks.
 			tracker_start(self, built_in[i]);
 }

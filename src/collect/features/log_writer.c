@@ -190,10 +190,18 @@ static void flush(struct log_writer *log_writer)
 }
 
 /// The event's time and process are filled in here.
+static bool is_unlisted(const struct accounts *accounts, const struct log_event *event)
+{
+	unsigned resource = event->kind == LOG_ALLOCATE
+				    ? accounts->origins.items[accounts->sites[event->site].origin].resource
+				    : event->resource;
+	return accounts->profile->resources.items[resource].is_unlisted;
+}
+
 static void add_event(void *context, struct address_space *space, struct log_event event)
 {
 	struct log_writer *log_writer = context;
-	if (log_writer->is_spent)
+	if (log_writer->is_spent || is_unlisted(log_writer->collector->accounts, &event))
 		return;
 	follow_renumbering(log_writer);
 	event.time_us = log_writer->collector->accounts->clock.now_us;

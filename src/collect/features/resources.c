@@ -47,6 +47,7 @@ static void read_type(const struct incoming_record *in)
 	size_t row =
 		array_add(&profile->resources, { .name = profile_intern(profile, name),
 						 .description = profile_intern(profile, description),
+						 .is_unlisted = (record->traits & RESOURCE_UNLISTED) != 0,
 						 .sized = (record->traits & RESOURCE_SIZED) != 0,
 						 .is_event = (record->traits & RESOURCE_IS_EVENT) != 0 });
 	types_of(in)->keys[row] = record->key;

@@ -2,7 +2,6 @@
 
 #include "base/memory.h"
 #include "collect/resident/rss_monitor.h"
-#include "measure/spans.h"
 
 enum {
 	/// An exec is over well before this. Until then the process may still show its parent's memory.
@@ -51,6 +50,7 @@ static struct process_rss process_rss_of(const struct collector *collector,
 			  ? resident_notes_of(collector, process->image)->own
 			  : own;
 	rss.has_write_only = process->image->has_write_only;
+	rss.frees_lazily = resident_notes_of(collector, process->image)->frees_lazily;
 	rss.ring_bytes = SHARED_GRAIN_BYTES;
 	return rss;
 }
@@ -99,7 +99,8 @@ void page_scan_free(struct page_scan *scan)
 		free((uint32_t *)target->input.sample_bytes);
 		array_free(&target->input.modules);
 		array_free(&target->input.pools);
-		array_free(&target->ranges);
+		array_free(&target->input.mappings);
+		array_free(&target->input.allocators);
 		attribution_free(target->together);
 		attribution_free(target->alone);
 	}
@@ -127,12 +128,14 @@ void page_scan_copy_blocks(struct page_scan *scan, bool of_all)
 		if (!image)
 			continue;
 		target->copy = heap_copy_new(collector->accounts, image->space);
-		mapped_ranges_copy(collector->profile, image->space, &target->ranges);
+
 		struct attribution_input *input = &target->input;
 		*input = (struct attribution_input){ .blocks = &target->copy->blocks,
 						     .site_count = target->copy->site_count,
 						     .born_us = image->space->born_us,
 						     .gaps_unknown = is_partial || image->gaps_unknown };
+		mapped_ranges_copy(collector->profile, image->space, &input->mappings);
+		allocator_ranges_copy(&resident_notes_of(collector, image)->allocators, &input->allocators);
 		ARRAY_EACH(placement, &image->code.placements)
 			array_add(&input->modules, { placement->start, placement->end });
 		ARRAY_EACH(pool, &resident_notes_of(collector, image)->pools)
@@ -184,15 +187,15 @@ static void attribute_process(struct scanned_process *target, const struct resid
 	if (wants_together) {
 		target->together = attribution_new(input, false);
 		set_mapped(target->together, pages->share);
-		mapped_ranges_add_site_rss(&target->ranges, pages, false, target->together);
 	}
 	if (target->wants_end) {
-		bool is_the_same = wants_together && !pages->forked_bytes && !target->together->has_inherited;
+		bool is_the_same = wants_together && !pages->forked_bytes &&
+				   !target->together->has_inherited &&
+				   pages->share.files == pages->whole.files &&
+				   pages->share.shared == pages->whole.shared;
 		target->alone =
 			is_the_same ? attribution_copy(target->together) : attribution_new(input, true);
 		set_mapped(target->alone, pages->whole);
-		if (!is_the_same)
-			mapped_ranges_add_site_rss(&target->ranges, pages, true, target->alone);
 	}
 }
 
@@ -217,6 +220,8 @@ static void store_attribution(const struct page_scan *scan, const struct scanned
 		site_rss->site = heap_copy_site(target->copy, site_rss->site);
 	ARRAY_EACH(tile, &attribution->tiles)
 		tile->site = tile->site ? heap_copy_site(target->copy, tile->site) : 0;
+	ARRAY_EACH(item, &attribution->items.rows)
+		item->site = item->site ? heap_copy_site(target->copy, item->site) : 0;
 	ledger_store_add(store, attribution);
 }
 

@@ -6,7 +6,6 @@
 #include "account/heap_copy.h"
 #include "collect/processes/process_tree.h"
 #include "measure/ledger_store.h"
-#include "measure/mapped_ranges.h"
 #include "measure/rss_sample.h"
 
 /// Goes with the entry of the same index in the sample's `processes`.
@@ -16,7 +15,6 @@ struct scanned_process {
 	uint64_t live_bytes; ///< When the scan began.
 	struct heap_copy *copy;
 	struct attribution_input input;
-	struct mapped_ranges ranges; ///< Taken with `copy`, and with its numbers of sites.
 	bool wants_end;
 	struct attribution *together, *alone;
 };

@@ -510,12 +510,20 @@ static void read_pool(const struct incoming_record *in)
 			     in->body);
 }
 
+static void read_allocator_fact(const struct incoming_record *in)
+{
+	resident_notes_add_allocator_fact(
+		resident_notes_of(((struct rss_monitor *)in->state)->collector, in->image), in->body);
+}
+
 static void inherit_notes(void *state, struct image *parent, struct image *child)
 {
 	const struct collector *collector = ((struct rss_monitor *)state)->collector;
 	struct resident_notes *from = resident_notes_of(collector, parent),
 			      *to = resident_notes_of(collector, child);
 	to->own = from->own;
+	to->frees_lazily = from->frees_lazily;
+	allocator_ranges_copy(&from->allocators, &to->allocators);
 	ARRAY_EACH(pool, &from->pools)
 		array_add(&to->pools, *pool);
 }
@@ -524,6 +532,7 @@ static void free_notes(void *state, struct image *image)
 {
 	struct resident_notes *notes = resident_notes_of(((struct rss_monitor *)state)->collector, image);
 	array_free(&notes->pools);
+	array_free(&notes->allocators);
 	map_free(&notes->pool_numbers);
 }
 
@@ -532,6 +541,8 @@ const struct feature rss_monitor_feature = {
 	.image_state_bytes = sizeof(struct resident_notes),
 	.start = start,
 	.records = (const struct record_handler[]){ { RECORD_POOL, read_pool, sizeof(struct pool_record) },
+						    { RECORD_ALLOCATOR, read_allocator_fact,
+						      sizeof(struct allocator_record) },
 						    { 0 } },
 	.sync = rss_monitor_hold,
 	.round = rss_monitor_poll,

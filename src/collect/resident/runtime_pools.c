@@ -27,3 +27,15 @@ void runtime_pools_change(struct resident_notes *notes, const struct pool_record
 	    !map_get(&notes->pool_numbers, range.start))
 		index_pool(notes, array_add(pools, range));
 }
+
+void resident_notes_add_allocator_fact(struct resident_notes *notes, const struct allocator_record *record)
+{
+	if (record->fact == ALLOCATOR_RANGE)
+		allocator_ranges_set(&notes->allocators,
+				     (struct allocator_range){ record->start, record->start + record->bytes,
+							       record->code });
+	else if (record->fact == ALLOCATOR_OF_MALLOC)
+		notes->allocators.malloc_code = record->code;
+	else if (record->fact == ALLOCATOR_FREES_LAZILY)
+		notes->frees_lazily = true;
+}

@@ -1,8 +1,11 @@
-/// Keeps the list of the places where a process's language runtimes have their objects, for its ledger.
+/// Keeps the lists of the places where a process's language runtimes and allocators have their memory, for
+/// its ledger.
 #pragma once
 
 #include "base/map.h"
+#include "measure/allocator_ranges.h"
 #include "measure/resident_pages.h"
+#include "wire/mapping.h"
 #include "wire/runtimes.h"
 
 /// What is kept with each image for the sake of its ledger.
@@ -10,8 +13,12 @@ struct resident_notes {
 	/// Where a language runtime keeps its objects, in any order; they may overlap. Whatever is resident
 	/// there and in no live block is `runtime_slack`. A forked child starts with its parent's.
 	struct address_ranges pools;
+	struct allocator_ranges allocators;
+	bool frees_lazily; ///< The process has used MADV_FREE.
 	struct own_bytes own; ///< As last measured.
 	struct map pool_numbers; ///< From the start of a pool to its index plus 1.
 };
 
 void runtime_pools_change(struct resident_notes *notes, const struct pool_record *record);
+
+void resident_notes_add_allocator_fact(struct resident_notes *notes, const struct allocator_record *record);

@@ -6,7 +6,6 @@
 #include "base/proc.h"
 #include "collect/resident/rss_monitor.h"
 #include "measure/ledger_store.h"
-#include "measure/mapped_ranges.h"
 
 #include <errno.h>
 #include <string.h>
@@ -116,19 +115,19 @@ static void store_ledger(struct collector *collector, const struct measurement *
 	if (!process)
 		return;
 	bool alone = measurement->occasion == OCCASION_END;
-	struct attribution *attribution = attribution_new(&(struct attribution_input){ pages }, alone);
+	struct attribution_input input = { pages };
+	mapped_ranges_copy(collector->profile, process->image->space, &input.mappings);
+	struct attribution *attribution = attribution_new(&input, alone);
+	array_free(&input.mappings);
 	struct ledger *ledger = &attribution->ledger;
 	// With no block known, heaps are mappings like any other.
-	ledger->mappings = ledger->unexplained - pages->unseen_bytes;
+	ledger->mappings += ledger->unexplained - pages->unseen_bytes;
 	ledger->unexplained = pages->unseen_bytes;
 	ledger->files = pages->share.files;
 	ledger->shared = pages->share.shared;
 	ledger->process = process->account.row;
 	ledger->occasion = measurement->occasion;
 	ledger->time = collector->accounts->time;
-	SCOPED(array) struct mapped_ranges ranges = { 0 };
-	mapped_ranges_copy(collector->profile, process->image->space, &ranges);
-	mapped_ranges_add_site_rss(&ranges, pages, alone, attribution);
 	ledger_store_add(rss_monitor_ledgers(rss_monitor_of(collector)), attribution);
 
 	raise_to(&stored_process(&collector->tree, process)->resident_peak_bytes, measurement->highest_bytes);

@@ -46,7 +46,7 @@ static void add_resources(struct translation *translation)
 			style = strcmp(styles[i].name, name) == 0 ? &styles[i] : style;
 		size_t count = translation->tables.resources.count;
 		if ((resource == profile->resources.items && !translation->options->has_heap) ||
-		    count == TRACE_MAX_BITS)
+		    resource->is_unlisted || count == TRACE_MAX_BITS)
 			style = NULL;
 		array_add(&translation->styles, style);
 		if (style)

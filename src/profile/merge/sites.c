@@ -117,6 +117,11 @@ static void merge_details(struct merge_input *input)
 		site_rss->ledger = ledgers[site_rss->ledger];
 		site_rss->site = site_rss->ledger ? sites[site_rss->site] : 0;
 	}
+	ARRAY_EACH(item, &from->ledger_items) {
+		translate_row(input, table_named("ledger_items"), item);
+		if (item->ledger)
+			array_add(&to->ledger_items, *item);
+	}
 	APPEND_SORTED("cells", cells, compare_cells);
 	APPEND_SORTED("shapes", histogram, compare_bins);
 	APPEND_SORTED("footprints", site_rss_rows, compare_site_rss);

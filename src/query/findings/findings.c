@@ -15,6 +15,7 @@ static void (*const finders[])(const struct query *, struct findings *) = {
 	find_lost,
 	find_growth,
 	find_pinned,
+	find_kept,
 	find_untouched,
 	find_small_steps,
 	find_churn,

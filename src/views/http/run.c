@@ -55,6 +55,8 @@ static void list_resources(const struct answer *answer)
 	const struct profile *profile = answer->query->profile;
 	json_begin_list(json, "resources");
 	ARRAY_EACH(resource, &profile->resources) {
+		if (resource->is_unlisted)
+			continue;
 		struct query query = *answer->query;
 		query.resource = (uint16_t)(resource - profile->resources.items);
 		json_begin_object(json, NULL);

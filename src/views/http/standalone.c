@@ -227,7 +227,7 @@ static void plan(struct packer *packer, const struct query *asked)
 						  asked->metric->name, given->at, given->from, given->to });
 	plan_metrics(packer, asked, asked->resource);
 	for (size_t resource = 0; resource < asked->profile->resources.count; resource++)
-		if (resource != asked->resource)
+		if (resource != asked->resource && !asked->profile->resources.items[resource].is_unlisted)
 			plan_metrics(packer, asked, (uint16_t)resource);
 	plan_moments(packer, asked);
 }

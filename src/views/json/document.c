@@ -8,6 +8,7 @@ static void (*const sections[])(const struct document *) = {
 	write_selection,
 	write_heap,
 	write_resident,
+	write_owners,
 	write_findings,
 	write_not_seen,
 	write_processes,

@@ -23,6 +23,9 @@ void write_unreleased(const struct document *document);
 void write_not_seen(const struct document *document);
 void write_heap(const struct document *document);
 void write_resident(const struct document *document);
+void write_owners(const struct document *document);
+/// The member `owners`, with at most `limit` rows.
+void json_put_owners(struct json_writer *json, const struct query *query, size_t limit);
 void write_processes(const struct document *document);
 void write_ranks(const struct document *document);
 void write_threads(const struct document *document);

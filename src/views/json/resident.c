@@ -16,6 +16,7 @@ static void write_parts(struct json_writer *json, const struct ledger *ledger)
 	for (int part = 0; part < LEDGER_PART_COUNT; part++)
 		json_put_count(json, ledger_part_names[part].key, ledger->parts[part]);
 	json_put_count(json, "returnable", ledger->returnable);
+	json_put_count(json, "lazy_free", ledger->lazy_free);
 }
 
 static int32_t pid_of(const struct profile *profile, const struct ledger *ledger)
@@ -60,6 +61,11 @@ static void write_ledger_sum(const struct document *document, const char *key,
 	}
 	json_begin_object(json, key);
 	write_parts(json, &ledgers.sum);
+	const char *keeper = ledger_sum_keeper(profile, &ledgers).name;
+	if (*keeper)
+		json_put_text(json, "kept_by", keeper);
+	else
+		json_put_null(json, "kept_by");
 	json_put_count(json, "missed", ledgers.missed_bytes);
 	json_put_bool(json, "estimated", ledgers.sum.flags & LEDGER_ESTIMATED);
 	json_put_bool(json, "all_blocks_known", !(ledgers.sum.flags & LEDGER_GAPS_UNKNOWN));

@@ -12,6 +12,8 @@ void write_resources(const struct document *document)
 	const struct profile *profile = document->query->profile;
 	json_begin_list(json, "resources");
 	ARRAY_EACH(resource, &profile->resources) {
+		if (resource->is_unlisted)
+			continue;
 		struct amount allocated = { 0 }, unfreed = { 0 };
 		ROWS_EACH(site, &profile->sites) {
 			if (site->resource == resource - profile->resources.items) {

@@ -36,6 +36,7 @@ static const struct section {
 	{ "findings", print_findings },
 	{ "graph", print_graph },
 	{ "resident", print_resident },
+	{ "owners", print_owners },
 	{ "heaps", print_heaps },
 	{ "marks", print_marks },
 	{ "sites", print_sites },

@@ -22,6 +22,7 @@ struct report {
 	struct report_options options;
 	bool ranked; ///< The top sites of the query's own metric are on the page already.
 	bool ranked_resident; ///< So are those of the metric `resident`.
+	bool listed_owners;
 };
 
 /// `options.top` as a limit.

@@ -120,7 +120,8 @@ void print_ledger(struct report *report, const struct ledger_sum *first, const c
 		if (!in_full && !is_notable(first, part) && !is_notable(&end, part))
 			continue;
 		grid_row(&grid, STYLE_PLAIN);
-		grid_cell(&grid, "%s", ledger_part_names[part].text);
+		grid_give(&grid, grid.rows.count - 1,
+			  ledger_part_text(profile, (struct ledger_sum[]){ *first, end }, 2, part));
 		add_figure(&grid, first, part);
 		add_figure(&grid, &end, part);
 		first_rest.total -= first->sum.parts[part];
@@ -138,6 +139,15 @@ void print_ledger(struct report *report, const struct ledger_sum *first, const c
 		add_figure(&grid, in_full ? first : &first_rest, LEDGER_PART_COUNT);
 		add_figure(&grid, in_full ? &end : &end_rest, LEDGER_PART_COUNT);
 	}
+	if (first->sum.lazy_free > first->total / 100 || end.sum.lazy_free > end.total / 100) {
+		grid_row(&grid, STYLE_DIM);
+		grid_cell(&grid, "of all this, lazily freed");
+		grid_cell(&grid, "%s", format_size(first->sum.lazy_free).text);
+		if (end.rows.count)
+			grid_cell(&grid, "%s", format_size(end.sum.lazy_free).text);
+		grid_give(&grid, grid.rows.count - 1,
+			  page_cut(report->page, "the kernel takes it when it needs RAM", grid_room(&grid)));
+	}
 	page_gap(report->page);
 	grid_print(&grid);
 }
@@ -148,14 +158,25 @@ static uint64_t total_bytes(const struct query *query, const struct metric *metr
 	return query_supports(query, metric) ? query_total(&other).amount.bytes : 0;
 }
 
+/// Whether a list of the heap's sites would leave out much of the peak. A small program is mostly its code.
+static bool has_other_owners(const struct ledger_sum *peak)
+{
+	uint64_t bytes =
+		peak->sum.mappings + peak->sum.shared + (peak->sum.files > 32 * MIB ? peak->sum.files : 0);
+	return bytes > GREATER(peak->total / 10, 4 * MIB);
+}
+
 /// The heap may have had its own peak at another time, with other blocks.
-static void print_holders(struct report *report)
+static void print_holders(struct report *report, const struct ledger_sum *peak)
 {
 	const struct query *query = report->query;
 	uint64_t heap_bytes = total_bytes(query, &metric_peak);
 	bool is_the_same = total_bytes(query, &metric_asked) >= heap_bytes - heap_bytes / 8;
-	if (query_supports(query, &metric_resident) &&
-	    (is_the_same || total_bytes(query, &metric_resident) >= NOTABLE_BYTES)) {
+	if (has_other_owners(peak)) {
+		print_owners(report);
+		report->listed_owners = true;
+	} else if (query_supports(query, &metric_resident) &&
+		   (is_the_same || total_bytes(query, &metric_resident) >= NOTABLE_BYTES)) {
 		struct query resident = query_with_metric(query, &metric_resident);
 		print_ranking_as(report, &resident,
 				 is_the_same ? metric_peak.heading : metric_resident.heading);
@@ -178,6 +199,6 @@ bool print_resident_summary(struct report *report)
 		return false;
 	print_peak(report, &peak);
 	print_ledger(report, &peak, "at peak", false);
-	print_holders(report);
+	print_holders(report, &peak);
 	return true;
 }

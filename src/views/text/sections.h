@@ -21,6 +21,7 @@ void print_oom_kills(struct report *report);
 /// else.
 bool print_resident_summary(struct report *report);
 void print_resident(struct report *report);
+void print_owners(struct report *report);
 void print_heaps(struct report *report);
 /// One sum of ledgers under `heading`, and beside it that of the end. Unless `in_full`, small parts share a
 /// row.
