@@ -198,7 +198,7 @@ bool halt_begin(struct scan_record *record)
 	thread_count = 1;
 	record->threads = (uintptr_t)list->threads;
 	record->thread_count = 1;
-	record->thread_pointer = (uintptr_t)__builtin_thread_pointer();
+	record->thread_pointer = context_own_thread_pointer();
 	record->state_pointer = (uintptr_t)&thread_current;
 	record->awaits_turn = (uintptr_t)&awaits_turn;
 	return true;

@@ -7,6 +7,7 @@
 ///   context_set_result(context, pc, result)  makes the thread go on at `pc` with another result
 ///   context_save(context, thread)            fills in the registers and the stack pointer
 ///   context_save_own_vectors(thread)         adds those of the caller's that live through calls
+///   context_own_thread_pointer()             the caller's
 ///   context_locals(thread, bytes)            fills in where its static thread-local storage lies
 ///   CONTEXT_CALL_BYTES                       the size of the instruction that makes a system call
 ///   CONTEXT_RETURN                           the kernel's `sa_restorer`, or NULL

@@ -19,6 +19,11 @@ enum {
 /// The kernel has its own.
 #define CONTEXT_RETURN NULL
 
+static inline uintptr_t context_own_thread_pointer(void)
+{
+	return (uintptr_t)__builtin_thread_pointer();
+}
+
 static inline bool context_is_call_at(uintptr_t address)
 {
 	return nolibc_readable(address & -8) && *(const uint32_t *)address == SYSTEM_CALL_INSTRUCTION;
@@ -92,7 +97,7 @@ static inline void context_set_result(ucontext_t *context, uintptr_t pc, long re
 static inline void context_locals(struct scan_thread *thread, size_t bytes)
 {
 	// The thread's descriptor starts at the handle. Its variables follow it, after two words.
-	uintptr_t pointer = (uintptr_t)__builtin_thread_pointer();
+	uintptr_t pointer = context_own_thread_pointer();
 	thread->locals_start = thread->handle;
 	thread->locals_end = pointer + bytes;
 	thread->descriptor_end = pointer + 2 * sizeof pointer;

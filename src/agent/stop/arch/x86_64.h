@@ -12,6 +12,14 @@ enum {
 	CONTEXT_CALL_BYTES = 2,
 };
 
+/// gcc has __builtin_thread_pointer() for this processor only from version 11.
+static inline uintptr_t context_own_thread_pointer(void)
+{
+	uintptr_t pointer;
+	__asm__("mov %%fs:0, %0" : "=r"(pointer));
+	return pointer;
+}
+
 static inline uintptr_t context_pc(const ucontext_t *context)
 {
 	return (uintptr_t)context->uc_mcontext.gregs[REG_RIP];
