@@ -46,7 +46,8 @@ static const struct runtime {
 /// Functions that only pass the system call on.
 static const char system_calls[] = "mmap mmap64 __mmap* __GI___mmap* mremap brk sbrk syscall.* "
 				   "*runtime*/syscall*.* golang.org/x/sys/unix.*";
-static const char system_modules[] = "libc.so* libc-2.* ld-linux* ld-2.* lib?san.so*";
+static const char system_modules[] = "libc.so* libc-2.* lib?san.so*";
+static const char loader_modules[] = "ld-linux* ld-2.*";
 /// In a library, these names are enough to tell a pool.
 static const char allocator_words[] =
 	"*alloc* *Alloc* *memalign* *pool* *Pool* *arena* *Arena* *slab* *Slab* "
@@ -83,16 +84,27 @@ static const struct label *label_at(const struct stacks *stacks, struct stack_en
 	return stacks_label(stacks, stacks_innermost(stacks, end));
 }
 
-/// The innermost frame outside the C library. `*is_malloc` says whether that library's malloc() lay between.
-static struct stack_end find_call(const struct stacks *stacks, uint32_t site, bool *is_malloc)
+/// What lay between the system call and the first frame outside the C library.
+enum passage {
+	THROUGH_MALLOC = 1 << 0,
+	THROUGH_LOADER = 1 << 1,
+};
+
+/// The innermost frame outside the C library. Adds to `*passed`.
+static struct stack_end find_call(const struct stacks *stacks, uint32_t site, unsigned *passed)
 {
 	struct stack_end end = stacks_end(stacks, stacks_node_of(stacks, site), false);
-	*is_malloc = false;
 	for (; end.count; end = stacks_caller(stacks, end)) {
 		const struct label *label = label_at(stacks, end);
-		if (!matches(system_modules, basename(label->module)) && !matches(system_calls, label->name))
+		// libc and the loader have the same source for these, so one label stands for both.
+		if (matches(system_calls, label->name))
+			continue;
+		bool is_loader = matches(loader_modules, basename(label->module));
+		if (!is_loader && !matches(system_modules, basename(label->module)))
 			break;
-		*is_malloc |= matches("*alloc *memalign", label->name);
+		*passed |= is_loader                                  ? THROUGH_LOADER
+			   : matches("*alloc *memalign", label->name) ? THROUGH_MALLOC
+								      : 0;
 	}
 	return end;
 }
@@ -114,8 +126,7 @@ struct mapping_makers *mapping_makers_new(const struct stacks *stacks)
 	for (uint32_t site = 1; resource && site < profile->sites.count; site++) {
 		if (profile->sites.items[site].resource != resource)
 			continue;
-		bool is_malloc;
-		struct stack_end call = find_call(stacks, site, &is_malloc);
+		struct stack_end call = find_call(stacks, site, &(unsigned){ 0 });
 		struct call_place *place = &makers->places[stacks_innermost(stacks, call)];
 		uint32_t caller = stacks_innermost(stacks, leave_module(stacks, call));
 		place->mapping_count += profile->sites.items[site].allocated.count;
@@ -196,11 +207,12 @@ static struct stack_end find_program_pool(const struct mapping_makers *makers, s
 struct mapping_maker mapping_makers_find(const struct mapping_makers *makers, uint32_t site)
 {
 	const struct stacks *stacks = makers->stacks;
-	bool is_malloc;
-	struct stack_end call = find_call(stacks, site, &is_malloc);
-	if (!call.count || is_malloc)
+	unsigned passed = 0;
+	struct stack_end call = find_call(stacks, site, &passed);
+	if (!call.count || passed)
 		return (struct mapping_maker){ .label = stacks_owner(stacks, site),
-					       .pool = is_malloc ? "malloc" : NULL };
+					       .pool = passed & THROUGH_MALLOC ? "malloc" : NULL,
+					       .is_loader = passed == THROUGH_LOADER };
 	const char *runtime_memory = name_runtime_memory(stacks, call);
 	if (runtime_memory)
 		return (struct mapping_maker){ runtime_memory };

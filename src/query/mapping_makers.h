@@ -11,6 +11,7 @@ struct mapping_maker {
 	const char *runtime_memory; ///< Such as "Go heap". If it is not NULL, the rest is zero.
 	uint32_t label;
 	const char *pool; ///< The library or function whose pool the label's code made grow, or NULL.
+	bool is_loader; ///< The dynamic loader mapped it, as part of a program or library.
 };
 
 /// What is known of all the places that call mmap() in one profile.

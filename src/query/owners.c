@@ -102,6 +102,8 @@ static void add_sites(struct builder *builder)
 		} else if (site->resource != RESOURCE_HEAP &&
 			   !(profile->ledgers.items[row->ledger].flags & LEDGER_ITEMIZED)) {
 			enum ledger_part part = part_of_mapping(profile, site);
+			if (part == LEDGER_FILES && mapping_makers_find(builder->makers, row->site).is_loader)
+				continue;
 			// A shared mapping may also be of a file.
 			if (part == LEDGER_SHARED && !builder->left[row->ledger].shared)
 				part = LEDGER_FILES;
@@ -132,9 +134,9 @@ static struct owner owner_of_item(struct builder *builder, const struct ledger_i
 		maker.note = maker.label ? string_pool_format(texts, "mapped %s", name) : maker.note;
 		return maker;
 	}
-	// Code is mapped by the loader, whoever asked for it.
 	const struct label *label = stacks_label(builder->query->stacks, maker.label);
-	if (maker.label && !(label->flags & (LABEL_WRAPPER | LABEL_MARKER)))
+	if (maker.label && !(label->flags & LABEL_MARKER) &&
+	    !mapping_makers_find(builder->makers, item->site).is_loader)
 		named.note = string_pool_format(texts, "mapped by %s", label->name);
 	return named;
 }

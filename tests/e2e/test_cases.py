@@ -1,5 +1,6 @@
 """Runs every case.json under tests/cases. The README there has the format."""
 import json
+import re
 import shutil
 
 import pytest
@@ -50,6 +51,20 @@ def report_figures(case, recording):
         yield key, len(value) if isinstance(value, list) else value, wanted
 
 
+def untrue_claims(case, lab, recording):
+    for claim in case.get("holds", []):
+        need("jq")
+        result = lab.run("jq", "-e", f"def mib: . / {MIB}; {claim}", input=json.dumps(recording.report),
+                         status=None)
+        if result.returncode:
+            yield f"{claim} does not hold{result.stderr}"
+    for key, wanted in ("says", True), ("never_says", False):
+        for pattern in case.get(key, []):
+            summary = recording.text("--show", "summary")
+            if bool(re.search(pattern, summary)) != wanted:
+                yield f"{key} {pattern}, but the summary is\n{summary}"
+
+
 def check_case(lab, folder, case, glibc_version):
     if glibc_version < parse_version(case.get("glibc", "0.0")):
         pytest.skip(f"needs glibc {case['glibc']}")
@@ -64,6 +79,7 @@ def check_case(lab, folder, case, glibc_version):
     figures = [*stack_figures(case, recording), *report_figures(case, recording)]
     wrong = [f"{what} is {value}, not {wanted}" for what, value, wanted in figures
              if not matches(value, wanted)]
+    wrong += untrue_claims(case, lab, recording)
     assert not wrong, "\n".join(wrong)
 
 

@@ -120,8 +120,21 @@ export interface Ledger {
 	pid: number;
 	total: number;
 	returnable: number;
+	lazy_free: number;
+	/** The name of the part `kept`, with that of the allocator. */
+	kept_text: string;
 	estimated: boolean;
 	parts: number[];
+}
+
+export interface Owner {
+	function: string;
+	file: string | null;
+	line: number | null;
+	resident: number;
+	resident_error?: number;
+	part: string;
+	note?: string;
 }
 
 export interface Heap {
@@ -272,7 +285,7 @@ export interface Topics {
 	graph: { functions: Share[]; calls: Call[] };
 	lines: { files: Share[]; files_omitted: number; lines: Share[]; lines_omitted: number };
 	source: { path: string; guessed: boolean; newer: boolean; text: string };
-	ledgers: { peak?: Ledger; end?: Ledger; moments: Record<string, Ledger> };
+	ledgers: { owners: Owner[]; peak?: Ledger; end?: Ledger; moments: Record<string, Ledger> };
 	heaps: { heaps: Heap[]; omitted: number };
 	/** The first place is all of them together. */
 	shapes: { shortest_lifetime: number; unfreed_class: number; places: Shapes[] };

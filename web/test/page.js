@@ -359,8 +359,9 @@ await check("a Massif file shows no figure about blocks", async () => {
 
 await check("memory outside the heap leads to its mappings", async () => {
 	await open(await serve("mapper.tally"));
+	assert.match(await text("[data-card=owners] li"), /main.*mapped it/s);
 	await click("a:text-is('See who mapped it')");
-	assert.deepEqual(await figuresBy(".ranking li", "main"), [2 ** 25]);
+	assert.deepEqual(await figuresBy("[data-card=ranking] li", "main"), [2 ** 25]);
 });
 
 await check("ranks are listed and can be chosen", async () => {

@@ -10,6 +10,7 @@
 enum {
 	MAX_HEAPS = 12,
 	MAX_TILES = 2048,
+	MAX_OWNERS = 8,
 };
 
 static void write_ledger_sum(const struct answer *answer, const char *key, const struct ledger_sum *ledgers)
@@ -22,6 +23,9 @@ static void write_ledger_sum(const struct answer *answer, const char *key, const
 			 ledgers->sum.process ? profile->processes.items[ledgers->sum.process].pid : 0);
 	json_put_count(json, "total", ledgers->total);
 	json_put_count(json, "returnable", ledgers->sum.returnable);
+	json_put_count(json, "lazy_free", ledgers->sum.lazy_free);
+	SCOPED(memory) char *kept_text = ledger_part_text(profile, ledgers, 1, LEDGER_KEPT);
+	json_put_text(json, "kept_text", kept_text);
 	json_put_bool(json, "estimated", ledgers->sum.flags & LEDGER_ESTIMATED);
 	json_begin_list(json, "parts");
 	for (int part = 0; part < LEDGER_PART_COUNT; part++)
@@ -52,7 +56,8 @@ void answer_put_rss(const struct answer *answer)
 	json_end_object(json);
 }
 
-/// Every occasion on which the selected processes were measured: the peak, snapshots and the end.
+/// Every occasion on which the selected processes were measured: the peak, snapshots and the end. Also
+/// the largest owners of the peak.
 struct error *answer_ledgers(const struct answer *answer)
 {
 	const struct profile *profile = answer->query->profile;
@@ -60,6 +65,7 @@ struct error *answer_ledgers(const struct answer *answer)
 	SCOPED(ledger_sum) struct ledger_sum end = { 0 };
 	if (ledger_sum_at_peak(answer->query, &peak))
 		write_ledger_sum(answer, "peak", &peak);
+	json_put_owners(answer->json, answer->query, MAX_OWNERS);
 	if (ledger_sum_at_end(answer->query, &end))
 		write_ledger_sum(answer, "end", &end);
 	json_begin_object(answer->json, "moments");

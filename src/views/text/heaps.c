@@ -127,12 +127,15 @@ static void print_map(struct report *report, const struct heap *heap)
 	uint32_t process = profile->ledgers.items[heap->ledger].process;
 	SCOPED(memory) char *name = process_name(profile, process);
 	SCOPED(memory)
+	char *trim = heap->kind == HEAP_OTHER ? string_copy("")
+					      : string_format(", of which malloc_trim would return %s",
+							      format_size(heap->returnable_bytes).text);
+	SCOPED(memory)
 	char *title = string_format(
-		"The %s of %s (%d) at 0x%" PRIx64 ": %s in use, %s freed but resident, of which "
-		"malloc_trim would return %s. Each sign is %s.",
+		"The %s of %s (%d) at 0x%" PRIx64 ": %s in use, %s freed but resident%s. Each sign is %s.",
 		heap_kind_names[heap->kind].text, name, profile->processes.items[process].pid, heap->start,
-		format_size(heap->used_bytes).text, format_size(heap->kept_bytes).text,
-		format_size(heap->returnable_bytes).text, format_size(tile_bytes).text);
+		format_size(heap->used_bytes).text, format_size(heap->kept_bytes).text, trim,
+		format_size(tile_bytes).text);
 	page_gap(page);
 	page_paragraph(page, "", title);
 	for (size_t first = 0; first < count; first += columns) {

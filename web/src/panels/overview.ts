@@ -1,5 +1,5 @@
 // The first screen: what held the memory at the peak, and why the process was that large.
-import type { Figure, Ledger, Ranking, Run } from "../answers";
+import type { Figure, Ledger, Owner, Ranking, Run } from "../answers";
 import { type Parameters, ask, label } from "../ask";
 import { type Child, fill, h, percent } from "../dom";
 import { type Unit, capital, counted, figureIn, fit, number, share, size, time } from "../format";
@@ -157,17 +157,55 @@ async function holders(selection: Selection): Promise<Child> {
 	);
 }
 
+function ownerRow(owner: Owner, total: number): HTMLElement {
+	const shade = `part-${owner.part}`;
+	const value: Figure =
+		owner.resident_error === undefined ? owner.resident : [owner.resident, owner.resident_error];
+	const where = owner.line ? `${owner.file?.split("/").at(-1) ?? ""}:${owner.line}` : owner.file;
+	const detail = [where, owner.note].filter(Boolean).join(" · ");
+	return h(
+		"li",
+		{},
+		swatch(shade),
+		h("div.who", {}, h("span.place", {}, fit(owner.function, 48)), h("small", {}, detail)),
+		h("div.much", {}, figure(value, "bytes")),
+		bar(value, total, shade),
+		h("span.share", {}, share(value, total)),
+	);
+}
+
+/** Shown where the heap's places alone would leave out much of the peak. A small program is mostly its code. */
+async function owners(selection: Selection): Promise<Child> {
+	if (!selection.run.resident || selection.at) return null;
+	const { peak, owners: rows } = await ask("ledgers", selection.sites);
+	const isLarge = ({ part, resident }: Owner): boolean =>
+		part !== "live" && resident > Math.max((peak?.total ?? 0) / 10, (part === "files" ? 32 : 4) << 20);
+	if (!peak || !rows.some(isLarge)) return null;
+	return card(
+		"owners",
+		["Who had the RAM", hint("at the peak")],
+		figure(peak.total, "bytes"),
+		h(
+			"ol.ranking",
+			{},
+			rows
+				.filter((owner) => owner.resident > peak.total / 100)
+				.map((owner) => ownerRow(owner, peak.total)),
+		),
+	);
+}
+
 function processName(run: Run, pid: number): string {
 	return run.processes.find((process) => process.pid === pid)?.name ?? "the process";
 }
 
-/** No site on the heap accounts for these, so the page says where to look. */
+/** The owners name who mapped it. Their whole stacks are those of another resource. */
 function mappingsRemark(run: Run): Child {
 	const href = link({ resource: "mapping", metric: undefined });
 	return run.resources.some(({ name }) => name === "mapping")
 		? footnote("Much was mapped outside the heap. ", h("a", { href }, "See who mapped it"))
 		: footnote(
-				"Much was mapped outside the heap. To see by whom, record with ",
+				"Much was mapped outside the heap. To browse those mappings here, record with ",
 				h("code", {}, "--track memory,mapping"),
 				".",
 			);
@@ -196,8 +234,15 @@ async function ledger(selection: Selection): Promise<Child> {
 	];
 	if (end && end !== main) columns.push([endTitle, end]);
 
+	const keptIndex = run.resident.parts.findIndex(({ key }) => key === "kept");
+	const keeper = (end?.parts[keptIndex] ?? 0) > (main.parts[keptIndex] ?? 0) ? end : main;
 	const parts = run.resident.parts
-		.map((part, index) => ({ ...part, index, bytes: main.parts[index] ?? 0 }))
+		.map((part, index) => ({
+			...part,
+			text: (index === keptIndex && keeper?.kept_text) || part.text,
+			index,
+			bytes: main.parts[index] ?? 0,
+		}))
 		.filter(({ index }) => columns.some(([, column]) => column.parts[index]))
 		.sort((a, b) => b.bytes - a.bytes);
 	const cell = (column: Ledger, index: number): Child => {
@@ -254,6 +299,10 @@ async function ledger(selection: Selection): Promise<Child> {
 			),
 		),
 		parts.some(({ key, bytes }) => key === "mappings" && bytes > main.total / 4) && mappingsRemark(run),
+		main.lazy_free > main.total / 100 &&
+			footnote(
+				`${size(main.lazy_free)} of this was lazily freed: the kernel takes it when it needs RAM.`,
+			),
 		returnable > main.total / 50 &&
 			footnote(
 				"malloc_trim(0) would have returned up to ",
@@ -288,15 +337,16 @@ export const overview: Panel = {
 	group: "",
 	icon: "M2 2h5v7H2zM9 2h5v4H9zM9 8h5v6H9zM2 11h5v3H2z",
 	async render(selection) {
-		const [who, why, unseen] = await Promise.all([
+		const [owned, who, why, unseen] = await Promise.all([
+			owners(selection),
 			holders(selection),
 			ledger(selection),
 			caveats(selection),
 		]);
-		const left = h("div.rows", {}, who);
+		const left = h("div.rows", {}, owned, who);
 		// Findings take longest to work out, and nothing lies below them that they would push aside.
 		firstFindings(selection).then(
-			(found) => fill(left, who, found),
+			(found) => fill(left, owned, who, found),
 			() => undefined,
 		);
 		return h("div.columns.overview", {}, left, (why || unseen) && h("div.rows", {}, why, unseen));
