@@ -13,7 +13,9 @@ def test_the_agent_shares_no_name_and_little_tls(lab):
     symbols = [line.split()[-2:] for line in lab.run("nm", "-D", AGENT).stdout.splitlines()]
     libc = lab.run("gcc", "-print-file-name=libc.so.6").stdout.strip()
     standard = set(re.findall(r"(\w+)@", lab.run("nm", "-D", "--defined-only", libc).stdout))
-    exported = {name for kind, name in symbols if kind not in "Uw"}
+    # GNU ld lists the bounds of a section even if they are hidden, but the loader binds nothing to those.
+    hidden = re.findall(r" HIDDEN +\d+ (\w+)", lab.run("readelf", "-W", "--dyn-syms", AGENT).stdout)
+    exported = {name for kind, name in symbols if kind not in "Uw" and name not in hidden}
     assert "malloc" in exported
     assert {name for name in exported - standard if not name.startswith(("heaptally_", "malt"))} <= {
         "__asan_default_options", "__gmon_start__"}

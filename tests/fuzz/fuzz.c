@@ -19,8 +19,11 @@ enum {
 const char *fuzz_path(enum fuzz_file file)
 {
 	static char *paths[FUZZ_FILE_COUNT];
+	static int fds[FUZZ_FILE_COUNT];
 	if (!paths[file])
-		paths[file] = string_format("/proc/self/fd/%d", memfd_create("fuzz", 0));
+		paths[file] = string_format("/proc/self/fd/%d", fds[file] = memfd_create("fuzz", 0));
+	// Output to such a path goes to the descriptor itself, and so starts at its position.
+	lseek(fds[file], 0, SEEK_SET);
 	return paths[file];
 }
 
