@@ -124,7 +124,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	err = collector_run(collector);
 	assert(!err);
 	collector_free(TAKE(collector));
-	err = profile_load(options.output_path, PART_ALL, &profile);
+	err = profile_load(fuzz_path(FUZZ_OUT), PART_ALL, &profile);
 	assert(!err && !profile->damage);
 	fuzz_command("report OUT");
 	return 0;
