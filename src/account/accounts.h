@@ -12,7 +12,8 @@
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 
 enum {
-	MAX_RESOURCES = 32,
+	MAX_LISTED_RESOURCES = 32,
+	MAX_RESOURCES = MAX_LISTED_RESOURCES + 1, ///< Mappings are recorded even if nobody asks for them.
 	NODES_PER_STACK = 4, ///< The room in the trie, for each site that there is room for.
 };
 

@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 
-#include <string.h>
+#include <search.h>
 
 struct range {
 	uint64_t start, end;
@@ -18,7 +18,7 @@ struct move {
 
 /// Orders the blocks of the table, which knows their sites. A forked child builds its own from the table.
 struct range_index {
-	ARRAY(struct range) ranges; ///< The highest first, since the kernel hands out addresses downwards.
+	void *tree; ///< For tsearch(), of allocated ranges.
 	ARRAY(struct move) moves;
 	uint64_t last_serial;
 };
@@ -35,50 +35,45 @@ void ranges_free(struct address_space *space)
 	for (size_t i = 0; i < MAX_RESOURCES; i++) {
 		if (!space->ranges[i])
 			continue;
-		array_free(&space->ranges[i]->ranges);
+		tdestroy(space->ranges[i]->tree, free);
 		array_free(&space->ranges[i]->moves);
 		free(TAKE(space->ranges[i]));
 	}
 }
 
+/// Ranges that overlap are equal. Those in the tree never do.
+static int compare_ranges(const void *a, const void *b)
+{
+	const struct range *left = a, *right = b;
+	return left->end <= right->start ? -1 : left->start >= right->end;
+}
+
+/// Any range that has some of these addresses, or NULL.
+static struct range *find_range(struct range_index *known, struct range addresses)
+{
+	struct range **found =
+		addresses.start < addresses.end ? tfind(&addresses, &known->tree, compare_ranges) : NULL;
+	return found ? *found : NULL;
+}
+
+static void insert_range(struct range_index *known, struct range range)
+{
+	struct range *copy = memory_copy(&range, sizeof range),
+		     **place = tsearch(copy, &known->tree, compare_ranges);
+	if (!place || *place != copy)
+		free(copy);
+}
+
 static void list_range(void *context, uint64_t address, struct block block)
 {
-	struct range_index *known = context;
-	array_add(&known->ranges, { address, address + block.size });
+	insert_range(context, (struct range){ address, address + block.size });
 }
 
-static int compare_downwards(const void *left, const void *right)
-{
-	return COMPARE(((const struct range *)right)->start, ((const struct range *)left)->start);
-}
-
-/// The first range that starts below `address`.
-static size_t first_below(const struct range_index *known, uint64_t address)
-{
-	size_t low = 0, high = known->ranges.count;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		if (known->ranges.items[middle].start < address)
-			high = middle;
-		else
-			low = middle + 1;
-	}
-	return low;
-}
-
-static void insert_range(struct range_index *known, size_t index, struct range range)
-{
-	array_extend(&known->ranges, 1);
-	struct range *at = &known->ranges.items[index];
-	memmove(at + 1, at, (known->ranges.count - 1 - index) * sizeof *at);
-	*at = range;
-}
-
-static void keep_piece(const struct change *change, size_t index, struct range piece, struct block block)
+static void keep_piece(const struct change *change, struct range piece, struct block block)
 {
 	struct block replaced;
 	block.size = piece.end - piece.start;
-	insert_range(change->index, index, piece);
+	insert_range(change->index, piece);
 	live_table_put(change->table, piece.start, block, &replaced);
 	if (!block_is_inherited(change->actor.space, block))
 		block_log(change->actor, (struct log_event){ LOG_ALLOCATE, .id = piece.start,
@@ -105,33 +100,38 @@ static void enter_loss(const struct change *change, struct block block, uint64_t
 		lost);
 }
 
-/// Takes the addresses of `gap` out of the ranges that are no later than it.
+/// Takes the addresses of `gap` out of one range that has some of them.
+static void cut_one(const struct change *change, struct range *found, struct range gap)
+{
+	struct range range = *found;
+	struct block block;
+	if (range.serial > gap.serial || !live_table_take(change->table, range.start, &block))
+		return;
+	tdelete(found, &change->index->tree, compare_ranges);
+	free(found);
+	if (!block_is_inherited(change->actor.space, block))
+		block_log(change->actor,
+			  (struct log_event){ LOG_RELEASE, .resource = (uint16_t)change->resource,
+					      .id = range.start });
+	bool keeps_top = range.end > gap.end, keeps_bottom = range.start < gap.start;
+	if (keeps_top)
+		keep_piece(change, (struct range){ gap.end, range.end, range.serial }, block);
+	if (keeps_bottom)
+		keep_piece(change, (struct range){ range.start, gap.start, range.serial }, block);
+	enter_loss(change, block, LESSER(range.end, gap.end) - GREATER(range.start, gap.start),
+		   (unsigned)keeps_top + keeps_bottom);
+}
+
+/// Takes the addresses of `gap` out of the ranges that are no later than it, the highest first.
 static void cut(const struct change *change, struct range gap)
 {
-	struct range_index *known = change->index;
-	size_t index = first_below(known, gap.end);
-	while (gap.start < gap.end && index < known->ranges.count &&
-	       known->ranges.items[index].end > gap.start) {
-		struct range *at = &known->ranges.items[index], range = *at;
-		struct block block;
-		if (range.serial > gap.serial || !live_table_take(change->table, range.start, &block)) {
-			index++;
-			continue;
-		}
-		memmove(at, at + 1, (--known->ranges.count - index) * sizeof *at);
-		if (!block_is_inherited(change->actor.space, block))
-			block_log(change->actor,
-				  (struct log_event){ LOG_RELEASE, .resource = (uint16_t)change->resource,
-						      .id = range.start });
-		size_t first = index;
-		if (range.end > gap.end)
-			keep_piece(change, index++, (struct range){ gap.end, range.end, range.serial },
-				   block);
-		if (range.start < gap.start)
-			keep_piece(change, index++, (struct range){ range.start, gap.start, range.serial },
-				   block);
-		enter_loss(change, block, LESSER(range.end, gap.end) - GREATER(range.start, gap.start),
-			   (unsigned)(index - first));
+	struct range rest = gap;
+	for (struct range *highest; (highest = find_range(change->index, rest));) {
+		for (struct range *above;
+		     (above = find_range(change->index, (struct range){ highest->end, rest.end }));)
+			highest = above;
+		rest.end = highest->start;
+		cut_one(change, highest, gap);
 	}
 }
 
@@ -143,17 +143,16 @@ static void add(const struct change *change, struct range range, uint32_t site, 
 	site = accounts_site(accounts, accounts->sites[site].node, accounts_origin(accounts, origin));
 	range.serial = ++change->index->last_serial;
 	cut(change, range);
-	insert_range(change->index, first_below(change->index, range.start), range);
+	insert_range(change->index, range);
 	block_allocated(change->actor, change->resource, range.start, range.end - range.start, site);
 }
 
 static text_id entry_at(const struct change *change, uint64_t address)
 {
 	const struct accounts *accounts = change->actor.accounts;
-	size_t index = first_below(change->index, address + 1);
+	const struct range *range = find_range(change->index, (struct range){ address, address + 1 });
 	struct block block;
-	if (index == change->index->ranges.count || change->index->ranges.items[index].end <= address ||
-	    !live_table_find(change->table, change->index->ranges.items[index].start, &block))
+	if (!range || !live_table_find(change->table, range->start, &block))
 		return 0;
 	return accounts->origins.items[accounts->sites[block.site].origin].entry;
 }
@@ -183,7 +182,6 @@ void ranges_change(struct actor actor, unsigned resource, struct range_change to
 	if (!change.index) {
 		change.index = actor.space->ranges[resource] = NEW(struct range_index);
 		live_table_each(change.table, 0, list_range, change.index);
-		array_sort(&change.index->ranges, compare_downwards);
 	}
 	struct range range = { told.start, told.start + told.bytes, change.index->last_serial };
 	bool can_add = site && told.bytes && accounts->site_count < accounts->site_capacity &&

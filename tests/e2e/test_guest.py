@@ -205,12 +205,13 @@ def test_a_profile_does_not_grow_with_the_number_of_events(lab):
     assert long.path.stat().st_size < short.path.stat().st_size + 64 * 1024
 
 
-def test_memory_that_is_not_mallocs_is_pointed_out(lab):
+def test_memory_that_is_not_mallocs_has_an_owner_and_needs_no_note(lab):
     built = program(lab, """int main(void) {
         CHECK(mmap(0, 32 << 20, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0));
     }""")
-    assert "without malloc" in said(lab.record(built))["outside_heap"]
-    assert not said(lab.record(built, options=["--track", "memory,mapping"]))
+    recording = lab.record(built)
+    assert recording.report["owners"][0]["function"] == "main"
+    assert not said(recording)
 
 
 @pytest.mark.slow
@@ -223,7 +224,7 @@ def test_a_collected_heap_is_said_not_to_be_mallocs(lab):
         var kept []byte
         func main() { kept = bytes.Repeat([]byte{1}, 64 << 20); C.exit(0) }""")
     lab.run("go", "build", "main.go", env={"GOCACHE": lab.path / "cache"})
-    assert "--pages" in said(lab.record("./main"))["outside_heap"]
+    assert "Go heap" in said(lab.record("./main"))["outside_heap"]
 
 
 def test_generated_code_is_counted_while_tables_are_registered(lab):

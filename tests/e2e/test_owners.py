@@ -1,5 +1,6 @@
 """Who had the resident memory, and on what evidence the ledger names its parts."""
 import ctypes.util
+from mmap import PAGESIZE as PAGE_BYTES
 
 import pytest
 
@@ -65,6 +66,17 @@ def test_lazily_freed_pages_are_shown(lab, program):
     recording = lab.record(program, "lazy")
     assert recording.report["resident"]["at_end"]["lazy_free"] == near(24)
     assert "lazily freed" in recording.text("--show", "summary")
+
+
+def test_many_mappings_are_each_accounted_for(lab):
+    program = lab.build(source="""#include <sys/mman.h>
+        static char *all[100000];
+        int main(void) {
+            for (int i = 0; i < 100000; i++) all[i] = mmap(0, 4096, 3, MAP_PRIVATE | MAP_ANON, -1, 0);
+            for (int i = 0; i < 99000; i++) munmap(all[i], 4096);
+        }""")
+    unfreed = lab.record(program).total("main", metric="unfreed", options=["--resource", "mapping"])
+    assert unfreed == 1000 * PAGE_BYTES
 
 
 POOL = """

@@ -39,9 +39,12 @@ static void read_type(const struct incoming_record *in)
 	description += description < (const char *)in->body + in->bytes;
 	if (resources_row(in, record->key))
 		return;
-	if (profile->resources.count == MAX_RESOURCES) {
+	size_t listed_count = !(record->traits & RESOURCE_UNLISTED);
+	ARRAY_EACH(resource, &profile->resources)
+		listed_count += !resource->is_unlisted;
+	if (listed_count > MAX_LISTED_RESOURCES || profile->resources.count == MAX_RESOURCES) {
 		profile_note(profile, "resource_limit", 0,
-			     "Resources beyond the first %d kinds were not recorded.", MAX_RESOURCES);
+			     "Resources beyond the first %d kinds were not recorded.", MAX_LISTED_RESOURCES);
 		return;
 	}
 	size_t row =

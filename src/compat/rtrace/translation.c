@@ -228,6 +228,15 @@ static bool is_under_stream(struct translation *translation, const struct log_ev
 	return false;
 }
 
+/// The trace lacks the resources that have no style.
+static uint32_t resource_number(const struct translation *translation, uint32_t resource)
+{
+	uint32_t number = 0;
+	for (uint32_t row = 0; row < resource; row++)
+		number += translation->styles.items[row] != NULL;
+	return number;
+}
+
 bool translation_convert(struct translation *translation, const struct log_event *event, uint64_t position,
 			 struct trace_event *out)
 {
@@ -245,7 +254,7 @@ bool translation_convert(struct translation *translation, const struct log_event
 
 	*out = (struct trace_event){
 		.id = event->id,
-		.resource = event->resource - !options->has_heap,
+		.resource = resource_number(translation, event->resource),
 		.context = translation->masks.items[event->context],
 		.is_free = is_release || style->only_frees,
 		.frames = translation->frames,
