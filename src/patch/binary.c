@@ -125,19 +125,27 @@ bool binary_is_import_stub(const struct binary *binary, uint64_t address)
 	return false;
 }
 
-size_t binary_find_text(const struct binary *binary, const char *const *texts, size_t count)
+/// Of those that start in the window itself, since the next window has the others.
+static size_t count_in_window(const char *window, size_t bytes, const char *text)
+{
+	size_t count = 0;
+	for (const char *at = window; (at = memmem(at, (size_t)(window + bytes - at), text, strlen(text)));
+	     at++)
+		count += at < window + WINDOW_BYTES;
+	return count;
+}
+
+void binary_count_texts(const struct binary *binary, const char *const *texts, size_t count, size_t *counts)
 {
 	GElf_Shdr header;
 	if (!next_named(binary, NULL, ".rodata", &header))
-		return count;
+		return;
 	SCOPED(memory) char *window = memory_new(WINDOW_BYTES + MAX_TEXT_BYTES, 1);
 	for (uint64_t at = 0; at < LESSER(header.sh_size, MAX_SEARCHED_BYTES); at += WINDOW_BYTES) {
 		ssize_t got =
 			pread(binary->fd, window, LESSER(WINDOW_BYTES + MAX_TEXT_BYTES, header.sh_size - at),
 			      (off_t)(header.sh_offset + at));
 		for (size_t i = 0; got > 0 && i < count; i++)
-			if (memmem(window, (size_t)got, texts[i], strlen(texts[i])))
-				return i;
+			counts[i] += count_in_window(window, (size_t)got, texts[i]);
 	}
-	return count;
 }

@@ -33,5 +33,5 @@ uint64_t binary_function_size(struct binary *binary, uint64_t address);
 uint64_t binary_next_function(struct binary *binary, uint64_t address);
 /// Whether `address` is in a table of jumps to imported functions.
 bool binary_is_import_stub(const struct binary *binary, uint64_t address);
-/// The index of one of `texts` that its constants hold, or `count`.
-size_t binary_find_text(const struct binary *binary, const char *const *texts, size_t count);
+/// Adds to each of `counts` how often its constants hold the text of the same index.
+void binary_count_texts(const struct binary *binary, const char *const *texts, size_t count, size_t *counts);

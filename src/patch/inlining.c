@@ -15,7 +15,7 @@ enum {
 
 struct search {
 	const struct function *functions;
-	size_t count, entry_count;
+	size_t count, recorded_count, entry_count;
 	struct inlining found;
 };
 
@@ -26,11 +26,14 @@ static const char *symbol_of(Dwarf_Die *entry)
 	return name ? name : dwarf_diename(entry);
 }
 
-static bool is_sought(const struct search *search, const char *name)
+/// A symbol may have a suffix, such as `.part.0`, that the debugging information lacks.
+static bool is_among_first(const struct search *search, size_t count, const char *name)
 {
-	for (size_t i = 0; name && i < search->count; i++)
-		if (strcmp(search->functions[i].name, name) == 0)
+	for (size_t i = 0; name && i < count; i++) {
+		const char *symbol = search->functions[i].name;
+		if (strncmp(symbol, name, strlen(name)) == 0 && strchr(".", symbol[strlen(name)]))
 			return true;
+	}
 	return false;
 }
 
@@ -44,10 +47,10 @@ static void search_children(struct search *search, Dwarf_Die *parent, const char
 		int tag = dwarf_tag(&entry);
 		if (tag == DW_TAG_subprogram) {
 			const char *name = symbol_of(&entry);
-			if (!is_sought(search, name))
+			if (!is_among_first(search, search->recorded_count, name))
 				search_children(search, &entry, name, depth + 1);
 		} else if (tag == DW_TAG_inlined_subroutine && caller &&
-			   is_sought(search, symbol_of(&entry))) {
+			   is_among_first(search, search->count, symbol_of(&entry))) {
 			search->found.callee = string_copy(symbol_of(&entry));
 			search->found.caller = string_copy(caller);
 		} else if (tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block ||
@@ -76,9 +79,10 @@ static bool is_costly_to_open(Elf *elf)
 	return bytes > MAX_UNPACKED_BYTES;
 }
 
-struct inlining inlining_find(const struct binary *binary, const struct function *functions, size_t count)
+struct inlining inlining_find(const struct binary *binary, const struct function *functions, size_t count,
+			      size_t recorded_count)
 {
-	struct search search = { functions, count };
+	struct search search = { functions, count, recorded_count };
 	Dwarf *dwarf =
 		count && !is_costly_to_open(binary->elf) ? dwarf_begin(binary->fd, DWARF_C_READ) : NULL;
 	Dwarf_Die unit;

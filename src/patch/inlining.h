@@ -9,6 +9,8 @@ struct inlining {
 	char *callee, *caller;
 };
 
-/// Looks in the source files that define `functions`, and in those optimised at link time, up to a limit.
-struct inlining inlining_find(const struct binary *binary, const struct function *functions, size_t count);
+/// Looks for copies of the first `count` of `functions` outside all `recorded_count` of them. It looks in the
+/// source files that define them, and in those optimised at link time, up to a limit.
+struct inlining inlining_find(const struct binary *binary, const struct function *functions, size_t count,
+			      size_t recorded_count);
 void drop_inlining(struct inlining *inlining);

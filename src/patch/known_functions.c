@@ -1,6 +1,7 @@
 #include "patch/known_functions.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "wire/allocator_functions.h"
 
 #include <string.h>
@@ -23,6 +24,7 @@ static const struct row mappings[] = {
 };
 
 static const struct row jemalloc[] = { JEMALLOC_FUNCTIONS(ROW, ) { 0 } };
+static const struct row redis[] = { REDIS_FUNCTIONS(ROW, ) { 0 } };
 static const struct row mimalloc[] = { MIMALLOC_FUNCTIONS(ROW, ) { 0 } };
 static const struct row tcmalloc[] = { TCMALLOC_FUNCTIONS(ROW, ) { 0 } };
 
@@ -80,7 +82,7 @@ const char *known_function_plain_name(const char *symbol)
 	return name + (*name == '_');
 }
 
-bool known_function_find(const char *symbol, enum function_family *family, struct call_shape *shape)
+static bool find_by_prefix(const char *symbol, enum function_family *family, struct call_shape *shape)
 {
 	for (size_t i = 0; i < LENGTH(prefixes); i++) {
 		const char *name = symbol, *prefix = prefixes[i].prefix;
@@ -96,6 +98,45 @@ bool known_function_find(const char *symbol, enum function_family *family, struc
 		}
 	}
 	return false;
+}
+
+bool known_function_find(const char *symbol, enum function_family *family, struct call_shape *shape)
+{
+	if (find_by_prefix(symbol, family, shape))
+		return true;
+	// A library may put its own name in front, as in arrow_mi_free. mimalloc's private names start with
+	// _mi_.
+	const char *inner = *symbol && *symbol != '_' ? strstr(symbol, "_mi_") : NULL;
+	return inner && find_by_prefix(inner + 1, family, shape);
+}
+
+size_t known_function_jemalloc_prefix(const char *symbol)
+{
+	static const char suffix[] = "mallocx";
+	size_t length = strlen(symbol), prefix_bytes = length - strlen(suffix);
+	return length > strlen(suffix) && strcmp(symbol + prefix_bytes, suffix) == 0 ? prefix_bytes : 0;
+}
+
+bool known_function_of_jemalloc(const char *name, struct call_shape *shape)
+{
+	const struct row *row = row_named(standard, name);
+	if (row || (row = row_named(jemalloc, name)))
+		*shape = row->shape;
+	return row;
+}
+
+bool known_function_of_redis(const char *symbol, struct call_shape *shape)
+{
+	const char *suffix = strchrnul(symbol, '.');
+	SCOPED(memory) char *name = string_copy_n(symbol, (size_t)(suffix - symbol));
+	const struct row *row = row_named(redis, name);
+	// GCC renames private functions, and splits off what follows a test for NULL. Its other clones have
+	// other arguments.
+	if (!row || (*suffix && !starts_with(suffix, ".lto_priv.") &&
+		     !(row->shape.action == CALL_FREES && strcmp(suffix, ".part.0") == 0)))
+		return false;
+	*shape = row->shape;
+	return true;
 }
 
 static struct error *add_wrap(struct wraps *wraps, const char *prefix, const char *name,

@@ -20,6 +20,12 @@ enum function_family {
 
 /// False if no allocator is known to have a function of this name.
 bool known_function_find(const char *symbol, enum function_family *family, struct call_shape *shape);
+/// A build of jemalloc may have any prefix. If `symbol` is its `mallocx`, gives the length of that; else 0.
+size_t known_function_jemalloc_prefix(const char *symbol);
+/// False unless `name`, which followed such a prefix, is an entry point of jemalloc.
+bool known_function_of_jemalloc(const char *name, struct call_shape *shape);
+/// The same for the functions that Redis has in front of it.
+bool known_function_of_redis(const char *symbol, struct call_shape *shape);
 /// The name under which the Rust compiler knows a symbol of its own making; any other as it is.
 const char *known_function_plain_name(const char *symbol);
 

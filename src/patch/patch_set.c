@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "patch/inlining.h"
 #include "patch/plan.h"
+#include "wire/record.h"
 
 #include <string.h>
 
@@ -10,6 +11,7 @@ struct candidate {
 	struct function function;
 	enum function_family family;
 	struct call_shape shape;
+	bool is_front; ///< It only calls the allocator, so it may be inlined without loss.
 	struct patch patch;
 	const char *refusal;
 };
@@ -17,7 +19,7 @@ struct candidate {
 struct findings {
 	ARRAY(struct candidate) candidates;
 	bool allocates[FAMILY_COUNT], frees[FAMILY_COUNT];
-	bool has_sanitizer, has_python, has_default_rust_allocator;
+	bool has_sanitizer, has_python, has_redis, has_default_rust_allocator;
 };
 
 static void drop_findings(struct findings *findings)
@@ -45,15 +47,39 @@ static void find_wrapped(struct findings *findings, const struct binary *binary,
 	}
 }
 
+/// `mallocx` is a symbol whose first `prefix_bytes` may be the prefix of a jemalloc. They are if that has a
+/// function to free such blocks too.
+static void find_prefixed_jemalloc(struct findings *findings, const struct binary *binary,
+				   const char *mallocx, size_t prefix_bytes)
+{
+	SCOPED(findings) struct findings found = { 0 };
+	bool frees = false;
+	ARRAY_EACH(function, &binary->functions) {
+		struct call_shape shape;
+		if (strncmp(function->name, mallocx, prefix_bytes) != 0 ||
+		    !known_function_of_jemalloc(function->name + prefix_bytes, &shape))
+			continue;
+		consider(&found, function, FAMILY_JEMALLOC, shape);
+		frees |= strstr(function->name + prefix_bytes, "dallocx") != NULL;
+	}
+	ARRAY_EACH(candidate, &found.candidates)
+		if (frees)
+			consider(findings, &candidate->function, candidate->family, candidate->shape);
+}
+
 static void find_known(struct findings *findings, const struct binary *binary)
 {
 	ARRAY_EACH(function, &binary->functions) {
 		const char *name = known_function_plain_name(function->name);
 		enum function_family family;
 		struct call_shape shape;
+		size_t prefix_bytes;
 		if (known_function_find(name, &family, &shape))
 			consider(findings, function, family, shape);
+		else if ((prefix_bytes = known_function_jemalloc_prefix(name)))
+			find_prefixed_jemalloc(findings, binary, name, prefix_bytes);
 		findings->has_sanitizer |= strcmp(name, "__sanitizer_get_allocated_size") == 0;
+		findings->has_redis |= strcmp(name, "zmalloc_used_memory") == 0;
 		findings->has_python |= strcmp(name, "Py_GetVersion") == 0;
 		findings->has_default_rust_allocator |= strcmp(name, "__rdl_alloc") == 0;
 	}
@@ -64,6 +90,20 @@ static bool is_whole(const struct findings *findings, enum function_family famil
 	// CPython reaches its own mimalloc by inlined code, and is followed as a runtime.
 	return findings->allocates[family] && findings->frees[family] && !findings->has_sanitizer &&
 	       !(family == FAMILY_MIMALLOC && findings->has_python);
+}
+
+static void find_redis(struct findings *findings, const struct binary *binary)
+{
+	if (!findings->has_redis || !is_whole(findings, FAMILY_JEMALLOC))
+		return;
+	ARRAY_EACH(candidate, &findings->candidates) // These pass their calls on to je_calloc_internal().
+		candidate->is_front = candidate->shape.entry == ENTRY_CALLOC;
+	ARRAY_EACH(function, &binary->functions) {
+		struct call_shape shape;
+		if (known_function_of_redis(function->name, &shape))
+			array_add(&findings->candidates,
+				  { *function, FAMILY_JEMALLOC, shape, .is_front = true });
+	}
 }
 
 static bool has_c_allocator(const struct findings *findings)
@@ -123,25 +163,47 @@ static void plan_candidates(struct findings *findings, struct binary *binary)
 	findings->candidates.count = count;
 }
 
-/// An allocator leaves its messages even in a program that has lost its symbols. NULL if there are none.
-static const char *well_known_allocator(const struct binary *binary)
+/// An allocator leaves its messages even in a file that has lost its symbols. A program that only knows of
+/// the allocator has such a text too, but not as often.
+static const struct {
+	const char *name, *text;
+	size_t min_count;
+	enum function_family family;
+} well_known[] = {
+	{ "jemalloc", "<jemalloc>: ", 4, FAMILY_JEMALLOC },
+	{ "mimalloc", "mimalloc: ", 3, FAMILY_MIMALLOC },
+	{ "tcmalloc", "TCMALLOC_", 6, FAMILY_TCMALLOC },
+};
+
+/// A bit for each row of `well_known` that the file holds.
+static unsigned find_well_known(const struct binary *binary)
 {
-	static const char *const allocators[] = { "jemalloc", "mimalloc", "tcmalloc", "tcmalloc" };
-	static const char *const messages[] = { "<jemalloc>: ", "mimalloc: error: ", "tcmalloc: large alloc",
-						"tcmalloc: allocation failed" };
-	size_t found = binary_find_text(binary, messages, LENGTH(messages));
-	return found < LENGTH(messages) ? allocators[found] : NULL;
+	const char *texts[LENGTH(well_known)];
+	size_t counts[LENGTH(well_known)] = { 0 };
+	for (size_t i = 0; i < LENGTH(well_known); i++)
+		texts[i] = well_known[i].text;
+	binary_count_texts(binary, texts, LENGTH(texts), counts);
+	unsigned found = 0;
+	for (size_t i = 0; i < LENGTH(well_known); i++)
+		found |= (unsigned)(counts[i] >= well_known[i].min_count) << i;
+	return found;
 }
 
-static void look_for_nameless_allocator(struct patch_set *set, const struct binary *binary, const char *name)
+static void look_for_nameless_allocators(struct patch_set *set, const struct findings *findings,
+					 const struct binary *binary, const char *name)
 {
-	const char *allocator = well_known_allocator(binary);
-	if (allocator)
-		array_add(&set->unseen,
-			  string_format(
-				  "%s seems to have %s linked in, but no symbols for it, so the blocks that "
-				  "it hands out were not recorded. Use a build that is not stripped.",
-				  name, allocator));
+	if (findings->has_python || findings->has_sanitizer || is_whole(findings, FAMILY_LIBC) ||
+	    is_whole(findings, FAMILY_TIKV_JEMALLOC) || findings->allocates[FAMILY_WRAPPED])
+		return;
+	unsigned found = find_well_known(binary);
+	for (size_t i = 0; i < LENGTH(well_known); i++)
+		if (found >> i & 1 && !is_whole(findings, well_known[i].family))
+			array_add(&set->unseen,
+				  string_format(
+					  "%s seems to have %s linked in, but no symbols for it, so the "
+					  "blocks that "
+					  "it hands out were not recorded. Use a build that is not stripped.",
+					  name, well_known[i].name));
 }
 
 static void look_for_inlining(struct patch_set *set, const struct findings *findings,
@@ -149,10 +211,15 @@ static void look_for_inlining(struct patch_set *set, const struct findings *find
 {
 	SCOPED(array) ARRAY(struct function) functions = { 0 };
 	ARRAY_EACH(candidate, &findings->candidates)
-		if (candidate->family != FAMILY_RUST && candidate->shape.action != CALL_PREPARES &&
-		    is_wanted(findings, candidate->family))
+		if (!candidate->is_front && candidate->family != FAMILY_RUST &&
+		    candidate->shape.action != CALL_PREPARES && is_wanted(findings, candidate->family))
 			array_add(&functions, candidate->function);
-	SCOPED(inlining) struct inlining inlining = inlining_find(binary, functions.items, functions.count);
+	size_t count = functions.count;
+	ARRAY_EACH(candidate, &findings->candidates)
+		if (candidate->is_front)
+			array_add(&functions, candidate->function);
+	SCOPED(inlining)
+	struct inlining inlining = inlining_find(binary, functions.items, count, functions.count);
 	if (inlining.callee)
 		array_add(&set->unseen,
 			  string_format(
@@ -160,7 +227,7 @@ static void look_for_inlining(struct patch_set *set, const struct findings *find
 				  "calls were not seen; declare the allocator's functions noinline.",
 				  name, inlining.callee, inlining.caller));
 	else if (!inlining.is_known && is_whole(findings, FAMILY_LIBC) && !findings->frees[FAMILY_TCMALLOC] &&
-		 !well_known_allocator(binary))
+		 !find_well_known(binary))
 		array_add(&set->unseen,
 			  string_format(
 				  "%s has a malloc of its own. If the compiler has inlined it, those calls "
@@ -168,16 +235,17 @@ static void look_for_inlining(struct patch_set *set, const struct findings *find
 				  name));
 }
 
-struct patch_set patch_set_for_allocators(struct binary *binary, const char *name, bool is_program,
+struct patch_set patch_set_for_allocators(struct binary *binary, const char *name, bool wants_known,
 					  struct wraps *wraps)
 {
 	struct patch_set set = { 0 };
 	SCOPED(findings) struct findings findings = { 0 };
 	find_wrapped(&findings, binary, wraps);
-	if (is_program)
+	if (wants_known) {
 		find_known(&findings, binary);
-	if (is_program && !findings.candidates.count && !findings.has_python)
-		look_for_nameless_allocator(&set, binary, name);
+		find_redis(&findings, binary);
+		look_for_nameless_allocators(&set, &findings, binary, name);
+	}
 	if (is_wanted(&findings, FAMILY_RUST))
 		array_add(&set.unseen,
 			  string_format(

@@ -9,9 +9,9 @@ struct patch_set {
 	ARRAY(char *) unseen; ///< Sentences on what had to be left alone.
 };
 
-/// Looks for the functions in `wraps`, and marks those that it finds. In a program, looks for the known
-/// allocators too. `name` is what the sentences call the file.
-struct patch_set patch_set_for_allocators(struct binary *binary, const char *name, bool is_program,
+/// Looks for the functions in `wraps`, and marks those that it finds. With `wants_known`, looks for the
+/// known allocators too. `name` is what the sentences call the file.
+struct patch_set patch_set_for_allocators(struct binary *binary, const char *name, bool wants_known,
 					  struct wraps *wraps);
 /// For the one function at `address`.
 struct patch_set patch_set_for_function(struct binary *binary, const char *name, uint64_t address);

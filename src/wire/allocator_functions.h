@@ -30,10 +30,21 @@
 /// C23's sized frees, and an old name of free().
 #define OTHER_FREE_FUNCTIONS(X, p) X(p, free_sized, FREES) X(p, free_aligned_sized, FREES) X(p, cfree, FREES)
 
+/// Those that end in `_with_usize` are additions of Redis.
 #define JEMALLOC_FUNCTIONS(X, p) \
 	OTHER_FREE_FUNCTIONS(X, p) \
 	X(p, mallocx, ALLOCATES(0, MALLOCX)) X(p, rallocx, RESIZES(0, 1, RALLOCX)) \
-	X(p, xallocx, RESIZES_IN_PLACE(XALLOCX)) X(p, dallocx, FREES) X(p, sdallocx, FREES)
+	X(p, xallocx, RESIZES_IN_PLACE(XALLOCX)) X(p, dallocx, FREES) X(p, sdallocx, FREES) \
+	X(p, malloc_with_usize, ALLOCATES(0, MALLOC)) X(p, calloc_with_usize, ALLOCATES_PRODUCT(0, CALLOC)) \
+	X(p, realloc_with_usize, RESIZES(0, 1, REALLOC)) X(p, free_with_usize, FREES)
+
+/// The functions of Redis in front of its jemalloc, whose entry points link-time optimisation inlines into them.
+#define REDIS_FUNCTIONS(X, p) \
+	X(p, zmalloc, ALLOCATES(0, MALLOC)) X(p, zmalloc_usable, ALLOCATES(0, MALLOC)) \
+	X(p, ztrymalloc, ALLOCATES(0, MALLOC)) X(p, ztrymalloc_usable, ALLOCATES(0, MALLOC)) \
+	X(p, je_calloc_internal, ALLOCATES_PRODUCT(0, CALLOC)) \
+	X(p, ztryrealloc_usable_internal, RESIZES(0, 1, REALLOC)) X(p, zrealloc_with_flags, RESIZES(0, 1, REALLOC)) \
+	X(p, zfree, FREES) X(p, zfree_usable, FREES)
 
 #define TCMALLOC_OPERATORS(X, p, new_name, delete_name, entry) \
 	X(p, new_name, ALLOCATES(0, entry)) X(p, new_name##_nothrow, ALLOCATES(0, entry)) \

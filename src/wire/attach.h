@@ -20,6 +20,7 @@ enum attach_outcome {
 struct attach_jump {
 	uint64_t address;
 	uint8_t code[8], code_bytes;
+	uint8_t replaced[8]; ///< What is at `address` until then, unless its library has been unloaded.
 };
 
 /// On the stack of the thread that makes the call.

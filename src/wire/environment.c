@@ -76,13 +76,18 @@ static bool preload_is_right(const char *list, const struct injection *injection
 	return true;
 }
 
+bool environment_is_of_inner_recording(char *const *environment, const struct injection *injection)
+{
+	const char *address = environment_get(environment, ADDRESS_VARIABLE);
+	return address && strcmp(address, value_of(injection->address_entry, ADDRESS_VARIABLE)) != 0;
+}
+
 size_t environment_room(char *const *environment, const struct injection *injection)
 {
 	const char *list = preload_list(environment);
 	const char *address = environment_get(environment, ADDRESS_VARIABLE);
-	const char *own_address = value_of(injection->address_entry, ADDRESS_VARIABLE);
-	if (address ? strcmp(address, own_address) != 0 || preload_is_right(list, injection)
-		    : !injection->preload && preload_is_right(list, injection))
+	if (environment_is_of_inner_recording(environment, injection) ||
+	    ((address || !injection->preload) && preload_is_right(list, injection)))
 		return 0;
 	return (entry_count(environment) + 3) * sizeof(char *) +
 	       sizeof PRELOAD "=:" + strlen(injection->agent_path) + (list ? strlen(list) : 0);

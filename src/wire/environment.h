@@ -17,6 +17,8 @@ const char *environment_get(char *const *environment, const char *name);
 /// -1 unless the value is a number of at most nine digits.
 int32_t environment_get_number(char *const *environment, const char *name);
 
+/// Whether it names another collector than ours.
+bool environment_is_of_inner_recording(char *const *environment, const struct injection *injection);
 /// The room that environment_compose() needs, or 0 if the environment is right as it is.
 /// One that names another collector belongs to a recording within ours, and is right.
 size_t environment_room(char *const *environment, const struct injection *injection);

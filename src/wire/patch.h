@@ -17,7 +17,7 @@ enum {
 struct patch_request {
 	uint64_t address; ///< Of one function; 0 asks for all the allocation functions that are to be
 			  ///< recorded.
-	uint64_t is_program;
+	uint64_t wants_known; ///< Whether these include the allocators that are known by name.
 };
 
 enum call_action {

@@ -10,6 +10,7 @@ enum preload_status {
 	PRELOAD_MISSING, ///< The exec will fail.
 	PRELOAD_STATIC,
 	PRELOAD_PRIVILEGED, ///< The loader will ignore the preload.
+	PRELOAD_INNER_RECORDING, ///< Its environment names another collector.
 	PRELOAD_32_BIT,
 	PRELOAD_OTHER_MACHINE,
 	PRELOAD_OTHER_LIBC,

@@ -254,6 +254,7 @@ void modules_check_namespaces(void)
 void modules_loader_freed(const void *block)
 {
 	modules_check_namespaces(); // So that a process that is killed has reported them.
+	patches_loader_freed(block);
 	for (struct module *module = modules, *end = modules + module_count; module < end; module++) {
 		uintptr_t module_end = module->end;
 		if (!module_end || module->object != block)

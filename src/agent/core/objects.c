@@ -252,6 +252,24 @@ size_t object_symbol_count(const struct link_map *object)
 	return last + 1;
 }
 
+bool object_imports_any(const struct link_map *object, const char *const *names)
+{
+	// The second word of a GNU table counts the symbols that it leaves out, which the undefined ones are
+	// among. That of a classic table counts all.
+	const uint32_t *table = object_table(object, DT_GNU_HASH);
+	table = table ? table : object_table(object, DT_HASH);
+	const Elf64_Sym *symbols = object_table(object, DT_SYMTAB);
+	const char *texts = object_table(object, DT_STRTAB);
+	for (uint32_t i = 1; table && i < table[1]; i++) {
+		for (const char *const *name = names; *name && symbols[i].st_shndx == SHN_UNDEF; name++) {
+			const char *rest = after_prefix(texts + symbols[i].st_name, *name);
+			if (rest && !*rest)
+				return true;
+		}
+	}
+	return false;
+}
+
 static Elf64_Sym *find_by_classic_hash(const struct link_map *object, const uint32_t *table, const char *name)
 {
 	uint32_t hash = 0, bucket_count = table[0];

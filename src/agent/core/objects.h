@@ -37,6 +37,8 @@ uintptr_t object_value(const struct link_map *object, Elf64_Sxword tag);
 void *object_table(const struct link_map *object, Elf64_Sxword tag);
 /// Of its dynamic symbols; 0 without a GNU hash table.
 size_t object_symbol_count(const struct link_map *object);
+/// Whether it refers to one of these symbols without defining it. NULL ends the names.
+bool object_imports_any(const struct link_map *object, const char *const *names);
 /// Whether its file name, without folders, starts so.
 bool object_is_named(const struct link_map *object, const char *prefix);
 

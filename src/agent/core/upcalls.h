@@ -13,6 +13,9 @@ void *attach_displaced(const char *name);
 /// the caller's hook is about to record or free, which the program may know only as that call's argument.
 void leaks_poll(struct thread *self, const void *block, enum record_type type);
 
+/// patches/: for each block that the loader frees, which may be the record of a library that is gone.
+void patches_loader_freed(const void *block);
+
 /// resources/: whether the object is the library of a user's tracker.
 bool tracker_modules_include(const struct link_map *object);
 /// resources/: writes the record that follows the stack of a resource other than the heap.

@@ -134,6 +134,9 @@ static int launch_program(struct launch *launch)
 	if (preload_status != PRELOAD_MISSING && agent.control && agent.control->ranks.count &&
 	    rank_is_excluded(&agent.control->ranks, rank_in_environment(launch->environment)))
 		preload_status = PRELOAD_OTHER_RANK;
+	if (preload_status == PRELOAD_OK &&
+	    environment_is_of_inner_recording(launch->environment, &agent.injection))
+		preload_status = PRELOAD_INNER_RECORDING;
 
 	int result = launch_as(launch, preload_status, path);
 	// It may fit without our variables, and then the program matters more than its recording.

@@ -14,12 +14,6 @@ void hook_bypass_start(void)
 	bound_to = import ? *import : NULL;
 }
 
-void hook_bypass_check_library(struct thread *self, struct link_map *object)
-{
-	if (!agent.is_attached && object_find(object, "malloc").object && object_was_opened_later(object))
-		modules_blind_spot(self, BLIND_LATE_MALLOC, (uintptr_t)object->l_ld);
-}
-
 void hook_bypass_check_imports(struct thread *self)
 {
 	if (!import || *import == bound_to)

@@ -147,13 +147,12 @@ EXPORT void __gmon_start__(void); // NOLINT: the start-up code names it.
 EXPORT void __gmon_start__(void) // NOLINT
 {
 	struct thread *self = thread_enter();
-	if (!self)
+	if (!self && !agent_is_recording())
 		return;
-	uintptr_t caller = (uintptr_t)__builtin_return_address(0);
-	patched_allocators_add_library(self, caller);
-	struct link_map *object = modules_object_at(caller);
-	runtimes_notice(object);
-	hook_bypass_check_library(self, object);
+	struct link_map *object = modules_object_at((uintptr_t)__builtin_return_address(0));
+	patched_allocators_add_libraries(self, object);
+	if (self)
+		runtimes_notice(object);
 	thread_leave(self);
 }
 

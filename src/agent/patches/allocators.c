@@ -1,5 +1,7 @@
 #include "agent/patches/allocators.h"
 
+#include "agent/core/real.h"
+#include "agent/core/upcalls.h"
 #include "agent/patches/arch.h"
 #include "agent/patches/calls.h"
 #include "agent/resources/mapping.h"
@@ -71,36 +73,62 @@ static bool has_symbol_table(int file)
 	return false;
 }
 
-static bool imports(const struct link_map *object, const char *name)
+#define IMPORTS(object, ...) object_imports_any(object, (const char *const[]){ __VA_ARGS__, NULL })
+
+/// Whether the allocators that are known by name are looked for in it. Those of libc and of the library that
+/// provides `malloc` have hooks.
+static bool may_be_searched(const struct link_map *object)
 {
-	const char *names = object_table(object, DT_STRTAB);
-	return names && memmem(names, object_value(object, DT_STRSZ), name, strlen(name) + 1);
+	return object == objects_first() ||
+	       (object != real.allocator && !object_is_named(object, "libc.so.6") &&
+		(uintptr_t)object->l_ld - agent.loader_start >= agent.loader_bytes);
 }
 
-/// Spares most programs a request to the collector. The well-known allocators all give pages back with
-/// madvise().
-static bool may_have_allocator(struct link_map *program, int file)
+enum suspicion {
+	HAS_NO_ALLOCATOR,
+	MAY_HAVE_IF_NOT_STRIPPED,
+	MAY_HAVE_ALLOCATOR,
+};
+
+/// Spares most files a request to the collector, and most libraries even a system call. An allocator must map
+/// its memory, and the well-known ones all give pages back with madvise().
+static enum suspicion suspect(struct link_map *object)
 {
-	return object_find(program, "malloc").object || has_symbol_table(file) || imports(program, "madvise");
+	if (!may_be_searched(object))
+		return HAS_NO_ALLOCATOR;
+	if (object_find(object, "malloc").object || object_find(object, "mi_malloc").object ||
+	    IMPORTS(object, "madvise"))
+		return MAY_HAVE_ALLOCATOR;
+	return object == objects_first() || IMPORTS(object, "mmap", "mmap64", "sbrk")
+		       ? MAY_HAVE_IF_NOT_STRIPPED
+		       : HAS_NO_ALLOCATOR;
 }
+
+enum patching {
+	PATCH_NOW,
+	PATCH_WAS_DONE, ///< By an earlier attach.
+	PATCH_IS_UNSAFE, ///< Threads may be running its code.
+};
 
 /// True if it has an allocator that is now patched, or that the profile reports.
-static bool patch_object(struct thread *self, struct link_map *object)
+static bool patch_object(struct thread *self, struct link_map *object, enum patching patching)
 {
-	bool is_program = object == objects_first();
-	if (object == objects_own() || object_is_named(object, "linux-vdso"))
+	enum suspicion suspicion = suspect(object);
+	if ((!suspicion && !agent.settings.wraps_functions) || object == objects_own() ||
+	    object_is_named(object, "linux-vdso"))
 		return false;
 	struct readable_file file = patch_open_file(object);
-	bool asks = agent.settings.wraps_functions || (file.fd >= 0 && may_have_allocator(object, file.fd));
+	bool wants_known = suspicion == MAY_HAVE_ALLOCATOR || (suspicion && has_symbol_table(file.fd));
+	bool asks = agent.settings.wraps_functions || (file.fd >= 0 && wants_known);
 	struct patch_answer *answer =
-		asks ? patch_ask(file.fd, (struct patch_request){ 0, is_program }) : NULL;
+		asks ? patch_ask(file.fd, (struct patch_request){ 0, wants_known }) : NULL;
 	readable_file_close(file);
 
 	bool allocates = false, failed = asks && !answer;
 	for (size_t i = 0; answer && i < answer->count; i++)
 		allocates |= answer->patches[i].shape.action == CALL_ALLOCATES;
-	if (answer && answer->count && !deferred_jumps.count) // An earlier attach has made them.
-		failed = !patch_apply(object, answer, route, NULL);
+	if (answer && answer->count && patching != PATCH_WAS_DONE)
+		failed = patching == PATCH_IS_UNSAFE || !patch_apply(object, answer, route, NULL);
 	patch_answer_free(answer);
 	if (allocates && !failed)
 		mapping_add_allocator(object);
@@ -109,18 +137,42 @@ static bool patch_object(struct thread *self, struct link_map *object)
 	return allocates || failed;
 }
 
+/// The objects up to this one in the loader's list have been examined.
+static struct link_map *_Atomic last_examined;
+
 bool patched_allocators_start(struct thread *self)
 {
+	enum patching patching = deferred_jumps.count ? PATCH_WAS_DONE : PATCH_NOW;
+	bool is_covered = patch_object(self, objects_first(), patching);
 	struct link_map *object = objects_first();
-	bool is_covered = patch_object(self, object);
-	while (agent.settings.wraps_functions && (object = object->l_next))
-		patch_object(self, object);
+	while (object->l_next)
+		patch_object(self, object = object->l_next, patching);
+	last_examined = object;
 	return is_covered;
 }
 
-void patched_allocators_add_library(struct thread *self, uintptr_t address)
+void patched_allocators_add_libraries(struct thread *self, const struct link_map *object)
 {
-	const struct module *module = agent.settings.wraps_functions ? modules_find(address) : NULL;
-	if (module && object_was_opened_later(module->object))
-		patch_object(self, module->object);
+	if (!object || !object_was_opened_later(object))
+		return;
+	// The list is searched because frees of the loader go unseen under an allocator that is not patched.
+	struct link_map *next = objects_first();
+	while (next && next != last_examined)
+		next = next->l_next;
+	// Libraries without the usual start-up code announce nothing, and may be from an earlier dlopen().
+	bool is_new = false;
+	for (next = next ? next->l_next : (struct link_map *)object; next; next = next->l_next) {
+		last_examined = next;
+		is_new = is_new || IMPORTS(next, "__gmon_start__");
+		if (self && !patch_object(self, next, is_new ? PATCH_NOW : PATCH_IS_UNSAFE) &&
+		    !agent.is_attached && object_find(next, "malloc").object)
+			modules_blind_spot(self, BLIND_LATE_MALLOC, (uintptr_t)next->l_ld);
+	}
+}
+
+void patches_loader_freed(const void *block)
+{
+	patch_release(block);
+	if (block && block == last_examined)
+		last_examined = last_examined->l_prev;
 }

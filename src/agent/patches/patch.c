@@ -18,6 +18,35 @@ struct trampoline {
 
 struct deferred_jumps deferred_jumps;
 
+/// The trampolines of libraries, so that a program that opens and closes one again and again does not grow.
+static struct {
+	const void *_Atomic object; ///< NULL marks a free entry.
+	struct trampoline *trampolines;
+	size_t size;
+} owned[64];
+
+static void remember_trampolines(const struct link_map *object, struct trampoline *trampolines, size_t size)
+{
+	for (size_t i = 0; i < LENGTH(owned); i++) {
+		const void *none = NULL;
+		if (atomic_compare_exchange_strong(&owned[i].object, &none, object)) {
+			owned[i].trampolines = trampolines;
+			owned[i].size = size;
+			return;
+		}
+	}
+}
+
+void patch_release(const void *object)
+{
+	for (size_t i = 0; object && i < LENGTH(owned); i++) {
+		if (owned[i].object == object) {
+			nolibc_unmap(owned[i].trampolines, owned[i].size);
+			owned[i].object = NULL;
+		}
+	}
+}
+
 struct readable_file patch_open_file(const struct link_map *object)
 {
 	// That link holds even if the file has been replaced, but is the loader if that was run by hand.
@@ -58,7 +87,8 @@ void patch_answer_free(struct patch_answer *answer)
 		nolibc_unmap(answer, sizeof *answer);
 }
 
-/// Looks below the object only: above a program lies the room for its heap.
+/// Asks for places below the object only: above a program lies the room for its heap. Where they are taken,
+/// the kernel's own choice may still be near enough to a library.
 static struct trampoline *map_near(const struct link_map *object, size_t size)
 {
 	size_t count;
@@ -70,7 +100,7 @@ static struct trampoline *map_near(const struct link_map *object, size_t size)
 	     gap += size + (gap / 8 & -nolibc_page_bytes())) {
 		void *memory = system_address(SYSTEM(mmap, start - gap, size, PROT_READ | PROT_WRITE,
 						     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-		if (!memory || start - (uintptr_t)memory < patch_reach_bytes / 2)
+		if (!memory || start - (uintptr_t)memory + patch_reach_bytes / 2 < patch_reach_bytes)
 			return memory;
 		nolibc_unmap(memory, size);
 	}
@@ -113,8 +143,8 @@ static void write_jump(struct attach_jump jump)
 
 static void defer_jump(struct attach_jump jump)
 {
-	if (deferred_jumps.count < PATCH_MAX_COUNT)
-		deferred_jumps.items[deferred_jumps.count++] = jump;
+	memcpy(jump.replaced, (const void *)jump.address, jump.code_bytes);
+	deferred_jumps.items[deferred_jumps.count++] = jump;
 }
 
 static bool write_jumps(const struct link_map *object, const struct patch_answer *answer,
@@ -122,7 +152,8 @@ static bool write_jumps(const struct link_map *object, const struct patch_answer
 {
 	bool defers = deferred_jumps.is_collecting;
 	void (*write)(struct attach_jump) = defers ? defer_jump : write_jump;
-	bool can_write = defers || protect_entries(object, answer, PROT_READ | PROT_WRITE | PROT_EXEC);
+	bool can_write = defers ? deferred_jumps.count + answer->count <= PATCH_MAX_COUNT
+				: protect_entries(object, answer, PROT_READ | PROT_WRITE | PROT_EXEC);
 	for (size_t i = 0; can_write && i < answer->count; i++)
 		write(patch_make_jump(&answer->patches[i], object->l_addr + answer->patches[i].address,
 				      trampolines[i].stub));
@@ -152,8 +183,10 @@ bool patch_apply(const struct link_map *object, const struct patch_answer *answe
 	}
 	__builtin___clear_cache((char *)trampolines, (char *)trampolines + size);
 	if (ready && SYSTEM(mprotect, trampolines, size, PROT_READ | PROT_EXEC) == 0 &&
-	    write_jumps(object, answer, trampolines))
+	    write_jumps(object, answer, trampolines)) {
+		remember_trampolines(object, trampolines, size);
 		return true;
+	}
 	nolibc_unmap(trampolines, size);
 	return false;
 }

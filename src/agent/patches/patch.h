@@ -2,7 +2,7 @@
 /// first instructions. The collector decodes them, and notes in the profile why it refuses a patch.
 ///
 /// Callers are inside their thread's guard, and between records. No other thread may be within the
-/// function's first instructions, so patch a library before it is used. A patch stays for good.
+/// function's first instructions, so patch a library before it is used. A patch stays as long as its library.
 #pragma once
 
 #include "agent/core/objects.h"
@@ -43,6 +43,9 @@ void patch_answer_free(struct patch_answer *answer);
 bool patch_apply(const struct link_map *object, const struct patch_answer *answer,
 		 struct patch_route (*route)(const struct patch *, const struct patched *, void *context),
 		 void *context);
+
+/// Frees what the patches of a library needed, once it is unloaded. Any other pointer does nothing.
+void patch_release(const void *object);
 
 /// During an attach, threads may be inside the functions, and only the `attach` command can stop them. So the
 /// jumps are collected here, and that command writes them.

@@ -65,7 +65,7 @@ static struct patch_set examine(struct patch_server *server, int file, const str
 
 	pthread_mutex_lock(&server->mutex);
 	struct patch_set set = request->address ? patch_set_for_function(binary, name, request->address)
-						: patch_set_for_allocators(binary, name, request->is_program,
+						: patch_set_for_allocators(binary, name, request->wants_known,
 									   &server->wraps);
 	pthread_mutex_unlock(&server->mutex);
 	ARRAY_EACH(sentence, &set.unseen)

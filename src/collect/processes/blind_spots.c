@@ -21,6 +21,9 @@ static const struct wording preload_statuses[PRELOAD_STATUS_COUNT] = {
 	[PRELOAD_PRIVILEGED] = { "setuid", "The heap of %s was not recorded, nor what it ran: it runs "
 					   "setuid, setgid or "
 					   "with file capabilities, so the loader ignores preloading." },
+	[PRELOAD_INNER_RECORDING] = { "inner_recording",
+				      "The heap of %s is not in this profile, nor what it ran: another "
+				      "heaptally, inside this one, recorded it." },
 	[PRELOAD_32_BIT] = { "32-bit", "The heap of %s was not recorded, nor what it ran: it is a 32-bit "
 				       "program, and the agent is 64-bit." },
 	[PRELOAD_OTHER_MACHINE] = { "other_machine", "The heap of %s was not recorded, nor what it ran: it "

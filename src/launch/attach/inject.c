@@ -222,6 +222,13 @@ static bool is_written(const struct target *target, const struct attach_jump *ju
 		memcmp(code, jump->code, jump->code_bytes) == 0);
 }
 
+static bool is_still_loaded(const struct target *target, const struct attach_jump *jump)
+{
+	uint8_t code[sizeof jump->replaced];
+	return remote_read(target->memory, jump->address, code, jump->code_bytes) &&
+	       memcmp(code, jump->replaced, jump->code_bytes) == 0;
+}
+
 static struct error *write_jumps(struct target *target, const struct attach_call *call)
 {
 	struct attach_jump jumps[PATCH_MAX_COUNT];
@@ -248,7 +255,8 @@ static struct error *write_jumps(struct target *target, const struct attach_call
 		if (must_wait && clock_now_ns() > deadline_ns)
 			return error_new("its threads never leave the first instructions of its allocator");
 		for (; !must_wait && count; count--)
-			if (!remote_write(target->memory, jumps[count - 1].address, jumps[count - 1].code,
+			if (is_still_loaded(target, &jumps[count - 1]) &&
+			    !remote_write(target->memory, jumps[count - 1].address, jumps[count - 1].code,
 					  jumps[count - 1].code_bytes))
 				return error_from_errno(errno, "cannot patch its allocator");
 	}

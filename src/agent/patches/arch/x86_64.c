@@ -20,7 +20,8 @@ bool patch_write_moved(uint8_t *code, const struct patch *patch, uintptr_t bias)
 		memcpy(code + fixup->field, &field, sizeof field);
 	}
 	// The jump to the stub, which lies beside the code, must reach as well.
-	return bias + patch->address - (uintptr_t)code < patch_reach_bytes - nolibc_page_bytes();
+	uintptr_t reach_bytes = patch_reach_bytes - nolibc_page_bytes();
+	return bias + patch->address - (uintptr_t)code + reach_bytes < 2 * reach_bytes;
 }
 
 void patch_write_stub(uint8_t stub[STUB_MAX_BYTES], struct patch_route route, const struct patched *patched)
