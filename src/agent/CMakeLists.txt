@@ -16,7 +16,8 @@ function(add_agent name)
 		target_compile_options(${name} PRIVATE -fcf-protection=none)
 	endif()
 	target_link_options(${name} PRIVATE -fno-sanitize=all
-		LINKER:-z,now LINKER:-z,nodelete LINKER:-z,defs LINKER:-Bsymbolic LINKER:--build-id)
+		LINKER:-z,now LINKER:-z,nodelete LINKER:-z,defs LINKER:-Bsymbolic LINKER:--build-id
+		LINKER:--version-script=${CMAKE_CURRENT_FUNCTION_LIST_DIR}/exports.map)
 endfunction()
 
 add_agent(agent)
