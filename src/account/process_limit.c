@@ -116,12 +116,12 @@ static uint32_t move_to_new_thread(void *context, uint32_t old_node, struct orig
 	return old_node;
 }
 
-/// Commands and threads' names are borrowed from the pool, and only these rows hold them.
+/// Commands, titles and threads' names are borrowed from the pool, and only these rows hold them.
 static void forget_names(struct profile *profile)
 {
 	SCOPED(memory) bool *is_used = NEW_ARRAY(bool, profile->strings.texts.count);
 	ROWS_EACH(process, &profile->processes)
-		is_used[process->command] = true;
+		is_used[process->command] = is_used[process->title] = true;
 	ROWS_EACH(thread, &profile->threads)
 		is_used[thread->name] = true;
 	string_pool_sweep(&profile->strings, is_used);

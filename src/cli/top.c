@@ -17,6 +17,8 @@
 struct top_settings {
 	struct selectors selectors;
 	uint64_t period_ns;
+	bool is_batch;
+	uint64_t count;
 };
 
 struct watcher {
@@ -76,6 +78,27 @@ static struct error *await_news(struct watcher *watcher)
 	return watched[1].revents ? take_look(watcher) : NULL;
 }
 
+/// Prints until there have been enough updates, or the recording ends.
+static struct error *print_updates(struct watcher *watcher)
+{
+	const struct top_settings *settings = watcher->settings;
+	watcher->screen = screen_new_batch();
+	for (uint64_t done = 0; !settings->count || done < settings->count; done++) {
+		struct timespec pause = clock_timespec(done ? settings->period_ns : 0);
+		nanosleep(&pause, NULL);
+		SCOPED(error)
+		struct error *err =
+			steer_send(&watcher->address, STEER_LIVE_PROFILE, NULL, &watcher->connection);
+		err = err ? err : take_look(watcher);
+		if (err)
+			return done && error_number(err) == ECONNREFUSED ? NULL : TAKE(err);
+		screen_print(watcher->screen);
+		if (fflush(stdout))
+			return error_from_errno(errno, "cannot write to the standard output");
+	}
+	return NULL;
+}
+
 static struct error *watch(struct invocation *call)
 {
 	const struct top_settings *settings = call->settings;
@@ -88,10 +111,10 @@ static struct error *watch(struct invocation *call)
 	if (settings->period_ns < MIN_PERIOD_NS)
 		return error_new("--every must be at least 100 ms");
 	TRY(steer_find(pid, &watcher.address));
+	if (settings->is_batch || settings->count)
+		return print_updates(&watcher);
 	if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
-		return error_new(
-			"top needs a terminal; a script can read the profile that `ctl %d snapshot` saves",
-			pid);
+		return error_new("top needs a terminal; with --batch it prints to a pipe or a file");
 
 	TRY(screen_new(&watcher.screen));
 	while (screen_refresh(watcher.screen)) {
@@ -109,6 +132,10 @@ static struct error *watch(struct invocation *call)
 static const struct option_spec options[] = {
 	{ "every", 'd', NULL, "how often to look (default: 1s); a large recording answers less often",
 	  OPTION_DURATION, offsetof(struct top_settings, period_ns) },
+	{ "batch", 'b', NULL, "print each update as plain text, for a pipe or a file", OPTION_FLAG,
+	  offsetof(struct top_settings, is_batch) },
+	{ "count", 'n', "N", "print N updates as --batch does, and leave", OPTION_COUNT,
+	  offsetof(struct top_settings, count) },
 	{ 0 },
 };
 static const struct option_group group = { .options = options };
@@ -130,7 +157,8 @@ const struct command top_command = {
 		       "stacks of "
 		       "a place, z counts growth from now, and q leaves.",
 	.examples = "heaptally top 4120\n"
-		    "heaptally top 4120 --context checkout --every 5s\n",
+		    "heaptally top 4120 --context checkout --every 5s\n"
+		    "heaptally top 4120 --batch --count 1 > now.txt\n",
 	.groups = groups,
 	.refused = (const char *const[]){ "at", "from", "to", "metric", NULL },
 	.settings_size = sizeof defaults,

@@ -100,6 +100,27 @@ static bool tighten(uint64_t *limit, uint64_t other)
 	return is_tighter;
 }
 
+/// Of equal limits the outer one is reached first. The groups come innermost first.
+static void tighten_limit(struct cgroup *cgroup, const char *folder, uint64_t bytes)
+{
+	if (bytes && bytes < NO_LIMIT_BYTES &&
+	    (tighten(&cgroup->limit_bytes, bytes) || bytes == cgroup->limit_bytes)) {
+		free(cgroup->limit_folder);
+		cgroup->limit_folder = string_copy(folder);
+	}
+}
+
+/// The limit may be set by an ancestor that is out of sight.
+static void read_version_1(struct cgroup *cgroup, size_t top_length)
+{
+	tighten_limit(cgroup, cgroup->folder,
+		      read_field(cgroup->folder, "memory.stat", "hierarchical_memory_limit "));
+	SCOPED(memory) char *ancestor = string_copy(cgroup->folder);
+	while (cgroup->limit_bytes && step_up(ancestor, top_length))
+		if (read_field(ancestor, "memory.limit_in_bytes", "") == cgroup->limit_bytes)
+			tighten_limit(cgroup, ancestor, cgroup->limit_bytes);
+}
+
 static uint64_t read_throttles(const char *folder)
 {
 	return folder ? read_field(folder, "memory.events", "high ") : 0;
@@ -114,7 +135,7 @@ static void read_unified(struct cgroup *cgroup, size_t top_length)
 		continue;
 	SCOPED(memory) char *ancestor = string_copy(cgroup->folder);
 	do {
-		tighten(&cgroup->limit_bytes, read_field(ancestor, "memory.max", ""));
+		tighten_limit(cgroup, ancestor, read_field(ancestor, "memory.max", ""));
 		if (tighten(&cgroup->high_bytes, read_field(ancestor, "memory.high", ""))) {
 			free(cgroup->high_folder);
 			cgroup->high_folder = string_copy(ancestor);
@@ -142,8 +163,7 @@ struct cgroup cgroup_find(const char *membership, const char *mounts)
 	if (is_unified)
 		read_unified(&cgroup, top_length);
 	else
-		cgroup.limit_bytes = read_field(cgroup.folder, "memory.stat", "hierarchical_memory_limit ");
-	cgroup.limit_bytes = cgroup.limit_bytes < NO_LIMIT_BYTES ? cgroup.limit_bytes : 0;
+		read_version_1(&cgroup, top_length);
 	cgroup.first_kill_count = read_kills(cgroup.folder);
 	return cgroup;
 }
@@ -175,9 +195,55 @@ bool cgroup_was_throttled(const struct cgroup *cgroup)
 	return read_throttles(cgroup->high_folder) > cgroup->first_throttle_count;
 }
 
+/// Whether the calling process is under the same limit.
+static bool is_member(const struct cgroup *cgroup)
+{
+	char membership[8192];
+	bool is_unified = false;
+	if (!file_peek(membership, sizeof membership, "/proc/self/cgroup"))
+		return false;
+	SCOPED(memory) char *own = find_path(membership, &is_unified);
+	SCOPED(memory) char *its = find_path(cgroup->membership, &is_unified);
+	if (!own || !its)
+		return false;
+	size_t below = strlen(cgroup->folder) - strlen(cgroup->limit_folder);
+	size_t length = strlen(its) - LESSER(below, strlen(its));
+	return strncmp(own, its, length) == 0 && (!own[length] || own[length] == '/');
+}
+
+struct cgroup_usage cgroup_read_usage(const struct cgroup *cgroup)
+{
+	const char *folder = cgroup->limit_folder;
+	if (!folder)
+		return (struct cgroup_usage){ 0 };
+	// Of each pair of names, one is that of version 2 and the other that of version 1.
+	uint64_t bytes =
+		read_field(folder, "memory.current", "") + read_field(folder, "memory.usage_in_bytes", "");
+	char text[8192];
+	if (bytes < cgroup->limit_bytes / 2 || !file_peek(text, sizeof text, "%s/memory.stat", folder))
+		return (struct cgroup_usage){ 0 };
+	uint64_t file_bytes = proc_field(text, "file ") + proc_field(text, "total_cache ");
+	struct cgroup_usage usage = {
+		cgroup->limit_bytes,
+		.anonymous_bytes = proc_field(text, "anon ") + proc_field(text, "total_rss "),
+		.shmem_bytes = GREATER(proc_field(text, "shmem "), proc_field(text, "total_shmem ")),
+		.kernel_bytes = proc_field(text, "sock ") +
+				read_field(folder, "memory.kmem.usage_in_bytes", "") +
+				GREATER(proc_field(text, "kernel "), proc_field(text, "kernel_stack ") +
+									     proc_field(text, "pagetables ") +
+									     proc_field(text, "slab ")),
+	};
+	usage.cache_bytes = file_bytes - LESSER(usage.shmem_bytes, file_bytes);
+	struct proc_usage own;
+	if (is_member(cgroup) && proc_read_usage(getpid(), &own))
+		usage.collector_bytes = own.anonymous_bytes;
+	return usage;
+}
+
 void drop_cgroup(struct cgroup *cgroup)
 {
 	free(TAKE(cgroup->membership));
 	free(TAKE(cgroup->folder));
 	free(TAKE(cgroup->high_folder));
+	free(TAKE(cgroup->limit_folder));
 }

@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "wire/shared.h"
 
+#include <string.h>
 #include <sys/stat.h>
 
 static uint64_t less(uint64_t bytes, uint64_t taken)
@@ -117,6 +118,21 @@ static void add_up_counters(struct rss_sample *sample)
 	sample->total = (struct rss_bounds){ anonymous + most_file + most_shmem, anonymous + mapped };
 }
 
+/// A title is one string with blanks in it, where arguments are several.
+static void read_title(struct process_rss *rss)
+{
+	char text[1024] = "";
+	file_peek(text, sizeof text, "/proc/%d/cmdline", rss->pid);
+	size_t length = strlen(text);
+	if (length + 1 < sizeof text && text[length + 1])
+		return;
+	while (length && text[length - 1] == ' ')
+		length--;
+	if (memchr(text, ' ', length))
+		snprintf(rss->title, sizeof rss->title, "%.*s", (int)LESSER(length, sizeof rss->title - 1),
+			 text);
+}
+
 static void read_pages(struct rss_sample *sample, struct unwind_tables *tables, bool of_all)
 {
 	ARRAY_EACH(rss, &sample->processes) {
@@ -127,6 +143,7 @@ static void read_pages(struct rss_sample *sample, struct unwind_tables *tables, 
 		resident_pages_read(rss->pid, of_all && rss->may_share, rss->has_agent ? &traces : NULL,
 				    &rss->pages);
 		rss->own = rss->pages.own;
+		read_title(rss);
 		rss->is_hidden = !rss->pages.areas.count && proc_denies_memory(rss->pid);
 		if (of_all)
 			rss->anonymous_share = resident_pages_anonymous_share(&rss->pages);

@@ -20,6 +20,7 @@ struct process_rss {
 	struct proc_usage usage;
 	uint64_t anonymous_share;
 	struct resident_pages pages;
+	char title[80]; ///< What it has put in place of its arguments, if its pages were read; or empty.
 };
 
 /// The counters do not tell how many pages of files the processes have in common.

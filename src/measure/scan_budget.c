@@ -13,6 +13,7 @@
 #define MIN_MARGIN_BYTES (128 * KIB)
 #define MIN_BLOCK_BYTES (256 * KIB)
 #define MIN_RUN_BYTES (512 * KIB)
+#define MIN_TEARDOWN_STEP_BYTES (2 * MIB)
 /// A process that has lived this long can always afford to wait at its end.
 #define LONG_LIFE_NS (50 * NS_PER_MS)
 
@@ -40,6 +41,11 @@ static void publish(_Atomic uint64_t *word, uint64_t value)
 		atomic_store_explicit(word, value, memory_order_relaxed);
 }
 
+static bool has_grown(uint64_t bytes, uint64_t earlier_bytes, bool can_wait)
+{
+	return bytes > earlier_bytes + GREATER(earlier_bytes / (can_wait ? 64 : 8), MIN_TEARDOWN_STEP_BYTES);
+}
+
 void scan_budget_advance(struct scan_budget *budget, uint64_t now_ns, struct wait_limits *wait_limits)
 {
 	uint64_t passed_ns = now_ns - LESSER(budget->now_ns, now_ns);
@@ -58,6 +64,10 @@ void scan_budget_advance(struct scan_budget *budget, uint64_t now_ns, struct wai
 						 ? GREATER(percent_bytes, MIN_RUN_BYTES)
 							   << budget->wasted_run_count
 						 : UINT64_MAX);
+	publish(&wait_limits->at_teardown,
+		has_grown(budget->size.heap_bytes, budget->teardown_size.heap_bytes, can_wait) ||
+			has_grown(budget->size.resident_bytes, budget->teardown_size.resident_bytes,
+				  can_wait));
 	publish(&wait_limits->life_ns, LESSER(2 * budget->wasted_life_ns, LONG_LIFE_NS));
 }
 
@@ -98,6 +108,6 @@ void scan_budget_add_wasted_wait(struct scan_budget *budget, enum sync_reason re
 		budget->wasted_block_bytes = GREATER(budget->wasted_block_bytes, claim);
 	else if (reason == SYNC_MANY_FREES)
 		budget->wasted_run_count = LESSER(budget->wasted_run_count + 1, MAX_WASTED_RUNS);
-	else
+	else if (reason != SYNC_TEARDOWN)
 		budget->wasted_life_ns = GREATER(budget->wasted_life_ns, claim);
 }

@@ -25,6 +25,10 @@ struct scan_budget {
 	/// was time to spare.
 	uint64_t wasted_block_bytes, wasted_life_ns;
 	unsigned wasted_run_count; ///< In a row, of the waits after many small blocks.
+	/// The heap's peak and the resident total: now, and at the last wait before a teardown.
+	struct {
+		uint64_t heap_bytes, resident_bytes;
+	} size, teardown_size;
 };
 
 struct scan_budget scan_budget_start(bool is_sampling);

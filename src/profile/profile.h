@@ -10,6 +10,7 @@
 #include "base/scope.h"
 #include "profile/address_space.h"
 #include "profile/code.h"
+#include "profile/footprint.h"
 #include "profile/history.h"
 #include "profile/leaks.h"
 #include "profile/resident.h"
@@ -61,6 +62,7 @@ struct process {
 	uint64_t peak_bytes, peak_time; ///< Its own heap peak, whenever that was.
 	uint64_t resident_peak_bytes; ///< The most that it alone had in RAM, shared pages in full.
 	uint8_t oom_killed;
+	text_id title; ///< What it had put in place of its arguments when it was last measured, or 0.
 };
 
 struct thread {
@@ -152,6 +154,9 @@ struct profile {
 	struct string_pool strings;
 	struct run run;
 	struct rss_summary rss_summary;
+	struct footprint footprint;
+	struct cgroup_account cgroup_account;
+	ARRAY(struct ram_file) ram_files;
 	ARRAY(struct note) notes;
 	ARRAY(struct process) processes;
 	ARRAY(struct thread) threads;

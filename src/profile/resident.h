@@ -56,6 +56,9 @@ struct ledger {
 	};
 	uint64_t returnable; ///< The part of `kept` that malloc_trim() would give back.
 	uint64_t lazy_free; ///< What was given up with MADV_FREE, in whichever parts. The kernel may take it.
+	/// Pages that an older process has too, in another copy, because one of them wrote after a fork.
+	uint64_t copied;
+	text_id command; ///< At the peak: the process's title or command line of that time. Otherwise 0.
 };
 
 /// A piece of a ledger's part that has a name or a maker: what one allocator keeps, the anonymous mappings of
@@ -78,6 +81,7 @@ struct site_rss {
 	/// that memory.
 	struct amount pinned;
 	uint64_t pinning_bytes; ///< The size of those blocks themselves.
+	uint64_t copied_bytes; ///< How much of its inherited blocks lay on the ledger's `copied` pages.
 };
 
 enum heap_kind {
@@ -132,4 +136,5 @@ static inline void site_rss_add(struct site_rss *sum, const struct site_rss *par
 	sum->resident_bytes += part->resident_bytes;
 	amount_add(&sum->pinned, part->pinned);
 	sum->pinning_bytes += part->pinning_bytes;
+	sum->copied_bytes += part->copied_bytes;
 }

@@ -50,6 +50,7 @@ static const struct column process_columns[] = {
 	COLUMN(process, peak_time, .coding = CODING_DELTA),
 	COLUMN(process, resident_peak_bytes),
 	COLUMN(process, oom_killed),
+TEXT_COLUMN(process, title),
 	{ 0 },
 };
 
@@ -193,6 +194,36 @@ static const struct column rss_summary_columns[] = {
 	{ 0 },
 };
 
+static const struct column footprint_columns[] = {
+	COLUMN(footprint, bytes, .merge = MERGE_SUM),
+	COLUMN(footprint, time, .merge = MERGE_COMPUTED),
+	COLUMN(footprint, unmapped_bytes, .merge = MERGE_SUM),
+	COLUMN(footprint, untraced_bytes, .merge = MERGE_SUM),
+	{ 0 },
+};
+
+static const struct column ram_file_columns[] = {
+	COLUMN(ram_file, kind, .limit = RAM_FILE_ANONYMOUS + 1),
+	TEXT_COLUMN(ram_file, name),
+	COLUMN(ram_file, pid),
+	TEXT_COLUMN(ram_file, program),
+	COLUMN(ram_file, site, .refers = "sites"),
+	COLUMN(ram_file, bytes),
+	COLUMN(ram_file, unmapped_bytes),
+	{ 0 },
+};
+
+static const struct column cgroup_account_columns[] = {
+	COLUMN(cgroup_account, time),
+	COLUMN(cgroup_account, processes),
+	COLUMN(cgroup_account, heaptally),
+	COLUMN(cgroup_account, others),
+	COLUMN(cgroup_account, tmpfs),
+	COLUMN(cgroup_account, cache),
+	COLUMN(cgroup_account, kernel),
+	{ 0 },
+};
+
 static const struct column ledger_columns[] = {
 	COLUMN(ledger, process, .refers = "processes"),
 	COLUMN(ledger, occasion, .limit = OCCASION_MOMENT + 1),
@@ -210,6 +241,8 @@ static const struct column ledger_columns[] = {
 	COLUMN(ledger, unexplained),
 	COLUMN(ledger, returnable),
 	COLUMN(ledger, lazy_free),
+COLUMN(ledger, copied),
+TEXT_COLUMN(ledger, command),
 	{ 0 },
 };
 
@@ -230,6 +263,7 @@ static const struct column site_rss_columns[] = {
 	COLUMN(site_rss, resident_bytes, .merge = MERGE_SUM),
 	AMOUNT_COLUMNS(site_rss, pinned, .merge = MERGE_SUM),
 	COLUMN(site_rss, pinning_bytes, .merge = MERGE_SUM),
+COLUMN(site_rss, copied_bytes, .merge = MERGE_SUM),
 	{ 0 },
 };
 
@@ -400,7 +434,10 @@ const struct table profile_tables[] = {
 	TABLE(sites, site, ROWS_COMBINED, .part = PART_CORE, .has_blank = true),
 	NAMED_TABLE("footprints", site_rss_rows, site_rss, ROWS_COMBINED, .part = PART_CORE),
 	TABLE(ledger_items, ledger_item, ROWS_COPIED, .part = PART_CORE),
-	TABLE(heaps, heap, ROWS_DROPPED, .part = PART_CORE, .has_blank = true),
+	NAMED_TABLE("job_footprint", footprint, footprint, ROWS_COMBINED, .part = PART_CORE, .single = true),
+TABLE(ram_files, ram_file, ROWS_DROPPED, .part = PART_CORE),
+TABLE(cgroup_account, cgroup_account, ROWS_DROPPED, .part = PART_CORE, .single = true),
+TABLE(heaps, heap, ROWS_DROPPED, .part = PART_CORE, .has_blank = true),
 	TABLE(tiles, tile, ROWS_DROPPED, .part = PART_CORE),
 	NAMED_TABLE("leftovers", unreleased_resources, unreleased, ROWS_DROPPED, .part = PART_CORE),
 	TABLE(deep_frames, deep_frame, ROWS_DROPPED, .part = PART_CORE),

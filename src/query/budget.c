@@ -50,12 +50,14 @@ static struct error *parse_subject(char *text, struct budget *budget)
 		return error_new("a function's name must follow the @");
 
 	metric = trim(metric);
-	if (strcasecmp(metric, "rss") == 0) {
+	budget->is_footprint = strcasecmp(metric, "footprint") == 0;
+	if (strcasecmp(metric, "rss") == 0 || budget->is_footprint) {
 		budget->is_rss = true;
 		budget->metric = &metric_resident;
-		budget->name = string_copy("rss");
+		budget->name = string_copy(budget->is_footprint ? "footprint" : "rss");
 		return colon || function
-			       ? error_new("'rss' is for the whole run; under a function, use 'resident'")
+			       ? error_new("'%s' is for the whole run; under a function, use 'resident'",
+					   budget->name)
 			       : NULL;
 	}
 	char *suffix = strcasestr(metric, blocks);
@@ -151,9 +153,13 @@ static struct error *measure(struct budget_result *result, enum side side, const
 	struct value total = query_total(query);
 	*out = query_reading(query, &total);
 	if (budget->is_rss && (query->filtered || query->window.given))
-		return error_new("'rss' is for the whole run; with selectors, use 'resident'");
+		return error_new("'%s' is for the whole run; with selectors, use 'resident'", budget->name);
 	if (budget->is_rss)
 		*out = (struct reading){ query->profile->rss_summary.peak_bytes, .is_bytes = true };
+	if (budget->is_footprint && !query->profile->footprint.bytes)
+		return error_new("this profile has no measurement of the footprint");
+	if (budget->is_footprint)
+		out->number = query->profile->footprint.bytes;
 	if (budget->metric == &metric_lost) {
 		SCOPED(leak_totals) struct leak_totals totals = leak_totals_of(query);
 		result->unscanned_bytes = totals.unscanned.bytes;
@@ -183,6 +189,11 @@ struct error *budget_result_new(const struct budget *budget, const struct analys
 	result->limit = (struct reading){ limit_above(budget, result->baseline.number),
 					  .is_bytes = result->figure.is_bytes };
 	result->is_over = result->figure.number > result->limit.number;
+	uint64_t untraced_bytes = result->queries[SIDE_NEW]->profile->footprint.untraced_bytes;
+	if (budget->is_footprint && !result->is_over &&
+	    untraced_bytes > result->limit.number - result->figure.number)
+		return error_new("the job may have held up to %s more in tmpfs files that were not seen open",
+				 format_size(untraced_bytes).text);
 	if (result->is_over)
 		result->diff = diff_new(result->queries[SIDE_OLD], result->queries[SIDE_NEW], true);
 	*out = TAKE(result);

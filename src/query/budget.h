@@ -10,6 +10,7 @@ struct budget {
 	const struct metric *metric;
 	bool counts_blocks;
 	bool is_rss; ///< The resident peak of the whole tree. `metric` only tells who is responsible.
+	bool is_footprint; ///< With `is_rss`: the files in RAM that the job filled count too.
 	bool is_relative; ///< `limit` and `share` of the baseline's figure are allowed on top of it.
 	uint64_t limit;
 	double share;

@@ -79,6 +79,7 @@ static bool ledger_sum_of(const struct query *query, struct visit visit, struct 
 			out->sum.parts[part] += ledger->parts[part];
 		out->sum.returnable += ledger->returnable;
 		out->sum.lazy_free += ledger->lazy_free;
+		out->sum.copied += ledger->copied;
 		out->sum.flags |= ledger->flags;
 		out->sum.process = 0;
 	}
@@ -200,6 +201,11 @@ static struct amount measure_pinning(const struct query *query, uint32_t site)
 	return (struct amount){ site_rss.pinned.count, site_rss.pinning_bytes };
 }
 
+static struct amount measure_copied(const struct query *query, uint32_t site)
+{
+	return (struct amount){ 0, site_rss_of(query, site, OCCASION_PEAK).copied_bytes };
+}
+
 /// Fails unless some ledger of the moment lacks the `unwanted` flags.
 static struct error *check_measured(const struct query *query, enum occasion unsaid, unsigned unwanted)
 {
@@ -259,6 +265,13 @@ const struct metric metric_asked = {
 	.traits = METRIC_AT | METRIC_HELD,
 	.check = check_resident,
 	.measure = measure_asked,
+};
+
+const struct metric metric_copied = {
+	.name = "copied",
+	.traits = METRIC_AT,
+	.check = check_resident,
+	.measure = measure_copied,
 };
 
 const struct metric metric_pinning = {

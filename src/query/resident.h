@@ -50,8 +50,9 @@ static inline bool query_has_rss(const struct query *query)
 }
 
 /// `metric_asked` and `metric_pinning` are not for users to choose. They give the full size of the blocks
-/// that `metric_resident` and `metric_pinned` are about.
-extern const struct metric metric_resident, metric_pinned, metric_asked, metric_pinning;
+/// that `metric_resident` and `metric_pinned` are about. Nor is `metric_copied`, the bytes that lay on a
+/// ledger's `copied` pages.
+extern const struct metric metric_resident, metric_pinned, metric_asked, metric_pinning, metric_copied;
 
 /// A sentence, which the caller frees.
 char *describe_oom_kill(const struct profile *profile, uint32_t process);

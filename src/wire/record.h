@@ -232,6 +232,7 @@ enum sync_reason {
 	SYNC_MANY_FREES,
 	SYNC_ENDING,
 	SYNC_REPLACING, ///< An exec.
+	SYNC_TEARDOWN, ///< The thread has begun to free far more blocks than it allocates.
 };
 
 /// The thread waits until the collector stores `ticket` in the ring's `answered`.

@@ -70,6 +70,7 @@ struct wait_limits {
 	_Atomic uint64_t block_bytes; ///< Of one block.
 	_Atomic uint64_t run_bytes; ///< Of the blocks that a thread has freed since it last waited.
 	_Atomic uint64_t life_ns; ///< The age of an image that is ending.
+	_Atomic uint64_t at_teardown; ///< Whether to wait when frees begin to outnumber allocations.
 };
 
 struct control {

@@ -71,3 +71,10 @@ def test_top_refuses_to_run_without_a_terminal(lab):
     with serve(lab) as server:
         assert "needs a terminal" in lab.heaptally("top", server.pid, status=2).stderr
         server.finish()
+
+
+def test_top_prints_to_a_pipe_in_batch_mode(lab):
+    with serve(lab) as server:
+        text = lab.heaptally("top", server.pid, "--batch", "--count", "2", "--every", "100ms").stdout
+        server.finish()
+    assert len(re.findall(r"place\n +8\.0 MiB +0 +1 .*load_tables", text)) == 2 and "\x1b" not in text

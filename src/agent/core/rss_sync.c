@@ -54,6 +54,17 @@ void rss_sync_before_release(struct thread *self, uint64_t bytes)
 		wait_for_measurement(self, SYNC_MANY_FREES, self->released_bytes);
 }
 
+/// Allocations are not counted, but the room that was used in the ring tells of them: a free takes one word
+/// and an allocation two, and each may need another for a stamp.
+void rss_sync_check_teardown(struct thread *self)
+{
+	uintptr_t used_bytes = (uintptr_t)self->cursor - (uintptr_t)self->frees_start;
+	if (used_bytes < RSS_SYNC_FREE_RUN * sizeof *self->cursor * 9 / 4 &&
+	    atomic_load_explicit(&agent.control->wait_limits.at_teardown, memory_order_relaxed))
+		wait_for_measurement(self, SYNC_TEARDOWN, 0);
+	self->frees_start = self->cursor;
+}
+
 /// The kernel joins our zeroed variables with whatever is mapped above them, and the collector would take
 /// that for ours too. Harmless advice on the last page keeps them apart. A forked child inherits it.
 static void fence_own_variables(void)

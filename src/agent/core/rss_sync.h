@@ -11,6 +11,7 @@ enum {
 	RSS_SYNC_MIN_BITS = 14,
 	RSS_SYNC_SLOT_COUNT = 4096,
 	RSS_SYNC_SIZE_SHIFT = 56,
+	RSS_SYNC_FREE_RUN = 512,
 };
 
 /// An address, below the logarithm of the size. Threads may race here: that only loses or adds a wait.
@@ -24,6 +25,7 @@ static INLINE _Atomic uint64_t *rss_sync_slot(const void *block)
 
 void rss_sync_remember(const void *block, size_t size);
 void rss_sync_forget(struct thread *self, const void *block);
+void rss_sync_check_teardown(struct thread *self);
 
 static INLINE void rss_sync_note_block(const void *block, size_t size)
 {
@@ -37,6 +39,8 @@ static INLINE void rss_sync_before_free(struct thread *self, const void *block)
 	uint64_t entry = atomic_load_explicit(rss_sync_slot(block), memory_order_relaxed);
 	if (unlikely(!((entry ^ (uintptr_t)block) << (64 - RSS_SYNC_SIZE_SHIFT))))
 		rss_sync_forget(self, block);
+	if (unlikely(++self->free_count % RSS_SYNC_FREE_RUN == 0))
+		rss_sync_check_teardown(self);
 }
 
 /// Before `bytes` go back to the kernel, or may.

@@ -30,10 +30,12 @@ struct thread {
 	uint32_t sole_writer; ///< The control word under which the last stamp still holds.
 	uint32_t code_version;
 	uint32_t last_ticket;
+	uint32_t free_count; ///< Wraps around.
 	bool is_disconnected; ///< Its ring is of an earlier recording.
 
 	uint64_t guarded_skip_bytes; ///< Takes the place of `skip_bytes` for allocators that need the guard.
 	uint64_t released_bytes; ///< Freed since it last waited for a measurement.
+	const uint64_t *frees_start; ///< Where `cursor` was at the last multiple of RSS_SYNC_FREE_RUN frees.
 	uint64_t random_state;
 	const void *last_sample;
 	uint64_t drawn_bytes; ///< The countdown as it was right after the last sample.

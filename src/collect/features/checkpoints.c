@@ -144,7 +144,9 @@ static void use_writer(void *state)
 {
 	struct checkpoints *self = state;
 	uint64_t now_us = self->collector->accounts->clock.now_us;
-	if (checkpoint_is_due(self, now_us)) {
+	// The OOM killer may end the collector too.
+	if (rss_monitor_take_save_request(rss_monitor_of(self->collector)) ||
+	    checkpoint_is_due(self, now_us)) {
 		self->last_checkpoint_us = now_us;
 		post_job(self->collector, run_save, checkpoint_build(self->collector, true));
 	} else {

@@ -192,6 +192,7 @@ static void note_exec_without_agent(struct process_tree *tree, struct live_proce
 		return;
 	struct process *stored = stored_process(tree, process);
 	stored->executable = process->exec_path;
+	stored->title = 0;
 	if (stored->recorded || !stored->command)
 		stored->command = process->exec_path;
 	blind_spot_program(tree->accounts->profile, process->account.row, process->exec_preload_status,
@@ -332,6 +333,7 @@ void process_tree_image_started(struct process_tree *tree, struct image *image,
 		return;
 	}
 	stored->command = stored->executable = profile_intern(tree->accounts->profile, executable);
+	stored->title = 0;
 	if (record->rank_plus_1 && record->rank_plus_1 <= INT32_MAX)
 		ranks_enter(tree, stored, (int32_t)record->rank_plus_1 - 1, record->rank_count);
 	if (record->parent_pid > 0)

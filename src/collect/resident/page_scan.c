@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "collect/resident/rss_monitor.h"
+#include "measure/copied_pages.h"
 
 enum {
 	/// An exec is over well before this. Until then the process may still show its parent's memory.
@@ -70,6 +71,9 @@ struct page_scan *page_scan_new(struct collector *collector, struct own_bytes ow
 			(uint32_t)array_add(&scan->sample.processes, process_rss_of(collector, process, own));
 		array_add(&scan->targets,
 			  { process->account.row, has_agent(process) ? process->image->number : 0,
+			    has_agent(process) ? process->image->lineage : 0,
+			    string_copy(profile_text(collector->profile,
+						     stored_process(&collector->tree, process)->command)),
 			    process->account.heap.live_bytes });
 		uint32_t relative = map_get(&by_lineage, lineage_of(process));
 		if (relative)
@@ -101,11 +105,13 @@ void page_scan_free(struct page_scan *scan)
 		array_free(&target->input.pools);
 		array_free(&target->input.mappings);
 		array_free(&target->input.allocators);
+		free(target->command);
 		attribution_free(target->together);
 		attribution_free(target->alone);
 	}
 	array_free(&scan->targets);
 	drop_rss_sample(&scan->sample);
+	drop_found_files(&scan->ram_files.files);
 	free(scan);
 }
 
@@ -141,7 +147,18 @@ void page_scan_copy_blocks(struct page_scan *scan, bool of_all)
 		ARRAY_EACH(pool, &resident_notes_of(collector, image)->pools)
 			array_add(&input->pools, *pool);
 	}
+	scan->copied_heap_bytes = page_scan_heap_bytes(scan);
 	scan->has_blocks |= of_all;
+}
+
+uint64_t page_scan_heap_bytes(const struct page_scan *scan)
+{
+	if (scan->has_blocks)
+		return scan->copied_heap_bytes;
+	uint64_t bytes = 0;
+	ARRAY_EACH(target, &scan->targets)
+		bytes += target->live_bytes;
+	return bytes - page_scan_freed_bytes(scan);
 }
 
 uint64_t page_scan_freed_bytes(const struct page_scan *scan)
@@ -199,6 +216,30 @@ static void attribute_process(struct scanned_process *target, const struct resid
 	}
 }
 
+static int compare_ages(const void *a, const void *b)
+{
+	const struct scanned_process *left = *(struct scanned_process *const *)a,
+				     *right = *(struct scanned_process *const *)b;
+	return left->lineage != right->lineage ? COMPARE(left->lineage, right->lineage)
+					       : COMPARE(left->input.born_us, right->input.born_us);
+}
+
+static void add_copied_pages(struct page_scan *scan)
+{
+	SCOPED(array) ARRAY(struct scanned_process *) relatives = { 0 };
+	for (size_t i = 0; i < scan->targets.count; i++)
+		if (scan->sample.processes.items[i].may_share && scan->targets.items[i].together &&
+		    scan->targets.items[i].copy)
+			array_add(&relatives, &scan->targets.items[i]);
+	array_sort(&relatives, compare_ages);
+	SCOPED(fork_family) struct fork_family family = { 0 };
+	ARRAY_EACH(target, &relatives) {
+		if (target > relatives.items && target[-1]->lineage != (*target)->lineage)
+			drop_fork_family(&family);
+		copied_pages_add(&family, &(*target)->input, (*target)->together);
+	}
+}
+
 void page_scan_take_attributions(struct page_scan *scan)
 {
 	uint64_t started_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
@@ -206,6 +247,7 @@ void page_scan_take_attributions(struct page_scan *scan)
 		if (scan->sample.processes.items[i].is_alive)
 			attribute_process(&scan->targets.items[i], &scan->sample.processes.items[i].pages,
 					  scan->is_peak || scan->is_moment);
+	add_copied_pages(scan);
 	scan->attribution_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - started_ns;
 }
 
@@ -216,6 +258,10 @@ static void store_attribution(const struct page_scan *scan, const struct scanned
 	attribution->ledger.process = target->row;
 	attribution->ledger.occasion = occasion;
 	attribution->ledger.time = scan->time;
+	const char *title = scan->sample.processes.items[target - scan->targets.items].title;
+	if (occasion == OCCASION_PEAK)
+		attribution->ledger.command =
+			profile_intern(scan->collector->profile, *title ? title : target->command);
 	ARRAY_EACH(site_rss, &attribution->site_rss_rows)
 		site_rss->site = heap_copy_site(target->copy, site_rss->site);
 	ARRAY_EACH(tile, &attribution->tiles)

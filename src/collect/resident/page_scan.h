@@ -5,14 +5,18 @@
 
 #include "account/heap_copy.h"
 #include "collect/processes/process_tree.h"
+#include "measure/cgroup.h"
 #include "measure/ledger_store.h"
+#include "measure/ram_files.h"
 #include "measure/rss_sample.h"
 
 /// Goes with the entry of the same index in the sample's `processes`.
 struct scanned_process {
 	uint32_t row; ///< Of the process. Only the main thread uses it.
 	uint32_t image; ///< Its number; 0 without an agent.
-	uint64_t live_bytes; ///< When the scan began.
+	uint32_t lineage; ///< Of its image.
+	char *command; ///< When the scan began, like `live_bytes`.
+	uint64_t live_bytes;
 	struct heap_copy *copy;
 	struct attribution_input input;
 	bool wants_end;
@@ -23,9 +27,13 @@ struct page_scan {
 	struct collector *collector;
 	struct rss_sample sample;
 	ARRAY(struct scanned_process) targets;
+	struct ram_file_reading ram_files;
+	struct cgroup_usage cgroup_usage;
 	uint64_t time;
 	bool is_peak, is_moment;
+	bool is_urgent; ///< A checkpoint waits for it.
 	bool has_blocks;
+	uint64_t copied_heap_bytes; ///< The size of the heaps in the copies of the live blocks.
 	bool is_deferred; ///< Its attribution was put off, in case a higher peak should come.
 	uint64_t attribution_ns;
 };
@@ -38,6 +46,8 @@ void page_scan_free(struct page_scan *scan);
 struct image *page_scan_image(const struct page_scan *scan, const struct scanned_process *target);
 /// Copies the live blocks of every process, or of those that are ending and get a ledger for that.
 void page_scan_copy_blocks(struct page_scan *scan, bool of_all);
+/// The size of the heaps that the scan's ledgers have, or would have if the blocks were copied now.
+uint64_t page_scan_heap_bytes(const struct page_scan *scan);
 /// How much the processes' heaps have shrunk since the scan began.
 uint64_t page_scan_freed_bytes(const struct page_scan *scan);
 

@@ -1,6 +1,7 @@
 #include "collect/resident/rss_monitor.h"
 
 #include "base/memory.h"
+#include "collect/resident/footprint.h"
 #include "collect/resident/rss_peaks.h"
 #include "collect/resident/runtime_pools.h"
 #include "measure/rss_trend.h"
@@ -18,6 +19,7 @@ enum {
 	COPIED_BYTES_PER_NS = 2,
 	WAKING_NS = 50 * 1000, ///< What a wait costs beyond the time that we see of it.
 	MAX_MEASURED_MOMENTS = 256,
+	CGROUP_FOLLOW_PERIOD = 8, ///< In samples. A process may be moved to another cgroup at any time.
 };
 
 struct waiter {
@@ -33,9 +35,12 @@ struct rss_monitor {
 	struct rss_trend trend;
 	struct ledger_store store;
 	struct own_bytes typical_own;
-	/// These two belong to the sampler thread, until it has ended.
+	struct footprint_tracker footprint;
+	/// These four belong to the sampler thread, until it has ended.
 	struct cgroup cgroup;
 	struct unwind_tables unwind_tables;
+	struct ram_files *ram_files;
+	unsigned sample_count;
 
 	ARRAY(struct page_scan *) scans; ///< All that exist.
 	struct page_scan *sampling; ///< With the counter.
@@ -56,7 +61,10 @@ struct rss_monitor {
 	uint64_t attribution_ns; ///< What the last peak cost to explain.
 	uint64_t heap_seen_bytes; ///< The greatest size of the heap at which a sample was taken.
 	uint64_t ledger_bytes, ledger_heap_bytes; ///< When the peak's ledger was taken.
+	uint64_t early_freed_bytes; ///< Between the reading of its pages and of its blocks.
 	uint64_t largest_end_bytes;
+	/// The cgroup has neared its limit: the pages are to be read, and then a checkpoint saved.
+	bool wants_pages, wants_save;
 };
 
 extern const struct feature rss_monitor_feature;
@@ -77,6 +85,7 @@ static struct error *start(void *state, struct collector *collector)
 	*monitor = (struct rss_monitor){ collector, worker_new(false), worker_new(false),
 					 scan_budget_start(collector->settings.sample_bytes),
 					 .next_sample_us = FIRST_SAMPLE_US };
+	monitor->ram_files = ram_files_new(collector->profile->run.started_unix_ns);
 	scan_budget_advance(&monitor->budget, 0, &collector->control->wait_limits);
 	return NULL;
 }
@@ -156,17 +165,28 @@ static bool choose_ends(struct rss_monitor *monitor, struct page_scan *scan, boo
 	return has_largest;
 }
 
+/// Whether a ledger with a heap of this size would tell more than the one that we have, at the same total.
+/// That one may have been taken when the blocks were still being entered, or were already being freed.
+static bool has_fuller_heap(const struct rss_monitor *monitor, uint64_t heap_bytes)
+{
+	return heap_bytes > monitor->ledger_heap_bytes + 2 * scan_budget_margin_bytes(&monitor->budget);
+}
+
 /// Memory often creeps up a little while a program takes its heap apart. The ledger from before tells more.
 static bool is_better_peak(const struct rss_monitor *monitor, const struct page_scan *scan,
 			   uint64_t heap_bytes)
 {
-	uint64_t bytes = scan->sample.total.least_bytes;
-	if (!scan->sample.has_pages || bytes <= monitor->ledger_bytes)
+	uint64_t bytes = scan->sample.total.least_bytes,
+		 margin_bytes = scan_budget_margin_bytes(&monitor->budget);
+	if (!scan->sample.has_pages)
 		return false;
+	if (bytes <= monitor->ledger_bytes)
+		return bytes + margin_bytes >= monitor->budget.measured.least_bytes &&
+		       has_fuller_heap(monitor, heap_bytes);
 	// Blocks that were freed since the pages were read would leave those pages unaccounted for.
 	if (!scan->has_blocks && page_scan_freed_bytes(scan) > bytes / 16 && monitor->ledger_bytes)
 		return false;
-	return heap_bytes >= monitor->ledger_heap_bytes / 8 * 7 ||
+	return heap_bytes + margin_bytes >= monitor->ledger_heap_bytes ||
 	       bytes > monitor->ledger_bytes + monitor->ledger_bytes / 64;
 }
 
@@ -188,12 +208,16 @@ static void follow_total(struct rss_monitor *monitor, const struct page_scan *sc
 	raise_to(&monitor->next_sample_us,
 		 monitor->collector->accounts->clock.now_us +
 			 GREATER((uint64_t)SAMPLE_PERIOD_US, sample->counting_ns * SAMPLE_DUTY / NS_PER_US));
+	raise_to(&budget->size.resident_bytes, bytes);
 	rss_trend_add(&monitor->trend, bytes, margin_bytes, budget->now_ns, monitor->next_sample_us);
 }
 
 static void release_waiters(struct rss_monitor *monitor, bool was_worth_it)
 {
 	uint64_t now_ns = elapsed_ns(monitor);
+	ARRAY_EACH(waiter, &monitor->served)
+		if (waiter->record.reason == SYNC_TEARDOWN)
+			monitor->budget.teardown_size = monitor->budget.size;
 	ARRAY_EACH(waiter, &monitor->served)
 		if (!was_worth_it && waiter->record.reason != SYNC_SNAPSHOT)
 			scan_budget_add_wasted_wait(&monitor->budget, waiter->record.reason, waiter->claim,
@@ -210,9 +234,7 @@ static void conclude(void *argument)
 {
 	struct page_scan *scan = argument;
 	struct rss_monitor *monitor = rss_monitor_of(scan->collector);
-	uint64_t started_ns = work_clock_ns(), heap_bytes = 0;
-	ARRAY_EACH(target, &scan->targets)
-		heap_bytes += target->live_bytes;
+	uint64_t started_ns = work_clock_ns(), heap_bytes = page_scan_heap_bytes(scan);
 	monitor->sampling = NULL;
 	bool has_ends = false, has_largest_end = choose_ends(monitor, scan, &has_ends);
 	scan->is_peak = is_better_peak(monitor, scan, heap_bytes);
@@ -220,7 +242,12 @@ static void conclude(void *argument)
 	follow_total(monitor, scan);
 	release_waiters(monitor, scan->is_peak || has_largest_end);
 	rss_peaks_enter(scan, monitor->budget.measured.least_bytes);
+	if (scan->is_peak)
+		monitor->early_freed_bytes = scan->has_blocks ? 0 : page_scan_freed_bytes(scan);
 	page_scan_copy_blocks(scan, scan->is_peak);
+	scan->collector->profile->rss_summary.limit_bytes = monitor->cgroup.limit_bytes;
+	if (footprint_enter(&monitor->footprint, scan))
+		monitor->wants_pages = monitor->wants_save = true;
 
 	uint64_t cost_ns = scan->sample.pages_ns + work_clock_ns() - started_ns;
 	monitor->budget.work_ns -= (int64_t)cost_ns;
@@ -233,7 +260,7 @@ static void conclude(void *argument)
 				(int64_t)(page_scan_copied_bytes(monitor->deferred) / COPIED_BYTES_PER_NS);
 		discard(monitor, TAKE(monitor->deferred));
 	}
-	if (has_ends || scan->is_moment) {
+	if (has_ends || scan->is_moment || (scan->is_peak && scan->is_urgent)) {
 		start_attributions(monitor, scan);
 	} else if (scan->is_peak) {
 		monitor->deferred = scan;
@@ -254,8 +281,10 @@ static void count(void *argument)
 	ARRAY_EACH(rss, &scan->sample.processes)
 		if (rss->is_alive && (!largest || rss->anonymous_share > largest->anonymous_share))
 			largest = rss;
-	if (largest && scan->sample.has_pages)
+	if (largest && (scan->sample.has_pages || monitor->sample_count++ % CGROUP_FOLLOW_PERIOD == 0))
 		cgroup_follow(&monitor->cgroup, largest->pid);
+	scan->cgroup_usage = cgroup_read_usage(&monitor->cgroup);
+	ram_files_read(monitor->ram_files, &scan->sample, &scan->ram_files);
 	collector_post(scan->collector, conclude, scan);
 }
 
@@ -301,6 +330,15 @@ static struct page_scan *begin_page_scan(struct rss_monitor *monitor, enum urgen
 	urgency = take_waiters(monitor, scan, urgency);
 	if (!scan->is_moment)
 		scan->sample.scan_above = scan_budget_threshold(&monitor->budget, urgency);
+	uint64_t level_bytes = monitor->budget.measured.least_bytes;
+	level_bytes -= LESSER(scan_budget_margin_bytes(&monitor->budget), level_bytes);
+	if (monitor->wants_pages ||
+	    (urgency != URGENCY_GROWING && has_fuller_heap(monitor, page_scan_heap_bytes(scan)) &&
+	     scan_budget_affords(&monitor->budget, urgency)))
+		scan->sample.scan_above.least_bytes =
+			LESSER(scan->sample.scan_above.least_bytes, level_bytes);
+	scan->is_urgent = monitor->wants_pages;
+	monitor->wants_pages = false;
 	raise_to(&monitor->heap_seen_bytes, monitor->collector->accounts->totals[RESOURCE_HEAP].live_bytes);
 	return scan;
 }
@@ -329,7 +367,7 @@ static void start_sample(struct rss_monitor *monitor)
 	bool is_asked = monitor->waiting.count || monitor->moment_times.count,
 	     has_turned = heap_has_turned(monitor);
 	if (monitor->sampling || monitor->is_finishing ||
-	    !(is_asked || has_turned ||
+	    !(is_asked || has_turned || monitor->wants_pages ||
 	      monitor->collector->accounts->clock.now_us >= monitor->next_sample_us))
 		return;
 	struct page_scan *scan =
@@ -350,7 +388,7 @@ static void start_sample(struct rss_monitor *monitor)
 static bool deferred_is_due(const struct rss_monitor *monitor)
 {
 	const struct accounts *accounts = monitor->collector->accounts;
-	return accounts->clock.now_us >= monitor->deferred_until_us ||
+	return monitor->wants_save || accounts->clock.now_us >= monitor->deferred_until_us ||
 	       (accounts->totals[RESOURCE_HEAP].live_bytes < monitor->ledger_heap_bytes / 2 &&
 		accounts->clock.now_us >= monitor->next_early_attribution_us);
 }
@@ -358,6 +396,7 @@ static bool deferred_is_due(const struct rss_monitor *monitor)
 static void rss_monitor_poll(void *state)
 {
 	struct rss_monitor *monitor = state;
+	monitor->budget.size.heap_bytes = monitor->collector->accounts->totals[RESOURCE_HEAP].peak_bytes;
 	scan_budget_advance(&monitor->budget, elapsed_ns(monitor), &monitor->collector->control->wait_limits);
 	if (monitor->deferred && deferred_is_due(monitor))
 		start_attributions(monitor, TAKE(monitor->deferred));
@@ -372,7 +411,7 @@ static bool rss_monitor_hold(void *state, struct reader *reader, struct sync_rec
 	struct waiter waiter = { reader_thread(reader), record, reader->ring->sync_amount,
 				 intake_stamp_us(&monitor->collector->intake, reader->stamp) * NS_PER_US };
 	bool is_snapshot = record.reason == SYNC_SNAPSHOT;
-	if ((record.reason >= SYNC_LARGE_FREE && record.reason <= SYNC_REPLACING) ||
+	if ((record.reason >= SYNC_LARGE_FREE && record.reason <= SYNC_TEARDOWN) ||
 	    (is_snapshot && monitor->moment_times.count))
 		array_add(&monitor->waiting, waiter);
 	else if (is_snapshot && monitor->sampling && monitor->sampling->is_moment)
@@ -431,6 +470,17 @@ bool rss_monitor_is_measuring(const struct rss_monitor *monitor)
 	return monitor->moment_times.count;
 }
 
+bool rss_monitor_take_save_request(struct rss_monitor *monitor)
+{
+	if (!monitor->wants_save || monitor->wants_pages)
+		return false;
+	ARRAY_EACH(scan, &monitor->scans)
+		if ((*scan)->is_urgent || (*scan)->is_peak)
+			return false;
+	monitor->wants_save = false;
+	return true;
+}
+
 static void note_killed(void *state, uint32_t row)
 {
 	const struct rss_monitor *monitor = state;
@@ -480,6 +530,8 @@ static void rss_monitor_free(void *state)
 	ledger_store_free(&monitor->store);
 	drop_unwind_tables(&monitor->unwind_tables);
 	drop_cgroup(&monitor->cgroup);
+	ram_files_free(monitor->ram_files);
+	drop_footprint_tracker(&monitor->footprint);
 }
 
 struct ledger_store *rss_monitor_ledgers(struct rss_monitor *monitor)
@@ -491,6 +543,7 @@ static void renumber(void *state, const struct renumbering *numbers)
 {
 	struct rss_monitor *monitor = state;
 	ledger_store_renumber_sites(&monitor->store, numbers->sites);
+	footprint_renumber(&monitor->footprint, numbers->sites);
 	if (!numbers->processes)
 		return;
 	ledger_store_renumber_processes(&monitor->store, numbers->processes);
@@ -501,7 +554,10 @@ static void renumber(void *state, const struct renumbering *numbers)
 
 static void save(void *state, struct profile *profile)
 {
-	ledger_store_save(&((struct rss_monitor *)state)->store, profile);
+	const struct rss_monitor *monitor = state;
+	ledger_store_save(&monitor->store, profile);
+	rss_peaks_check_ledger(profile, monitor->early_freed_bytes);
+	footprint_save(&monitor->footprint, profile);
 }
 
 static void read_pool(const struct incoming_record *in)

@@ -20,5 +20,7 @@ void rss_monitor_begin_live_view(struct rss_monitor *monitor);
 void rss_monitor_end_live_view(struct rss_monitor *monitor);
 /// Whether the ledger of a snapshot or a live view is still to come.
 bool rss_monitor_is_measuring(const struct rss_monitor *monitor);
+/// True once for each step by which the cgroup has neared its limit, when the ledgers are ready to be saved.
+bool rss_monitor_take_save_request(struct rss_monitor *monitor);
 /// What is known so far, to go into a profile.
 struct ledger_store *rss_monitor_ledgers(struct rss_monitor *monitor);

@@ -50,6 +50,9 @@ static uint64_t enter_processes(const struct page_scan *scan)
 		struct image *image = knows_own ? page_scan_image(scan, target) : NULL;
 		if (image)
 			resident_notes_of(collector, image)->own = rss->pages.own;
+		if (image && *rss->title)
+			collector->profile->processes.items[target->row].title = string_pool_borrow(
+				&collector->profile->strings, rss->title, sizeof rss->title);
 		// A process that was running before the recording may have had its peak then.
 		bool is_older = target->row == 1 && !collector->options->root_path;
 		uint64_t own_peak = is_older ? process_rss_bytes(rss) : process_rss_highest_bytes(rss);
@@ -115,6 +118,31 @@ static struct process *likeliest_victim(struct profile *profile)
 	return victim;
 }
 
+void rss_peaks_check_ledger(struct profile *profile, uint64_t early_freed_bytes)
+{
+	struct rss_summary *rss_summary = &profile->rss_summary;
+	uint64_t bytes = 0, time = 0;
+	ROWS_EACH(ledger, &profile->ledgers) {
+		bytes += ledger->occasion == OCCASION_PEAK ? ledger_total(ledger) : 0;
+		time = ledger->occasion == OCCASION_PEAK ? ledger->time : time;
+	}
+	if (!bytes || rss_summary->traced)
+		return;
+	uint64_t margin_bytes = GREATER(rss_summary->peak_bytes / 32, 2 * MIB);
+	if (bytes + margin_bytes >= rss_summary->peak_bytes)
+		rss_summary->peak_time = time;
+	else
+		profile_note(profile, "ledger_time", 0,
+			     "What was in RAM at the very peak: its parts were measured at another time, "
+			     "when the total was %s.",
+			     format_size(bytes).text);
+	if (early_freed_bytes > margin_bytes)
+		profile_note(profile, "ledger_time", 0,
+			     "Who had %s of the peak: it was freed while it was being measured, so it shows "
+			     "as freed memory.",
+			     format_size(early_freed_bytes).text);
+}
+
 static void note_doubted_peak(struct profile *profile)
 {
 	uint64_t peak_bytes = profile->rss_summary.peak_bytes, highest_bytes = 0;
@@ -138,7 +166,7 @@ void rss_peaks_enter_end(struct profile *profile, const struct cgroup *cgroup)
 			"What would have been resident without the cgroup's memory.high of %s: the kernel "
 			"took pages back at that level.",
 			format_size(cgroup->high_bytes).text);
-	profile->rss_summary.limit_bytes = cgroup->limit_bytes;
+
 	uint64_t kill_count = likeliest_victim(profile) ? cgroup_count_kills(cgroup) : 0;
 	for (struct process *victim; kill_count && (victim = likeliest_victim(profile)); kill_count--) {
 		victim->oom_killed = true;

@@ -134,6 +134,12 @@ static void merge_rss(struct merge_input *input)
 	sum->peak_time =
 		part->peak_bytes > sum->peak_bytes / 2 ? part->peak_time + input->offset_ns : sum->peak_time;
 	combine_row(table_named("residence"), sum, part, input->is_first);
+	// A sum that lacks an older profile's part would be too low.
+	bool has_footprint = input->profile->footprint.bytes && (input->is_first || job->footprint.bytes);
+	combine_row(table_named("job_footprint"), &job->footprint, &input->profile->footprint,
+		    input->is_first);
+	job->footprint.time = sum->peak_time;
+	job->footprint = has_footprint ? job->footprint : (struct footprint){ 0 };
 	uint32_t *new_rows = input_new_rows(input, "ledgers");
 	ROWS_EACH(ledger, &input->profile->ledgers) {
 		translate_row(input, table_named("ledgers"), ledger);

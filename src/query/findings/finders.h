@@ -13,6 +13,7 @@ void find_growth(const struct query *query, struct findings *findings);
 void find_lost(const struct query *query, struct findings *findings);
 void find_pinned(const struct query *query, struct findings *findings);
 void find_kept(const struct query *query, struct findings *findings);
+void find_copied(const struct query *query, struct findings *findings);
 void find_untouched(const struct query *query, struct findings *findings);
 void find_small_steps(const struct query *query, struct findings *findings);
 void find_churn(const struct query *query, struct findings *findings);

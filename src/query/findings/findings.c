@@ -16,6 +16,7 @@ static void (*const finders[])(const struct query *, struct findings *) = {
 	find_growth,
 	find_pinned,
 	find_kept,
+	find_copied,
 	find_untouched,
 	find_small_steps,
 	find_churn,

@@ -23,6 +23,8 @@ void write_unreleased(const struct document *document);
 void write_not_seen(const struct document *document);
 void write_heap(const struct document *document);
 void write_resident(const struct document *document);
+/// Within the object `resident`.
+void write_footprint(struct json_writer *json, const struct query *query);
 void write_owners(const struct document *document);
 /// The member `owners`, with at most `limit` rows.
 void json_put_owners(struct json_writer *json, const struct query *query, size_t limit);

@@ -55,6 +55,8 @@ void write_processes(const struct document *document)
 						 : process->parent_pid);
 		json_put_text(json, "command", profile_text(profile, process->command));
 		json_put_text(json, "executable", profile_text(profile, process->executable));
+		if (process->title)
+			json_put_text(json, "title", profile_text(profile, process->title));
 		json_put_exit(json, process->exit);
 		json_put_bool(json, "recorded", process->recorded);
 		if (process->rank >= 0)

@@ -17,6 +17,7 @@ static void write_parts(struct json_writer *json, const struct ledger *ledger)
 		json_put_count(json, ledger_part_names[part].key, ledger->parts[part]);
 	json_put_count(json, "returnable", ledger->returnable);
 	json_put_count(json, "lazy_free", ledger->lazy_free);
+	json_put_count(json, "copied", ledger->copied);
 }
 
 static int32_t pid_of(const struct profile *profile, const struct ledger *ledger)
@@ -141,6 +142,7 @@ void write_resident(const struct document *document)
 		json_put_null(json, "limit");
 	json_put_count(json, "system", rss_summary->system_bytes);
 	json_put_count(json, "oom_kills", rss_summary->oom_kill_count);
+	write_footprint(json, query);
 	write_ledger_sum(document, "at_peak", ledger_sum_at_peak);
 	write_ledger_sum(document, "at_end", ledger_sum_at_end);
 	if (query->window.given)

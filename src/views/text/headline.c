@@ -10,6 +10,7 @@
 enum {
 	MAX_SHARES = 4,
 	COMMAND_COLUMNS = 24,
+	ID_COLUMNS = 8,
 	GUTTER = 4,
 };
 
@@ -46,7 +47,7 @@ static char *describe_metric(const struct report *report, const struct groups *s
 			     *window ? window : unsaid);
 }
 
-void print_shares(struct report *report, const struct groups *shares)
+void print_shares(struct report *report, const struct groups *shares, const text_id *commands)
 {
 	struct page *page = report->page;
 	const struct query *query = report->query;
@@ -56,9 +57,14 @@ void print_shares(struct report *report, const struct groups *shares)
 	bool full = false;
 	ARRAY_EACH(share, &shares->top) {
 		const struct process *process = &query->profile->processes.items[share->row];
+		text_id shown = commands ? commands[share - shares->top.items] : 0;
+		shown = shown ? shown : process->title ? process->title : process->command;
+		const char *name = profile_text(query->profile, shown);
 		SCOPED(memory)
-		char *command = page_fit_command(page, profile_text(query->profile, process->command),
-						 COMMAND_COLUMNS);
+		char *command =
+			process->rank < 0 && !process->merged_count
+				? page_fit_process(page, name, process->pid, COMMAND_COLUMNS + ID_COLUMNS)
+				: page_fit_command(page, name, COMMAND_COLUMNS);
 		SCOPED(memory)
 		char *rank = process->rank < 0 ? string_copy("") : string_format(" (rank %d)", process->rank);
 		SCOPED(memory)
@@ -109,5 +115,5 @@ void print_headline(struct report *report)
 		print_sparkline(report, LESSER(page->width - used, 24));
 	page_end_line(page);
 	if (shares->top.count && query->profile->processes.count > 2)
-		print_shares(report, shares);
+		print_shares(report, shares, NULL);
 }

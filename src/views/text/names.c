@@ -110,3 +110,11 @@ char *page_fit_command(const struct page *page, const char *command, size_t colu
 	const char *slash = memrchr(command, '/', strcspn(command, " '"));
 	return page_cut(page, slash ? slash + 1 : command, columns);
 }
+
+char *page_fit_process(const struct page *page, const char *command, int32_t pid, size_t columns)
+{
+	SCOPED(memory) char *id = string_format("(%d)", pid);
+	SCOPED(memory)
+	char *name = page_fit_command(page, command, columns - LESSER(strlen(id) + 1, columns));
+	return string_format("%s%s%s", name, *name ? " " : "", id);
+}

@@ -41,6 +41,8 @@ char *page_fit_name(const struct page *page, const char *name, size_t columns);
 char *page_fit_label(const struct page *page, const struct label *label, size_t columns);
 /// A process's command line without the program's folder.
 char *page_fit_command(const struct page *page, const char *command, size_t columns);
+/// The same, followed by the process's id.
+char *page_fit_process(const struct page *page, const char *command, int32_t pid, size_t columns);
 
 struct phrase {
 	char text[96];

@@ -19,6 +19,7 @@ static void (*const summary_sections[])(struct report *) = {
 	print_header,
 	print_oom_kills,
 	print_main_figures,
+	print_footprint,
 	print_totals,
 	print_leak_summary,
 	print_usage,

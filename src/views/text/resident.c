@@ -30,9 +30,11 @@ void print_oom_kills(struct report *report)
 static void print_process_shares(struct report *report, const struct ledger_sum *peak)
 {
 	SCOPED(groups) struct groups *shares = NEW(struct groups);
+	text_id commands[MAX_SHARES];
 	ARRAY_EACH(row, &peak->rows) {
 		const struct ledger *ledger = &report->query->profile->ledgers.items[*row];
 		if (shares->top.count < MAX_SHARES) {
+			commands[shares->top.count] = ledger->command;
 			array_add(&shares->top,
 				  { ledger->process, { .amount.bytes = ledger_total(ledger) } });
 		} else {
@@ -40,7 +42,7 @@ static void print_process_shares(struct report *report, const struct ledger_sum 
 			shares->rest_count++;
 		}
 	}
-	print_shares(report, shares);
+	print_shares(report, shares, commands);
 }
 
 static void print_peak(struct report *report, const struct ledger_sum *peak)
@@ -147,6 +149,11 @@ void print_ledger(struct report *report, const struct ledger_sum *first, const c
 			grid_cell(&grid, "%s", format_size(end.sum.lazy_free).text);
 		grid_give(&grid, grid.rows.count - 1,
 			  page_cut(report->page, "the kernel takes it when it needs RAM", grid_room(&grid)));
+	}
+	if (first->sum.copied > first->total / 20 && first->sum.copied > MIB) {
+		grid_row(&grid, STYLE_DIM);
+		grid_cell(&grid, "of all this, copied after a fork");
+		grid_cell(&grid, "%s", format_size(first->sum.copied).text);
 	}
 	page_gap(report->page);
 	grid_print(&grid);

@@ -21,6 +21,7 @@ void print_oom_kills(struct report *report);
 /// else.
 bool print_resident_summary(struct report *report);
 void print_resident(struct report *report);
+void print_footprint(struct report *report);
 void print_owners(struct report *report);
 void print_heaps(struct report *report);
 /// One sum of ledgers under `heading`, and beside it that of the end. Unless `in_full`, small parts share a
@@ -51,8 +52,9 @@ void print_ranking(struct report *report, const struct query *query);
 void print_ranking_as(struct report *report, const struct query *query, const char *heading);
 /// The headline of the heap, as a plain line.
 void print_heap_peak(struct report *report);
-/// One line with the processes of `shares`.
-void print_shares(struct report *report, const struct groups *shares);
+/// One line with the processes of `shares`. `commands`, unless NULL, has for each the command or title to
+/// show, or 0.
+void print_shares(struct report *report, const struct groups *shares, const text_id *commands);
 /// A row of bars as wide as `columns`, if the profile can tell.
 void print_sparkline(struct report *report, size_t columns);
 void print_resident_sparkline(struct report *report, size_t columns);

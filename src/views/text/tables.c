@@ -126,7 +126,9 @@ static char *process_remark(const struct report *report, uint32_t row, size_t co
 	const struct profile *profile = report->query->profile;
 	const struct process *process = &profile->processes.items[row];
 	SCOPED(memory)
-	char *command = page_fit_command(report->page, profile_text(profile, process->command), columns);
+	char *command = page_fit_command(
+		report->page, profile_text(profile, process->title ? process->title : process->command),
+		columns);
 	SCOPED(memory)
 	char *exit = process->exit > 0 ? string_format("(exit %d) ", process->exit) : string_copy("");
 	SCOPED(memory)

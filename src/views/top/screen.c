@@ -16,6 +16,7 @@ enum {
 	MIN_NAME_COLUMNS = 16,
 	KEY_ESCAPE = 27,
 	ESCAPE_DELAY_MS = 50,
+	BATCH_LINES = 32,
 };
 
 static const struct {
@@ -24,7 +25,8 @@ static const struct {
 } orders[ORDER_COUNT] = { { 'l', "live" }, { 'g', "growth" }, { 'b', "blocks" }, { 'c', "calls/s" } };
 
 struct screen {
-	SCREEN *terminal;
+	SCREEN *terminal; ///< NULL for a batch screen.
+	int height, width;
 	struct page page; ///< For its width and symbols.
 	int line; ///< The next to draw.
 
@@ -36,6 +38,7 @@ struct screen {
 	/// The place under the cursor, once the user has chosen one. It stays there as the order changes.
 	char *chosen;
 	bool shows_detail;
+	bool shows_inner_frames; ///< Those that the place called, which are mostly a library's.
 	int detail_scroll;
 };
 
@@ -52,16 +55,26 @@ struct error *screen_new(struct screen **out)
 	nodelay(stdscr, true);
 	set_escdelay(ESCAPE_DELAY_MS);
 	struct screen *screen = *out = NEW(struct screen);
-	*screen = (struct screen){ terminal, page_open(stdout, 0), .state = "waiting" };
+	*screen = (struct screen){ terminal, .page = page_open(stdout, 0), .state = "waiting" };
 	return NULL;
+}
+
+struct screen *screen_new_batch(void)
+{
+	struct screen *screen = NEW(struct screen);
+	*screen = (struct screen){ .height = BATCH_LINES, .page = page_open(stdout, 0) };
+	screen->width = (int)screen->page.width;
+	return screen;
 }
 
 void screen_free(struct screen *screen)
 {
 	if (!screen)
 		return;
-	endwin();
-	delscreen(screen->terminal);
+	if (screen->terminal) {
+		endwin();
+		delscreen(screen->terminal);
+	}
 	drop_top_rows(&screen->top);
 	free(screen->chosen);
 	free(screen);
@@ -71,20 +84,25 @@ void screen_free(struct screen *screen)
 static PRINTF(3) void put_line(struct screen *screen, attr_t attributes, const char *format, ...)
 {
 	int line = screen->line++;
-	if (line < 0 || line >= LINES)
+	if (line < 0 || line >= screen->height)
 		return;
 	va_list arguments;
 	va_start(arguments, format);
 	SCOPED(memory) char *whole = string_vformat(format, arguments);
 	va_end(arguments);
-	SCOPED(memory) char *cut = page_cut(&screen->page, whole, (size_t)COLS), *escaped = NULL;
+	SCOPED(memory) char *cut = page_cut(&screen->page, whole, (size_t)screen->width), *escaped = NULL;
+	if (!screen->terminal) {
+		page_print(&screen->page, STYLE_PLAIN, "%s", cut);
+		page_end_line(&screen->page);
+		return;
+	}
 	size_t length;
 	struct page page = screen->page;
 	if (!(page.out = open_memstream(&escaped, &length)))
 		return;
 	page_print(&page, STYLE_PLAIN, "%s", cut);
 	fclose(page.out);
-	mvhline(line, 0, ' ', COLS);
+	mvhline(line, 0, ' ', screen->width);
 	mvaddstr(line, 0, escaped);
 	mvchgat(line, 0, -1, attributes, 0, NULL);
 }
@@ -117,7 +135,7 @@ static void draw_ledger(struct screen *screen)
 	for (int part = 0; part < LEDGER_PART_COUNT; part++) {
 		if (!ledgers.sum.parts[part])
 			continue;
-		if (length && length + LEDGER_CELL_COLUMNS > (size_t)COLS) {
+		if (length && length + LEDGER_CELL_COLUMNS > (size_t)screen->width) {
 			put_line(screen, A_NORMAL, "%s", line);
 			length = 0;
 		}
@@ -138,7 +156,7 @@ static void draw_totals(struct screen *screen)
 	const struct top_row *total = &screen->top.total;
 	SCOPED(memory)
 	char *command = page_fit_command(&screen->page, profile_text(profile, profile->run.command),
-					 GREATER((size_t)COLS / 2, MIN_NAME_COLUMNS));
+					 GREATER((size_t)screen->width / 2, MIN_NAME_COLUMNS));
 	put_line(screen, A_BOLD, "heaptally: %s    %s, %s", command, screen->state,
 		 format_duration(profile->run.duration_ns).text);
 	put_line(screen, A_NORMAL, "%s %s in %s, peak %s, %s calls/s",
@@ -153,7 +171,7 @@ static void draw_totals(struct screen *screen)
 	if (profile->notes.count)
 		put_line(screen, A_DIM, "Not seen (1 of %zu): %s", profile->notes.count,
 			 profile_text(profile, profile->notes.items[0].text));
-	screen->line++;
+	put_line(screen, A_NORMAL, "%s", "");
 }
 
 static char *place_text(const struct screen *screen, uint32_t label, size_t columns)
@@ -171,8 +189,8 @@ static void draw_places(struct screen *screen)
 			 orders[i].heading);
 	put_line(screen, A_BOLD, "%s  place", headings);
 
-	size_t room = (size_t)GREATER(LINES - 1 - screen->line, 1);
-	size_t columns = (size_t)GREATER(COLS - (int)sizeof headings - 1, MIN_NAME_COLUMNS);
+	size_t room = (size_t)GREATER(screen->height - 1 - screen->line, 1);
+	size_t columns = (size_t)GREATER(screen->width - (int)sizeof headings - 1, MIN_NAME_COLUMNS);
 	screen->first_row = LESSER(screen->first_row, screen->cursor);
 	screen->first_row =
 		screen->cursor < screen->first_row + room ? screen->first_row : screen->cursor + 1 - room;
@@ -195,18 +213,19 @@ static void draw_detail(struct screen *screen)
 	SCOPED(array) struct label_list labels = { 0 };
 	top_rows_stacks(query, screen->top.rows.items[screen->cursor].label, &stacks);
 	int skipped = 0;
-	for (size_t i = 0; i < stacks.count && screen->line < LINES - 1; i++) {
+	for (size_t i = 0; i < stacks.count && screen->line < screen->height - 1; i++) {
 		const struct held_stack *stack = &stacks.items[i];
-		stacks_expand(query->stacks, stacks_end(query->stacks, stack->node, false), &labels);
+		stacks_expand(query->stacks,
+			      stacks_end(query->stacks, stack->node, !screen->shows_inner_frames), &labels);
 		if (skipped++ >= screen->detail_scroll)
 			put_line(screen, A_BOLD, "Stack %zu of %zu: %s live in %s, %s", i + 1, stacks.count,
 				 format_held(query, stack->live.bytes, "").text,
 				 format_counted(stack->live.count, "block", "blocks").text,
 				 format_counted(stack->calls, "call", "calls").text);
-		while (labels.count && screen->line < LINES - 1) {
+		while (labels.count && screen->line < screen->height - 1) {
 			SCOPED(memory)
 			char *frame = place_text(screen, labels.items[--labels.count],
-						 (size_t)GREATER(COLS - 2, MIN_NAME_COLUMNS));
+						 (size_t)GREATER(screen->width - 2, MIN_NAME_COLUMNS));
 			if (skipped++ >= screen->detail_scroll)
 				put_line(screen, A_NORMAL, "  %s", frame);
 		}
@@ -216,6 +235,8 @@ static void draw_detail(struct screen *screen)
 
 static void draw(struct screen *screen)
 {
+	screen->height = LINES;
+	screen->width = COLS;
 	erase();
 	screen->line = 0;
 	screen->shows_detail &= screen->top.rows.count > 0;
@@ -225,10 +246,10 @@ static void draw(struct screen *screen)
 		draw_totals(screen);
 		screen->shows_detail ? draw_detail(screen) : draw_places(screen);
 	}
-	screen->line = LINES - 1;
+	screen->line = screen->height - 1;
 	put_line(screen, A_REVERSE, "%s",
 		 screen->shows_detail
-			 ? "Enter back   Up/Down scroll   q quit"
+			 ? "Enter back   Up/Down scroll   a all frames   q quit"
 			 : "l live  g growth  b blocks  c calls/s  Enter stacks  z zero growth  q quit");
 	refresh();
 }
@@ -286,14 +307,15 @@ static void press(struct screen *screen, int key)
 		}
 	}
 	if (key == KEY_DOWN || key == 'j' || key == KEY_NPAGE)
-		step(screen, key == KEY_NPAGE ? LINES / 2 : 1);
+		step(screen, key == KEY_NPAGE ? screen->height / 2 : 1);
 	if (key == KEY_UP || key == 'k' || key == KEY_PPAGE)
-		step(screen, key == KEY_PPAGE ? -LINES / 2 : -1);
+		step(screen, key == KEY_PPAGE ? -screen->height / 2 : -1);
 	if (key == '\n' || key == KEY_ENTER || key == KEY_ESCAPE) {
 		step(screen, 0);
 		screen->shows_detail = key != KEY_ESCAPE && !screen->shows_detail;
 		screen->detail_scroll = 0;
 	}
+	screen->shows_inner_frames ^= key == 'a';
 	if (key == 'z' && screen->query) {
 		top_rows_rebase(&screen->top, screen->query);
 		sort_places(screen);
@@ -307,4 +329,12 @@ bool screen_refresh(struct screen *screen)
 			return false;
 	draw(screen);
 	return true;
+}
+
+void screen_print(struct screen *screen)
+{
+	screen->line = 0;
+	draw_totals(screen);
+	draw_places(screen);
+	page_end_line(&screen->page);
 }

@@ -1,0 +1,145 @@
+"""RAM outside the processes' RSS, the cgroup's account, copied pages, and the time of the peak's ledger."""
+import os
+import shlex
+import signal
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from cgroups import memory_cgroup
+from harness import HEAPTALLY, MIB, Recording
+from serving import wait_for
+
+PYTHON = "/usr/bin/python3"
+
+
+@pytest.fixture
+def tmpfs_file():
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+        yield Path(folder) / "spill"
+
+
+def test_the_ledger_of_the_peak_is_from_before_the_teardown(lab):
+    report = lab.record(lab.build("teardown.cpp")).report
+    at_peak = report["resident"]["at_peak"]
+    assert at_peak["live"] >= 0.98 * report["heap"]["peak"] and at_peak["kept"] < 6 * MIB
+    assert at_peak["time"] == report["resident"]["peak_time"]
+
+
+@pytest.mark.parametrize("way, shown", [("anonymous", "fill_shared_cache"), ("memfd", "memfd cache"),
+                                        ("sysv", "System V segment")])
+def test_shared_memory_that_nobody_has_mapped_in_is_counted(lab, way, shown):
+    recording = lab.record(lab.build("ram_files.c"), way)
+    resident = recording.report["resident"]
+    assert 40 * MIB <= resident["footprint"] < 44 * MIB
+    assert [(file["kind"], file["bytes"]) for file in resident["ram_files"]] == [(way, 40 * MIB)]
+    assert shown in recording.text("--show", "summary").split("Held outside")[1]
+
+
+def test_a_page_that_is_mapped_in_counts_once(lab):
+    resident = lab.record(lab.build("ram_files.c"), "mapped").report["resident"]
+    assert 40 * MIB <= resident["peak"] <= resident["footprint"] < 44 * MIB
+
+
+def test_a_closed_tmpfs_file_still_counts_and_breaks_a_budget(lab, tmpfs_file):
+    recording = lab.record(lab.build("ram_files.c"), "tmpfs", tmpfs_file, options=["--max", "footprint=45M"],
+                           quiet=False, status=1)
+    assert 50 * MIB <= recording.report["resident"]["footprint"] < 54 * MIB
+    assert str(tmpfs_file) in recording.stderr and "FAIL footprint" in recording.stderr
+
+
+def test_what_a_file_held_before_the_run_is_not_counted(lab, tmpfs_file):
+    tmpfs_file.write_bytes(bytes(100 * MIB))
+    resident = lab.record(lab.build("ram_files.c"), "tmpfs", tmpfs_file).report["resident"]
+    assert resident["footprint"] < 54 * MIB
+
+
+def test_an_oom_kill_is_explained_by_the_files_in_the_cgroup(lab):
+    fill = "import os\nfd = os.memfd_create('hoard')\nwhile 1: os.write(fd, bytes(1 << 14)); sum(range(999))"
+    with memory_cgroup(96 * MIB) as enter:
+        recording = lab.record("sh", "-c", f"{enter} && exec {PYTHON} -c {shlex.quote(fill)}", status=137,
+                               quiet=False)
+    cgroup = recording.report["resident"]["cgroup"]
+    assert cgroup["tmpfs"] > 40 * MIB and cgroup["processes"] < 16 * MIB
+    assert "memfd hoard" in recording.stderr and "cgroup's limit" in recording.stderr
+
+
+def test_a_profile_is_saved_as_the_limit_nears_and_shows_other_processes(lab):
+    hold = f"exec {PYTHON} -c 'import sys; data = b\"x\" * (int(sys.argv[1]) << 20); input(1)'"
+    path = lab.path / "near.tally"
+
+    def is_near():
+        cgroup = path.exists() and path.stat().st_size and Recording(lab, path).report["resident"]["cgroup"]
+        return cgroup and cgroup["total"] > 96 * MIB
+    with memory_cgroup(128 * MIB) as enter, lab.start("sh", "-c", f"{enter} && {hold} 60") as other:
+        other.stdout.read(1)
+        with lab.start(HEAPTALLY, "run", "-o", path, "sh", "-c", f"{enter} && {hold} 40") as run:
+            wait_for(is_near)
+            resident = Recording(lab, path).report["resident"]
+            run.communicate("\n")
+        os.kill(other.pid, signal.SIGKILL)
+    assert resident["limit"] == 128 * MIB and resident["at_peak"]
+    assert 60 * MIB <= resident["cgroup"]["other_processes"] < 70 * MIB
+
+
+COPIER = r"""
+#include <heaptally.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+enum { BYTES = 24 << 20 };
+__attribute__((noinline)) char *load_table(void) { return memset(malloc(BYTES), 1, BYTES); }
+__attribute__((noinline)) char *load_constants(void) { return memset(malloc(BYTES), 1, BYTES); }
+int main(int argc, char **argv)
+{
+    char *table = load_table(), byte;
+    int ready[2], done[2];
+    if (!load_constants() || pipe(ready) || pipe(done)) return 1;
+    for (int i = 0; i < 2; i++) {
+        if (fork()) continue;
+        if (*argv[1] == 'c') memset(table, 2, BYTES);
+        memset(malloc(BYTES), 1, BYTES);
+        strncpy(argv[0], "pool: worker", strlen(argv[0]) + 1 + strlen(argv[1]));
+        close(done[1]);
+        _exit(write(ready[1], "", 1) + read(done[0], &byte, 1));
+    }
+    if (*argv[1] == 'p') memset(table, 2, BYTES);
+    if (read(ready[0], &byte, 1) + read(ready[0], &byte, 1) != 2) return 1;
+    heaptally_snapshot("ready");
+    close(done[1]);
+    while (wait(NULL) > 0) continue;
+}
+"""
+
+
+@pytest.mark.parametrize("writer, copies", [("children", 2), ("parent", 1), ("nobody", 0)])
+def test_pages_that_were_copied_after_a_fork_are_counted(lab, writer, copies):
+    recording = lab.record(lab.build(source=COPIER), writer)
+    report = recording.report
+    assert 0 <= report["resident"]["at_peak"]["copied"] - copies * 24 * MIB < MIB
+    found = [finding["function"] for finding in report["findings"] if finding["kind"] == "copied"]
+    assert found == ["load_table"] * bool(copies)
+    worker = report["processes"][1]
+    assert worker["title"] == "pool: worker" and "title" not in report["processes"][0]
+    assert "pool: worker (" in recording.text("--show", "summary")
+
+
+def test_a_share_of_the_peak_has_the_name_of_that_time(lab):
+    program = lab.build("launcher.c", source=r"""
+        #include <heaptally.h>
+        #include <stdlib.h>
+        #include <string.h>
+        #include <sys/wait.h>
+        #include <unistd.h>
+        int main(void) {
+            if (fork()) return wait(NULL) < 0;
+            memset(malloc(30 << 20), 1, 30 << 20);
+            heaptally_snapshot("before");
+            execlp("true", "true", NULL);
+        }""")
+    recording = lab.record(program)
+    child = recording.report["processes"][1]
+    assert child["command"] == "true"
+    assert f"launcher ({child['pid']}) 30." in recording.text("--show", "summary")
