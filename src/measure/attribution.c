@@ -2,7 +2,9 @@
 
 #include "account/accounts.h"
 #include "base/memory.h"
+#include "base/units.h"
 #include "measure/spans.h"
+#include "profile/allocators.h"
 
 #include <string.h>
 
@@ -15,9 +17,6 @@ enum {
 	FREE_LINK_BYTES = 40,
 	/// A smaller block does not get a mapping of its own.
 	MIN_MAPPED_BYTES = 64 << 10,
-
-	/// The other allocators give pages back only where a whole run of their blocks is free.
-	MIN_PURGED_BYTES = 512 << 10,
 
 	TILE_COUNT = 512,
 	MAX_HEAPS = 32,
@@ -44,6 +43,8 @@ struct sweep {
 	unsigned tile_shift;
 	struct tile tiles[TILE_COUNT];
 	bool has_blocks, has_small_blocks;
+	uint64_t last_block_bytes,
+		neighbour_bytes; ///< The latter is the larger block beside the present gap.
 	uint64_t unused_bytes; ///< The part of the gaps that its allocator could give back.
 
 	int64_t parts[LEDGER_PART_COUNT]; ///< An estimate may claim more than there is.
@@ -91,7 +92,7 @@ static void enter_span(struct sweep *sweep)
 				     .bytes = span->end - span->start,
 				     .tile_bytes = UINT64_C(1) << sweep->tile_shift };
 	sweep->has_blocks = sweep->has_small_blocks = false;
-	sweep->unused_bytes = 0;
+	sweep->unused_bytes = sweep->last_block_bytes = sweep->neighbour_bytes = 0;
 	sweep->at = GREATER(sweep->at, span->start);
 }
 
@@ -196,15 +197,27 @@ static inline uint64_t pass(struct sweep *sweep, uint64_t end, bool is_gap)
 	return sum;
 }
 
+/// The other allocators give pages back only where a whole run of blocks of one size is free. A gap of this
+/// length is mostly such runs. mimalloc 3 puts blocks of middling size in runs of 4 MiB.
+static uint64_t min_purged_bytes(const struct sweep *sweep)
+{
+	bool has_long_runs = sweep->neighbour_bytes > 64 * KIB && sweep->neighbour_bytes <= 512 * KIB &&
+			     strcmp(sweep->span->name, ALLOCATOR_MIMALLOC) == 0;
+	return has_long_runs ? 16 * MIB : sweep->neighbour_bytes > 8 * KIB ? 1536 * KIB : 512 * KIB;
+}
+
 /// Passes free space that reaches up to `end`.
 static uint64_t pass_free(struct sweep *sweep, uint64_t end)
 {
 	uint64_t first_page = (sweep->at + FREE_LINK_BYTES + sweep->page_mask) & ~sweep->page_mask;
 	uint64_t last_page = end & ~sweep->page_mask;
-	if (sweep->span->kind == SPAN_OTHER_HEAP && end >= sweep->at + MIN_PURGED_BYTES) {
-		uint64_t bytes = pass(sweep, end, true);
-		sweep->unused_bytes += bytes;
-		return bytes;
+	if (sweep->span->kind == SPAN_OTHER_HEAP && end >= sweep->at + min_purged_bytes(sweep)) {
+		// At either end lies the rest of a live block's run.
+		uint64_t margin = min_purged_bytes(sweep) / 4;
+		uint64_t edges = pass(sweep, sweep->at + margin, true),
+			 inner = pass(sweep, end - margin, true);
+		sweep->unused_bytes += inner;
+		return edges + inner + pass(sweep, end, true);
 	}
 	// malloc_trim() does not shorten a thread's heap.
 	if (first_page >= last_page || !is_glibc(sweep->span) ||
@@ -328,7 +341,9 @@ static void visit_block(void *context, uint64_t address, struct block block)
 	uint64_t resident = 0, pinned = 0, end = address + block.size;
 	if (reach_span(sweep, address)) {
 		struct address_range padded = padded_extent(sweep, address, block.size);
+		sweep->neighbour_bytes = GREATER(sweep->last_block_bytes, block.size);
 		pinned = pass_gap(sweep, padded.start, address);
+		sweep->neighbour_bytes = sweep->last_block_bytes = block.size;
 		sweep->has_blocks = true;
 		enum ledger_part part = pinned || sample_bytes ? gap_part(sweep) : LEDGER_KEPT;
 		pinned = part == LEDGER_KEPT ? pinned : 0;

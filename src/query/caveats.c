@@ -146,10 +146,9 @@ static void add_outside_heap(const struct query *query, struct caveats *caveats)
 	const struct owner *first = owners->rows.items;
 	if (first && first->is_runtimes)
 		add(caveats, CAVEAT_NOTE, "outside_heap",
-		    string_format(
-			    "%s of the peak is the %s. Its objects do not come from malloc, so heaptally "
-			    "cannot say what they are or how many are in use.",
-			    format_size(first->resident.amount.bytes).text, first->name));
+		    string_format("%s of the peak is the %s. heaptally cannot see into it, so it cannot say "
+				  "what fills it or how much is in use.",
+				  format_size(first->resident.amount.bytes).text, first->name));
 	else if (!profile_mapping_resource(query->profile))
 		add(caveats, CAVEAT_NOTE, "outside_heap",
 		    string_format(

@@ -62,6 +62,14 @@ def test_a_mapping_beside_an_arena_is_not_that_arenas_free_memory(lab, program, 
     assert (ledger[part], ledger["kept"]) == (near(128), near(0))
 
 
+def test_a_librarys_zeroed_variables_are_globals_at_any_size(lab):
+    lab.build("big.c", "-shared", "-fPIC", source="char big[24 << 20];", output="libbig.so")
+    program = lab.build("opener.c", "-ldl", source="""#include <dlfcn.h>
+        #include <string.h>
+        int main(void) { memset(dlsym(dlopen("./libbig.so", RTLD_NOW), "big"), 1, 24 << 20); }""")
+    assert lab.record(program).report["resident"]["at_end"]["globals"] == near(24)
+
+
 def test_lazily_freed_pages_are_shown(lab, program):
     recording = lab.record(program, "lazy")
     assert recording.report["resident"]["at_end"]["lazy_free"] == near(24)
@@ -131,6 +139,20 @@ def test_each_allocator_has_its_own_name_and_remedies_that_work(lab, name):
     for mended in lab.record(program, "freed", env=settings), lab.record(program, "freed", function):
         assert mended.report["resident"]["at_end"]["total"] < ledger["total"] - finding["bytes"] * 0.8
         assert not mended.report["findings"]
+
+
+def test_no_purge_is_advised_where_live_blocks_are_in_every_run(lab):
+    file = ctypes.util.find_library("mimalloc") or pytest.skip("needs libmimalloc")
+    program = lab.build("scattered.c", "-Wl,--no-as-needed", f"-l:{file}", source="""#include <stdlib.h>
+        #include <string.h>
+        #include <unistd.h>
+        static void *all[600];
+        int main(void) {
+            for (int i = 0; i < 600; i++) all[i] = memset(malloc(100000), 1, 100000);
+            for (int i = 0; i < 600; i++) if (i % 20) free(all[i]);
+            usleep(300000);
+        }""")
+    assert [finding["kind"] for finding in lab.record(program).report["findings"]] == ["pinned"]
 
 
 @pytest.mark.skipif(bool(SANITIZER), reason="the agent is built with a sanitizer")

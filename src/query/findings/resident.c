@@ -23,8 +23,8 @@ static const struct {
 	  "Set MALLOC_CONF=dirty_decay_ms:0,muzzy_decay_ms:0 (a build with a prefix reads JE_MALLOC_CONF or "
 	  "_RJEM_MALLOC_CONF), or call mallctl(\"arena.4096.purge\") after freeing." },
 	{ ALLOCATOR_MIMALLOC,
-	  "Set MIMALLOC_PURGE_DELAY=0 (before mimalloc 2.1, MIMALLOC_DECOMMIT_DELAY=0), or call "
-	  "mi_collect(true) after freeing." },
+	  "Set MIMALLOC_PURGE_DELAY=0 (before mimalloc 2.1, MIMALLOC_DECOMMIT_DELAY=0). With "
+	  "mimalloc 3, calling mi_collect(true) after freeing does it too." },
 	{ ALLOCATOR_TCMALLOC,
 	  "Set TCMALLOC_AGGRESSIVE_DECOMMIT=1, or call MallocExtension_ReleaseFreeMemory() "
 	  "after freeing." },
