@@ -22,6 +22,7 @@ static const struct column run_columns[] = {
 	COLUMN(run, contradiction_count, .merge = MERGE_SUM),
 	COLUMN(run, unknown_free_count, .merge = MERGE_SUM),
 	COLUMN(run, rank_count, .merge = MERGE_MAX),
+	COLUMN(run, has_own_peaks, .merge = MERGE_MIN),
 	COLUMN(run, start_spread_ns, .merge = MERGE_COMPUTED),
 	{ 0 },
 };
@@ -138,6 +139,17 @@ static const struct column moment_columns[] = {
 	COLUMN(moment, time, .coding = CODING_DELTA, .merge = MERGE_COMPUTED),
 	COLUMN(moment, kind, .limit = MOMENT_END + 1, .merge = MERGE_COMPUTED),
 	TEXT_COLUMN(moment, name, .merge = MERGE_DROPPED),
+	COLUMN(moment, peak_bytes, .merge = MERGE_DROPPED),
+	COLUMN(moment, lacks_own_peak, .merge = MERGE_DROPPED),
+	{ 0 },
+};
+
+static const struct column own_peak_columns[] = {
+	COLUMN(own_peak, site, .coding = CODING_DELTA, .refers = "sites", .merge = MERGE_KEY),
+	COLUMN(own_peak, context, .refers = "contexts", .merge = MERGE_KEY),
+	COLUMN(own_peak, moment, .refers = "moments", .merge = MERGE_DROPPED),
+	COLUMN(own_peak, kind, .limit = OWN_PEAK_KIND_COUNT, .merge = MERGE_KEY),
+	AMOUNT_COLUMNS(own_peak, amount, .merge = MERGE_SUM),
 	{ 0 },
 };
 
@@ -451,6 +463,7 @@ TABLE(heaps, heap, ROWS_DROPPED, .part = PART_CORE, .has_blank = true),
 	TABLE(suppressions, suppression, ROWS_DROPPED, .part = PART_NAMES),
 	TABLE(holders, holder, ROWS_DROPPED, .part = PART_NAMES, .has_blank = true),
 	TABLE(reaches, reachability, ROWS_DROPPED, .part = PART_CORE),
+	TABLE(own_peaks, own_peak, ROWS_COMBINED, .part = PART_CORE),
 	TABLE(usages, usage, ROWS_DROPPED, .part = PART_CORE),
 	TABLE(cells, cell, ROWS_COMBINED, .part = PART_CELLS),
 	NAMED_TABLE("shapes", histogram, histogram_bin, ROWS_COMBINED, .part = PART_HISTOGRAM),

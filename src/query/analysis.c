@@ -20,7 +20,9 @@ static uint32_t *index_by_site(const struct profile *profile, const void *rows, 
 	return first;
 }
 
-_Static_assert(offsetof(struct cell, site) == 0 && offsetof(struct site_rss, site) == 0, "see above");
+_Static_assert(offsetof(struct cell, site) == 0 && offsetof(struct own_peak, site) == 0 &&
+		       offsetof(struct site_rss, site) == 0,
+	       "see above");
 
 struct analysis *analysis_new(struct profile *profile, const struct stack_options *options)
 {
@@ -40,6 +42,8 @@ struct analysis *analysis_new(struct profile *profile, const struct stack_option
 		index_by_site(profile, profile->cells.items, profile->cells.count, sizeof(struct cell));
 	analysis->first_site_rss = index_by_site(profile, profile->site_rss_rows.items,
 						 profile->site_rss_rows.count, sizeof(struct site_rss));
+	analysis->first_own_peaks = index_by_site(profile, profile->own_peaks.items, profile->own_peaks.count,
+						  sizeof(struct own_peak));
 	return analysis;
 }
 
@@ -51,6 +55,7 @@ void analysis_free(struct analysis *analysis)
 	stacks_free(analysis->stacks);
 	profile_free(analysis->profile);
 	free(analysis->first_cells);
+	free(analysis->first_own_peaks);
 	free(analysis->first_site_rss);
 	free(analysis);
 }

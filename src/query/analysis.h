@@ -10,6 +10,8 @@ struct analysis {
 	struct stacks *stacks;
 	struct suppressions *suppressions; ///< NULL without --leaks or rules.
 	uint32_t *first_cells; ///< Private. NULL without cells.
+	uint32_t *first_own_peaks; ///< Each site's first row of `own_peaks`, then their count. NULL without
+				   ///< any.
 	uint32_t *first_site_rss; ///< Each site's first row of `site_rss_rows`, then their count. NULL
 				  ///< without any.
 };

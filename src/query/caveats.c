@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "profile/mappings.h"
+#include "query/own_peak.h"
 #include "query/owners.h"
 #include "query/resident.h"
 
@@ -201,6 +202,8 @@ char *query_describe_window(const struct query *query)
 {
 	const struct window *window = &query->window;
 	unsigned traits = query->metric->traits;
+	if (query->metric == &metric_own_peak)
+		return own_peak_describe(query);
 	if (!window->given || !(traits & (METRIC_AT | METRIC_WINDOW)))
 		return string_copy("");
 	if (traits & METRIC_AT && window_is_peak(window))

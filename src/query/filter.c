@@ -221,8 +221,8 @@ struct error *filter_sites(struct query *query, const struct selection *selectio
 	const struct profile *profile = query->profile;
 	TRY(pick_threads(query, selection));
 
-	SCOPED(memory) bool *contexts = NULL;
-	TRY(pick(profile, &context_picker, profile->contexts.count, &selection->contexts, &contexts));
+	TRY(pick(profile, &context_picker, profile->contexts.count, &selection->contexts, &query->contexts));
+	bool *contexts = query->contexts;
 	for (size_t i = 1; i < profile->contexts.count; i++)
 		contexts[i] |= contexts[profile->contexts.items[i].parent];
 

@@ -2,6 +2,7 @@
 
 #include "query/choices.h"
 #include "query/leaks.h"
+#include "query/own_peak.h"
 #include "query/resident.h"
 #include "query/usage.h"
 
@@ -147,9 +148,9 @@ const struct metric metric_temporary = {
 };
 
 const struct metric *const metrics[] = {
-	&metric_peak,    &metric_live,      &metric_unfreed,  &metric_lost,   &metric_calls,
-	&metric_bytes,   &metric_temporary, &metric_resident, &metric_pinned, &metric_read,
-	&metric_written, &metric_unread,    &metric_idle,
+	&metric_peak,    &metric_live,      &metric_unfreed,  &metric_lost,     &metric_calls,
+	&metric_bytes,   &metric_temporary, &metric_resident, &metric_pinned,   &metric_read,
+	&metric_written, &metric_unread,    &metric_idle,     &metric_own_peak,
 };
 const size_t metric_count = LENGTH(metrics);
 

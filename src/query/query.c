@@ -5,6 +5,7 @@
 #include "profile/schema.h"
 #include "query/choices.h"
 #include "query/filter.h"
+#include "query/own_peak.h"
 
 #include <string.h>
 #include <strings.h>
@@ -110,6 +111,7 @@ struct error *query_new(const struct analysis *analysis, const struct selection 
 	TRY(window_parse(query->profile, query->resource, selection->from,
 			 selection->at ? selection->at : selection->to, &query->window));
 	TRY(filter_sites(query, selection));
+	own_peak_choose(query, selection);
 	TRY(check_answerable(query));
 	*out = TAKE(query);
 	return NULL;
@@ -123,6 +125,7 @@ void query_free(struct query *query)
 	free(query->processes);
 	free(query->threads);
 	free(query->allowed_sites);
+	free(query->contexts);
 	free(query);
 }
 

@@ -27,6 +27,13 @@ struct selection {
 /// The `profile_part`s to load for `selection`. With `every_metric`, enough for query_with_metric() too.
 unsigned selection_parts(const struct selection *selection, bool every_metric);
 
+/// Whose peak the metric `own_peak` means; see own_peak.h.
+struct own_peak_scope {
+	bool is_chosen; ///< The selection names one, or asks for the metric.
+	enum own_peak_kind kind;
+	uint32_t moment; ///< Where the stretch with the window's highest peak starts.
+};
+
 /// Read-only once made.
 struct query {
 	const struct analysis *analysis;
@@ -36,9 +43,10 @@ struct query {
 	uint16_t resource;
 	struct window window;
 	ARRAY(uint32_t) sites; ///< The selected ones, in order.
-	bool *processes, *threads; ///< By row: whether the selectors allow it.
 	/// By site, of whatever resource: whether the selectors allow it. Row 0 is for memory without a site.
 	bool *allowed_sites;
+	struct own_peak_scope own_peak;
+	bool *processes, *threads, *contexts; ///< By row: whether the selectors allow it.
 	bool filtered; ///< A selector other than the resource may have left sites out.
 	bool has_estimates; ///< Some selected site was sampled.
 	bool has_coarse_sites;

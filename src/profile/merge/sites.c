@@ -87,6 +87,12 @@ static int compare_site_rss(const void *left, const void *right)
 	return COMPARE(map_pair(a->site, a->ledger), map_pair(b->site, b->ledger));
 }
 
+static int compare_own_peaks(const void *left, const void *right)
+{
+	const struct own_peak *a = left, *b = right;
+	return COMPARE(map_pair(a->site, a->context), map_pair(b->site, b->context));
+}
+
 /// Appends the input's rows, which have been translated, in order and with equal ones added up.
 #define APPEND_SORTED(stored_name, name, compare) \
 	do { \
@@ -122,6 +128,11 @@ static void merge_details(struct merge_input *input)
 		if (item->ledger)
 			array_add(&to->ledger_items, *item);
 	}
+	ARRAY_EACH(row, &from->own_peaks) // The job has no marks.
+		*row = (struct own_peak){ row->kind == OWN_PEAK_STRETCH ? 0 : sites[row->site],
+					  input_new_rows(input, "contexts")[row->context], 0, row->kind,
+					  row->amount };
+	APPEND_SORTED("own_peaks", own_peaks, compare_own_peaks);
 	APPEND_SORTED("cells", cells, compare_cells);
 	APPEND_SORTED("shapes", histogram, compare_bins);
 	APPEND_SORTED("footprints", site_rss_rows, compare_site_rss);

@@ -1,6 +1,7 @@
 /// Writes the totals of the heap, and of each process, rank, thread and context, in `report --json`.
 #include "base/memory.h"
 #include "query/columns.h"
+#include "query/own_peak.h"
 #include "query/ranks.h"
 #include "views/json/document.h"
 
@@ -131,11 +132,14 @@ void write_contexts(const struct document *document)
 	SCOPED(metric_columns) struct metric_columns totals = { 0 };
 	if (profile->contexts.count > 1)
 		totals = totals_of(document, GROUP_CONTEXT);
+	SCOPED(memory) uint64_t *own_peaks = own_peaks_of_contexts(profile);
 	json_begin_list(json, "contexts");
 	for (uint32_t row = 1; row < profile->contexts.count; row++) {
 		SCOPED(memory) char *path = context_path(profile, row);
 		json_begin_object(json, NULL);
 		json_put_text(json, "name", path);
+		if (own_peaks)
+			json_put_reading(json, "own_peak", recorded_bytes(document->query, own_peaks[row]));
 		json_begin_object(json, "heap");
 		ARRAY_EACH(column, &totals)
 			write_metric(document->json, &column->query, column->values[row], NULL);

@@ -2,6 +2,7 @@
 #include "base/memory.h"
 #include "query/caveats.h"
 #include "query/groups.h"
+#include "query/own_peak.h"
 #include "query/unreleased.h"
 #include "views/text/sections.h"
 
@@ -41,6 +42,10 @@ static char *describe_metric(const struct report *report, const struct groups *s
 {
 	const struct query *query = report->query;
 	SCOPED(memory) char *window = query_describe_window(query);
+	if (query->metric == &metric_own_peak)
+		return string_format("%s of heap %s",
+				     page_reading(report->page, query_reading(query, &shares->total)).text,
+				     window);
 	const char *unsaid = query->metric->traits & METRIC_AT ? "at the end" : "in the whole run";
 	return string_format("%c%s: %s %s", toupper(*query->metric->name), query->metric->name + 1,
 			     page_reading(report->page, query_reading(query, &shares->total)).text,

@@ -28,11 +28,13 @@ void print_marks(struct report *report)
 	SCOPED(series)
 	struct series *series =
 		analysis_has_history(query->analysis) ? series_new(&whole, GROUP_ALL, 0) : NULL;
-	SCOPED(grid) struct grid grid = { report->page, "lr" };
+	SCOPED(grid) struct grid grid = { report->page, "lrrr" };
 	grid_row(&grid, STYLE_BOLD);
 	grid_cell(&grid, "Marks and snapshots");
 	grid_cell(&grid, "time");
 	grid_cell(&grid, "%s", series ? "live" : "");
+	bool has_peaks = profile->run.has_own_peaks && query->resource == RESOURCE_HEAP && !query->filtered;
+	grid_cell(&grid, "%s", has_peaks ? "peak until the next" : "");
 
 	for (uint32_t i = 0; i < profile->moments.count; i++) {
 		if (!moment_is_named(&profile->moments.items[i]) ||
@@ -43,6 +45,8 @@ void print_marks(struct report *report)
 		grid_give(&grid, grid.rows.count - 1, page_cut(report->page, name, NAME_COLUMNS));
 		grid_cell(&grid, "%s", format_time(profile, profile->moments.items[i].time).text);
 		grid_cell(&grid, "%s", series ? format_live(report, series->bytes[i]).text : "");
+		grid_cell(&grid, "%s",
+			  has_peaks ? format_live(report, profile->moments.items[i].peak_bytes).text : "");
 		count--;
 	}
 	if (count) {

@@ -2,6 +2,7 @@
 #include "base/memory.h"
 #include "query/caveats.h"
 #include "query/leaks.h"
+#include "query/own_peak.h"
 #include "query/ranking.h"
 #include "views/text/grid.h"
 #include "views/text/sections.h"
@@ -125,6 +126,17 @@ void print_main_sites(struct report *report)
 {
 	print_ranking(report, report->query);
 	report->ranked = true;
+	const struct query *query = report->query;
+	// What a stretch, a process or a context holds at its end, or at the run's peak, may be nothing.
+	if (!report->selection->metric && query_supports(query, &metric_own_peak)) {
+		struct query own = query_with_metric(query, &metric_own_peak);
+		struct report of_own = *report;
+		of_own.query = &own;
+		if (query_total(&own).amount.bytes != query_total(query).amount.bytes) {
+			print_headline(&of_own);
+			print_ranking(report, &own);
+		}
+	}
 }
 
 /// Without a size, bytes are calls again. Events are never held.
@@ -150,8 +162,8 @@ void print_sites(struct report *report)
 		// Without a moment, what is live is what is unfreed. Leaks have their own section.
 		if (metrics[i] == query->metric || metrics[i] == &metric_live ||
 		    (metrics[i] == &metric_resident && report->ranked_resident) ||
-		    metrics[i] == &metric_lost || !metric_is_informative(query, metrics[i]) ||
-		    !query_supports(query, metrics[i]))
+		    metrics[i] == &metric_lost || metrics[i] == &metric_own_peak ||
+		    !metric_is_informative(query, metrics[i]) || !query_supports(query, metrics[i]))
 			continue;
 		struct query other = query_with_metric(query, metrics[i]);
 		print_ranking(report, &other);

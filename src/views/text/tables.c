@@ -2,6 +2,7 @@
 #include "base/memory.h"
 #include "query/columns.h"
 #include "query/heaviest.h"
+#include "query/own_peak.h"
 #include "views/text/grid.h"
 #include "views/text/sections.h"
 
@@ -11,8 +12,9 @@ struct table_kind {
 	bool (*selected)(const struct query *query, uint32_t row);
 	/// The caller frees it.
 	char *(*name)(const struct report *report, uint32_t row);
-	/// These may be NULL.
-	uint64_t (*own_peak_bytes)(const struct profile *profile, uint32_t row);
+	/// By row; NULL if the profile lacks them. The caller frees them.
+	uint64_t *(*own_peaks)(const struct profile *profile);
+	/// May be NULL.
 	char *(*remark)(const struct report *report, uint32_t row, size_t columns);
 };
 
@@ -20,13 +22,7 @@ enum {
 	NAME_COLUMNS = 32,
 };
 
-static bool shows_own_peak(const struct report *report, const struct table_kind *kind)
-{
-	return kind->own_peak_bytes && report->query->metric == &metric_peak &&
-	       report->query->resource == RESOURCE_HEAP;
-}
-
-static void choose_rows(const struct report *report, const struct table_kind *kind,
+static void choose_rows(const struct report *report, const struct table_kind *kind, const uint64_t *own_peaks,
 			const struct metric_columns *columns, struct weighted_rows *rows)
 {
 	const struct query *query = report->query;
@@ -37,8 +33,8 @@ static void choose_rows(const struct report *report, const struct table_kind *ki
 		if (!allocated && !(row && kind->selected && kind->selected(query, row)))
 			continue;
 		uint64_t weight = query_weight(query, columns->items[0].values[row].amount);
-		if (shows_own_peak(report, kind) && !query->filtered)
-			weight = kind->own_peak_bytes(query->profile, row);
+		if (own_peaks && !query->filtered)
+			weight = own_peaks[row];
 		array_add(rows, { weight, row });
 	}
 }
@@ -57,14 +53,15 @@ static void print_table(struct report *report, const struct table_kind *kind)
 			metric_columns_add(&columns, query, shown[i]);
 	metric_columns_sum(&columns, kind->grouping);
 	SCOPED(array) struct weighted_rows rows = { 0 };
-	choose_rows(report, kind, &columns, &rows);
+	bool is_heap_peak = query->metric == &metric_peak && query->resource == RESOURCE_HEAP;
+	SCOPED(memory) uint64_t *own_peaks = is_heap_peak ? kind->own_peaks(query->profile) : NULL;
+	choose_rows(report, kind, own_peaks, &columns, &rows);
 	size_t omitted_count = keep_heaviest(&rows, report_limit(report));
 
-	bool own_peak = shows_own_peak(report, kind);
 	SCOPED(grid) struct grid grid = { page, "lrrrrrl" };
 	grid_row(&grid, STYLE_BOLD);
 	grid_cell(&grid, "%s", kind->heading);
-	grid_cell(&grid, "%s", own_peak ? "own peak" : "");
+	grid_cell(&grid, "%s", own_peaks ? "own peak" : "");
 	for (size_t i = 0; i < LENGTH(shown); i++) {
 		const char *name = i < columns.count ? columns.items[i].query.metric->name : "";
 		grid_cell(&grid, "%s%s", !i && query->metric == &metric_peak ? "at " : "", name);
@@ -73,9 +70,11 @@ static void print_table(struct report *report, const struct table_kind *kind)
 		SCOPED(memory) char *name = kind->name(report, row->row);
 		grid_row(&grid, STYLE_PLAIN);
 		grid_give(&grid, grid.rows.count - 1, page_cut(page, name, NAME_COLUMNS));
-		uint64_t own_bytes = own_peak ? kind->own_peak_bytes(query->profile, row->row) : 0;
+
 		grid_cell(&grid, "%s",
-			  own_peak ? page_reading(page, recorded_bytes(query, own_bytes)).text : "");
+			  own_peaks && row->row
+				  ? page_reading(page, recorded_bytes(query, own_peaks[row->row])).text
+				  : "");
 		for (size_t i = 0; i < LENGTH(shown); i++) {
 			const struct metric_column *column = &columns.items[i];
 			grid_cell(&grid, "%s",
@@ -116,9 +115,12 @@ static char *process_title(const struct report *report, uint32_t row)
 	return row ? string_format("%d %s", process->pid, name) : string_copy("unknown");
 }
 
-static uint64_t process_peak(const struct profile *profile, uint32_t row)
+static uint64_t *process_peaks(const struct profile *profile)
 {
-	return profile->processes.items[row].peak_bytes;
+	uint64_t *bytes = NEW_ARRAY(uint64_t, profile->processes.count);
+	for (size_t row = 0; row < profile->processes.count; row++)
+		bytes[row] = profile->processes.items[row].peak_bytes;
+	return bytes;
 }
 
 static char *process_remark(const struct report *report, uint32_t row, size_t columns)
@@ -143,7 +145,7 @@ void print_processes(struct report *report)
 {
 	static const struct table_kind kind = { "Processes",       "command",     "other process",
 						"other processes", GROUP_PROCESS, process_selected,
-						process_title,     process_peak,  process_remark };
+						process_title,     process_peaks, process_remark };
 	print_table(report, &kind);
 }
 
@@ -156,9 +158,12 @@ static char *thread_title(const struct report *report, uint32_t row)
 	return string_format("%d %s", thread->tid, profile_text(profile, thread->name));
 }
 
-static uint64_t thread_peak(const struct profile *profile, uint32_t row)
+static uint64_t *thread_peaks(const struct profile *profile)
 {
-	return profile->threads.items[row].peak_bytes;
+	uint64_t *bytes = NEW_ARRAY(uint64_t, profile->threads.count);
+	for (size_t row = 0; row < profile->threads.count; row++)
+		bytes[row] = profile->threads.items[row].peak_bytes;
+	return bytes;
 }
 
 static char *thread_remark(const struct report *report, uint32_t row, size_t columns)
@@ -172,7 +177,7 @@ void print_threads(struct report *report)
 {
 	static const struct table_kind kind = { "Threads",       "process",    "other thread",
 						"other threads", GROUP_THREAD, NULL,
-						thread_title,    thread_peak,  thread_remark };
+						thread_title,    thread_peaks, thread_remark };
 	if (report->options.sections.count || has_threaded_process(report->query))
 		print_table(report, &kind);
 }
@@ -185,6 +190,6 @@ static char *context_title(const struct report *report, uint32_t row)
 void print_contexts(struct report *report)
 {
 	static const struct table_kind kind = { "Contexts",    NULL, "other context", "other contexts",
-						GROUP_CONTEXT, NULL, context_title };
+						GROUP_CONTEXT, NULL, context_title,   own_peaks_of_contexts };
 	print_table(report, &kind);
 }
