@@ -38,7 +38,7 @@ void rss_trend_note_sudden_end(const struct rss_trend *trend, struct profile *pr
 	else if (now_us < trend->rising_until_us &&
 		 process->resident_peak_bytes >= GREATER(trend->highest_bytes / 4, RISE_BYTES))
 		profile_note(profile, "sudden_end", row,
-			     "%s ended without warning while memory was growing, so the resident peak may be "
-			     "low; --pages would catch it.",
+			     "%s ended too suddenly for a last measurement while memory was growing, so the "
+			     "true peak may be higher; --pages would catch it.",
 			     name);
 }

@@ -50,6 +50,17 @@ static int status_of_failed_exec(int number)
 	return number == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
 }
 
+/// Takes over `err`. A program's name that holds blanks or a shell's operators is most likely a command in
+/// quotes.
+static struct error *suggest_shell(struct error *err, const char *program)
+{
+	if (!strpbrk(program, " |;&<>"))
+		return err;
+	SCOPED(error) struct error *cause = err;
+	SCOPED(memory) char *quoted = shell_quote(program);
+	return error_new("%s. To run it with a shell: heaptally run -- sh -c %s", error_text(cause), quoted);
+}
+
 /// For a rank that --ranks leaves out.
 static struct error *run_unrecorded(struct attempt *attempt, const struct step *step,
 				    const struct rank_filter *filter)
@@ -141,7 +152,7 @@ static struct error *supervise(struct attempt *attempt)
 	if (err) {
 		attempt->status = status_of_failed_exec(error_number(err));
 		error_free(finish(attempt, (struct owner_message){ attempt->status, .discard = true }));
-		return err;
+		return attempt->status == STATUS_NOT_FOUND ? suggest_shell(err, attempt->command[0]) : err;
 	}
 	// A pipe must close when the program closes it, as it would without us.
 	descriptor_silence(STDIN_FILENO);
