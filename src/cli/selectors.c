@@ -44,6 +44,9 @@ static const struct option_spec options[] = {
 	  .kind = OPTION_CHOICE,
 	  .offset = offsetof(struct selectors, stacks.frames),
 	  .choices = frame_choices },
+	SELECTOR("packages", NULL, OPTION_FLAG, stacks.shows_packages,
+		 "name sites by the lines inside installed Python, R and Julia packages, not by their "
+		 "callers"),
 	SELECTOR("fold-imports", NULL, OPTION_FLAG, stacks.fold_imports,
 		 "charge all that loading a module or package allocates to the line that asked for it"),
 	SELECTOR("redact", NULL, OPTION_FLAG, stacks.redact, "leave out arguments, hosts and paths"),

@@ -47,6 +47,10 @@ struct place {
 	uint8_t language;
 };
 
+/// The script frame between a line that waits for a library and the stack of one of the library's threads.
+/// The agent sends the same name.
+#define WORKER_FRAME_NAME "[worker thread]"
+
 enum frame_kind {
 	FRAME_NATIVE,
 	FRAME_SCRIPT, ///< A runtime's own frame. It has a place from the start, and no module.

@@ -5,9 +5,6 @@
 
 /// The first that matches counts.
 static const struct install_path paths[] = {
-	{ "-packages/numpy/", INSTALL_PYTHON_ARRAYS },
-	{ "-packages/pandas/", INSTALL_PYTHON_ARRAYS },
-	{ "-packages/scipy/", INSTALL_PYTHON_ARRAYS },
 	{ "-packages/", INSTALL_PYTHON_PACKAGE | INSTALL_BINARY },
 	{ "/lib-dynload/", INSTALL_BINARY },
 	{ "/lib/python3", INSTALL_PYTHON_LIBRARY },
@@ -15,6 +12,7 @@ static const struct install_path paths[] = {
 	{ "/lib/R/", INSTALL_BINARY },
 	{ "/lib/julia/", INSTALL_JULIA_BINARY | INSTALL_BINARY },
 	{ "/share/julia/", INSTALL_JULIA_SOURCE },
+	{ "/.julia/packages/", INSTALL_JULIA_PACKAGE | INSTALL_BINARY },
 	{ "/.julia/", INSTALL_BINARY },
 	{ "/include/c++/", INSTALL_STD_SOURCE },
 	{ "/usr/lib", INSTALL_BINARY, true },

@@ -8,7 +8,7 @@ enum install_kind {
 	INSTALL_BINARY = 1 << 0, ///< A library of the system, an interpreter or a package.
 	INSTALL_STD_SOURCE = 1 << 1, ///< Source of the standard library of C++ or Rust.
 	INSTALL_PYTHON_PACKAGE = 1 << 2,
-	INSTALL_PYTHON_ARRAYS = 1 << 3, ///< One of the packages that build arrays for their callers.
+	INSTALL_JULIA_PACKAGE = 1 << 3,
 	INSTALL_PYTHON_LIBRARY = 1 << 4,
 	INSTALL_JULIA_SOURCE = 1 << 5,
 	INSTALL_JULIA_BINARY = 1 << 6,

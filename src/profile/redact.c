@@ -61,7 +61,8 @@ static enum text_kind text_kind_of(const struct table *table, const struct colum
 	return TEXT_NAME;
 }
 
-/// Keeps the base name, and the part by which reports tell installed code, which is the same for everybody.
+/// Keeps the base name, and what is the same for everybody: the part by which reports tell installed code,
+/// and a package's name.
 static char *redact_path(const char *path)
 {
 	const char *name = basename(path);
@@ -71,6 +72,11 @@ static char *redact_path(const char *path)
 	if (!installed)
 		return string_format("%s%s", &GAP[*path != '/'], name);
 	size_t length = strlen(installed->part);
+	if (installed->kinds & (INSTALL_PYTHON_PACKAGE | INSTALL_JULIA_PACKAGE)) {
+		const char *part = strstr(path, installed->part), *package_end = strchr(part + length, '/');
+		return package_end ? string_format("/...%.*s" GAP "%s", (int)(package_end - part), part, name)
+				   : string_format("/...%s", part);
+	}
 	length -= installed->part[length - 1] == '/';
 	return string_format("%s%.*s" GAP "%s", installed->is_prefix ? "" : "/...", (int)length,
 			     installed->part, name);

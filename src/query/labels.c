@@ -150,7 +150,8 @@ static void add_markers(struct stacks *stacks)
 	static const char *const names[] = { [LABEL_NONE] = "",
 					     [LABEL_NO_STACK] = "[no stack]",
 					     [LABEL_TRUNCATED] = "[truncated]",
-					     [LABEL_MERGED] = "[small stacks]" };
+					     [LABEL_MERGED] = "[small stacks]",
+					     [LABEL_IMPORTS] = "imports" };
 	for (size_t i = 0; i < LENGTH(names); i++)
 		add_function(stacks, (struct label){ names[i], "", "", .flags = LABEL_MARKER });
 	stacks->labels.items[LABEL_TRUNCATED].flags |= LABEL_WRAPPER;

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "profile/install_paths.h"
+#include "query/packages.h"
 
 #include <string.h>
 
@@ -29,7 +30,7 @@ static bool is_script_role(enum role role)
 static bool python_wraps(const char *file)
 {
 	if (install_path_find(file, INSTALL_PYTHON_PACKAGE))
-		return install_path_find(file, INSTALL_PYTHON_ARRAYS);
+		return false; // That depends on who calls it; see works_for_caller().
 	return install_path_find(file, INSTALL_PYTHON_LIBRARY) || starts_with(file, "<frozen ") ||
 	       starts_with(file, "<__array_function__ ");
 }
@@ -57,6 +58,8 @@ static bool julia_wraps(const struct label *label)
 
 bool language_wraps(const struct label *label)
 {
+	if (strcmp(label->name, WORKER_FRAME_NAME) == 0)
+		return true;
 	switch (label->language) {
 	case LANGUAGE_PYTHON:
 		return python_wraps(label->file);
@@ -150,7 +153,11 @@ static enum role role_of(const struct stacks *stacks, uint32_t row, unsigned lan
 struct path {
 	uint32_t shown; ///< Its innermost node that is shown.
 	uint32_t script_root; ///< The same among script frames and markers.
-	bool has_script, is_in_import;
+	const struct label *own; ///< Its innermost script frame that names sites, or NULL.
+	struct package_name program; ///< The package that is itself the program, if there is one.
+	bool has_script;
+	bool is_in_import; ///< Under --fold-imports, which hides the rest.
+	bool is_importing; ///< An import has begun since `own`.
 };
 
 struct folder {
@@ -180,7 +187,39 @@ static uint32_t variant_frame(struct folder *folder, uint32_t frame, bool names_
 	return *variant;
 }
 
-static uint32_t shown_script_frame(struct folder *folder, const struct path *path, uint32_t frame)
+/// Whether the file is a command that an installer wrote, such as bin/black, which only calls into its
+/// package.
+static bool is_launcher_script(const char *file)
+{
+	const char *name = basename(file);
+	return name - file >= 5 && starts_with(name - 5, "/bin/") && !strchr(name, '.');
+}
+
+/// Code that Python compiled from a string, as for a namedtuple or a dataclass, and not from what a user
+/// typed.
+static bool is_generated(const char *file)
+{
+	static const char *const typed[] = { "<stdin", "<console", "<python-input", "<ipython-input",
+					     "<cell" };
+	for (size_t i = 0; i < LENGTH(typed); i++)
+		if (starts_with(file, typed[i]))
+			return false;
+	return *file == '<';
+}
+
+/// Whether a script frame that is no wrapper by itself allocates for the user's code further out in its
+/// stack. A package that no such code has called is the user's program.
+static bool works_for_caller(const struct folder *folder, struct path *path, const struct label *label)
+{
+	struct package_name package = package_of(label);
+	if (!package.length)
+		return path->own && is_generated(label->file) && strcmp(label->file, path->own->file) != 0;
+	if (!path->own || is_launcher_script(path->own->file))
+		path->program = package;
+	return !folder->options->shows_packages && !package_names_equal(package, path->program);
+}
+
+static uint32_t shown_script_frame(struct folder *folder, struct path *path, uint32_t frame)
 {
 	const struct stack_options *options = folder->options;
 	const struct profile *profile = folder->stacks->profile;
@@ -191,8 +230,22 @@ static uint32_t shown_script_frame(struct folder *folder, const struct path *pat
 	if (options->frames == FRAMES_NATIVE)
 		return is_native ? frame : 0;
 	// R's top level has no frame, so the call that it makes stands for it.
-	if (language == LANGUAGE_R && !path->has_script)
+	if (language == LANGUAGE_R && !path->has_script) {
+		path->own = stacks_label(folder->stacks, stacks_frame_labels(folder->stacks, frame).items[0]);
+		path->is_importing = folder->roles[frame] == ROLE_IMPORT && !options->shows_packages;
 		return variant_frame(folder, frame, true);
+	}
+	const struct frame_labels *labels = &folder->stacks->frames.items[frame];
+	path->is_importing |= folder->roles[frame] == ROLE_IMPORT && !options->shows_packages;
+	if (labels->own_count) {
+		const struct label *label =
+			stacks_label(folder->stacks,
+				     stacks_frame_labels(folder->stacks, frame).items[labels->own_count - 1]);
+		if (works_for_caller(folder, path, label))
+			return variant_frame(folder, frame, false);
+		path->own = label;
+		path->is_importing = false;
+	}
 	// Python's tracebacks leave its import machinery out too.
 	return folder->roles[frame] == ROLE_IMPORT && language == LANGUAGE_PYTHON &&
 			       options->frames != FRAMES_ALL
@@ -201,7 +254,7 @@ static uint32_t shown_script_frame(struct folder *folder, const struct path *pat
 }
 
 /// The row of `stacks.frames` to show for `frame` at the end of `path`, or 0.
-static uint32_t shown_frame(struct folder *folder, const struct path *path, uint32_t frame)
+static uint32_t shown_frame(struct folder *folder, struct path *path, uint32_t frame)
 {
 	enum frame_choice choice = folder->options->frames;
 	enum role role = folder->roles[frame];
@@ -264,10 +317,12 @@ void languages_fold(struct stacks *stacks, const struct stack_options *options)
 	folder.import_frame = add_marker_frame(stacks, "[import]", LABEL_WRAPPER);
 
 	SCOPED(memory) struct path *paths = NEW_ARRAY(struct path, stacks->node_count);
+	stacks->is_in_import = NEW_ARRAY(bool, stacks->node_count);
 	stacks->script_nodes = NEW_ARRAY(struct node, stacks->node_count);
 	for (uint32_t row = 1; row < stacks->node_count; row++) {
 		paths[row] = paths[stacks->nodes[row].parent];
 		stacks->script_nodes[row] = fold_node(&folder, &paths[row], row, stacks->nodes[row].frame);
+		stacks->is_in_import[row] = paths[row].is_importing;
 	}
 	stacks->nodes = stacks->script_nodes;
 }

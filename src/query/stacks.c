@@ -60,6 +60,7 @@ void stacks_free(struct stacks *stacks)
 	free(stacks->folded_node_of);
 	free(stacks->own_nodes);
 	free(stacks->script_nodes);
+	free(stacks->is_in_import);
 	string_pool_free(&stacks->made_names);
 	free(stacks);
 }

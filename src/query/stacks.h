@@ -24,6 +24,8 @@ struct stack_options {
 	/// When a function recurs, drop its earlier call and everything in between.
 	bool fold_recursion;
 	enum frame_choice frames;
+	bool shows_packages; ///< A site may be named by a line inside an installed package, or inside an
+			     ///< import.
 	bool fold_imports; ///< End each stack where it starts to load a module or a package.
 };
 
@@ -49,6 +51,7 @@ enum {
 	LABEL_NO_STACK, ///< Names the sites whose stack is empty.
 	LABEL_TRUNCATED,
 	LABEL_MERGED,
+	LABEL_IMPORTS, ///< Names the sites that load a module or a package. It is in no stack.
 };
 
 /// The labels of one node, outermost first. There may be none.
@@ -79,6 +82,7 @@ struct stacks {
 	uint32_t *folded_node_of;
 	uint32_t *own_nodes;
 	struct node *script_nodes;
+	bool *is_in_import; ///< By node of the profile; NULL without scripts.
 	struct string_pool made_names;
 };
 
@@ -130,6 +134,8 @@ static inline uint32_t stacks_innermost(const struct stacks *stacks, struct stac
 /// The label that names a site: the user's own frame.
 static inline uint32_t stacks_owner(const struct stacks *stacks, uint32_t site)
 {
+	if (stacks->is_in_import && stacks->is_in_import[stacks->profile->sites.items[site].node])
+		return LABEL_IMPORTS;
 	return stacks_innermost(stacks, stacks_end(stacks, stacks_node_of(stacks, site), true));
 }
 

@@ -1,7 +1,10 @@
 /// Finds CPython, and follows the frames of the running thread.
 #include "agent/runtimes/python.h"
 
+#include "agent/core/modules.h"
+#include "agent/core/redirect.h"
 #include "agent/core/writer.h"
+#include "agent/runtimes/waiting.h"
 
 #include <string.h>
 
@@ -259,6 +262,40 @@ static void list_frames(struct script_walk *walk)
 	reading_end(reading);
 }
 
+static void *(*real_save_thread)(void);
+static void (*real_restore_thread)(void *state);
+
+/// The interpreter and its standard modules release the GIL to wait for time or input, not for threads of
+/// their own.
+static bool may_have_workers(uintptr_t pc)
+{
+	static _Atomic uintptr_t last; // The address that was asked about last, then the answer in one bit.
+	uintptr_t known = atomic_load_explicit(&last, memory_order_relaxed);
+	if (known >> 1 == pc)
+		return known & 1;
+	const struct link_map *object = modules_object_at(pc);
+	bool may = object && (!strstr(object->l_name, "/lib-dynload/") || object_is_named(object, "_ctypes"));
+	atomic_store_explicit(&last, pc << 1 | may, memory_order_relaxed);
+	return may;
+}
+
+/// A library calls PyEval_SaveThread() to release the GIL while it works.
+static void *save_thread(void)
+{
+	uintptr_t pc = (uintptr_t)__builtin_return_address(0);
+	struct thread *self = pc - code_start >= code_bytes ? thread_enter() : NULL;
+	if (self && may_have_workers(pc))
+		scripts_begin_wait(self, &python_runtime, (union site_kind){ .bits = ENTRY_PYTHON_OBJECT });
+	thread_leave(self);
+	return real_save_thread();
+}
+
+static void restore_thread(void *state)
+{
+	waiting_end();
+	real_restore_thread(state);
+}
+
 static bool read_published(const char *table)
 {
 	if (!table || memcmp(table, "xdebugpy", 8) != 0)
@@ -319,6 +356,11 @@ static bool start(struct link_map *object)
 		return false;
 
 	void (**dealloc)(void *) = (void *)(code_type + python.layout.at.type + PYTHON_TYPE_TO_DEALLOC);
+	const struct redirection waits[] = {
+		REDIRECTION("PyEval_RestoreThread", restore_thread, real_restore_thread),
+		REDIRECTION("PyEval_SaveThread", save_thread, real_save_thread)
+	};
+	redirect(object, waits, sizeof waits / sizeof *waits);
 	real_code_dealloc = *dealloc;
 	__atomic_store_n(dealloc, code_dealloc, __ATOMIC_RELEASE);
 	return true;
@@ -327,6 +369,7 @@ static bool start(struct link_map *object)
 static void after_fork(void)
 {
 	memset(readers, 0, sizeof readers);
+	waiting_after_fork();
 }
 
 const struct runtime python_runtime = {

@@ -2,6 +2,7 @@
 
 #include "agent/core/upcalls.h"
 #include "agent/core/writer.h"
+#include "agent/runtimes/waiting.h"
 #include "wire/trackers.h"
 
 #include <string.h>
@@ -19,6 +20,8 @@ struct known_frame {
 struct scripts {
 	uint32_t sent_depth;
 	bool knows_frames;
+	uint64_t waiter_words[WAITING_MAX_FRAMES]; ///< Scratch space, since the program's stack may be small.
+	uint64_t waiter_hash; ///< Of the waiting thread's frames that go before this one's stack, or 0.
 	uint64_t slot_hashes[SITE_SLOT_COUNT]; ///< Of each site's script frames alone.
 	struct known_frame known[KNOWN_FRAME_COUNT];
 	struct script_walk walks[SCRIPT_RUNTIME_COUNT];
@@ -121,6 +124,18 @@ static INLINE struct script_walk *outermost(struct scripts *scripts, uintptr_t *
 	return best;
 }
 
+/// Pushes nothing if the thread has stopped waiting since its hash was taken.
+static void push_waiting_frames(struct stack_builder *builder, uint64_t hash, uint64_t *words)
+{
+	const struct waiting_stack *waiter = waiting_only();
+	uint32_t count = waiter && waiter->hash == hash ? waiter->count : 0;
+	for (uint32_t i = 0; i < count; i++)
+		words[i] = waiter->words[i];
+	count = count && waiter->hash == hash ? count : 0;
+	for (uint32_t i = 0; i < count; i++)
+		push_word(builder, words[i]);
+}
+
 /// Returns how many outer frames are as before.
 static uint32_t interleave(struct scripts *scripts, const struct stack *stack, bool is_truncated)
 {
@@ -129,6 +144,8 @@ static uint32_t interleave(struct scripts *scripts, const struct stack *stack, b
 	if (is_truncated && native->pc != STACK_TRUNCATED)
 		push_word(&builder, FRAME_WORD_TRUNCATED);
 
+	if (scripts->waiter_hash)
+		push_waiting_frames(&builder, scripts->waiter_hash, scripts->waiter_words);
 	uintptr_t anchor;
 	struct script_walk *walk = outermost(scripts, &anchor);
 	for (; native < end; native++) {
@@ -191,6 +208,55 @@ static INLINE uint64_t hash_scripts(union site_kind kind, uintptr_t pc, unsigned
 	return sum;
 }
 
+/// While some thread waits: the hash that stands for this thread's script frames, which are `own_hash`.
+static NOINLINE uint64_t hash_with_waiter(struct scripts *scripts, uint64_t own_hash)
+{
+	// A thread whose frames have changed has gone back to its script by a way that is not hooked.
+	if (waiting_own() && waiting_own()->hash != own_hash)
+		waiting_end();
+	const struct waiting_stack *waiter = own_hash ? NULL : waiting_only();
+	scripts->waiter_hash = waiter ? waiter->hash : 0;
+	return own_hash + scripts->waiter_hash;
+}
+
+static bool name_worker_frame(const void *frame, struct script_name *name)
+{
+	(void)frame;
+	script_name_add(name, "[worker thread]", SIZE_MAX);
+	script_name_start_file(name);
+	return true;
+}
+
+void scripts_begin_wait(struct thread *self, const struct runtime *runtime, union site_kind kind)
+{
+	unsigned with_frames = 0;
+	uint64_t hash = is_ready(self) ? hash_scripts(kind, 0, &with_frames) : 0;
+	struct waiting_stack *waiter = hash ? waiting_claim() : NULL;
+	if (!waiter)
+		return;
+	if (waiter->hash != hash) {
+		struct script_walk *walk = self->scripts->walks;
+		walk->thread = self;
+		walk->runtime = runtime;
+		walk->kind = kind;
+		walk->count = 0;
+		script_walk_add(walk, runtime->part, 0, name_worker_frame, NULL);
+		runtime->list_frames(walk);
+		uint32_t count = 0;
+		waiter->hash = 0;
+		if (walk->count >= WAITING_MAX_FRAMES) {
+			walk->count = WAITING_MAX_FRAMES - 1;
+			waiter->words[count++] = FRAME_WORD_TRUNCATED;
+		}
+		while (walk->count)
+			if (walk->frames[--walk->count].word)
+				waiter->words[count++] = walk->frames[walk->count].word;
+		waiter->count = count;
+		waiter->hash = hash;
+	}
+	waiting_begin();
+}
+
 void scripts_send_stack(struct thread *self, struct caller caller)
 {
 	if (!is_ready(self)) {
@@ -198,7 +264,7 @@ void scripts_send_stack(struct thread *self, struct caller caller)
 		return;
 	}
 	unsigned with_frames = 0;
-	hash_scripts((union site_kind){ 0 }, caller.pc, &with_frames);
+	hash_with_waiter(self->scripts, hash_scripts((union site_kind){ 0 }, caller.pc, &with_frames));
 	stack_walk(&self->stack, caller.pc, caller.sp, caller.fp);
 	send_site(self, (union site_kind){ 0 }, SITE_SLOT_NONE, with_frames);
 }
@@ -209,6 +275,9 @@ uint32_t scripts_site(struct thread *self, union site_kind kind, uintptr_t pc, u
 		return site_walk(self, kind, pc, sp, fp);
 	unsigned with_frames = 0;
 	uint64_t script_hash = hash_scripts(kind, pc, &with_frames);
+	if (unlikely(atomic_load_explicit(&waiting_threads, memory_order_relaxed) |
+		     self->scripts->waiter_hash))
+		script_hash = hash_with_waiter(self->scripts, script_hash);
 	uint32_t slot, predictor_kind = kind.bits ^ (uint32_t)script_hash;
 	if (predictor_lookup(&self->predictor, predictor_kind, (struct caller){ pc, sp, fp }, &slot) &&
 	    self->scripts->slot_hashes[slot] == script_hash)

@@ -48,3 +48,7 @@ typedef bool script_namer(const void *frame, struct script_name *name);
 /// `key` is a hash of all that `namer` will find; it is called only if the key is new. False when full.
 bool script_walk_add(struct script_walk *walk, uint64_t key, uintptr_t anchor, script_namer *namer,
 		     const void *frame);
+
+/// The thread is about to wait for a library, which `runtime` has called; see waiting.h. It ends with
+/// waiting_end().
+void scripts_begin_wait(struct thread *self, const struct runtime *runtime, union site_kind kind);

@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "query/findings/finders.h"
+#include "query/languages.h"
 #include "query/leaks.h"
 #include "query/timeline.h"
 
@@ -67,16 +68,22 @@ void find_growth(const struct query *query, struct findings *findings)
 	for (size_t i = 0; i < series->rows.count; i++) {
 		const uint64_t *line = series_line(series, i);
 		uint64_t step = saturate_u64(steady_step(profile, line)), grown = step * STRETCH_COUNT;
-		bool is_kept = line[series->moment_count - 1] >= grown / 2;
+		// An interpreter frees what a script has leaked when it shuts down.
+		bool is_script =
+			language_is_script(stacks_label(query->stacks, series->rows.items[i])->language);
+		bool is_kept = is_script || line[series->moment_count - 1] >= grown / 2;
 		if (grown < GREATER((uint64_t)LEAST_GROWTH_BYTES, resource_peak(query).number / 5) ||
 		    (!is_kept && profile->run.duration_ns < LONG_RUN_NS))
 			continue;
 		findings_add(findings, (struct finding){ "growth", series->rows.items[i], grown },
-			     profile->leak_check.wanted ? "Free these blocks, or bound whatever collects "
-							  "them; 'heaptally report --show leaks' names it."
-							: "Free these blocks, or bound whatever collects "
-							  "them; 'run --leaks' names it.",
-			     "What it holds grew steadily all through the run, by about %s every %s.",
+			     is_script ? "If that is not meant, look for a list, table or cache that keeps "
+					 "these objects, and remove its old entries."
+			     : profile->leak_check.wanted
+				     ? "If that is not meant, free these blocks, or limit the container that "
+				       "keeps them; 'heaptally report --show leaks' names it."
+				     : "If that is not meant, free these blocks, or limit the container that "
+				       "keeps them; 'heaptally run --leaks' names it.",
+			     "Its memory grew steadily all through the run, by about %s every %s.",
 			     format_size(step).text,
 			     format_time(profile, profile->run.end_time / STRETCH_COUNT).text);
 	}
