@@ -19,8 +19,9 @@ from serving import all_trackers, notes, wait_for
 from users import OWNER, as_user, shared_lab
 
 REAL = PROGRAMS / "real"
-#: What any program may leave unseen, for want of debug files or unwind tables, or on a busy machine.
-USUAL_NOTES = {"names", "no_unwind_tables", "truncated_stacks", "waited"}
+#: What any program may leave unseen, for want of debug files or unwind tables, on a busy machine, or in a
+#: garbage-collected heap.
+USUAL_NOTES = {"names", "no_unwind_tables", "truncated_stacks", "waited", "outside_heap"}
 
 
 def compare(lab, scenario, expected_notes=(), heaptally=HEAPTALLY):
