@@ -15,6 +15,9 @@ function(add_agent name)
 	if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
 		target_compile_options(${name} PRIVATE -fcf-protection=none)
 	endif()
+	# Every thread pays for the thread-local variables, so they are laid out without padding.
+	target_compile_options(${name} PRIVATE -fdata-sections)
+	target_link_options(${name} PRIVATE LINKER:--sort-section=alignment)
 	target_link_options(${name} PRIVATE -fno-sanitize=all
 		LINKER:-z,now LINKER:-z,nodelete LINKER:-z,defs LINKER:-Bsymbolic LINKER:--build-id
 		LINKER:--version-script=${CMAKE_CURRENT_FUNCTION_LIST_DIR}/exports.map)

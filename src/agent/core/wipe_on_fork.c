@@ -61,12 +61,12 @@ static int start_child(void *argument)
 static int hook_clone(int (*function)(void *), void *stack, int flags, void *argument, pid_t *parent_tid,
 		      void *storage, pid_t *child_tid)
 {
-	if (flags & CLONE_VM || !function)
+	if (flags & CLONE_VM || !function || !stack)
 		return real_clone(function, stack, flags, argument, parent_tid, storage, child_tid);
-	// Not on the stack: the child's own may lie in the caller's frame, and grow over this one.
-	static THREAD_LOCAL struct child_start start;
-	start = (struct child_start){ function, argument };
-	return real_clone(start_child, stack, flags, &start, parent_tid, storage, child_tid);
+	// At the top of the child's stack. That may lie in the caller's frame, and grow over this one.
+	struct child_start *start = (struct child_start *)((uintptr_t)stack & -16) - 1;
+	*start = (struct child_start){ function, argument };
+	return real_clone(start_child, start, flags, start, parent_tid, storage, child_tid);
 }
 
 void wipe_on_fork(void *page)
