@@ -101,3 +101,21 @@ def test_agrees_with_dhat(lab, compiler):
     points = json.loads((lab.path / "dhat.json").read_text())["pps"]
     assert heap["read"] == pytest.approx(sum(point["rb"] for point in points), rel=0.01)
     assert heap["written"] == pytest.approx(sum(point["wb"] for point in points), rel=0.01)
+
+
+def test_what_a_forked_child_reads_is_read(lab):
+    program = lab.build("program.c", *flags(lab, "gcc"), source="""#include <stdlib.h>\n#include <sys/wait.h>
+        #include <unistd.h>
+        volatile int *table, *spare;
+        __attribute__((noinline)) void build(void) { table = malloc(400); }
+        __attribute__((noinline)) void waste(void) { spare = malloc(40), *spare = 1; }
+        int main(void) {
+            build(), waste();
+            for (int i = 0; i < 100; i++) table[i] = i;
+            for (int child = 0; child < 2; child++, wait(0))
+                if (!fork()) { for (int i = 0; i < 100; i++) table[i]; exit(0); }
+        }""")
+    recording = lab.record(program, options=["--access"])
+    found = {name: [recording.total(name, metric=metric) for metric in ("read", "written", "unread")]
+             for name in ("build", "waste")}
+    assert found == {"build": [800, 400, 0], "waste": [0, 4, 40]}

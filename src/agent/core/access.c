@@ -123,8 +123,20 @@ void access_finish(struct thread *self)
 				writer_put(self, RECORD_ACCESS, tally, sizeof *tally);
 }
 
+/// The parent reports what was counted before the fork. Tallies without counts are not written, so that their
+/// pages stay shared.
+static void clear_counts(void)
+{
+	for (struct slab *slab = slabs; slab; slab = slab->next)
+		for (struct access_tally *tally = slab->tallies; tally < slab->tallies + TALLIES_PER_SLAB;
+		     tally++)
+			if (tally->size && (tally->read_bytes || tally->written_bytes))
+				tally->read_bytes = tally->written_bytes = 0;
+}
+
 void access_after_fork(void)
 {
+	clear_counts();
 	if (!is_busy)
 		return;
 	// Another thread was changing these.
