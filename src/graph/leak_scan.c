@@ -2,24 +2,36 @@
 
 #include "base/memory.h"
 #include "base/pagemap.h"
+#include "base/text.h"
+#include "graph/kernel_roots.h"
 #include "graph/stop_threads.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <string.h>
+#include <sys/stat.h>
 
 enum {
 	CHUNK_WORDS = 1 << 15,
 	PAGEMAP_ENTRIES = 4096,
+	/// How much shared memory a scan reads beyond what is in the process's page tables.
+	MAX_ABSENT_BYTES = 64 << 20,
+	/// Reading absent pages through the process makes them resident, so only small areas are read that
+	/// way.
+	MAX_FAULTED_AREA_BYTES = 1 << 20,
 };
 
 struct sweep {
 	struct scan *scan;
 	struct root_ranges roots;
+	int32_t pid;
 	int pagemap_fd;
+	uint64_t absent_bytes; ///< Read so far; see MAX_ABSENT_BYTES.
 	const struct graph_block *blocks;
 	size_t block_count, next_block;
 	struct map shared_holders; ///< From a root range's kind and index to one more than its holder.
 	const struct proc_area *area;
+	int area_fd; ///< The file behind a shared area, if it may be opened; otherwise -1.
 	uint64_t *words;
 };
 
@@ -50,6 +62,8 @@ static struct found_holder describe_root(const struct stopped_process *stopped,
 	if (range->kind == ROOT_GLOBALS)
 		return (struct found_holder){ { HOLDER_GLOBAL,
 						stopped->placements.items[range->index].module } };
+	if (range->kind == ROOT_POOL)
+		return (struct found_holder){ { HOLDER_MAPPING }, string_copy("[pool]") };
 	if (range->kind == ROOT_MAPPING)
 		return (struct found_holder){ { HOLDER_MAPPING },
 					      string_copy(stopped->areas.items[range->index].name) };
@@ -132,7 +146,8 @@ static void read_words(struct sweep *sweep, uint64_t start, uint64_t end, bool w
 		read_roots(sweep, at, end, sweep->words + (at - start) / 8);
 }
 
-static void read_run(struct sweep *sweep, uint64_t start, uint64_t run_end)
+/// With `from_file`, it reads `area_fd` in place of the process's memory.
+static void read_run(struct sweep *sweep, uint64_t start, uint64_t run_end, bool from_file)
 {
 	const uint64_t page_bytes = (uint64_t)getpagesize();
 	for (uint64_t end; start < run_end && !sweep->scan->failure; start = end) {
@@ -144,10 +159,17 @@ static void read_run(struct sweep *sweep, uint64_t start, uint64_t run_end)
 		if (!with_roots && (sweep->next_block == sweep->block_count ||
 				    sweep->blocks[sweep->next_block].start >= end))
 			continue;
-		ssize_t got = pread(sweep->scan->stopped.memory_fd, sweep->words, end - start, (off_t)start);
+		ssize_t got = from_file ? pread(sweep->area_fd, sweep->words, end - start,
+						(off_t)(start - sweep->area->start + sweep->area->offset))
+					: pread(sweep->scan->stopped.memory_fd, sweep->words, end - start,
+						(off_t)start);
+		if (got == 0 && from_file)
+			return;
 		if (got == 0)
 			sweep->scan->failure = "it was killed meanwhile";
-		// A page that cannot be read, such as one beyond the end of its file, holds no pointer.
+		// In a shared area, this is a page beyond the end of its file, which holds no pointer.
+		if (got < 0 && (!sweep->area->shared || starts_with(sweep->area->name, "/secretmem")))
+			sweep->scan->unread_places |= UNREAD_PAGES;
 		end = start + (got > 0 ? (uint64_t)got : page_bytes);
 		if (got > 0)
 			read_words(sweep, start, end, with_roots);
@@ -157,32 +179,108 @@ static void read_run(struct sweep *sweep, uint64_t start, uint64_t run_end)
 /// Only a page that the program has written can point to a block, be it in RAM or in swap.
 static bool may_hold_pointers(const struct proc_area *area, uint64_t entry)
 {
-	bool is_present = entry >> 63, is_swapped = entry >> 62 & 1, is_of_file = entry >> 61 & 1;
-	return (is_present || is_swapped) && (area->shared || !is_of_file);
+	bool is_present = entry >> 63, is_swapped = entry >> 62 & 1, is_of_file = entry >> 61 & 1,
+	     is_guard = entry >> 58 & 1;
+	return (is_present || is_swapped) && !is_guard && (area->shared || !is_of_file);
+}
+
+/// Shared pages keep their contents when they leave the page tables, as after MADV_DONTNEED or a fork.
+static void read_absent_run(struct sweep *sweep, uint64_t start, uint64_t end)
+{
+	const struct proc_area *area = sweep->area;
+	if (sweep->area_fd < 0 && area->end - area->start > MAX_FAULTED_AREA_BYTES) {
+		sweep->scan->unread_places |= UNREAD_SHARED;
+		return;
+	}
+	const uint64_t bias = area->start - area->offset;
+	for (uint64_t data_end = end; start < end; start = data_end) {
+		if (sweep->area_fd >= 0) {
+			off_t data = lseek(sweep->area_fd, (off_t)(start - bias), SEEK_DATA);
+			if (data < 0 || (start = ((uint64_t)data + bias) & -8) >= end)
+				return;
+			// The search for a hole is left out, since it may run through all of a large file
+			// each time.
+			data_end = LESSER(end, start + CHUNK_WORDS * sizeof *sweep->words);
+		}
+		if ((sweep->absent_bytes += data_end - start) > MAX_ABSENT_BYTES) {
+			sweep->scan->unread_places |= UNREAD_SHARED;
+			return;
+		}
+		read_run(sweep, start, data_end, sweep->area_fd >= 0);
+	}
+}
+
+static void read_pages(struct sweep *sweep, uint64_t start, uint64_t end, bool are_present)
+{
+	if (are_present)
+		read_run(sweep, start, end, false);
+	else if (sweep->area->shared && start < end)
+		read_absent_run(sweep, start, end);
+}
+
+/// Only a privileged user may.
+static int open_mapped_file(int32_t pid, const struct proc_area *area)
+{
+	SCOPED(memory)
+	char *path = string_format("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, area->start, area->end);
+	struct stat file;
+	return stat(path, &file) == 0 && S_ISREG(file.st_mode) ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)
+							       : -1;
 }
 
 static void read_area(struct sweep *sweep, const struct proc_area *area)
 {
 	const uint64_t page_bytes = (uint64_t)getpagesize();
 	uint64_t entries[PAGEMAP_ENTRIES], at = area->start, run_start = at;
+	// Opening another kind of file could break a lease that the program has on it.
+	SCOPED(fd) int file = area_is_shared_memory(area) ? open_mapped_file(sweep->pid, area) : -1;
 	sweep->area = area;
+	sweep->area_fd = file;
+	bool are_present = false;
 	while (at < area->end && !sweep->scan->failure) {
 		size_t wanted = LESSER((area->end - at) / page_bytes, LENGTH(entries));
 		ssize_t got = pread(sweep->pagemap_fd, entries, wanted * sizeof *entries,
 				    (off_t)(at / page_bytes * sizeof *entries));
 		if (got <= 0) {
-			at = area->writable || !area->executable ? area->end : at;
-			break;
+			read_pages(sweep, run_start, at, are_present);
+			if (area->writable || (area->readable && !area->executable))
+				read_run(sweep, at, area->end, false);
+			return;
 		}
 		for (size_t i = 0; i < (size_t)got / sizeof *entries; i++, at += page_bytes) {
-			if (may_hold_pointers(area, entries[i]))
+			if (may_hold_pointers(area, entries[i]) == are_present)
 				continue;
-			if (run_start < at)
-				read_run(sweep, run_start, at);
-			run_start = at + page_bytes;
+			read_pages(sweep, run_start, at, are_present);
+			run_start = at;
+			are_present = !are_present;
 		}
 	}
-	read_run(sweep, run_start, at);
+	read_pages(sweep, run_start, at, are_present);
+}
+
+/// The areas of io_uring and aio show that the kernel may hold requests.
+static unsigned unread_place_of(const struct proc_area *area)
+{
+	if (strstr(area->name, "[io_uring]") || strstr(area->name, "[aio]"))
+		return UNREAD_REQUESTS;
+	return area->writable && starts_with(area->name, "/dev/") && !area_is_scanned(area) ? UNREAD_DEVICE
+											    : 0;
+}
+
+static void read_kernel_roots(struct sweep *sweep)
+{
+	struct scan *scan = sweep->scan;
+	SCOPED(array) struct kernel_roots roots = { 0 };
+	if (!kernel_roots_read(sweep->pid, scan->stopped.memory_fd, &scan->record, &roots))
+		scan->unread_places |= UNREAD_EPOLL;
+	const char *name = NULL;
+	ARRAY_EACH(root, &roots) {
+		if (!graph_target(scan->graph, root->word))
+			continue;
+		if (root->holder != name)
+			array_add(&scan->holders, { { HOLDER_MAPPING }, string_copy(name = root->holder) });
+		graph_add_root(scan->graph, root->word, (uint32_t)scan->holders.count - 1);
+	}
 }
 
 static void read_registers(struct sweep *sweep)
@@ -225,8 +323,9 @@ static int32_t survey(struct scan *scan)
 	}
 	size_t bytes = scan->record.thread_count * sizeof(struct scan_thread);
 	array_extend(&stopped->threads, scan->record.thread_count);
-	if (!proc_read_areas(pid, &stopped->areas) || pread(stopped->memory_fd, stopped->threads.items, bytes,
-							    (off_t)scan->record.threads) != (ssize_t)bytes)
+	if (!proc_read_areas_with_sizes(pid, &stopped->areas) ||
+	    pread(stopped->memory_fd, stopped->threads.items, bytes, (off_t)scan->record.threads) !=
+		    (ssize_t)bytes)
 		scan->failure = "its memory could not be read, as after a change of user or without /proc";
 	else if (scan->stop)
 		scan_add_stopped_threads(scan);
@@ -247,14 +346,17 @@ static void read_process(struct scan *scan)
 		return;
 
 	SCOPED(sweep)
-	struct sweep sweep = { scan, .pagemap_fd = pagemap_open(pid),
+	struct sweep sweep = { scan, .pid = pid, .pagemap_fd = pagemap_open(pid),
 			       .words = NEW_ARRAY(uint64_t, CHUNK_WORDS) };
 	sweep.blocks = graph_blocks(scan->graph, &sweep.block_count);
 	root_ranges_read(&scan->stopped, &sweep.roots);
-	ARRAY_EACH(area, &scan->stopped.areas)
+	ARRAY_EACH(area, &scan->stopped.areas) {
+		scan->unread_places |= unread_place_of(area);
 		if (area_is_scanned(area))
 			read_area(&sweep, area);
+	}
 	read_registers(&sweep);
+	read_kernel_roots(&sweep);
 	hold_collected_objects(&sweep);
 }
 

@@ -12,8 +12,17 @@ struct found_holder {
 	char *name; ///< May be NULL.
 };
 
+/// Places that may hold pointers, and that a scan could not read.
+enum unread_place {
+	UNREAD_PAGES = 1 << 0,
+	UNREAD_SHARED = 1 << 1, ///< Shared pages that are not in the process's page tables.
+	UNREAD_REQUESTS = 1 << 2, ///< Those that wait in io_uring or in the kernel's asynchronous I/O.
+	UNREAD_DEVICE = 1 << 3,
+	UNREAD_EPOLL = 1 << 4,
+};
+
 /// Zeroed, but for the first four fields, `sample_bytes`, `stop` and `stopped`'s descriptor, placements,
-/// handles and gaps.
+/// handles, pools, mappings and gaps.
 struct scan {
 	int32_t pid;
 	struct scan_record record;
@@ -32,6 +41,7 @@ struct scan {
 	/// With the copy's numbers for sites, indexes of `holders`, and no time. Not sorted.
 	ARRAY(struct reachability) reaches;
 	uint64_t live_bytes;
+	unsigned unread_places; ///< Bits of `enum unread_place`.
 	bool has_disturbed_threads; ///< The stop has changed how a system call ends.
 
 	// Private.

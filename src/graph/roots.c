@@ -20,11 +20,20 @@ void drop_stopped_process(struct stopped_process *stopped)
 	array_free(&stopped->placements);
 	array_free(&stopped->threads);
 	array_free(&stopped->handles);
+	array_free(&stopped->pools);
+	array_free(&stopped->mappings);
 }
 
 static bool starts_with(const char *text, const char *start)
 {
 	return strncmp(text, start, strlen(start)) == 0;
+}
+
+bool area_is_shared_memory(const struct proc_area *area)
+{
+	return area->shared &&
+	       (starts_with(area->name, "/dev/zero") || starts_with(area->name, "/dev/shm/") ||
+		starts_with(area->name, "/memfd:") || starts_with(area->name, "/SYSV"));
 }
 
 bool area_is_scanned(const struct proc_area *area)
@@ -34,9 +43,12 @@ bool area_is_scanned(const struct proc_area *area)
 			  !starts_with(name, "/dev/shm/") && !starts_with(name, "/dev/hugepages/")) ||
 			 starts_with(name, "/sys/") || starts_with(name, "anon_inode:") ||
 			 starts_with(name, "[v");
-	// The agent's private memory is write-only.
-	return area->readable && (area->writable || !area->shared) && !is_device &&
-	       !starts_with(name, "/memfd:heaptally");
+	if (is_device || starts_with(name, "/memfd:heaptally"))
+		return false;
+	// The agent's private memory is write-only. Pages without any rights can still be read through /proc.
+	if (!area->readable)
+		return !area->writable && area->resident_bytes;
+	return area->writable || !area->shared || area_is_shared_memory(area);
 }
 
 const struct proc_area *stopped_process_area(const struct stopped_process *stopped, uint64_t address)
@@ -178,6 +190,15 @@ static void paint_ended_threads(const struct stopped_process *stopped, struct ro
 	}
 }
 
+static void paint_break(const struct stopped_process *stopped, struct address_range range,
+			struct root_ranges *roots)
+{
+	const struct proc_area *area = stopped_process_area(stopped, range.start);
+	if (area && area->start <= range.start && strcmp(area->name, "[heap]") == 0)
+		paint(roots, (struct root_range){ range.start & -8, LESSER(range.end, area->end) & -8,
+						  ROOT_MAPPING, (uint32_t)(area - stopped->areas.items) });
+}
+
 void root_ranges_read(const struct stopped_process *stopped, struct root_ranges *out)
 {
 	for (uint32_t i = 0; i < stopped->areas.count; i++) {
@@ -189,6 +210,10 @@ void root_ranges_read(const struct stopped_process *stopped, struct root_ranges 
 	ARRAY_EACH(area, &stopped->areas)
 		if (area_is_scanned(area) && area->writable && !area->inode && !stopped->gaps_unknown)
 			paint_arenas(stopped, area, out);
+	ARRAY_EACH(range, &stopped->mappings)
+		paint_break(stopped, *range, out);
+	ARRAY_EACH(pool, &stopped->pools)
+		paint(out, (struct root_range){ pool->start & -8, (pool->end + 7) & -8, ROOT_POOL });
 	for (uint32_t i = 0; i < stopped->placements.count; i++) {
 		const struct placement *placement = &stopped->placements.items[i];
 		paint(out, (struct root_range){ placement->start & -8, (placement->end + 7) & -8,

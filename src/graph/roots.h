@@ -12,6 +12,7 @@ enum root_kind {
 	ROOT_STACK,
 	ROOT_THREAD_LOCALS,
 	ROOT_MAPPING,
+	ROOT_POOL, ///< What lies between the objects of a pool, such as its header.
 };
 
 struct root_range {
@@ -33,11 +34,16 @@ struct stopped_process {
 	ARRAY(struct placement) placements;
 	ARRAY(struct scan_thread) threads;
 	ARRAY(uint64_t) handles; ///< Of all the threads that it is known to have had.
+	struct address_ranges pools; ///< As the program has declared them, in no order.
+	struct address_ranges
+		mappings; ///< The program's own, in no order. What it took with sbrk() is among them.
 	bool threads_unknown;
 	bool gaps_unknown; ///< The heap has blocks that were not recorded.
 };
 
 void drop_stopped_process(struct stopped_process *stopped);
+/// Whether it is shared, and has no file on a disk.
+bool area_is_shared_memory(const struct proc_area *area);
 /// Whether an area may hold pointers of the program's, and is safe to read.
 bool area_is_scanned(const struct proc_area *area);
 /// The first area that ends above `address`, or NULL.

@@ -30,6 +30,8 @@ static const char *const functions[] = {
 	"reallocarray", "_IO_*", "__GI_*", "__libc_*", "_start",
 	"mmap", "mmap64", "mremap", "brk", "sbrk", "__brk*", "sysmalloc*", "_int_*alloc", "_int_memalign", "_mid_memalign",
 	"tcache_init*", "__default_morecore", "__glibc_morecore", "alloc_new_heap", "new_heap", "arena_get*", "mremap_chunk",
+	// The functions of <heaptally.h>, which are inlined into their callers.
+	"heaptally_pool_*",
 	// Go's runtime: what follows a dot is dropped.
 	"runtime",
 	// Interpreters.

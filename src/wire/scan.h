@@ -22,6 +22,12 @@ struct scan_thread {
 	uint64_t registers[SCAN_REGISTER_WORDS];
 };
 
+/// The stack that a thread has installed with sigaltstack(). Only the kernel may still know its address.
+struct signal_stack {
+	_Atomic int32_t tid; ///< 0 marks a free entry.
+	uint64_t start;
+};
+
 enum scan_flag {
 	SCAN_AT_END = 1 << 0,
 	SCAN_THREADS_UNKNOWN = 1 << 1, ///< The list may lack some.
@@ -57,4 +63,5 @@ struct scan_record {
 	/// The caller's thread pointer, and the addresses of two of its thread-local words: the pointer to
 	/// its state, and one that is not 0 while it waits to ask for a scan. Other threads' lie alike.
 	uint64_t thread_pointer, state_pointer, awaits_turn;
+	uint64_t signal_stacks, signal_stack_count; ///< The address of so many `signal_stack`s.
 };

@@ -142,6 +142,63 @@ def test_unreadable_and_huge_memory_is_no_danger(lab):
         }""")) == 9
 
 
+@pytest.mark.parametrize("hiding", [
+    "void **page = mmap(NULL, 4096, 3, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);"
+    "*page = block; mprotect(page, 4096, PROT_NONE);",
+    "static void **volatile page; *(page = valloc(4096)) = block; mprotect(page, 4096, PROT_NONE);",
+    "void **page = mmap(NULL, 1 << 16, 3, MAP_SHARED | MAP_ANONYMOUS, -1, 0);"
+    "page[1000] = block; madvise(page, 1 << 16, MADV_DONTNEED);",
+    "void **page = mmap(NULL, 4096, 3, MAP_SHARED | MAP_ANONYMOUS, -1, 0);"
+    "*page = block; mprotect(page, 4096, PROT_READ);",
+    "*(void **)sbrk(4096) = block;",
+    "void **pool = kept = malloc(4000); heaptally_pool_add(pool, 4000);"
+    "pool[0] = block; heaptally_pool_alloc(pool[1] = pool + 8, 32);",
+    "sigaltstack(&(stack_t){ block, 0, 1 << 16 }, NULL);",
+    "int ends[2]; pipe(ends);"
+    "epoll_ctl(epoll_create(1), EPOLL_CTL_ADD, *ends, &(struct epoll_event){ EPOLLIN, { block } });",
+    "syscall(SYS_timer_create, 0, &(struct sigevent){ { .sival_ptr = block }, SIGUSR1 }, &(int){ 0 });",
+    "*(void **)block = block; syscall(SYS_set_robust_list, block, 24);",
+], ids=["no_rights", "block_without_rights", "dropped_shared", "read_only_shared", "sbrk", "pool_header",
+        "signal_stack", "epoll", "timer", "robust_list"])
+def test_pointers_in_odd_places_are_followed(lab, hiding):
+    recording = record(lab, f"""#include <sys/syscall.h>
+        APART void hide(void) {{ void *block = calloc(1, 1 << 16); {hiding} }}
+        int main(void) {{ hide(); lose(9); wipe(); }}""")
+    assert lost(recording) == 9
+    assert "leaks_unread" not in [note["kind"] for note in recording.report["not_seen"]]
+
+
+def test_a_signal_stack_is_held_only_while_its_thread_lives(lab):
+    assert lost(record(lab, r"""
+        sem_t installed;
+        APART void install(size_t size) { sigaltstack(&(stack_t){ malloc(size), 0, size }, NULL); }
+        void *work(void *size) {
+            install((size_t)size); wipe(); sem_post(&installed);
+            while ((size_t)size == 70000) pause();
+        }
+        int main(void) {
+            pthread_t thread;
+            pthread_create(&thread, NULL, work, (void *)70000), sem_wait(&installed);
+            pthread_create(&thread, NULL, work, (void *)60000), pthread_join(thread, NULL);
+        }""")) == 60000
+
+
+def test_requests_that_the_kernel_may_hold_are_stated(lab):
+    recording = record(lab, r"""#include <sys/syscall.h>
+        int main(void) { lose(9); wipe(); return syscall(SYS_io_setup, 1, &(long){ 0 }) != 0; }""", status=None)
+    if recording.returncode:
+        pytest.skip("needs the kernel's asynchronous I/O")
+    assert "asynchronous I/O" in recording.text()
+
+
+def test_the_objects_of_a_pool_are_named_by_the_caller(lab):
+    recording = record(lab, r"""
+        APART void take(char *space) { heaptally_pool_alloc(space, 3000); }
+        int main(void) { heaptally_pool_add(kept = malloc(4000), 4000); take(kept); }""", quiet=False)
+    assert "heaptally.h" not in recording.stderr
+    assert {site["place"]["function"] for site in recording.report["sites"]} == {"main", "take"}
+
+
 def test_a_child_is_charged_only_for_its_own_blocks(lab):
     assert lost(record(lab, r"""
         void **inherited;

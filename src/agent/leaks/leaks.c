@@ -6,6 +6,7 @@
 #include "agent/core/upcalls.h"
 #include "agent/core/writer.h"
 #include "agent/leaks/halt.h"
+#include "agent/leaks/signal_stacks.h"
 #include "agent/stop/signal.h"
 #include "unwind/general.h"
 
@@ -31,6 +32,7 @@ void leaks_start(void)
 	known_snapshots = agent.control->snapshot_count;
 	halt_after_fork();
 	zero_fill_start();
+	signal_stacks_start();
 }
 
 /// Our frames, and those of exit(), lie where the program's were a moment ago. Their unused slots still hold
@@ -136,6 +138,7 @@ static COLD void scan(struct thread *self, bool at_end, const void *block)
 	caller->stack_pointer = live.registers[REGISTER_SP];
 
 	if (is_only_thread() || stop_others(self, &record)) {
+		signal_stacks_describe(&record);
 		share_memory_fd();
 		ask(self, record, 0);
 	}

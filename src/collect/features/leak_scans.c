@@ -4,6 +4,7 @@
 #include "collect/core/state.h"
 #include "graph/leak_scan.h"
 #include "graph/stop_threads.h"
+#include "profile/mappings.h"
 
 enum {
 	HOLDERS_PER_SCAN = 1 << 16,
@@ -159,6 +160,29 @@ static uint32_t enter_holder(struct collector *collector, const struct found_hol
 	return row;
 }
 
+static void note_unread_places(struct profile *profile, const struct scan *scan)
+{
+	static const struct {
+		enum unread_place place;
+		const char *text;
+	} places[] = {
+		{ UNREAD_PAGES, "pages that may not be read" },
+		{ UNREAD_SHARED, "shared memory that the process had not touched, or had let go of" },
+		{ UNREAD_REQUESTS, "the requests that wait in io_uring or in asynchronous I/O" },
+		{ UNREAD_DEVICE, "the memory of a device" },
+		{ UNREAD_EPOLL, "the events of epoll, which /proc withholds for this process" },
+	};
+	bool has_lost = false;
+	ARRAY_EACH(reach, &scan->reaches)
+		has_lost |= reach->leak_class == LEAK_DEFINITE;
+	for (size_t i = 0; has_lost && i < LENGTH(places); i++)
+		if (scan->unread_places & places[i].place)
+			profile_note(
+				profile, "leaks_unread", 0,
+				"Pointers in %s. A block that only those lead to is wrongly called lost.",
+				places[i].text);
+}
+
 static void note_limits(struct profile *profile, const struct scan *scan)
 {
 	if (scan->has_disturbed_threads)
@@ -171,6 +195,7 @@ static void note_limits(struct profile *profile, const struct scan *scan)
 			     "A process was not scanned for leaks, because %s.", scan->failure);
 	if (scan->failure)
 		return;
+	note_unread_places(profile, scan);
 	if (scan->record.flags & (SCAN_THREADS_UNKNOWN | SCAN_INSIDE_ALLOCATOR))
 		profile_note(profile, "leaks_threads", 0,
 			     "Not every thread could be stopped at a safe point for the scan, so blocks that "
@@ -269,6 +294,21 @@ static bool has_own_blocks(const struct image *image)
 	return any;
 }
 
+static void add_range(void *context, uint64_t address, struct block block)
+{
+	array_add((struct address_ranges *)context, { address, address + block.size });
+}
+
+/// Lists what the address space holds of the resource of this name, whose ids are addresses.
+static void list_ranges(const struct profile *profile, const struct address_space *space, const char *name,
+			struct address_ranges *out)
+{
+	for (size_t row = 1; row < profile->resources.count; row++)
+		if (space->tables[row] &&
+		    strcmp(profile_text(profile, profile->resources.items[row].name), name) == 0)
+			live_table_each(space->tables[row], 0, add_range, out);
+}
+
 static void read_scan(const struct incoming_record *in)
 {
 	const struct scan_record *record = in->body;
@@ -313,6 +353,9 @@ static void read_scan(const struct incoming_record *in)
 	struct stopped_process *stopped = &job->scan.stopped;
 	stopped->gaps_unknown = job->scan.sample_bytes || collector->was_paused ||
 				collector->options->is_attached || image->gaps_unknown;
+	list_ranges(collector->profile, image->space, "pool", &stopped->pools);
+	list_ranges(collector->profile, image->space, MAPPING_NAME, &stopped->mappings);
+	job->scan.unread_places = image->has_write_only ? UNREAD_PAGES : 0;
 	ARRAY_EACH(placement, &image->code.placements)
 		array_add(&stopped->placements, *placement);
 	for (size_t i = 0; i < image->thread_rows.capacity; i++)
