@@ -97,6 +97,7 @@ static void describe_run(struct collector *collector)
 	profile->run.version = profile_intern(profile, options->version);
 	profile->run.started_unix_ns = clock_read_ns(CLOCK_REALTIME);
 	profile->run.sample_bytes = options->recording.sample_bytes;
+	profile->run.sample_seed = options->recording.seed;
 	profile->run.time_unit = (uint8_t)options->recording.steering.time_unit;
 	if (profile->run.time_unit != TIME_NS)
 		accounts_count_time(collector->accounts, profile->run.time_unit);

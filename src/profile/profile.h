@@ -39,6 +39,7 @@ struct run {
 	uint64_t started_unix_ns;
 	uint64_t duration_ns, end_time;
 	uint64_t sample_bytes; ///< The mean distance between samples; 0 when every block was recorded.
+	uint64_t sample_seed; ///< As --seed gave it; 0 for a random one.
 	uint64_t waited_ns; ///< How long the program's threads waited for the collector, added up.
 	uint64_t event_count;
 	uint64_t contradiction_count; ///< Allocations at an address that was already live.

@@ -24,6 +24,7 @@ static const struct column run_columns[] = {
 	COLUMN(run, rank_count, .merge = MERGE_MAX),
 	COLUMN(run, has_own_peaks, .merge = MERGE_MIN),
 	COLUMN(run, start_spread_ns, .merge = MERGE_COMPUTED),
+	COLUMN(run, sample_seed, .merge = MERGE_COMMON),
 	{ 0 },
 };
 

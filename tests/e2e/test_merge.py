@@ -99,3 +99,13 @@ def test_events_and_traced_pages_keep_their_meaning(lab):
     pages = [lab.record(copier, options=["--pages"]).path for _ in range(2)]
     assert merge(lab, "pages", *pages).report["resident"]["traced"]
     assert not merge(lab, "mixed", pages[0], copies[0]).report["resident"]["traced"]
+
+
+@pytest.mark.parametrize("seeds, factor", [((1, 1, 1, 1), 2), ((1, 2, 3, 4), 1)])
+def test_the_errors_of_profiles_with_one_seed_add_up_in_full(lab, seeds, factor):
+    program = lab.build(source="""#include <stdlib.h>
+        void *volatile kept; int main(void) { for (int i = 0; i < 1000; i++) kept = malloc(1000); }""")
+    parts = [lab.record(program, options=["--sample", "16K", "--seed", seed]) for seed in seeds]
+    independent = sum(part.report["heap"]["bytes_error"] ** 2 for part in parts) ** 0.5
+    job = merge(lab, "job", *(part.path for part in parts))
+    assert job.report["heap"]["bytes_error"] == pytest.approx(factor * independent, rel=0.01)

@@ -37,7 +37,7 @@ static struct error *load(const char *path, unsigned parts, struct profile **out
 }
 
 static struct error *read_span(char *const *paths, size_t count, struct span *span,
-			       struct rank_check *rank_check)
+			       struct rank_check *rank_check, struct map *seed_counts)
 {
 	*span = (struct span){ UINT64_MAX };
 	SCOPED(map) struct map seen = { 0 };
@@ -54,6 +54,9 @@ static struct error *read_span(char *const *paths, size_t count, struct span *sp
 					      profile->run.started_unix_ns + profile->run.start_spread_ns);
 		span->end_ns = GREATER(span->end_ns, profile->run.started_unix_ns + profile->run.end_time);
 		rank_check_add(rank_check, profile, paths, i);
+		uint64_t seed = profile->run.sample_seed;
+		if (seed)
+			map_put(seed_counts, seed, map_get(seed_counts, seed) + 1);
 	}
 	return NULL;
 }
@@ -172,13 +175,24 @@ static void merge_notes(struct merge_input *input)
 			     "states are only in the profiles that were merged.");
 }
 
-static struct error *merge_one(struct merge_output *job, const char *path, bool is_first)
+/// Inputs with one seed may all err alike. The variance of a sum of N such is at most N times the sum of
+/// theirs.
+static void widen_errors(struct profile *input, const struct map *seed_counts)
+{
+	uint64_t count = input->run.sample_seed ? map_get(seed_counts, input->run.sample_seed) : 1;
+	ROWS_EACH(site, &input->sites)
+		site->spread_bytes = (uint32_t)LESSER(site->spread_bytes * count, (uint64_t)UINT32_MAX);
+}
+
+static struct error *merge_one(struct merge_output *job, const char *path, bool is_first,
+			       const struct map *seed_counts)
 {
 	SCOPED(merge_input)
 	struct merge_input input = { job, .is_first = is_first,
 				     .new_rows = NEW_ARRAY(uint32_t *, profile_table_count) };
 	TRY(load(path, PART_ALL, &input.profile));
 	input.offset_ns = input.profile->run.started_unix_ns - job->profile->run.started_unix_ns;
+	widen_errors(input.profile, seed_counts);
 	merge_time(&input);
 	translate_row(&input, table_named("run"), &input.profile->run);
 	combine_row(table_named("run"), &job->profile->run, &input.profile->run, is_first);
@@ -203,7 +217,8 @@ struct error *profile_merge(char *const *paths, size_t count, struct profile **o
 				 MERGE_MAX_INPUTS);
 	struct span span;
 	SCOPED(rank_check) struct rank_check rank_check = { 0 };
-	TRY(read_span(paths, count, &span, &rank_check));
+	SCOPED(map) struct map seed_counts = { 0 };
+	TRY(read_span(paths, count, &span, &rank_check, &seed_counts));
 	SCOPED(profile) struct profile *profile = profile_new();
 	SCOPED(memory) struct map *interned = NEW_ARRAY(struct map, profile_table_count);
 	struct merge_output job = { profile, interned,
@@ -211,7 +226,7 @@ struct error *profile_merge(char *const *paths, size_t count, struct profile **o
 	lay_out_time(profile, span);
 	struct error *err = NULL;
 	for (size_t i = 0; i < count && !err; i++)
-		err = merge_one(&job, paths[i], i == 0);
+		err = merge_one(&job, paths[i], i == 0, &seed_counts);
 	for (size_t i = 0; i < profile_table_count; i++)
 		map_free(&interned[i]);
 	TRY(err);
