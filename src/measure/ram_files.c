@@ -32,6 +32,7 @@ struct tracked_file {
 	struct found_file found;
 	uint64_t earlier_bytes; ///< What it held before the job added to it.
 	uint64_t size_bytes; ///< What it holds, if `has_size`.
+	uint64_t reach_bytes; ///< The highest offset that has been seen in a mapping.
 	bool has_size, is_seen; ///< In this search.
 	bool is_written; ///< A process of the job has been seen able to write to it.
 	bool is_known; ///< An earlier search has found it.
@@ -50,7 +51,8 @@ struct ram_files {
 	uint64_t first_system_bytes, footprint_bytes;
 	/// As of the last search: the machine's shared memory, the sum of the processes', and the results.
 	uint64_t system_bytes, counted_bytes, unmapped_bytes, untraced_bytes;
-	bool needs_pages; ///< A file's size is known only from the pages that are mapped in.
+	/// Of the files whose size is hidden: the pages that were seen, and the rest of their mappings.
+	uint64_t seen_bytes, unseen_bytes;
 };
 
 static uint64_t less(uint64_t bytes, uint64_t taken)
@@ -249,6 +251,7 @@ static uint64_t search_mappings(struct ram_files *files, int32_t pid)
 		if (!file)
 			continue;
 		file->is_written |= area->shared && (area->writable || found.kind != RAM_FILE_TMPFS);
+		raise_to(&file->reach_bytes, area->offset + (area->end - area->start));
 		char path[96];
 		snprintf(path, sizeof path, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, area->start,
 			 area->end);
@@ -350,7 +353,8 @@ static bool measure_file(struct ram_files *files, struct tracked_file *file)
 			array_add(&file->ever_mapped, *range);
 		address_ranges_tidy(&file->ever_mapped);
 		file->size_bytes = ranges_bytes(&file->ever_mapped);
-		files->needs_pages = true;
+		files->seen_bytes += file->size_bytes;
+		files->unseen_bytes += less(file->reach_bytes, file->size_bytes);
 	}
 	struct found_file *found = &file->found;
 	found->bytes = file->is_written ? less(file->size_bytes, file->earlier_bytes) : 0;
@@ -369,7 +373,7 @@ static int compare_sizes(const void *a, const void *b)
 static void measure_files(struct ram_files *files)
 {
 	size_t count = 0;
-	files->needs_pages = false;
+	files->seen_bytes = files->unseen_bytes = 0;
 	ARRAY_EACH(file, &files->tracked) {
 		if (measure_file(files, file))
 			files->tracked.items[count++] = *file;
@@ -409,7 +413,9 @@ static void search(struct ram_files *files, const struct rss_sample *sample, str
 		ring_bytes += rss->ring_bytes;
 	}
 	search_segments(files, sample);
+	uint64_t seen_bytes = files->seen_bytes;
 	measure_files(files);
+	out->found_hidden_pages = files->seen_bytes > seen_bytes;
 
 	files->unmapped_bytes = 0;
 	ARRAY_EACH(file, &files->tracked) {
@@ -427,7 +433,8 @@ static void search(struct ram_files *files, const struct rss_sample *sample, str
 	uint64_t system_bytes = LESSER(files->system_bytes, read_system_bytes());
 	files->untraced_bytes = less(system_bytes, files->first_system_bytes + traced_bytes + ring_bytes);
 	if (files->untraced_bytes)
-		files->untraced_bytes = LESSER(files->untraced_bytes, written_bytes(sample));
+		files->untraced_bytes =
+			LESSER(files->untraced_bytes, written_bytes(sample) + files->unseen_bytes);
 }
 
 void ram_files_read(struct ram_files *files, const struct rss_sample *sample, struct ram_file_reading *out)
@@ -449,7 +456,7 @@ void ram_files_read(struct ram_files *files, const struct rss_sample *sample, st
 	if (files->tracked.count)
 		change_bytes +=
 			less(counted_bytes, files->counted_bytes) + less(files->counted_bytes, counted_bytes);
-	bool is_due = change_bytes >= least_bytes || (is_ending && files->needs_pages);
+	bool is_due = change_bytes >= least_bytes || (is_ending && files->unseen_bytes);
 	if (is_due && sample->rss_bytes && files->allowance_ns > (is_ending ? -MAX_SAVED_NS : 0)) {
 		uint64_t started_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
 		files->system_bytes = system_bytes;

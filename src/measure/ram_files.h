@@ -34,9 +34,11 @@ void drop_found_files(struct found_files *files);
 struct ram_file_reading {
 	uint64_t resident_bytes; ///< The sample's total, made more exact where shared memory was searched.
 	uint64_t unmapped_bytes; ///< Of all files. Between two searches it is a lower bound.
-	/// The machine's shared memory has grown by this much more than is accounted for, and the job has
-	/// written at least as much. It may be in files that were opened and closed between two searches.
+	/// The machine's shared memory has grown by this much more than is accounted for, and the job may
+	/// have caused that: in files that were opened and closed between two searches, or whose size is
+	/// hidden.
 	uint64_t untraced_bytes;
+	bool found_hidden_pages; ///< The search saw pages that it could not have counted later.
 	bool has_files; ///< There was a search, and `files` has the largest.
 	struct found_files files;
 };

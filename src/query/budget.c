@@ -192,7 +192,7 @@ struct error *budget_result_new(const struct budget *budget, const struct analys
 	uint64_t untraced_bytes = result->queries[SIDE_NEW]->profile->footprint.untraced_bytes;
 	if (budget->is_footprint && !result->is_over &&
 	    untraced_bytes > result->limit.number - result->figure.number)
-		return error_new("the job may have held up to %s more in tmpfs files that were not seen open",
+		return error_new("the job may have held up to %s more in shared memory or tmpfs files",
 				 format_size(untraced_bytes).text);
 	if (result->is_over)
 		result->diff = diff_new(result->queries[SIDE_OLD], result->queries[SIDE_NEW], true);

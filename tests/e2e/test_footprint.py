@@ -10,6 +10,7 @@ import pytest
 from cgroups import memory_cgroup
 from harness import HEAPTALLY, MIB, Recording
 from serving import wait_for
+from users import OWNER, as_user, need_root, shared_lab
 
 PYTHON = "/usr/bin/python3"
 
@@ -143,3 +144,10 @@ def test_a_share_of_the_peak_has_the_name_of_that_time(lab):
     child = recording.report["processes"][1]
     assert child["command"] == "true"
     assert f"launcher ({child['pid']}) 30." in recording.text("--show", "summary")
+
+
+def test_shared_memory_is_counted_for_a_user_who_may_not_ask_its_size():
+    need_root()
+    with shared_lab() as lab:
+        resident = lab.record(lab.build("ram_files.c"), "anonymous", **as_user(OWNER)).report["resident"]
+    assert 40 * MIB <= resident["footprint"] < 44 * MIB

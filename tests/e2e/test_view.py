@@ -87,6 +87,7 @@ def test_page_in_chromium(module_lab, program, shop):
     mapper = lab.build("mapper.c", source="""#include <sys/mman.h>
         int main(void) { mmap(0, 1 << 25, PROT_WRITE, MAP_PRIVATE | MAP_ANON | MAP_POPULATE, -1, 0); }""")
     lab.heaptally("run", "-q", "-o", "mapper.tally", "--track", "memory,mapping", "--", mapper)
+    lab.heaptally("run", "-q", "-o", "memfd.tally", "--", lab.build("ram_files.c"), "memfd")
     settings = dict(heaptally=HEAPTALLY, chromium=shutil.which("chromium"), sources=SOURCES, shop=shop.path,
                     baseline=baseline.path, sampled=sampled.path)
     result = lab.run("node", ROOT / "web/test/page.js", status=None, timeout=300,

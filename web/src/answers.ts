@@ -70,9 +70,24 @@ export interface Run {
 		peak: number;
 		peak_time: number;
 		limit: number;
+		footprint: number | null;
+		footprint_time?: number;
+		footprint_untraced?: number;
+		ram_files: RamFile[];
+		cgroup: Record<string, number> | null;
 		has_heaps: boolean;
 		parts: { key: string; text: string }[];
 	};
+}
+
+/** Shared memory or a file in RAM that the job filled. */
+export interface RamFile {
+	kind: "tmpfs" | "memfd" | "sysv" | "anonymous";
+	name: string;
+	unmapped: number;
+	pid: number;
+	command: string;
+	function: string | null;
 }
 
 /** The last layer, which has no name, is all the rest. */
@@ -121,6 +136,7 @@ export interface Ledger {
 	total: number;
 	returnable: number;
 	lazy_free: number;
+	copied: number;
 	/** The name of the part `kept`, with that of the allocator. */
 	kept_text: string;
 	estimated: boolean;

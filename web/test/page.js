@@ -364,6 +364,11 @@ await check("memory outside the heap leads to its mappings", async () => {
 	assert.deepEqual(await figuresBy("[data-card=ranking] li", "main"), [2 ** 25]);
 });
 
+await check("RAM outside the processes is shown with its maker", async () => {
+	await open(await serve("memfd.tally"));
+	assert.match(await text("[data-card=footprint] li"), /memfd cache.*made by.*ram_files.*40/s);
+});
+
 await check("ranks are listed and can be chosen", async () => {
 	await open(await serve("ranked.tally"), { panel: "ranks" });
 	assert.match(await text("[data-table=ranks] tbody"), /rank 0\s+node0.*rank 1\s+node1/s);

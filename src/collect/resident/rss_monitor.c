@@ -240,7 +240,7 @@ static void conclude(void *argument)
 	scan->is_peak = is_better_peak(monitor, scan, heap_bytes);
 	scan->is_moment &= scan->sample.has_pages;
 	follow_total(monitor, scan);
-	release_waiters(monitor, scan->is_peak || has_largest_end);
+	release_waiters(monitor, scan->is_peak || has_largest_end || scan->ram_files.found_hidden_pages);
 	rss_peaks_enter(scan, monitor->budget.measured.least_bytes);
 	if (scan->is_peak)
 		monitor->early_freed_bytes = scan->has_blocks ? 0 : page_scan_freed_bytes(scan);

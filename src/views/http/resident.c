@@ -23,6 +23,7 @@ static void write_ledger_sum(const struct answer *answer, const char *key, const
 			 ledgers->sum.process ? profile->processes.items[ledgers->sum.process].pid : 0);
 	json_put_count(json, "total", ledgers->total);
 	json_put_count(json, "returnable", ledgers->sum.returnable);
+	json_put_count(json, "copied", ledgers->sum.copied);
 	json_put_count(json, "lazy_free", ledgers->sum.lazy_free);
 	SCOPED(memory) char *kept_text = ledger_part_text(profile, ledgers, 1, LEDGER_KEPT);
 	json_put_text(json, "kept_text", kept_text);
@@ -44,6 +45,7 @@ void answer_put_rss(const struct answer *answer)
 	json_put_count(json, "peak", profile->rss_summary.peak_bytes);
 	json_put_time(json, "peak_time", profile, profile->rss_summary.peak_time);
 	json_put_count(json, "limit", profile->rss_summary.limit_bytes);
+	write_footprint(json, answer->query);
 	json_put_bool(json, "has_heaps", profile->heaps.count > 1);
 	json_begin_list(json, "parts");
 	for (int part = 0; part < LEDGER_PART_COUNT; part++) {

@@ -73,10 +73,10 @@ static void print_outside(struct report *report)
 	if (!footprint->untraced_bytes)
 		return;
 	SCOPED(memory)
-	char *text = string_format("The job may have held up to %s more in tmpfs files, such as those in "
-				   "/dev/shm. The machine's grew by that much while the job was writing, but "
-				   "they were not seen open in it.",
-				   format_size(footprint->untraced_bytes).text);
+	char *text = string_format(
+		"The job may have held up to %s more in shared memory or in tmpfs files, such as those in "
+		"/dev/shm. The machine's total grew by that much, and it could not be seen whose it was.",
+		format_size(footprint->untraced_bytes).text);
 	page_gap(report->page);
 	page_paragraph(report->page, "", text);
 }

@@ -139,10 +139,11 @@ static void draw_ledger(struct screen *screen)
 			put_line(screen, A_NORMAL, "%s", line);
 			length = 0;
 		}
+		SCOPED(memory) char *text = ledger_part_text(screen->query->profile, &ledgers, 1, part);
 		bool is_estimate = part == LEDGER_LIVE && ledgers.sum.flags & LEDGER_ESTIMATED;
-		length += (size_t)snprintf(line + length, sizeof line - length, "  %-23.23s%c%10.10s  ",
-					   ledger_part_names[part].text, is_estimate ? '~' : ' ',
-					   format_size(ledgers.sum.parts[part]).text);
+		length +=
+			(size_t)snprintf(line + length, sizeof line - length, "  %-23.23s%c%10.10s  ", text,
+					 is_estimate ? '~' : ' ', format_size(ledgers.sum.parts[part]).text);
 	}
 	if (length)
 		put_line(screen, A_NORMAL, "%s", line);

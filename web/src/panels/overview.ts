@@ -7,6 +7,7 @@ import { type Selection, link } from "../state";
 import { siteColours } from "../timeline";
 import { type Panel, bar, card, figure, footnote, hint, nothing, place, swatch } from "../widgets";
 import { firstFindings } from "./findings";
+import { cgroupCard, footprintCard } from "./footprint";
 
 function tile(
 	id: string,
@@ -299,6 +300,8 @@ async function ledger(selection: Selection): Promise<Child> {
 			),
 		),
 		parts.some(({ key, bytes }) => key === "mappings" && bytes > main.total / 4) && mappingsRemark(run),
+		main.copied > main.total / 20 &&
+			footnote(`${size(main.copied)} of this is copies of pages that were written to after a fork.`),
 		main.lazy_free > main.total / 100 &&
 			footnote(
 				`${size(main.lazy_free)} of this was lazily freed: the kernel takes it when it needs RAM.`,
@@ -343,10 +346,12 @@ export const overview: Panel = {
 			ledger(selection),
 			caveats(selection),
 		]);
-		const left = h("div.rows", {}, owned, who);
+		const isWhole = !selection.isFiltered && !selection.at;
+		const outside = isWhole && [footprintCard(selection.run), cgroupCard(selection.run)];
+		const left = h("div.rows", {}, outside, owned, who);
 		// Findings take longest to work out, and nothing lies below them that they would push aside.
 		firstFindings(selection).then(
-			(found) => fill(left, owned, who, found),
+			(found) => fill(left, outside, owned, who, found),
 			() => undefined,
 		);
 		return h("div.columns.overview", {}, left, (why || unseen) && h("div.rows", {}, why, unseen));
