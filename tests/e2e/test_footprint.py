@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from cgroups import memory_cgroup
-from harness import HEAPTALLY, MIB, Recording
+from harness import HEAPTALLY, MIB, Recording, need
 from serving import wait_for
 from users import OWNER, as_user, need_root, shared_lab
 
@@ -68,18 +68,25 @@ def test_an_oom_kill_is_explained_by_the_files_in_the_cgroup(lab):
 
 def test_a_profile_is_saved_as_the_limit_nears_and_shows_other_processes(lab):
     hold = f"exec {PYTHON} -c 'import sys; data = b\"x\" * (int(sys.argv[1]) << 20); input(1)'"
-    path = lab.path / "near.tally"
+    path, wait = lab.path / "near.tally", "echo && read line"
 
     def is_near():
         cgroup = path.exists() and path.stat().st_size and Recording(lab, path).report["resident"]["cgroup"]
         return cgroup and cgroup["total"] > 96 * MIB
     with memory_cgroup(128 * MIB) as enter, lab.start("sh", "-c", f"{enter} && {hold} 60") as other:
         other.stdout.read(1)
-        with lab.start(HEAPTALLY, "run", "-o", path, "sh", "-c", f"{enter} && {hold} 40") as run:
+        script = f"{enter} && {wait} && {hold} 40"
+        with lab.start(HEAPTALLY, "run", "-o", path, "sh", "-c", script) as run:
+            run.stdout.readline()
+            lab.heaptally("ctl", run.pid, "snapshot")  # The next periodic checkpoint is then 10 s away.
+            run.stdin.write("\n")
+            run.stdin.flush()
             wait_for(is_near)
-            resident = Recording(lab, path).report["resident"]
+            report = Recording(lab, path).report
+            resident = report["resident"]
             run.communicate("\n")
         os.kill(other.pid, signal.SIGKILL)
+    assert report["duration"] < 10
     assert resident["limit"] == 128 * MIB and resident["at_peak"]
     assert 60 * MIB <= resident["cgroup"]["other_processes"] < 70 * MIB
 
@@ -151,3 +158,30 @@ def test_shared_memory_is_counted_for_a_user_who_may_not_ask_its_size():
     with shared_lab() as lab:
         resident = lab.record(lab.build("ram_files.c"), "anonymous", **as_user(OWNER)).report["resident"]
     assert 40 * MIB <= resident["footprint"] < 44 * MIB
+
+
+@pytest.mark.parametrize("deleted, kind", [("i % 10 > 0", "pinned"), ("i > 10000", "kept")])
+def test_freed_memory_is_found_in_a_running_server(lab, deleted, kind):
+    need("redis-server", "redis-cli")
+
+    def ask(*words, status=0):
+        return lab.run("redis-cli", "-s", "redis.socket", *words, status=status).stdout
+
+    def snapshot(name):
+        lab.heaptally("ctl", run.pid, "snapshot", name)
+        return Recording(lab, lab.path / "redis.tally").json("--at", name)
+    with lab.start(HEAPTALLY, "run", "-o", "redis.tally", "redis-server", "--port", "0", "--save", "",
+                   "--unixsocket", "redis.socket", "--enable-debug-command", "yes",
+                   env={"MALLOC_CONF": "dirty_decay_ms:-1"}) as run:
+        wait_for(lambda: "PONG" in ask("ping", status=None))
+        ask("debug", "populate", 100000, "key", 300)
+        ask("eval", f"for i = 0, 99999 do if {deleted} then redis.call('del', 'key:' .. i) end end", 0)
+        before = snapshot("deleted")
+        ask("memory", "purge")
+        after = snapshot("purged")
+        ask("shutdown", "nosave", status=None)
+        run.communicate()
+    [finding] = [finding for finding in before["findings"] if finding["kind"] in ("pinned", "kept")]
+    assert finding["kind"] == kind and "snapshot 'deleted'" in finding["text"]
+    returned = before["resident"]["at_moment"]["total"] - after["resident"]["at_moment"]["total"]
+    assert ("MEMORY PURGE" in finding["remedy"]) == (kind == "kept") == (returned > 0.9 * finding["bytes"])

@@ -14,11 +14,10 @@ static const char *remedy_for(const struct label *place)
 	const char *suffix = strrchr(place->file, '.');
 	if (place->flags & LABEL_SCRIPT && suffix && strcmp(suffix, ".py") == 0)
 		return "Python writes to an object even to read it or to look for garbage. Keep the data in "
-		       "a few "
-		       "large objects, such as arrays or bytes, which stay shared if they are only read.";
+		       "a few large objects, such as arrays or bytes, which stay shared if they are only "
+		       "read.";
 	return "A write to any byte copies its whole page. Keep what is only read apart from what is "
-	       "changed, "
-	       "or let each process load only the part that it needs.";
+	       "changed, or let each process load only the part that it needs.";
 }
 
 void find_copied(const struct query *query, struct findings *findings)
@@ -37,8 +36,7 @@ void find_copied(const struct query *query, struct findings *findings)
 	if (place)
 		findings_add(findings, finding, remedy,
 			     "At the peak, forked processes had %s of copies of pages that were shared at "
-			     "the fork. What "
-			     "was allocated here made up %s of them.",
+			     "the fork. What was allocated here made up %s of them.",
 			     format_size(peak.sum.copied).text, format_size(top->value.amount.bytes).text);
 	else
 		findings_add(findings, finding, remedy,

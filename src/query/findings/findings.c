@@ -14,8 +14,7 @@ enum {
 static void (*const finders[])(const struct query *, struct findings *) = {
 	find_lost,
 	find_growth,
-	find_pinned,
-	find_kept,
+	find_freed,
 	find_copied,
 	find_untouched,
 	find_small_steps,

@@ -48,59 +48,136 @@ static bool stayed_resident(const struct profile *profile, uint64_t most_bytes)
 	return profile->run.end_time - since > profile->run.end_time / 4;
 }
 
-void find_pinned(const struct query *query, struct findings *findings)
+/// A measurement in which freed memory is looked for: that of the end, or of a snapshot.
+struct measurement {
+	struct query query;
+	struct ledger_sum ledgers;
+	char *when; ///< Starts a sentence.
+};
+
+static void drop_measurement(struct measurement *measurement)
 {
+	drop_ledger_sum(&measurement->ledgers);
+	free(measurement->when);
+}
+
+/// Any program that cleans up as it ends has freed memory for a moment. A snapshot is a time that the user
+/// chose.
+static bool is_lasting(const struct measurement *at, uint64_t bytes)
+{
+	return at->ledgers.sum.occasion != OCCASION_END ||
+	       stayed_resident(at->query.profile, at->ledgers.sum.live + bytes / 4);
+}
+
+static void find_pinned(const struct measurement *at, struct findings *findings)
+{
+	const struct query *query = &at->query;
+	const struct ledger_sum *ledgers = &at->ledgers;
 	SCOPED(groups) struct groups *places = finder_places(query, &metric_pinned);
-	SCOPED(ledger_sum) struct ledger_sum end = { 0 };
-	if (!places || !places->top.count || !ledger_sum_at_end(query, &end))
-		return;
-	const struct group *top = &places->top.items[0];
-	struct amount pinned = top->value.amount;
-	if (pinned.bytes < GREATER(LEAST_PINNED_BYTES, end.total / 10))
+	if (!places || !places->top.count)
 		return;
 	struct query pinning = query_with_metric(query, &metric_pinning);
 	SCOPED(memory) struct value *sizes = groups_values(&pinning, GROUP_OWNER);
-	uint64_t own_bytes = sizes[top->row].amount.bytes;
-	// Any program that cleans up as it ends leaves a few blocks above what it freed.
+	uint32_t place = places->top.items[0].row;
+	struct amount pinned = places->top.items[0].value.amount;
+	uint64_t own_bytes = sizes[place].amount.bytes;
+	if (pinned.bytes < GREATER(LEAST_PINNED_BYTES, ledgers->total / 10)) {
+		// In a server, the blocks that remain may come from many places.
+		place = LABEL_NONE;
+		pinned = places->total.amount;
+		own_bytes = query_total(&pinning).amount.bytes;
+		if (pinned.bytes < GREATER(LEAST_PINNED_BYTES, ledgers->total / 2) ||
+		    !is_lasting(at, pinned.bytes))
+			return;
+	}
 	if (own_bytes > pinned.bytes / 4 ||
-	    (pinned.count < SCATTERED_BLOCKS &&
-	     !stayed_resident(query->profile, end.sum.live + pinned.bytes / 4)))
+	    (pinned.count < SCATTERED_BLOCKS && !is_lasting(at, pinned.bytes)))
 		return;
 	// Another allocator can give back long free stretches wherever they lie. That is find_kept()'s case.
-	struct keeper keeper = ledger_sum_keeper(query->profile, &end);
-	bool is_glibc = !*keeper.name ? end.sum.returnable > 0 : strcmp(keeper.name, ALLOCATOR_GLIBC) == 0;
-	if (!is_glibc && keeper.unused_bytes + end.sum.lazy_free >= keeper.kept_bytes / 2 && *keeper.name)
+	struct keeper keeper = ledger_sum_keeper(query->profile, ledgers);
+	bool is_glibc =
+		!*keeper.name ? ledgers->sum.returnable > 0 : strcmp(keeper.name, ALLOCATOR_GLIBC) == 0;
+	if (!is_glibc && keeper.unused_bytes + ledgers->sum.lazy_free >= keeper.kept_bytes / 2 &&
+	    *keeper.name)
 		return;
 	SCOPED(memory)
 	char *remedy =
-		end.sum.returnable >= pinned.bytes / 2
+		ledgers->sum.returnable >= pinned.bytes / 2
 			? string_format(
 				  "Call malloc_trim(0) after freeing, which would return %s, or allocate the "
 				  "long-lived blocks first.",
-				  format_size(end.sum.returnable).text)
+				  format_size(ledgers->sum.returnable).text)
 			: string_format("Allocate the long-lived blocks together, before the others or from "
 					"a pool of their own%s.",
 					is_glibc ? "; malloc_trim would not help" : "");
-	findings_add(findings, (struct finding){ "pinned", top->row, pinned.bytes }, remedy,
-		     "%s %s (%s) %s %s of freed memory in RAM.", format_count(pinned.count).text,
+	bool is_end = ledgers->sum.occasion == OCCASION_END;
+	findings_add(findings, (struct finding){ "pinned", place, pinned.bytes }, remedy,
+		     "%s%s%s %s (%s) %s %s of freed memory in RAM.", is_end ? "" : at->when,
+		     is_end ? "" : ", ", format_count(pinned.count).text,
 		     pinned.count == 1 ? "block" : "blocks", format_size(own_bytes).text,
 		     pinned.count == 1 ? "keeps" : "keep", format_size(pinned.bytes).text);
 }
 
-void find_kept(const struct query *query, struct findings *findings)
+static void find_kept(const struct measurement *at, struct findings *findings)
 {
-	SCOPED(ledger_sum) struct ledger_sum end = { 0 };
-	if (!ledger_sum_at_end(query, &end))
-		return;
-	struct keeper keeper = ledger_sum_keeper(query->profile, &end);
+	const struct profile *profile = at->query.profile;
+	const struct ledger_sum *ledgers = &at->ledgers;
+	struct keeper keeper = ledger_sum_keeper(profile, ledgers);
 	const char *remedy = purge_remedy(keeper.name);
+	SCOPED(memory)
+	char *program = process_name(profile, profile->ledgers.items[ledgers->rows.items[0]].process);
+	if (strcmp(keeper.name, ALLOCATOR_JEMALLOC) == 0 && strstr(program, "redis-server") == program)
+		remedy = "The command MEMORY PURGE returns it.";
 	// What was freed lazily has been given back already.
-	uint64_t bytes = keeper.unused_bytes - LESSER(end.sum.lazy_free, keeper.unused_bytes);
-	if (remedy && bytes >= GREATER(LEAST_PINNED_BYTES, end.total / 10) &&
-	    stayed_resident(query->profile, end.sum.live + bytes / 4))
+	uint64_t bytes = keeper.unused_bytes - LESSER(ledgers->sum.lazy_free, keeper.unused_bytes);
+	if (remedy && bytes >= GREATER(LEAST_PINNED_BYTES, ledgers->total / 10) && is_lasting(at, bytes))
 		findings_add(findings, (struct finding){ "kept", LABEL_NONE, bytes }, remedy,
-			     "At the end, %s kept %s in RAM that was no longer in use.", keeper.name,
+			     "%s, %s kept %s in RAM that was no longer in use.", at->when, keeper.name,
 			     format_size(bytes).text);
+}
+
+/// The snapshot with most freed memory in RAM, or 0. While the recording goes on, only the latest matters.
+static uint32_t choose_snapshot(const struct query *query)
+{
+	const struct profile *profile = query->profile;
+	SCOPED(map) struct map kept_kib = { 0 }; // By time, plus 1.
+	ROWS_EACH(ledger, &profile->ledgers)
+		if (ledger->occasion == OCCASION_MOMENT && query->processes[ledger->process])
+			map_put(&kept_kib, ledger->time,
+				(uint32_t)LESSER(GREATER(map_get(&kept_kib, ledger->time), 1) +
+							 ledger->kept / KIB,
+						 UINT32_MAX));
+	uint32_t chosen = 0, most_kib = 1;
+	for (uint32_t row = 1; row + 1 < profile->moments.count; row++) {
+		const struct moment *moment = &profile->moments.items[row];
+		uint32_t kib = moment_is_named(moment) ? map_get(&kept_kib, moment->time) : 0;
+		if (kib >= most_kib) {
+			chosen = row;
+			most_kib = profile->run.complete ? kib : 1;
+		}
+	}
+	return chosen;
+}
+
+void find_freed(const struct query *query, struct findings *findings)
+{
+	size_t count = findings->count;
+	SCOPED(measurement) struct measurement end = { *query, .when = string_copy("At the end") };
+	if (ledger_sum_at_end(query, &end.ledgers)) {
+		find_pinned(&end, findings);
+		find_kept(&end, findings);
+	}
+	uint32_t moment = findings->count == count ? choose_snapshot(query) : 0;
+	if (!moment)
+		return;
+	SCOPED(memory) char *name = moment_name(query->profile, moment);
+	SCOPED(measurement)
+	struct measurement snapshot = { query_with_window(query, window_between(query->profile, 0, moment)),
+					.when = string_format("At the snapshot '%s'", name) };
+	if (ledger_sum_at_window(&snapshot.query, &snapshot.ledgers)) {
+		find_pinned(&snapshot, findings);
+		find_kept(&snapshot, findings);
+	}
 }
 
 void find_untouched(const struct query *query, struct findings *findings)
