@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "profile/install_paths.h"
+#include "query/groups.h"
 #include "query/languages.h"
 
 #include <inttypes.h>
@@ -12,12 +13,16 @@ enum {
 	MAX_INLINE_DEPTH = 1024
 };
 
+#define SEVERAL UINT32_MAX
+
 struct namer {
 	struct stacks *stacks;
 	const struct profile *profile;
 	const struct stack_options *options;
 	uint32_t *function_of_text, *label_of_place, *frame_of_place;
 	bool *module_wraps;
+	uint32_t *started_names; ///< By the text of an executable's path: a number in `made_names`, 0, or
+				 ///< SEVERAL.
 	struct map sources; ///< From a function's label and a file, to the first label that has both.
 	struct map lines; ///< From that label and a line.
 	struct map unnamed; ///< From a number in `made_names`.
@@ -29,6 +34,7 @@ static void drop_namer(struct namer *namer)
 	free(namer->label_of_place);
 	free(namer->frame_of_place);
 	free(namer->module_wraps);
+	free(namer->started_names);
 	map_free(&namer->sources);
 	map_free(&namer->lines);
 	map_free(&namer->unnamed);
@@ -46,6 +52,29 @@ static const char *module_path(const struct profile *profile, const struct frame
 	return profile_text(profile, profile->modules.items[frame->module].path);
 }
 
+/// A program is often started through a link: the file of redis-server may be called redis-check-rdb.
+static void find_started_names(struct namer *namer)
+{
+	const struct profile *profile = namer->profile;
+	namer->started_names = NEW_ARRAY(uint32_t, profile->strings.texts.count + 1);
+	ROWS_EACH(process, &profile->processes) {
+		SCOPED(memory)
+		char *name = process_name(profile, (uint32_t)(process - profile->processes.items));
+		uint32_t *known = &namer->started_names[process->executable];
+		uint32_t number = strchr(name, ' ') || *name == '-'
+					  ? SEVERAL
+					  : string_pool_intern(&namer->stacks->made_names, name);
+		*known = !*known || *known == number ? number : SEVERAL;
+	}
+}
+
+static const char *started_name(const struct namer *namer, const struct frame *frame)
+{
+	text_id path = namer->profile->modules.items[frame->module].path;
+	uint32_t number = path ? namer->started_names[path] : 0;
+	return number && number != SEVERAL ? string_pool_text(&namer->stacks->made_names, number) : NULL;
+}
+
 static uint32_t label_place(struct namer *namer, const struct frame *frame, uint32_t row)
 {
 	if (namer->label_of_place[row])
@@ -57,6 +86,7 @@ static uint32_t label_place(struct namer *namer, const struct frame *frame, uint
 		.name = place->function ? profile_text(namer->profile, place->function) : "[unknown]",
 		.file = profile_text(namer->profile, place->file),
 		.module = module_path(namer->profile, frame),
+		.started_as = started_name(namer, frame),
 		.line = place->line,
 		.language = place->language,
 		.flags = frame->kind == FRAME_SCRIPT ? LABEL_SCRIPT : 0,
@@ -173,6 +203,7 @@ void labels_choose(struct stacks *stacks, const struct stack_options *options)
 	for (size_t i = 1; i < profile->modules.count; i++)
 		namer.module_wraps[i] = wrapper_module(profile_text(profile, profile->modules.items[i].path));
 
+	find_started_names(&namer);
 	add_markers(stacks);
 	array_reserve(&stacks->label_ids, profile->frames.count);
 	array_extend(&stacks->frames, 1);

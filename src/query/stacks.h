@@ -44,6 +44,8 @@ struct label {
 	uint32_t line; ///< 0 if unknown, and for a whole function.
 	uint32_t function; ///< The label of the whole function. Equal names have the same one.
 	uint8_t language, flags;
+	const char
+		*started_as; ///< If `module` is a program that was always started by one name, that; or NULL.
 };
 
 enum {

@@ -9,7 +9,7 @@ import pytest
 
 from cgroups import memory_cgroup
 from harness import HEAPTALLY, MIB, Recording, need
-from serving import wait_for
+from serving import collector_of, wait_for
 from users import OWNER, as_user, need_root, shared_lab
 
 PYTHON = "/usr/bin/python3"
@@ -26,6 +26,41 @@ def test_the_ledger_of_the_peak_is_from_before_the_teardown(lab):
     at_peak = report["resident"]["at_peak"]
     assert at_peak["live"] >= 0.98 * report["heap"]["peak"] and at_peak["kept"] < 6 * MIB
     assert at_peak["time"] == report["resident"]["peak_time"]
+
+
+def test_a_ledger_from_another_time_than_the_peak_says_so(lab):
+    program = lab.build(source=r"""
+        #include <heaptally.h>
+        #include <stdio.h>
+        #include <sys/mman.h>
+        #include <sys/syscall.h>
+        #include <unistd.h>
+        int main(void) {
+            heaptally_snapshot("small");
+            puts("ready"), fflush(stdout), getchar();
+            long start = syscall(SYS_mmap, 0, 40 << 20, 3, MAP_PRIVATE | MAP_ANON | MAP_POPULATE, -1, 0);
+            syscall(SYS_munmap, start, 40 << 20);
+            puts("gone"), fflush(stdout), getchar();
+        }""")
+    with lab.start(HEAPTALLY, "run", "-o", "spike.tally", program) as run:
+        run.stdout.readline()
+        collector = collector_of(run)
+        os.kill(collector, signal.SIGSTOP)
+        try:
+            print(file=run.stdin, flush=True)
+            run.stdout.readline()
+        finally:
+            os.kill(collector, signal.SIGCONT)
+        run.communicate("\n")
+    report = Recording(lab, lab.path / "spike.tally").report
+    assert report["resident"]["peak"] > 39 * MIB
+    assert "ledger_time" in [note["kind"] for note in report["not_seen"]]
+
+
+def test_a_program_is_named_as_it_was_started(lab):
+    program = lab.build("checker.c", "-g0", source="#include <stdlib.h>\nint main() { malloc(1 << 20); }")
+    (lab.path / "server").symlink_to(program)
+    assert "main  server" in lab.record("./server").text("--metric", "peak", "--show", "summary")
 
 
 @pytest.mark.parametrize("way, shown", [("anonymous", "fill_shared_cache"), ("memfd", "memfd cache"),
@@ -86,7 +121,7 @@ def test_a_profile_is_saved_as_the_limit_nears_and_shows_other_processes(lab):
             resident = report["resident"]
             run.communicate("\n")
         os.kill(other.pid, signal.SIGKILL)
-    assert report["duration"] < 10
+    assert report["seconds"] < 10
     assert resident["limit"] == 128 * MIB and resident["at_peak"]
     assert 60 * MIB <= resident["cgroup"]["other_processes"] < 70 * MIB
 

@@ -93,7 +93,8 @@ static const char *short_path(const char *path)
 
 char *page_fit_label(const struct page *page, const struct label *label, size_t columns)
 {
-	const char *path = *label->file ? label->file : label->flags & LABEL_UNNAMED ? "" : label->module;
+	const char *module = label->started_as ? label->started_as : label->module;
+	const char *path = *label->file ? label->file : label->flags & LABEL_UNNAMED ? "" : module;
 	SCOPED(memory)
 	char *where = string_format(label->line ? "%s:%u" : "%s", short_path(path), label->line);
 	size_t name_columns = LESSER(page_measure(page, label->name), LEAST_NAME_COLUMNS);

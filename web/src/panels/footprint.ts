@@ -27,7 +27,7 @@ function row(name: string, detail: string, bytes: number, total: number): HTMLEl
 }
 
 function maker(file: RamFile): string {
-	return `made by ${fit(file.function ?? file.command, 40)} (${file.pid})`;
+	return `made by ${fit(file.function ?? file.command.replace(/^\S*\//, ""), 40)} (${file.pid})`;
 }
 
 export function footprintCard(run: Run): Child {
@@ -65,7 +65,9 @@ export function cgroupCard(run: Run): Child {
 		h(
 			"ol.ranking",
 			{},
-			CGROUP_PARTS.filter(([key]) => cgroup[key]).map(([key, text]) => row(text, "", cgroup[key] ?? 0, limit)),
+			CGROUP_PARTS.filter(([key]) => cgroup[key]).map(([key, text]) =>
+				row(text, "", cgroup[key] ?? 0, limit),
+			),
 		),
 	);
 }
