@@ -77,7 +77,8 @@ static struct error *open_control(struct collector *collector)
 	const struct steering_options *steering = &options->steering;
 	settings->toggle_signal = (uint8_t)steering->toggle_signal;
 	settings->snapshot_signals = steering->snapshot_signals;
-	settings->threads_start_paused = control->thread_was_paused = steering->threads_start_paused;
+	settings->threads_start_paused = steering->threads_start_paused;
+	control->thread_was_paused = steering->threads_start_paused;
 	settings->wants_free_stacks = steering->log_free_stacks;
 	control->mode = steering->paused ? MODE_IDLE : MODE_RECORDING;
 	filters_apply(collector->options, control, settings, collector->profile);
