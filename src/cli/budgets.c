@@ -12,6 +12,9 @@ static const struct option_spec options[] = {
 		  "unfreed_blocks=0, fd:unfreed=0, or bytes=+5% and peak=+1M over the baseline" },
 	{ "baseline", .value_name = "FILE", .kind = OPTION_TEXT, FIELD(baseline), .file = FILE_READ,
 	  .help = "the profile that limits with a + are measured from" },
+	{ "allow-unseen", .value_name = "KIND,...", .kind = OPTION_LIST, FIELD(allowed_gaps),
+	  .help = "judge by what was measured, despite these gaps; a budget that cannot be checked names its "
+		  "kind" },
 	{ "junit", .value_name = "FILE", .kind = OPTION_TEXT, FIELD(junit), .file = FILE_WRITTEN,
 	  .help = "also write the results as JUnit XML" },
 	{ 0 },
@@ -85,8 +88,8 @@ static struct error *check_all(const struct budgets *budgets, const char *operan
 	ARRAY_EACH(budget, &budgets->list) {
 		struct budget_result *result = NULL;
 		TRY(error_wrap(budget_result_new(budget, *analysis, *baseline, &budgets->selectors->selection,
-						 &result),
-			       "the budget on %s", budget->name));
+						 &budgets->settings->allowed_gaps, &result),
+			       "the budget on %s cannot be checked", budget->name));
 		array_add(results, result);
 	}
 	return NULL;
@@ -118,5 +121,9 @@ struct error *budgets_apply(const struct budgets *budgets, const char *operand, 
 	fflush(out);
 	TRY(junit ? file_replace(junit, write_junit, &(struct results){ budgets, &results, unreliable })
 		  : NULL);
+	size_t unchecked_count = budget_results_count_unchecked(&results);
+	if (!*any_over && !unreliable && unchecked_count)
+		return error_new("%s cannot be checked",
+				 format_counted(unchecked_count, "budget", "budgets").text);
 	return *any_over ? NULL : error_wrap(TAKE(unreliable), "the budgets cannot be checked");
 }

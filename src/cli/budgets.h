@@ -5,7 +5,7 @@
 #include "query/budget.h"
 
 struct budget_settings {
-	struct text_list limits;
+	struct text_list limits, allowed_gaps;
 	const char *baseline, *junit;
 };
 

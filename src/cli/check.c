@@ -42,7 +42,7 @@ const struct command check_command = {
 	.description = "Compares a profile with each --max, and names the stacks that are responsible for a "
 		       "broken one. 'heaptally run --max' records and checks in one step.\n\n"
 		       "The exit status is 0 if all budgets hold, 1 if one is broken, and 2 if they cannot "
-		       "be checked, as with an incomplete recording.",
+		       "be checked, because something that could break one was not measured.",
 	.examples = "heaptally check app.tally --max peak=512M --max unfreed=1M\n"
 		    "heaptally check app.tally --max calls@render_frame=0\n"
 		    "heaptally check branch.tally --baseline main.tally --max bytes=+2% --junit memory.xml\n"

@@ -1,4 +1,5 @@
 /// `heaptally collect PID`: how an agent that was only preloaded gets a collector. Not for people.
+#include "base/terminal.h"
 #include "cli/command.h"
 #include "record/recorder.h"
 
@@ -6,6 +7,10 @@ static struct error *collect(struct invocation *call)
 {
 	struct recorder_settings *settings = call->settings;
 	settings->quiet = true;
+	const char *budgets = getenv("HEAPTALLY_MAX");
+	if (budgets && *budgets)
+		terminal_say("HEAPTALLY_MAX is not checked without 'heaptally run'; use 'heaptally check' on "
+			     "the profile");
 	int32_t pid = 0;
 	TRY(parse_pid(call->operands[0], &pid));
 	return recorder_start_unowned(settings, pid, &call->files, STDOUT_FILENO);

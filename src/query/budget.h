@@ -25,13 +25,22 @@ struct budget_list {
 MUST_USE struct error *budget_parse(const char *text, struct budget_list *list);
 void drop_budget_list(struct budget_list *list);
 
-/// The result of checking one budget.
+/// Something that was not measured, and that could change a budget's verdict.
+struct budget_gap {
+	const char *kind; ///< A word for --allow-unseen; NULL if there is no gap.
+	char *reason; ///< Whole sentences, not escaped.
+};
+
+/// The result of checking one budget. It holds unless it `is_over` or has a `gap`; it never has both.
 struct budget_result {
 	const struct budget *budget;
 	struct reading figure, limit;
 	struct reading baseline; ///< For a relative budget.
 	bool is_over;
-	uint64_t unscanned_bytes; ///< For `lost`: unfreed in processes that were not scanned.
+	struct budget_gap gap;
+	/// For a function's share of the peak: the most that it can have held at another time, if that is
+	/// more.
+	uint64_t own_peak_bytes;
 	bool function_is_absent; ///< No stack of the profile has it.
 	/// If it is over: against the baseline, or against nothing. Its stacks that grew are responsible.
 	struct diff *diff;
@@ -41,11 +50,11 @@ struct budget_result {
 	struct metric metric;
 };
 
-/// `baseline` may be NULL, unless the budget is relative. `selection` narrows both profiles. All arguments
-/// but `selection` must outlive the result.
+/// `baseline` may be NULL, unless the budget is relative. `selection` narrows both profiles. Gaps of
+/// the kinds in `allowed` are passed over. All arguments but `selection` must outlive the result.
 MUST_USE struct error *budget_result_new(const struct budget *budget, const struct analysis *analysis,
 					 const struct analysis *baseline, const struct selection *selection,
-					 struct budget_result **out);
+					 const struct text_list *allowed, struct budget_result **out);
 void budget_result_free(struct budget_result *result);
 DEFINE_DROP(budget_result)
 
@@ -55,7 +64,8 @@ struct budget_results {
 };
 
 size_t budget_results_count_over(const struct budget_results *results);
+size_t budget_results_count_unchecked(const struct budget_results *results);
 void drop_budget_results(struct budget_results *results);
 
-/// Fails if the profile is not fit to prove that a budget was kept, and says why.
+/// Fails if the profile is not fit to prove that any budget was kept, and says why.
 MUST_USE struct error *budget_check_profile(const struct profile *profile);

@@ -4,7 +4,7 @@ import xml.etree.ElementTree as ElementTree
 
 import pytest
 
-from harness import KIB, MIB, Stacks
+from harness import HEAPTALLY, KIB, MIB, Stacks
 
 SOURCE = r"""
 #include <stdlib.h>
@@ -136,3 +136,85 @@ def test_run_refuses_before_the_program_starts(lab, options):
 def test_a_program_that_was_not_seen_does_not_pass(lab):
     program = lab.build("static.c", "-static", source="int main(void) { return 0; }")
     assert "cannot be checked" in lab.record(program, options=["--max", "peak=1G"], status=125).stderr
+
+
+HOG = """#include <cstring>
+    char *volatile kept;
+    __attribute__((noinline)) static void load() { memset(kept = new char[20 << 20], 1, 20 << 20); }
+    int main() { load(); delete[] kept; }"""
+
+
+def unchecked(lab, profile, budget, kind, *options):
+    """Expects that verdict in the text, the status and the JUnit file, and a pass once the gap is allowed."""
+    arguments = ["check", profile, "--max", budget, *options]
+    said = lab.heaptally(*arguments, "--junit", "gap.xml", status=2).stdout
+    assert "cannot be checked" in said and f"--allow-unseen {kind} " in said and "ok " not in said
+    suite = ElementTree.parse(lab.path / "gap.xml").getroot()[0]
+    assert (suite.get("errors"), suite[0].find("error").get("type")) == ("1", "unmeasured")
+    lab.heaptally(*arguments, "--allow-unseen", f"outside_heap,{kind}")
+
+
+@pytest.mark.parametrize("flags, command, options, budget, kind", [
+    (["-static"], "./hog; true", [], "peak=10M", "static"),
+    (["-fsanitize=address"], "exec ./hog", [], "peak=10M", "sanitizer"),
+    (["-s"], "./hog", [], "bytes@load=10M", "unnamed"),
+    ([], "./hog; true", ["--skip", "hog"], "peak=10M", "filtered"),
+    ([], "./hog", ["--track", "file"], "peak=10M", "heap_untracked"),
+    ([], "./hog", ["--sample", "512K"], "calls@absent=0", "estimate"),
+])
+def test_a_budget_does_not_pass_on_what_was_not_measured(lab, flags, command, options, budget, kind):
+    lab.build("hog.cpp", *flags, source=HOG, output="hog")
+    recording = lab.record("sh", "-c", command, options=[*options, "--max", budget], status=125)
+    assert "cannot be checked" in recording.stderr
+    unchecked(lab, recording.path, budget, kind)
+
+
+def test_a_gap_stops_only_the_budgets_that_it_could_break(lab):
+    lab.build("hog.cpp", "-static", source=HOG, output="hog")
+    path = lab.record("sh", "-c", "./hog; ./old").path
+    lab.heaptally("check", path, "--max", "peak=10M", "--process", "old")
+    assert "FAIL" in lab.heaptally("check", path, "--max", "peak=1K", "--max", "bytes=1G", status=1).stdout
+    lab.record("./old", options=["--track", "file", "--max", "fd:unfreed=0", "--max", "rss=1G"])
+    lab.record("./old", options=["--sample", "4K", "--max", "peak=2M", "--max", "bytes@parse=1M"])
+    lab.record("sh", "-c", "./old; true", options=["--max", "calls@absent=0"])
+
+
+def test_what_a_program_maps_itself_may_be_a_heap(lab):
+    program = lab.build("pool.c", source="""#include <string.h>\n#include <sys/mman.h>
+        int main(void) {
+            void *pool = mmap(0, 40 << 20, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+            return munmap(memset(pool, 1, 40 << 20), 40 << 20);
+        }""")
+    path = lab.record(program, options=["--max", "peak=50M"]).path
+    unchecked(lab, path, "peak=10M", "outside_heap")
+
+
+def test_what_was_not_scanned_may_be_lost(lab):
+    program = lab.build("replaced.c", source="""#include <stdlib.h>\n#include <unistd.h>
+        void *volatile kept;
+        int main(void) { kept = malloc(1000), kept = 0; execlp("true", "true", NULL); }""")
+    path = lab.record(program, options=["--max", "lost=1000"]).path
+    unchecked(lab, path, "lost=999", "unscanned")
+
+
+def test_a_baseline_must_be_of_the_same_kind(lab):
+    pages = lab.record("./old", options=["--pages"]).path
+    assert "mapping" in lab.heaptally("check", "old.tally", "--baseline", pages, "--max", "peak=+5%",
+                                      status=2).stderr
+    sampled = lab.record("./old", options=["--sample", "4K"]).path
+    unchecked(lab, "old.tally", "peak=+50%", "baseline", "--baseline", sampled)
+
+
+def test_a_function_may_be_written_with_its_parameters(lab):
+    assert "is 50" in lab.heaptally("check", "old.tally", "--max", "calls@parse(void)=0", status=1).stdout
+
+
+def test_a_share_of_the_peak_tells_of_more_at_another_time(lab):
+    said = lab.heaptally("check", "old.tally", "--max", "peak@parse=0", "--max", "peak@steady=1M").stdout
+    assert ["may have held up to 8 B" in line for line in said.splitlines()] == [True, False]
+
+
+def test_a_preloaded_agent_says_that_it_checks_no_budget(lab):
+    agent = HEAPTALLY.parent.parent / "lib/heaptally/libheaptally.so"
+    result = lab.run("./old", env={"LD_PRELOAD": agent, "HEAPTALLY_MAX": "peak=1", "HEAPTALLY_OUTPUT": "p"})
+    assert "HEAPTALLY_MAX is not checked" in result.stderr

@@ -185,7 +185,8 @@ def test_a_signal_stack_is_held_only_while_its_thread_lives(lab):
 
 def test_requests_that_the_kernel_may_hold_are_stated(lab):
     recording = record(lab, r"""#include <sys/syscall.h>
-        int main(void) { lose(9); wipe(); return syscall(SYS_io_setup, 1, &(long){ 0 }) != 0; }""", status=None)
+        int main(void) { lose(9); wipe(); return syscall(SYS_io_setup, 1, &(long){ 0 }) != 0; }""",
+                       status=None)
     if recording.returncode:
         pytest.skip("needs the kernel's asynchronous I/O")
     assert "asynchronous I/O" in recording.text()

@@ -15,6 +15,12 @@ enum {
 static char *describe_result(const struct page *page, const struct budget_result *result)
 {
 	const struct budget *budget = result->budget;
+	if (result->gap.kind)
+		return string_format(
+			"%s cannot be checked against the limit of %s. %s What was measured is %s; "
+			"--allow-unseen %s judges by that.",
+			budget->name, page_reading(page, result->limit).text, result->gap.reason,
+			page_reading(page, result->figure).text, result->gap.kind);
 	struct reading excess = change_between(result->limit, result->figure).size;
 	SCOPED(memory)
 	char *by =
@@ -24,13 +30,13 @@ static char *describe_result(const struct page *page, const struct budget_result
 							     page_reading(page, result->baseline).text)
 					     : string_copy("");
 	SCOPED(memory)
-	char *unscanned = result->unscanned_bytes
-				  ? string_format("; %s in killed or replaced programs was not scanned",
-						  format_size(result->unscanned_bytes).text)
-				  : string_copy("");
+	char *elsewhen = result->own_peak_bytes ? string_format("; that is its share of the whole peak, and "
+								"at another time it may have held up to %s",
+								format_size(result->own_peak_bytes).text)
+						: string_copy("");
 	return string_format("%s is %s, %s the limit of %s%s%s%s%s", budget->name,
 			     page_reading(page, result->figure).text, result->is_over ? "over" : "within",
-			     page_reading(page, result->limit).text, by, baseline, unscanned,
+			     page_reading(page, result->limit).text, by, baseline, elsewhen,
 			     result->function_is_absent ? "; no stack has a function of that name" : "");
 }
 
@@ -74,9 +80,15 @@ void budget_results_print(struct page *page, const struct budget_results *result
 {
 	ARRAY_EACH(entry, results) {
 		const struct budget_result *result = *entry;
-		if (!result->is_over && !all)
+		if (!result->is_over && !result->gap.kind && !all)
 			continue;
 		SCOPED(memory) char *text = describe_result(page, result);
+		if (result->gap.kind) {
+			page_print(page, STYLE_RED, "???  ");
+			page_print(page, STYLE_PLAIN, "%s", text);
+			page_end_line(page);
+			continue;
+		}
 		page_print(page, result->is_over ? STYLE_RED : STYLE_GREEN,
 			   result->is_over ? "FAIL " : "ok   ");
 		page_print(page, STYLE_PLAIN, "%s", text);
@@ -139,6 +151,10 @@ static void put_case(const char *name, const struct budget_result *result, const
 	fputs("\">\n", out);
 	if (result && result->is_over) {
 		put_failure(result, message, out);
+	} else if (result && result->gap.kind) {
+		fputs("    <error type=\"unmeasured\" message=\"", out);
+		put_xml(message, out);
+		fputs("\"/>\n", out);
 	} else {
 		fputs(unreliable ? "    <error type=\"recording\" message=\"" : "    <system-out>", out);
 		put_xml(unreliable ? unreliable : message, out);
@@ -150,7 +166,8 @@ static void put_case(const char *name, const struct budget_result *result, const
 void budget_results_print_junit(const struct budget_results *results, const char *unreliable, FILE *out)
 {
 	size_t over_count = budget_results_count_over(results);
-	open_suite(results->count, over_count, unreliable ? results->count - over_count : 0, out);
+	open_suite(results->count, over_count,
+		   unreliable ? results->count - over_count : budget_results_count_unchecked(results), out);
 	ARRAY_EACH(entry, results)
 		put_case((*entry)->budget->name, *entry, unreliable, out);
 	close_suite(out);
