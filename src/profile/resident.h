@@ -40,6 +40,7 @@ enum ledger_flag {
 	/// Not every block was known, so the space between the known ones is unexplained, and not kept.
 	LEDGER_GAPS_UNKNOWN = 1 << 1,
 	LEDGER_ITEMIZED = 1 << 2, ///< It may have rows in `ledger_items`. Older profiles have none.
+	LEDGER_COUNTS_COPIES = 1 << 3, ///< `copied` was measured.
 };
 
 /// What the resident bytes of one process were on one occasion.

@@ -3,6 +3,8 @@
 #include "base/descriptors.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/units.h"
+#include "measure/cgroup.h"
 #include "open/suppression_files.h"
 #include "profile/redact.h"
 #include "profile/validate.h"
@@ -228,13 +230,30 @@ static _Noreturn void become_collector(const struct recorder_settings *settings,
 	_exit(err != NULL);
 }
 
+static struct cgroup own_cgroup(void)
+{
+	struct cgroup cgroup = { 0 };
+	cgroup_follow(&cgroup, getpid());
+	return cgroup;
+}
+
+static struct error *explain_death(const struct recorder *recorder)
+{
+	SCOPED(cgroup) struct cgroup cgroup = own_cgroup();
+	if (cgroup.limit_bytes && cgroup.first_kill_count > recorder->first_oom_kill_count)
+		return error_new("the collector died, and the kernel has killed processes because the cgroup "
+				 "reached its memory limit of %s; `heaptally report` on the last checkpoint, "
+				 "if there is one, shows what used that limit",
+				 format_size(cgroup.limit_bytes).text);
+	return error_new("the collector died%s; its last checkpoint, if it had made one, is still there",
+			 memory_limit_is_hard() ? ", perhaps of the limit on memory (ulimit -v or -d)" : "");
+}
+
 static struct error *await_answer(const struct recorder *recorder)
 {
 	char text[MAX_ANSWER_BYTES] = "";
 	if (TEMP_FAILURE_RETRY(recv(recorder->fd, text, sizeof text - 1, 0)) <= 0)
-		return error_new(
-			"the collector died%s; its last checkpoint, if it had made one, is still there",
-			memory_limit_is_hard() ? ", perhaps of the limit on memory (ulimit -v or -d)" : "");
+		return explain_death(recorder);
 	return *text ? error_new("%s", text) : NULL;
 }
 
@@ -268,6 +287,9 @@ struct error *recorder_start(const struct recorder_settings *settings, const str
 	plan.directory = directory;
 	plan.owner_fd = ends[1];
 
+	struct cgroup cgroup = own_cgroup();
+	uint64_t kill_count = cgroup.first_kill_count;
+	drop_cgroup(&cgroup);
 	pid_t pid = fork();
 	if (pid == 0)
 		become_collector(settings, endpoint, plan, rules);
@@ -275,10 +297,10 @@ struct error *recorder_start(const struct recorder_settings *settings, const str
 	close(ends[1]);
 	if (pid < 0)
 		return error_from_errno(failure, "cannot start the collector");
-	TRY(await_answer(&(struct recorder){ pid, ours }));
+	TRY(await_answer(&(struct recorder){ pid, ours, kill_count }));
 	if (settings->delivery.announce)
 		settings->delivery.announce(plan.root_pid, settings->delivery.context);
-	*out = (struct recorder){ pid, take_fd(&ours) };
+	*out = (struct recorder){ pid, take_fd(&ours), kill_count };
 	return NULL;
 }
 

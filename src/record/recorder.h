@@ -60,6 +60,7 @@ MUST_USE struct error *recorder_choose_output(const struct recorder_settings *se
 struct recorder {
 	pid_t pid; ///< 0 once somebody else has reaped it.
 	int fd;
+	uint64_t first_oom_kill_count; ///< Of our cgroup, before the collector started.
 };
 
 /// Forks it, and returns once it is ready. `options` needs only what describes the program, and an

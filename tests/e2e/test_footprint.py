@@ -101,6 +101,20 @@ def test_an_oom_kill_is_explained_by_the_files_in_the_cgroup(lab):
     assert "memfd hoard" in recording.stderr and "cgroup's limit" in recording.stderr
 
 
+def test_a_collector_that_the_oom_killer_ends_is_reported(lab):
+    # The program volunteers the collector as the first victim, and itself as the second.
+    fill = """if True:
+        import os
+        for pid in open(f'/proc/{os.getppid()}/task/{os.getppid()}/children').read().split():
+            open(f"/proc/{pid}/oom_score_adj", "w").write("500" if int(pid) == os.getpid() else "1000")
+        fd = os.memfd_create("hoard")
+        while True: os.write(fd, bytes(1 << 16))"""
+    command = shlex.join([str(HEAPTALLY), "run", "-o", "oom.tally", PYTHON, "-c", fill])
+    with memory_cgroup(96 * MIB) as enter:
+        result = lab.run("sh", "-c", f"{enter} && exec {command}", status=125)
+    assert "reached its memory limit of 96.0 MiB" in result.stderr
+
+
 def test_a_profile_is_saved_as_the_limit_nears_and_shows_other_processes(lab):
     hold = f"exec {PYTHON} -c 'import sys; data = b\"x\" * (int(sys.argv[1]) << 20); input(1)'"
     path, wait = lab.path / "near.tally", "echo && read line"

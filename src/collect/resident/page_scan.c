@@ -204,6 +204,7 @@ static void attribute_process(struct scanned_process *target, const struct resid
 	if (wants_together) {
 		target->together = attribution_new(input, false);
 		set_mapped(target->together, pages->share);
+		target->together->ledger.flags |= input->blocks ? LEDGER_COUNTS_COPIES : 0;
 	}
 	if (target->wants_end) {
 		bool is_the_same = wants_together && !pages->forked_bytes &&

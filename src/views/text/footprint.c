@@ -68,7 +68,8 @@ static void print_outside(struct report *report)
 			format_size(footprint->unmapped_bytes).text);
 		page_gap(report->page);
 		page_paragraph(report->page, "", text);
-		print_files(report, report->options.is_alone ? SUMMARY_FILES : report_limit(report));
+		if (profile->ram_files.count)
+			print_files(report, report->options.is_alone ? SUMMARY_FILES : report_limit(report));
 	}
 	if (!footprint->untraced_bytes)
 		return;
