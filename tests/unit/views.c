@@ -48,7 +48,7 @@ TEST(the_summary_answers_the_question)
 	SCOPED(memory) char *text = render(profile, UNICODE, 100);
 	assert_contains(text, "heaptally: demo    exit 0, 10.0 s, 2 processes\n");
 	assert_contains(text, "Peak 4.0 MiB of heap at 6.00 s, all processes together    ▂▂");
-	assert_contains(text, "  demo 3.0 MiB    sort -n 1.0 MiB\n");
+	assert_contains(text, "  demo (100) 3.0 MiB    sort -n (200) 1.0 MiB\n");
 	assert_contains(text, "  grow  a.c:7            3.0 MiB    75%       1  main > load\n");
 	assert_contains(text, "Not seen: busybox, which is static.\n");
 	assert_null(strchr(text, '~'));
@@ -86,7 +86,7 @@ TEST(estimates_are_marked_with_their_error)
 	SCOPED(memory) char *text = render(sampled(), UNICODE, 100);
 	assert_contains(text, "Peak ~4.0 MiB ±8% of heap");
 	assert_contains(text, "~3.0 MiB ±11%");
-	assert_contains(text, "sort -n 1.0 MiB");
+	assert_contains(text, "sort -n (200) 1.0 MiB");
 	assert_contains(text, "~ marks an estimate from samples, one every 8.0 KiB");
 	SCOPED(memory) char *json = render(sampled(), JSON, 0);
 	assert_contains(json, "\"estimated\": true");
