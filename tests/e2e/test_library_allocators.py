@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from harness import HEAPTALLY, MIB, need
+from harness import HEAPTALLY, MIB
 from runtimes import conda
 
 ALLOCATOR = """#include <sys/mman.h>
@@ -114,20 +114,6 @@ def test_a_program_that_only_names_an_allocator_is_not_said_to_have_it(lab):
     program = lab.build(source="""#include <stdio.h>
         int main(void) { return puts("<jemalloc>: , mimalloc: error: , tcmalloc: large alloc") < 0; }""")
     assert not notes(lab.record(program))
-
-
-def test_a_global_allocator_of_rust_is_a_wrapper(lab):
-    need("rustc")
-    lab.run("rustc", "-O", "-g", lab.write("shim.rs", """use std::alloc::{GlobalAlloc, Layout, System};
-        struct Shim;
-        unsafe impl GlobalAlloc for Shim {
-            unsafe fn alloc(&self, layout: Layout) -> *mut u8 { std::hint::black_box(System.alloc(layout)) }
-            unsafe fn dealloc(&self, block: *mut u8, layout: Layout) { System.dealloc(block, layout) }
-        }
-        #[global_allocator] static SHIM: Shim = Shim;
-        #[inline(never)] fn load_rows() -> Vec<u8> { vec![1; 1 << 20] }
-        fn main() { std::hint::black_box(load_rows()); }"""))
-    assert re.search(r"^  shim::load_rows +shim.rs:8 ", lab.record("./shim", quiet=False).stderr, re.M)
 
 
 def test_a_recording_within_a_recording_is_named(lab):

@@ -32,6 +32,7 @@ struct thread {
 	uint32_t last_ticket;
 	uint32_t free_count; ///< Wraps around.
 	bool is_disconnected; ///< Its ring is of an earlier recording.
+	bool is_resizing; ///< Between the two records of a realloc. Kept up only under --leaks.
 
 	uint64_t guarded_skip_bytes; ///< Takes the place of `skip_bytes` for allocators that need the guard.
 	uint64_t released_bytes; ///< Freed since it last waited for a measurement.

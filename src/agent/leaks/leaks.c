@@ -155,9 +155,9 @@ void leaks_scan(struct thread *self, bool at_end)
 void leaks_poll(struct thread *self, const void *block, enum record_type type)
 {
 	// Between the two halves of a realloc, its block is in no table.
-	static THREAD_LOCAL bool is_resizing;
-	bool is_safe = type != RECORD_ALLOC || !is_resizing;
-	is_resizing = type == RECORD_RESIZING;
+
+	bool is_safe = type != RECORD_ALLOC || !self->is_resizing;
+	self->is_resizing = type == RECORD_RESIZING;
 	uint32_t count = atomic_load_explicit(&agent.control->snapshot_count, memory_order_relaxed);
 	if (is_safe && count != known_snapshots && atomic_exchange(&known_snapshots, count) != count)
 		scan(self, false, block);
