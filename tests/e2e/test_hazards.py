@@ -22,7 +22,7 @@ def test_every_hazard_names_tests_that_exist():
 
 
 def test_every_limit_quotes_messages_that_exist():
-    source = "".join(path.read_text() for path in (ROOT / "src").rglob("*.c"))
+    source = "".join(path.read_text() for path in (ROOT / "src").rglob("*.[ch]"))
     joined = re.sub(r'"\s+"', "", source)
     quoted = [re.findall(r'"(.*?)"', answer) for _, answer, _ in ROWS if "**Limit:**" in answer]
     assert quoted and all(quoted)
