@@ -6,12 +6,12 @@
 #include "base/quote.h"
 #include "collect/processes/blind_spots.h"
 #include "collect/processes/ranks.h"
+#include "wire/kernel.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/epoll.h>
-#include <sys/syscall.h>
 
 enum {
 	/// A child reports at once. A fork that none has claimed after this long has failed.
