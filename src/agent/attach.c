@@ -18,6 +18,7 @@
 enum {
 	MAX_EXPORTS = 128,
 	MAX_COMMAND_BYTES = 4096,
+	BUSY_LIMIT_NS = 2000 * 1000 * 1000,
 };
 
 static struct redirection exports[MAX_EXPORTS];
@@ -143,6 +144,35 @@ static void attach(struct attach_call *call)
 }
 
 EXPORT struct attach_post heaptally_attach_post = { WIRE_VERSION, attach, &agent.control };
+
+EXPORT const char *heaptally_attach_self(const char *address);
+
+/// For a process that has loaded the agent itself, with the address from `heaptally self-attach`. Returns
+/// NULL once it is recorded, and otherwise the reason why it is not.
+EXPORT const char *heaptally_attach_self(const char *address)
+{
+	if (heaptally_attach_post.is_preloaded)
+		return "this process was started under a recording that is paused or over, and cannot begin "
+		       "another";
+	struct attach_call call = { .outcome = ATTACH_BUSY };
+	memcpy(call.address, address, strnlen(address, sizeof call.address - 1));
+	for (uint64_t started_ns = nolibc_now_ns();
+	     call.outcome == ATTACH_BUSY && nolibc_now_ns() - started_ns < BUSY_LIMIT_NS; nolibc_sleep()) {
+		call.outcome = ATTACH_UNANSWERED;
+		attach(&call);
+	}
+	if (call.outcome == ATTACH_BUSY)
+		return "a thread is still inside a hook of the last recording";
+	if (call.outcome == ATTACH_TAKEN)
+		return "this process is being recorded already";
+	if (call.outcome != ATTACH_RECORDING)
+		return "the collector cannot be reached; the process may be out of descriptors or memory";
+	struct thread *self = thread_enter();
+	if (self)
+		patch_write_deferred(self);
+	thread_leave(self);
+	return NULL;
+}
 
 __attribute__((constructor)) static void report_how_loaded(void)
 {

@@ -17,8 +17,10 @@ extern const struct command help_command;
 extern const struct command log_command;
 extern const struct command merge_command;
 extern const struct command module_command;
+extern const struct command name_cells_command;
 extern const struct command report_command;
 extern const struct command run_command;
+extern const struct command self_attach_command;
 extern const struct command symbolize_command;
 extern const struct command top_command;
 extern const struct command view_command;
@@ -42,6 +44,8 @@ const struct command *const commands[] = {
 	&doctor_command,
 	&help_command,
 	&collect_command,
+	&self_attach_command,
+	&name_cells_command,
 	NULL,
 };
 // clang-format on

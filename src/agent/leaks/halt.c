@@ -4,9 +4,8 @@
 #include "agent/core/thread.h"
 #include "agent/stop/context.h"
 #include "agent/stop/signal.h"
+#include "agent/stop/tasks.h"
 
-#include <dirent.h>
-#include <fcntl.h>
 #include <pthread.h>
 #include <sys/prctl.h>
 
@@ -70,25 +69,12 @@ static void park_thread(const ucontext_t *context, uint32_t index)
 		SYSTEM(nanosleep, &(struct timespec){ .tv_sec = EXIT_LIMIT_S }, NULL);
 }
 
-static bool read_task_file(int folder, int32_t tid, const char *name, char *text, size_t capacity)
-{
-	char path[32];
-	stpcpy(stpcpy(text_put_number(path, (uint32_t)tid, 10), "/"), name);
-	long fd = SYSTEM(openat, folder, path, O_RDONLY | O_CLOEXEC);
-	long size = fd < 0 ? -1 : SYSTEM(read, fd, text, capacity - 1);
-	if (fd >= 0)
-		SYSTEM(close, fd);
-	text[size > 0 ? size : 0] = '\0';
-	return size > 0;
-}
-
 static bool can_answer(int folder, int32_t tid)
 {
-	char text[64];
-	if (!read_task_file(folder, tid, "stat", text, sizeof text))
+	char text[64], state = tasks_read_state(folder, tid, text, sizeof text);
+	if (!state)
 		return SYSTEM(tgkill, agent.own_pid, tid, 0) == 0;
-	const char *name_end = strrchr(text, ')');
-	return !name_end || !(name_end[2] == 'Z' || name_end[2] == 'X' || strstr(text, " (iou-"));
+	return state != 'Z' && state != 'X' && !strstr(text, " (iou-");
 }
 
 static void ask(uint32_t index)
@@ -117,24 +103,25 @@ static bool add_thread(int32_t tid, uint32_t *hint)
 	return true;
 }
 
+struct listing {
+	uint32_t hint;
+	bool has_new, has_caller;
+};
+
+static void list_thread(int32_t tid, void *context)
+{
+	struct listing *listing = context;
+	listing->has_caller |= tid == list->threads[0].tid;
+	listing->has_new |= add_thread(tid, &listing->hint);
+}
+
 static bool add_new_threads(int folder)
 {
-	uint64_t entries[128];
-	uint32_t hint = 0;
-	bool any = false, has_caller = false;
-	SYSTEM(lseek, folder, 0, SEEK_SET);
-	for (long size; (size = SYSTEM(getdents64, folder, entries, sizeof entries)) > 0;) {
-		for (const char *at = (char *)entries; at < (char *)entries + size;) {
-			const struct dirent64 *entry = (const void *)at;
-			int32_t tid = text_read_number(entry->d_name);
-			has_caller |= tid == list->threads[0].tid;
-			any |= tid && add_thread(tid, &hint);
-			at += entry->d_reclen;
-		}
-	}
-	if (!has_caller) // This /proc belongs to another namespace.
+	struct listing listing = { 0 };
+	tasks_each(folder, list_thread, &listing);
+	if (!listing.has_caller) // This /proc belongs to another namespace.
 		flags |= SCAN_THREADS_UNKNOWN;
-	return any;
+	return listing.has_new;
 }
 
 /// True once no answer is outstanding.
@@ -158,7 +145,7 @@ static bool ask_all(int folder)
 
 static void stop_others(void)
 {
-	int folder = (int)SYSTEM(openat, AT_FDCWD, "/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	int folder = tasks_open();
 	if (folder < 0) {
 		flags |= SCAN_THREADS_UNKNOWN;
 		return;

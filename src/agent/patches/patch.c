@@ -3,11 +3,16 @@
 #include "agent/core/modules.h"
 #include "agent/core/writer.h"
 #include "agent/patches/arch.h"
+#include "agent/stop/tasks.h"
 
 #include <fcntl.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+
+enum {
+	SLEEP_LIMIT_NS = 2000 * 1000 * 1000 ///< How long to wait for a time when all other threads sleep.
+};
 
 /// All that one patch needs near its function.
 struct trampoline {
@@ -117,13 +122,17 @@ static bool is_as_planned(const struct link_map *object, const struct patch *pat
 }
 
 /// The code stays executable throughout, for the sake of other threads.
+static bool protect_code(uintptr_t start, size_t bytes, int protection)
+{
+	uintptr_t page = start & -nolibc_page_bytes();
+	return SYSTEM(mprotect, page, start + bytes - page, protection) == 0;
+}
+
 static bool protect_entries(const struct link_map *object, const struct patch_answer *answer, int protection)
 {
 	bool done = true;
-	for (const struct patch *patch = answer->patches; patch < answer->patches + answer->count; patch++) {
-		uintptr_t entry = object->l_addr + patch->address, page = entry & -nolibc_page_bytes();
-		done &= SYSTEM(mprotect, page, entry + patch->moved_bytes - page, protection) == 0;
-	}
+	for (const struct patch *patch = answer->patches; patch < answer->patches + answer->count; patch++)
+		done &= protect_code(object->l_addr + patch->address, patch->moved_bytes, protection);
 	return done;
 }
 
@@ -145,6 +154,43 @@ static void defer_jump(struct attach_jump jump)
 {
 	memcpy(jump.replaced, (const void *)jump.address, jump.code_bytes);
 	deferred_jumps.items[deferred_jumps.count++] = jump;
+}
+
+/// Drops the jumps that an earlier attach has written, and those of libraries that are gone.
+static void drop_settled_jumps(void)
+{
+	size_t count = 0;
+	for (size_t i = 0; i < deferred_jumps.count; i++) {
+		struct attach_jump jump = deferred_jumps.items[i];
+		if (modules_object_at(jump.address) &&
+		    memcmp((const void *)jump.address, jump.replaced, jump.code_bytes) == 0)
+			deferred_jumps.items[count++] = jump;
+	}
+	deferred_jumps.count = count;
+}
+
+static bool protect_deferred(int protection)
+{
+	bool done = true;
+	for (size_t i = 0; i < deferred_jumps.count; i++)
+		done &= protect_code(deferred_jumps.items[i].address, deferred_jumps.items[i].code_bytes,
+				     protection);
+	return done;
+}
+
+void patch_write_deferred(struct thread *self)
+{
+	drop_settled_jumps();
+	if (!deferred_jumps.count)
+		return;
+	bool can_write = protect_deferred(PROT_READ | PROT_WRITE | PROT_EXEC);
+	for (uint64_t started_ns = nolibc_now_ns(); can_write && !tasks_others_sleep(); nolibc_sleep())
+		can_write = nolibc_now_ns() - started_ns < SLEEP_LIMIT_NS;
+	for (size_t i = 0; can_write && i < deferred_jumps.count; i++)
+		write_jump(deferred_jumps.items[i]);
+	protect_deferred(PROT_READ | PROT_EXEC);
+	if (!can_write)
+		modules_blind_spot(self, BLIND_UNPATCHED, deferred_jumps.items[0].address);
 }
 
 static bool write_jumps(const struct link_map *object, const struct patch_answer *answer,

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "agent/core/objects.h"
+#include "agent/core/thread.h"
 #include "wire/attach.h"
 #include "wire/open_files.h"
 #include "wire/patch.h"
@@ -56,3 +57,7 @@ struct deferred_jumps {
 };
 
 extern HIDDEN struct deferred_jumps deferred_jumps;
+
+/// Writes those jumps for a process that has attached itself, where nobody can stop the other threads. It
+/// waits until all of them are in system calls, and reports a blind spot if that does not happen soon.
+void patch_write_deferred(struct thread *self);
