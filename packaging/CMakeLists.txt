@@ -22,6 +22,10 @@ if(NOT CMAKE_CROSSCOMPILING)
 endif()
 install(FILES ../README.md ../CONTRIBUTING.md ../LICENSE TYPE DOC)
 install(DIRECTORY ../docs TYPE DOC)
+# In the checkout, the R package's heaptally.h is a link.
+install(DIRECTORY ../languages/r ../languages/julia DESTINATION ${data}/heaptally
+	REGEX "/(heaptally\\.h|compile_flags\\.txt|\\.[A-Za-z]+|.*\\.s?o)$" EXCLUDE)
+install(FILES ../include/heaptally.h DESTINATION ${data}/heaptally/r/src)
 
 file(RELATIVE_PATH include_from_pkgconfig ${CMAKE_INSTALL_FULL_DATADIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 configure_file(heaptally.pc.in heaptally.pc @ONLY)
@@ -33,6 +37,13 @@ install(TARGETS header EXPORT heaptally INCLUDES DESTINATION ${CMAKE_INSTALL_INC
 install(EXPORT heaptally FILE heaptally-config.cmake NAMESPACE heaptally:: DESTINATION ${data}/cmake/heaptally)
 write_basic_package_version_file(heaptally-config-version.cmake COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/heaptally-config-version.cmake DESTINATION ${data}/cmake/heaptally)
+
+# cmake/portable.cmake sets this. The step must follow the installation of all programs and libraries.
+if(HEAPTALLY_BUNDLE_FROM)
+	install(CODE "execute_process(COMMAND_ERROR_IS_FATAL ANY
+		COMMAND /usr/bin/python3 \"${CMAKE_CURRENT_SOURCE_DIR}/bundle.py\"
+			\"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}\" \"${HEAPTALLY_BUNDLE_FROM}\")")
+endif()
 
 set(CPACK_GENERATOR DEB TGZ)
 set(CPACK_PACKAGE_CONTACT "The heaptally authors")

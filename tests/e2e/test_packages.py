@@ -28,4 +28,4 @@ def test_missing_packages_are_named_as_the_system_names_them(lab, tools, missing
         (lab.path / "bin" / utility).symlink_to(shutil.which(utility))
     result = lab.run(ROOT / "tools/install-packages", "build", "package", env={"PATH": lab.path / "bin"})
     assert result.stderr.splitlines() == [f"Packages seem to be missing. As root, run: {command}",
-                                          "This also needs what Debian calls: dpkg-dev file"]
+                                          "This also needs what Debian calls: dpkg-dev file patchelf python3"]

@@ -1,0 +1,1 @@
+../../../include/heaptally.h
