@@ -79,6 +79,28 @@ def test_inside_another_recording_a_limit_can_only_fail(lab):
     assert "The heap rose by 60.0 MiB" in output and "30.0 MiB  test_suite.py::test_plain" in output
 
 
+def test_mocks_of_fixtures_break_no_other_test(lab):
+    output = run_suite(lab, """
+        import pytest
+        @pytest.fixture
+        def no_processes(monkeypatch):
+            monkeypatch.setattr("subprocess.Popen", None)
+        @pytest.fixture
+        def no_sockets(monkeypatch):
+            monkeypatch.setattr("socket.socket", None)
+        @pytest.mark.memory_limit("1M")
+        def test_measured(no_processes):
+            pass
+        @pytest.mark.memory_limit("1M")
+        def test_unmeasured(no_sockets):
+            pass
+        def test_unlisted(no_sockets):
+            pass
+    """, "--heaptally")
+    assert "1 failed, 2 passed" in output and "FAILED test_suite.py::test_unmeasured" in output
+    assert "memory_limit could not be checked" in output
+
+
 def test_bad_limits_own_failures_and_xfail(lab):
     output = run_suite(lab, """
         import pytest

@@ -5,8 +5,9 @@ import functools
 import os
 import re
 import shutil
-import subprocess
 from pathlib import Path
+# Bound now, since a test may replace what is in the module with mocks.
+from subprocess import DEVNULL, PIPE, Popen
 
 
 class Error(RuntimeError):
@@ -30,9 +31,20 @@ def failure(stderr: bytes) -> Error:
     return Error(stderr.decode(errors="replace").strip() or "the heaptally command was killed")
 
 
+def try_command(*arguments: str | Path, stdin: int = DEVNULL, stdout: int = PIPE,
+                stderr: int = PIPE) -> tuple[int, bytes, bytes]:
+    """Returns the command's status, and what it wrote to the two pipes."""
+    try:
+        with Popen([find_command(), *arguments], stdin=stdin, stdout=stdout, stderr=stderr) as child:
+            output, errors = child.communicate()
+    except OSError as error:
+        raise Error(f"cannot run heaptally: {error}") from None
+    return child.returncode, output, errors
+
+
 def run_command(*arguments: str | Path) -> str:
     """Returns the command's output."""
-    result = subprocess.run([find_command(), *arguments], stdin=subprocess.DEVNULL, capture_output=True)
-    if result.returncode:
-        raise failure(result.stderr)
-    return os.fsdecode(result.stdout)
+    status, output, errors = try_command(*arguments)
+    if status:
+        raise failure(errors)
+    return output.decode(errors="surrogateescape")

@@ -3,11 +3,10 @@ from __future__ import annotations
 
 import collections
 import re
-import subprocess
 from pathlib import Path
 from typing import Any
 
-from ._command import find_command
+from ._command import try_command
 from ._recording import Recording
 
 SIZE = re.compile(r"(\d+(?:\.\d+)?) ?(?:([kmgt])(?:i?b)?|b?)", re.IGNORECASE)
@@ -38,13 +37,12 @@ def format_size(size: int) -> str:
 def find_gap(profile: Path, limit: int, allowed: list[str]) -> str | None:
     """Why the heap may have passed `limit` although its peak did not, as `heaptally check` judges it."""
     kinds = [word for kind in ["attached", *allowed] for word in ("--allow-unseen", kind)]
-    result = subprocess.run([find_command(), "check", profile, "--max", f"peak={limit}", *kinds],
-                            stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
-    text = " ".join(result.stdout.decode(errors="replace").split())
+    status, output, errors = try_command("check", profile, "--max", f"peak={limit}", *kinds)
+    text = " ".join((output + errors).decode(errors="replace").split())
     reason = GAP.search(text)
     if reason:
         return f"{reason[1]} --heaptally-allow-unseen={reason[2]} accepts that."
-    return (text or "heaptally check was killed.") if result.returncode else None
+    return (text or "heaptally check was killed.") if status else None
 
 
 def unmeasured(reason: str) -> str:

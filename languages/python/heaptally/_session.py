@@ -4,12 +4,11 @@ from __future__ import annotations
 import os
 import shutil
 import socket
-import subprocess
 import tempfile
 from pathlib import Path
 
 from . import _agent
-from ._command import failure, find_command, run_command
+from ._command import failure, run_command, try_command
 
 
 class Collector:
@@ -23,8 +22,8 @@ class Collector:
         try:
             with theirs:
                 os.set_blocking(theirs.fileno(), True)
-                subprocess.run([find_command(), "self-attach", str(os.getpid()), path],
-                               stdin=theirs.fileno(), stdout=theirs.fileno(), stderr=self._errors)
+                try_command("self-attach", str(os.getpid()), path,
+                            stdin=theirs.fileno(), stdout=theirs.fileno(), stderr=self._errors.fileno())
             _agent.attach(os.fsdecode(self._read_line()), self._read_line())
         except BaseException:
             self._send(b"-")

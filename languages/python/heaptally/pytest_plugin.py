@@ -14,7 +14,7 @@ from typing import Any
 import pytest
 
 from . import _agent, _limits
-from ._command import Error, run_command
+from ._command import run_command
 from ._recording import new_context_name, record, temporary_profile
 from ._session import Session
 
@@ -73,6 +73,9 @@ class SharedRecording:
 
 
 class Measuring:
+    """Fixtures may have replaced anything that recording uses, such as sockets or files. So any exception of
+    ours means that a test was not measured. The test's own exceptions do not come through a hook wrapper."""
+
     def __init__(self, config: Any) -> None:
         self.config = config
         self.allowed: list[str] = config.getoption("heaptally_allow_unseen")
@@ -87,7 +90,7 @@ class Measuring:
             return
         try:
             peaks, gaps = shared.finish(self.allowed)
-        except Error as error:
+        except Exception as error:
             peaks, gaps = {}, [f"{len(shared.tests)} tests were not measured: {error}"]
         self.peaks.update(peaks)
         self.warnings.update(gaps)
@@ -97,7 +100,7 @@ class Measuring:
             self.finish_shared()
         try:
             self.shared = self.shared or SharedRecording()
-        except Error as error:
+        except Exception as error:
             self.warnings.add(f"Some tests were not measured: {error}")
             yield
             return
@@ -115,7 +118,7 @@ class Measuring:
                 yield
             self.peaks[item.nodeid] = recording.peak
             self.failures[item.nodeid] = _limits.judge(recording, limit, self.allowed)
-        except Error as error:
+        except Exception as error:
             self.failures[item.nodeid] = _limits.unmeasured(str(error))
         if not has_run:
             yield
