@@ -67,8 +67,10 @@ def test_record_measures_each_block_with_its_lines_and_objects(lab, python, befo
         with heaptally.record("first.tally") as first:
             load()
         with heaptally.record() as second:
-            names = ["%020d" % number for number in range(50000)]
-        assert "script.py:3" in first.summary() and "script.py:8" in second.summary()
+            names = [None] * 50000
+            for number in range(len(names)):
+                names[number] = "%020d" % number
+        assert "script.py:3" in first.summary() and "script.py:10" in second.summary()
         print(json.dumps([first.peak, second.peak, sum(map(sys.getsizeof, names)) + sys.getsizeof(names)]))
     """, python, before)
     assert first == near(30 * MIB) and second == near(made)
