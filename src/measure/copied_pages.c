@@ -12,10 +12,10 @@ struct search {
 	uint64_t page_mask;
 };
 
-void drop_fork_family(struct fork_family *family)
+void drop_fork_group(struct fork_group *group)
 {
-	array_free(&family->resident);
-	array_free(&family->forked);
+	array_free(&group->resident);
+	array_free(&group->forked);
 }
 
 /// The index of the first range that ends above the address.
@@ -47,17 +47,17 @@ static void add_outside(struct address_ranges *out, struct address_range range,
 }
 
 /// A page that is still shared is a second copy only for the first of those who share it.
-static void find_duplicates(const struct fork_family *family, const struct page_runs *runs,
+static void find_duplicates(const struct fork_group *group, const struct page_runs *runs,
 			    struct address_ranges *out)
 {
-	const struct address_ranges *older = &family->resident, none = { 0 };
+	const struct address_ranges *older = &group->resident, none = { 0 };
 	ARRAY_EACH(run, runs)
 		for (size_t i = first_above(older, run->start);
 		     i < older->count && older->items[i].start < run->end; i++)
 			add_outside(out,
 				    (struct address_range){ GREATER(run->start, older->items[i].start),
 							    LESSER(run->end, older->items[i].end) },
-				    run->kind == PAGE_FORKED ? &family->forked : &none);
+				    run->kind == PAGE_FORKED ? &group->forked : &none);
 }
 
 /// Enters something inherited, and returns how much of it lies on duplicates.
@@ -99,11 +99,11 @@ static void visit_block(void *context, uint64_t address, struct block block)
 		add_to_site(search, block.site, enter_range(search, address, address + block.size));
 }
 
-static void find_copies(const struct fork_family *family, const struct attribution_input *input,
+static void find_copies(const struct fork_group *group, const struct attribution_input *input,
 			struct attribution *attribution)
 {
 	struct search search = { input, attribution, .page_mask = (uint64_t)getpagesize() - 1 };
-	find_duplicates(family, &input->pages->anonymous, &search.duplicates);
+	find_duplicates(group, &input->pages->anonymous, &search.duplicates);
 	live_table_each_sorted(input->blocks, visit_block, &search);
 	ARRAY_EACH(module, &input->modules)
 		enter_range(&search, module->start, module->end);
@@ -125,16 +125,16 @@ static void find_copies(const struct fork_family *family, const struct attributi
 	map_free(&search.rows);
 }
 
-void copied_pages_add(struct fork_family *family, const struct attribution_input *input,
+void copied_pages_add(struct fork_group *group, const struct attribution_input *input,
 		      struct attribution *attribution)
 {
-	if (family->resident.count && input->blocks)
-		find_copies(family, input, attribution);
+	if (group->resident.count && input->blocks)
+		find_copies(group, input, attribution);
 	ARRAY_EACH(run, &input->pages->anonymous) {
-		array_add(&family->resident, { run->start, run->end });
+		array_add(&group->resident, { run->start, run->end });
 		if (run->kind == PAGE_FORKED)
-			array_add(&family->forked, { run->start, run->end });
+			array_add(&group->forked, { run->start, run->end });
 	}
-	address_ranges_tidy(&family->resident);
-	address_ranges_tidy(&family->forked);
+	address_ranges_tidy(&group->resident);
+	address_ranges_tidy(&group->forked);
 }

@@ -93,8 +93,8 @@ static bool is_all_ours(const struct agent_memory *agent, const struct proc_area
 {
 	bool is_agent_bss =
 		!area->inode && area > areas->items && is_of_agent(area - 1) && area[-1].end == area->start;
-	bool is_guest_map = agent->is_write_only_ours && !area->inode && area->writable && !area->readable;
-	return is_of_agent(area) || is_agent_bss || is_guest_map;
+	bool is_agent_map = agent->is_write_only_ours && !area->inode && area->writable && !area->readable;
+	return is_of_agent(area) || is_agent_bss || is_agent_map;
 }
 
 /// For gVisor, which has no pagemap, and one counter for pages of every kind.

@@ -98,16 +98,16 @@ struct rss_bounds scan_budget_threshold(const struct scan_budget *budget, enum u
 	return (struct rss_bounds){ budget->measured.least_bytes + step, budget->measured.most_bytes + step };
 }
 
-void scan_budget_add_wasted_wait(struct scan_budget *budget, enum sync_reason reason, uint64_t claim,
+void scan_budget_add_wasted_wait(struct scan_budget *budget, enum sync_reason reason, uint64_t size_or_age,
 				 uint64_t waited_ns)
 {
-	claim = LESSER(claim, UINT64_MAX / 4);
+	size_or_age = LESSER(size_or_age, UINT64_MAX / 4);
 	budget->wait_ns = GREATER(budget->wait_ns - (int64_t)LESSER(waited_ns, MAX_CHARGED_WAIT_NS),
 				  -MAX_SAVED_WAIT_NS);
 	if (reason == SYNC_LARGE_FREE)
-		budget->wasted_block_bytes = GREATER(budget->wasted_block_bytes, claim);
+		budget->wasted_block_bytes = GREATER(budget->wasted_block_bytes, size_or_age);
 	else if (reason == SYNC_MANY_FREES)
 		budget->wasted_run_count = LESSER(budget->wasted_run_count + 1, MAX_WASTED_RUNS);
 	else if (reason != SYNC_TEARDOWN)
-		budget->wasted_life_ns = GREATER(budget->wasted_life_ns, claim);
+		budget->wasted_life_ns = GREATER(budget->wasted_life_ns, size_or_age);
 }

@@ -40,7 +40,7 @@ uint64_t scan_budget_margin_bytes(const struct scan_budget *budget);
 bool scan_budget_affords(const struct scan_budget *budget, enum urgency urgency);
 /// Above which total a sample should read every page.
 struct rss_bounds scan_budget_threshold(const struct scan_budget *budget, enum urgency urgency);
-/// Enters a wait that found no new peak. `claim` is the size of the free, or the age of the process that is
-/// ending.
-void scan_budget_add_wasted_wait(struct scan_budget *budget, enum sync_reason reason, uint64_t claim,
+/// Enters a wait that found no new peak. `size_or_age` is the size of the free, or the age of the process
+/// that is ending.
+void scan_budget_add_wasted_wait(struct scan_budget *budget, enum sync_reason reason, uint64_t size_or_age,
 				 uint64_t waited_ns);

@@ -17,7 +17,7 @@ enum {
 
 /// A node of a tree whose children are still to come.
 struct level {
-	uint64_t children_left, unclaimed_bytes;
+	uint64_t children_left, remaining_bytes;
 };
 
 /// Bytes of a site that have been live since a slot.
@@ -26,7 +26,7 @@ struct layer {
 	uint64_t bytes;
 };
 
-struct holding {
+struct site_state {
 	ARRAY(struct layer) layers;
 	uint64_t live_bytes, seen_bytes; ///< In the last whole tree, and in the one being read.
 	bool is_active;
@@ -36,7 +36,7 @@ struct reader {
 	struct import import;
 	ARRAY(struct level) levels;
 	ARRAY(uint32_t) frames; ///< One for each level but the root.
-	ARRAY(struct holding) holdings; ///< By site.
+	ARRAY(struct site_state) site_states; ///< By site.
 	/// The sites of the last whole tree and the one being read, and those of the peak. Visiting only
 	/// these keeps the time in proportion to the file.
 	ARRAY(uint32_t) active_sites, peak_sites;
@@ -49,9 +49,9 @@ static void drop_reader(struct reader *reader)
 	drop_import(&reader->import);
 	array_free(&reader->levels);
 	array_free(&reader->frames);
-	ARRAY_EACH(holding, &reader->holdings)
-		array_free(&holding->layers);
-	array_free(&reader->holdings);
+	ARRAY_EACH(state, &reader->site_states)
+		array_free(&state->layers);
+	array_free(&reader->site_states);
 	array_free(&reader->active_sites);
 	array_free(&reader->peak_sites);
 }
@@ -94,27 +94,27 @@ static uint32_t read_frame(struct reader *reader, char *label)
 static void charge(struct reader *reader, uint64_t bytes)
 {
 	uint32_t site = import_site(&reader->import, reader->frames.items, reader->frames.count);
-	if (site >= reader->holdings.count)
-		array_extend(&reader->holdings, site + 1 - reader->holdings.count);
-	struct holding *holding = &reader->holdings.items[site];
-	holding->seen_bytes += bytes;
-	if (!holding->is_active)
+	if (site >= reader->site_states.count)
+		array_extend(&reader->site_states, site + 1 - reader->site_states.count);
+	struct site_state *state = &reader->site_states.items[site];
+	state->seen_bytes += bytes;
+	if (!state->is_active)
 		array_add(&reader->active_sites, site);
-	holding->is_active = true;
+	state->is_active = true;
 }
 
 /// The youngest bytes go first.
-static void release(struct profile *profile, uint32_t site, struct holding *holding, uint64_t bytes,
+static void release(struct profile *profile, uint32_t site, struct site_state *state, uint64_t bytes,
 		    enum fate fate)
 {
 	uint16_t died = (uint16_t)(profile->moments.count - (fate == FATE_LIVE ? 1 : 2));
-	while (bytes && holding->layers.count) {
-		struct layer *layer = &holding->layers.items[holding->layers.count - 1];
+	while (bytes && state->layers.count) {
+		struct layer *layer = &state->layers.items[state->layers.count - 1];
 		uint64_t taken = LESSER(bytes, layer->bytes);
 		array_add(&profile->cells, { site, layer->born, died, fate, .bytes = taken });
 		bytes -= taken;
 		layer->bytes -= taken;
-		holding->layers.count -= !layer->bytes;
+		state->layers.count -= !layer->bytes;
 	}
 }
 
@@ -128,7 +128,7 @@ static void enter_peak(struct reader *reader)
 		profile->sites.items[*row].at_peak.bytes = 0;
 	reader->peak_sites.count = 0;
 	ARRAY_EACH(row, &reader->active_sites) {
-		profile->sites.items[*row].at_peak.bytes = reader->holdings.items[*row].seen_bytes;
+		profile->sites.items[*row].at_peak.bytes = reader->site_states.items[*row].seen_bytes;
 		array_add(&reader->peak_sites, *row);
 	}
 }
@@ -142,20 +142,20 @@ static void end_tree(struct reader *reader)
 	size_t kept_count = 0;
 	for (size_t i = 0; i < reader->active_sites.count; i++) {
 		uint32_t row = reader->active_sites.items[i];
-		struct holding *holding = &reader->holdings.items[row];
+		struct site_state *state = &reader->site_states.items[row];
 		struct site *site = &profile->sites.items[row];
-		if (holding->seen_bytes > holding->live_bytes) {
-			uint64_t grown = holding->seen_bytes - holding->live_bytes;
-			array_add(&holding->layers, { (uint16_t)(profile->moments.count - 2), grown });
+		if (state->seen_bytes > state->live_bytes) {
+			uint64_t grown = state->seen_bytes - state->live_bytes;
+			array_add(&state->layers, { (uint16_t)(profile->moments.count - 2), grown });
 			site->allocated.bytes += grown;
 		} else {
-			release(profile, row, holding, holding->live_bytes - holding->seen_bytes, FATE_FREED);
+			release(profile, row, state, state->live_bytes - state->seen_bytes, FATE_FREED);
 		}
-		site->unfreed.bytes = holding->live_bytes = holding->seen_bytes;
-		site->own_peak_bytes = GREATER(site->own_peak_bytes, holding->live_bytes);
-		holding->seen_bytes = 0;
-		holding->is_active = holding->live_bytes;
-		if (holding->is_active)
+		site->unfreed.bytes = state->live_bytes = state->seen_bytes;
+		site->own_peak_bytes = GREATER(site->own_peak_bytes, state->live_bytes);
+		state->seen_bytes = 0;
+		state->is_active = state->live_bytes;
+		if (state->is_active)
 			reader->active_sites.items[kept_count++] = row;
 	}
 	reader->active_sites.count = kept_count;
@@ -175,12 +175,12 @@ static struct error *read_node(struct reader *reader, char *line)
 	if (reader->levels.count) {
 		struct level *parent = &reader->levels.items[reader->levels.count - 1];
 		parent->children_left--;
-		parent->unclaimed_bytes -= LESSER(bytes, parent->unclaimed_bytes);
+		parent->remaining_bytes -= LESSER(bytes, parent->remaining_bytes);
 		array_add(&reader->frames, read_frame(reader, end + strspn(end, " \t")));
 	}
 	array_add(&reader->levels, { children, bytes });
 	while (reader->levels.count && !reader->levels.items[reader->levels.count - 1].children_left) {
-		uint64_t own_bytes = reader->levels.items[--reader->levels.count].unclaimed_bytes;
+		uint64_t own_bytes = reader->levels.items[--reader->levels.count].remaining_bytes;
 		if (own_bytes)
 			charge(reader, own_bytes);
 		reader->frames.count -= reader->frames.count > 0;
@@ -230,8 +230,8 @@ static void finish(struct reader *reader)
 	struct profile *profile = reader->import.profile;
 	if (reader->awaits_tree) {
 		profile->damage = string_copy("its last snapshot is cut short");
-		ARRAY_EACH(holding, &reader->holdings)
-			holding->seen_bytes = 0;
+		ARRAY_EACH(state, &reader->site_states)
+			state->seen_bytes = 0;
 		reader->frames.count = 0;
 		reader->is_marked_peak = false;
 	}
@@ -241,9 +241,9 @@ static void finish(struct reader *reader)
 		end_tree(reader);
 	}
 	profile->moments.items[profile->moments.count - 1].kind = MOMENT_END;
-	for (uint32_t row = 1; row < reader->holdings.count; row++)
-		release(profile, row, &reader->holdings.items[row], reader->holdings.items[row].live_bytes,
-			FATE_LIVE);
+	for (uint32_t row = 1; row < reader->site_states.count; row++)
+		release(profile, row, &reader->site_states.items[row],
+			reader->site_states.items[row].live_bytes, FATE_LIVE);
 	array_sort(&profile->cells, import_compare_sites);
 	profile->run.end_time = reader->time;
 	profile->run.duration_ns = profile->run.time_unit == TIME_NS ? reader->time : 0;

@@ -257,11 +257,11 @@ struct patch_set patch_set_for_allocators(struct binary *binary, const char *nam
 	plan_candidates(&findings, binary);
 
 	// With a free unseen, every block would look leaked. The operators share their blocks with the rest.
-	bool is_spoilt[FAMILY_COUNT] = { 0 };
+	bool lacks_free_patch[FAMILY_COUNT] = { 0 };
 	ARRAY_EACH(candidate, &findings.candidates) {
-		if (!candidate->refusal || !is_release(candidate) || is_spoilt[candidate->family])
+		if (!candidate->refusal || !is_release(candidate) || lacks_free_patch[candidate->family])
 			continue;
-		is_spoilt[candidate->family] = true;
+		lacks_free_patch[candidate->family] = true;
 		array_add(&set.unseen,
 			  string_format("In %s, %s could not be patched, because %s. So the functions that "
 					"allocate for it were not recorded either.",
@@ -269,9 +269,9 @@ struct patch_set patch_set_for_allocators(struct binary *binary, const char *nam
 	}
 	ARRAY_EACH(candidate, &findings.candidates) {
 		if (!candidate->refusal &&
-		    (!is_spoilt[candidate->family] || candidate->shape.action == CALL_FREES))
+		    (!lacks_free_patch[candidate->family] || candidate->shape.action == CALL_FREES))
 			array_add(&set.patches, candidate->patch);
-		else if (!is_spoilt[candidate->family] && candidate->shape.action != CALL_PREPARES)
+		else if (!lacks_free_patch[candidate->family] && candidate->shape.action != CALL_PREPARES)
 			array_add(&set.unseen,
 				  string_format(
 					  "In %s, %s could not be patched, because %s. Its blocks were not "

@@ -70,7 +70,7 @@ static struct owner owner_of_mapping(struct builder *builder, uint32_t site, enu
 }
 
 /// Takes at most what the ledger has left in that part, so that no byte has two owners.
-static uint64_t claim(struct builder *builder, uint32_t ledger, enum ledger_part part, uint64_t bytes)
+static uint64_t take_bytes(struct builder *builder, uint32_t ledger, enum ledger_part part, uint64_t bytes)
 {
 	uint64_t *left = &builder->left[ledger].parts[part];
 	bytes = LESSER(bytes, *left);
@@ -107,7 +107,7 @@ static void add_sites(struct builder *builder)
 			// A shared mapping may also be of a file.
 			if (part == LEDGER_SHARED && !builder->left[row->ledger].shared)
 				part = LEDGER_FILES;
-			uint64_t bytes = claim(builder, row->ledger, part, row->resident_bytes);
+			uint64_t bytes = take_bytes(builder, row->ledger, part, row->resident_bytes);
 			if (query->allowed_sites[row->site])
 				add(builder, owner_of_mapping(builder, row->site, part), bytes);
 		}
@@ -148,7 +148,7 @@ static void add_items(struct builder *builder)
 		if (!builder->is_chosen[item->ledger] || item->part == LEDGER_KEPT ||
 		    !(item->site || item->name))
 			continue;
-		uint64_t bytes = claim(builder, item->ledger, item->part, item->bytes);
+		uint64_t bytes = take_bytes(builder, item->ledger, item->part, item->bytes);
 		if (query->allowed_sites[item->site])
 			add(builder, owner_of_item(builder, item), bytes);
 	}

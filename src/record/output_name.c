@@ -15,7 +15,7 @@ static char *short_host(const struct step *step)
 
 static char *expand(const char *pattern, const struct output_owner *owner, pid_t pid)
 {
-	int32_t rank = owner->is_node ? owner->founder_rank : GREATER(owner->step.rank, 0);
+	int32_t rank = owner->is_node ? owner->starter_rank : GREATER(owner->step.rank, 0);
 	struct buffer name = { 0 };
 	for (; *pattern; pattern++) {
 		if (*pattern != '%' || !pattern[1] || !strchr("rhp", pattern[1])) {

@@ -7,8 +7,8 @@
 struct output_owner {
 	struct step step;
 	bool is_node; ///< All ranks of a node, and not one rank.
-	bool is_second; ///< The node's name is taken, so `founder_rank` is added.
-	int32_t founder_rank; ///< The rank that started the node's collector.
+	bool is_second; ///< The node's name is taken, so `starter_rank` is added.
+	int32_t starter_rank; ///< The rank that started the node's collector.
 };
 
 /// Fills in %r, %h and %p, and adds before the extension what is still needed to tell owners apart.

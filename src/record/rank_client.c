@@ -16,7 +16,9 @@ enum {
 
 struct rank_client rank_client_none(void)
 {
-	struct rank_client rank_client = { .owner = { step_find() }, .rank_server = { -1, -1 }, .seat = -1 };
+	struct rank_client rank_client = { .owner = { step_find() },
+					   .rank_server = { -1, -1 },
+					   .connection = -1 };
 	if (rank_client.owner.step.rank >= 0)
 		rank_client.launcher = step_find_launcher();
 	return rank_client;
@@ -25,9 +27,9 @@ struct rank_client rank_client_none(void)
 void drop_rank_client(struct rank_client *rank_client)
 {
 	drop_fd(&rank_client->rank_server.listener);
-	drop_fd(&rank_client->rank_server.name_claim);
-	drop_fd(&rank_client->seat);
-	rank_client->rank_server.listener = rank_client->rank_server.name_claim = rank_client->seat = -1;
+	drop_fd(&rank_client->rank_server.name_lock);
+	drop_fd(&rank_client->connection);
+	rank_client->rank_server.listener = rank_client->rank_server.name_lock = rank_client->connection = -1;
 }
 
 /// Abstract, so that it is no file, only one process can take it, and it goes with that process.
@@ -75,14 +77,14 @@ static struct error *try_to_join(struct rank_client *rank_client, const struct s
 		return error_new("this kernel does not tell who is at the other end of a socket");
 	if (recv(fd, &rank_client->greeting, sizeof rank_client->greeting, 0) != sizeof rank_client->greeting)
 		return NULL;
-	rank_client->seat = take_fd(&fd);
-	rank_client->role = ROLE_GUEST;
+	rank_client->connection = take_fd(&fd);
+	rank_client->role = ROLE_JOINER;
 	rank_client->owner.is_second = rank_client->greeting.has_second_name;
-	rank_client->owner.founder_rank = rank_client->greeting.founder_rank;
+	rank_client->owner.starter_rank = rank_client->greeting.starter_rank;
 	return NULL;
 }
 
-static struct error *try_to_meet(struct rank_client *rank_client, const struct socket_name *name)
+static struct error *try_to_listen_or_join(struct rank_client *rank_client, const struct socket_name *name)
 {
 	SCOPED(fd) int listener = take_name(name);
 	if (listener < 0 && errno == EADDRINUSE)
@@ -90,8 +92,8 @@ static struct error *try_to_meet(struct rank_client *rank_client, const struct s
 	if (listener < 0 || listen(listener, SOMAXCONN) < 0)
 		return error_from_errno(errno, "cannot open the socket where this node's ranks meet");
 	rank_client->rank_server.listener = take_fd(&listener);
-	rank_client->role = ROLE_FOUNDER;
-	rank_client->owner.founder_rank = rank_client->owner.step.rank;
+	rank_client->role = ROLE_STARTER;
+	rank_client->owner.starter_rank = rank_client->owner.step.rank;
 	return NULL;
 }
 
@@ -106,13 +108,13 @@ static void expect_ranks(struct rank_client *rank_client, const struct rank_filt
 	rank_client->rank_server.expects_all = !filter->count;
 }
 
-struct error *rank_client_attend(struct rank_client *rank_client, uint64_t options_hash,
-				 const struct rank_filter *filter)
+struct error *rank_client_connect(struct rank_client *rank_client, uint64_t options_hash,
+				  const struct rank_filter *filter)
 {
 	const struct socket_name name =
 		socket_name("node", hash_mix(rank_client->launcher.identity) + options_hash);
 	for (uint64_t limit_ns = clock_now_ns() + RANK_CLIENT_LIMIT_S * NS_PER_S;; usleep(RETRY_PAUSE_US)) {
-		TRY(try_to_meet(rank_client, &name));
+		TRY(try_to_listen_or_join(rank_client, &name));
 		if (rank_client->role != ROLE_ALONE)
 			break;
 		if (clock_now_ns() > limit_ns)
@@ -132,7 +134,7 @@ static bool is_from_this_step(const struct rank_client *rank_client, const char 
 	return !err && profile->run.started_unix_ns >= rank_client->launcher.started_unix_ns;
 }
 
-void rank_client_claim_name(struct rank_client *rank_client, const char *pattern)
+void rank_client_lock_name(struct rank_client *rank_client, const char *pattern)
 {
 	if (!pattern || strstr(pattern, "%p"))
 		return;
@@ -140,34 +142,34 @@ void rank_client_claim_name(struct rank_client *rank_client, const char *pattern
 	char *path = output_name(pattern, &rank_client->owner, 0), *directory = getcwd(NULL, 0);
 	const struct socket_name name =
 		socket_name("output", hash_text(hash_text(geteuid(), *path == '/' ? NULL : directory), path));
-	rank_client->rank_server.name_claim = take_name(&name);
+	rank_client->rank_server.name_lock = take_name(&name);
 	rank_client->owner.is_second =
-		rank_client->rank_server.name_claim < 0 || is_from_this_step(rank_client, path);
+		rank_client->rank_server.name_lock < 0 || is_from_this_step(rank_client, path);
 	rank_client->rank_server.has_second_name = rank_client->owner.is_second;
 }
 
-void rank_client_arrive(struct rank_client *rank_client, const struct spawn *spawn)
+void rank_client_join(struct rank_client *rank_client, const struct spawn *spawn)
 {
 	struct rank_join join = { spawn->pid, rank_client->owner.step.rank, spawn->preload_status };
 	memcpy(join.path, spawn->path, sizeof join.path);
-	if (send(rank_client->seat, &join, sizeof join, MSG_NOSIGNAL) == sizeof join &&
-	    TEMP_FAILURE_RETRY(recv(rank_client->seat, &(char){ 0 }, 1, 0)) == 1)
-		limit_waits(rank_client->seat, 0);
+	if (send(rank_client->connection, &join, sizeof join, MSG_NOSIGNAL) == sizeof join &&
+	    TEMP_FAILURE_RETRY(recv(rank_client->connection, &(char){ 0 }, 1, 0)) == 1)
+		limit_waits(rank_client->connection, 0);
 	else
-		close(take_fd(&rank_client->seat));
+		close(take_fd(&rank_client->connection));
 }
 
-struct error *rank_client_leave(int seat, pid_t collector_pid, struct owner_message message,
+struct error *rank_client_leave(int connection, pid_t collector_pid, struct owner_message message,
 				struct rank_result *out)
 {
-	if (seat < 0)
+	if (connection < 0)
 		return error_new("this node's collector stopped answering as the rank began");
 	// It may have been stopped; the program went on without it, but the profile needs it.
-	if (send(seat, &message, sizeof message, MSG_NOSIGNAL) == sizeof message && collector_pid)
+	if (send(connection, &message, sizeof message, MSG_NOSIGNAL) == sizeof message && collector_pid)
 		kill(collector_pid, SIGCONT);
 	ssize_t got;
 	// A collector that ends without reading our message causes one reset, before what it has sent.
-	while ((got = recv(seat, out, sizeof *out, 0)) < 0 && (errno == EINTR || errno == ECONNRESET))
+	while ((got = recv(connection, out, sizeof *out, 0)) < 0 && (errno == EINTR || errno == ECONNRESET))
 		continue;
 	if (got != sizeof *out)
 		return error_new("this node's collector died; its last checkpoint, if it had made one, is "

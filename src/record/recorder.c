@@ -112,7 +112,7 @@ static void step_aside(const struct endpoint *endpoint, const struct collector_o
 			     endpoint->listeners[0],
 			     endpoint->listeners[1],
 			     rank_server ? rank_server->listener : -1,
-			     rank_server ? rank_server->name_claim : -1 };
+			     rank_server ? rank_server->name_lock : -1 };
 	descriptors_close_others(kept, LENGTH(kept));
 	descriptor_silence(STDIN_FILENO);
 	descriptor_silence(STDOUT_FILENO);

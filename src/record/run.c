@@ -93,9 +93,9 @@ static struct error *start_collector(struct attempt *attempt, const struct endpo
 				   attempt->files, &attempt->output));
 	SCOPED(memory) char *command = shell_join(attempt->command);
 	const struct job_options job = { rank_client->owner.step.node, rank_client->owner.step.rank,
-					 rank_client->role == ROLE_FOUNDER ? &rank_client->rank_server : NULL,
+					 rank_client->role == ROLE_STARTER ? &rank_client->rank_server : NULL,
 					 rank_client->owner.step.rank_count };
-	if (rank_client->role == ROLE_FOUNDER) // The program has its own binding already.
+	if (rank_client->role == ROLE_STARTER) // The program has its own binding already.
 		step_unbind(&rank_client->launcher);
 	TRY(recorder_start(attempt->settings, endpoint,
 			   (struct collector_options){ .output_path = attempt->output,
@@ -113,9 +113,9 @@ static struct error *join_collector(struct attempt *attempt)
 {
 	struct rank_client *rank_client = &attempt->rank_client;
 	TRY(prepare_program(attempt, rank_client->greeting.address_text));
-	rank_client_arrive(rank_client, &attempt->spawn);
+	rank_client_join(rank_client, &attempt->spawn);
 	attempt->recorder =
-		(struct recorder){ rank_client->greeting.collector_pid, take_fd(&rank_client->seat) };
+		(struct recorder){ rank_client->greeting.collector_pid, take_fd(&rank_client->connection) };
 	return NULL;
 }
 
@@ -146,7 +146,8 @@ static struct error *supervise(struct attempt *attempt)
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
 	descriptors_close_others((int[]){ attempt->spawn.gate_fd, recorder->fd, attempt->kept_fd }, 3);
-	if (!attempt->settings->quiet && !attempt->settings->pages && attempt->rank_client.role != ROLE_GUEST)
+	if (!attempt->settings->quiet && !attempt->settings->pages &&
+	    attempt->rank_client.role != ROLE_JOINER)
 		say_if_unreachable(&attempt->spawn);
 	struct error *err = spawn_release(&attempt->spawn, attempt->command[0]);
 	if (err) {
@@ -181,15 +182,15 @@ static struct error *supervise(struct attempt *attempt)
 
 struct error *attempt_record(struct attempt *attempt)
 {
-	if (attempt->rank_client.role == ROLE_GUEST) {
+	if (attempt->rank_client.role == ROLE_JOINER) {
 		TRY(join_collector(attempt));
 		return supervise(attempt);
 	}
 	SCOPED(endpoint) struct endpoint *endpoint = NULL;
 	TRY(endpoint_open(&endpoint));
 	struct error *err = start_collector(attempt, endpoint);
-	endpoint_close(
-		endpoint); // Or a dead collector's door would still take callers, and keep them waiting.
+	// Left open, the socket would accept connections after the collector has died, and keep them waiting.
+	endpoint_close(endpoint);
 	err = err ? err : supervise(attempt);
 	if (!attempt->leaves_collector)
 		endpoint_remove(endpoint);
@@ -212,12 +213,12 @@ static void meet_other_ranks(struct attempt *attempt)
 		return;
 	SCOPED(error)
 	struct error *err =
-		rank_client_attend(rank_client, settings->values->hash, &settings->recording.steering.ranks);
+		rank_client_connect(rank_client, settings->values->hash, &settings->recording.steering.ranks);
 	if (err)
 		terminal_say("%s, so rank %d gets a profile of its own", error_text(err),
 			     rank_client->owner.step.rank);
-	if (rank_client->role == ROLE_FOUNDER)
-		rank_client_claim_name(rank_client, settings->output);
+	if (rank_client->role == ROLE_STARTER)
+		rank_client_lock_name(rank_client, settings->output);
 }
 
 /// Lists the files of the command, which our outputs must not replace.

@@ -18,7 +18,7 @@ enum {
 };
 
 /// A run of `function_names.children`.
-struct language_family {
+struct child_range {
 	size_t first, count;
 };
 
@@ -30,8 +30,8 @@ struct function_names {
 	struct map known_by_die;
 	/// A DIE does not point to its parent. We go down from the root, and list each scope's children once.
 	ARRAY(void *) children;
-	ARRAY(struct language_family) families;
-	struct map family_by_die;
+	ARRAY(struct child_range) ranges;
+	struct map range_by_die;
 };
 
 struct function_names *function_names_new(struct symbol_table *symbols, struct string_pool *strings)
@@ -48,8 +48,8 @@ void function_names_free(struct function_names *names)
 	array_free(&names->known);
 	map_free(&names->known_by_die);
 	array_free(&names->children);
-	array_free(&names->families);
-	map_free(&names->family_by_die);
+	array_free(&names->ranges);
+	map_free(&names->range_by_die);
 	free(names);
 }
 
@@ -109,19 +109,18 @@ static enum language language_from_dwarf(int code)
 	}
 }
 
-static struct language_family family_of(struct function_names *names, Dwarf_Die *scope)
+static struct child_range children_of(struct function_names *names, Dwarf_Die *scope)
 {
-	uint32_t number = map_get(&names->family_by_die, (uintptr_t)scope->addr);
+	uint32_t number = map_get(&names->range_by_die, (uintptr_t)scope->addr);
 	if (number)
-		return names->families.items[number - 1];
-	struct language_family family = { .first = names->children.count };
+		return names->ranges.items[number - 1];
+	struct child_range range = { .first = names->children.count };
 	Dwarf_Die child;
 	for (int end = dwarf_child(scope, &child); !end; end = dwarf_siblingof(&child, &child))
 		array_add(&names->children, child.addr);
-	family.count = names->children.count - family.first;
-	map_put(&names->family_by_die, (uintptr_t)scope->addr,
-		(uint32_t)array_add(&names->families, family) + 1);
-	return family;
+	range.count = names->children.count - range.first;
+	map_put(&names->range_by_die, (uintptr_t)scope->addr, (uint32_t)array_add(&names->ranges, range) + 1);
+	return range;
 }
 
 /// False if the parent is the unit itself.
@@ -130,18 +129,18 @@ static bool find_parent(struct function_names *names, Dwarf_Die *die, Dwarf_Die 
 	if (!dwarf_diecu(die, parent, NULL, NULL))
 		return false;
 	for (unsigned depth = 0; depth < MAX_NESTING; depth++) {
-		struct language_family family = family_of(names, parent);
+		struct child_range range = children_of(names, parent);
 		size_t after = 0; // The first child that starts after `die`.
-		for (size_t high = family.count; after < high;) {
+		for (size_t high = range.count; after < high;) {
 			size_t middle = (after + high) / 2;
-			if (names->children.items[family.first + middle] <= die->addr)
+			if (names->children.items[range.first + middle] <= die->addr)
 				after = middle + 1;
 			else
 				high = middle;
 		}
 		if (!after)
 			return false;
-		void *holder = names->children.items[family.first + after - 1];
+		void *holder = names->children.items[range.first + after - 1];
 		if (holder == die->addr)
 			return depth > 0;
 		if (!dwarf_die_addr_die(dwarf_cu_getdwarf(die->cu), holder, parent))

@@ -10,7 +10,7 @@ enum {
 struct walker {
 	struct unit_walk job;
 	Dwarf *dwarf;
-	size_t unclaimed_count;
+	size_t unassigned_count;
 	uint32_t scope_count;
 	/// Also look for functions within types and within other functions, which is rarely needed.
 	bool thorough;
@@ -67,7 +67,7 @@ static struct place describe(struct walker *walker, Dwarf_Die *die, const struct
 }
 
 /// Moves the addresses within `die` from `outer` to a new scope. Its number is 0 if there are none.
-static struct scope claim_addresses(struct walker *walker, Dwarf_Die *die, const struct scope *outer)
+static struct scope assign_addresses(struct walker *walker, Dwarf_Die *die, const struct scope *outer)
 {
 	struct scope scope = { 0 };
 	// This asks only the abbreviation, and rules out declarations.
@@ -85,7 +85,7 @@ static struct scope claim_addresses(struct walker *walker, Dwarf_Die *die, const
 							describe(walker, die, outer, &item->place) };
 			item->scope = scope.number;
 			item->place = scope.place;
-			walker->unclaimed_count -= !outer->number;
+			walker->unassigned_count -= !outer->number;
 		}
 	}
 	return scope;
@@ -98,10 +98,10 @@ static bool visit(struct walker *walker, Dwarf_Die *die, const struct scope *out
 	*inner = *outer;
 	switch (dwarf_tag(die)) {
 	case DW_TAG_subprogram:
-		*inner = claim_addresses(walker, die, &outside);
+		*inner = assign_addresses(walker, die, &outside);
 		return inner->number || walker->thorough;
 	case DW_TAG_inlined_subroutine:
-		*inner = outer->number ? claim_addresses(walker, die, outer) : outside;
+		*inner = outer->number ? assign_addresses(walker, die, outer) : outside;
 		return inner->number;
 	case DW_TAG_namespace:
 	case DW_TAG_module:
@@ -139,12 +139,12 @@ static uint8_t *walk_children(struct walker *walker, Dwarf_Die *parent, const st
 	Dwarf_Die die, next;
 	if (depth > MAX_DEPTH || dwarf_child(parent, &die) != 0)
 		return NULL;
-	for (; outer->number || walker->unclaimed_count; die = next) {
+	for (; outer->number || walker->unassigned_count; die = next) {
 		struct scope inner;
 		uint8_t *end = visit(walker, &die, outer, &inner)
 				       ? walk_children(walker, &die, &inner, depth + 1)
 				       : NULL;
-		if (!outer->number && !walker->unclaimed_count)
+		if (!outer->number && !walker->unassigned_count)
 			break;
 		int status = next_sibling(walker, &die, end, &next);
 		if (status)
@@ -157,11 +157,11 @@ void unit_walk(const struct unit_walk *walk, Dwarf_Die *unit)
 {
 	struct walker walker = { .job = *walk,
 				 .dwarf = dwarf_cu_getdwarf(unit->cu),
-				 .unclaimed_count = walk->batch->count,
+				 .unassigned_count = walk->batch->count,
 				 // rustc defines methods within their types.
 				 .thorough = dwarf_srclang(unit) == DW_LANG_Rust };
 	walk_children(&walker, unit, &(struct scope){ 0 }, 0);
-	if (walker.unclaimed_count && !walker.thorough) {
+	if (walker.unassigned_count && !walker.thorough) {
 		walker.thorough = true;
 		walk_children(&walker, unit, &(struct scope){ 0 }, 0);
 	}

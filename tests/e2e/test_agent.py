@@ -1,4 +1,4 @@
-"""The agent as a guest: allocators, operators, every way to start a process, and its stacks."""
+"""The agent inside a program: allocators, operators, every way to start a process, and its stacks."""
 import platform
 import ctypes.util
 import re

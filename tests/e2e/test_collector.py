@@ -53,7 +53,7 @@ def test_smallest_stacks_are_merged_into_their_callers(lab):
 
 
 def test_smallest_processes_and_threads_are_merged(lab):
-    program = lab.build("recording/crowd.c")
+    program = lab.build("recording/many_processes.c")
     whole, merged = lab.record(program), lab.record(program, options=["--max-processes", "16"])
     assert len(whole.report["processes"]) == 101 and len(merged.report["processes"]) < 40
     for path in ("site_child", "site_thread", "site_large"):

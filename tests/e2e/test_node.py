@@ -49,9 +49,9 @@ def finish(rank, status=0):
     return stderr
 
 
-def collector_of(founder):
-    children = Path(f"/proc/{founder.pid}/task/{founder.pid}/children").read_text().split()
-    pid, = set(map(int, children)) - {founder.program_pid}
+def collector_of(starter):
+    children = Path(f"/proc/{starter.pid}/task/{starter.pid}/children").read_text().split()
+    pid, = set(map(int, children)) - {starter.program_pid}
     return pid
 
 
@@ -132,9 +132,9 @@ def test_a_rank_that_comes_too_late_overwrites_nothing(lab, step):
 def test_late_ranks_name_all_their_files_alike(lab, step):
     options = ["--max", "peak=2M", "--junit", "p.xml"]
     finish(step.start(0, *options))
-    founder, guest = step.start(1, *options), step.start(2, *options)
-    finish(founder)
-    finish(guest, 1)
+    starter, joiner = step.start(1, *options), step.start(2, *options)
+    finish(starter)
+    finish(joiner, 1)
     failed = {path.name: "<failure" in path.read_text() for path in lab.path.glob("*.xml")}
     assert failed == {f"p.{HOST}.xml": False, f"p.{HOST}.1.xml": True}
 
@@ -173,9 +173,9 @@ def test_leaks_logs_and_budgets_cover_the_node(lab, step):
 def test_another_user_is_not_let_in(lab, step):
     first = step.start(0)
     caller = """import socket, sys
-with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as seat:
-    seat.connect("\\0" + sys.argv[1])
-    print(len(seat.recv(4096)))"""
+with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as connection:
+    connection.connect("\\0" + sys.argv[1])
+    print(len(connection.recv(4096)))"""
     call = [sys.executable, "-c", caller, meeting_place(collector_of(first))]
     assert int(lab.run(*call).stdout) > 0
     assert int(lab.run(*call, user=NOBODY, cwd="/").stdout) == 0

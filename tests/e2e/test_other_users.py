@@ -15,20 +15,20 @@ from users import OWNER, STRANGER, as_user, need_root, shared_lab
 PYTHON = "/usr/bin/python3"
 #: Passes a connection on to the collector as the owner's own tools would make it, and shows the answer.
 RELAY = """import socket, sys
-with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as door:
-    door.connect(sys.argv[1].replace("@", "\\0"))
-    door.send(bytes.fromhex(sys.argv[2]))
-    answer, descriptors, _, _ = socket.recv_fds(door, 8192, 1)
+with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as endpoint:
+    endpoint.connect(sys.argv[1].replace("@", "\\0"))
+    endpoint.send(bytes.fromhex(sys.argv[2]))
+    answer, descriptors, _, _ = socket.recv_fds(endpoint, 8192, 1)
     print(len(descriptors), answer)"""
 #: Takes a socket's name, and gives each caller an empty welcome with some shared memory.
 IMPOSTOR = """import os, socket, sys
-with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as door:
-    door.bind("\\0" + sys.argv[1])
-    door.listen()
+with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as endpoint:
+    endpoint.bind("\\0" + sys.argv[1])
+    endpoint.listen()
     memory = os.memfd_create("impostor")
     os.ftruncate(memory, 1 << 32)
     print("ready", flush=True)
-    while caller := door.accept()[0]:
+    while caller := endpoint.accept()[0]:
         print(caller.recv(8192).hex(), flush=True)
         try:
             socket.send_fds(caller, [bytes(4096)], [memory])
@@ -86,7 +86,7 @@ def test_a_stranger_can_neither_steer_nor_watch(lab):
             with lab.start(PYTHON, "-c", decoy, f"{name}-mock", **as_user(OWNER)) as process:
                 process.stdout.readline()
                 lab.heaptally("ctl", process.pid, "mark", "relayed", status=None, **as_user(OWNER))
-            request = next(filter(None, map(str.strip, mock.stdout)))  # It first only tries the door.
+            request = next(filter(None, map(str.strip, mock.stdout)))  # It first only tests whether it can connect.
         assert "only the user" in lab.run(PYTHON, "-c", RELAY, path, request, **as_user(STRANGER)).stdout
         assert "p.tally" in lab.run(PYTHON, "-c", RELAY, path, request, **as_user(OWNER)).stdout
     assert Recording(lab, lab.path / "p.tally").text("--json").count('"relayed"') == 1

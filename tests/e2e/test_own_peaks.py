@@ -47,7 +47,7 @@ def test_merging_profiles_keeps_them(phases):
 
 
 @pytest.mark.parametrize("program, option", [("many_stacks.c", "--max-stacks=1000"),
-                                             ("crowd.c", "--max-processes=16")])
+                                             ("many_processes.c", "--max-processes=16")])
 def test_they_add_up_after_small_rows_are_merged(lab, program, option):
     recording = lab.record("sh", "-c", f"{lab.build('recording/' + program)}; true", options=[option])
     assert recording.folded("own_peak").total() == sum(

@@ -99,7 +99,7 @@ struct recording_options {
 /// For the socket on which the node's other ranks join; see rank_server.h.
 struct rank_server_options {
 	int listener;
-	int name_claim; ///< Held until the profile is saved, so that no other takes its name. May be -1.
+	int name_lock; ///< Held until the profile is saved, so that no other takes its name. May be -1.
 	bool has_second_name; ///< Only for the clients, which must name their files alike.
 	uint32_t expected_count; ///< Of ranks; 0 if unknown.
 	bool expects_all; ///< It is no mere upper bound.

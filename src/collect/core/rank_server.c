@@ -256,7 +256,7 @@ void rank_server_release_all(struct rank_server *rank_server, const struct error
 		 options->directory ? options->directory : "");
 	snprintf(result.output_path, sizeof result.output_path, "%s", options->output_path);
 	snprintf(result.failure, sizeof result.failure, "%s", err ? error_text(err) : "");
-	drop_fd(&options->job->rank_server->name_claim);
+	drop_fd(&options->job->rank_server->name_lock);
 	// There are several only if the recording was cut short. They read it when their programs end.
 	ARRAY_EACH(client, &rank_server->clients) {
 		if (client->state == CLIENT_GREETED)

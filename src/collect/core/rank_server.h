@@ -15,7 +15,7 @@ enum {
 };
 
 struct rank_greeting {
-	int32_t collector_pid, founder_rank;
+	int32_t collector_pid, starter_rank;
 	bool has_second_name;
 	char address_text[ADDRESS_MAX_BYTES];
 };

@@ -14,7 +14,7 @@
 #include <sys/epoll.h>
 
 enum {
-	/// A child reports at once. A fork that none has claimed after this long has failed.
+	/// A child reports at once. A fork whose child has not reported after this long has failed.
 	FORK_SNAPSHOT_LIFE_US = 10 * 1000 * 1000,
 	/// How long a recording waits for such a child when nobody else is left.
 	CHILD_TIMEOUT_US = 1000 * 1000,

@@ -233,11 +233,11 @@ static void add_copied_pages(struct page_scan *scan)
 		    scan->targets.items[i].copy)
 			array_add(&relatives, &scan->targets.items[i]);
 	array_sort(&relatives, compare_ages);
-	SCOPED(fork_family) struct fork_family family = { 0 };
+	SCOPED(fork_group) struct fork_group group = { 0 };
 	ARRAY_EACH(target, &relatives) {
 		if (target > relatives.items && target[-1]->lineage != (*target)->lineage)
-			drop_fork_family(&family);
-		copied_pages_add(&family, &(*target)->input, (*target)->together);
+			drop_fork_group(&group);
+		copied_pages_add(&group, &(*target)->input, (*target)->together);
 	}
 }
 

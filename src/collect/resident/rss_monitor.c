@@ -25,7 +25,7 @@ enum {
 struct waiter {
 	struct waiting_thread thread;
 	struct sync_record record;
-	uint64_t claim, since_ns;
+	uint64_t size_or_age, since_ns;
 };
 
 struct rss_monitor {
@@ -220,10 +220,10 @@ static void release_waiters(struct rss_monitor *monitor, bool was_worth_it)
 			monitor->budget.teardown_size = monitor->budget.size;
 	ARRAY_EACH(waiter, &monitor->served)
 		if (!was_worth_it && waiter->record.reason != SYNC_SNAPSHOT)
-			scan_budget_add_wasted_wait(&monitor->budget, waiter->record.reason, waiter->claim,
-						    (now_ns - LESSER(waiter->since_ns, now_ns)) /
-								    monitor->served.count +
-							    WAKING_NS);
+			scan_budget_add_wasted_wait(
+				&monitor->budget, waiter->record.reason, waiter->size_or_age,
+				(now_ns - LESSER(waiter->since_ns, now_ns)) / monitor->served.count +
+					WAKING_NS);
 	scan_budget_advance(&monitor->budget, now_ns, &monitor->collector->control->wait_limits);
 	ARRAY_EACH(waiter, &monitor->served)
 		intake_answer(&monitor->collector->intake, waiter->thread, waiter->record.ticket);
@@ -309,7 +309,7 @@ static enum urgency take_waiters(struct rss_monitor *monitor, struct page_scan *
 			mark_ending(scan, waiter->thread.image);
 		bool is_little =
 			reason == SYNC_MANY_FREES ||
-			(reason == SYNC_LARGE_FREE && waiter->claim < monitor->trend.last_bytes / 16);
+			(reason == SYNC_LARGE_FREE && waiter->size_or_age < monitor->trend.last_bytes / 16);
 		urgency = GREATER(urgency, is_little ? URGENCY_TURNING : URGENCY_FALLING);
 	}
 	monitor->waiting.count = left;

@@ -36,7 +36,7 @@ int main(void)
 
 @pytest.fixture(scope="module")
 def recording(module_lab):
-    return module_lab.record(module_lab.build("habits.c", "-O0", source=SOURCE))
+    return module_lab.record(module_lab.build("blocks.c", "-O0", source=SOURCE))
 
 
 def blocks(recording, function):
