@@ -1,3 +1,4 @@
+/// Adds allocations and frees to the totals of their sites, and follows the heap's peak.
 #include "account/accounts.h"
 
 #include "account/own_peaks.h"

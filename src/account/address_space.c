@@ -1,3 +1,4 @@
+/// Applies a process's forks, execs and exit to its live blocks.
 #include "account/address_space.h"
 
 #include "account/blocks.h"

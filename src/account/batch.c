@@ -1,3 +1,4 @@
+/// Enters a batch of heap allocations and frees in the accounts, by a plain path or a fast one.
 #include "account/batch.h"
 
 #include "account/own_peaks.h"

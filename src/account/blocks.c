@@ -1,3 +1,4 @@
+/// Applies one allocation, free or resize to the live table and the accounts.
 #include "account/blocks.h"
 
 #include "base/memory.h"

@@ -1,3 +1,4 @@
+/// Keeps a bounded number of samples of the heap's size and the resident size.
 #include "account/chart.h"
 
 #include "base/macros.h"

@@ -1,3 +1,4 @@
+/// Makes a fixed copy of a process's live blocks for a worker thread to read.
 #include "account/heap_copy.h"
 
 #include "base/memory.h"

@@ -1,3 +1,4 @@
+/// Adds up freed blocks by site, size, and time of allocation and release.
 #include "account/lifetimes.h"
 
 #include "base/memory.h"

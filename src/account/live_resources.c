@@ -1,3 +1,4 @@
+/// Stores the text and the references of each live resource, such as a descriptor.
 #include "account/live_resources.h"
 
 #include "base/memory.h"

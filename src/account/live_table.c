@@ -1,3 +1,4 @@
+/// The hash tables that hold a process's live blocks by address.
 #include "account/live_table.h"
 
 #include "base/array.h"

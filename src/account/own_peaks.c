@@ -1,3 +1,4 @@
+/// Follows what each site held at the peak of its process, its contexts and each phase of the run.
 #include "account/own_peaks.h"
 
 #include "base/memory.h"

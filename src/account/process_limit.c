@@ -1,3 +1,4 @@
+/// Merges the smallest ended threads and processes when a run has too many.
 #include "account/process_limit.h"
 
 #include "account/own_peaks.h"

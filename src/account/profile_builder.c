@@ -1,3 +1,4 @@
+/// Copies the running totals of a recording into the tables of a profile.
 #include "account/profile_builder.h"
 
 #include "account/address_space.h"

@@ -1,3 +1,4 @@
+/// Adds, trims, splits and moves resources that are ranges of addresses, such as mappings.
 #include "account/ranges.h"
 
 #include "base/memory.h"

@@ -1,3 +1,4 @@
+/// Merges allocation sites, and updates every table that holds their numbers.
 #include "account/renumber.h"
 
 #include "account/blocks.h"

@@ -1,3 +1,4 @@
+/// Merges the smallest call stacks into their callers when a run has too many.
 #include "account/stack_limit.h"
 
 #include "account/own_peaks.h"

@@ -1,3 +1,4 @@
+/// Keeps the accounts of resources that belong to no process, such as shared memory segments.
 #include "account/system_wide.h"
 
 #include "account/blocks.h"

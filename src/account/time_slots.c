@@ -1,3 +1,4 @@
+/// Cuts the run's time into a bounded number of slots.
 #include "account/time_slots.h"
 
 #include "base/memory.h"

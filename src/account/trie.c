@@ -1,3 +1,4 @@
+/// Stores every distinct call stack once, as a tree of frames.
 #include "account/trie.h"
 
 #include "base/map.h"

@@ -1,3 +1,4 @@
+/// Lists the resources that a process has not released by its end.
 #include "account/unreleased.h"
 
 #include "account/blocks.h"

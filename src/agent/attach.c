@@ -1,3 +1,4 @@
+/// Starts and ends recordings in a process into which `heaptally attach` has loaded the agent.
 #include "agent/attach.h"
 
 #include "agent/core/modules.h"

@@ -1,3 +1,4 @@
+/// Starts a collector from inside a program that was run with LD_PRELOAD alone.
 #include "agent/collector_spawn.h"
 
 #include "agent/core/agent.h"

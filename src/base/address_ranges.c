@@ -1,3 +1,4 @@
+/// Sorts and joins a list of address ranges.
 #include "base/address_ranges.h"
 
 #include "base/macros.h"

@@ -1,3 +1,4 @@
+/// Grows the dynamic arrays and byte buffers of array.h.
 #include "base/array.h"
 
 #include "base/memory.h"

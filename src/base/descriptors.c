@@ -1,3 +1,4 @@
+/// Sets up a helper process's file descriptors, without the profiled program's pipes.
 #include "base/descriptors.h"
 
 #include "base/scope.h"

@@ -1,3 +1,4 @@
+/// Creates, wraps and frees errors that carry a message.
 #include "base/error.h"
 
 #include "base/memory.h"

@@ -1,3 +1,4 @@
+/// Reads whole files, and replaces files atomically.
 #include "base/file.h"
 
 #include "base/array.h"

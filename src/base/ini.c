@@ -1,5 +1,5 @@
-/// inih finds the headings and keys. Its line buffer is small and it knows no quotes, so it is shown only
-/// the start of each line, and values are taken from the whole one.
+/// Parses INI files with inih. inih finds the headings and keys. Its line buffer is small and it knows no
+/// quotes, so it is shown only the start of each line, and values are taken from the whole one.
 #include "base/ini.h"
 
 #include "base/file.h"

@@ -1,3 +1,4 @@
+/// A pool of strings in which equal texts share one number.
 #include "base/intern.h"
 
 #include "base/memory.h"

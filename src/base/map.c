@@ -1,3 +1,4 @@
+/// A hash map from 64-bit keys to 32-bit values.
 #include "base/map.h"
 
 #include "base/memory.h"

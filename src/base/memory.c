@@ -1,3 +1,4 @@
+/// Allocates memory and strings, and ends the process if that fails.
 #include "base/memory.h"
 
 #include <malloc.h>

@@ -1,3 +1,4 @@
+/// Sends and receives messages, with a file descriptor, on a local socket.
 #include "base/message.h"
 
 #include <errno.h>

@@ -1,3 +1,4 @@
+/// Collects the values of options from all sources, and then applies them.
 #include "base/option_values.h"
 
 void option_values_add(struct option_values *values, struct assignment assignment)

@@ -1,3 +1,4 @@
+/// Looks options up in their tables, and parses their values.
 #include "base/options.h"
 
 #include "base/array.h"

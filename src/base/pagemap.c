@@ -1,3 +1,4 @@
+/// Reads from /proc/PID/pagemap which pages of a process are in RAM.
 #include "base/pagemap.h"
 
 #include "base/macros.h"

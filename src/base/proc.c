@@ -1,3 +1,4 @@
+/// Parses the files of /proc that describe a process's memory.
 #include "base/proc.h"
 
 #include "base/file.h"

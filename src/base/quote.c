@@ -1,3 +1,4 @@
+/// Quotes words and command lines for a POSIX shell.
 #include "base/quote.h"
 
 #include "base/array.h"

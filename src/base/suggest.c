@@ -1,3 +1,4 @@
+/// Finds the known word that is nearest to a mistyped one.
 #include "base/suggest.h"
 
 #include "base/macros.h"

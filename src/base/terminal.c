@@ -1,3 +1,4 @@
+/// Prints messages, colour and progress for a person at a terminal.
 #include "base/terminal.h"
 
 #include "base/clock.h"

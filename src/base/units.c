@@ -1,3 +1,4 @@
+/// Parses and formats sizes, durations and counts.
 #include "base/units.h"
 
 #include "base/clock.h"

@@ -1,3 +1,4 @@
+/// Matches names against patterns with `*` and `?`.
 #include "base/wildcard.h"
 
 #include <string.h>

@@ -1,3 +1,4 @@
+/// Job queues and the worker threads that serve them.
 #include "base/worker.h"
 
 #include "base/memory.h"

@@ -1,4 +1,4 @@
-/// heaptally access-flags
+/// `heaptally access-flags`: prints the compiler flags that `run --access` needs.
 #include "base/memory.h"
 #include "cli/command.h"
 #include "launch/spawn.h"

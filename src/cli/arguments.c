@@ -1,4 +1,4 @@
-/// The syntax of a command line.
+/// Splits a command's arguments into options and operands.
 #include "cli/command.h"
 
 #include "base/memory.h"

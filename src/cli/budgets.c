@@ -1,3 +1,4 @@
+/// Parses and applies the budget options of `check` and `run`.
 #include "cli/budgets.h"
 
 #include "base/file.h"

@@ -1,4 +1,4 @@
-/// heaptally check
+/// `heaptally check`: checks a profile against budgets, for CI.
 #include "base/file.h"
 #include "cli/budgets.h"
 #include "cli/command.h"

@@ -1,4 +1,4 @@
-/// heaptally diff
+/// `heaptally diff`: shows what grew and shrank between two profiles, or two moments of one.
 #include "views/json/diff.h"
 #include "base/memory.h"
 #include "cli/command.h"

@@ -1,4 +1,4 @@
-/// heaptally export
+/// `heaptally export`: writes a profile in another tool's format.
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/terminal.h"

@@ -1,3 +1,4 @@
+/// Prints --help from the tables of commands and options.
 #include "cli/help.h"
 
 #include "base/memory.h"

@@ -1,3 +1,4 @@
+/// Opens the event log that a command was given.
 #include "cli/log_input.h"
 
 #include "base/units.h"

@@ -1,3 +1,4 @@
+/// The entry point of `heaptally`, which finds the command and runs it.
 #include "base/large_stack.h"
 #include "base/terminal.h"
 #include "cli/command.h"

@@ -1,4 +1,4 @@
-/// `heaptally merge`
+/// `heaptally merge`: joins the profiles of several ranks or nodes.
 #include "profile/merge/merge.h"
 #include "base/file.h"
 #include "cli/command.h"

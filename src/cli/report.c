@@ -1,4 +1,4 @@
-/// heaptally report
+/// `heaptally report`: shows where a profile's memory went, as text or JSON.
 #include "views/text/report.h"
 #include "cli/command.h"
 #include "cli/selectors.h"

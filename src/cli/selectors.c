@@ -1,3 +1,4 @@
+/// The options that select a part of a profile, which all reading commands share.
 #include "cli/selectors.h"
 
 #include "base/file.h"

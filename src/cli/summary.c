@@ -1,3 +1,4 @@
+/// Prints the summary at the end of a recording.
 #include "cli/summary.h"
 
 #include "base/memory.h"

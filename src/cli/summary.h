@@ -1,4 +1,4 @@
-/// The screen that ends a recording.
+/// Prints the summary at the end of a recording.
 #pragma once
 
 #include "base/error.h"

@@ -1,4 +1,4 @@
-/// heaptally view
+/// `heaptally view`: serves a profile to the browser, or writes it as one HTML file.
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/signals.h"

@@ -1,3 +1,4 @@
+/// The collector's main loop: reads the agents' events until the program ends, and saves the profile.
 #include "collect/collector.h"
 
 #include "account/process_limit.h"

@@ -1,3 +1,4 @@
+/// Lists the collector's features.
 #include "collect/features.h"
 
 // Features are called in this order. Requests are served before a checkpoint is considered, and the log

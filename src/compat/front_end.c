@@ -1,3 +1,4 @@
+/// Finds the commands that stand in for other profilers by their names.
 #include "compat/front_end.h"
 
 #include "base/array.h"

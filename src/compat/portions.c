@@ -1,3 +1,4 @@
+/// Extracts one process's part of a profile, for tools that write a file for each process.
 #include "compat/portions.h"
 
 #include "base/memory.h"

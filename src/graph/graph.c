@@ -1,3 +1,4 @@
+/// Follows the pointers among a process's heap blocks, to find which are still reachable.
 #include "graph/graph.h"
 
 #include "base/macros.h"

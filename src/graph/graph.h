@@ -1,4 +1,4 @@
-/// The pointers among a process's blocks, and what follows from them.
+/// Follows the pointers among a process's heap blocks, to find which are still reachable.
 ///
 /// Memory is shown to it once, in the order of addresses, so it needs no copy: 32 bytes for each block, 4 for
 /// each pointer, and a thirty-second of the addresses at which small blocks lie.

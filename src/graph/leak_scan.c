@@ -1,3 +1,4 @@
+/// Runs one leak scan of a stopped process.
 #include "graph/leak_scan.h"
 
 #include "base/memory.h"

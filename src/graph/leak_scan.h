@@ -1,4 +1,4 @@
-/// One scan of a stopped process, as a worker thread does it.
+/// One leak scan of a stopped process, which a worker thread runs.
 #pragma once
 
 #include "account/heap_copy.h"

@@ -1,3 +1,4 @@
+/// Decides which memory outside the heap blocks is a root for the leak scan.
 #include "graph/roots.h"
 
 #include "base/macros.h"

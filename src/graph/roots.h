@@ -1,4 +1,4 @@
-/// Says of each address outside the blocks whether it is a root, and whose.
+/// Tells the leak scan whether an address outside the heap blocks is a root, and whose.
 #pragma once
 
 #include "account/placement.h"

@@ -1,3 +1,4 @@
+/// Stops a process's threads for a leak scan, and describes them.
 #include "graph/stop_threads.h"
 
 #include "base/file.h"

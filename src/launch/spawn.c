@@ -1,3 +1,4 @@
+/// Starts the program to be profiled, and waits for it and its descendants.
 #include "launch/spawn.h"
 
 #include "base/clock.h"

@@ -1,3 +1,4 @@
+/// Sends the requests of `heaptally ctl` and `top` to a running collector.
 #include "launch/steer.h"
 
 #include "base/file.h"

@@ -1,3 +1,4 @@
+/// Finds this process's rank, node and launcher in a job of mpirun or srun.
 #include "launch/step.h"
 
 #include "base/clock.h"

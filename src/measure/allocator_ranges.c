@@ -1,3 +1,4 @@
+/// Keeps the address ranges that a process's allocators have mapped.
 #include "measure/allocator_ranges.h"
 
 #include "base/macros.h"

@@ -1,3 +1,4 @@
+/// Divides a process's resident pages among live blocks, allocator overhead and free space.
 #include "measure/attribution.h"
 
 #include "account/accounts.h"

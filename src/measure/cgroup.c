@@ -1,3 +1,4 @@
+/// Reads the memory figures of a process's cgroup, in version 1 or 2.
 #include "measure/cgroup.h"
 
 #include "base/file.h"

@@ -1,3 +1,4 @@
+/// Finds the pages that were copied because a process wrote to them after a fork.
 #include "measure/copied_pages.h"
 
 #include "account/accounts.h"

@@ -1,3 +1,4 @@
+/// Collects the named items of a ledger, which divides resident memory by cause.
 #include "measure/ledger_items.h"
 
 #include "base/memory.h"

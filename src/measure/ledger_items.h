@@ -1,4 +1,4 @@
-/// Collects the items of one ledger: the pieces of its parts that have a name or a maker.
+/// Collects the named items of one ledger, which divides a process's resident memory by cause.
 #pragma once
 
 #include "base/intern.h"

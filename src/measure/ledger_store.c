@@ -1,3 +1,4 @@
+/// Keeps a bounded number of ledgers, which divide resident memory by cause, for the profile.
 #include "measure/ledger_store.h"
 
 #include "base/macros.h"

@@ -1,5 +1,5 @@
-/// Keeps the ledgers that will go into the profile, each with its rows for sites and heaps, up to a limit.
-/// One thread uses it.
+/// Keeps a bounded number of ledgers for the profile. A ledger divides a process's resident memory by cause,
+/// and has rows for sites and heaps. One thread uses the store.
 #pragma once
 
 #include "measure/attribution.h"

@@ -1,3 +1,4 @@
+/// Reads facts from a process's loaded files, such as which allocator they hold.
 #include "measure/loaded_files.h"
 
 #include "base/macros.h"

@@ -1,3 +1,4 @@
+/// Finds how much of each recorded mapping is resident.
 #include "measure/mapped_ranges.h"
 
 #include "measure/attribution.h"

@@ -1,3 +1,4 @@
+/// Reads the state of every page of a process from /proc.
 #include "measure/page_states.h"
 
 #include "base/memory.h"

@@ -1,3 +1,4 @@
+/// Finds the tmpfs files, memfds and shared memory that a job has filled.
 #include "measure/ram_files.h"
 
 #include "account/accounts.h"

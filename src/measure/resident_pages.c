@@ -1,3 +1,4 @@
+/// Reads a process's mappings and resident pages, and leaves out heaptally's own.
 #include "measure/resident_pages.h"
 
 #include "base/macros.h"

@@ -1,3 +1,4 @@
+/// Takes one reading of the resident memory of all recorded processes.
 #include "measure/rss_sample.h"
 
 #include "base/clock.h"

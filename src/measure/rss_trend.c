@@ -1,3 +1,4 @@
+/// Tells whether the resident size has been rising or level.
 #include "measure/rss_trend.h"
 
 #include "base/macros.h"

@@ -1,3 +1,4 @@
+/// Limits the time that measuring resident memory takes from the collector and the program.
 #include "measure/scan_budget.h"
 
 #include "base/clock.h"

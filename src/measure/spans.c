@@ -1,3 +1,4 @@
+/// Classifies each range of a process's anonymous memory by its use.
 #include "measure/spans.h"
 
 #include "base/macros.h"

@@ -1,3 +1,4 @@
+/// Finds the address ranges of a process's thread stacks.
 #include "measure/thread_stacks.h"
 
 #include "base/macros.h"

@@ -1,3 +1,4 @@
+/// Finds where the unwind tables lie in an ELF file.
 #include "measure/unwind_tables.h"
 
 #include "base/memory.h"

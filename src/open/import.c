@@ -1,3 +1,4 @@
+/// Builds a profile of one process from another profiler's figures.
 #include "open/import.h"
 
 #include "profile/validate.h"

@@ -1,3 +1,4 @@
+/// Reads other profilers' text files a line at a time.
 #include "open/lines.h"
 
 #include <string.h>

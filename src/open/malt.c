@@ -1,4 +1,4 @@
-/// MALT's JSON profile, in its plain form and as a stack tree.
+/// Reads MALT's JSON profile, in its plain form and as a stack tree.
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/memory.h"

@@ -1,5 +1,5 @@
-/// Massif's file. Each snapshot with a tree becomes a moment, and a stack's growth between two its
-/// allocations.
+/// Reads the file of Valgrind's Massif. Each snapshot with a tree becomes a moment, and a stack's growth
+/// between two snapshots becomes its allocations.
 #include "base/clock.h"
 #include "base/memory.h"
 #include "open/format.h"

@@ -1,3 +1,4 @@
+/// Parses the suppression files of LeakSanitizer and Valgrind.
 #include "open/suppression_files.h"
 
 #include "base/file.h"

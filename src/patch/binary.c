@@ -1,3 +1,4 @@
+/// Reads the functions and the code of an ELF file, for planning patches.
 #include "patch/binary.h"
 
 #include "base/memory.h"

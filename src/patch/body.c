@@ -1,3 +1,4 @@
+/// Examines the machine code of a function that is to be patched.
 #include "patch/body.h"
 
 #include "base/map.h"

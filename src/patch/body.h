@@ -1,4 +1,4 @@
-/// The code of one function.
+/// Examines the machine code of a function that is to be patched.
 #pragma once
 
 #include "patch/binary.h"

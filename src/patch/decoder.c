@@ -1,3 +1,4 @@
+/// Loads the disassembler Capstone on first use.
 #include "patch/decoder.h"
 
 #include "patch/decoder_library.h"

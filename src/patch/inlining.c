@@ -1,3 +1,4 @@
+/// Finds from a file's DWARF whether calls of some functions were inlined.
 #include "patch/inlining.h"
 
 #include "base/memory.h"

@@ -1,3 +1,4 @@
+/// Recognises allocation functions by their names, and tells the shape of their arguments.
 #include "patch/known_functions.h"
 
 #include "base/memory.h"

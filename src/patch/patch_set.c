@@ -1,3 +1,4 @@
+/// Decides which allocation functions of a file are patched.
 #include "patch/patch_set.h"
 
 #include "base/memory.h"

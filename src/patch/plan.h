@@ -1,4 +1,4 @@
-/// Plans one patch. Each processor has its own file in arch/.
+/// Plans the jump that is written over one function's entry. Each processor has its own file in arch/.
 #pragma once
 
 #include "patch/binary.h"

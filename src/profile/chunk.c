@@ -1,3 +1,4 @@
+/// Computes the checksum of a chunk in a profile file.
 #include "profile/chunk.h"
 
 #include <stddef.h>

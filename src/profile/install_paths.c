@@ -1,3 +1,4 @@
+/// Recognises the paths of installed code, as opposed to the user's own.
 #include "profile/install_paths.h"
 
 #include "base/macros.h"

@@ -1,3 +1,4 @@
+/// Creates, copies and frees a profile, and adds notes to it.
 #include "profile/profile.h"
 
 #include "base/memory.h"

@@ -1,3 +1,4 @@
+/// Removes what identifies a user or a machine from a profile, for --redact.
 #include "profile/redact.h"
 
 #include "base/memory.h"

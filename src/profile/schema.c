@@ -1,3 +1,4 @@
+/// Lists the tables and columns of a profile file, each with its rule for merging.
 #include "profile/schema.h"
 
 #include "base/macros.h"

@@ -1,3 +1,4 @@
+/// Checks and repairs the references between the tables of a loaded profile.
 #include "profile/validate.h"
 
 #include "base/memory.h"

@@ -1,3 +1,4 @@
+/// Queries about mappings, thread stacks, global variables and page dumps.
 #include "query/address_space.h"
 
 #include "base/memory.h"

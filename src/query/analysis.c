@@ -1,3 +1,4 @@
+/// Prepares a loaded profile for queries, with its named stacks and indexes.
 #include "query/analysis.h"
 
 #include "base/memory.h"

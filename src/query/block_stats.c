@@ -1,3 +1,4 @@
+/// Adds up the sizes, lifetimes and resizes of the selected blocks.
 #include "query/block_stats.h"
 
 #include "base/memory.h"

@@ -1,3 +1,4 @@
+/// Finds the branches of a call tree by their names in another query or profile.
 #include "query/branches.h"
 
 #include "base/memory.h"

@@ -1,3 +1,4 @@
+/// Parses limits such as `peak=10M`, and checks a profile against them.
 #include "query/budget.h"
 
 #include "base/memory.h"

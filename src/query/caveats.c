@@ -1,3 +1,4 @@
+/// Writes the warnings that qualify a query's figures.
 #include "query/caveats.h"
 
 #include "base/clock.h"

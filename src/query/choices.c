@@ -1,3 +1,4 @@
+/// Builds the error for an unknown name, with a list of the valid ones.
 #include "query/choices.h"
 
 #include <string.h>

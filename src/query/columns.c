@@ -1,3 +1,4 @@
+/// Computes several metrics for the same allocation sites.
 #include "query/columns.h"
 
 void metric_columns_add(struct metric_columns *columns, const struct query *query,

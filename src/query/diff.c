@@ -1,3 +1,4 @@
+/// Compares two queries stack by stack and function by function.
 #include "query/diff.h"
 
 #include "base/memory.h"

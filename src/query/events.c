@@ -1,3 +1,4 @@
+/// Filters the events of an event log by the user's selectors.
 #include "query/events.h"
 
 #include "base/clock.h"

@@ -1,3 +1,4 @@
+/// Finds the allocation sites that a query's selectors allow.
 #include "query/filter.h"
 
 #include "base/memory.h"

@@ -1,3 +1,4 @@
+/// Describes in words the RAM that counts against a job but is in no process's RSS.
 #include "query/footprint.h"
 
 #include "base/memory.h"

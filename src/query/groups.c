@@ -1,3 +1,4 @@
+/// Adds up a query's metric by process, thread, context or source line.
 #include "query/groups.h"
 
 #include "base/memory.h"

@@ -1,3 +1,4 @@
+/// Selects and sorts the N rows with the largest weights.
 #include "query/heaviest.h"
 
 #include "base/macros.h"

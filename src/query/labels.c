@@ -1,3 +1,4 @@
+/// Turns a profile's frames into labels, the named frames that views show.
 #include "query/labels.h"
 
 #include "base/memory.h"

@@ -1,3 +1,4 @@
+/// Decides which frames of Python, R and Julia stacks are shown.
 #include "query/languages.h"
 
 #include "base/memory.h"

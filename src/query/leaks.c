@@ -1,3 +1,4 @@
+/// Adds up the results of --leaks by class, suppression and holder.
 #include "query/leaks.h"
 
 #include "base/memory.h"

@@ -1,3 +1,4 @@
+/// Lists the distinct stacks of a query, largest first.
 #include "query/listing.h"
 
 #include "base/memory.h"

@@ -1,3 +1,4 @@
+/// Decides from its call stack whom an anonymous mapping is charged to.
 #include "query/mapping_makers.h"
 
 #include "base/memory.h"

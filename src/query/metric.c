@@ -1,3 +1,4 @@
+/// Defines the metrics, such as `peak` and `calls`, and computes them for each allocation site.
 #include "query/metric.h"
 
 #include "query/choices.h"

@@ -1,3 +1,4 @@
+/// Computes what each site held at the peak of the selected context, process or stretch of time.
 #include "query/own_peak.h"
 
 #include "base/memory.h"

@@ -1,3 +1,4 @@
+/// Ranks the source lines, heaps and files that had the resident memory at one moment.
 #include "query/owners.h"
 
 #include "base/memory.h"

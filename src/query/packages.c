@@ -1,3 +1,4 @@
+/// Finds the installed package of Python, R or Julia that a frame belongs to.
 #include "query/packages.h"
 
 #include "base/memory.h"

@@ -1,3 +1,4 @@
+/// Lists the distinct stacks of a query with their sites, for exports.
 #include "query/paths.h"
 
 #include "base/memory.h"

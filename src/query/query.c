@@ -1,3 +1,4 @@
+/// Builds a query from its selectors, time window and metric.
 #include "query/query.h"
 
 #include "base/memory.h"

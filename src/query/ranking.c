@@ -1,3 +1,4 @@
+/// Ranks the source lines of the user's own code by a metric.
 #include "query/ranking.h"
 
 #include "base/memory.h"

@@ -1,3 +1,4 @@
+/// Adds up a query by MPI rank and by host.
 #include "query/ranks.h"
 
 #include "base/memory.h"

@@ -1,3 +1,4 @@
+/// Compiles the user's regular expressions, within a limit on their cost.
 #include "query/regex.h"
 
 #include "base/array.h"

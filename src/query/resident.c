@@ -1,3 +1,4 @@
+/// Queries about resident memory: its division by cause, by site and by page.
 #include "query/resident.h"
 
 #include "base/memory.h"

@@ -1,5 +1,6 @@
-/// The stacks are visited depth first, with a running sum of the weight met so far. What passes through a
-/// class is then what the sum grew by between entering its outermost frame and leaving that.
+/// Adds up a query's weight by function, line or file. The stacks are visited depth first, with a running sum
+/// of the weight met so far. What passes through a class is then what the sum grew by between entering its
+/// outermost frame and leaving that.
 #include "query/rollup.h"
 
 #include "base/memory.h"

@@ -1,3 +1,4 @@
+/// Maps call stacks to the nodes of a tree that the caller builds.
 #include "query/stack_map.h"
 
 #include "base/memory.h"

@@ -1,3 +1,4 @@
+/// Builds the named call stacks of a profile, with inlined functions as frames.
 #include "query/stacks.h"
 
 #include "base/memory.h"

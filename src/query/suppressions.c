@@ -1,3 +1,4 @@
+/// Matches leak suppressions against call stacks.
 #include "query/suppressions.h"
 
 #include "base/memory.h"

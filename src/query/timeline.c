@@ -1,3 +1,4 @@
+/// Computes live and resident bytes over time.
 #include "query/timeline.h"
 
 #include "base/memory.h"

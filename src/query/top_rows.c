@@ -1,3 +1,4 @@
+/// Computes the rows of `heaptally top`.
 #include "query/top_rows.h"
 
 #include "base/clock.h"

@@ -1,3 +1,4 @@
+/// Builds the pruned call tree of a query.
 #include "query/tree.h"
 
 #include "base/memory.h"

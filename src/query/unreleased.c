@@ -1,3 +1,4 @@
+/// Lists and adds up the resources other than memory that were not released.
 #include "query/unreleased.h"
 
 #include "base/map.h"

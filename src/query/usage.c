@@ -1,3 +1,4 @@
+/// Computes the metrics of --access, which tell how blocks were read and written.
 #include "query/usage.h"
 
 #include "base/clock.h"

@@ -1,3 +1,4 @@
+/// Sums blocks and bytes together with their error.
 #include "query/value.h"
 
 #include <math.h>

@@ -1,5 +1,5 @@
-/// A branch is a set of cursors, each within one node. To expand it, move each cursor on by one label, and
-/// sort them by the label that they reach.
+/// Walks the call tree of a query without building it. A branch is a set of cursors, each within one node. To
+/// expand it, move each cursor on by one label, and sort them by the label that they reach.
 #include "query/walk.h"
 
 #include "base/memory.h"

@@ -1,3 +1,4 @@
+/// Parses --at, --from and --to into a time window.
 #include "query/window.h"
 
 #include "base/memory.h"

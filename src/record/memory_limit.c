@@ -1,3 +1,4 @@
+/// Lets the collector work under `ulimit -v` and `ulimit -d`.
 #include "record/memory_limit.h"
 
 #include "account/own_peaks.h"

@@ -1,4 +1,4 @@
-/// The collector under `ulimit -v` or `ulimit -d`, which count what it only reserves.
+/// Lets the collector work under `ulimit -v` or `ulimit -d`, which count memory that it only reserves.
 #pragma once
 
 #include "collect/collector.h"

@@ -1,3 +1,4 @@
+/// The options and the progress display for resolving function names.
 #include "record/naming.h"
 
 #include "base/memory.h"

@@ -1,3 +1,4 @@
+/// Expands the patterns in the names of a recording's output files.
 #include "record/output_name.h"
 
 #include "base/array.h"

@@ -1,3 +1,4 @@
+/// Checks and sets up a recording with --pages, which traces system calls.
 #include "record/pages.h"
 
 #include "base/wildcard.h"

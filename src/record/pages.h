@@ -1,4 +1,4 @@
-/// The option --pages of `run`.
+/// The option --pages of `run`, which traces system calls in place of loading the agent.
 #pragma once
 
 #include "record/recorder.h"

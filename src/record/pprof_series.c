@@ -1,3 +1,4 @@
+/// Writes a pprof file at intervals, for --pprof-dir.
 #include "record/pprof_series.h"
 
 #include "base/clock.h"

@@ -1,3 +1,4 @@
+/// Starts the collector that the MPI ranks of a node share, or joins it.
 #include "record/rank_client.h"
 
 #include "base/clock.h"

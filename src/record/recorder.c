@@ -1,3 +1,4 @@
+/// Defines the options of the commands that record, and starts the collector's process.
 #include "record/recorder.h"
 
 #include "base/descriptors.h"

@@ -1,4 +1,4 @@
-/// The option --track.
+/// Parses --track, which chooses the resources to record.
 #include "record/options.h"
 
 #include "base/memory.h"

@@ -1,5 +1,5 @@
-/// Each stop has a thread of its own as the tracer. Ending that thread is the only way to let go of a thread
-/// that never stopped.
+/// Stops all threads of another process with ptrace. Each stop has a thread of its own as the tracer. Ending
+/// that thread is the only way to let go of a thread that never stopped.
 #include "stop/process.h"
 
 #include "base/clock.h"

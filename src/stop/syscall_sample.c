@@ -1,3 +1,4 @@
+/// Reads from /proc which system call a thread is waiting in.
 #include "stop/syscall_sample.h"
 
 #include "base/clock.h"

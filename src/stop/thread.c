@@ -1,3 +1,4 @@
+/// Stops one thread with ptrace, so that its system call goes on afterwards.
 #include "stop/thread.h"
 
 #include "base/clock.h"

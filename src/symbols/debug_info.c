@@ -1,3 +1,4 @@
+/// Resolves addresses to source lines and inlined functions through DWARF.
 #include "symbols/debug_info.h"
 
 #include "base/memory.h"

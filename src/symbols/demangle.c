@@ -1,3 +1,4 @@
+/// Demangles linker symbols.
 #include "symbols/demangle.h"
 
 #include "base/array.h"

@@ -1,3 +1,4 @@
+/// Maps an ELF file for reading.
 #include "symbols/elf_file.h"
 
 #include "base/array.h"

@@ -1,3 +1,4 @@
+/// Recovers from the fault that follows when a mapped file is cut short.
 #include "symbols/fault_guard.h"
 #include "base/signals.h"
 

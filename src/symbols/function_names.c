@@ -1,3 +1,4 @@
+/// Builds the qualified name of a function from its DWARF entry.
 #include "symbols/function_names.h"
 
 #include "base/memory.h"

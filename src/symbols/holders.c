@@ -1,3 +1,4 @@
+/// Names the global variables that a leak scan found to hold blocks.
 #include "symbols/holders.h"
 
 #include "base/memory.h"

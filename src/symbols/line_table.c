@@ -1,3 +1,4 @@
+/// Decodes the DWARF line table of one compilation unit.
 #include "symbols/line_table.h"
 
 #include "base/memory.h"

@@ -1,3 +1,4 @@
+/// Finds and opens the binary and the debug files that match a module.
 #include "symbols/module_files.h"
 
 #include "base/memory.h"

@@ -1,3 +1,4 @@
+/// Resolves the addresses of one module to names, and remembers them.
 #include "symbols/module_reader.h"
 
 #include "base/memory.h"

@@ -1,3 +1,4 @@
+/// Caches resolved names on disk, under $XDG_CACHE_HOME.
 #include "symbols/name_cache.h"
 
 #include "base/memory.h"

@@ -1,3 +1,4 @@
+/// Notes in a profile the modules for which no function names were found.
 #include "symbols/notes.h"
 
 #include "base/memory.h"

@@ -1,3 +1,4 @@
+/// Names JIT-compiled code from /tmp/perf-PID.map files.
 #include "symbols/perf_map.h"
 
 #include "base/memory.h"

@@ -1,3 +1,4 @@
+/// Adds source locations to a profile without duplicates.
 #include "symbols/place_index.h"
 
 static bool places_equal(const struct place *a, const struct place *b)

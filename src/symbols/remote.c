@@ -1,3 +1,4 @@
+/// Downloads debug files from debuginfod servers.
 #include "symbols/remote.h"
 
 #include "base/clock.h"

@@ -1,3 +1,4 @@
+/// Looks up functions and variables in ELF symbol tables.
 #include "symbols/symbol_table.h"
 
 #include "base/memory.h"

@@ -1,3 +1,4 @@
+/// Gives a profile's native frames their names, lines and inlined callers.
 #include "symbols/symbolizer.h"
 
 #include "base/clock.h"

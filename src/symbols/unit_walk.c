@@ -1,3 +1,4 @@
+/// Walks a DWARF compilation unit to find the functions that hold a batch of addresses.
 #include "symbols/unit_walk.h"
 
 #include <dwarf.h>

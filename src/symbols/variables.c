@@ -1,3 +1,4 @@
+/// Lists the global and thread-local variables of the profiled binaries.
 #include "symbols/variables.h"
 
 #include "base/memory.h"

@@ -1,3 +1,4 @@
+/// Evaluates the DWARF expressions in unwind tables.
 #include "unwind/expression.h"
 
 enum operation {

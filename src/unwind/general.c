@@ -1,3 +1,4 @@
+/// The slow stack walk, which follows every register through the unwind tables.
 #include "unwind/general.h"
 
 #include "unwind/expression.h"

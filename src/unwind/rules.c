@@ -1,3 +1,4 @@
+/// Compiles unwind tables into one small rule for each return address, and caches the rules.
 #include "unwind/rules.h"
 
 #include "unwind/expression.h"

@@ -1,3 +1,4 @@
+/// Walks a thread's call stack, and reuses the frames that have not changed since the last walk.
 #include "unwind/stack.h"
 
 #include "unwind/general.h"

@@ -1,3 +1,4 @@
+/// Tracks which memory the stack walk can read without a fault.
 #include "unwind/window.h"
 
 #include "unwind/host.h"

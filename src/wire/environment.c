@@ -1,3 +1,4 @@
+/// Adds the agent's variables to a program's environment, or takes them out.
 #include "wire/environment.h"
 
 #include "wire/handshake.h"

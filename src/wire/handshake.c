@@ -1,3 +1,4 @@
+/// The socket addresses and the first exchange by which a process reaches its collector.
 #include "wire/handshake.h"
 
 #include "wire/patch.h"

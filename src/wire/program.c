@@ -1,3 +1,4 @@
+/// Examines a program's file to learn whether LD_PRELOAD can load the agent into it.
 #include "wire/program.h"
 
 #include "wire/open_files.h"

@@ -1,3 +1,4 @@
+/// Reads a process's rank in a parallel job from its environment.
 #include "wire/rank.h"
 
 #include "wire/environment.h"

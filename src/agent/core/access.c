@@ -1,3 +1,4 @@
+/// Keeps the counters of reads and writes that --access needs for each heap block.
 #include "agent/core/access.h"
 
 #include "agent/core/writer.h"

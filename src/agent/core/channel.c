@@ -1,3 +1,4 @@
+/// Maps the memory that is shared with the collector, and takes ring buffers in it.
 #include "agent/core/channel.h"
 
 #include "agent/core/agent.h"

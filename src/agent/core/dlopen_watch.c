@@ -1,5 +1,6 @@
-/// The loader allocates after it has mapped a library and its dependencies, and before it relocates them.
-/// It does so through pointers of its own, which are led here.
+/// Notices dlopen() through the loader's own allocations. The loader allocates after it has mapped a library
+/// and its dependencies, and before it relocates them. It does so through pointers of its own, which are
+/// redirected here.
 #include "agent/core/dlopen_watch.h"
 
 #include "agent/core/agent.h"

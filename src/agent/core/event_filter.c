@@ -1,3 +1,4 @@
+/// Decides which processes, threads and heap blocks the agent records.
 #include "agent/core/event_filter.h"
 
 #include "agent/core/access.h"

@@ -1,3 +1,4 @@
+/// Describes each loaded file to the collector when its code is first seen on a stack.
 #include "agent/core/modules.h"
 
 #include "agent/core/upcalls.h"

@@ -1,3 +1,4 @@
+/// The agent's own memory, locks, clocks and number formatting, which do not use libc.
 #include "agent/core/nolibc.h"
 
 #include <signal.h>

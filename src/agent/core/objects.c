@@ -1,3 +1,4 @@
+/// Reads the loaded ELF objects and their dynamic symbols without taking the loader's lock.
 #include "agent/core/objects.h"
 
 #include "agent/core/upcalls.h"

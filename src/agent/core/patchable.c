@@ -1,3 +1,4 @@
+/// Hooks `munmap` and similar functions so that MPI libraries can still patch the real code.
 #include "agent/core/patchable.h"
 
 #include "agent/core/agent.h"

@@ -1,3 +1,4 @@
+/// Finds the real functions, such as libc's `malloc`, that the exported hooks call.
 #include "agent/core/real.h"
 
 #include <string.h>

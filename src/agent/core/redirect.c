@@ -1,3 +1,4 @@
+/// Installs hooks by rewriting libraries' symbol tables and their existing bindings.
 #include "agent/core/redirect.h"
 
 #include "agent/core/patchable.h"

@@ -1,3 +1,4 @@
+/// Makes a thread wait before a large free or its exit, while the collector measures resident memory.
 #include "agent/core/rss_sync.h"
 
 #include "agent/core/writer.h"

@@ -1,3 +1,4 @@
+/// Picks the heap blocks to record under sampling, and remembers their addresses.
 #include "agent/core/sampler.h"
 
 #include "agent/core/real.h"

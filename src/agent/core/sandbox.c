@@ -1,3 +1,4 @@
+/// Runs copies of the program's seccomp filters, so that the agent makes no forbidden system call.
 #include "agent/core/sandbox.h"
 
 #include "agent/core/writer.h"

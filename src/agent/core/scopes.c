@@ -1,3 +1,4 @@
+/// Tracks the named contexts and pauses that the program has entered through <heaptally.h>.
 #include "agent/core/scopes.h"
 
 #include "agent/core/writer.h"

@@ -1,3 +1,4 @@
+/// Turns the running call stack into a site number, and sends new stacks to the collector.
 #include "agent/core/sites.h"
 
 #include "agent/core/upcalls.h"

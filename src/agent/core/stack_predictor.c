@@ -1,3 +1,4 @@
+/// Predicts the running call stack from the previous one, to save unwinding it.
 #include "agent/core/stack_predictor.h"
 
 #include <string.h>

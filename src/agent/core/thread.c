@@ -1,3 +1,4 @@
+/// Sets up, finds and reuses the agent's state for each thread.
 #include "agent/core/thread.h"
 
 #include "agent/core/channel.h"

@@ -1,3 +1,4 @@
+/// Writes event records in the calling thread's ring buffer.
 #include "agent/core/writer.h"
 
 #include "agent/core/channel.h"

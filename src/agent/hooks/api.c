@@ -1,3 +1,4 @@
+/// Implements the calls of <heaptally.h>, and the signals for pauses and snapshots.
 #include "agent/hooks/api.h"
 
 #include "agent/core/event_filter.h"

@@ -1,4 +1,4 @@
-/// Every way to start a program. The hooks pass our settings on, whatever environment they are given,
+/// Hooks for the exec and spawn functions. They pass our settings on, whatever environment they are given,
 /// and tell the collector what is about to run. A vfork child may be the caller, so they use no heap.
 #include "agent/core/channel.h"
 #include "agent/core/real.h"

@@ -1,3 +1,4 @@
+/// Detects and reports libraries whose calls of `malloc` bypass the agent's hooks.
 #include "agent/hooks/hook_bypass.h"
 
 #include "agent/core/modules.h"

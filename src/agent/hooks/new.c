@@ -1,4 +1,4 @@
-/// C++'s operators new and delete.
+/// Hooks for C++'s operators new and delete.
 ///
 /// Those of the standard library and of allocators all mean "malloc, then the new-handler, then throw",
 /// so the hooks do the first two themselves. No exception ever passes through the guard, and what the

@@ -1,3 +1,4 @@
+/// Stops the program's other threads with a signal during a leak scan.
 #include "agent/leaks/halt.h"
 
 #include "agent/core/objects.h"

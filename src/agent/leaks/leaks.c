@@ -1,3 +1,4 @@
+/// Gathers the roots for a leak scan inside the program, and asks the collector to scan.
 #include "agent/leaks/leaks.h"
 
 #include "agent/core/channel.h"

@@ -1,5 +1,5 @@
-/// An allocator hands out memory with its last owner's pointers still in it, and soon reuses the addresses
-/// that they point to. They would keep lost blocks reachable, so new blocks are cleared.
+/// Clears new heap blocks under --leaks. An allocator hands out memory with its last owner's pointers still
+/// in it, and soon reuses the addresses that they point to. They would keep lost blocks reachable.
 #include "agent/core/real.h"
 #include "agent/leaks/leaks.h"
 

@@ -1,3 +1,4 @@
+/// Patches the allocators that are linked into the program, and the functions that the user wraps.
 #include "agent/patches/allocators.h"
 
 #include "agent/core/real.h"

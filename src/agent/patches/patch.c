@@ -1,3 +1,4 @@
+/// Hooks a function by writing a jump over its first instructions.
 #include "agent/patches/patch.h"
 
 #include "agent/core/modules.h"

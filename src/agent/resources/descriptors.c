@@ -1,3 +1,4 @@
+/// Describes a file descriptor by its path, socket address and flags.
 #include "agent/resources/descriptors.h"
 
 #include "agent/resources/resource.h"

@@ -1,3 +1,4 @@
+/// Reports each binary's data segments at exit, for `--track globals` and `--track pagemap`.
 #include "agent/resources/globals.h"
 
 #include "agent/core/modules.h"

@@ -1,4 +1,4 @@
-/// GObject instances, from their constructor until their last reference is gone.
+/// Records GObject instances, from their constructor until their last reference is gone.
 ///
 /// libgobject calls its own functions directly, so each public way to make an object is hooked. Every
 /// object ends in GObject's `finalize`, which has libglib clear the object's data.

@@ -1,3 +1,4 @@
+/// A hash set of the addresses of the live objects that a tracker has seen.
 #include "agent/resources/object_set.h"
 
 #include "agent/core/agent.h"

@@ -1,3 +1,4 @@
+/// Records the objects that a program declares through the pool functions of <heaptally.h>.
 #include "agent/resources/pools.h"
 
 #include "agent/core/heap.h"

@@ -1,4 +1,4 @@
-/// QObjects of Qt 5 and 6, through the table of hooks that Qt keeps for debuggers (qhooks_p.h).
+/// Records QObjects of Qt 5 and 6, through the hooks that Qt keeps for debuggers (qhooks_p.h).
 ///
 /// While QObject's constructor or destructor runs, an object is a plain QObject. So classes are read when the
 /// process ends, for the objects that remain.

@@ -1,3 +1,4 @@
+/// Writes the records about resources other than the heap.
 #include "agent/resources/resource.h"
 
 #include "agent/core/upcalls.h"

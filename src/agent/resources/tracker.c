@@ -1,3 +1,4 @@
+/// Starts the trackers, which are the sets of hooks that --track chooses.
 #include "agent/resources/tracker.h"
 
 #include "agent/core/dlopen_watch.h"

@@ -1,3 +1,4 @@
+/// Loads the trackers that users have built as shared libraries.
 #include "agent/resources/tracker_modules.h"
 
 #include "agent/core/upcalls.h"

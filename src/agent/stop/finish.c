@@ -1,3 +1,4 @@
+/// Finishes a system call that a ptrace stop has cut short.
 #include "agent/stop/finish.h"
 
 #include "agent/core/nolibc.h"

@@ -1,3 +1,4 @@
+/// Handles the signal that asks a thread to finish a system call or to stop for a leak scan.
 #include "agent/stop/signal.h"
 
 #include "agent/stop/context.h"

@@ -1,3 +1,4 @@
+/// Reads this process's threads and their states from /proc/self/task.
 #include "agent/stop/tasks.h"
 
 #include "agent/core/thread.h"

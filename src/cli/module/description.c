@@ -1,3 +1,4 @@
+/// Reads the description from which `heaptally module` generates a tracker.
 #include "cli/module/description.h"
 
 #include "base/ini.h"

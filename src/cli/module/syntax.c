@@ -1,3 +1,4 @@
+/// Parses the C declarations and Python expressions in a tracker's description.
 #include "cli/module/syntax.h"
 
 #include "base/memory.h"

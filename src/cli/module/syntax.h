@@ -1,4 +1,4 @@
-/// The bits of C and of Python that a description holds.
+/// Parses the C declarations and Python expressions in a tracker's description.
 #pragma once
 
 #include "cli/module/description.h"

@@ -1,3 +1,4 @@
+/// Maps a process's code addresses to the profile's modules and frames.
 #include "collect/code/code_map.h"
 
 #include "base/file.h"

@@ -1,4 +1,4 @@
-/// From addresses in a process to the profile's modules and frames, which all processes share.
+/// Maps a process's code addresses to the profile's modules and frames, which all processes share.
 #pragma once
 
 #include "account/placement.h"

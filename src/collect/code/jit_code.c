@@ -1,3 +1,4 @@
+/// Turns descriptions of JIT-compiled code into modules of the profile.
 #include "collect/code/jit_code.h"
 
 #include "base/clock.h"

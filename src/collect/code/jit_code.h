@@ -1,4 +1,4 @@
-/// Generated code. What describes it becomes a module, whose addresses are those of the process.
+/// JIT-compiled code. What describes it becomes a module, whose addresses are those of the process.
 #pragma once
 
 #include "base/array.h"

@@ -1,3 +1,4 @@
+/// Stores the frames of Python, R and other scripts that agents send.
 #include "collect/code/script_frames.h"
 
 #include <string.h>

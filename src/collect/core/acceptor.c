@@ -1,3 +1,4 @@
+/// The thread that accepts connections to the collector's sockets.
 #include "collect/core/acceptor.h"
 
 #include "base/memory.h"

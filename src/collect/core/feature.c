@@ -1,3 +1,4 @@
+/// Starts the features that a recording uses, and finds the state of each.
 #include "collect/core/feature.h"
 
 #include "base/memory.h"

@@ -1,3 +1,4 @@
+/// Tells the agents which programs, ranks and frames to leave out.
 #include "collect/core/filters.h"
 
 #include "base/memory.h"

@@ -1,3 +1,4 @@
+/// Checks the options with which a collector is started.
 #include "collect/core/options.h"
 
 #include "base/clock.h"

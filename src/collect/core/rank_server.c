@@ -1,3 +1,4 @@
+/// Lets the other MPI ranks of a node join this collector's recording.
 #include "collect/core/rank_server.h"
 
 #include "base/memory.h"

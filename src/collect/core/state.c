@@ -1,3 +1,4 @@
+/// Lets features post jobs to the collector, and get the profile so far.
 #include "collect/core/state.h"
 
 #include "account/profile_builder.h"

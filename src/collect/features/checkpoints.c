@@ -1,3 +1,4 @@
+/// Saves the profile from time to time while the program runs.
 #include "collect/features/checkpoints.h"
 
 #include "base/memory.h"

@@ -1,3 +1,4 @@
+/// Compresses an event log and appends it to its file, on a thread of its own.
 #include "collect/features/log_file.h"
 
 #include "base/file.h"

@@ -1,3 +1,4 @@
+/// Enters marks, snapshots and pauses in the recording.
 #include "collect/features/moments.h"
 
 #include "base/units.h"

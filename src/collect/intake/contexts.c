@@ -1,3 +1,4 @@
+/// Turns the named contexts that a program declares into rows of the profile.
 #include "collect/intake/contexts.h"
 
 #include "base/units.h"

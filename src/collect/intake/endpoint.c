@@ -1,3 +1,4 @@
+/// Creates the sockets and the shared memory through which agents reach a collector.
 #include "collect/intake/endpoint.h"
 
 #include "base/memory.h"

@@ -1,3 +1,4 @@
+/// Hands the records of the agents' rings to their handlers and to the accounts.
 #include "collect/intake/intake.h"
 
 #include "account/stack_limit.h"

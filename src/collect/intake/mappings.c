@@ -1,3 +1,4 @@
+/// Applies reported calls of mmap, munmap, mremap and brk to the accounts.
 #include "collect/intake/mappings.h"
 
 #include "base/macros.h"

@@ -1,3 +1,4 @@
+/// Reads and checks the records in one thread's ring buffer.
 #include "collect/intake/reader.h"
 
 #include "account/stack_limit.h"

@@ -1,3 +1,4 @@
+/// Merges the events of all threads' ring buffers in the order of their time stamps.
 #include "collect/intake/round.h"
 
 #include "base/memory.h"

@@ -1,4 +1,4 @@
-/// A round puts the events of all rings in one order.
+/// A round is one pass over all threads' ring buffers, which puts their events in one order.
 ///
 /// It reads the clock, then the rings' heads, and enters only what was stamped before that reading.
 /// An event that caused one of those was published before it was stamped, so it is among them.

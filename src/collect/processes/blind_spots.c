@@ -1,3 +1,4 @@
+/// Writes the notes that tell what a recording could not see.
 #include "collect/processes/blind_spots.h"
 
 #include "collect/code/code_map.h"

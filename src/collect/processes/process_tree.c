@@ -1,3 +1,4 @@
+/// Follows the recorded processes through their forks, execs and exits.
 #include "collect/processes/process_tree.h"
 
 #include "base/file.h"

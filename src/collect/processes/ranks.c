@@ -1,3 +1,4 @@
+/// Identifies the ranks of an MPI job, and notes those that are missing from the recording.
 #include "collect/processes/ranks.h"
 
 #include <string.h>

@@ -1,3 +1,4 @@
+/// Follows a job's files in RAM and its cgroup, which count against its memory limit.
 #include "collect/resident/footprint.h"
 
 #include "base/units.h"

@@ -1,3 +1,4 @@
+/// Takes one measurement of resident memory through its steps on the worker threads.
 #include "collect/resident/page_scan.h"
 
 #include "base/memory.h"

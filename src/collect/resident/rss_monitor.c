@@ -1,3 +1,4 @@
+/// Watches the resident size of the process tree, and decides when to scan its pages.
 #include "collect/resident/rss_monitor.h"
 
 #include "base/memory.h"

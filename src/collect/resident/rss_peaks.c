@@ -1,3 +1,4 @@
+/// Enters the result of a page scan in the profile's resident peaks and chart.
 #include "collect/resident/rss_peaks.h"
 
 #include "base/file.h"

@@ -1,3 +1,4 @@
+/// Keeps the address ranges in which language runtimes and allocators have their memory.
 #include "collect/resident/runtime_pools.h"
 
 static void index_pool(struct resident_notes *notes, size_t index)

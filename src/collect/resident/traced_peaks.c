@@ -1,5 +1,6 @@
-/// Finds the tree's peaks. Resident memory falls only at the calls before which the tracer asks for a
-/// measurement, so the largest measurement is the peak. Most are spared by cheap upper bounds.
+/// Finds the process tree's resident peaks under --pages. Resident memory falls only at the calls before
+/// which the tracer asks for a measurement, so the largest measurement is the peak. Cheap upper bounds spare
+/// most of them.
 #include "collect/resident/traced_peaks.h"
 #include "base/file.h"
 #include "base/memory.h"

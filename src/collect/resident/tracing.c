@@ -1,4 +1,4 @@
-/// Enters the tracer's events as the records of agents are entered.
+/// Under --pages, enters the ptrace tracer's events in the recording, in place of agents' records.
 #include "account/stack_limit.h"
 #include "base/memory.h"
 #include "base/proc.h"

@@ -1,4 +1,4 @@
-/// The mains of MALT's commands.
+/// The entry points of the commands that stand in for the MALT profiler's.
 #pragma once
 
 int malt_main(int argc, char **argv);

@@ -1,4 +1,4 @@
-/// The files of each process.
+/// Writes the output files of `malt` for each recorded process.
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/wildcard.h"

@@ -1,3 +1,4 @@
+/// Parses MALT's settings from INI files, option strings and presets.
 #include "compat/malt/settings.h"
 
 #include "base/ini.h"

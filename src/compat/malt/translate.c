@@ -1,4 +1,4 @@
-/// MALT's keys as options of `run`.
+/// Translates MALT's configuration keys into options of `heaptally run`.
 #include "base/memory.h"
 #include "base/units.h"
 #include "compat/malt/job.h"

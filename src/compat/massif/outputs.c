@@ -1,4 +1,4 @@
-/// A file for each process, and one for the whole tree.
+/// Writes the files of `heaptally massif`: one for each process, and one for the whole tree.
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/terminal.h"

@@ -1,3 +1,4 @@
+/// Writes a trace in sp-rtrace's binary format.
 #include "compat/rtrace/binary_writer.h"
 
 #include "base/macros.h"

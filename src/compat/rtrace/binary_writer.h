@@ -1,4 +1,4 @@
-/// Writes version 2.0 of the binary format, in this machine's byte order. The caller checks the stream.
+/// Writes sp-rtrace's binary format 2.0, in this machine's byte order. The caller checks the stream.
 #pragma once
 
 #include "open/rtrace/trace.h"

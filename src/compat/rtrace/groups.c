@@ -1,3 +1,4 @@
+/// Groups the events of an sp-rtrace trace by their backtrace.
 #include "compat/rtrace/groups.h"
 
 #include "base/memory.h"

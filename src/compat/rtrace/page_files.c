@@ -1,3 +1,4 @@
+/// Writes the files of mappings and page states that go with an sp-rtrace trace.
 #include "compat/rtrace/page_files.h"
 
 #include "base/memory.h"

@@ -1,3 +1,4 @@
+/// Cuts an event log into one sp-rtrace trace for each process and period of tracing.
 #include "compat/rtrace/periods.h"
 
 #include "base/memory.h"

@@ -1,3 +1,4 @@
+/// `sp-rtrace-postproc`: filters a trace, and writes it as text.
 #include "compat/rtrace/postproc.h"
 
 #include "base/memory.h"

@@ -1,3 +1,4 @@
+/// `sp-rtrace-resolve`: adds function names and lines to a text trace.
 #include "compat/rtrace/resolve.h"
 
 #include "base/memory.h"

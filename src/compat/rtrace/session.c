@@ -1,3 +1,4 @@
+/// Records one program for sp-rtrace, and turns its event log into traces.
 #include "compat/rtrace/session.h"
 
 #include "base/clock.h"

@@ -1,3 +1,4 @@
+/// Writes a trace in sp-rtrace's text format.
 #include "compat/rtrace/text_writer.h"
 
 #include "base/macros.h"

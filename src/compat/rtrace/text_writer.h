@@ -1,4 +1,4 @@
-/// Writes the text format.
+/// Writes a trace in sp-rtrace's text format.
 #pragma once
 
 #include "open/rtrace/trace.h"

@@ -1,3 +1,4 @@
+/// Error messages, option errors and output files for all commands of sp-rtrace.
 #include "compat/rtrace/tool.h"
 
 #include "base/file.h"

@@ -1,3 +1,4 @@
+/// Translates the events of heaptally's log into those of sp-rtrace.
 #include "compat/rtrace/translation.h"
 
 #include "base/memory.h"

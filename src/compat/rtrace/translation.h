@@ -1,4 +1,4 @@
-/// Says the events of heaptally's log in sp-rtrace's terms.
+/// Translates the events of heaptally's log into those of sp-rtrace.
 #pragma once
 
 #include "open/rtrace/trace.h"

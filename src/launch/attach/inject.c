@@ -1,3 +1,4 @@
+/// Loads the agent into a running process, and starts a recording there.
 #include "launch/attach/inject.h"
 
 #include "base/clock.h"

@@ -1,3 +1,4 @@
+/// Reads the memory of another process, and the tables of its libraries.
 #include "launch/attach/remote.h"
 
 #include "base/memory.h"

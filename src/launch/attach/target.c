@@ -1,3 +1,4 @@
+/// Checks whether a running process can be attached to, and finds libc's functions in it.
 #include "launch/attach/target.h"
 
 #include "base/file.h"

@@ -1,3 +1,4 @@
+/// Stops one thread with ptrace, and has it call a function.
 #include "launch/attach/tracee.h"
 
 #include "base/clock.h"

@@ -1,3 +1,4 @@
+/// Detects a thread in a large read or write, which a ptrace stop would cut short.
 #include "launch/attach/transfer.h"
 
 #include "base/clock.h"

@@ -1,3 +1,4 @@
+/// Tells libdwfl which files a traced process has mapped as code.
 #include "launch/trace/files.h"
 
 #include "base/memory.h"

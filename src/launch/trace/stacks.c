@@ -1,3 +1,4 @@
+/// Unwinds the call stacks of a process that is stopped under ptrace.
 #include "launch/trace/stacks.h"
 
 #include "base/array.h"

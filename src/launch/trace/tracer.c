@@ -1,3 +1,4 @@
+/// Follows a process tree with ptrace, for --pages.
 #include "launch/trace/tracer.h"
 
 #include "base/clock.h"

@@ -1,4 +1,4 @@
-/// Reads version 2.0 of the binary format, in either byte order and with either size of pointer.
+/// Reads sp-rtrace's binary format 2.0, in either byte order and with either size of pointer.
 #include "base/memory.h"
 #include "open/rtrace/source.h"
 

@@ -1,3 +1,4 @@
+/// Relates the addresses in an sp-rtrace trace to the files that were mapped there.
 #include "open/rtrace/code.h"
 
 #include "base/memory.h"

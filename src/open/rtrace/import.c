@@ -1,4 +1,4 @@
-/// Opens a trace as a profile.
+/// Opens an sp-rtrace trace as a profile.
 #include "open/import.h"
 #include "base/memory.h"
 #include "open/format.h"

@@ -1,3 +1,4 @@
+/// Opens the files that reading an sp-rtrace trace needs, and prints its warnings.
 #include "open/rtrace/input.h"
 
 #include "base/memory.h"

@@ -1,3 +1,4 @@
+/// Tracks the resources that an sp-rtrace trace has allocated and not yet freed.
 #include "open/rtrace/live.h"
 
 #include "base/memory.h"

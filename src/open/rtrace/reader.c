@@ -1,3 +1,4 @@
+/// Reads the events of an sp-rtrace trace in the order in which they happened.
 #include "open/rtrace/reader.h"
 
 #include "base/memory.h"

@@ -1,4 +1,4 @@
-/// Reads the text format, also as editors and people leave it.
+/// Reads sp-rtrace's text format, also after it has been edited by hand.
 #include "base/memory.h"
 #include "open/lines.h"
 #include "open/rtrace/input.h"

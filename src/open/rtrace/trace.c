@@ -1,3 +1,4 @@
+/// Keeps the tables to which the events of an sp-rtrace trace refer.
 #include "open/rtrace/trace.h"
 
 #include "base/memory.h"

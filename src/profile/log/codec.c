@@ -1,3 +1,4 @@
+/// Encodes the events of an event log as columns of bytes, and decodes them.
 #include "profile/log/codec.h"
 
 #include "base/map.h"

@@ -1,3 +1,4 @@
+/// Packs and unpacks the chunks of an event log.
 #include "profile/log/frame.h"
 
 #include <assert.h>

@@ -1,3 +1,4 @@
+/// Reads an event log as a stream.
 #include "profile/log/reader.h"
 
 #include "base/memory.h"

@@ -1,3 +1,4 @@
+/// Writes and reads the tables that an event log refers to.
 #include "profile/log/rows.h"
 
 #include "base/memory.h"

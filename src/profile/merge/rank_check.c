@@ -1,3 +1,4 @@
+/// Finds the MPI ranks that are missing from the merged profiles, or are in two of them.
 #include "profile/merge/rank_check.h"
 
 #include <string.h>

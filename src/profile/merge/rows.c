@@ -1,3 +1,4 @@
+/// Copies rows from one input profile to the merged one.
 #include "profile/merge/rows.h"
 
 #include "base/memory.h"

@@ -1,3 +1,4 @@
+/// Exports a profile in the file format of Valgrind's Massif.
 #include "views/export/massif.h"
 
 #include "base/clock.h"

@@ -1,4 +1,4 @@
-/// An SQLite database. docs/exports.md describes its tables.
+/// Exports a profile as an SQLite database. docs/exports.md describes its tables.
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/temporary.h"

@@ -1,3 +1,4 @@
+/// Escapes names for the syntax of each export format.
 #include "views/export/text.h"
 
 #include "base/memory.h"

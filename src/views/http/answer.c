@@ -1,3 +1,4 @@
+/// Dispatches the web view's requests to the functions that answer them.
 #include "views/http/answer.h"
 
 #include "base/memory.h"

@@ -1,3 +1,4 @@
+/// Loads libmicrohttpd on first use.
 #include "views/http/library.h"
 
 #include <dlfcn.h>

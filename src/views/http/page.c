@@ -1,3 +1,4 @@
+/// Embeds the web view's script and style sheet in the program.
 #include "views/http/page.h"
 
 const char web_head[] = "<!doctype html>\n"

@@ -1,3 +1,4 @@
+/// Asks the kernel which user owns the other end of a loopback TCP connection.
 #include "views/http/peer.h"
 
 #include "base/scope.h"

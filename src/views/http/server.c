@@ -1,3 +1,4 @@
+/// The HTTP server of `heaptally view`.
 #include "views/http/server.h"
 
 #include "base/memory.h"

@@ -1,3 +1,4 @@
+/// Finds the source files that a profile names, within the allowed folders.
 #include "views/http/sources.h"
 
 #include "base/clock.h"

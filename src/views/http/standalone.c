@@ -1,5 +1,6 @@
-/// Each answer is one line: its question as in a URL, a space, and itself, deflated and in base 64.
-/// web/src/ask.ts looks them up by the parameters, so these must be just the ones that the page gives.
+/// Writes the web view as one HTML file with its answers embedded. Each answer is one line: its question as
+/// in a URL, a space, and itself, deflated and in base 64. web/src/ask.ts looks them up by the parameters, so
+/// these must be just the ones that the page gives.
 #include "views/http/standalone.h"
 
 #include "base/memory.h"

@@ -1,3 +1,4 @@
+/// Writes the sizes, lifetimes and resizing of blocks in `report --json`.
 #include "views/json/block_stats.h"
 
 static void put_classes(struct json_writer *json, const char *key, const struct amount *classes,

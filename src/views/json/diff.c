@@ -1,3 +1,4 @@
+/// Writes the output of `heaptally diff --json`.
 #include "views/json/diff.h"
 
 #include "views/json/document.h"

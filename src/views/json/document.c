@@ -1,3 +1,4 @@
+/// Writes the output of `heaptally report --json` from a table of sections.
 #include "views/json/document.h"
 
 #include "views/json/block_stats.h"

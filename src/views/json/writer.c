@@ -1,3 +1,4 @@
+/// Writes JSON as a stream.
 #include "views/json/writer.h"
 
 #include "base/clock.h"

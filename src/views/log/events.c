@@ -1,3 +1,4 @@
+/// Prints the events of an event log, one to a line.
 #include "views/log/events.h"
 
 #include "base/clock.h"

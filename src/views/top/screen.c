@@ -1,3 +1,4 @@
+/// Draws `heaptally top` with ncurses.
 #include "views/top/screen.h"
 
 #include "base/memory.h"

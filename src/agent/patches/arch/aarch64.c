@@ -1,4 +1,5 @@
-/// Patches on aarch64. x16 and x17 are free at a function's entry, since the linker may use them in any call.
+/// Writes function patches on aarch64. x16 and x17 are free at a function's entry, since the linker may use
+/// them in any call.
 #if defined(__aarch64__)
 #include "agent/patches/arch.h"
 

@@ -1,4 +1,4 @@
-/// What a program calls when it is not being recorded. The agent overrides all three.
+/// libmalt-controler: empty versions of MALT's three calls, which the agent overrides in a recording.
 #include "compat/malt/library/malt.h"
 
 #define EXPORT __attribute__((visibility("default")))

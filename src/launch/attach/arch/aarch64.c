@@ -1,4 +1,4 @@
-/// Attaching on aarch64.
+/// Saves and restores a stopped thread's registers on aarch64, and sets it up to call a function.
 ///
 /// Before a thread stops, the kernel has already wound its system call back, or put the result in place of
 /// its first argument, and has forgotten that there was a call. So the call is looked at before the stop.

@@ -1,3 +1,4 @@
+/// Lists MALT's configuration keys and their defaults.
 #include "views/export/malt/config.h"
 
 #include <stdlib.h>

@@ -1,3 +1,4 @@
+/// Exports a profile in the JSON format of the MALT profiler.
 #include "base/clock.h"
 #include "base/memory.h"
 #include "profile/mappings.h"
