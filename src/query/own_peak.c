@@ -76,7 +76,7 @@ const struct metric metric_own_peak = {
 	.name = "own_peak",
 	.summary = "bytes live when the --context, the --process, or the heap --from one mark --to another "
 		   "was largest",
-	.heading = "Who had allocated it at that peak",
+	.heading = "Who allocated it",
 	.traits = METRIC_WINDOW | METRIC_HELD,
 	.check = check,
 	.measure = measure,

@@ -9,11 +9,11 @@
 #include <string.h>
 
 const struct part_name ledger_part_names[LEDGER_PART_COUNT] = {
-	[LEDGER_LIVE] = { "live", "live data" },
+	[LEDGER_LIVE] = { "live", "data in use" },
 	[LEDGER_OVERHEAD] = { "overhead", "malloc overhead" },
 	[LEDGER_KEPT] = { "kept", "freed, kept by malloc" },
-	[LEDGER_RUNTIME_SLACK] = { "runtime_slack", "garbage and pool slack" },
-	[LEDGER_MAPPINGS] = { "mappings", "anonymous mappings" },
+	[LEDGER_RUNTIME_SLACK] = { "runtime_slack", "unused in the runtime's pools" },
+	[LEDGER_MAPPINGS] = { "mappings", "mapped without malloc" },
 	[LEDGER_STACKS] = { "stacks", "stacks" },
 	[LEDGER_GLOBALS] = { "globals", "global variables" },
 	[LEDGER_FILES] = { "files", "code and mapped files" },
@@ -246,7 +246,7 @@ static struct error *check_pinned(const struct query *query)
 const struct metric metric_resident = {
 	.name = "resident",
 	.summary = "bytes of live blocks that were in RAM at the resident peak, or --at a measured moment",
-	.heading = "Who held it in RAM",
+	.heading = "Who allocated the blocks in RAM",
 	.traits = METRIC_AT | METRIC_HELD,
 	.check = check_resident,
 	.measure = measure_resident,

@@ -25,7 +25,7 @@ void drop_ledger_sum(struct ledger_sum *ledgers);
 
 struct part_name {
 	const char *key; ///< For scripts: "runtime_slack".
-	const char *text; ///< For people: "garbage and pool slack".
+	const char *text; ///< For people: "data in use".
 };
 
 extern const struct part_name ledger_part_names[LEDGER_PART_COUNT];

@@ -3,8 +3,10 @@
 #include "query/caveats.h"
 #include "views/text/sections.h"
 
+
+
 enum {
-	LEAST_SHOWN = 6
+SUMMARY_CAVEATS = 4
 };
 
 static void print_estimate_key(struct report *report)
@@ -34,15 +36,21 @@ void print_not_seen(struct report *report)
 	if (caveats->count || query_has_uncertainty(report->query))
 		page_gap(page);
 
-	size_t shown = LESSER(caveats->count, GREATER(report_limit(report), LEAST_SHOWN));
-	for (size_t i = 0; i < shown; i++)
-		page_paragraph(page, leads[caveats->items[i].severity], caveats->items[i].text);
-	if (shown < caveats->count) {
-		SCOPED(memory)
-		char *text = string_format(
-			"%s, which 'heaptally report --top 0 --show summary' lists.",
-			format_counted(caveats->count - shown, "more thing", "more things").text);
-		page_paragraph(page, "Not seen: ", text);
+	// The summary that follows a run keeps to what could change its answer. It never holds a warning back.
+	size_t room = report->options.is_alone ? SUMMARY_CAVEATS : SIZE_MAX, hidden_count = 0, major_count = 0;
+	ARRAY_EACH(caveat, caveats) {
+		bool is_minor = caveat->is_minor && report->options.is_alone;
+		if (caveat->severity == CAVEAT_WARNING || (room && !is_minor)) {
+			page_paragraph(page, leads[caveat->severity], caveat->text);
+			room -= room > 0;
+		} else {
+			hidden_count++;
+			major_count += !is_minor;
+		}
 	}
-	print_estimate_key(report);
+	if (hidden_count) {
+		SCOPED(memory) char *text = string_format("'heaptally report --show summary' lists %s of this recording.", format_counted(hidden_count, major_count ? "more limit" : "small limit", major_count ? "more limits" : "small limits").text);
+		page_paragraph(page, major_count ? "Not seen: " : "Note: ", text);
+	}
+print_estimate_key(report);
 }

@@ -21,7 +21,6 @@ struct report {
 	const struct selection *selection; ///< What `query` was made from.
 	struct report_options options;
 	bool ranked; ///< The top sites of the query's own metric are on the page already.
-	bool ranked_resident; ///< So are those of the metric `resident`.
 	bool listed_owners;
 };
 

@@ -11,8 +11,6 @@ enum {
 	GUTTER = 4,
 };
 
-/// Below this, what blocks hold is lost among the pages of libraries.
-#define NOTABLE_BYTES (256 * KIB)
 
 void print_oom_kills(struct report *report)
 {
@@ -60,7 +58,7 @@ static void print_peak(struct report *report, const struct ledger_sum *peak)
 			: string_copy("");
 	// A limit that is far away is not worth the room.
 	SCOPED(memory)
-	char *text = string_format("Peak %s resident%s at %s%s", format_size(rss_summary->peak_bytes).text,
+	char *text = string_format("Peak %s of RAM%s at %s%s", format_size(rss_summary->peak_bytes).text,
 				   rss_summary->peak_bytes > rss_summary->limit_bytes / 2 ? limit : "",
 				   format_time(profile, rss_summary->peak_time).text,
 				   has_several ? ", all processes together" : "");
@@ -91,11 +89,11 @@ static bool is_notable(const struct ledger_sum *ledgers, int part)
 static const char *explain_unexplained(const struct ledger_sum *first, const struct ledger_sum *end)
 {
 	if (first->missed_bytes > first->sum.unexplained / 2)
-		return "came and went between two measurements";
+		return "in use too briefly to be examined";
 	if ((first->sum.flags | end->sum.flags) & LEDGER_ESTIMATED)
 		return "overhead and freed memory, which sampling cannot tell apart";
 	if ((first->sum.flags | end->sum.flags) & LEDGER_GAPS_UNKNOWN)
-		return "anonymous memory whose blocks were not recorded";
+		return "memory whose allocations were not recorded";
 	return "";
 }
 
@@ -159,44 +157,6 @@ void print_ledger(struct report *report, const struct ledger_sum *first, const c
 	grid_print(&grid);
 }
 
-static uint64_t total_bytes(const struct query *query, const struct metric *metric)
-{
-	struct query other = query_with_metric(query, metric);
-	return query_supports(query, metric) ? query_total(&other).amount.bytes : 0;
-}
-
-/// Whether a list of the heap's sites would leave out much of the peak. A small program is mostly its code.
-static bool has_other_owners(const struct ledger_sum *peak)
-{
-	uint64_t bytes =
-		peak->sum.mappings + peak->sum.shared + (peak->sum.files > 32 * MIB ? peak->sum.files : 0);
-	return bytes > GREATER(peak->total / 10, 4 * MIB);
-}
-
-/// The heap may have had its own peak at another time, with other blocks.
-static void print_holders(struct report *report, const struct ledger_sum *peak)
-{
-	const struct query *query = report->query;
-	uint64_t heap_bytes = total_bytes(query, &metric_peak);
-	bool is_the_same = total_bytes(query, &metric_asked) >= heap_bytes - heap_bytes / 8;
-	if (has_other_owners(peak)) {
-		print_owners(report);
-		report->listed_owners = true;
-	} else if (query_supports(query, &metric_resident) &&
-		   (is_the_same || total_bytes(query, &metric_resident) >= NOTABLE_BYTES)) {
-		struct query resident = query_with_metric(query, &metric_resident);
-		print_ranking_as(report, &resident,
-				 is_the_same ? metric_peak.heading : metric_resident.heading);
-		report->ranked_resident = true;
-	}
-	if (query->resource == RESOURCE_HEAP)
-		print_heap_peak(report);
-	if (!is_the_same && query->resource == RESOURCE_HEAP) {
-		print_ranking_as(report, query, "Who held it at the heap's peak");
-		report->ranked = true;
-	}
-}
-
 bool print_resident_summary(struct report *report)
 {
 	const struct query *query = report->query;
@@ -206,6 +166,10 @@ bool print_resident_summary(struct report *report)
 		return false;
 	print_peak(report, &peak);
 	print_ledger(report, &peak, "at peak", false);
-	print_holders(report, &peak);
+	if (print_owners_at_peak(report)) {
+print_heap_peak(report);
+print_ranking_as(report, query, "Who allocated those");
+report->ranked = true;
+}
 	return true;
 }

@@ -4,6 +4,7 @@
 #include "query/groups.h"
 #include "query/resident.h"
 #include "views/text/report.h"
+#include "query/ranking.h"
 
 void print_header(struct report *report);
 void print_headline(struct report *report);
@@ -23,6 +24,10 @@ bool print_resident_summary(struct report *report);
 void print_resident(struct report *report);
 void print_footprint(struct report *report);
 void print_owners(struct report *report);
+/// The same. True if a list of the heap's own peak would tell something that this table does not.
+bool print_owners_at_peak(struct report *report);
+/// "outer > inner", with as many callers as fit in `room` columns. The caller frees it.
+char *fit_callers(const struct report *report, const struct callers *callers, size_t room);
 void print_heaps(struct report *report);
 /// One sum of ledgers under `heading`, and beside it that of the end. Unless `in_full`, small parts share a
 /// row.
@@ -50,7 +55,7 @@ void print_resources(struct report *report);
 /// The top sites of any metric, under its heading.
 void print_ranking(struct report *report, const struct query *query);
 void print_ranking_as(struct report *report, const struct query *query, const char *heading);
-/// The headline of the heap, as a plain line.
+/// A sentence on the heap's own peak, for a summary that has begun with the resident one.
 void print_heap_peak(struct report *report);
 /// One line with the processes of `shares`. `commands`, unless NULL, has for each the command or title to
 /// show, or 0.

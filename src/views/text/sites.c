@@ -14,8 +14,7 @@ enum {
 	FIGURE_COLUMNS = 30,
 };
 
-/// "outer > inner", with as many callers as fit.
-static char *fit_callers(const struct report *report, const struct callers *callers, size_t room)
+char *fit_callers(const struct report *report, const struct callers *callers, size_t room)
 {
 	static const char arrow[] = " > ";
 	const struct page *page = report->page;
@@ -60,7 +59,7 @@ static void add_heading(struct grid *grid, const struct query *query, const stru
 	grid_cell(grid, "%s", query->metric->name);
 	grid_cell(grid, "share");
 	if (query->metric == &metric_resident)
-		grid_cell(grid, "asked");
+		grid_cell(grid, "allocated");
 	else if (!query_other_reading(query, total, &other))
 		grid_cell(grid, "%s", "");
 	else if (other.is_bytes)
@@ -112,7 +111,7 @@ void print_ranking_as(struct report *report, const struct query *query, const ch
 		grid_give(&grid, i + 1, callers);
 	}
 	if (any)
-		grid_give(&grid, 0, string_copy("mostly via"));
+		grid_give(&grid, 0, string_copy("through"));
 	page_gap(page);
 	grid_print(&grid);
 }
@@ -161,8 +160,7 @@ void print_sites(struct report *report)
 	for (size_t i = 0; i < metric_count; i++) {
 		// Without a moment, what is live is what is unfreed. Leaks have their own section.
 		if (metrics[i] == query->metric || metrics[i] == &metric_live ||
-		    (metrics[i] == &metric_resident && report->ranked_resident) ||
-		    metrics[i] == &metric_lost || metrics[i] == &metric_own_peak ||
+		    		    metrics[i] == &metric_lost || metrics[i] == &metric_own_peak ||
 		    !metric_is_informative(query, metrics[i]) || !query_supports(query, metrics[i]))
 			continue;
 		struct query other = query_with_metric(query, metrics[i]);
