@@ -70,7 +70,7 @@ def test_shared_memory_that_nobody_has_mapped_in_is_counted(lab, way, shown):
     resident = recording.report["resident"]
     assert 40 * MIB <= resident["footprint"] < 44 * MIB
     assert [(file["kind"], file["bytes"]) for file in resident["ram_files"]] == [(way, 40 * MIB)]
-    assert shown in recording.text("--show", "summary").split("Held outside")[1]
+    assert shown in recording.text("--show", "summary").split("Outside the")[1]
 
 
 def test_a_page_that_is_mapped_in_counts_once(lab):

@@ -80,7 +80,7 @@ def test_pages_shared_through_fork_count_once(lab, program):
 def test_summary_and_page_map_show_what_is_pinned(lab, program):
     recording = lab.record(program, "fragment", quiet=False)
     words = " ".join(recording.stderr.split())
-    assert " resident at " in words and "freed, kept by malloc" in words
+    assert " of RAM at " in words and "freed, kept by malloc" in words
     assert "512 blocks (512 KiB) keep" in words and "malloc_trim" in words
     assert "o" * 32 in recording.text("--show", "heaps")
     heap = recording.report["resident"]["at_end"]["heaps"][0]

@@ -43,7 +43,7 @@ def top(lab, pid):
 
 def test_top_shows_sorts_and_details_places(lab):
     with serve(lab) as server, top(lab, server.pid) as terminal:
-        terminal.expect(r"recording[\s\S]*live data +8\.0 MiB[\s\S]*place\n +8\.0 MiB +0 +1 .*load_tables")
+        terminal.expect(r"recording[\s\S]*data in use +8\.0 MiB[\s\S]*place\n +8\.0 MiB +0 +1 .*load_tables")
         server.ask(*["login"] * 64, "search")
         terminal.press("g")
         terminal.expect(r"\*growth.*\n +62\.5 KiB +\+62\.5 KiB +64 .*handle_login +server\.c:\d+")

@@ -105,7 +105,7 @@ const PANELS = {
 		for (const [stack, entry] of [
 			["process", "shop"],
 			["context", "sales"],
-			["part", "live data"],
+			["part", "data in use"],
 		]) {
 			await act(() =>
 				page.selectOption(".timeline select", {

@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "profile/allocators.h"
 #include "query/findings/finders.h"
+#include "query/languages.h"
 
 #include <string.h>
 
@@ -69,6 +70,24 @@ static bool is_lasting(const struct measurement *at, uint64_t bytes)
 	       stayed_resident(at->query.profile, at->ledgers.sum.live + bytes / 4);
 }
 
+/// A call of malloc_trim as it is written in the language of `place`.
+static const char *trim_call(const struct label *place)
+{
+	if (place->language == LANGUAGE_PYTHON)
+		return "ctypes.CDLL(None).malloc_trim(0)";
+	if (place->language == LANGUAGE_JULIA)
+		return "ccall(:malloc_trim, Cint, (Csize_t,), 0)";
+	return "malloc_trim(0)";
+}
+
+static bool has_pyarrow(const struct profile *profile)
+{
+	ROWS_EACH(module, &profile->modules)
+		if (strstr(profile_text(profile, module->path), "/libarrow_python.so"))
+			return true;
+	return false;
+}
+
 static void find_pinned(const struct measurement *at, struct findings *findings)
 {
 	const struct query *query = &at->query;
@@ -90,8 +109,11 @@ static void find_pinned(const struct measurement *at, struct findings *findings)
 		    !is_lasting(at, pinned.bytes))
 			return;
 	}
-	if (own_bytes > pinned.bytes / 4 ||
-	    (pinned.count < SCATTERED_BLOCKS && !is_lasting(at, pinned.bytes)))
+	// An interpreter frees a script's data as it shuts down, and leaves scattered blocks of its own.
+	const struct label *label = stacks_label(query->stacks, place);
+	bool needs_time = pinned.count < SCATTERED_BLOCKS || place == LABEL_IMPORTS ||
+			  language_is_script(label->language);
+	if (own_bytes > pinned.bytes / 4 || (needs_time && !is_lasting(at, pinned.bytes)))
 		return;
 	// Another allocator can give back long free stretches wherever they lie. That is find_kept()'s case.
 	struct keeper keeper = ledger_sum_keeper(query->profile, ledgers);
@@ -103,10 +125,9 @@ static void find_pinned(const struct measurement *at, struct findings *findings)
 	SCOPED(memory)
 	char *remedy =
 		ledgers->sum.returnable >= pinned.bytes / 2
-			? string_format(
-				  "Call malloc_trim(0) after freeing, which would return %s, or allocate the "
-				  "long-lived blocks first.",
-				  format_size(ledgers->sum.returnable).text)
+			? string_format("Call %s after freeing, which would return %s, or allocate the "
+					"long-lived blocks first.",
+					trim_call(label), format_size(ledgers->sum.returnable).text)
 			: string_format("Allocate the long-lived blocks together, before the others or from "
 					"a pool of their own%s.",
 					is_glibc ? "; malloc_trim would not help" : "");
@@ -128,6 +149,12 @@ static void find_kept(const struct measurement *at, struct findings *findings)
 	char *program = process_name(profile, profile->ledgers.items[ledgers->rows.items[0]].process);
 	if (strcmp(keeper.name, ALLOCATOR_JEMALLOC) == 0 && strstr(program, "redis-server") == program)
 		remedy = "The command MEMORY PURGE returns it.";
+	SCOPED(memory) char *for_arrow = NULL;
+	if (remedy && has_pyarrow(profile))
+		remedy = for_arrow =
+			string_format("If that is Arrow's pool, call "
+				      "pyarrow.default_memory_pool().release_unused(). Otherwise: %s",
+				      remedy);
 	// What was freed lazily has been given back already.
 	uint64_t bytes = keeper.unused_bytes - LESSER(ledgers->sum.lazy_free, keeper.unused_bytes);
 	if (remedy && bytes >= GREATER(LEAST_PINNED_BYTES, ledgers->total / 10) && is_lasting(at, bytes))
@@ -197,11 +224,12 @@ void find_untouched(const struct query *query, struct findings *findings)
 		if (asked - used < GREATER(LEAST_UNTOUCHED_BYTES, places->total.amount.bytes / 4) ||
 		    used > asked / 2)
 			continue;
-		findings_add(findings, (struct finding){ "untouched", place->row, asked - used },
-			     "Ask for less and grow on demand: it costs no RAM, but counts against ulimit -v "
-			     "and strict overcommit.",
-			     "It asked for %s%s, of which %s was still untouched at the peak.",
-			     finder_estimate_prefix(query), format_size(asked).text,
-			     format_size(asked - used).text);
+		findings_add(
+			findings, (struct finding){ "untouched", place->row, asked - used },
+			"Allocate less and grow on demand: it costs no RAM, but counts against ulimit -v "
+			"and strict overcommit.",
+			"It allocated %s%s, of which %s was still untouched at the peak.",
+			finder_estimate_prefix(query), format_size(asked).text,
+			format_size(asked - used).text);
 	}
 }

@@ -1,5 +1,7 @@
 /// Writes the key `owners` of `report --json`: who had the resident memory, largest first.
 #include "query/owners.h"
+#include "base/memory.h"
+#include "query/packages.h"
 #include "views/json/document.h"
 
 void json_put_owners(struct json_writer *json, const struct query *query, size_t limit)
@@ -24,6 +26,9 @@ void json_put_owners(struct json_writer *json, const struct query *query, size_t
 			json_put_text(json, "module", label->module);
 		json_put_reading(json, "resident", value_bytes(&owner->resident));
 		json_put_text(json, "part", ledger_part_names[owner->part].key);
+		SCOPED(memory) char *through = label ? package_call_of(query->stacks, owner->site) : NULL;
+		if (through && *through)
+			json_put_text(json, "through", through);
 		if (*owner->note)
 			json_put_text(json, "note", owner->note);
 		json_end_object(json);

@@ -17,7 +17,10 @@ static void write_parts(struct json_writer *json, const struct ledger *ledger)
 		json_put_count(json, ledger_part_names[part].key, ledger->parts[part]);
 	json_put_count(json, "returnable", ledger->returnable);
 	json_put_count(json, "lazy_free", ledger->lazy_free);
-	json_put_count(json, "copied", ledger->copied);
+	if (ledger->flags & LEDGER_COUNTS_COPIES)
+		json_put_count(json, "copied", ledger->copied);
+	else
+		json_put_null(json, "copied");
 }
 
 static int32_t pid_of(const struct profile *profile, const struct ledger *ledger)

@@ -29,7 +29,7 @@ static void print_files(struct report *report, size_t limit)
 	size_t count = LESSER(profile->ram_files.count, limit);
 	SCOPED(grid) struct grid grid = { page, "lrl" };
 	grid_row(&grid, STYLE_BOLD);
-	grid_cell(&grid, "Held outside the processes");
+	grid_cell(&grid, "Outside the processes");
 	grid_cell(&grid, "RAM");
 	grid_cell(&grid, "made by");
 	uint64_t rest_bytes = profile->footprint.unmapped_bytes;
@@ -61,9 +61,8 @@ static void print_outside(struct report *report)
 	if (footprint->bytes > resident_bytes + GREATER(resident_bytes / 20, NOTABLE_BYTES)) {
 		SCOPED(memory)
 		char *text = string_format(
-			"The job held %s of RAM at %s, counting %s in shared memory and in files that live "
-			"in "
-			"RAM. That part shows in no process's size, but counts against a memory limit.",
+			"The job used %s of RAM at %s, counting %s in shared memory and in files that live "
+			"in RAM. That part shows in no process's size, but counts against a memory limit.",
 			format_size(footprint->bytes).text, format_time(profile, footprint->time).text,
 			format_size(footprint->unmapped_bytes).text);
 		page_gap(report->page);
@@ -75,7 +74,7 @@ static void print_outside(struct report *report)
 		return;
 	SCOPED(memory)
 	char *text = string_format(
-		"The job may have held up to %s more in shared memory or in tmpfs files, such as those in "
+		"The job may have used up to %s more in shared memory or in tmpfs files, such as those in "
 		"/dev/shm. The machine's total grew by that much, and it could not be seen whose it was.",
 		format_size(footprint->untraced_bytes).text);
 	page_gap(report->page);

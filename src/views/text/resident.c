@@ -11,7 +11,6 @@ enum {
 	GUTTER = 4,
 };
 
-
 void print_oom_kills(struct report *report)
 {
 	const struct profile *profile = report->query->profile;
@@ -103,6 +102,11 @@ void print_ledger(struct report *report, const struct ledger_sum *first, const c
 	SCOPED(ledger_sum) struct ledger_sum end = { 0 };
 	if (first->sum.occasion != OCCASION_END)
 		ledger_sum_at_end(report->query, &end);
+	// The end of a shell or a launcher says nothing about the job that it ran.
+	if (!in_full && profile->processes.count > 2 && end.total < first->total / 4) {
+		drop_ledger_sum(&end);
+		end = (struct ledger_sum){ 0 };
+	}
 	SCOPED(grid) struct grid grid = { report->page, end.rows.count ? "lrrl" : "lrl" };
 	grid_row(&grid, STYLE_BOLD);
 	grid_cell(&grid, "What it was");
@@ -167,9 +171,9 @@ bool print_resident_summary(struct report *report)
 	print_peak(report, &peak);
 	print_ledger(report, &peak, "at peak", false);
 	if (print_owners_at_peak(report)) {
-print_heap_peak(report);
-print_ranking_as(report, query, "Who allocated those");
-report->ranked = true;
-}
+		print_heap_peak(report);
+		print_ranking_as(report, query, "Who allocated those");
+		report->ranked = true;
+	}
 	return true;
 }

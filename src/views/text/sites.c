@@ -21,7 +21,7 @@ char *fit_callers(const struct report *report, const struct callers *callers, si
 	if (room < LEAST_CALLER_COLUMNS)
 		return string_copy("");
 	if (!callers->labels[0])
-		return string_copy(callers->several ? "(several)" : "");
+		return string_copy(callers->several ? "several callers" : "");
 
 	char *chain =
 		page_fit_name(page, stacks_label(report->query->stacks, callers->labels[0])->name, room);
@@ -159,9 +159,9 @@ void print_sites(struct report *report)
 		return;
 	for (size_t i = 0; i < metric_count; i++) {
 		// Without a moment, what is live is what is unfreed. Leaks have their own section.
-		if (metrics[i] == query->metric || metrics[i] == &metric_live ||
-		    		    metrics[i] == &metric_lost || metrics[i] == &metric_own_peak ||
-		    !metric_is_informative(query, metrics[i]) || !query_supports(query, metrics[i]))
+		if (metrics[i] == query->metric || metrics[i] == &metric_live || metrics[i] == &metric_lost ||
+		    metrics[i] == &metric_own_peak || !metric_is_informative(query, metrics[i]) ||
+		    !query_supports(query, metrics[i]))
 			continue;
 		struct query other = query_with_metric(query, metrics[i]);
 		print_ranking(report, &other);
