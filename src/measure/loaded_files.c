@@ -1,6 +1,7 @@
 /// Reads facts from a process's loaded files, such as which allocator they hold.
 #include "measure/loaded_files.h"
 
+#include "base/allocator_markers.h"
 #include "base/macros.h"
 #include "base/map.h"
 #include "profile/allocators.h"
@@ -18,9 +19,9 @@ static const struct {
 } allocators[] = {
 	{ ALLOCATOR_GLIBC, "libc.so.6" },
 	{ ALLOCATOR_GLIBC, "libc-2." },
-	{ ALLOCATOR_JEMALLOC, "libjemalloc", "<jemalloc>: " },
-	{ ALLOCATOR_MIMALLOC, "libmimalloc", "mimalloc: error: " },
-	{ ALLOCATOR_TCMALLOC, "libtcmalloc", "TCMALLOC_RELEASE_RATE" },
+	{ ALLOCATOR_JEMALLOC, "libjemalloc", JEMALLOC_MARKER },
+	{ ALLOCATOR_MIMALLOC, "libmimalloc", MIMALLOC_MARKER "error: " },
+	{ ALLOCATOR_TCMALLOC, "libtcmalloc", TCMALLOC_MARKER "RELEASE_RATE" },
 	{ ALLOCATOR_SANITIZER, "libasan.", "Sanitizer CHECK failed: " },
 	{ ALLOCATOR_SANITIZER, "libtsan.", "%s: CHECK failed: " },
 };

@@ -1,6 +1,7 @@
 /// Decides which allocation functions of a file are patched.
 #include "patch/patch_set.h"
 
+#include "base/allocator_markers.h"
 #include "base/memory.h"
 #include "patch/inlining.h"
 #include "patch/plan.h"
@@ -171,9 +172,9 @@ static const struct {
 	size_t min_count;
 	enum function_family family;
 } well_known[] = {
-	{ "jemalloc", "<jemalloc>: ", 4, FAMILY_JEMALLOC },
-	{ "mimalloc", "mimalloc: ", 3, FAMILY_MIMALLOC },
-	{ "tcmalloc", "TCMALLOC_", 6, FAMILY_TCMALLOC },
+	{ "jemalloc", JEMALLOC_MARKER, 4, FAMILY_JEMALLOC },
+	{ "mimalloc", MIMALLOC_MARKER, 3, FAMILY_MIMALLOC },
+	{ "tcmalloc", TCMALLOC_MARKER, 6, FAMILY_TCMALLOC },
 };
 
 /// A bit for each row of `well_known` that the file holds.

@@ -57,37 +57,32 @@ static void drop_request(struct request *request)
 	drop_option_values(&request->options);
 }
 
-static bool is_option(const char *word, const char *letter, const char *name)
-{
-	return strcmp(word, name) == 0 || (letter && strcmp(word, letter) == 0);
-}
-
 /// False if `word` is not an option without a value.
 static bool take_flag(struct request *request, const char *word)
 {
 	static const struct {
-		const char *letter, *name, *item;
-	} shorthands[] = { { "-q", "--quiet", "output:verbosity=silent" },
-			   { "-v", "--verbose", "output:verbosity=verbose" },
-			   { "-d", "--dumpconfig", "output:config=true" },
-			   { "-t", "--trace", "trace:enabled=true" } };
+		const char *name, *item;
+	} shorthands[] = { { "--quiet", "output:verbosity=silent" },
+			   { "--verbose", "output:verbosity=verbose" },
+			   { "--dumpconfig", "output:config=true" },
+			   { "--trace", "trace:enabled=true" } };
 	for (size_t i = 0; i < LENGTH(shorthands); i++) {
-		if (is_option(word, shorthands[i].letter, shorthands[i].name)) {
+		if (malt_is_option(word, shorthands[i].name)) {
 			array_add(&request->items, shorthands[i].item);
 			return true;
 		}
 	}
-	if (is_option(word, "-g", "--gdb"))
+	if (malt_is_option(word, "--gdb"))
 		return request->under_gdb = true;
-	if (is_option(word, NULL, IN_PLACE_OPTION))
+	if (strcmp(word, IN_PLACE_OPTION) == 0)
 		return request->is_in_place = request->under_gdb = true;
-	if (is_option(word, NULL, "--mpi"))
+	if (strcmp(word, "--mpi") == 0)
 		return request->uses_mpi = true;
-	if (is_option(word, NULL, "--prep-mpi")) {
+	if (strcmp(word, "--prep-mpi") == 0) {
 		malt_say("nothing to prepare: --mpi takes the rank from the launcher's environment");
-	} else if (is_option(word, NULL, "--version")) {
+	} else if (strcmp(word, "--version") == 0) {
 		puts("1.4.1");
-	} else if (is_option(word, "-h", "--help")) {
+	} else if (malt_is_option(word, "--help")) {
 		fputs(usage, stdout);
 		malt_write_ini(&(struct malt_config){ 0 }, stdout);
 	} else {
@@ -112,17 +107,17 @@ static struct error *take_preset(struct request *request, const char *name)
 static struct error *take_valued(struct request *request, const char *word, const char *given)
 {
 	const char *value = given ? given : "default";
-	if (is_option(word, "-c", "--config"))
+	if (malt_is_option(word, "--config"))
 		request->config_path = value;
-	else if (is_option(word, "-s", "--stack"))
+	else if (malt_is_option(word, "--stack"))
 		request->stack_mode = value;
-	else if (is_option(word, "-o", "--option") || is_option(word, NULL, "--options"))
+	else if (malt_is_option(word, "--option") || strcmp(word, "--options") == 0)
 		array_add(&request->items, value);
-	else if (is_option(word, "-p", "--profile"))
+	else if (malt_is_option(word, "--profile"))
 		TRY(take_preset(request, value));
-	else if (is_option(word, NULL, "--wrap"))
+	else if (strcmp(word, "--wrap") == 0)
 		array_add(&request->job.wraps, value);
-	else if (is_option(word, NULL, "--wrap-prefix"))
+	else if (strcmp(word, "--wrap-prefix") == 0)
 		array_add(&request->job.prefixes, value);
 	else
 		return error_from_errno(

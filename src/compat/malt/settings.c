@@ -280,3 +280,8 @@ void malt_list_presets(FILE *out)
 	for (size_t i = 0; i < LENGTH(presets); i++)
 		fprintf(out, "%-20s %s\n", presets[i].name, presets[i].options);
 }
+
+bool malt_is_option(const char *word, const char *name)
+{
+	return strcmp(word, name) == 0 || (word[0] == '-' && word[1] == name[2] && !word[2]);
+}

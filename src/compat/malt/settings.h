@@ -15,5 +15,8 @@ void malt_write_ini(const struct malt_config *config, FILE *out);
 MUST_USE struct error *malt_preset(const char *name, const char **options);
 void malt_list_presets(FILE *out);
 
+/// Whether `word` is the long option `name`, or its first letter after one dash.
+bool malt_is_option(const char *word, const char *name);
+
 /// Prints "MALT: <text>" as one printable line on standard error.
 PRINTF(1) void malt_say(const char *format, ...);

@@ -14,31 +14,26 @@ static const char usage[] =
 	"  -n, --no-auth           accepted; there are no logins\n"
 	"  -i, --input FILE        another way to name the file\n";
 
-static bool is_option(const char *word, const char *name)
-{
-	return strcmp(word, name) == 0 || (word[0] == '-' && word[1] == name[2] && !word[2]);
-}
-
 static struct error *translate(char **words, struct string_pool *texts, struct text_list *arguments)
 {
 	const char *file = NULL, *port = "8080";
 	for (const char *word; (word = *words++);) {
-		if (is_option(word, "--no-auth"))
+		if (malt_is_option(word, "--no-auth"))
 			continue;
 		if (*word != '-' && !file) {
 			file = word;
 			continue;
 		}
-		if (!is_option(word, "--port") && !is_option(word, "--override") &&
-		    !is_option(word, "--input"))
+		if (!malt_is_option(word, "--port") && !malt_is_option(word, "--override") &&
+		    !malt_is_option(word, "--input"))
 			return error_new("did not expect '%.100s'; see 'malt-webview --help'", word);
 		const char *value = *words++;
 		if (!value)
 			return error_new("%s needs a value", word);
 		const char *colon = strchr(value, ':');
-		if (is_option(word, "--port"))
+		if (malt_is_option(word, "--port"))
 			port = value;
-		else if (is_option(word, "--input"))
+		else if (malt_is_option(word, "--input"))
 			file = value;
 		else if (colon)
 			array_add(arguments, string_pool_format(texts, "--source-map=%.*s=%s",
@@ -59,7 +54,7 @@ static struct error *translate(char **words, struct string_pool *texts, struct t
 
 int malt_webview_main(int argc, char **argv)
 {
-	if (argc > 1 && is_option(argv[1], "--help"))
+	if (argc > 1 && malt_is_option(argv[1], "--help"))
 		return fputs(usage, stdout) < 0;
 	SCOPED(array) struct text_list arguments = { 0 };
 	SCOPED(string_pool) struct string_pool texts = { 0 };
