@@ -58,5 +58,5 @@ struct spawn_end {
 /// Signals that another process sends to the caller go on to the program. On a terminal, the caller stops
 /// when the program does.
 struct spawn_end spawn_wait(const struct spawn *spawn, const struct spawn_waiting *waiting);
-/// Ends the caller as such a program ended. A shell gives up its script only for a child that SIGINT killed.
+/// Ends the caller the way the program ended. A shell aborts its script only if SIGINT killed the child.
 void spawn_die_of_ctrl_c(void);

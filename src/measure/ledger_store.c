@@ -73,7 +73,7 @@ void ledger_store_renumber_processes(struct ledger_store *store, const uint32_t 
 		(*attribution)->ledger.process = new_processes[(*attribution)->ledger.process];
 }
 
-/// By site, and then by ledger. They can be a million, so they are counted into place.
+/// By site, and then by ledger. There can be a million rows, so this is a counting sort.
 static void save_site_rss(const struct ledger_store *store, uint32_t first_ledger, struct profile *profile)
 {
 	SCOPED(array) ARRAY(uint32_t) starts = { 0 };

@@ -73,7 +73,7 @@ enum resource_update {
 struct resource_update_record {
 	uint64_t id;
 	uint32_t key;
-	uint32_t update; ///< An `enum sighting`.
+	uint32_t update; ///< An `enum resource_update`.
 	char text[];
 };
 

@@ -86,7 +86,7 @@ def test_a_stranger_can_neither_steer_nor_watch(lab):
             with lab.start(PYTHON, "-c", decoy, f"{name}-mock", **as_user(OWNER)) as process:
                 process.stdout.readline()
                 lab.heaptally("ctl", process.pid, "mark", "relayed", status=None, **as_user(OWNER))
-            request = next(filter(None, map(str.strip, mock.stdout)))  # It first only tests whether it can connect.
+            request = next(filter(None, map(str.strip, mock.stdout)))  # Its first connection is empty.
         assert "only the user" in lab.run(PYTHON, "-c", RELAY, path, request, **as_user(STRANGER)).stdout
         assert "p.tally" in lab.run(PYTHON, "-c", RELAY, path, request, **as_user(OWNER)).stdout
     assert Recording(lab, lab.path / "p.tally").text("--json").count('"relayed"') == 1

@@ -191,7 +191,7 @@ bool sampler_forget(struct thread *self, const void *block)
 
 bool sampler_start(void)
 {
-	if (recorded) // Of an earlier recording.
+	if (recorded) // Left over from an earlier attach.
 		nolibc_unmap(recorded, set_bytes(recorded->capacity));
 	recorded = NULL;
 	sample_filter = NULL;

@@ -55,7 +55,7 @@ void patch_release(const void *object)
 
 struct readable_file patch_open_file(const struct link_map *object)
 {
-	// That link holds even if the file has been replaced, but is the loader if that was run by hand.
+	// /proc/self/exe works even if the file has been replaced, but is the loader if that was run by hand.
 	struct readable_file file = { -1 };
 	if (!object->l_name[0] && getauxval(AT_BASE))
 		file = readable_file_open(AT_FDCWD, "/proc/self/exe");
@@ -71,7 +71,7 @@ struct readable_file patch_open_file(const struct link_map *object)
 struct patch_answer *patch_ask(int file, struct patch_request request)
 {
 	struct patch_answer *answer = file < 0 ? NULL : nolibc_map(sizeof *answer);
-	// Anybody may take the name of a collector that has gone.
+	// Once the collector has gone, any process may bind its socket's name.
 	bool is_there = !agent.control->abandoned && !control_collector_died(agent.control);
 	if (answer && is_there && handshake_for_patches(&agent.address, file, &request, answer))
 		return answer;
@@ -137,7 +137,7 @@ static bool protect_entries(const struct link_map *object, const struct patch_an
 	return done;
 }
 
-/// In one step, if it lies within a word.
+/// The write is atomic if the jump lies within one aligned word.
 static void write_jump(struct attach_jump jump)
 {
 	size_t offset = jump.address % sizeof(uint64_t);

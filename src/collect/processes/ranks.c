@@ -24,7 +24,7 @@ void ranks_note_missing(struct profile *profile, const char *root_path)
 {
 	SCOPED(map) struct map ranks = { 0 };
 	ROWS_EACH(process, &profile->processes) {
-		if (process->merged_count) // It may stand for any ranks.
+		if (process->merged_count) // A row of merged processes may hide any rank.
 			return;
 		if (process->rank >= 0)
 			map_put(&ranks, (uint64_t)process->rank, 1);

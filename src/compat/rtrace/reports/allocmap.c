@@ -104,7 +104,7 @@ static struct error *map_traces(int argc, char **argv)
 			const struct trace_event *event = entry->data;
 			array_add(&map.blocks, { event->id, event->size, (unsigned)run });
 		}
-		// The original's addresses are cut to 32 bits, and then hold none of the blocks.
+		// sp-rtrace itself cuts these addresses to 32 bits, so that they cover none of the blocks.
 		const uint64_t *status = leaks.set.trace->heap_status;
 		if (map.blocks.count && map.blocks.items->address >= status[HEAP_BOTTOM] &&
 		    map.blocks.items->address < status[HEAP_TOP])
