@@ -11,7 +11,7 @@ enum {
 };
 
 /// Where a slot starts. Slots are numbered in order for good; one that has been joined to the slot
-/// before it keeps its number, and time_slots_moments() maps it.
+/// before it keeps its number, and time_slots_joined_slots() maps it.
 struct boundary {
 	struct moment moment;
 	bool joined;
