@@ -11,9 +11,10 @@
 
 enum {
 	/// With the second copies that merging stacks needs.
-	RESERVED_BYTES_PER_STACK = sizeof(struct site_account) +
-				   2 * (sizeof(struct site_shares) + sizeof(struct amount)) + sizeof(double) +
-				   1 + sizeof(struct trie_node) * NODES_PER_STACK * 2,
+	RESERVED_BYTES_PER_STACK = sizeof(struct site_account) + sizeof(double) + 1 +
+				   sizeof(struct trie_node) * NODES_PER_STACK * 2,
+	/// What is added to that once a run has a second process, a context or a mark.
+	OWN_PEAK_BYTES_PER_STACK = 2 * (sizeof(struct site_shares) + sizeof(struct amount)),
 	/// By default, stacks take one part in this many. The rest is for live blocks, rings and names.
 	SHARE = 8,
 	FEWEST_STACKS = 1 << 12,
@@ -57,12 +58,15 @@ struct error *memory_limit_adapt(struct recording_options *options)
 	if (!memory_limit_is_hard())
 		return NULL;
 	shrink_threads();
-	uint64_t limit_bytes = hard_limit_bytes(), fitting = limit_bytes / RESERVED_BYTES_PER_STACK;
-	if (options->max_stacks > fitting)
+	uint64_t limit_bytes = hard_limit_bytes(),
+		 fitting = limit_bytes / (RESERVED_BYTES_PER_STACK + OWN_PEAK_BYTES_PER_STACK);
+	if (options->max_stacks > limit_bytes / RESERVED_BYTES_PER_STACK)
 		return error_new(
 			"--max-stacks would reserve %s, which the limit of %s (ulimit -v or -d) forbids",
 			format_size(options->max_stacks * RESERVED_BYTES_PER_STACK).text,
 			format_size(limit_bytes).text);
+	// If a run then reaches the lower number, its summary says that stacks were merged.
+	options->max_stacks = LESSER(options->max_stacks, fitting);
 	if (!options->max_stacks && fitting / SHARE < DEFAULT_MAX_STACKS)
 		options->max_stacks = GREATER(fitting / SHARE, (uint64_t)FEWEST_STACKS);
 	return NULL;

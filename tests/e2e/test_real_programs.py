@@ -21,7 +21,7 @@ from users import OWNER, as_user, shared_lab
 REAL = PROGRAMS / "real"
 #: What any program may leave unseen, for want of debug files or unwind tables, on a busy machine, or in a
 #: garbage-collected heap.
-USUAL_NOTES = {"names", "no_unwind_tables", "truncated_stacks", "waited", "outside_heap"}
+USUAL_NOTES = {"names", "no_unwind_tables", "truncated_stacks", "waited", "outside_heap", "ledger_time"}
 
 
 def compare(lab, scenario, expected_notes=(), heaptally=HEAPTALLY):

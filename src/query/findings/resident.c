@@ -3,6 +3,7 @@
 #include "query/resident.h"
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/wildcard.h"
 #include "profile/allocators.h"
 #include "query/findings/finders.h"
 #include "query/languages.h"
@@ -16,7 +17,9 @@ enum {
 	SCATTERED_BLOCKS = 100
 };
 
-/// How to make each allocator other than glibc's give free memory back.
+/// How to make each allocator other than glibc's give free memory back. One inside a library has the
+/// library's name.
+
 static const struct {
 	const char *allocator, *remedy;
 } purges[] = {
@@ -29,13 +32,15 @@ static const struct {
 	{ ALLOCATOR_TCMALLOC,
 	  "Set TCMALLOC_AGGRESSIVE_DECOMMIT=1, or call MallocExtension_ReleaseFreeMemory() "
 	  "after freeing." },
+	{ "libarrow.so*", "Call pyarrow.default_memory_pool().release_unused() after freeing, or in C++ the "
+			  "pool's ReleaseUnused()." },
 };
 
 /// NULL for an allocator that is not in the table.
 static const char *purge_remedy(const char *allocator)
 {
 	for (size_t i = 0; i < LENGTH(purges); i++)
-		if (strcmp(purges[i].allocator, allocator) == 0)
+		if (wildcard_matches(purges[i].allocator, allocator))
 			return purges[i].remedy;
 	return NULL;
 }
@@ -78,14 +83,6 @@ static const char *trim_call(const struct label *place)
 	if (place->language == LANGUAGE_JULIA)
 		return "ccall(:malloc_trim, Cint, (Csize_t,), 0)";
 	return "malloc_trim(0)";
-}
-
-static bool has_pyarrow(const struct profile *profile)
-{
-	ROWS_EACH(module, &profile->modules)
-		if (strstr(profile_text(profile, module->path), "/libarrow_python.so"))
-			return true;
-	return false;
 }
 
 static void find_pinned(const struct measurement *at, struct findings *findings)
@@ -149,12 +146,6 @@ static void find_kept(const struct measurement *at, struct findings *findings)
 	char *program = process_name(profile, profile->ledgers.items[ledgers->rows.items[0]].process);
 	if (strcmp(keeper.name, ALLOCATOR_JEMALLOC) == 0 && strstr(program, "redis-server") == program)
 		remedy = "The command MEMORY PURGE returns it.";
-	SCOPED(memory) char *for_arrow = NULL;
-	if (remedy && has_pyarrow(profile))
-		remedy = for_arrow =
-			string_format("If that is Arrow's pool, call "
-				      "pyarrow.default_memory_pool().release_unused(). Otherwise: %s",
-				      remedy);
 	// What was freed lazily has been given back already.
 	uint64_t bytes = keeper.unused_bytes - LESSER(ledgers->sum.lazy_free, keeper.unused_bytes);
 	if (remedy && bytes >= GREATER(LEAST_PINNED_BYTES, ledgers->total / 10) && is_lasting(at, bytes))
