@@ -1,4 +1,4 @@
-// Maps of the heaps' pages: which hold live data, and which hold freed memory that malloc keeps.
+// Maps of the heaps' pages: which hold data in use, and which hold freed memory that malloc keeps.
 import type { Heap } from "../answers";
 import { ask, canAsk, label } from "../ask";
 import { type Child, fill, h, onWidth, prepare } from "../dom";
