@@ -19,7 +19,7 @@ static struct caveat *add(struct caveats *caveats, enum severity severity, const
 	caveat->severity = severity;
 	caveat->kind = kind;
 	caveat->text = text;
-return caveat;
+	return caveat;
 }
 
 static void add_damage(const struct query *query, struct caveats *caveats)
@@ -52,12 +52,14 @@ static enum severity severity_of(const char *kind)
 	return starts_with(kind, "merged_") ? CAVEAT_NOTE : CAVEAT_NOT_SEEN;
 }
 
-/// A note on a process that was measured and held under 1% of the peak, or on a limit that leaves all totals exact.
+/// A note on a process that was measured and held under 1% of the peak, or on a limit that leaves all totals
+/// exact.
 static bool is_minor(const struct profile *profile, const struct note *note)
 {
 	const char *kind = profile_text(profile, note->kind);
 	uint64_t bytes = profile->processes.items[note->process].resident_peak_bytes;
-	return strcmp(kind, "no_unwind_tables") == 0 || strcmp(kind, "merged_processes") == 0 || (note->process > 1 && bytes && bytes < profile->rss_summary.peak_bytes / 100);
+	return strcmp(kind, "no_unwind_tables") == 0 || strcmp(kind, "merged_processes") == 0 ||
+	       (note->process > 1 && bytes && bytes < profile->rss_summary.peak_bytes / 100);
 }
 
 static void add_notes(const struct query *query, struct caveats *caveats)
@@ -67,11 +69,14 @@ static void add_notes(const struct query *query, struct caveats *caveats)
 		if (note->text && (!note->process || query->processes[note->process]))
 			array_add(caveats, { severity_of(profile_text(profile, note->kind)),
 					     profile_text(profile, note->kind),
-					     string_copy(profile_text(profile, note->text)), note->process, is_minor(profile, note) });
+					     string_copy(profile_text(profile, note->text)), note->process,
+					     is_minor(profile, note) });
 }
 
-/// How many calls have a stack that includes a frame of this kind, of how many, and what those held at the peak.
-static uint64_t count_calls_through(const struct query *query, enum frame_kind kind, uint64_t *all, uint64_t *peak_bytes)
+/// How many calls have a stack that includes a frame of this kind, of how many, and what those held at the
+/// peak.
+static uint64_t count_calls_through(const struct query *query, enum frame_kind kind, uint64_t *all,
+				    uint64_t *peak_bytes)
 {
 	const struct profile *profile = query->profile;
 	uint64_t found = 0;
@@ -90,7 +95,7 @@ static uint64_t count_calls_through(const struct query *query, enum frame_kind k
 		const struct site *site = &profile->sites.items[*row];
 		*all += site->allocated.count;
 		found += through[site->node] ? site->allocated.count : 0;
-*peak_bytes += through[site->node] ? site->at_peak.bytes : 0;
+		*peak_bytes += through[site->node] ? site->at_peak.bytes : 0;
 	}
 	return found;
 }
@@ -102,7 +107,9 @@ static void add_stack_caveat(const struct query *query, struct caveats *caveats,
 	if (count)
 		add(caveats, CAVEAT_NOTE, kind,
 		    string_format("The stacks of %s of %s calls %s.", format_count(count).text,
-				  format_count(all).text, what))->is_minor = peak_bytes < query->profile->resources.items[query->resource].peak_bytes / 20;
+				  format_count(all).text, what))
+			->is_minor =
+			peak_bytes < query->profile->resources.items[query->resource].peak_bytes / 20;
 }
 
 static void add_stacks(const struct query *query, struct caveats *caveats)
@@ -120,7 +127,9 @@ static void add_merged_processes(const struct query *query, struct caveats *cave
 		count += process->merged_count;
 	if (count)
 		add(caveats, CAVEAT_NOTE, "merged_processes",
-		    string_format("%s small processes are not listed one by one; totals are unaffected.", format_count(count).text))->is_minor = true;
+		    string_format("%s small processes are not listed one by one; totals are unaffected.",
+				  format_count(count).text))
+			->is_minor = true;
 }
 
 static void add_waiting(const struct query *query, struct caveats *caveats)

@@ -15,8 +15,8 @@ struct caveat {
 	const char *kind; ///< A word for scripts.
 	char *text; ///< A whole sentence, not escaped.
 	uint32_t process;
-/// It cannot change the peak or who is shown to have it, so the summary only counts it.
-bool is_minor;
+	/// It cannot change the peak or who is shown to have it, so the summary only counts it.
+	bool is_minor;
 };
 
 struct caveats {

@@ -29,16 +29,20 @@ static bool works_for(const struct stacks *stacks, uint32_t node, uint32_t calle
 	return !(outer->flags & LABEL_UNNAMED) && outer->module == inner->module;
 }
 
-/// Whether the node is an unnamed function that a named allocation function of the same file has called, directly or
-/// through others like it. In a stripped program, those are the insides of its own allocator.
+/// Whether the node is an unnamed function that a named allocation function of the same file has called,
+/// directly or through others like it. In a stripped program, those are the insides of its own allocator.
 static bool is_inside_allocator(const struct stacks *stacks, uint32_t node, const bool *inside)
 {
 	uint32_t parent = stacks->nodes[node].parent;
-	struct label_span own = stacks_frame_labels(stacks, stacks->nodes[node].frame), above = stacks_frame_labels(stacks, stacks->nodes[parent].frame);
+	struct label_span own = stacks_frame_labels(stacks, stacks->nodes[node].frame),
+			  above = stacks_frame_labels(stacks, stacks->nodes[parent].frame);
 	if (!own.count || !above.count)
 		return false;
-	const struct label *label = stacks_label(stacks, own.items[0]), *caller = stacks_label(stacks, above.items[above.count - 1]);
-	return label->flags & LABEL_UNNAMED && label->module == caller->module && (inside[parent] || (caller->flags & LABEL_WRAPPER && strcasestr(caller->name, "alloc") && !strchr(caller->name, ':')));
+	const struct label *label = stacks_label(stacks, own.items[0]),
+			   *caller = stacks_label(stacks, above.items[above.count - 1]);
+	return label->flags & LABEL_UNNAMED && label->module == caller->module &&
+	       (inside[parent] || (caller->flags & LABEL_WRAPPER && strcasestr(caller->name, "alloc") &&
+				   !strchr(caller->name, ':')));
 }
 
 struct stacks *stacks_new(const struct profile *profile, const struct stack_options *options)
@@ -57,11 +61,13 @@ struct stacks *stacks_new(const struct profile *profile, const struct stack_opti
 
 	uint32_t *own = stacks->own_nodes = NEW_ARRAY(uint32_t, stacks->node_count);
 	SCOPED(memory) bool *inside = NEW_ARRAY(bool, stacks->node_count);
-for (uint32_t node = 1; node < stacks->node_count; node++) {
-uint32_t above = own[stacks->nodes[node].parent];
-inside[node] = is_inside_allocator(stacks, node, inside);
+	for (uint32_t node = 1; node < stacks->node_count; node++) {
+		uint32_t above = own[stacks->nodes[node].parent];
+		inside[node] = is_inside_allocator(stacks, node, inside);
 		own[node] =
-			labels_of(stacks, node)->own_count && !inside[node] && !works_for(stacks, node, above) ? node : above;
+			labels_of(stacks, node)->own_count && !inside[node] && !works_for(stacks, node, above)
+				? node
+				: above;
 	}
 	return stacks;
 }

@@ -95,7 +95,11 @@ void print_shares(struct report *report, const struct groups *shares, const text
 void print_heap_peak(struct report *report)
 {
 	const struct query *query = report->query;
-	SCOPED(memory) char *text = string_format("The heap's blocks alone, in RAM or not, came to most at %s: %s.", format_time(query->profile, query->profile->resources.items[RESOURCE_HEAP].peak_time).text, page_reading(report->page, resource_peak(query)).text);
+	SCOPED(memory)
+	char *text = string_format(
+		"The heap's blocks alone, in RAM or not, came to most at %s: %s.",
+		format_time(query->profile, query->profile->resources.items[RESOURCE_HEAP].peak_time).text,
+		page_reading(report->page, resource_peak(query)).text);
 	page_gap(report->page);
 	page_paragraph(report->page, "", text);
 }

@@ -3,10 +3,8 @@
 #include "query/caveats.h"
 #include "views/text/sections.h"
 
-
-
 enum {
-SUMMARY_CAVEATS = 4
+	SUMMARY_CAVEATS = 4
 };
 
 static void print_estimate_key(struct report *report)
@@ -36,8 +34,10 @@ void print_not_seen(struct report *report)
 	if (caveats->count || query_has_uncertainty(report->query))
 		page_gap(page);
 
-	// The summary that follows a run keeps to what could change its answer. It never holds a warning back.
-	size_t room = report->options.is_alone ? SUMMARY_CAVEATS : SIZE_MAX, hidden_count = 0, major_count = 0;
+	// The summary that follows a run keeps to what could change its answer. It never holds a warning
+	// back.
+	size_t room = report->options.is_alone ? SUMMARY_CAVEATS : SIZE_MAX, hidden_count = 0,
+	       major_count = 0;
 	ARRAY_EACH(caveat, caveats) {
 		bool is_minor = caveat->is_minor && report->options.is_alone;
 		if (caveat->severity == CAVEAT_WARNING || (room && !is_minor)) {
@@ -49,8 +49,13 @@ void print_not_seen(struct report *report)
 		}
 	}
 	if (hidden_count) {
-		SCOPED(memory) char *text = string_format("'heaptally report --show summary' lists %s of this recording.", format_counted(hidden_count, major_count ? "more limit" : "small limit", major_count ? "more limits" : "small limits").text);
+		SCOPED(memory)
+		char *text =
+			string_format("'heaptally report --show summary' lists %s of this recording.",
+				      format_counted(hidden_count, major_count ? "more limit" : "small limit",
+						     major_count ? "more limits" : "small limits")
+					      .text);
 		page_paragraph(page, major_count ? "Not seen: " : "Note: ", text);
 	}
-print_estimate_key(report);
+	print_estimate_key(report);
 }

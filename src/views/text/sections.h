@@ -2,9 +2,9 @@
 #pragma once
 
 #include "query/groups.h"
+#include "query/ranking.h"
 #include "query/resident.h"
 #include "views/text/report.h"
-#include "query/ranking.h"
 
 void print_header(struct report *report);
 void print_headline(struct report *report);
