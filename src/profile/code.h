@@ -36,6 +36,9 @@ enum language {
 	LANGUAGE_R,
 	LANGUAGE_JULIA,
 	LANGUAGE_OTHER,
+	LANGUAGE_JAVASCRIPT,
+	LANGUAGE_JAVA,
+	LANGUAGE_COUNT,
 };
 
 /// A line in a function.

@@ -15,6 +15,7 @@ static const struct install_path paths[] = {
 	{ "/share/julia/", INSTALL_JULIA_SOURCE },
 	{ "/.julia/packages/", INSTALL_JULIA_PACKAGE | INSTALL_BINARY },
 	{ "/.julia/", INSTALL_BINARY },
+	{ "/node_modules/", INSTALL_NODE_PACKAGE | INSTALL_BINARY },
 	{ "/include/c++/", INSTALL_STD_SOURCE },
 	{ "/usr/lib", INSTALL_BINARY, true },
 	{ "/lib", INSTALL_BINARY, true },

@@ -12,6 +12,7 @@ enum install_kind {
 	INSTALL_PYTHON_LIBRARY = 1 << 4,
 	INSTALL_JULIA_SOURCE = 1 << 5,
 	INSTALL_JULIA_BINARY = 1 << 6,
+	INSTALL_NODE_PACKAGE = 1 << 7,
 	INSTALL_ANY = 0xff,
 };
 

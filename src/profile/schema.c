@@ -103,7 +103,7 @@ static const struct column place_columns[] = {
 	TEXT_COLUMN(place, file),
 	COLUMN(place, line),
 	COLUMN(place, inlined_into, .refers = "places"),
-	COLUMN(place, language, .limit = LANGUAGE_OTHER + 1),
+	COLUMN(place, language, .limit = LANGUAGE_COUNT),
 	{ 0 },
 };
 

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "profile/install_paths.h"
 #include "query/packages.h"
+#include "wire/runtimes.h"
 
 #include <string.h>
 
@@ -57,6 +58,15 @@ static bool julia_wraps(const struct label *label)
 	       install_path_find(label->module, INSTALL_JULIA_BINARY);
 }
 
+static bool java_wraps(const char *method)
+{
+	static const char *const packages[] = { "java.", "javax.", "jdk.", "sun.", "com.sun." };
+	for (size_t i = 0; i < LENGTH(packages); i++)
+		if (starts_with(method, packages[i]))
+			return true;
+	return false;
+}
+
 bool language_wraps(const struct label *label)
 {
 	if (strcmp(label->name, WORKER_FRAME_NAME) == 0)
@@ -68,6 +78,10 @@ bool language_wraps(const struct label *label)
 		return r_wraps(label->file);
 	case LANGUAGE_JULIA:
 		return julia_wraps(label);
+	case LANGUAGE_JAVASCRIPT:
+		return !*label->file || starts_with(label->file, "node:");
+	case LANGUAGE_JAVA:
+		return java_wraps(label->name);
 	default:
 		return false;
 	}
@@ -100,6 +114,16 @@ static bool is_interpreter(const char *module, const char *function, unsigned la
 		starts_with(function, "jlplt_") || starts_with(function, "tojlinvoke"));
 }
 
+/// node, the JVM, or the stubs that they generate. Unlike an interpreter's, their frames stay in the stacks.
+static bool is_virtual_machine(const char *module, unsigned languages)
+{
+	const char *name = basename(module);
+	if (!(languages & (1U << LANGUAGE_JAVASCRIPT | 1U << LANGUAGE_JAVA)))
+		return false;
+	return strcmp(name, "node") == 0 || strcmp(name, "nodejs") == 0 || starts_with(name, "libnode.so") ||
+	       strcmp(name, "libjvm.so") == 0 || starts_with(module, PERF_MAP_PREFIX);
+}
+
 /// The length of PREFIX in PREFIX/lib/... or PREFIX/bin/NAME; otherwise 0.
 static size_t prefix_length(const char *path)
 {
@@ -116,10 +140,13 @@ static bool *find_installed(const struct profile *profile, unsigned languages)
 	const struct module *modules = profile->modules.items;
 	bool *installed = NEW_ARRAY(bool, profile->modules.count);
 	for (size_t i = 0; i < profile->modules.count; i++)
-		installed[i] = install_path_find(profile_text(profile, modules[i].path), INSTALL_BINARY);
+		installed[i] = install_path_find(profile_text(profile, modules[i].path), INSTALL_BINARY) ||
+			       is_virtual_machine(profile_text(profile, modules[i].path), languages);
 	for (size_t i = 0, homes = 0; i < profile->modules.count && homes < MAX_INTERPRETER_FILES; i++) {
 		const char *home = profile_text(profile, modules[i].path);
-		size_t length = is_interpreter(home, "", languages) ? prefix_length(home) : 0;
+		size_t length = is_interpreter(home, "", languages) || is_virtual_machine(home, languages)
+					? prefix_length(home)
+					: 0;
 		homes += length != 0;
 		for (size_t j = 0; length && j < profile->modules.count; j++) {
 			const char *path = profile_text(profile, modules[j].path);
@@ -145,6 +172,9 @@ static enum role role_of(const struct stacks *stacks, uint32_t row, unsigned lan
 		return ROLE_INTERPRETER;
 	if (strcmp(label->name, "tryCmpfun") == 0 && strcmp(label->file, "package:compiler") == 0)
 		return ROLE_COMPILER;
+	// Where only a virtual machine's own library is on the stack, its native code says more.
+	if (language_is_jit(label->language) && language_wraps(label))
+		return ROLE_INSTALLED;
 	if (language_is_script(label->language))
 		return is_import(label) ? ROLE_IMPORT : ROLE_SCRIPT;
 	return installed[profile->frames.items[row].module] ? ROLE_INSTALLED : ROLE_NATIVE;

@@ -1,4 +1,4 @@
-/// Finds the installed package of Python, R or Julia that a frame belongs to.
+/// Finds the installed package of Python, R, Julia or node that a frame belongs to.
 #include "query/packages.h"
 
 #include "base/memory.h"
@@ -21,7 +21,8 @@ struct package_name package_of(const struct label *label)
 		return (struct package_name){ name, (int)strlen(name) };
 	}
 	const char *path = language_is_script(label->language) ? label->file : label->module;
-	return folder_after(path, install_path_find(path, INSTALL_PYTHON_PACKAGE | INSTALL_JULIA_PACKAGE));
+	return folder_after(path, install_path_find(path, INSTALL_PYTHON_PACKAGE | INSTALL_JULIA_PACKAGE |
+								  INSTALL_NODE_PACKAGE));
 }
 
 bool package_names_equal(struct package_name a, struct package_name b)

@@ -29,6 +29,19 @@ static uint32_t cut_number(char *text)
 	return (uint32_t)strtoul(colon + 1, NULL, 10);
 }
 
+/// HotSpot writes `TYPE CLASS.METHOD(PARAMETERS)`. Cuts out `CLASS.METHOD`, or returns NULL.
+static char *cut_java_method(char *name)
+{
+	char *method = strchr(name, ' '), *parameters = strchr(name, '(');
+	if (!method++ || !parameters || parameters < method || name[strlen(name) - 1] != ')')
+		return NULL;
+	size_t length = (size_t)(parameters - method);
+	if (strcspn(method, " :") < length || !memchr(method, '.', length))
+		return NULL;
+	*parameters = '\0';
+	return method;
+}
+
 /// V8 writes `KIND:` and a sign for the tier, the function, and `FILE:LINE:COLUMN`. Other names are plain.
 static struct place parse_name(char *name, struct string_pool *strings)
 {
@@ -38,6 +51,7 @@ static struct place parse_name(char *name, struct string_pool *strings)
 	for (size_t i = 0; i < LENGTH(kinds); i++) {
 		if (!starts_with(name, kinds[i]))
 			continue;
+		place.language = LANGUAGE_JAVASCRIPT;
 		name += strlen(kinds[i]);
 		name += strspn(name, "~*^+'");
 		char *space = strstr(name, " /");
@@ -49,6 +63,11 @@ static struct place parse_name(char *name, struct string_pool *strings)
 			place.file = string_pool_intern(strings, space + 1);
 		}
 		break;
+	}
+	char *method = place.language == LANGUAGE_OTHER ? cut_java_method(name) : NULL;
+	if (method) {
+		place.language = LANGUAGE_JAVA;
+		name = method;
 	}
 	place.function = string_pool_intern(strings, *name ? name : "(anonymous)");
 	return place;

@@ -25,8 +25,9 @@ def test_the_list_for_debuggers_gives_lines_and_inlined_frames(lab):
     assert "inlined" in recording.text()
 
 
-def test_a_perf_map_gives_names(lab):
-    recording = record(lab, "perf")
+@pytest.mark.parametrize("way", ["perf", "late"])
+def test_a_perf_map_gives_names(lab, way):
+    recording = record(lab, way)
     Path(recording.stdout).unlink()
     assert recording.total("main", "from_map") == 4321
 
@@ -47,3 +48,32 @@ def test_node_names_its_functions(lab):
     Path(f"/tmp/perf-{recording.stdout}.map").unlink()
     stacks = recording.folded("bytes", "--lines")
     assert stacks.total(f"outer ({script}:3)", f"makeBuffer ({script}:2)") // MIB == 20
+
+
+def test_a_node_package_works_for_its_caller(lab):
+    need("node")
+    (lab.path / "node_modules").mkdir()
+    lab.write("node_modules/codec.js", "exports.decode = function decode() { return Buffer.alloc(80 << 20, 1); }")
+    script = lab.write("script.js", """function load() { return require("codec").decode(); }
+        globalThis.load = load;  // Or node frees its code, and gives the address to another function.
+        const image = load();
+        setTimeout(() => image.length && process.stdout.write(String(process.pid)), 100);""")
+    recording = lab.record("node", "--perf-basic-prof", "--interpreted-frames-native-stack", script)
+    Path(f"/tmp/perf-{recording.stdout}.map").unlink()
+    first = recording.report["owners"][0]
+    assert (first["function"], first["file"], first["resident"] // MIB) == ("load", str(script), 80)
+
+
+@pytest.mark.slow
+def test_a_java_method_owns_its_direct_buffers_by_a_map_written_at_exit(lab):
+    need("java", "javac")
+    lab.run("javac", lab.write("Tiles.java", """public class Tiles {
+        static Object kept;
+        static void load() { kept = java.nio.ByteBuffer.allocateDirect(100 << 20); }
+        public static void main(String[] arguments) { load(); System.out.print(ProcessHandle.current().pid()); }
+    }"""))
+    recording = lab.record("java", "-Xcomp", "-XX:TieredStopAtLevel=1", "-XX:-Inline", "-XX:+PreserveFramePointer",
+                           "-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit", "-cp", lab.path, "Tiles")
+    Path(f"/tmp/perf-{recording.stdout}.map").unlink()
+    first = recording.report["owners"][0]
+    assert (first["function"], first["resident"] // MIB) == ("Tiles.load", 100)

@@ -13,6 +13,7 @@
 #include "agent/resources/globals.h"
 #include "agent/resources/tracker.h"
 #include "agent/resources/tracker_modules.h"
+#include "agent/runtimes/jit.h"
 #include "agent/runtimes/runtimes.h"
 
 #include <pthread.h>
@@ -63,6 +64,7 @@ static void report_exit(int status)
 	modules_check_namespaces();
 	struct thread *self = thread_enter();
 	if (self && !agent_in_vfork_child()) {
+		jit_before_exit(self);
 		rss_sync_before_end(self, SYNC_ENDING);
 		trackers_finish(self);
 		access_finish(self);

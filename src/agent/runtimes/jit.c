@@ -45,7 +45,9 @@ static struct lock lock;
 static struct extent *extents;
 static size_t extent_count;
 static time_t started_s;
-static bool reported_map;
+static atomic_bool reported_map;
+/// Some stack has held code that no list describes.
+static atomic_bool wants_map;
 
 void jit_start(void)
 {
@@ -80,6 +82,7 @@ void jit_after_fork(void)
 {
 	lock = (struct lock){ 0 };
 	reported_map = false;
+	wants_map = false;
 	for (size_t i = 0; i < extent_count; i++)
 		extents[i].is_sent = false;
 }
@@ -160,6 +163,7 @@ static bool send_listed(struct thread *self, uintptr_t address)
 
 static void look_for_map(struct thread *self)
 {
+	wants_map = true;
 	char path[32];
 	stpcpy(text_put_number(stpcpy(path, PERF_MAP_PREFIX), (uint32_t)agent.own_pid, 10), PERF_MAP_SUFFIX);
 	// An older file is from an earlier process with this id.
@@ -180,4 +184,11 @@ void jit_describe(uintptr_t address)
 	if (!send_listed(thread_current, address) && !reported_map && runtime_is_wanted(RUNTIME_JIT))
 		look_for_map(thread_current);
 	lock_release(&lock);
+}
+
+void jit_before_exit(struct thread *self)
+{
+	// No lock is needed: at worst the map is reported twice.
+	if (wants_map && !reported_map)
+		look_for_map(self);
 }

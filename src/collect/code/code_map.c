@@ -132,15 +132,14 @@ uint32_t code_map_special_frame(struct code_map *map, enum frame_kind kind)
 	return intern_frame(map, UINT64_C(1) << 62 | kind, (struct frame){ .kind = (uint8_t)kind });
 }
 
-static uint32_t native_frame(struct code_map *map, const struct image_code *code, uint64_t address)
+static uint32_t native_frame(struct code_map *map, struct image_code *code, uint64_t address)
 {
 	const struct placement *placement = code_map_placement(code, address);
 	if (placement && placement->is_agent)
 		return FRAME_OF_AGENT;
-	uint32_t generated = placement ? 0 : jit_code_module(&code->jit, address);
-	if (generated) // No other process has that module, so the image's own map is enough.
-		return (uint32_t)array_add(&map->profile->frames, { generated, address });
-	if (!placement || (address - placement->start) >> MODULE_ADDRESS_BITS)
+	if (!placement) // No other process has that code, so the image's own map is enough.
+		return jit_code_add_frame(&code->jit, map->profile, address);
+	if ((address - placement->start) >> MODULE_ADDRESS_BITS)
 		return intern_frame(map, address & UINT64_MAX >> 2, (struct frame){ .address = address });
 	address -= placement->bias;
 	// A file may be linked for any address, but the low bits tell its own apart.

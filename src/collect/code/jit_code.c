@@ -20,6 +20,7 @@ struct object {
 void jit_code_free(struct jit_code *code)
 {
 	array_free(&code->extents);
+	array_free(&code->unnamed_frames);
 	array_free(&code->arriving);
 }
 
@@ -157,10 +158,28 @@ void jit_code_add_part(struct jit_code *code, struct profile *profile, uint32_t 
 	}
 }
 
-uint32_t jit_code_module(const struct jit_code *code, uint64_t address)
+/// The module that describes `address`, or 0.
+static uint32_t module_at(const struct jit_code *code, uint64_t address)
 {
 	for (size_t i = code->extents.count; i--;)
 		if (address >= code->extents.items[i].start && address < code->extents.items[i].end)
 			return code->extents.items[i].module;
 	return code->map_module;
+}
+
+uint32_t jit_code_add_frame(struct jit_code *code, struct profile *profile, uint64_t address)
+{
+	uint32_t module = module_at(code, address);
+	uint32_t row = (uint32_t)array_add(&profile->frames, { module, address });
+	if (!module)
+		array_add(&code->unnamed_frames, row);
+	return row;
+}
+
+void jit_code_set_map(struct jit_code *code, struct profile *profile, uint32_t module)
+{
+	code->map_module = module;
+	ARRAY_EACH(row, &code->unnamed_frames)
+		profile->frames.items[*row].module = module;
+	array_free(&code->unnamed_frames);
 }

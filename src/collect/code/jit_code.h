@@ -16,6 +16,7 @@ struct jit_extent {
 struct jit_code {
 	ARRAY(struct jit_extent) extents;
 	uint32_t map_module; ///< The perf map that describes all other addresses, or 0.
+	ARRAY(uint32_t) unnamed_frames; ///< Rows that a map will describe, if one comes.
 	struct buffer arriving;
 };
 
@@ -25,5 +26,7 @@ void jit_code_free(struct jit_code *code);
 /// sender.
 void jit_code_add_part(struct jit_code *code, struct profile *profile, uint32_t process,
 		       const struct jit_code_record *record, size_t bytes);
-/// The module that describes `address`, or 0.
-uint32_t jit_code_module(const struct jit_code *code, uint64_t address);
+/// Adds a row for a frame at an address that lies in no file.
+uint32_t jit_code_add_frame(struct jit_code *code, struct profile *profile, uint64_t address);
+/// Takes `module` as the perf map, also for the frames that came before it.
+void jit_code_set_map(struct jit_code *code, struct profile *profile, uint32_t module);

@@ -60,9 +60,9 @@ static void read_perf_map(const struct incoming_record *in)
 	const struct perf_map_record *record = in->body;
 	SCOPED(memory) char *path = string_format(PERF_MAP_PREFIX "%d" PERF_MAP_SUFFIX, record->own_pid);
 	// The image's number keeps apart the processes that had one id.
-	in->image->code.jit.map_module =
-		code_map_module(in->intake->code_map, in->image->process->pid,
-				&(struct module_record){ .modified_ns = in->image->number }, path);
+	uint32_t module = code_map_module(in->intake->code_map, in->image->process->pid,
+					  &(struct module_record){ .modified_ns = in->image->number }, path);
+	jit_code_set_map(&in->image->code.jit, in->intake->accounts->profile, module);
 }
 
 static void read_unload(const struct incoming_record *in)

@@ -1,5 +1,6 @@
 // Usage: jit debugger|perf|damaged OBJECT. Runs the code of an object file as a JIT compiler would.
 #include <elf.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -50,7 +51,10 @@ int main(int count, char **arguments)
 
 	if (strcmp(arguments[1], "damaged") == 0)
 		damage(header, sections);
-	if (strcmp(arguments[1], "perf") == 0) {
+	void *(*generated)(void *(*)(size_t)) = (void *(*)(void *(*)(size_t)))code;
+	bool is_late = strcmp(arguments[1], "late") == 0;
+	void *block = is_late ? generated(malloc) : NULL;
+	if (is_late || strcmp(arguments[1], "perf") == 0) {
 		char path[64];
 		snprintf(path, sizeof path, "/tmp/perf-%d.map", getpid());
 		FILE *map = fopen(path, "w");
@@ -61,5 +65,5 @@ int main(int count, char **arguments)
 	} else {
 		__jit_debug_descriptor.first = &entry;
 	}
-	return !((void *(*)(void *(*)(size_t)))code)(malloc);
+	return !(is_late ? block : generated(malloc));
 }
