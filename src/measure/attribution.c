@@ -368,6 +368,10 @@ static void visit_block(void *context, uint64_t address, struct block block)
 	struct site_rss *site_rss = site_rss_of(sweep, block.site);
 	site_rss->resident_bytes += resident;
 	site_rss->pinned.bytes += pinned;
+	for (int heap = 0; heap < GC_HEAP_COUNT; heap++)
+		if ((input->collected_us[heap] && block.born_us >= input->collected_us[heap]) ||
+		    (heap == GC_HEAP_JULIA && address == input->julia_trigger))
+			site_rss->since_gc_bytes[heap] += resident;
 	if (is_inherited)
 		return;
 	amount_add(&site_rss->asked, asked);
@@ -385,12 +389,14 @@ static void close_ledger(struct sweep *sweep)
 	}
 	ledger->returnable = LESSER(sweep->returnable / FULL_SHARE, ledger->kept);
 	ledger->lazy_free = sweep->input->pages->lazy_free_bytes;
-	ledger->flags |= LEDGER_ITEMIZED;
+	ledger->flags |= LEDGER_ITEMIZED | (sweep->input->blocks ? LEDGER_COUNTS_UNCOLLECTED : 0);
 	if (sweep->input->gaps_unknown || !sweep->input->blocks)
 		ledger->flags |= LEDGER_GAPS_UNKNOWN;
 	ARRAY_EACH(site_rss, &sweep->attribution->site_rss_rows) {
 		site_rss->resident_bytes /= FULL_SHARE;
 		site_rss->pinned.bytes /= FULL_SHARE;
+		for (int heap = 0; heap < GC_HEAP_COUNT; heap++)
+			site_rss->since_gc_bytes[heap] /= FULL_SHARE;
 	}
 }
 

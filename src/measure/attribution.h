@@ -14,6 +14,9 @@ struct attribution_input {
 	const uint32_t *sample_bytes; ///< By site; NULL if none is sampled.
 	uint32_t site_count;
 	uint64_t born_us; ///< Older blocks were inherited.
+	uint64_t collected_us[GC_HEAP_COUNT]; ///< Older blocks have been through a collection. 0 if unknown.
+	uint64_t julia_trigger; ///< The address of one older block that Julia's collection did not look at,
+				///< or 0.
 	struct address_ranges modules, pools; ///< Tidy.
 	struct mapped_ranges mappings; ///< With the same numbers of sites as the blocks.
 	struct allocator_ranges allocators;

@@ -41,6 +41,7 @@ enum ledger_flag {
 	LEDGER_GAPS_UNKNOWN = 1 << 1,
 	LEDGER_ITEMIZED = 1 << 2, ///< It may have rows in `ledger_items`. Older profiles have none.
 	LEDGER_COUNTS_COPIES = 1 << 3, ///< `copied` was measured.
+	LEDGER_COUNTS_UNCOLLECTED = 1 << 4, ///< Its `site_rss` rows have `since_gc_bytes`.
 };
 
 /// What the resident bytes of one process were on one occasion.
@@ -73,6 +74,13 @@ struct ledger_item {
 	uint64_t unused_bytes; ///< In `kept`: the part that the allocator could give back.
 };
 
+/// The runtimes whose objects die only in a garbage collection.
+enum gc_heap {
+	GC_HEAP_R,
+	GC_HEAP_JULIA,
+	GC_HEAP_COUNT,
+};
+
 /// A site's resident bytes in one ledger. Sorted by site; several rows of one site and ledger add up.
 struct site_rss {
 	uint32_t site, ledger;
@@ -83,6 +91,14 @@ struct site_rss {
 	struct amount pinned;
 	uint64_t pinning_bytes; ///< The size of those blocks themselves.
 	uint64_t copied_bytes; ///< How much of its inherited blocks lay on the ledger's `copied` pages.
+	/// The part of `resident_bytes` that was allocated after each runtime's latest collection, whether or
+	/// not the blocks are its objects. It is 0 in a process without that runtime.
+	union {
+		uint64_t since_gc_bytes[GC_HEAP_COUNT];
+		struct {
+			uint64_t since_r_gc_bytes, since_julia_gc_bytes;
+		};
+	};
 };
 
 enum heap_kind {
@@ -138,4 +154,6 @@ static inline void site_rss_add(struct site_rss *sum, const struct site_rss *par
 	amount_add(&sum->pinned, part->pinned);
 	sum->pinning_bytes += part->pinning_bytes;
 	sum->copied_bytes += part->copied_bytes;
+	for (int heap = 0; heap < GC_HEAP_COUNT; heap++)
+		sum->since_gc_bytes[heap] += part->since_gc_bytes[heap];
 }

@@ -278,6 +278,8 @@ static const struct column site_rss_columns[] = {
 	AMOUNT_COLUMNS(site_rss, pinned, .merge = MERGE_SUM),
 	COLUMN(site_rss, pinning_bytes, .merge = MERGE_SUM),
 COLUMN(site_rss, copied_bytes, .merge = MERGE_SUM),
+	COLUMN(site_rss, since_r_gc_bytes, .merge = MERGE_SUM),
+	COLUMN(site_rss, since_julia_gc_bytes, .merge = MERGE_SUM),
 	{ 0 },
 };
 

@@ -48,8 +48,10 @@ enum record_type {
 	RECORD_RESOURCE_UPDATE,
 	RECORD_EXTENT,
 	RECORD_POOL_RESET, ///< A `released_record` for the heap, without a key.
-	RECORD_SCRIPT_FRAME, ///< This and the next three are in runtimes.h.
+	RECORD_SCRIPT_FRAME, ///< This and the next five are in runtimes.h.
 	RECORD_POOL,
+	RECORD_COLLECTING,
+	RECORD_COLLECTED,
 	RECORD_JIT_CODE,
 	RECORD_PERF_MAP,
 	RECORD_MAPPING, ///< A mapping_change.

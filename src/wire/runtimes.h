@@ -75,6 +75,16 @@ struct pool_record {
 	uint64_t is_gone;
 };
 
+/// Julia is about to collect its garbage, on this thread.
+struct collecting_record {
+	uint32_t is_automatic; ///< The program did not ask for it.
+};
+
+/// A runtime has collected its garbage and the deaths have been recorded, or it has no objects yet.
+struct collected_record {
+	uint32_t runtime; ///< Its bit of `enum runtime_part`.
+};
+
 enum {
 	JIT_MAX_FILE_BYTES = 64 << 20
 };

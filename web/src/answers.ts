@@ -136,6 +136,7 @@ export interface Ledger {
 	total: number;
 	returnable: number;
 	lazy_free: number;
+	uncollected: number;
 	copied: number;
 	/** The name of the part `kept`, with that of the allocator. */
 	kept_text: string;

@@ -11,6 +11,7 @@
 
 enum {
 	FIRST_MINOR_VERSION = 10,
+	COLLECTION_AUTOMATIC = 0,
 	HEADER_BYTES = 8,
 	MAX_POOLED_BYTES = 2032, ///< With the header.
 
@@ -70,6 +71,13 @@ static void sweep_if_due(struct thread *self)
 			old_means_alive = false;
 	}
 	samples_sweep(self, &objects, is_alive);
+	samples_report_collection(self, RUNTIME_JULIA);
+}
+
+static void before_collection(int kind)
+{
+	writer_send(RECORD_COLLECTING, &(struct collecting_record){ kind == COLLECTION_AUTOMATIC },
+		    sizeof(struct collecting_record));
 }
 
 static void on_marking(int is_full)
@@ -167,6 +175,7 @@ static bool start(struct link_map *object)
 	int (*major)(void) = runtime_symbol(object, "ijl_ver_major");
 	int (*minor)(void) = runtime_symbol(object, "ijl_ver_minor");
 	callback_setter *set_marking = runtime_symbol(object, "ijl_gc_set_cb_root_scanner");
+	callback_setter *set_before = runtime_symbol(object, "ijl_gc_set_cb_pre_gc");
 	callback_setter *set_after = runtime_symbol(object, "ijl_gc_set_cb_post_gc");
 	// Only Julia's own collector is known to leave objects where they are.
 	const char *(*collector)(void) = runtime_symbol(object, "jl_gc_active_impl");
@@ -177,8 +186,11 @@ static bool start(struct link_map *object)
 	if (agent.settings.ignores_heap)
 		return true;
 
+	if (set_before)
+		set_before(before_collection, true);
 	set_marking(on_marking, true);
 	set_after(after_collection, true);
+	samples_report_collection(thread_current, RUNTIME_JULIA);
 	pools_watch(object, true);
 	if (!patch_entry(from_pool, hook_from_pool, &next.from_pool))
 		return false;

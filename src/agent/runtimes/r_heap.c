@@ -61,6 +61,7 @@ static void sweep_if_due(struct thread *self, struct caller caller)
 	must_sweep = false;
 	samples_sweep(self, &vectors, is_marked);
 	r_pages_sweep(self, caller);
+	samples_report_collection(self, RUNTIME_R);
 }
 
 static void poll_if_due(struct thread *self, struct caller caller)

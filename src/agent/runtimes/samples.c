@@ -46,6 +46,13 @@ void samples_add(struct thread *self, struct sample_set *set, const void *object
 		set->items[set->count++] = (struct object_sample){ object };
 }
 
+void samples_report_collection(struct thread *self, enum runtime_part runtime)
+{
+	if (self)
+		writer_put(self, RECORD_COLLECTED, &(struct collected_record){ runtime },
+			   sizeof(struct collected_record));
+}
+
 void samples_sweep(struct thread *self, struct sample_set *set, bool (*is_alive)(struct object_sample *))
 {
 	size_t kept = 0;

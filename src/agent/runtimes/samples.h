@@ -25,4 +25,6 @@ bool samples_record(struct thread *self, const void *object, size_t size, enum e
 /// The same, and keeps it for the next sweep.
 void samples_add(struct thread *self, struct sample_set *set, const void *object, size_t size,
 		 enum entry_point entry, struct caller caller);
+/// Says that the objects recorded so far have been through a collection, and later ones have not.
+void samples_report_collection(struct thread *self, enum runtime_part runtime);
 void samples_sweep(struct thread *self, struct sample_set *set, bool (*is_alive)(struct object_sample *));

@@ -141,6 +141,9 @@ void page_scan_copy_blocks(struct page_scan *scan, bool of_all)
 						     .site_count = target->copy->site_count,
 						     .born_us = image->space->born_us,
 						     .gaps_unknown = is_partial || image->gaps_unknown };
+		memcpy(input->collected_us, resident_notes_of(collector, image)->collected_us,
+		       sizeof input->collected_us);
+		input->julia_trigger = resident_notes_of(collector, image)->julia_trigger;
 		mapped_ranges_copy(collector->profile, image->space, &input->mappings);
 		allocator_ranges_copy(&resident_notes_of(collector, image)->allocators, &input->allocators);
 		ARRAY_EACH(placement, &image->code.placements)

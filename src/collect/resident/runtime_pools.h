@@ -5,6 +5,7 @@
 #include "base/map.h"
 #include "measure/allocator_ranges.h"
 #include "measure/resident_pages.h"
+#include "profile/resident.h"
 #include "wire/mapping.h"
 #include "wire/runtimes.h"
 
@@ -14,6 +15,8 @@ struct resident_notes {
 	/// there and in no live block is `runtime_slack`. A forked child starts with its parent's.
 	struct address_ranges pools;
 	struct allocator_ranges allocators;
+	uint64_t collected_us[GC_HEAP_COUNT]; ///< When each runtime last collected its garbage, or 0.
+	uint64_t julia_trigger; ///< The address of the block that set off Julia's latest collection, or 0.
 	bool frees_lazily; ///< The process has used MADV_FREE.
 	struct own_bytes own; ///< As last measured.
 	struct map pool_numbers; ///< From the start of a pool to its index plus 1.

@@ -14,6 +14,7 @@ void find_lost(const struct query *query, struct findings *findings);
 /// The kinds `pinned` and `kept`.
 void find_freed(const struct query *query, struct findings *findings);
 void find_copied(const struct query *query, struct findings *findings);
+void find_uncollected(const struct query *query, struct findings *findings);
 void find_untouched(const struct query *query, struct findings *findings);
 void find_small_steps(const struct query *query, struct findings *findings);
 void find_churn(const struct query *query, struct findings *findings);

@@ -16,6 +16,7 @@ static void (*const finders[])(const struct query *, struct findings *) = {
 	find_growth,
 	find_freed,
 	find_copied,
+	find_uncollected,
 	find_untouched,
 	find_small_steps,
 	find_churn,

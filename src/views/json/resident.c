@@ -2,6 +2,7 @@
 /// sizes over time.
 #include "query/resident.h"
 #include "base/memory.h"
+#include "query/uncollected.h"
 #include "views/json/document.h"
 
 enum {
@@ -65,6 +66,10 @@ static void write_ledger_sum(const struct document *document, const char *key,
 	}
 	json_begin_object(json, key);
 	write_parts(json, &ledgers.sum);
+	if (ledgers.sum.flags & LEDGER_COUNTS_UNCOLLECTED)
+		json_put_count(json, "uncollected", uncollected_in_ledgers(document->query, &ledgers));
+	else
+		json_put_null(json, "uncollected");
 	const char *keeper = ledger_sum_keeper(profile, &ledgers).name;
 	if (*keeper)
 		json_put_text(json, "kept_by", keeper);

@@ -2,6 +2,7 @@
 #include "query/resident.h"
 #include "base/memory.h"
 #include "query/ranking.h"
+#include "query/uncollected.h"
 #include "views/text/grid.h"
 #include "views/text/sections.h"
 
@@ -96,6 +97,23 @@ static const char *explain_unexplained(const struct ledger_sum *first, const str
 	return "";
 }
 
+/// A row under that of the data in use, which would otherwise pass for all being needed.
+static void add_uncollected(struct report *report, struct grid *grid, const struct ledger_sum *first,
+			    const struct ledger_sum *end)
+{
+	uint64_t first_bytes = uncollected_in_ledgers(report->query, first),
+		 end_bytes = uncollected_in_ledgers(report->query, end);
+	if (first_bytes <= first->total / 10 && end_bytes <= end->total / 10)
+		return;
+	grid_row(grid, STYLE_DIM);
+	grid_cell(grid, "  of it, perhaps garbage");
+	grid_cell(grid, "%s", format_size(first_bytes).text);
+	if (end->rows.count)
+		grid_cell(grid, "%s", format_size(end_bytes).text);
+	grid_give(grid, grid->rows.count - 1,
+		  page_cut(report->page, "not yet examined by a collection", grid_room(grid)));
+}
+
 void print_ledger(struct report *report, const struct ledger_sum *first, const char *heading, bool in_full)
 {
 	const struct profile *profile = report->query->profile;
@@ -130,6 +148,8 @@ void print_ledger(struct report *report, const struct ledger_sum *first, const c
 		add_figure(&grid, &end, part);
 		first_rest.total -= first->sum.parts[part];
 		end_rest.total -= end.sum.parts[part];
+		if (part == LEDGER_LIVE)
+			add_uncollected(report, &grid, first, &end);
 		if (part == LEDGER_UNEXPLAINED) {
 			SCOPED(memory)
 			char *why =

@@ -302,6 +302,8 @@ async function ledger(selection: Selection): Promise<Child> {
 		parts.some(({ key, bytes }) => key === "mappings" && bytes > main.total / 4) && mappingsRemark(run),
 		main.copied > main.total / 20 &&
 			footnote(`${size(main.copied)} of this is copies of pages that were written to after a fork.`),
+		main.uncollected > main.total / 10 &&
+			footnote(`${size(main.uncollected)} of this may be garbage: no collection had looked at it yet.`),
 		main.lazy_free > main.total / 100 &&
 			footnote(
 				`${size(main.lazy_free)} of this was lazily freed: the kernel takes it when it needs RAM.`,
