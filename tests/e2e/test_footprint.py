@@ -1,5 +1,6 @@
 """RAM outside the processes' RSS, the cgroup's account, copied pages, and the time of the peak's ledger."""
 import os
+import re
 import shlex
 import signal
 import tempfile
@@ -61,6 +62,12 @@ def test_a_program_is_named_as_it_was_started(lab):
     program = lab.build("checker.c", "-g0", source="#include <stdlib.h>\nint main() { malloc(1 << 20); }")
     (lab.path / "server").symlink_to(program)
     assert "main  server" in lab.record("./server").text("--metric", "peak", "--show", "summary")
+
+
+def test_the_summary_opens_with_the_footprint_if_that_is_larger(lab):
+    summary = lab.record(lab.build("ram_files.c"), "memfd").text("--show", "summary")
+    assert re.search(r"Peak 4\d\.\d MiB of RAM", summary.split("\n\n")[1]) and summary.count("Peak") == 1
+    assert summary.index("memfd cache") < summary.index("The process itself used at most")
 
 
 @pytest.mark.parametrize("way, shown", [("anonymous", "fill_shared_cache"), ("memfd", "memfd cache"),

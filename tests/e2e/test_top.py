@@ -73,6 +73,20 @@ def test_top_refuses_to_run_without_a_terminal(lab):
         server.finish()
 
 
+def test_top_names_the_allocator_that_keeps_freed_memory(lab):
+    program = lab.build("keeps.c", "-ljemalloc", source="""#include <stdio.h>\n#include <stdlib.h>
+        void *volatile blocks[20000];
+        int main(void) {
+            for (int i = 0; i < 20000; i++) blocks[i] = calloc(1, 200);
+            for (int i = 0; i < 20000; i++) free(i % 10 ? blocks[i] : 0);
+            puts("ready"), fflush(stdout), getchar();
+        }""")
+    with lab.start(HEAPTALLY, "run", "-q", program) as run:
+        run.stdout.readline()
+        wait_for(lambda: "kept by jemalloc" in lab.heaptally("top", run.pid, "--batch", "--count", "1").stdout)
+        run.communicate("\n")
+
+
 def test_top_prints_to_a_pipe_in_batch_mode(lab):
     with serve(lab) as server:
         text = lab.heaptally("top", server.pid, "--batch", "--count", "2", "--every", "100ms").stdout

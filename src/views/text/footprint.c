@@ -53,23 +53,32 @@ static void print_files(struct report *report, size_t limit)
 	grid_print(&grid);
 }
 
-static void print_outside(struct report *report)
+bool print_footprint_peak(struct report *report)
 {
 	const struct profile *profile = report->query->profile;
 	const struct footprint *footprint = &profile->footprint;
 	uint64_t resident_bytes = profile->rss_summary.peak_bytes;
-	if (footprint->bytes > resident_bytes + GREATER(resident_bytes / 20, NOTABLE_BYTES)) {
-		SCOPED(memory)
-		char *text = string_format(
-			"The job used %s of RAM at %s, counting %s in shared memory and in files that live "
-			"in RAM. That part shows in no process's size, but counts against a memory limit.",
-			format_size(footprint->bytes).text, format_time(profile, footprint->time).text,
-			format_size(footprint->unmapped_bytes).text);
-		page_gap(report->page);
-		page_paragraph(report->page, "", text);
-		if (profile->ram_files.count)
-			print_files(report, report->options.is_alone ? SUMMARY_FILES : report_limit(report));
-	}
+	if (report->has_footprint ||
+	    footprint->bytes <= resident_bytes + GREATER(resident_bytes / 20, NOTABLE_BYTES))
+		return false;
+	SCOPED(memory) char *peak = describe_ram_peak(profile, footprint->bytes, footprint->time);
+	SCOPED(memory)
+	char *text = string_format("Of that, %s was in shared memory and in files that live in RAM. That "
+				   "part shows in no process's size, but counts against a memory limit.",
+				   format_size(footprint->unmapped_bytes).text);
+	page_gap(report->page);
+	page_print(report->page, STYLE_BOLD, "Peak %s", peak);
+	page_end_line(report->page);
+	page_paragraph(report->page, "", text);
+	if (profile->ram_files.count)
+		print_files(report, report->options.is_alone ? SUMMARY_FILES : report_limit(report));
+	report->has_footprint = true;
+	return true;
+}
+
+static void print_untraced(struct report *report)
+{
+	const struct footprint *footprint = &report->query->profile->footprint;
 	if (!footprint->untraced_bytes)
 		return;
 	SCOPED(memory)
@@ -110,6 +119,7 @@ void print_footprint(struct report *report)
 {
 	if (report->query->filtered || report->query->window.given)
 		return;
-	print_outside(report);
+	print_footprint_peak(report);
+	print_untraced(report);
 	print_cgroup(report);
 }

@@ -21,6 +21,7 @@ struct report {
 	const struct selection *selection; ///< What `query` was made from.
 	struct report_options options;
 	bool ranked; ///< The top sites of the query's own metric are on the page already.
+	bool has_footprint; ///< So is the peak with the RAM outside the processes.
 	bool listed_owners;
 };
 

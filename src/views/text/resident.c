@@ -43,6 +43,19 @@ static void print_process_shares(struct report *report, const struct ledger_sum 
 	print_shares(report, shares, commands);
 }
 
+char *describe_ram_peak(const struct profile *profile, uint64_t bytes, uint64_t time)
+{
+	uint64_t limit_bytes = profile->rss_summary.limit_bytes;
+	// A limit that is far away is not worth the room.
+	SCOPED(memory)
+	char *limit = limit_bytes && bytes > limit_bytes / 2
+			      ? string_format(" (%s of the %s limit)", format_share(bytes, limit_bytes).text,
+					      format_size(limit_bytes).text)
+			      : string_copy("");
+	return string_format("%s of RAM%s at %s", format_size(bytes).text, limit,
+			     format_time(profile, time).text);
+}
+
 static void print_peak(struct report *report, const struct ledger_sum *peak)
 {
 	struct page *page = report->page;
@@ -50,18 +63,13 @@ static void print_peak(struct report *report, const struct ledger_sum *peak)
 	const struct rss_summary *rss_summary = &profile->rss_summary;
 	bool has_several = profile->processes.count > 2;
 	SCOPED(memory)
-	char *limit =
-		rss_summary->limit_bytes
-			? string_format(" (%s of the %s limit)",
-					format_share(rss_summary->peak_bytes, rss_summary->limit_bytes).text,
-					format_size(rss_summary->limit_bytes).text)
-			: string_copy("");
-	// A limit that is far away is not worth the room.
+	char *figure = describe_ram_peak(profile, rss_summary->peak_bytes, rss_summary->peak_time);
 	SCOPED(memory)
-	char *text = string_format("Peak %s of RAM%s at %s%s", format_size(rss_summary->peak_bytes).text,
-				   rss_summary->peak_bytes > rss_summary->limit_bytes / 2 ? limit : "",
-				   format_time(profile, rss_summary->peak_time).text,
-				   has_several ? ", all processes together" : "");
+	char *text =
+		print_footprint_peak(report)
+			? string_format("The %s used at most %s",
+					has_several ? "processes themselves" : "process itself", figure)
+			: string_format("Peak %s%s", figure, has_several ? ", all processes together" : "");
 	page_gap(page);
 	page_print(page, STYLE_BOLD, "%s", text);
 	size_t used = page_measure(page, text) + GUTTER;

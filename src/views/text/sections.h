@@ -22,6 +22,10 @@ void print_oom_kills(struct report *report);
 /// else.
 bool print_resident_summary(struct report *report);
 void print_resident(struct report *report);
+/// Such as "96.9 MiB of RAM at 411 ms", with the share of a limit that is near. The caller frees it.
+char *describe_ram_peak(const struct profile *profile, uint64_t bytes, uint64_t time);
+/// The peak with the RAM outside the processes, once. False, with nothing printed, if that adds little.
+bool print_footprint_peak(struct report *report);
 void print_footprint(struct report *report);
 void print_owners(struct report *report);
 /// The same. True if a list of the heap's own peak would tell something that this table does not.
