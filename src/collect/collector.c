@@ -111,7 +111,8 @@ static void describe_run(struct collector *collector)
 			profile, "attached", 0,
 			"Blocks from before the attach are unknown. The heap's figures count only what was "
 			"allocated since, and \"unfreed\" is what of that was still live at the end. "
-			"Calls through a pointer to malloc or free that was copied earlier are not seen.");
+			"Calls through a pointer to malloc or free that was copied earlier are not seen, nor "
+			"are those of an allocator inside a library that is opened after the attach.");
 
 	struct live_process *root = process_tree_process(&collector->tree, options->root_pid);
 	stored_process(&collector->tree, root)->command = profile->run.command;

@@ -35,6 +35,7 @@ enum scan_flag {
 	SCAN_OTHER_ALLOCATOR = 1 << 3, ///< `malloc` is not glibc's.
 	SCAN_STOP_OTHERS = 1 << 4, ///< Not the scan yet, but a request to stop all threads but the caller.
 	SCAN_OTHERS_RUN = 1 << 5, ///< They could not be stopped, so this scan is skipped.
+	SCAN_PATCHED_ALLOCATOR = 1 << 6, ///< The program or a library has an allocator of its own.
 };
 
 /// The collector stores the record's ticket plus one of these in the ring's `answered`.

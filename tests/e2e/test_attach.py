@@ -115,6 +115,7 @@ def test_each_attach_counts_exactly_what_happened_during_it(lab, flags):
             assert recording.report["complete"]
             assert [note["kind"] for note in recording.report["not_seen"]] == ["attached"]
             assert "before the attach are unknown" in " ".join(recording.stderr.split())
+            assert "a library that is opened after the attach" in " ".join(recording.stderr.split())
         assert_ends_well(server)
 
 

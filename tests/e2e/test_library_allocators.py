@@ -103,6 +103,14 @@ def test_a_shared_jemalloc_that_does_not_replace_malloc_is_recorded(lab):
     assert not notes(recording)
 
 
+def test_a_leak_scan_says_that_it_can_miss_leaks_in_a_librarys_allocator(lab):
+    own = library(lab, "mi_malloc", "mi_free")
+    program = lab.build("program.c", own, source="void use(void); int main() { use(); }")
+    recording = lab.record(program, options=("--leaks",))
+    assert "leaks_allocator" in [note["kind"] for note in recording.report["not_seen"]]
+    assert "it can miss leaks" in " ".join(recording.text("--show", "summary").split())
+
+
 def test_a_stripped_library_with_a_hidden_allocator_is_named(lab):
     user = lab.build("user.c", "-shared", "-fPIC", "-l:libjemalloc_pic.a", "-lm", "-Wl,--exclude-libs,ALL",
                      "-s", source=USES_JEMALLOC, output="libuser.so")

@@ -8,6 +8,7 @@
 #include "agent/core/writer.h"
 #include "agent/leaks/halt.h"
 #include "agent/leaks/signal_stacks.h"
+#include "agent/patches/allocators.h"
 #include "agent/stop/signal.h"
 #include "unwind/general.h"
 
@@ -127,7 +128,8 @@ static COLD void scan(struct thread *self, bool at_end, const void *block)
 	struct general_frame live = find_live_frame(self, at_end);
 	struct scan_record record = {
 		.flags = (at_end ? SCAN_AT_END : 0) |
-			 (object_is_named(real.allocator, "libc.so") ? 0 : SCAN_OTHER_ALLOCATOR),
+			 (object_is_named(real.allocator, "libc.so") ? 0 : SCAN_OTHER_ALLOCATOR) |
+			 (patched_allocators_exist() ? SCAN_PATCHED_ALLOCATOR : 0),
 		.tid = agent_translate_pid((int32_t)SYSTEM(gettid)),
 		.own_tid = (int32_t)SYSTEM(gettid),
 	};

@@ -111,6 +111,13 @@ enum patching {
 	PATCH_IS_UNSAFE, ///< Threads may be running its code.
 };
 
+static _Atomic bool has_patched;
+
+bool patched_allocators_exist(void)
+{
+	return has_patched;
+}
+
 /// True if it has an allocator that is now patched, or that the profile reports.
 static bool patch_object(struct thread *self, struct link_map *object, enum patching patching)
 {
@@ -131,8 +138,10 @@ static bool patch_object(struct thread *self, struct link_map *object, enum patc
 	if (answer && answer->count && patching != PATCH_WAS_DONE)
 		failed = patching == PATCH_IS_UNSAFE || !patch_apply(object, answer, route, NULL);
 	patch_answer_free(answer);
-	if (allocates && !failed)
+	if (allocates && !failed) {
 		mapping_add_allocator(object);
+		has_patched = true;
+	}
 	if (failed)
 		modules_blind_spot(self, BLIND_UNPATCHED, (uintptr_t)object->l_ld);
 	return allocates || failed;

@@ -13,3 +13,6 @@ bool patched_allocators_start(struct thread *self);
 /// patches all that were opened along with it. None of their constructors has run then, so no thread can be
 /// in their code, and the loader holds its lock. With NULL for `self`, it leaves them alone for good.
 void patched_allocators_add_libraries(struct thread *self, const struct link_map *object);
+
+/// Whether any function that allocates has been patched in this process.
+bool patched_allocators_exist(void);

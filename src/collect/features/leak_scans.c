@@ -211,6 +211,11 @@ static void note_limits(struct profile *profile, const struct scan *scan)
 			     "The allocator is not glibc's, so the scan took its free memory and its tables "
 			     "for roots. "
 			     "What it calls lost is lost, but it misses leaks.");
+	else if (scan->record.flags & SCAN_PATCHED_ALLOCATOR)
+		profile_note(profile, "leaks_allocator", 0,
+			     "The program or one of its libraries has an allocator of its own, and the scan "
+			     "took its free memory and its tables for roots. What it calls lost is lost, but "
+			     "it can miss leaks.");
 }
 
 static void enter_result(void *argument)
