@@ -152,7 +152,7 @@ struct fork_record {
 /// Before an exec, or after a spawn.
 struct exec_record {
 	int32_t child_pid; ///< 0 if this image is the one that will end; -1 for a child whose id is unknown.
-	uint32_t preload_status; ///< An `enum verdict`.
+	uint32_t preload_status; ///< An `enum preload_status`.
 	char path[];
 };
 

@@ -1,3 +1,4 @@
+/// Finds the debugger objects and perf maps that describe code generated at run time.
 #include "agent/runtimes/jit.h"
 
 #include "agent/core/writer.h"

@@ -1,3 +1,4 @@
+/// Finds functions that a library does not export, in the symbol table of its file.
 #include "agent/runtimes/local_symbols.h"
 
 #include "agent/patches/patch.h"

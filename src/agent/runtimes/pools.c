@@ -1,3 +1,4 @@
+/// Tells the collector in which address ranges a language runtime keeps its objects.
 #include "agent/runtimes/pools.h"
 
 #include "agent/core/redirect.h"

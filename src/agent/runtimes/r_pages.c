@@ -1,3 +1,4 @@
+/// Records the pages in which R keeps its small objects as pools, and samples the nodes in them.
 #include "agent/runtimes/r_pages.h"
 
 #include "agent/core/writer.h"

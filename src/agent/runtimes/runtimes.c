@@ -1,3 +1,4 @@
+/// Finds the language runtimes that are loaded in a process, and installs their hooks.
 #include "agent/runtimes/runtimes.h"
 
 #include "agent/core/modules.h"

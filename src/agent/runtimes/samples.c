@@ -1,3 +1,4 @@
+/// Keeps samples of the objects of a garbage-collected heap, and records a free for each that is collected.
 #include "agent/runtimes/samples.h"
 
 #include "agent/core/heap.h"

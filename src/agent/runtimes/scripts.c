@@ -1,3 +1,4 @@
+/// Merges the frames of interpreted languages, such as Python, into the native call stack.
 #include "agent/runtimes/scripts.h"
 
 #include "agent/core/upcalls.h"

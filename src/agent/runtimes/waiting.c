@@ -1,3 +1,4 @@
+/// Charges what a library's own threads allocate to the line of the script that is waiting for them.
 #include "agent/runtimes/waiting.h"
 
 _Atomic uint64_t waiting_threads;

@@ -44,7 +44,8 @@ static void open_file(void *argument)
 	job_queue_post(opening->map->inbox, keep_file, opening);
 }
 
-/// The way to what the process means by `path`. A library in a memfd is opened through its descriptor.
+/// A path by which we can open what the process calls `path`. A library in a memfd is opened through its
+/// descriptor.
 static char *path_within(int32_t pid, const char *path)
 {
 	const char *name = file_name_in_fd_folder(path);

@@ -1,3 +1,4 @@
+/// Runs every function that looks for a likely problem in a profile, and orders what they find.
 #include "query/findings/findings.h"
 
 #include "base/memory.h"

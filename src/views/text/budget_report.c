@@ -1,3 +1,4 @@
+/// Prints the results of checking budgets, as text and as JUnit XML.
 #include "views/text/budget_report.h"
 
 #include "base/memory.h"

@@ -1,3 +1,4 @@
+/// Lays out a table of text in aligned columns.
 #include "views/text/grid.h"
 
 #include "base/memory.h"

@@ -1,3 +1,4 @@
+/// Prints text for a terminal: styles, wrapping, escaping, and shortening names to fit its width.
 #include "views/text/page.h"
 
 #include "base/memory.h"

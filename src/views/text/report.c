@@ -1,3 +1,4 @@
+/// Lists the sections of the summary and of `heaptally report`, and prints the chosen ones.
 #include "views/text/report.h"
 
 #include "base/memory.h"
