@@ -3,12 +3,14 @@
 
 #include "profile/code.h"
 
+#include <stdbool.h>
 #include <stddef.h>
 
 struct lookup {
 	uint64_t address;
 	struct place place; ///< Each source of names fills in, or improves, what it knows.
 	uint32_t scope; ///< For the walk of a compilation unit: the innermost function found so far.
+	bool is_reused; ///< A perf map has given the address to more than one function.
 };
 
 /// Sorted by address, without repeats.

@@ -81,6 +81,8 @@ static void read_line(char *line, struct batch *batch, struct string_pool *strin
 	BATCH_EACH(item, batch, start, *at == ' ' ? start + bytes : start) {
 		if (!place.function)
 			place = parse_name(at + 1, strings);
+		item->is_reused |= item->place.function &&
+				   (item->place.function != place.function || item->place.file != place.file);
 		item->place = place;
 	}
 }

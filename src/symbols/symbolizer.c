@@ -8,6 +8,7 @@
 #include "symbols/module_reader.h"
 #include "symbols/notes.h"
 #include "symbols/perf_map.h"
+#include "symbols/stack_notes.h"
 #include "symbols/variables.h"
 
 #include <inttypes.h>
@@ -180,7 +181,7 @@ static int compare_addresses(const void *left, const void *right)
 
 /// The file grows while its process runs, so nothing of it is remembered.
 static void apply_perf_map(struct place_index *places, struct module *module, const struct frame_list *frames,
-			   struct batch *batch)
+			   struct batch *batch, bool *is_reused)
 {
 	struct profile *profile = places->profile;
 	array_sort(batch, compare_addresses);
@@ -188,7 +189,9 @@ static void apply_perf_map(struct place_index *places, struct module *module, co
 		return;
 	ARRAY_EACH(row, frames) {
 		struct frame *frame = &profile->frames.items[*row];
-		frame->place = place_index_add(places, batch->items[batch_find(batch, frame->address)].place);
+		const struct lookup *found = &batch->items[batch_find(batch, frame->address)];
+		frame->place = place_index_add(places, found->place);
+		is_reused[*row] = found->is_reused;
 	}
 	module->names = NAMES_SYMBOLS;
 	module->names_detail = profile_intern(profile, "the map that the program wrote for perf");
@@ -212,6 +215,7 @@ void symbolizer_resolve(struct symbolizer *symbolizer, struct profile *profile)
 		}
 	}
 
+	SCOPED(memory) bool *is_reused = NEW_ARRAY(bool, profile->frames.count);
 	SCOPED(memory) bool *has_file = NEW_ARRAY(bool, profile->modules.count);
 	SCOPED(place_index) struct place_index places = { .profile = profile };
 	ROWS_EACH(module, &profile->modules) {
@@ -227,7 +231,7 @@ void symbolizer_resolve(struct symbolizer *symbolizer, struct profile *profile)
 		ARRAY_EACH(row, &frames)
 			array_add(&batch, { .address = profile->frames.items[*row].address });
 		if (perf_map_is_path(symbolizer->module_path)) {
-			apply_perf_map(&places, module, &frames, &batch);
+			apply_perf_map(&places, module, &frames, &batch, is_reused);
 			symbolizer->done_frames = done_after;
 			continue;
 		}
@@ -239,6 +243,7 @@ void symbolizer_resolve(struct symbolizer *symbolizer, struct profile *profile)
 		symbolizer->done_frames = done_after;
 	}
 	notes_update(profile, has_file);
+	stack_notes_add(profile, is_reused);
 	variables_resolve(profile, &symbolizer->resolving.search);
 	holders_resolve(profile, &symbolizer->resolving.search);
 }

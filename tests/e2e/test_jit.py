@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from harness import MIB, need
+from runtimes import notes
 
 GENERATED = """static inline __attribute__((always_inline)) void *inlined(void *(*allocate)(unsigned long)) {
     return allocate(4321);
@@ -53,7 +54,7 @@ def test_node_names_its_functions(lab):
 def test_a_node_package_works_for_its_caller(lab):
     need("node")
     (lab.path / "node_modules").mkdir()
-    lab.write("node_modules/codec.js", "exports.decode = function decode() { return Buffer.alloc(80 << 20, 1); }")
+    lab.write("node_modules/codec.js", "exports.decode = () => Buffer.alloc(80 << 20, 1);")
     script = lab.write("script.js", """function load() { return require("codec").decode(); }
         globalThis.load = load;  // Or node frees its code, and gives the address to another function.
         const image = load();
@@ -64,16 +65,38 @@ def test_a_node_package_works_for_its_caller(lab):
     assert (first["function"], first["file"], first["resident"] // MIB) == ("load", str(script), 80)
 
 
-@pytest.mark.slow
-def test_a_java_method_owns_its_direct_buffers_by_a_map_written_at_exit(lab):
+def test_a_reused_address_is_noted_if_it_holds_much(lab):
+    source = GENERATED.replace("4321", "8 << 20")
+    code = lab.build("generated.c", "-c", "-fno-omit-frame-pointer", source=source, output="generated.o")
+    recording = lab.record(lab.build("runtimes/jit.c", "-rdynamic"), "perf", code)
+    Path(recording.stdout).unlink()
+    assert "reused_code" in notes(recording)
+
+
+def record_java(lab, *options):
     need("java", "javac")
     lab.run("javac", lab.write("Tiles.java", """public class Tiles {
         static Object kept;
         static void load() { kept = java.nio.ByteBuffer.allocateDirect(100 << 20); }
-        public static void main(String[] arguments) { load(); System.out.print(ProcessHandle.current().pid()); }
+        public static void main(String[] arguments) {
+            load();
+            System.out.print(ProcessHandle.current().pid());
+        }
     }"""))
-    recording = lab.record("java", "-Xcomp", "-XX:TieredStopAtLevel=1", "-XX:-Inline", "-XX:+PreserveFramePointer",
-                           "-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit", "-cp", lab.path, "Tiles")
+    recording = lab.record("java", *options, "-XX:+PreserveFramePointer", "-XX:+UnlockDiagnosticVMOptions",
+                           "-XX:+DumpPerfMapAtExit", "-cp", lab.path, "Tiles")
     Path(f"/tmp/perf-{recording.stdout}.map").unlink()
+    return recording
+
+
+@pytest.mark.slow
+def test_a_java_method_owns_its_direct_buffers_by_a_map_written_at_exit(lab):
+    recording = record_java(lab, "-Xcomp", "-XX:TieredStopAtLevel=1", "-XX:-Inline")
     first = recording.report["owners"][0]
     assert (first["function"], first["resident"] // MIB) == ("Tiles.load", 100)
+    assert "jvm_interpreter" not in notes(recording)
+
+
+@pytest.mark.slow
+def test_interpreted_java_methods_are_noted(lab):
+    assert "jvm_interpreter" in notes(record_java(lab))

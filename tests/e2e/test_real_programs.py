@@ -221,7 +221,7 @@ def test_go(lab):
     need("go")
     lab.run("go", "build", "-o", "workers", REAL / "workers.go", timeout=5 * TIME_LIMIT_S,
             env={"GOCACHE": HEAPTALLY.parents[1] / "tests/go-cache", "GOPROXY": "off", "CGO_ENABLED": 1})
-    (status, output, _), recording = compare(lab, command(lab.path / "workers"), ["sudden_end"])
+    (status, output, _), recording = compare(lab, command(lab.path / "workers"), ["sudden_end", "cgo"])
     assert status == 4 and "nil pointer" in output and output.endswith("child\n <nil>\n")
     assert programs(recording) == ["workers", "sh"]
     assert recording.total("site_c") == 20 * 500 * 1000
