@@ -143,15 +143,20 @@ static void add_waiting(const struct query *query, struct caveats *caveats)
 
 static void add_r_lines(const struct query *query, struct caveats *caveats)
 {
-	bool has_lines = false, has_functions = false;
+	bool has_lines = false, has_functions = false, has_sourced = false, has_sourced_lines = false;
 	ROWS_EACH(place, &query->profile->places) {
-		has_lines |= place->language == LANGUAGE_R && place->line;
-		has_functions |= place->language == LANGUAGE_R;
+		if (place->language != LANGUAGE_R)
+			continue;
+		has_functions = true;
+		has_lines |= place->line != 0;
+		const char *function = profile_text(query->profile, place->function);
+		has_sourced |= strcmp(function, "source") == 0;
+		has_sourced_lines |= place->line && strcmp(function, "eval") == 0;
 	}
-	if (has_functions && !has_lines)
+	if (has_functions && (!has_lines || (has_sourced && !has_sourced_lines)))
 		add(caveats, CAVEAT_NOT_SEEN, "r_lines",
-		    string_copy(
-			    "R's line numbers, which it keeps only with source(FILE, keep.source = TRUE)."));
+		    string_copy("R's line numbers, except in the FILE of `Rscript FILE` or source(FILE, "
+				"keep.source = TRUE)."));
 }
 
 /// Without this warning, a reader would take the sites for all of the program's memory.

@@ -53,7 +53,9 @@ static bool julia_wraps(const struct label *label)
 {
 	const char *file = label->file;
 	bool is_constructor = *label->name >= 'A' && *label->name <= 'Z';
-	return is_constructor || (*file != '/' && strstr(file, ".jl")) ||
+	// The closure that Julia makes for a comprehension has no file.
+	bool is_generated = strstr(label->name, "<closure>") && strcmp(file, "none") == 0;
+	return is_constructor || is_generated || (*file != '/' && strstr(file, ".jl")) ||
 	       install_path_find(file, INSTALL_JULIA_SOURCE) ||
 	       install_path_find(label->module, INSTALL_JULIA_BINARY);
 }
@@ -260,7 +262,7 @@ static uint32_t shown_script_frame(struct folder *folder, struct path *path, uin
 		return folder->import_frame;
 	if (options->frames == FRAMES_NATIVE)
 		return is_native ? frame : 0;
-	// R's top level has no frame, so the call that it makes stands for it.
+	// R's top level has a frame only in a script. Elsewhere the call that it makes stands for it.
 	if (language == LANGUAGE_R && !path->has_script) {
 		path->own = stacks_label(folder->stacks, stacks_frame_labels(folder->stacks, frame).items[0]);
 		path->is_importing = folder->roles[frame] == ROLE_IMPORT && !options->shows_packages;

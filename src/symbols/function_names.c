@@ -2,6 +2,7 @@
 #include "symbols/function_names.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "symbols/demangle.h"
 
 #include <dwarf.h>
@@ -229,6 +230,21 @@ static const char *public_name(struct function_names *names, Dwarf_Die *function
 												   : name;
 }
 
+/// Julia ends the name of an inlined function with a semicolon. The body of a function with keywords is
+/// `#fit#3`. A closure is `#fit##0` from 1.12, and only a number such as `#8` before that and at the top
+/// level.
+static char *julia_name(const char *name)
+{
+	if (*name != '#')
+		return string_copy_n(name, strcspn(name, ";"));
+	const char *function = name + strspn(name, "#");
+	int length = (int)strcspn(function, "#;");
+	if (!length || (*function >= '0' && *function <= '9'))
+		return string_copy("<closure>");
+	return string_format("%.*s%s", length, function,
+			     starts_with(function + length, "##") ? ".<closure>" : "");
+}
+
 static char *name_function(struct function_names *names, Dwarf_Die *function, enum language *language)
 {
 	enum language mangling;
@@ -240,8 +256,8 @@ static char *name_function(struct function_names *names, Dwarf_Die *function, en
 	const char *name = string_of(function, DW_AT_name);
 	if (!name)
 		return NULL;
-	if (*language == LANGUAGE_JULIA) // It ends the name of an inlined function with a semicolon.
-		return string_copy_n(name, strcspn(name, ";"));
+	if (*language == LANGUAGE_JULIA)
+		return julia_name(name);
 	if (*language == LANGUAGE_C)
 		return demangle_symbol(public_name(names, function, name), &mangling);
 	// A dot outside template arguments marks a piece that the compiler split off, such as `f._omp_fn.0`.

@@ -13,7 +13,7 @@
 	X(PYTHON, python, LANGUAGE_PYTHON, true, false, "The Python in %s is not CPython 3.9 to 3.15 as we know it. " \
 	  "Its functions are in no stack, and its small objects may be missing.") \
 	X(R, r, LANGUAGE_R, true, true, "The R in %s is not R 4.2 to 4.6 as we know it. Its functions are in no stack.") \
-	X(JULIA, julia, LANGUAGE_JULIA, false, true, "The Julia in %s is not Julia 1.10 or later as we know it. " \
+	X(JULIA, julia, LANGUAGE_JULIA, true, true, "The Julia in %s is not Julia 1.10 or later as we know it. " \
 	  "Its pooled objects were not recorded.") \
 	/* The end of the table. */
 

@@ -65,3 +65,27 @@ def test_code_without_a_line_shows_none(lab, julia):
     frames = {frame for stack in recording.folded("bytes", "--lines") for frame in stack}
     assert any(frame.startswith("powers (") for frame in frames)
     assert not any(frame.endswith(":4294967295)") for frame in frames)
+
+
+def test_top_level_code_and_closures_have_their_lines(lab, julia):
+    lab.write("other.jl", "\nincluded = ones(9 << 20)")
+    recording = record(lab, julia, """a = ones(12 << 20)
+        b = rand(6 << 20)
+        c = a .+ 1
+        include("other.jl")
+        fit(n) = map(1:n) do i
+            ones(1 << 20)
+        end
+        sized(; n) = ones(n)
+        d = fit(7); e = sized(n = 8 << 20)
+        f = [ones(1 << 20) for _ in 1:10]
+        sleep(0.2)""")
+    owners = {(row["function"].removeprefix("fit."), row["line"]): row["resident"] // (8 * MIB)
+              for row in recording.json()["owners"] if row["part"] == "live" and row["resident"] > 40 * MIB
+              and row["line"] != 2}
+    assert owners == {("top-level scope", 1): 12, ("top-level scope", 3): 12, ("<closure>", 6): 7,
+                      ("sized", 8): 8, ("top-level scope", 10): 10}
+    stacks = recording.folded("bytes", "--lines")
+    for name, size in ("script.jl", 6), ("other.jl", 9):
+        found = stacks.through(f"top-level scope ({lab.path / name}:2)")
+        assert size in [value // (8 * MIB) for value in found.values()]

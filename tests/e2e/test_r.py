@@ -1,4 +1,6 @@
 """R's functions and objects. With each version, these check the layouts against a running interpreter."""
+import re
+
 import pytest
 
 from harness import MIB
@@ -29,8 +31,87 @@ def test_stacks_are_those_of_sys_calls(lab, rscript):
         top()""", env={"LC_ALL": "C.UTF-8"})
     (calls,) = set(recording.stdout.splitlines())
     stack = tuple(call.split("::")[-1].split("$")[-1] for call in calls.split())
-    assert recording.folded("bytes", "--frames", "script")[(*stack, "numeric")] // MIB == 10
-    assert "r_lines" in notes(recording)
+    assert recording.folded("bytes", "--frames", "script")[("<top level>", *stack, "numeric")] // MIB == 10
+    assert "r_lines" not in notes(recording)
+
+
+# Each line that ends in a number allocates so many MiB each time.
+LINES = r'''#!/usr/bin/env Rscript
+    text <- r"-(a )" {
+      })-"; quote <- "{\""; `%{%` <- function(a, b) a # {
+    n <- 2^17
+    a <- numeric(8 * n) # 8
+    work <- function(unused = { 1; 2 }) {
+      x <- numeric(8 * n) # 8
+      y <- x + # 8
+        1 %{% 2
+      if (n < 0)
+        stop("no")
+      else {
+        z <- numeric(8 * n) # 8
+      }
+      z[[1]] <- x[[1]]; w <- c(x, y) |> # 16
+        invisible()
+      x * 2 # 8
+    }
+    invisible(work()); work <- compiler::cmpfun(work)
+    invisible(work())
+    kept <- list()
+    for (i in 1:2) {
+      k <- i
+      kept[[i]] <- a + i # 8
+    }
+    more <- lapply(1:2, \(i) {
+      a * i # 8
+    })
+'''
+
+
+def test_a_script_has_its_lines_whether_compiled_or_not(lab, rscript):
+    """All but the first allocation run twice."""
+    recording = lab.record(rscript, lab.write("my script.R", LINES).name)
+    found = {}
+    for stack, size in recording.folded("bytes", "--lines", "--frames", "script").items():
+        own = [frame for frame in stack if "(my script.R" in frame]
+        if own and size >= 8 * MIB:
+            line = own[-1].rpartition(":")[2].rstrip(")")
+            found[line] = found.get(line, 0) + size // (8 * MIB) * 8
+    wanted = {str(number): 2 * int(text.split("# ")[-1]) for number, text in enumerate(LINES.splitlines(), 1)
+              if re.search(r"# \d+$", text)}
+    assert found == {**wanted, "5": 8}
+
+
+def test_lines_stay_right_after_data_and_errors_in_the_script(lab, rscript):
+    recording = record(lab, rscript, """options(error = expression(NULL))
+        data <- readLines(stdin(), 2)
+        it's {
+        no code
+        f(1 2
+        x <- stop("on")
+        late <- function() {
+          numeric(2^20)
+        }
+        kept <- late()""")
+    script = lab.path / "script.R"
+    stacks = recording.folded("bytes", "--lines")
+    assert stacks.total(f"<top level> ({script}:10)", f"late ({script}:8)") >= 8 * MIB
+
+
+def test_a_script_cannot_tell_that_its_lines_are_kept(lab, rscript):
+    script = lab.write("script.R", """f <- function(x) { # A comment.
+          y <<- x   *  2 ; sys.call()
+        }
+        f; f(1); attributes(f); attributes(body(f)); getOption("keep.source")
+        sum(as.integer(serialize(f, NULL)))
+        tryCatch(1 + "a", error = print); `+`; `<-`; try(log(-1) + stop("here"))""")
+    alone = lab.run(rscript, script).stdout
+    assert "function (x)" in alone and lab.record(rscript, script).stdout == alone
+
+
+def test_missing_lines_are_noted(lab):
+    lab.write("model.R", "fit <- function() numeric(2^20)")
+    assert "r_lines" in notes(record(lab, SYSTEM, "source('model.R'); x <- fit()"))
+    assert "r_lines" in notes(lab.record(SYSTEM, "-e", "x <- numeric(2^20)"))
 
 
 def test_lines_are_given_where_r_keeps_them(lab, rscript):
@@ -93,6 +174,10 @@ def test_garbage_is_no_leak(lab):
 EXAMPLE_SLICES = 4
 
 
+def steady(output):
+    return [line for line in output.splitlines() if "0x" not in line]
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("part", range(EXAMPLE_SLICES))
 def test_examples_of_stats_print_the_same(lab, part):
@@ -107,8 +192,64 @@ def test_examples_of_stats_print_the_same(lab, part):
           cat("==", name, "\\n")
           try(source("example.R", local = new.env(), print.eval = TRUE))
         }}""")
-
-    def steady(output):
-        return [line for line in output.splitlines() if "0x" not in line]
     alone = steady(lab.run(SYSTEM, script).stdout)
     assert len(alone) > 1000 and steady(lab.record(SYSTEM, script).stdout) == alone
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("part", range(EXAMPLE_SLICES))
+def test_examples_of_stats_print_the_same_as_one_script(lab, part):
+    """Each example runs at the top level. It is also put in a function, before a line that must be found."""
+    lab.run(SYSTEM, lab.write("join.R", f"""
+        pages <- tools::Rd_db("stats")
+        lines <- "pdf(NULL); options(error = expression(NULL))"
+        for (page in pages[seq_along(pages) %% {EXAMPLE_SLICES} == {part}]) {{
+          unlink("example.R")
+          tools::Rd2ex(page, "example.R", commentDonttest = TRUE)
+          if (!file.exists("example.R")) next
+          text <- readLines("example.R")
+          lines <- c(lines, "set.seed(1)", text, "probe <- function() {{", "if (FALSE) {{", text, "}}",
+                     "base::raw(2^20) # Probe.", "}}", "invisible(probe()); rm(list = ls())")
+        }}
+        writeLines(lines, "examples.R")"""))
+    alone = steady(lab.run(SYSTEM, "examples.R").stdout)
+    recording = lab.record(SYSTEM, "examples.R")
+    assert len(alone) > 1000 and steady(recording.stdout) == alone
+    lines = (lab.path / "examples.R").read_text().splitlines()
+    wanted = {f"probe (examples.R:{number})" for number, text in enumerate(lines, 1)
+              if text.endswith("# Probe.")}
+    stacks = recording.folded("bytes", "--lines", "--frames", "script")
+    assert {stack[1] for stack in stacks if stack[2:] == ("raw (package:base)",)} == wanted
+
+
+JOBS = {
+    "data.table": """library(data.table); setDTthreads(2)
+        if (!file.exists("orders.csv")) {
+          fwrite(data.table(id = 1:4e6, shop = 1:4e6 %% 100L, price = 1:4e6 / 8, tax = 1:4e6 / 4),
+                 "orders.csv")
+          quit()
+        }
+        orders <- fread("orders.csv") # This one.
+        cat(object.size(orders))""",
+    "lme4": """suppressMessages(library(lme4)); set.seed(1); n <- 2e5
+        data <- data.frame(y = rnorm(n), x = rnorm(n), g = gl(n / 100, 100))
+        invisible(lmer(y ~ x + (1 | g), data[1:1000, ]))
+        used <- function() sum(gc()[, 1] * c(56, 8))
+        before <- used()
+        model <- lFormula(y ~ poly(x, 20) + (x | g), data) # This one.
+        cat(used() - before)""",
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("package", JOBS)
+def test_the_first_owner_of_a_real_job_is_its_line(lab, package):
+    if lab.run(SYSTEM, "-e", f"library({package})", status=None).returncode:
+        pytest.skip(f"needs {package}")
+    lab.run(SYSTEM, lab.write("script.R", JOBS[package]))
+    recording = lab.record(SYSTEM, "script.R")
+    line = JOBS[package].partition("# This one.")[0].count("\n") + 1
+    owner = next(row for row in recording.json("--at", "end")["owners"]
+                 if row["part"] == "live" and row["function"] != "imports")
+    assert (owner["function"], owner["line"]) == ("<top level>", line)
+    assert owner["resident"] == pytest.approx(float(recording.stdout), rel=0.1)

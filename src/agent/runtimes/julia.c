@@ -3,6 +3,7 @@
 #include "agent/core/redirect.h"
 #include "agent/core/writer.h"
 #include "agent/patches/patch.h"
+#include "agent/runtimes/julia_top_level.h"
 #include "agent/runtimes/local_symbols.h"
 #include "agent/runtimes/pools.h"
 #include "agent/runtimes/samples.h"
@@ -183,6 +184,7 @@ static bool start(struct link_map *object)
 	if (!major || !minor || major() != 1 || minor() < FIRST_MINOR_VERSION || !set_marking || !set_after ||
 	    !from_pool || (collector && !strstr(collector(), "stock")))
 		return false;
+	julia_top_level_start(object);
 	if (agent.settings.ignores_heap)
 		return true;
 
@@ -229,6 +231,8 @@ const struct runtime julia_runtime = {
 	.marker = "jl_gc_perm_alloc",
 	.if_unknown = BLIND_JULIA,
 	.start = start,
+	.hash_frames = julia_top_level_hash,
+	.list_frames = julia_top_level_list,
 	.after_fork = after_fork,
 	.companion = &compiler,
 };

@@ -3,6 +3,7 @@
 #include "agent/core/writer.h"
 #include "agent/patches/patch.h"
 #include "agent/runtimes/r_pages.h"
+#include "agent/runtimes/r_script.h"
 #include "agent/runtimes/samples.h"
 
 enum {
@@ -131,6 +132,10 @@ static NOINLINE void *allocate_page(void)
 	mark_r_thread();
 	struct thread *self = thread_enter();
 	sweep_if_due(self, CALLER());
+	static bool has_pages;
+	if (!has_pages)
+		r_script_start();
+	has_pages = true;
 	void *page = next.malloc(R_PAGE_BYTES);
 	if (page)
 		r_pages_add(self, page, CALLER());
