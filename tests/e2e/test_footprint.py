@@ -92,6 +92,16 @@ def test_a_closed_tmpfs_file_still_counts_and_breaks_a_budget(lab, tmpfs_file):
     assert str(tmpfs_file) in recording.stderr and "FAIL footprint" in recording.stderr
 
 
+def test_a_broken_footprint_budget_names_the_file_and_not_the_heap(lab):
+    recording = lab.record(lab.build("ram_files.c"), "memfd")
+    text = lab.heaptally("check", recording.path, "--max", "footprint=20M", status=1).stdout
+    assert "memfd cache" in text and "allocated by" not in text
+
+
+def test_the_summary_names_the_signal_that_killed_the_program(lab):
+    assert "exit 137 (SIGKILL)" in lab.record("sh", "-c", "kill -9 $$", quiet=False, status=137).stderr
+
+
 def test_what_a_file_held_before_the_run_is_not_counted(lab, tmpfs_file):
     tmpfs_file.write_bytes(bytes(100 * MIB))
     resident = lab.record(lab.build("ram_files.c"), "tmpfs", tmpfs_file).report["resident"]

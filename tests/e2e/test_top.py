@@ -83,7 +83,8 @@ def test_top_names_the_allocator_that_keeps_freed_memory(lab):
         }""")
     with lab.start(HEAPTALLY, "run", "-q", program) as run:
         run.stdout.readline()
-        wait_for(lambda: "kept by jemalloc" in lab.heaptally("top", run.pid, "--batch", "--count", "1").stdout)
+        command = ("top", run.pid, "--batch", "--count", "1")
+        wait_for(lambda: "kept by jemalloc" in lab.heaptally(*command).stdout)
         run.communicate("\n")
 
 

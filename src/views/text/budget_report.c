@@ -2,6 +2,7 @@
 #include "views/text/budget_report.h"
 
 #include "base/memory.h"
+#include "query/footprint.h"
 #include "views/text/diff.h"
 #include "views/text/grid.h"
 
@@ -77,6 +78,52 @@ static void print_grown_stacks(struct page *page, const struct budget_result *re
 	grid_print(&grid);
 }
 
+static void print_ram_files(struct page *page, const struct profile *profile)
+{
+	SCOPED(grid) struct grid grid = { page, "lr" };
+	grid_row(&grid, STYLE_DIM);
+	grid_cell(&grid, "  outside the processes");
+	grid_cell(&grid, "RAM");
+	ARRAY_EACH(file, &profile->ram_files) {
+		if (grid.rows.count > CULPRITS_SHOWN ||
+		    file->unmapped_bytes <= profile->footprint.bytes / 100)
+			continue;
+		SCOPED(memory) char *name = ram_file_text(profile, file);
+		grid_row(&grid, STYLE_PLAIN);
+		grid_give(&grid, grid.rows.count - 1, page_cut(page, name, page->width * 3 / 5));
+		grid_cell(&grid, "%s", format_size(file->unmapped_bytes).text);
+	}
+	if (grid.rows.count > 1)
+		grid_print(&grid);
+}
+
+static uint64_t stacks_growth(const struct diff *diff)
+{
+	SCOPED(array) struct weighted_rows rows = { 0 };
+	diff_rank_stacks(diff, 1, diff->stacks.count, &rows);
+	uint64_t bytes = 0;
+	ARRAY_EACH(row, &rows)
+		bytes += diff_change(diff, diff->stacks.items[row->row].values).size.number;
+	return bytes;
+}
+
+/// A budget on RAM can be broken by what is not in the heap, and then the heap's stacks are not to blame.
+static void print_culprits(struct page *page, const struct budget_result *result)
+{
+	if (result->budget->is_footprint)
+		print_ram_files(page, result->diff->sides[SIDE_NEW]->profile);
+	uint64_t growth = result->figure.number - result->baseline.number;
+	uint64_t heap_bytes = result->budget->is_rss ? stacks_growth(result->diff) : growth;
+	if (heap_bytes >= growth / 20)
+		print_grown_stacks(page, result);
+	if (heap_bytes < growth / 2) {
+		page_print(page, STYLE_PLAIN,
+			   "  Recorded heap blocks are only %s of %s; 'heaptally report' shows the rest.",
+			   format_size(heap_bytes).text, result->budget->is_relative ? "the growth" : "it");
+		page_end_line(page);
+	}
+}
+
 void budget_results_print(struct page *page, const struct budget_results *results, bool all)
 {
 	ARRAY_EACH(entry, results) {
@@ -95,7 +142,7 @@ void budget_results_print(struct page *page, const struct budget_results *result
 		page_print(page, STYLE_PLAIN, "%s", text);
 		page_end_line(page);
 		if (result->is_over)
-			print_grown_stacks(page, result);
+			print_culprits(page, result);
 	}
 }
 
@@ -118,7 +165,7 @@ static void put_failure(const struct budget_result *result, const char *message,
 	size_t size = 0;
 	FILE *stream = open_memstream(&culprits, &size);
 	if (stream) {
-		print_grown_stacks(&(struct page){ stream, JUNIT_COLUMNS }, result);
+		print_culprits(&(struct page){ stream, JUNIT_COLUMNS }, result);
 		fclose(stream);
 	}
 	fputs("    <failure type=\"budget\" message=\"", out);

@@ -3,7 +3,25 @@
 #include "base/quote.h"
 #include "views/text/sections.h"
 
+#include <signal.h>
 #include <string.h>
+
+/// Names the signals by which a lack of memory usually ends a program, as a shell's status encodes them.
+static const char *explain_status(int32_t status)
+{
+	switch (status - 128) {
+	case SIGKILL:
+		return " (SIGKILL)";
+	case SIGSEGV:
+		return " (SIGSEGV)";
+	case SIGABRT:
+		return " (SIGABRT)";
+	case SIGBUS:
+		return " (SIGBUS)";
+	default:
+		return "";
+	}
+}
 
 static char *describe_outcome(const struct profile *profile)
 {
@@ -13,7 +31,8 @@ static char *describe_outcome(const struct profile *profile)
 
 	int32_t status = profile->run.exit;
 	SCOPED(memory)
-	char *exit = status == EXIT_UNKNOWN ? string_copy("") : string_format("exit %d, ", status);
+	char *exit = status == EXIT_UNKNOWN ? string_copy("")
+					    : string_format("exit %d%s, ", status, explain_status(status));
 	return string_format("%s%s%s%s", exit, format_duration(profile->run.duration_ns).text,
 			     count > 1 ? ", " : "",
 			     count > 1 ? format_counted(count, "process", "processes").text : "");

@@ -198,7 +198,10 @@ bool print_resident_summary(struct report *report)
 		return false;
 	print_peak(report, &peak);
 	print_ledger(report, &peak, "at peak", false);
-	if (print_owners_at_peak(report)) {
+	bool is_heap_minor =
+		report->has_footprint && query->profile->resources.items[RESOURCE_HEAP].peak_bytes <
+						 query->profile->footprint.bytes / 20;
+	if (print_owners_at_peak(report) && !is_heap_minor) {
 		print_heap_peak(report);
 		print_ranking_as(report, query, "Who allocated those");
 		report->ranked = true;
