@@ -5,7 +5,6 @@
 #include "base/text.h"
 #include "profile/install_paths.h"
 #include "query/packages.h"
-#include "wire/runtimes.h"
 
 #include <string.h>
 
@@ -123,7 +122,7 @@ static bool is_virtual_machine(const char *module, unsigned languages)
 	if (!(languages & (1U << LANGUAGE_JAVASCRIPT | 1U << LANGUAGE_JAVA)))
 		return false;
 	return strcmp(name, "node") == 0 || strcmp(name, "nodejs") == 0 || starts_with(name, "libnode.so") ||
-	       strcmp(name, "libjvm.so") == 0 || starts_with(module, PERF_MAP_PREFIX);
+	       strcmp(name, "libjvm.so") == 0 || starts_with(module, "/tmp/perf-");
 }
 
 /// The length of PREFIX in PREFIX/lib/... or PREFIX/bin/NAME; otherwise 0.
