@@ -332,6 +332,11 @@ static struct page_scan *begin_page_scan(struct rss_monitor *monitor, enum urgen
 	if (!scan->is_moment)
 		scan->sample.scan_above = scan_budget_threshold(&monitor->budget, urgency);
 	uint64_t level_bytes = monitor->budget.measured.least_bytes;
+	// The pages of a process are read at its end anyway. If it is the only one, any growth may count.
+	if (scan->targets.count == 1 && scan->sample.processes.items->is_ending)
+		scan->sample.scan_above.least_bytes =
+			LESSER(scan->sample.scan_above.least_bytes, level_bytes);
+
 	level_bytes -= LESSER(scan_budget_margin_bytes(&monitor->budget), level_bytes);
 	if (monitor->wants_pages ||
 	    (urgency != URGENCY_GROWING && has_fuller_heap(monitor, page_scan_heap_bytes(scan)) &&
