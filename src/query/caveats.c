@@ -182,9 +182,24 @@ static void add_outside_heap(const struct query *query, struct caveats *caveats)
 			    format_size(peak.sum.mappings).text));
 }
 
+/// The versions that kept no peaks of their own for processes also did not wait before a teardown.
+static void add_late_ledger(const struct query *query, struct caveats *caveats)
+{
+	const struct profile *profile = query->profile;
+	SCOPED(ledger_sum) struct ledger_sum peak = { 0 };
+	if (profile->run.has_own_peaks || !ledger_sum_at_peak(query, &peak))
+		return;
+	uint64_t much_bytes = GREATER(peak.total / 4, MIN_OUTSIDE_HEAP_BYTES);
+	if (peak.sum.kept > much_bytes &&
+	    profile->resources.items[RESOURCE_HEAP].peak_bytes > peak.sum.live + much_bytes)
+		add(caveats, CAVEAT_WARNING, "ledger_time",
+		    string_copy("An earlier version made this profile. It may have examined the peak late, "
+				"so that data which was then in use shows as freed."));
+}
+
 static void (*const sources[])(const struct query *, struct caveats *) = {
-	add_damage, add_contradictions,   add_notes,   add_r_lines, add_outside_heap,
-	add_stacks, add_merged_processes, add_waiting,
+	add_damage, add_contradictions,   add_notes,   add_r_lines,     add_outside_heap,
+	add_stacks, add_merged_processes, add_waiting, add_late_ledger,
 };
 
 struct caveats *caveats_new(const struct query *query)

@@ -25,9 +25,9 @@ static const char *const functions[] = {
 	"*_xrealloc*", "safe_*alloc", "checked_*alloc", "*_strdup", "*_strndup", "g_*alloc*", "g_memdup*",
 	"g_strdup*", "CRYPTO_*alloc", "av_*alloc*", "_obstack_*", "sqlite3*Malloc*", "sqlite3*Realloc*",
 	"sqlite3_*alloc*", "sqlite3DbStr*Dup", "dbMallocRawFinish", "dbReallocFinish", "ztry*alloc*",
-		// The pools of PostgreSQL, nginx and Apache.
+		// The pools of PostgreSQL, nginx, Apache and GCC.
 	"palloc*", "repalloc*", "pstrdup", "MemoryContextAlloc*", "AllocSet*", "GenerationAlloc*", "BumpAlloc*",
-	"SlabAlloc*", "ngx_alloc", "ngx_calloc", "ngx_memalign", "ngx_p*alloc*", "apr_p*alloc",
+	"SlabAlloc*", "ngx_alloc", "ngx_calloc", "ngx_memalign", "ngx_p*alloc*", "apr_p*alloc", "ggc_*alloc*",
 	// The C library, for when it is linked in or inlined.
 	"strdup", "strndup", "__strdup", "__strndup", "wcsdup", "asprintf", "vasprintf", "getline", "getdelim",
 	"reallocarray", "_IO_*", "__GI_*", "__libc_*", "_start",

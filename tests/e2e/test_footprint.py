@@ -251,3 +251,20 @@ def test_freed_memory_is_found_in_a_running_server(lab, deleted, kind):
     assert finding["kind"] == kind and "snapshot 'deleted'" in finding["text"]
     returned = before["resident"]["at_moment"]["total"] - after["resident"]["at_moment"]["total"]
     assert ("MEMORY PURGE" in finding["remedy"]) == (kind == "kept") == (returned > 0.9 * finding["bytes"])
+
+def test_gc_freeze_stops_the_copies_that_a_collection_makes(lab):
+    script = lab.write("fork.py", """
+import gc, os, sys, time
+rows = [[i] for i in range(400_000)]
+if sys.argv[1] == "freeze":
+    gc.freeze()
+if os.fork() == 0:
+    gc.collect()
+    time.sleep(0.2)
+else:
+    os.wait()
+os._exit(0)
+""")
+    before, after = (lab.record("/usr/bin/python3", script, way).report for way in ("plain", "freeze"))
+    assert "gc.freeze()" in {found["kind"]: found["remedy"] for found in before["findings"]}["copied"]
+    assert before["resident"]["at_peak"]["copied"] > 20 * MIB > 4 * after["resident"]["at_peak"]["copied"]

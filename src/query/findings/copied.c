@@ -15,7 +15,7 @@ static const char *remedy_for(const struct label *place)
 	if (place->flags & LABEL_SCRIPT && suffix && strcmp(suffix, ".py") == 0)
 		return "Python writes to an object even to read it or to look for garbage. Keep the data in "
 		       "a few large objects, such as arrays or bytes, which stay shared if they are only "
-		       "read.";
+		       "read. For data that the children never use, call gc.freeze() before the fork.";
 	return "A write to any byte copies its whole page. Keep what is only read apart from what is "
 	       "changed, or let each process load only the part that it needs.";
 }

@@ -97,7 +97,7 @@ static bool is_notable(const struct ledger_sum *ledgers, int part)
 static const char *explain_unexplained(const struct ledger_sum *first, const struct ledger_sum *end)
 {
 	if (first->missed_bytes > first->sum.unexplained / 2)
-		return "in use too briefly to be examined";
+		return "gone before it could be examined";
 	if ((first->sum.flags | end->sum.flags) & LEDGER_ESTIMATED)
 		return "overhead and freed memory, which sampling cannot tell apart";
 	if ((first->sum.flags | end->sum.flags) & LEDGER_GAPS_UNKNOWN)

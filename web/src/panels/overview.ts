@@ -144,7 +144,7 @@ async function holders(selection: Selection): Promise<Child> {
 	]);
 	const remark = ({ figure: value, other, asked }: Ranking["places"][0]): Child => {
 		if (metric.name === "resident" && number(asked) > 1.1 * number(value) + 65536)
-			return `of ${size(number(asked))} asked`;
+			return `of ${size(number(asked))} allocated`;
 		if (!number(other)) return "";
 		return metric.counts ? size(number(other)) : counted(number(other), "block");
 	};
