@@ -113,7 +113,7 @@ const struct metric metric_bytes = {
 const struct metric metric_peak = {
 	.name = "peak",
 	.summary = "bytes live when all processes together held most",
-	.heading = "Who allocated what was in use at the heap's peak",
+	.heading = "Who had the heap's peak",
 	.traits = METRIC_HELD,
 	.measure = measure_peak,
 };
@@ -121,7 +121,7 @@ const struct metric metric_peak = {
 const struct metric metric_live = {
 	.name = "live",
 	.summary = "bytes live --at a moment, or allocated after --from and live at --to",
-	.heading = "Who allocated what was in use",
+	.heading = "Who had memory in use",
 	.traits = METRIC_AT | METRIC_WINDOW | METRIC_HELD,
 	.measure = measure_live,
 };

@@ -153,6 +153,20 @@ TEST(no_line_is_wider_than_the_page)
 	}
 }
 
+TEST(an_old_ledger_from_after_the_teardown_gets_a_warning)
+{
+	for (int is_old = 0; is_old < 2; is_old++) {
+		struct profile *profile = sketch_new();
+		sketch_site(profile, "main|fill", 100 * MIB);
+		profile->run.has_own_peaks = !is_old;
+		profile->rss_summary.peak_bytes = 105 * MIB;
+		array_extend(&profile->ledgers, 1 - LESSER(profile->ledgers.count, 1));
+		array_add(&profile->ledgers, { 1, OCCASION_PEAK, .live = 5 * MIB, .kept = 100 * MIB });
+		SCOPED(memory) char *text = render(profile, ASCII, 100);
+		assert_int_equal(strstr(text, "An earlier version") != NULL, is_old);
+	}
+}
+
 /// Fills every table with rows that refer to each other validly, and otherwise make no sense.
 static struct profile *nonsense(uint64_t *seed)
 {
@@ -200,6 +214,7 @@ int main(void)
 		cmocka_unit_test(an_empty_profile_has_a_report),
 		cmocka_unit_test(long_names_lose_what_matters_least),
 		cmocka_unit_test(no_line_is_wider_than_the_page),
+		cmocka_unit_test(an_old_ledger_from_after_the_teardown_gets_a_warning),
 		cmocka_unit_test(a_profile_that_makes_no_sense_still_prints),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
