@@ -73,6 +73,9 @@ def main() -> int:
              "--parallel", CORES, "--output-on-failure", "--no-tests=error"]
     pytest = [sys.executable, "-m", "pytest", "-q", "-n", CORES, "--durations=10",
               *["--all"] * arguments.all, *GLIBC_CASES * arguments.cases, *selection]
+    # Without a path, the workers of pytest 7 do not learn the options of conftest.py.
+    if not any("tests/e2e" in word for word in pytest):
+        pytest.append("tests/e2e")
     is_whole = not selection and not arguments.cases
     counts: Counter[str] = Counter()
     if sanitized:

@@ -252,6 +252,7 @@ def test_freed_memory_is_found_in_a_running_server(lab, deleted, kind):
     returned = before["resident"]["at_moment"]["total"] - after["resident"]["at_moment"]["total"]
     assert ("MEMORY PURGE" in finding["remedy"]) == (kind == "kept") == (returned > 0.9 * finding["bytes"])
 
+
 def test_gc_freeze_stops_the_copies_that_a_collection_makes(lab):
     script = lab.write("fork.py", """
 import gc, os, sys, time

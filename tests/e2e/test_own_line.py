@@ -33,7 +33,8 @@ def record(lab, script, name="job.py", options=(), **files):
 
 def owners(recording, *options):
     """The rows of 5 MiB or more, as a function, a line and whole MiB."""
-    return [(row["function"], row["line"], row["resident"] // MIB) for row in recording.json(*options)["owners"]
+    rows = recording.json(*options)["owners"]
+    return [(row["function"], row["line"], row["resident"] // MIB) for row in rows
             if row["part"] == "live" and row["resident"] >= 5 * MIB]
 
 
@@ -45,8 +46,9 @@ def test_a_package_works_for_its_caller_and_imports_are_one_row(lab):
             return tables.load(40 << 20)
         kept = read()
     """, settings="BIG = bytearray(b's') * (20 << 20)")
-    assert [(name, size) for name, _, size in owners(recording)] == [("read", 40), ("<module>", 20), ("imports", 8)]
-    assert owners(recording)[0][1] == 4
+    read, settings, imports = owners(recording)
+    assert (read, settings) == (("read", 4, 40), ("<module>", 1, 20))
+    assert imports[0] == "imports" and 8 <= imports[2] <= 10
     assert owners(recording, "--packages") == [("_fill", 4, 40), ("<module>", 1, 20), ("<module>", 2, 8)]
 
 

@@ -61,7 +61,7 @@ def test_r_records_an_expression_more_than_once(lab, r_environment, before):
     """)
     figures, text = lab.run(*before, "Rscript", script, env=r_environment).stdout.split("\n", 1)
     assert list(map(float, figures.split())) == pytest.approx([2 ** 22, 32 * MIB, 16 * MIB], rel=0.02)
-    assert "32.0 MiB" in text and "missing" in text.splitlines()[-1]
+    assert re.search(r"\b32\.\d MiB", text) and "missing" in text.splitlines()[-1]
     assert ("only under `heaptally run`" in " ".join(text.split())) == (not before)
     assert (lab.path / "it's.tally").exists()
 

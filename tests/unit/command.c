@@ -4,8 +4,8 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "cli/command.h"
-#include "scratch.h"
 #include "record/run.h"
+#include "scratch.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

@@ -74,7 +74,8 @@ void write_marks(const struct document *document)
 		json_put_text(json, "kind", moment->kind == MOMENT_MARK ? "mark" : "snapshot");
 		json_put_time(json, "time", profile, moment->time);
 		if (profile->run.has_own_peaks)
-			json_put_reading(json, "peak_until_next", recorded_bytes(document->query, moment->peak_bytes));
+			json_put_reading(json, "peak_until_next",
+					 recorded_bytes(document->query, moment->peak_bytes));
 		json_end_object(json);
 	}
 	json_end_list(json);

@@ -27,13 +27,12 @@ void print_totals(struct report *report)
 							: "Until then";
 	const char *noun = query->resource == RESOURCE_HEAP ? "allocation" : "call";
 	SCOPED(memory)
-	char *text =
-		string_format("%s: %s %s%s%s%s, of which %s %s.", scope,
-			      page_reading(page, value_count(&allocated)).text, noun,
-			      allocated.amount.count == 1 ? "" : "s", sized ? " for " : "",
-			      sized ? page_reading(page, bytes).text : "",
-			      page_reading(page, sized ? value_bytes(&unfreed) : value_count(&unfreed)).text,
-			      query->window.whole ? "had not been freed at the end" : "was never freed");
+	char *text = string_format(
+		"%s: %s %s%s%s%s, of which %s %s.", scope, page_reading(page, value_count(&allocated)).text,
+		noun, allocated.amount.count == 1 ? "" : "s", sized ? " for " : "",
+		sized ? page_reading(page, bytes).text : "",
+		page_reading(page, sized ? value_bytes(&unfreed) : value_count(&unfreed)).text,
+		query->window.whole ? "had not been freed at the end" : "was never freed");
 	page_gap(page);
 	page_paragraph(page, "", text);
 }
