@@ -1,4 +1,5 @@
 """The R package and the Julia file of languages/, with the real interpreters."""
+import re
 import shutil
 
 import pytest
