@@ -71,7 +71,7 @@ export async function headline(selection: Selection): Promise<Child> {
 		resource.sized &&
 			tile(
 				"bytes",
-				"Asked for in all",
+				"Allocated in all",
 				figureIn(heap, "bytes"),
 				unit,
 				countsBlocks && `${size((heap.bytes ?? 0) / (heap.calls || 1))} on average`,
