@@ -7,8 +7,8 @@
 
 #define LEAST_COPIED_BYTES (16 * MIB)
 
-/// The profile does not show which writes made the copies, so each remedy covers all of them. gc.freeze(),
-/// for one, stops only those of Python's garbage collector.
+/// The profile does not show which writes made the copies, so each remedy covers all of them. gc.freeze()
+/// stops only those of Python's garbage collector, and is offered with that condition.
 static const char *remedy_for(const struct label *place)
 {
 	const char *suffix = strrchr(place->file, '.');

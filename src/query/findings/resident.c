@@ -3,6 +3,7 @@
 #include "query/resident.h"
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/text.h"
 #include "base/wildcard.h"
 #include "profile/allocators.h"
 #include "query/findings/finders.h"
@@ -19,7 +20,6 @@ enum {
 
 /// How to make each allocator other than glibc's give free memory back. One inside a library has the
 /// library's name.
-
 static const struct {
 	const char *allocator, *remedy;
 } purges[] = {
@@ -144,7 +144,7 @@ static void find_kept(const struct measurement *at, struct findings *findings)
 	const char *remedy = purge_remedy(keeper.name);
 	SCOPED(memory)
 	char *program = process_name(profile, profile->ledgers.items[ledgers->rows.items[0]].process);
-	if (strcmp(keeper.name, ALLOCATOR_JEMALLOC) == 0 && strstr(program, "redis-server") == program)
+	if (strcmp(keeper.name, ALLOCATOR_JEMALLOC) == 0 && starts_with(program, "redis-server"))
 		remedy = "The command MEMORY PURGE returns it.";
 	// What was freed lazily has been given back already.
 	uint64_t bytes = keeper.unused_bytes - LESSER(ledgers->sum.lazy_free, keeper.unused_bytes);
