@@ -14,6 +14,7 @@
 	X(page_dump) \
 	X(patch_server) \
 	X(tracing) \
+	X(resident_notes) \
 	X(rss_monitor) \
 	X(leak_scans) \
 	X(checkpoints) \

@@ -2,6 +2,7 @@
 #include "collect/resident/page_scan.h"
 
 #include "base/memory.h"
+#include "collect/resident/resident_notes.h"
 #include "collect/resident/rss_monitor.h"
 #include "measure/copied_pages.h"
 
@@ -48,11 +49,10 @@ static struct process_rss process_rss_of(const struct collector *collector,
 					  : stored_process(&collector->tree, process)->parent_pid;
 	if (!rss.has_agent)
 		return rss;
-	rss.own = resident_notes_of(collector, process->image)->own.anonymous
-			  ? resident_notes_of(collector, process->image)->own
-			  : own;
+	const struct resident_notes *notes = resident_notes_of(collector, process->image);
+	rss.own = notes->own.anonymous ? notes->own : own;
 	rss.has_write_only = process->image->has_write_only;
-	rss.frees_lazily = resident_notes_of(collector, process->image)->frees_lazily;
+	rss.frees_lazily = notes->frees_lazily;
 	rss.ring_bytes = SHARED_GRAIN_BYTES;
 	return rss;
 }
@@ -141,14 +141,14 @@ void page_scan_copy_blocks(struct page_scan *scan, bool of_all)
 						     .site_count = target->copy->site_count,
 						     .born_us = image->space->born_us,
 						     .gaps_unknown = is_partial || image->gaps_unknown };
-		memcpy(input->collected_us, resident_notes_of(collector, image)->collected_us,
-		       sizeof input->collected_us);
-		input->julia_trigger = resident_notes_of(collector, image)->julia_trigger;
+		const struct resident_notes *notes = resident_notes_of(collector, image);
+		memcpy(input->collected_us, notes->collected_us, sizeof input->collected_us);
+		input->julia_trigger = notes->julia_trigger;
 		mapped_ranges_copy(collector->profile, image->space, &input->mappings);
-		allocator_ranges_copy(&resident_notes_of(collector, image)->allocators, &input->allocators);
+		allocator_ranges_copy(&notes->allocators, &input->allocators);
 		ARRAY_EACH(placement, &image->code.placements)
 			array_add(&input->modules, { placement->start, placement->end });
-		ARRAY_EACH(pool, &resident_notes_of(collector, image)->pools)
+		ARRAY_EACH(pool, &notes->pools)
 			array_add(&input->pools, *pool);
 	}
 	scan->copied_heap_bytes = page_scan_heap_bytes(scan);

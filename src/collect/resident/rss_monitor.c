@@ -4,7 +4,6 @@
 #include "base/memory.h"
 #include "collect/resident/footprint.h"
 #include "collect/resident/rss_peaks.h"
-#include "collect/resident/runtime_pools.h"
 #include "measure/rss_trend.h"
 #include "measure/scan_budget.h"
 
@@ -73,11 +72,6 @@ extern const struct feature rss_monitor_feature;
 struct rss_monitor *rss_monitor_of(const struct collector *collector)
 {
 	return feature_state(collector, &rss_monitor_feature);
-}
-
-struct resident_notes *resident_notes_of(const struct collector *collector, struct image *image)
-{
-	return feature_image_state(collector, &rss_monitor_feature, image);
 }
 
 static struct error *start(void *state, struct collector *collector)
@@ -566,81 +560,12 @@ static void save(void *state, struct profile *profile)
 	footprint_save(&monitor->footprint, profile);
 }
 
-static void read_pool(const struct incoming_record *in)
-{
-	runtime_pools_change(resident_notes_of(((struct rss_monitor *)in->state)->collector, in->image),
-			     in->body);
-}
-
-/// Julia allocates an array's data before the object that owns it. Large data sets off a collection in
-/// between, which says nothing about whether the array is needed.
-static void read_collecting(const struct incoming_record *in)
-{
-	const struct collecting_record *record = in->body;
-	struct resident_notes *notes =
-		resident_notes_of(((struct rss_monitor *)in->state)->collector, in->image);
-	uint64_t latest = in->intake->accounts->threads.items[in->reader->actor.thread].latest[RESOURCE_HEAP];
-	struct block block;
-	bool is_trigger = record->is_automatic && latest &&
-			  live_table_find(&in->image->space->heap, latest - 1, &block) &&
-			  block.born_us >= notes->collected_us[GC_HEAP_JULIA];
-	notes->julia_trigger = is_trigger ? latest - 1 : 0;
-}
-
-static void read_collected(const struct incoming_record *in)
-{
-	const struct collected_record *record = in->body;
-	struct resident_notes *notes =
-		resident_notes_of(((struct rss_monitor *)in->state)->collector, in->image);
-	// Advancing the clock makes every later block younger than every earlier one.
-	notes->collected_us[record->runtime == RUNTIME_R ? GC_HEAP_R : GC_HEAP_JULIA] =
-		++in->intake->accounts->clock.now_us;
-}
-
-static void read_allocator_fact(const struct incoming_record *in)
-{
-	resident_notes_add_allocator_fact(
-		resident_notes_of(((struct rss_monitor *)in->state)->collector, in->image), in->body);
-}
-
-static void inherit_notes(void *state, struct image *parent, struct image *child)
-{
-	const struct collector *collector = ((struct rss_monitor *)state)->collector;
-	struct resident_notes *from = resident_notes_of(collector, parent),
-			      *to = resident_notes_of(collector, child);
-	to->own = from->own;
-	memcpy(to->collected_us, from->collected_us, sizeof to->collected_us);
-	to->julia_trigger = from->julia_trigger;
-	to->frees_lazily = from->frees_lazily;
-	allocator_ranges_copy(&from->allocators, &to->allocators);
-	ARRAY_EACH(pool, &from->pools)
-		array_add(&to->pools, *pool);
-}
-
-static void free_notes(void *state, struct image *image)
-{
-	struct resident_notes *notes = resident_notes_of(((struct rss_monitor *)state)->collector, image);
-	array_free(&notes->pools);
-	array_free(&notes->allocators);
-	map_free(&notes->pool_numbers);
-}
-
 const struct feature rss_monitor_feature = {
 	.state_bytes = sizeof(struct rss_monitor),
-	.image_state_bytes = sizeof(struct resident_notes),
 	.start = start,
-	.records =
-		(const struct record_handler[]){
-			{ RECORD_POOL, read_pool, sizeof(struct pool_record) },
-			{ RECORD_COLLECTING, read_collecting, sizeof(struct collecting_record) },
-			{ RECORD_COLLECTED, read_collected, sizeof(struct collected_record) },
-			{ RECORD_ALLOCATOR, read_allocator_fact, sizeof(struct allocator_record) },
-			{ 0 } },
 	.sync = rss_monitor_hold,
 	.round = rss_monitor_poll,
 	.snapshot = rss_monitor_measure_moment,
-	.fork = inherit_notes,
-	.exit = free_notes,
 	.killed = note_killed,
 	.renumber = renumber,
 	.finish = rss_monitor_finish,

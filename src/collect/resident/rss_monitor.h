@@ -6,13 +6,10 @@
 #pragma once
 
 #include "collect/core/state.h"
-#include "collect/resident/runtime_pools.h"
 
 struct rss_monitor;
 
 struct rss_monitor *rss_monitor_of(const struct collector *collector);
-/// What is kept with the image for the sake of its ledger.
-struct resident_notes *resident_notes_of(const struct collector *collector, struct image *image);
 
 /// Measures the present for a live view, until rss_monitor_end_live_view() or the next moment at the same
 /// time.

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/units.h"
 #include "collect/processes/blind_spots.h"
+#include "collect/resident/resident_notes.h"
 #include "collect/resident/rss_monitor.h"
 
 #include <signal.h>

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/map.h"
+#include "collect/core/feature.h"
 #include "measure/allocator_ranges.h"
 #include "measure/resident_pages.h"
 #include "profile/resident.h"
@@ -22,6 +23,4 @@ struct resident_notes {
 	struct map pool_numbers; ///< From the start of a pool to its index plus 1.
 };
 
-void runtime_pools_change(struct resident_notes *notes, const struct pool_record *record);
-
-void resident_notes_add_allocator_fact(struct resident_notes *notes, const struct allocator_record *record);
+struct resident_notes *resident_notes_of(const struct collector *collector, struct image *image);
