@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "cli/command.h"
 #include "cli/selectors.h"
+#include "open/suppression_files.h"
 #include "views/text/diff.h"
 
 enum {
@@ -59,8 +60,12 @@ static struct error *compare_files(const struct invocation *call)
 	unsigned parts = selection_parts(&selectors->selection, true);
 	SCOPED(analysis) struct analysis *old_analysis = NULL, *new_analysis = NULL;
 	SCOPED(query) struct query *old = NULL, *new = NULL;
-	TRY(analysis_open(call->operands[0], parts, &selectors->stacks, &old_analysis));
-	TRY(analysis_open(call->operands[1], parts, &selectors->stacks, &new_analysis));
+	SCOPED(profile) struct profile *rules = NULL;
+	struct stack_options stacks = selectors->stacks;
+	TRY(suppression_files_read(&stacks.suppressions, &rules));
+	stacks.suppressions.rules = rules;
+	TRY(analysis_open(call->operands[0], parts, &stacks, &old_analysis));
+	TRY(analysis_open(call->operands[1], parts, &stacks, &new_analysis));
 	TRY(error_wrap(query_new(old_analysis, &selectors->selection, &old), "%s", call->operands[0]));
 	TRY(error_wrap(query_new(new_analysis, &selectors->selection, &new), "%s", call->operands[1]));
 	print(call, old, new, (const char *[]){ call->operands[0], call->operands[1] });

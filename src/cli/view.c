@@ -5,7 +5,9 @@
 #include "base/terminal.h"
 #include "cli/command.h"
 #include "cli/selectors.h"
+#include "open/suppression_files.h"
 #include "profile/schema.h"
+#include "query/unreleased.h"
 #include "views/http/page.h"
 #include "views/http/server.h"
 #include "views/http/standalone.h"
@@ -34,7 +36,7 @@ static const struct option_spec options[] = {
 	{ "html", .value_name = "OUT", .kind = OPTION_TEXT, FIELD(html), .file = FILE_WRITTEN,
 	  .help = "write the page as one file that works offline, and serve nothing" },
 	{ "baseline", .value_name = "FILE", .kind = OPTION_TEXT, FIELD(baseline), .file = FILE_READ,
-	  .help = "an earlier profile, for the flame graph to compare with" },
+	  .help = "an earlier profile, to show what has changed since" },
 	{ "source-dir", .value_name = "DIR", .kind = OPTION_LIST, FIELD(source_folders),
 	  .help = "show source files that lie under this folder (default: the current one)" },
 	{ "source-map", .value_name = "OLD=NEW", .kind = OPTION_LIST, FIELD(source_maps),
@@ -153,6 +155,20 @@ static void reuse_freed_memory(void)
 	mallopt(M_TRIM_THRESHOLD, KEPT_FREE_BYTES);
 }
 
+/// The first tracked resource of which something was not released, or else the first. NULL without any.
+static const char *most_telling_resource(const struct profile *profile)
+{
+	SCOPED(memory) bool *is_left = NEW_ARRAY(bool, profile->resources.count);
+	ROWS_EACH(site, &profile->sites)
+		is_left[site->resource] |= site->unfreed.count > 0;
+	size_t best = RESOURCE_HEAP;
+	for (size_t i = RESOURCE_HEAP + 1; i < profile->resources.count; i++)
+		if (!profile->resources.items[i].is_unlisted &&
+		    (best == RESOURCE_HEAP || is_left[i] > is_left[best]))
+			best = i;
+	return best == RESOURCE_HEAP ? NULL : profile_text(profile, profile->resources.items[best].name);
+}
+
 static struct error *run_view(struct invocation *call)
 {
 	const struct view_settings *settings = call->settings;
@@ -161,22 +177,30 @@ static struct error *run_view(struct invocation *call)
 	SCOPED(sources) struct sources *sources = NULL;
 	TRY(profile_choose(call->operands[0], &path));
 	TRY(sources_new(&settings->source_folders, &settings->source_maps, &sources));
+	SCOPED(profile) struct profile *rules = NULL;
+	struct stack_options stack_options = selectors->stacks;
+	struct selection selection = selectors->selection;
 	SCOPED(viewed_profile)
 	struct viewed_profile viewed = { .path = path,
-					 .stack_options = &selectors->stacks,
+					 .stack_options = &stack_options,
 					 .baseline_path = settings->baseline,
 					 .sources = !settings->html || settings->with_source ? sources : NULL,
-					 .selection = &selectors->selection };
+					 .selection = &selection };
 	if (stat(path, &viewed.status) != 0)
 		return error_from_errno(errno, "cannot open %s", path);
 	TRY(check_settings(settings));
-	TRY(analysis_open(path, PART_ALL, &selectors->stacks, &viewed.analysis));
+	TRY(suppression_files_read(&stack_options.suppressions, &rules));
+	stack_options.suppressions.rules = rules;
+	TRY(analysis_open(path, PART_ALL, &stack_options, &viewed.analysis));
 	if (settings->baseline)
-		TRY(analysis_open(settings->baseline, PART_ALL, &selectors->stacks, &viewed.baseline));
+		TRY(analysis_open(settings->baseline, PART_ALL, &stack_options, &viewed.baseline));
+	if (!selection.resource && heap_is_untracked(viewed.analysis->profile))
+		selection.resource = most_telling_resource(viewed.analysis->profile);
+	selection.allows_nearest_peak = true;
 
 	reuse_freed_memory();
 	SCOPED(query) struct query *query = NULL;
-	TRY(query_new(viewed.analysis, &selectors->selection, &query));
+	TRY(query_new(viewed.analysis, &selection, &query));
 	if (settings->html)
 		return file_replace(settings->html, write_page, &(struct page_job){ &viewed, query });
 	query_free(TAKE(query));

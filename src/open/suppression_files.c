@@ -226,12 +226,21 @@ void suppressions_copy(const struct profile *from, struct profile *to)
 		add_rule(to, profile_text(from, rule->name), profile_text(from, rule->frames), rule->classes);
 }
 
-struct error *suppression_files_load(const struct suppression_options *options, struct profile *profile)
+struct error *suppression_files_read(const struct suppression_options *options, struct profile **out)
 {
 	SCOPED(profile) struct profile *rules = profile_new();
 	rules->leak_check.without_defaults = options->without_defaults;
 	ARRAY_EACH(path, &options->files)
 		TRY(read_file(*path, rules));
-	suppressions_copy(rules, profile);
+	*out = TAKE(rules);
+	return NULL;
+}
+
+struct error *suppression_files_load(const struct suppression_options *options, struct profile *profile)
+{
+	SCOPED(profile) struct profile *rules = NULL;
+	if (!options->rules)
+		TRY(suppression_files_read(options, &rules));
+	suppressions_copy(rules ? rules : options->rules, profile);
 	return NULL;
 }

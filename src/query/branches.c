@@ -2,6 +2,7 @@
 #include "query/branches.h"
 
 #include "base/memory.h"
+#include "query/diff.h"
 #include "query/stack_map.h"
 
 #include <string.h>
@@ -26,9 +27,13 @@ static void drop_follower(struct follower *follower)
 	drop_stack_map(&follower->top_down);
 }
 
-uint32_t label_key(const struct label *label, bool lines)
+uint32_t label_key(const struct label *label, enum key_kind kind)
 {
-	return (uint32_t)XXH3_64bits_withSeed(label->name, strlen(label->name), lines ? label->line : 0);
+	if (kind == KEY_NAME)
+		return (uint32_t)XXH3_64bits(label->name, function_stem_length(label->name));
+	uint64_t seed = XXH3_64bits_withSeed(label->file, strlen(label->file),
+					     kind == KEY_LINE ? label->line + 1 : 0);
+	return (uint32_t)XXH3_64bits_withSeed(label->name, strlen(label->name), seed);
 }
 
 static uint32_t step(void *context, uint32_t position, uint32_t label)
@@ -38,7 +43,7 @@ static uint32_t step(void *context, uint32_t position, uint32_t label)
 		return position;
 	uint32_t *key = &follower->keys[label];
 	if (!*key)
-		*key = label_key(stacks_label(follower->stacks, label), follower->options->lines);
+		*key = label_key(stacks_label(follower->stacks, label), tree_key_kind(follower->options));
 	uint32_t child = map_get(&follower->children, map_pair(position, *key));
 	return child ? child : position | STRAYED;
 }
@@ -88,7 +93,7 @@ struct value *tree_values_in(const struct tree *tree, const struct stacks *stack
 	for (uint32_t row = 1; row < tree->nodes.count; row++) {
 		if (nodes[row].joined_count)
 			continue;
-		uint32_t key = label_key(stacks_label(stacks, nodes[row].label), options->lines);
+		uint32_t key = label_key(stacks_label(stacks, nodes[row].label), tree_key_kind(options));
 		map_put(&follower.children, map_pair(nodes[row].parent, key), row);
 	}
 	follower_start(&follower);

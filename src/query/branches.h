@@ -3,8 +3,20 @@
 
 #include "query/tree.h"
 
-/// A hash of the function's name, and with `lines` of the line too. It is the same in every profile.
-uint32_t label_key(const struct label *label, bool lines);
+enum key_kind {
+	KEY_NAME, ///< The function's name, as `diff` matches it. It outlasts changes to the program.
+	KEY_FUNCTION, ///< Its name and its file.
+	KEY_LINE, ///< Those, and the line.
+};
+
+/// A hash that is the same in every profile.
+uint32_t label_key(const struct label *label, enum key_kind kind);
+
+/// What identifies the branches of a tree with these options.
+static inline enum key_kind tree_key_kind(const struct tree_options *options)
+{
+	return options->lines ? KEY_LINE : options->by_file ? KEY_FUNCTION : KEY_NAME;
+}
 
 struct branch_path {
 	uint32_t *items; ///< The keys of the labels, from the root's child on.

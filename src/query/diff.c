@@ -25,14 +25,19 @@ static bool is_same_file(const struct profile *ours, const struct module *a, con
 	return a->file_bytes && a->file_bytes == b->file_bytes && a->modified_ns == b->modified_ns;
 }
 
+bool module_is_in_both(const struct profile *ours, const struct module *module, const struct profile *theirs)
+{
+	bool found = ours == theirs;
+	for (size_t i = 1; i < theirs->modules.count && !found; i++)
+		found = is_same_file(ours, module, theirs, &theirs->modules.items[i]);
+	return found;
+}
+
 static void find_unchanged_modules(const struct profile *ours, const struct profile *theirs,
 				   struct string_pool *paths)
 {
 	ROWS_EACH(module, &ours->modules) {
-		bool found = ours == theirs;
-		for (size_t i = 1; i < theirs->modules.count && !found; i++)
-			found = is_same_file(ours, module, theirs, &theirs->modules.items[i]);
-		if (found)
+		if (module_is_in_both(ours, module, theirs))
 			string_pool_intern(paths, profile_text(ours, module->path));
 	}
 }
@@ -45,8 +50,7 @@ static bool is_unchanged(const struct matcher *matcher, const char *path)
 	return false;
 }
 
-/// Without the suffixes that optimisers give to their copies of a function.
-static size_t stable_length(const char *name)
+size_t function_stem_length(const char *name)
 {
 	static const char *const suffixes[] = { ".part.",     ".isra.", ".constprop.",
 						".lto_priv.", ".llvm.", " [clone " };
@@ -63,7 +67,7 @@ static uint32_t intern_name(struct matcher *matcher, const struct label *label)
 {
 	struct string_pool *names = &matcher->diff->names;
 	if (!(label->flags & LABEL_UNNAMED) || is_unchanged(matcher, label->module))
-		return string_pool_intern_n(names, label->name, stable_length(label->name));
+		return string_pool_intern_n(names, label->name, function_stem_length(label->name));
 	SCOPED(memory)
 	char *name = string_format("[%s]", *label->module ? basename(label->module) : "unknown");
 	return string_pool_intern(names, name);
@@ -72,6 +76,7 @@ static uint32_t intern_name(struct matcher *matcher, const struct label *label)
 static void describe_function(struct diff *diff, uint32_t function, const struct label *label)
 {
 	diff->functions.items[function].label = *label;
+	diff->functions.items[function].source = label;
 	diff->functions.items[function].label.name = string_pool_text(&diff->names, function);
 }
 

@@ -24,6 +24,7 @@ struct diff_node {
 struct diff_function {
 	/// The line that was seen to allocate, or else any; from the new side if it has the function.
 	struct label label;
+	const struct label *source; ///< What `label` was copied from, among the labels of either side.
 	struct value values[SIDE_COUNT]; ///< Of the stacks that end in it.
 };
 
@@ -46,6 +47,11 @@ struct diff {
 struct diff *diff_new(const struct query *old, const struct query *new, bool fold_wrappers);
 void diff_free(struct diff *diff);
 DEFINE_DROP(diff)
+
+/// The length of a name without the suffixes that optimisers give to their copies of a function.
+size_t function_stem_length(const char *name);
+/// Whether `theirs` has the very file that `module` of `ours` is, so that offsets in it mean the same.
+bool module_is_in_both(const struct profile *ours, const struct module *module, const struct profile *theirs);
 
 /// Whether the totals of `metric` can be compared too. Moments suit only the metric that was asked for.
 bool diff_has_total(const struct diff *diff, const struct metric *metric);

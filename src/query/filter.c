@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "query/choices.h"
+#include "query/frame_search.h"
 #include "query/groups.h"
 #include "query/regex.h"
 
@@ -171,7 +172,7 @@ static struct error *mark_functions(const struct stacks *stacks, const char *pat
 				    uint8_t *marks)
 {
 	regex_t regex;
-	TRY(pattern_compile(pattern, &regex));
+	TRY(pattern_compile(pattern, 0, &regex));
 	// Plain text is the common case, and strstr() is many times faster.
 	bool plain = !pattern[strcspn(pattern, "\\^$.[]|()*+?{}")];
 	for (uint32_t i = 1; i < stacks->labels.count; i++) {
@@ -194,6 +195,37 @@ static struct error *mark_nodes(const struct stacks *stacks, const struct select
 
 	*out = stacks_mark_nodes(stacks, functions, selection->focus.count ? 0 : FOCUSED);
 	return NULL;
+}
+
+/// Leaves FOCUSED only those `nodes` whose stacks have a marked label, or if that is not `wanted`, have none.
+static void narrow_nodes(const struct stacks *stacks, const uint8_t *marks, bool wanted, uint8_t *nodes)
+{
+	SCOPED(memory) uint8_t *found = stacks_mark_nodes(stacks, marks, 0);
+	for (size_t node = 0; node < stacks->profile->nodes.count; node++)
+		nodes[node] |= !found[node] == wanted ? IGNORED : 0;
+}
+
+static void narrow_by_frames(const struct stacks *stacks, const struct selection *selection, uint8_t *nodes)
+{
+	const struct {
+		const struct text_list *words;
+		bool is_function, wanted;
+	} lists[] = {
+		{ &selection->with, false, true },
+		{ &selection->without, false, false },
+		{ &selection->under, true, true },
+		{ &selection->outside, true, false },
+	};
+	for (size_t i = 0; i < LENGTH(lists); i++) {
+		ARRAY_EACH(word, lists[i].words) {
+			SCOPED(memory) uint8_t *marks = NEW_ARRAY(uint8_t, stacks->labels.count);
+			if (lists[i].is_function)
+				frames_mark_function(stacks, *word, selection->is_for_other_build, marks);
+			else
+				frames_mark_matching(stacks, *word, marks);
+			narrow_nodes(stacks, marks, lists[i].wanted, nodes);
+		}
+	}
 }
 
 static struct error *pick_threads(struct query *query, const struct selection *selection)
@@ -228,15 +260,17 @@ struct error *filter_sites(struct query *query, const struct selection *selectio
 		contexts[i] |= contexts[profile->contexts.items[i].parent];
 
 	SCOPED(memory) uint8_t *nodes = NULL;
-	if (selection->focus.count || selection->ignore.count)
+	bool needs_frame = selection->focus.count || selection->with.count || selection->under.count;
+	if (needs_frame || selection->ignore.count || selection->without.count || selection->outside.count) {
 		TRY(mark_nodes(query->stacks, selection, &nodes));
+		narrow_by_frames(query->stacks, selection, nodes);
+	}
 
 	query->filtered = nodes || selection->processes.count || selection->ranks.count ||
 			  selection->threads.count || selection->contexts.count;
 	array_reserve(&query->sites, profile->sites.count);
 	query->allowed_sites = NEW_ARRAY(bool, profile->sites.count);
-	query->allowed_sites[0] =
-		!selection->focus.count && !selection->threads.count && !selection->contexts.count;
+	query->allowed_sites[0] = !needs_frame && !selection->threads.count && !selection->contexts.count;
 	for (uint32_t i = 1; i < profile->sites.count; i++) {
 		const struct site *site = &profile->sites.items[i];
 		query->allowed_sites[i] = query->threads[site->thread] && contexts[site->context] &&

@@ -48,6 +48,14 @@ static uint32_t add_function(struct stacks *stacks, struct label label)
 	return (uint32_t)array_add(&stacks->labels, label);
 }
 
+/// Adds a label for the whole of a function whose name another file has used already, and returns it.
+static uint32_t add_namesake(struct stacks *stacks, struct label label)
+{
+	label.namesake = (uint32_t)stacks->labels.count;
+	label.line = 0;
+	return (uint32_t)array_add(&stacks->labels, label);
+}
+
 static const char *module_path(const struct profile *profile, const struct frame *frame)
 {
 	return profile_text(profile, profile->modules.items[frame->module].path);
@@ -107,6 +115,10 @@ static uint32_t label_place(struct namer *namer, const struct frame *frame, uint
 	uint32_t source = map_get(&namer->sources, map_pair(*function, place->file));
 	uint32_t found = source ? map_get(&namer->lines, map_pair(source, place->line)) : 0;
 	if (!found) {
+		if (source)
+			label.namesake = stacks_label(stacks, source)->namesake;
+		else if (strcmp(label.file, stacks_label(stacks, *function)->file) != 0)
+			label.namesake = add_namesake(stacks, label);
 		found = (uint32_t)array_add(&stacks->labels, label);
 		if (!source)
 			map_put(&namer->sources, map_pair(*function, place->file), source = found);

@@ -2,10 +2,51 @@
 #include "query/own_peak.h"
 
 #include "base/memory.h"
+#include "query/timeline.h"
 
 static bool is_tick(const struct profile *profile, struct window_end end)
 {
 	return end.is_peak || profile->moments.items[end.moment].kind == MOMENT_TICK;
+}
+
+static struct error *check(const struct query *query);
+
+/// Finds the moment of the window at which the selected sites held most, among those that the profile keeps.
+static void choose_nearest(struct query *query)
+{
+	const struct profile *profile = query->profile;
+	const struct window *window = &query->window;
+	struct own_peak_scope *scope = &query->own_peak;
+	struct query whole = query_with_window(query, window_whole(profile));
+	SCOPED(series) struct series *series = series_new(&whole, GROUP_ALL, 0);
+	const uint64_t *live_bytes = series_line(series, series->rows.count);
+	// The end also counts what processes that had ended left unfreed, which was never live together.
+	uint32_t last = LESSER(window->to.moment,
+			       (uint32_t)profile->moments.count - 1 - (profile->processes.count > 2));
+	scope->is_nearest = true;
+	scope->moment = window->from.moment;
+	for (uint32_t moment = scope->moment; moment <= last; moment++)
+		if (live_bytes[moment] > live_bytes[scope->moment])
+			scope->moment = moment;
+
+	uint64_t peak_time = profile->resources.items[query->resource].peak_time;
+	whole.metric = &metric_peak;
+	scope->is_run_peak = profile->moments.items[window->from.moment].time <= peak_time &&
+			     peak_time <= profile->moments.items[window->to.moment].time &&
+			     query_total(&whole).amount.bytes >= live_bytes[scope->moment];
+	query->window.rough |=
+		!scope->is_run_peak && profile->moments.items[scope->moment].kind == MOMENT_TICK;
+}
+
+/// Whether the recording kept the stacks of the very peak that the selection means.
+static bool is_recorded(const struct query *query, const struct selection *selection)
+{
+	SCOPED(error) struct error *err = check(query);
+	if (err || selection->threads.count)
+		return false;
+	if (query->own_peak.kind == OWN_PEAK_STRETCH)
+		return !query->filtered;
+	return selection->contexts.count || selection->processes.count || selection->ranks.count;
 }
 
 void own_peak_choose(struct query *query, const struct selection *selection)
@@ -22,11 +63,16 @@ void own_peak_choose(struct query *query, const struct selection *selection)
 	for (uint32_t moment = scope->moment; is_ranged && moment < query->window.to.moment; moment++)
 		if (moments[moment].peak_bytes > moments[scope->moment].peak_bytes)
 			scope->moment = moment;
+	if (selection->allows_nearest_peak && query->metric == &metric_own_peak &&
+	    !is_recorded(query, selection) && analysis_has_history(query->analysis))
+		choose_nearest(query);
 }
 
 static struct error *check(const struct query *query)
 {
 	const struct profile *profile = query->profile;
+	if (query->own_peak.is_nearest)
+		return NULL;
 	if (!query->own_peak.is_chosen || query->resource != RESOURCE_HEAP)
 		return error_new(
 			"'own_peak' is for the heap of a process, of a context or between two marks");
@@ -54,6 +100,11 @@ static struct amount measure(const struct query *query, uint32_t site)
 {
 	const struct own_peak_scope *scope = &query->own_peak;
 	struct amount sum = { 0 };
+	if (scope->is_nearest) {
+		struct query then =
+			query_with_window(query, window_between(query->profile, 0, scope->moment));
+		return (scope->is_run_peak ? &metric_peak : &metric_live)->measure(&then, site);
+	}
 	if (scope->kind == OWN_PEAK_PROCESS)
 		sum = query->profile->sites.items[site].at_peak;
 	struct cell_span cells = scope->kind == OWN_PEAK_STRETCH ? analysis_cells(query->analysis, site)
@@ -85,6 +136,15 @@ const struct metric metric_own_peak = {
 char *own_peak_describe(const struct query *query)
 {
 	const struct profile *profile = query->profile;
+	if (query->own_peak.is_run_peak)
+		return string_format(
+			"at the run's peak (%s), the fullest known moment of this selection",
+			format_time(profile, profile->resources.items[query->resource].peak_time).text);
+	if (query->own_peak.is_nearest)
+		return string_format(
+			"at %s, the fullest known moment of this selection; spikes between moments are "
+			"missed",
+			format_time(profile, profile->moments.items[query->own_peak.moment].time).text);
 	if (query->own_peak.kind == OWN_PEAK_STRETCH) {
 		SCOPED(memory) char *from = moment_name(profile, query->window.from.moment);
 		SCOPED(memory) char *to = moment_name(profile, query->window.to.moment);

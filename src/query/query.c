@@ -83,6 +83,8 @@ static struct error *choose_metric(struct query *query, const struct selection *
 
 bool query_uses_cells(const struct query *query)
 {
+	if (query->metric == &metric_own_peak && query->own_peak.is_nearest)
+		return !query->own_peak.is_run_peak;
 	return !query->window.whole && query->metric->traits & METRIC_WINDOW &&
 	       !(query->metric->traits & METRIC_AT && window_is_peak(&query->window));
 }

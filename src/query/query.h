@@ -22,6 +22,14 @@ struct selection {
 	struct text_list contexts; ///< Names, or paths such as a/b. Each includes the contexts inside it.
 	struct text_list focus,
 		ignore; ///< Extended regular expressions for a function anywhere in the stack.
+
+	// The rest is the web view's.
+	/// Texts for frames_mark_matching(). A stack must match every one of `with`, and none of `without`.
+	struct text_list with, without;
+	struct text_list under, outside; ///< The same, with functions for frames_mark_function().
+	bool is_for_other_build; ///< `under` and `outside` were chosen in a profile whose folders may differ.
+	/// Where the profile lacks the stacks of an own peak, take the fullest moment that it keeps.
+	bool allows_nearest_peak;
 };
 
 /// The `profile_part`s to load for `selection`. With `every_metric`, enough for query_with_metric() too.
@@ -32,6 +40,8 @@ struct own_peak_scope {
 	bool is_chosen; ///< The selection names one, or asks for the metric.
 	enum own_peak_kind kind;
 	uint32_t moment; ///< Where the stretch with the window's highest peak starts.
+	/// The figures are what was live at `moment` itself, or with `is_run_peak` at the peak of the run.
+	bool is_nearest, is_run_peak;
 };
 
 /// Read-only once made.

@@ -72,10 +72,10 @@ static struct error *check_cost(const char *pattern)
 	return NULL;
 }
 
-struct error *pattern_compile(const char *pattern, regex_t *out)
+struct error *pattern_compile(const char *pattern, int flags, regex_t *out)
 {
 	TRY(check_cost(pattern));
-	int failure = regcomp(out, pattern, REG_EXTENDED | REG_NOSUB);
+	int failure = regcomp(out, pattern, REG_EXTENDED | REG_NOSUB | flags);
 	if (!failure)
 		return NULL;
 	char reason[128];

@@ -214,7 +214,7 @@ uint32_t *classes_by_function(const struct stacks *stacks)
 {
 	uint32_t *classes = NEW_ARRAY(uint32_t, stacks->labels.count);
 	for (uint32_t i = 1; i < stacks->labels.count; i++)
-		classes[i] = stacks_label(stacks, i)->function;
+		classes[i] = label_definition(stacks_label(stacks, i));
 	return classes;
 }
 
@@ -266,7 +266,7 @@ uint32_t *classes_for_graph(const struct stacks *stacks, const struct rollup *fu
 
 	SCOPED(memory) bool *is_foreign = NEW_ARRAY(bool, count);
 	ARRAY_EACH(label, &stacks->labels)
-		is_foreign[label->function] |= (label->flags & LABEL_WRAPPER) != 0;
+		is_foreign[label_definition(label)] |= (label->flags & LABEL_WRAPPER) != 0;
 
 	// A function with one caller and one callee scores little, however much passes through it, and is
 	// left out if it is a wrapper.
@@ -288,6 +288,6 @@ uint32_t *classes_for_graph(const struct stacks *stacks, const struct rollup *fu
 	ARRAY_EACH(function, &worth)
 		classes[function->row] = function->row;
 	for (uint32_t i = 1; i < count; i++)
-		classes[i] = classes[stacks_label(stacks, i)->function];
+		classes[i] = classes[label_definition(stacks_label(stacks, i))];
 	return classes;
 }

@@ -37,7 +37,8 @@ struct rollup *rollup_new(const struct call_tree *tree, const uint32_t *class_of
 void rollup_free(struct rollup *rollup);
 DEFINE_DROP(rollup)
 
-/// Classes for rollup_new(), which the caller frees. The last two pass over labels without a line.
+/// Classes for rollup_new(), which the caller frees. The first tells apart the functions of one name in
+/// different files, and the last two pass over labels without a line.
 uint32_t *classes_by_function(const struct stacks *stacks);
 uint32_t *classes_by_line(const struct stacks *stacks);
 uint32_t *classes_by_file(const struct stacks *stacks);

@@ -124,7 +124,8 @@ uint8_t *stacks_mark_nodes(const struct stacks *stacks, const uint8_t *marks, ui
 	for (uint32_t frame = 1; frame < profile->frames.count; frame++) {
 		struct label_span labels = stacks_frame_labels(stacks, frame);
 		for (uint32_t i = 0; i < labels.count; i++)
-			frames[frame] |= marks[stacks_label(stacks, labels.items[i])->function];
+			frames[frame] |= marks[labels.items[i]] |
+					 marks[stacks_label(stacks, labels.items[i])->function];
 	}
 	uint8_t *nodes = NEW_ARRAY(uint8_t, profile->nodes.count);
 	nodes[0] = root_mark;

@@ -14,6 +14,7 @@ enum frame_choice {
 struct suppression_options {
 	struct text_list files;
 	bool without_defaults;
+	const struct profile *rules; ///< If set, it has the rules of `files`, which are not read again.
 };
 
 struct stack_options {
@@ -46,7 +47,15 @@ struct label {
 	uint8_t language, flags;
 	const char
 		*started_as; ///< If `module` is a program that was always started by one name, that; or NULL.
+	uint32_t namesake; ///< Private; see label_definition().
 };
+
+/// The label of the whole function, which unlike `function` is not shared by those of one name in other
+/// files.
+static inline uint32_t label_definition(const struct label *label)
+{
+	return label->namesake ? label->namesake : label->function;
+}
 
 enum {
 	LABEL_NONE,
@@ -150,5 +159,6 @@ struct label_list {
 void stacks_expand(const struct stacks *stacks, struct stack_end end, struct label_list *labels);
 
 /// For each of the profile's own nodes, the OR of the `marks` of all functions on its stack, so that folding
-/// recursion hides none. `marks` is by the label of a whole function. The caller frees the result.
+/// recursion hides none. `marks` is by label, and that of a whole function counts for all its lines. The
+/// caller frees the result.
 uint8_t *stacks_mark_nodes(const struct stacks *stacks, const uint8_t *marks, uint8_t root_mark);

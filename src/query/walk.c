@@ -59,7 +59,8 @@ static void move_to(struct walker *walker, struct stack_end at, uint32_t errand,
 {
 	uint32_t label = stacks_innermost(walker->stacks, at);
 	if (!walker->options->lines)
-		label = stacks_label(walker->stacks, label)->function;
+		label = walker->options->by_file ? label_definition(stacks_label(walker->stacks, label))
+						 : stacks_label(walker->stacks, label)->function;
 	array_add(&walker->moved, { at, errand, label, weight });
 }
 

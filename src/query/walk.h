@@ -8,6 +8,7 @@
 struct tree_options {
 	bool bottom_up; ///< From where the blocks were allocated toward the callers.
 	bool lines; ///< Tell the lines of a function apart.
+	bool by_file; ///< Tell apart the functions of one name in different files.
 	bool fold_wrappers; ///< End each stack at the user's own frame.
 	/// Siblings below this part of the total (0 to 1) are joined in one last branch, with no children.
 	double threshold;

@@ -1,10 +1,12 @@
 /// Parses --at, --from and --to into a time window.
 #include "query/window.h"
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "query/choices.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <string.h>
 #include <strings.h>
 
@@ -211,4 +213,24 @@ struct figure format_time(const struct profile *profile, uint64_t time)
 	else
 		snprintf(figure.text, sizeof figure.text, "%s allocated", format_size(time).text);
 	return figure;
+}
+
+char *moment_address(const struct profile *profile, uint32_t row)
+{
+	uint64_t time = profile->moments.items[row].time;
+	if (profile->moments.items[row].kind != MOMENT_TICK)
+		return moment_name(profile, row);
+	if (profile->run.time_unit != TIME_NS)
+		return string_format("%" PRIu64, time);
+	char *text = string_format("%" PRIu64 ".%09" PRIu64 "s", time / NS_PER_S, time % NS_PER_S);
+	char *end = strchr(text, 's');
+	while (end[-1] == '0' && end[-2] != '.')
+		end--;
+	memcpy(end, "s", sizeof "s");
+	return text;
+}
+
+uint32_t moment_nearest(const struct profile *profile, uint64_t time)
+{
+	return when_nearest(profile, time).moment;
 }

@@ -44,5 +44,10 @@ static inline bool moment_is_named(const struct moment *moment)
 
 /// What to type for a moment: "start", "end", "loaded", "request#2", or its time. The caller frees it.
 char *moment_name(const struct profile *profile, uint32_t moment);
+/// What to give a selector to mean exactly this moment, since a time as it is printed is rounded. The caller
+/// frees it.
+char *moment_address(const struct profile *profile, uint32_t moment);
+/// The row of the moment that is nearest to `time`.
+uint32_t moment_nearest(const struct profile *profile, uint64_t time);
 /// A time in the profile's unit: "2.5 s", "1,200 calls", "3.0 MiB allocated".
 struct figure format_time(const struct profile *profile, uint64_t time);

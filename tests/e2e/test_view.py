@@ -1,4 +1,4 @@
-"""`heaptally view`: its server, its file, and the page in Chromium. The page's own tests are in web/test."""
+"""`heaptally view`: its server, its file, and the page in browsers. The page's own tests are in web/test."""
 import base64
 import contextlib
 import http.client
@@ -73,25 +73,67 @@ def carried(page):
             for question, packed in map(str.split, lines)}
 
 
-def test_page_in_chromium(module_lab, program, shop):
-    need("chromium", "node")
-    if not (ROOT / "web/node_modules/playwright-core").exists():
-        pytest.skip("needs tools/install-web-tools")
+SCRIPT = """
+def steady():
+    return bytes(20 << 20)
+
+def grows(size):
+    return bytes(size << 20)
+
+def a_function_with_a_name_of_forty_five_letters():
+    return bytearray(1 << 20)
+
+held = steady(), grows({}), a_function_with_a_name_of_forty_five_letters()
+"""
+
+
+@pytest.fixture(scope="module")
+def page_settings(module_lab, program, shop):
+    """Records the profiles that the scripts in web/test open, and gives their settings."""
     lab = module_lab
+
+    def record(name, *command, options=(), **checks):
+        lab.heaptally("run", "-q", "-o", name, *options, "--", *command, **checks)
+
     baseline = lab.record(program, "fewer")
     sampled = lab.record(program, options=["--sample", "64K"])
     lab.run(BUILD / "tests/rank_tool", shop.path, "ranked.tally")
-    lab.heaptally("run", "-q", "-o", "empty.tally", "--", "true")
-    shutil.copy(baseline.path, lab.path / "changing.tally")
+    record("empty.tally", "true")
     lab.heaptally("export", shop.path, "--format", "massif", "-o", "massif.out")
     mapper = lab.build("mapper.c", source="""#include <sys/mman.h>
         int main(void) { mmap(0, 1 << 25, PROT_WRITE, MAP_PRIVATE | MAP_ANON | MAP_POPULATE, -1, 0); }""")
-    lab.heaptally("run", "-q", "-o", "mapper.tally", "--track", "memory,mapping", "--", mapper)
-    lab.heaptally("run", "-q", "-o", "memfd.tally", "--", lab.build("ram_files.c"), "memfd")
-    settings = dict(heaptally=HEAPTALLY, chromium=shutil.which("chromium"), sources=SOURCES, shop=shop.path,
-                    baseline=baseline.path, sampled=sampled.path)
-    result = lab.run("node", ROOT / "web/test/page.js", status=None, timeout=300,
-                     env={"WEB_TEST": json.dumps(settings, default=str)})
+    record("mapper.tally", mapper, options=["--track", "memory,mapping"])
+    record("memfd.tally", lab.build("ram_files.c"), "memfd")
+    record("files.tally", program, options=["--track", "file"])
+
+    phases = lab.build("web/phases.c")
+    code = phases.read_bytes()
+    phases.write_bytes(code.replace(b"helpeR", b"helper").replace(b"operator_x", b"operator[]"))
+    for side, script in [("old", SCRIPT.format(1)), ("new", "# One more line.\n" + SCRIPT.format(3))]:
+        record(f"{side}/script.tally", "/usr/bin/python3", lab.write(f"{side}/script.py", script))
+        record(f"{side}/phases.tally", phases)
+    record("killed.tally", phases, "killed", options=["--leaks"], status=None)
+    lab.run(BUILD / "tests/rank_tool", "new/phases.tally", "paired.tally", 2)
+    return dict(heaptally=HEAPTALLY, sources=SOURCES, shop=shop.path, baseline=baseline.path,
+                sampled=sampled.path)
+
+
+@pytest.mark.parametrize("script, browser", [
+    ("page", "chromium"),
+    pytest.param("choices", "chromium", marks=pytest.mark.slow),
+    pytest.param("scopes", "chromium", marks=pytest.mark.slow),
+    pytest.param("page", "firefox", marks=pytest.mark.slow),
+    pytest.param("choices", "firefox", marks=pytest.mark.slow),
+])
+def test_page(module_lab, page_settings, script, browser):
+    command = {"chromium": "chromium", "firefox": "firefox-esr"}[browser]
+    need(command, "node")
+    if not (ROOT / "web/node_modules/playwright-core").exists():
+        pytest.skip("needs tools/install-web-tools")
+    shutil.copy(page_settings["baseline"], module_lab.path / "changing.tally")
+    settings = {**page_settings, browser: shutil.which(command)}
+    result = module_lab.run("node", ROOT / f"web/test/{script}.js", status=None, timeout=300,
+                            env={"WEB_TEST": json.dumps(settings, default=str)})
     assert result.returncode == 0, result.stdout + result.stderr
 
 
@@ -162,6 +204,41 @@ def test_source_that_has_moved_is_found_but_not_through_a_link(lab):
         assert "outside the folders" in server.source("a.c")["error"]
 
 
+@pytest.mark.parametrize("text, is_shown", [
+    ("#include <stdlib.h>\nvoid *make_table(void) { return malloc(9); }\n"
+     "int main(void) { return !make_table(); }\n", True),
+    ("int something_else;\n" * 9, False),
+    ("void *make_table(void);", False),
+], ids=["same", "other functions", "too short"])
+def test_source_of_the_same_base_name_must_fit_the_frames(lab, text, is_shown):
+    recording = lab.record(lab.build("gone/a.c", source="""#include <stdlib.h>
+        __attribute__((noinline)) void *make_table(void) { return malloc(9); }
+        int main(void) { return !make_table(); }"""))
+    (lab.path / "gone/a.c").unlink()
+    lab.write("a.c", text)
+    with serve(lab, recording.path) as server:
+        answer = server.source("a.c")
+    assert answer["text"] == text if is_shown else "may be another file" in answer["error"]
+
+
+def test_a_baseline_is_asked_about_the_same_program(lab, program, shop):
+    baseline = lab.record(program, "fewer")
+    with serve(lab, shop.path, "--baseline", baseline.path) as server:
+        child = server.ask("run")["processes"][1]["pid"]
+        sides = server.ask("changes", metric="bytes", baseline=1, process=child)
+    assert (sides["old"]["total"], sides["new"]["total"]) == (50000, 50000)
+
+
+def test_every_text_narrows_and_need_not_be_a_pattern(lab, shop):
+    with serve(lab, shop.path) as server:
+        def total(filters):
+            return json.loads(server.get(f"ask/totals?metric=bytes&{filters}").body)["total"]
+
+        assert total("with=FILLED&with=take_orders") == 2048 * 4000
+        assert total("with=shop.c:29") == total("with=^load_cat") == 6 << 20
+        assert total("with=operator[]") == 0
+
+
 @pytest.mark.parametrize("metric", ["peak", "calls", "bytes"])
 def test_functions_and_calls_add_up_as_the_folded_stacks_do(lab, shop, metric):
     stacks = shop.folded(metric)
@@ -218,6 +295,20 @@ def test_a_changed_file_is_read_as_it_was_at_first(lab):
             assert server.get("generation").body == str(generation + 1)
             assert server.ask("totals", metric="peak")["total"] == peak
             assert generation or server.ask("totals", metric="lost")["total"] == 0
+
+
+def test_suppressions_from_a_pipe_hold_for_every_profile(lab, shop):
+    shutil.copy(shop.path, lab.path / "served")
+    os.mkfifo(lab.path / "rules")
+    with lab.start("sh", "-c", "echo leak:lose_parcels > rules"), \
+            serve(lab, "served", "--baseline", shop.path, "--suppressions", "rules") as server:
+        os.replace(shutil.copy(shop.path, lab.path / "next"), lab.path / "served")
+        assert server.get("generation").body == "1"
+        sides = server.ask("changes", metric="lost", baseline=1, focus="lose_parcels")
+        assert (sides["old"]["total"], sides["new"]["total"]) == (0, 0)
+    command = '"$0" diff "$1" "$1" --metric lost --json --suppressions <(echo leak:lose_parcels)'
+    result = lab.run("bash", "-c", command, HEAPTALLY, shop.path)
+    assert json.loads(result.stdout)["totals"]["lost"]["change"] == 0
 
 
 def test_file_holds_source_only_on_request(lab, shop):

@@ -9,12 +9,15 @@ export interface Label {
 	line: number;
 	module: string;
 	language: string;
-	/** These identify the function, and the line, in every profile. */
+	/** Its name is a module and an offset. */
+	unnamed: boolean;
+	/** These identify the function's name, the function in its file, and the line, in every profile. */
+	nameKey: string;
 	key: string;
 	lineKey: string;
 }
 
-export type LabelRow = [number, string, string, number, string, number, number, number, number];
+export type LabelRow = [number, string, string, number, string, number, number, number, number, number];
 
 export interface Metric {
 	name: string;
@@ -36,6 +39,8 @@ export interface Resource {
 	/** With a moment or a window. */
 	default_timed_metric: string;
 	metrics: string[];
+	/** For each metric that is known at some moments only, their addresses. */
+	measured: Partial<Record<string, string[]>>;
 }
 
 export interface Moment {
@@ -61,6 +66,9 @@ export interface Run {
 	processes: { pid: number; name: string; rank: number; host: string }[];
 	thread_count: number;
 	context_count: number;
+	has_heap: boolean;
+	has_history: boolean;
+	wanted_leaks: boolean;
 	has_shapes: boolean;
 	has_resizes: boolean;
 	has_stacks: boolean;
@@ -109,6 +117,7 @@ export interface Ranking {
 export interface Tree {
 	max_depth: number;
 	lines: boolean;
+	by_file: boolean;
 	whole?: Figure;
 	label: number[];
 	depth: number[];
@@ -274,10 +283,16 @@ export interface Sections {
 	heap: { heap: Totals };
 	resident: { resident: { processes: { pid: number; peak: number; oom_killed: boolean }[] } | null };
 	layout: { stacks?: Stack[]; globals?: Binary[] };
-	leftovers: { leftovers?: Unreleased[] };
+	ranks: { ranks: { rank: number; host: string; heap: Totals; resident: { peak: number } }[] };
 	processes: { processes: Process[] };
 	threads: { threads: { tid: number; pid: number; name: string; heap: Totals }[] };
 	contexts: { contexts: { name: string; heap: Totals }[] };
+}
+
+export interface Side {
+	window: string;
+	total: Figure;
+	warnings: string[];
 }
 
 export interface Topics {
@@ -298,6 +313,18 @@ export interface Topics {
 		omitted: number;
 	};
 	tree: Tree;
+	changes: {
+		old: Side;
+		new: Side;
+		/** The modules that differ between the sides. */
+		rebuilt: string[];
+		functions: { name: string; label: number; old: Figure; new: Figure }[];
+		omitted: number;
+	};
+	search: { total: Figure; paths: number[][]; more: boolean };
+	/** The chosen metric for each row of these sections. */
+	members: Record<"processes" | "threads" | "contexts" | "ranks", Figure[]>;
+	leftovers: { leftovers?: Unreleased[]; places: number[] };
 	functions: { functions: Share[]; omitted: number; neighbours: number; calls: Call[] };
 	graph: { functions: Share[]; calls: Call[] };
 	lines: { files: Share[]; files_omitted: number; lines: Share[]; lines_omitted: number };
@@ -309,6 +336,7 @@ export interface Topics {
 	growth: { places: Growth[]; omitted: number };
 	leaks: {
 		classes: (Ranking & { key: string; heading: string })[];
+		holder_places?: number[];
 		leaks?: {
 			suppressed: Amount;
 			unscanned: Amount;

@@ -12,7 +12,7 @@ interface Envelope {
 }
 
 const CACHED_ANSWERS = 60;
-const SCRIPT = 1 << 2;
+const UNNAMED = 1 << 1;
 const LANGUAGES = ["unknown", "C", "C++", "Rust", "Fortran", "Go", "Python", "R", "Julia", "other"];
 const NO_LABEL: Label = {
 	name: "",
@@ -20,7 +20,8 @@ const NO_LABEL: Label = {
 	line: 0,
 	module: "",
 	language: "",
-
+	unnamed: false,
+	nameKey: "",
 	key: "",
 	lineKey: "",
 };
@@ -28,6 +29,9 @@ const NO_LABEL: Label = {
 const labels = new Map<number, Label>();
 const cache = new Map<string, Promise<unknown>>();
 const carried = readCarried(document.getElementById("answers")?.textContent);
+
+/** A question went unanswered, so the page lacks something. */
+let isOutdated = false;
 
 export const offline = carried !== undefined;
 
@@ -66,8 +70,11 @@ function unpack(packed: string | undefined): Response {
 
 async function request(path: string): Promise<Response> {
 	const response = await fetch(path).catch(() => undefined);
+	isOutdated ||= !response?.ok && path !== "generation";
 	if (!response?.ok)
-		throw new Refusal("heaptally view has stopped. Start it again, and open the address that it prints.");
+		throw new Refusal(
+			"heaptally view does not answer. If it has stopped, start it again and open the address that it prints.",
+		);
 	return response;
 }
 
@@ -75,14 +82,15 @@ async function load(text: string): Promise<unknown> {
 	const response = carried ? unpack(carried.get(text)) : await request(`ask/${text}`);
 	const answer = (await response.json()) as Envelope;
 	if (answer.error !== undefined) throw new Refusal(answer.error);
-	for (const [id, name, file, line, module, language, flags, key, lineKey] of answer.labels ?? [])
+	for (const [id, name, file, line, module, language, flags, nameKey, lineKey, key] of answer.labels ?? [])
 		labels.set(id, {
 			name,
-			// A whole function is all that have its name, and in scripts these are in many files.
-			file: flags & SCRIPT && !line ? "" : file,
+			file,
 			line,
 			module,
 			language: LANGUAGES[language] ?? "other",
+			unnamed: !!(flags & UNNAMED),
+			nameKey: nameKey.toString(36),
 			key: key.toString(36),
 			lineKey: lineKey.toString(36),
 		});
@@ -111,10 +119,11 @@ export function label(id: number): Label {
 
 let generation = 0;
 
-/** Whether the profile's file has changed since the last call. If so, all answers are forgotten. */
+/** Whether the file has changed since the last call, or a request has failed. If so, all answers are forgotten. */
 export async function hasChanged(): Promise<boolean> {
 	const latest = (await (await request("generation")).json()) as number;
-	if (latest === generation) return false;
+	if (latest === generation && !isOutdated) return false;
+	isOutdated = false;
 	generation = latest;
 	cache.clear();
 	return true;

@@ -113,7 +113,20 @@ export function fit(name: string, length: number): string {
 	return short.length <= length ? short : `${short.slice(0, Math.max(length - 1, 0))}…`;
 }
 
-/** A pattern for --focus that matches this name alone. */
-export function exactly(name: string): string {
-	return `^${name.replace(/[\\^$.[|()*+?{]/g, "\\$&")}$`;
+/** What the filters `under` and `outside` take to mean this function alone. */
+export function functionWord(label: Label): string {
+	return `${label.name} in ${label.file}`;
+}
+
+/** A metric as a button or a column calls it. */
+export function metricTitle(name: string): string {
+	return capital(name.replace("_", " "));
+}
+
+/** "+1.2 MiB", from one figure to another. */
+export function change(older: Figure, newer: Figure, unit: Unit): string {
+	const difference = number(newer) - number(older);
+	const estimated = typeof older === "object" || typeof newer === "object";
+	const sign = difference < 0 ? "−" : difference ? "+" : "";
+	return sign + brief(estimated ? [Math.abs(difference), 0] : Math.abs(difference), unit);
 }

@@ -1,5 +1,4 @@
 // The keyboard, and the sheet that explains it.
-import { ask } from "./ask";
 import { h } from "./dom";
 import { type Selection, everything, go } from "./state";
 import { toggleTheme } from "./theme";
@@ -14,6 +13,7 @@ const HELP: [string[], string][] = [
 	[["p"], "Go to the peak"],
 	[["0"], "Clear the selection"],
 	[["/"], "Search this panel"],
+	[["Enter"], "In the flame graph’s search, zoom to the next match"],
 	[["f"], "Filter the stacks"],
 	[["←", "↑", "↓", "→"], "Move in the flame graph or the page map"],
 	[["Enter", "Esc"], "Zoom in or out of the flame graph"],
@@ -50,7 +50,7 @@ async function stepMoment(selection: Selection, step: number): Promise<void> {
 	const address = at ?? to ?? (metric.window ? "end" : "peak");
 	let index = moments.findIndex((moment) => moment.address === address);
 	if (index < 0) {
-		const shown = await ask("totals", selection.parameters);
+		const shown = await selection.scope("all").ask("totals");
 		index = moments.findIndex((moment) => moment.time >= shown.to);
 	}
 	const next = moments[index + step];

@@ -11,14 +11,16 @@ import { type Child, fill, h, svg } from "./dom";
 import { counted, duration, size } from "./format";
 import { onKey, showHelp } from "./keys";
 import { PANELS } from "./panels";
-import { headline, overview } from "./panels/overview";
+import { headline } from "./panels/headline";
+import { overview } from "./panels/overview";
 import { Selection, begin, get, link } from "./state";
 import { startTheme, toggleTheme } from "./theme";
 import { timeline } from "./timeline";
 import { toolbar } from "./toolbar";
-import { type Panel, failure, hideTip, icon } from "./widgets";
+import { type Panel, failure, fitNames, hideTip, icon } from "./widgets";
 
 const POLL_MS = 1500;
+const FAILED_POLLS_TO_TELL = 3;
 
 const parts = {
 	nav: h("nav", { "aria-label": "Panels" }),
@@ -31,8 +33,12 @@ const parts = {
 };
 
 let run: Run;
-let stopped = false;
+let failedPolls = 0;
+/** A new drawing would end a drag. */
+let isPointerDown = false;
 let latest = 0;
+/** The address has changed since the last drawing was finished. */
+let isNavigating = false;
 
 function offered(selection: Selection): Panel[] {
 	return PANELS.filter((panel) => panel.offered?.(selection) ?? true);
@@ -94,14 +100,14 @@ function header(): Child {
 		run.exit !== null && h(run.exit ? "span.badge.bad" : "span.badge", {}, `exit ${run.exit}`),
 		!run.complete && h("span.badge.warn", {}, run.exit === null ? "running or cut off" : "incomplete"),
 		run.sample_bytes > 0 && h("span.badge.warn", {}, `sampled every ${size(run.sample_bytes)}`),
-		stopped && h("span.badge.bad", {}, "the server has stopped"),
+		failedPolls >= FAILED_POLLS_TO_TELL && h("span.badge.bad", {}, "the server does not answer"),
 		h(
 			"span.facts",
 			{ title: [run.host, started].filter(Boolean).join(", ") },
 			[
 				run.seconds && duration(run.seconds),
 				counted(run.processes.length, "process", "processes"),
-				run.file,
+				run.baseline ? `${run.file}, with the baseline ${run.baseline}` : run.file,
 			]
 				.filter(Boolean)
 				.join("  ·  "),
@@ -111,8 +117,27 @@ function header(): Child {
 
 /** The overview lists every caveat. Those that cast doubt on the figures go with every panel. */
 async function warnings(selection: Selection): Promise<Child> {
-	const { caveats } = await ask("totals", selection.parameters);
+	const { caveats } = await selection.scope("all").ask("totals");
 	return caveats.filter(({ gravity }) => gravity === "warning").map(({ text }) => h("p", {}, text));
+}
+
+/** Runs `replace`, and gives the focus and the caret back to the control that takes the place of the focused one. */
+function keepingFocus(replace: () => void): void {
+	const before = document.activeElement as HTMLElement | null;
+	const caret =
+		before instanceof HTMLInputElement && ([before.selectionStart, before.selectionEnd] as const);
+	const typed = caret && before.value;
+	replace();
+	const key = before?.dataset.key;
+	if (!key || document.activeElement !== document.body) return;
+	const after = document.querySelector<HTMLElement>(`[data-key="${CSS.escape(key)}"]`);
+	after?.focus({ preventScroll: true });
+	if (!caret || !(after instanceof HTMLInputElement)) return;
+	if (typed !== false && after.value !== typed && !isNavigating) {
+		after.value = typed;
+		after.dispatchEvent(new Event("input"));
+	}
+	after.setSelectionRange(...caret);
 }
 
 async function render(): Promise<void> {
@@ -120,19 +145,13 @@ async function render(): Promise<void> {
 	const selection = new Selection(run);
 	const panels = offered(selection);
 	const panel = panels.find(({ id }) => id === get("panel")) ?? overview;
-	const focused = (document.activeElement as HTMLElement | null)?.dataset.key;
-	const refocus = (): void => {
-		if (focused && document.activeElement === document.body)
-			document
-				.querySelector<HTMLElement>(`[data-key="${CSS.escape(focused)}"]`)
-				?.focus({ preventScroll: true });
-	};
 	document.body.setAttribute("aria-busy", "true");
 	document.title = `${panel.title} · ${run.file} · heaptally`;
-	fill(parts.nav, navigation(panels, panel));
-	fill(parts.header, header());
-	fill(parts.toolbar, toolbar(selection, panel));
-	refocus();
+	keepingFocus(() => {
+		fill(parts.nav, navigation(panels, panel));
+		fill(parts.header, header());
+		fill(parts.toolbar, toolbar(selection));
+	});
 
 	const [body, top, chart, warningLines] = await Promise.all([
 		panel.render(selection).catch(failure),
@@ -145,30 +164,40 @@ async function render(): Promise<void> {
 	hideTip();
 	if (document.body.dataset.panel !== panel.id) scrollTo(0, 0);
 	document.body.dataset.panel = panel.id;
-	fill(parts.headline, top);
-	fill(parts.timeline, chart);
-	fill(parts.warnings, warningLines);
-	fill(parts.panel, body);
-	refocus();
+	// Until its canvases are drawn the panel is shorter, which would scroll the page.
+	parts.panel.style.minHeight = `${parts.panel.offsetHeight}px`;
+	keepingFocus(() => {
+		fill(parts.headline, top);
+		fill(parts.timeline, chart);
+		fill(parts.warnings, warningLines);
+		fill(parts.panel, body);
+	});
+	isNavigating = false;
 	// Canvases are drawn once they have a size, which is in the next frame.
 	requestAnimationFrame(() =>
 		setTimeout(() => {
+			parts.panel.style.minHeight = "";
 			if (turn === latest) document.body.setAttribute("aria-busy", "false");
 		}),
 	);
 }
 
+/** A tunnel may drop and come back, so it never gives up. */
 async function follow(): Promise<void> {
+	const failedBefore = failedPolls;
 	try {
-		if (!document.hidden && (await hasChanged())) {
-			run = await ask("run");
-			await render();
+		if (!document.hidden && !isPointerDown) {
+			if (await hasChanged()) {
+				run = await ask("run");
+				await render();
+			}
+			failedPolls = 0;
 		}
-		setTimeout(follow, POLL_MS);
 	} catch {
-		stopped = true;
-		fill(parts.header, header());
+		failedPolls++;
 	}
+	if (failedPolls !== failedBefore) fill(parts.header, header());
+	setTimeout(follow, POLL_MS);
 }
 
 async function start(): Promise<void> {
@@ -178,7 +207,14 @@ async function start(): Promise<void> {
 	await (offline ? ask("labels") : hasChanged());
 	run = await ask("run");
 	begin(run);
-	addEventListener("hashchange", render);
+	addEventListener("hashchange", () => {
+		isNavigating = true;
+		return render();
+	});
+	addEventListener("resize", fitNames);
+	new MutationObserver(fitNames).observe(parts.panel, { childList: true, subtree: true });
+	for (const type of ["pointerdown", "pointermove", "pointerup", "pointercancel"] as const)
+		addEventListener(type, ({ buttons }) => (isPointerDown = buttons > 0));
 	addEventListener("themechange", render);
 	addEventListener("keydown", (event) => {
 		const selection = new Selection(run);

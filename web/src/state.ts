@@ -1,9 +1,8 @@
 // All that the page shows follows from the part of its address after the #, so links and Back work.
-import type { Metric, Moment, Resource, Run, Sections } from "./answers";
-import { type Parameters, ask, canAsk, offline } from "./ask";
+import type { Metric, Moment, Resource, Run } from "./answers";
+import { type Parameters, canAsk, offline } from "./ask";
 import { type Unit, time } from "./format";
-
-export const FILTERS = ["process", "thread", "rank", "context", "focus", "ignore"];
+import { type ChoiceName, FILTERS, type Level, Scope } from "./scope";
 
 function read(): URLSearchParams {
 	return new URLSearchParams(location.hash.slice(1));
@@ -20,6 +19,9 @@ export function getAll(name: string): string[] {
 /** The present address with these changes. `undefined` removes a setting. */
 export function link(changes: Parameters): string {
 	const search = read();
+	// Tables are in the order of the metric, so a new metric ends any order that was chosen by hand.
+	if ("metric" in changes && changes.metric !== get("metric"))
+		for (const name of [...search.keys()]) if (name.startsWith("sort-")) search.delete(name);
 	for (const [name, values] of Object.entries(changes)) {
 		search.delete(name);
 		for (const value of [values ?? []].flat()) if (value) search.append(name, value);
@@ -36,6 +38,14 @@ export function note(changes: Parameters): void {
 	history.replaceState(null, "", link(changes));
 }
 
+/** Positions that are not worth a place in the address, such as a scroll. They outlast a new save of the profile. */
+export const positions = new Map<string, number>();
+addEventListener("hashchange", () => positions.clear());
+
+function hasOwnPeaks(run: Run, resource: Resource): boolean {
+	return run.has_history && resource.default_timed_metric === "live";
+}
+
 /** Starts from the command line's selectors, unless the address says otherwise. */
 export function begin(run: Run): void {
 	if (location.hash) return;
@@ -48,7 +58,19 @@ export function begin(run: Run): void {
 			if (resource) search.set(name, resource.name);
 		}
 	}
-	if (run.start.length) history.replaceState(null, "", `#${search.toString()}`);
+	const has = (...names: string[]): boolean => names.some((name) => search.has(name));
+	if (!has("metric", "at", "from", "to")) {
+		const resource =
+			run.resources.find(({ name }) => name === search.get("resource")) ?? run.resources[0];
+		if (has("process", "rank", "context") && hasOwnPeaks(run, resource)) search.set("metric", "own_peak");
+		// As `diff` does.
+		else if (run.baseline && resource.default_metric === "resident") search.set("metric", "peak");
+	}
+	if (run.baseline) {
+		search.set("panel", "flame");
+		search.set("baseline", "1");
+	}
+	if (search.toString()) history.replaceState(null, "", `#${search.toString()}`);
 }
 
 /** The question that the address asks of a run. */
@@ -58,20 +80,39 @@ export class Selection {
 	readonly at = get("at");
 	readonly from = get("from");
 	readonly to = get("to");
-	/** Which sites: the resource and the filters. A file has its filters built in. */
-	readonly sites: Parameters = { resource: get("resource") };
-	/** Those, with the metric and the moments. */
-	readonly parameters: Parameters;
+	/** All of it as a question. A file has its filters built in. Panels ask through `scope`. */
+	readonly parameters: Parameters = { resource: get("resource") };
 
 	constructor(readonly run: Run) {
 		this.resource = run.resources.find(({ name }) => name === get("resource")) ?? run.resources[0];
 		const timed = this.at ?? this.from ?? this.to;
 		const usual = timed ? this.resource.default_timed_metric : this.resource.default_metric;
-		this.metric = this.metricNamed(get("metric") ?? usual);
+		const wanted = get("metric") ?? usual;
+		this.metric = this.metricNamed(wanted === "own_peak" && !this.hasOwnPeak ? usual : wanted);
 		if (this.metric.name === "live" && !timed) this.at = "end";
-		if (!offline) for (const name of FILTERS) this.sites[name] = getAll(name);
+		if (!offline) for (const name of FILTERS) this.parameters[name] = getAll(name);
 		const { at, from, to } = this;
-		this.parameters = { ...this.sites, metric: this.metric.name, at, from, to };
+		Object.assign(this.parameters, { metric: this.metric.name, at, from, to });
+	}
+
+	/** The part of the selection that a figure can follow. */
+	scope(level: Level): Scope {
+		return Scope.of(this, level);
+	}
+
+	/** The choices that differ from what the page shows by itself. */
+	get made(): ChoiceName[] {
+		const members = (["process", "rank", "thread", "context"] as const).filter(get);
+		// Choosing a time brings these metrics with it.
+		const usual = [this.resource.default_metric, "live", ...(this.isRanged ? ["own_peak"] : [])];
+		const candidates: (ChoiceName | false)[] = [
+			!usual.includes(this.metric.name) && "metric",
+			!!this.at && "moment",
+			this.isRanged && "window",
+			...members,
+			FILTERS.filter(get).length > members.length && "filter",
+		];
+		return candidates.filter((choice) => choice !== false);
 	}
 
 	/** An unknown one is left for the server to refuse, which names those that there are. */
@@ -96,11 +137,37 @@ export class Selection {
 		return FILTERS.some((name) => getAll(name).length);
 	}
 
+	get isRanged(): boolean {
+		return !!(this.from ?? this.to);
+	}
+
+	/** Whether it is a part of the run, whose peak need not be that of the whole. */
+	get hasOwnPeak(): boolean {
+		return (this.isRanged || this.isFiltered) && hasOwnPeaks(this.run, this.resource);
+	}
+
+	/** The metrics that can be chosen. A running program has some of them only at its snapshots. */
+	get metrics(): Metric[] {
+		const { metrics, measured } = this.resource;
+		const first = ["own_peak", "peak", "resident"];
+		return this.run.metrics
+			.filter(({ name }) =>
+				name === "own_peak" ? this.hasOwnPeak : metrics.includes(name) || measured[name]?.length,
+			)
+			.filter((metric) => metric.name === "live" || this.canShow(this.withMetric(metric)))
+			.sort((a, b) => first.indexOf(b.name) - first.indexOf(a.name));
+	}
+
+	private canShow(changes: Parameters): boolean {
+		const { resource } = this.parameters;
+		return canAsk("totals", { resource, ...changes, against: undefined });
+	}
+
 	/** The moments that can be chosen, in order of time. A file carries only some. */
 	get moments(): Moment[] {
 		const peak = { address: "peak", time: this.resource.peak_time, named: false };
 		return [...this.run.moments, peak]
-			.filter(({ address }) => canAsk("totals", { ...this.sites, ...this.atMoment(address) }))
+			.filter(({ address }) => this.canShow(this.atMoment(address)))
 			.sort((a, b) => a.time - b.time);
 	}
 
@@ -112,11 +179,15 @@ export class Selection {
 
 	/** The changes that choose a metric, and keep what it can use of the moments. */
 	withMetric(metric: Metric): Parameters {
-		const kept: Parameters = { metric: metric.name, at: undefined, from: undefined, to: undefined };
-		if (metric.window && this.to) Object.assign(kept, { from: this.from, to: this.to });
-		else if (metric.name === "live") kept.at = this.at;
-		const changes = canAsk("totals", { ...this.sites, ...kept }) ? kept : { ...kept, to: "", from: "" };
-		return ["live", "peak"].includes(metric.name) ? changes : { ...changes, against: undefined };
+		const whole: Parameters = { metric: metric.name, at: undefined, from: undefined, to: undefined };
+		if (!["live", "peak"].includes(metric.name)) whole.against = undefined;
+		const measured = this.resource.measured[metric.name] ?? [];
+		const at = get("at");
+		if (measured.length && !this.resource.metrics.includes(metric.name)) whole.at = measured.at(-1);
+		const kept = { ...whole };
+		if (metric.window && this.isRanged) Object.assign(kept, { from: this.from, to: this.to });
+		else if (at && (metric.name === "live" || measured.includes(at))) kept.at = at;
+		return this.canShow(kept) ? kept : whole;
 	}
 
 	atMoment(address: string): Parameters {
@@ -124,22 +195,37 @@ export class Selection {
 		return address === "peak" ? { ...none, metric: "peak" } : { ...none, metric: "live", at: address };
 	}
 
+	/** A metric of one moment gives way to the window's own peak, or in a comparison to the window's growth. */
 	between(from: string, to: string): Parameters {
-		return { metric: this.metric.window ? this.metric.name : "live", at: undefined, from, to };
+		const { metric } = this;
+		const isKept = metric.window && (metric.name !== "live" || this.isRanged);
+		const compares = get("against") && get("panel") === "flame";
+		const peak = hasOwnPeaks(this.run, this.resource) && !compares ? "own_peak" : "live";
+		return { metric: isKept ? metric.name : peak, at: undefined, from, to };
 	}
 
-	/** The part of the selection that tables of whole-run totals follow. */
-	get scope(): Parameters {
-		return offline || !this.to ? this.sites : { ...this.sites, from: this.from, to: this.to };
-	}
-
-	section<S extends keyof Sections>(section: S): Promise<Sections[S]> {
-		return ask("report", { ...this.scope, section }) as Promise<Sections[S]>;
+	/** The changes that show one process, thread, context or rank. It may have held nothing at the run's peak. */
+	only(filter: string, word: string): Parameters {
+		const atPeak = ["resident", "peak"].includes(this.metric.name) && !this.at;
+		return {
+			[filter]: word,
+			...(atPeak && hasOwnPeaks(this.run, this.resource) && { metric: "own_peak" }),
+		};
 	}
 }
 
 /** The changes that drop the metric, the moments, the filters and the zoom. */
 export function everything(): Parameters {
-	const names = ["metric", "at", "from", "to", "zoom", "against", "baseline", ...(offline ? [] : FILTERS)];
+	const names = [
+		"metric",
+		"at",
+		"from",
+		"to",
+		"zoom",
+		"against",
+		"baseline",
+		"swap",
+		...(offline ? [] : FILTERS),
+	];
 	return Object.fromEntries(names.map((name) => [name, undefined]));
 }

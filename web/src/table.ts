@@ -2,12 +2,15 @@
 import type { Figure } from "./answers";
 import { type Attributes, type Child, fill, h } from "./dom";
 import { type Unit, count, number } from "./format";
-import { get, note } from "./state";
-import { bar, figure } from "./widgets";
+import type { Scope } from "./scope";
+import { get, note, positions } from "./state";
+import { bar, figure, scopeNote } from "./widgets";
 
 export interface Column<Row> {
 	title: string;
 	help?: string;
+	/** For a column that follows less of the selection than its card does. */
+	scope?: Scope;
 	cell: (row: Row) => Child;
 	/** Numbers sort largest first, and text from A. */
 	order?: (row: Row) => number | string;
@@ -54,9 +57,9 @@ export function table<Row>(
 ): HTMLElement {
 	const holder = h("div.table", { "data-table": id });
 	const setting = `sort-${id}`;
-	let limit = ROWS_AT_ONCE;
 
 	function draw(): void {
+		const limit = positions.get(`rows ${id}`) ?? ROWS_AT_ONCE;
 		const known = columns.some(({ title }) => title === get(setting)?.replace(/^-/, ""));
 		const wanted = (known ? get(setting) : options.sort) ?? "";
 		const reverse = wanted.startsWith("-");
@@ -75,6 +78,7 @@ export function table<Row>(
 					"aria-sort": column !== by ? "none" : descending ? "descending" : "ascending",
 				},
 				column.order ? h("button", { onclick: resort }, column.title) : column.title,
+				column.scope && scopeNote(column.scope.meeting("metric")),
 			);
 		};
 		const line = (row: Row): HTMLElement =>
@@ -84,7 +88,7 @@ export function table<Row>(
 				columns.map(({ kind, cell }) => h(`td.${kind ?? ""}`, {}, cell(row))),
 			);
 		const more = (): void => {
-			limit *= 5;
+			positions.set(`rows ${id}`, 5 * limit);
 			draw();
 		};
 		fill(

@@ -1,7 +1,7 @@
 // Memory over time. A click chooses a moment for the other panels, and a drag chooses a window.
 import uPlot from "uplot";
 import type { Layer, Ledger, Moment, Topics } from "./answers";
-import { ask, label, offline } from "./ask";
+import { label, offline } from "./ask";
 import { type Child, h, onWidth } from "./dom";
 import { type Unit, brief, duration, fit, size, terse, time, where } from "./format";
 import { type Selection, get, go } from "./state";
@@ -328,7 +328,9 @@ function stackings(selection: Selection): [string, string][] {
 /** The colour that the timeline gives each of the top sites, by label. */
 export async function siteColours(selection: Selection): Promise<(id: number) => string> {
 	if (get("stack")) return () => "accent";
-	const layers = visibleLayers((await ask("timeline", { ...selection.sites, stack: "site" })).layers ?? []);
+	const layers = visibleLayers(
+		(await selection.scope("filters").ask("timeline", { stack: "site" })).layers ?? [],
+	);
 	return (id) => series(layers.findIndex((layer) => layer.label === id));
 }
 
@@ -336,12 +338,17 @@ export async function siteColours(selection: Selection): Promise<(id: number) =>
 async function chosenTimes(selection: Selection): Promise<Chart["chosen"]> {
 	const { metric, at, from, to, resource } = selection;
 	const peak =
-		metric.name === "resident" ? (await ask("ledgers", selection.sites)).peak?.time : resource.peak_time;
+		metric.name === "resident"
+			? (await selection.scope("processes").ask("ledgers")).peak?.time
+			: resource.peak_time;
 	if (!(at ?? from ?? to))
 		return peak !== undefined && ["peak", "resident"].includes(metric.name)
 			? { from: peak, to: peak }
 			: undefined;
-	const totals = await ask("totals", selection.parameters).catch(() => undefined);
+	const totals = await selection
+		.scope("all")
+		.ask("totals")
+		.catch(() => undefined);
 	return totals && { from: at ? totals.to : totals.from, to: totals.to };
 }
 
@@ -349,10 +356,11 @@ export async function timeline(selection: Selection): Promise<HTMLElement> {
 	const { run } = selection;
 	const stack = get("stack") ?? "site";
 	const byPart = stack === "part" && selection.isHeap;
+	const scope = selection.scope(byPart ? "processes" : "filters").meeting("moment", "window");
 	const [answer, chosen, ledgers] = await Promise.all([
-		ask("timeline", { ...selection.sites, stack: stack === "part" ? "site" : stack }),
+		selection.scope("filters").ask("timeline", { stack: stack === "part" ? "site" : stack }),
 		chosenTimes(selection),
-		byPart ? ask("ledgers", selection.sites) : undefined,
+		byPart ? scope.ask("ledgers") : undefined,
 	]);
 	const layers = byPart ? [] : visibleLayers(answer.layers ?? []);
 	const chart: Chart = {
@@ -380,6 +388,8 @@ export async function timeline(selection: Selection): Promise<HTMLElement> {
 	}));
 	return card(
 		"timeline",
+		// These metrics are points of its curves.
+		["resident", "peak", "own_peak"].includes(selection.metric.name) ? scope.meeting("metric") : scope,
 		[
 			selection.isHeap ? "Memory over time" : `${selection.resource.name} over time`,
 			answer.estimated && hint("~ estimated"),

@@ -1,21 +1,18 @@
 // The controls that choose what every panel is about: metric, resource, moment and filters.
-import { canAsk, offline } from "./ask";
+import { offline } from "./ask";
 import { type Child, h } from "./dom";
-import { capital, fit } from "./format";
-import { FILTERS, type Selection, everything, get, getAll, go } from "./state";
-import { type Choice, type Panel, hint, menu, segments } from "./widgets";
+import { capital, fit, metricTitle } from "./format";
+import { FILTERS } from "./scope";
+import { type Selection, everything, get, getAll, go } from "./state";
+import { type Choice, menu, segments } from "./widgets";
 
 export function metricChoices(selection: Selection): Choice[] {
-	return [...selection.resource.metrics]
-		.sort((a, b) => Number(b === "resident") - Number(a === "resident"))
-		.filter((name) => name === "live" || canAsk("totals", { ...selection.sites, metric: name }))
-		.map((name) => selection.metricNamed(name))
-		.map((metric) => ({
-			text: capital(metric.name),
-			title: capital(metric.summary.replaceAll("--", "")),
-			chosen: metric === selection.metric,
-			changes: selection.withMetric(metric),
-		}));
+	return selection.metrics.map((metric) => ({
+		text: metricTitle(metric.name),
+		title: capital(metric.summary.replaceAll("--", "")),
+		chosen: metric === selection.metric,
+		changes: selection.withMetric(metric),
+	}));
 }
 
 function chip(kind: string, text: string, remove?: () => void): HTMLElement {
@@ -37,7 +34,10 @@ function timeChip(selection: Selection): Child {
 	};
 	if (at) return chip("at", selection.momentName(at), clear);
 	const ends = [from ?? "start", to ?? "end"].map((address) => selection.momentName(address));
-	return (from ?? to) && chip("allocated", ends.join(" to "), clear);
+	return (
+		(from ?? to) &&
+		chip(selection.metric.name === "own_peak" ? "from" : "allocated", ends.join(" to "), clear)
+	);
 }
 
 function filterChips(selection: Selection): Child {
@@ -46,29 +46,35 @@ function filterChips(selection: Selection): Child {
 			const process =
 				name === "process" && selection.run.processes.find(({ pid }) => String(pid) === word);
 			const remove = (): void => go({ [name]: getAll(name).filter((other) => other !== word) });
-			return chip(name, process ? `${process.name} ${word}` : word, offline ? undefined : remove);
+			// A function's word ends in the whole path of its file, if it has one.
+			const text = ["under", "outside"].includes(name)
+				? word.replace(/ in (\S*\/)+/, " in ").replace(/ in $/, "")
+				: word;
+			return chip(name, process ? `${process.name} ${word}` : text, offline ? undefined : remove);
 		}),
 	);
 }
 
-function filterBox(): HTMLElement {
-	const submit = (event: KeyboardEvent): void => {
-		const text = (event.target as HTMLInputElement).value.trim();
-		if (event.key !== "Enter" || !text) return;
-		const [name, pattern] = text.startsWith("-") ? ["ignore", text.slice(1)] : ["focus", text];
-		go({ [name]: [...getAll(name), pattern] });
-	};
-	return h("input.filter", {
-		placeholder: "Filter stacks: regex, or -regex",
-		title: "Enter keeps the stacks with a function that matches. A leading - drops them instead.",
-		"aria-label": "Filter stacks",
-		"data-key": "filter",
-		spellcheck: "false",
-		onkeydown: submit,
-	});
+function submitFilter(event: KeyboardEvent): void {
+	const box = event.target as HTMLInputElement;
+	const [, minus, text = ""] = /^(-?)(.*)/.exec(box.value.trim()) ?? [];
+	if (event.key !== "Enter" || !text) return;
+	const name = minus ? "without" : "with";
+	box.value = "";
+	go({ [name]: [...new Set([...getAll(name), text])] });
 }
 
-export function toolbar(selection: Selection, panel: Panel): Child {
+/** There is only ever this one, so that what is being typed outlasts a new drawing. */
+const filterBox = h("input.filter", {
+	placeholder: "Filter by function or file, or -text",
+	title: "Enter keeps the stacks with a function or file that has this text, or matches it as a regular expression. A leading - drops them instead.",
+	"aria-label": "Filter stacks",
+	"data-key": "filter",
+	spellcheck: "false",
+	onkeydown: submitFilter,
+});
+
+export function toolbar(selection: Selection): Child {
 	const { resources } = selection.run;
 	const resourceChoices = resources.map((resource, index) => ({
 		text: resource.name,
@@ -77,10 +83,9 @@ export function toolbar(selection: Selection, panel: Panel): Child {
 	}));
 	return [
 		resources.length > 1 && menu("Resource", resourceChoices),
-		panel.wholeRun
-			? hint("This panel follows the filters, but not the metric or the window.")
-			: [segments("Metric", metricChoices(selection)), timeChip(selection)],
+		segments("Metric", metricChoices(selection)),
+		timeChip(selection),
 		filterChips(selection),
-		!offline && filterBox(),
+		!offline && filterBox,
 	];
 }

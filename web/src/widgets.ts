@@ -3,7 +3,10 @@ import type { Figure, Label } from "./answers";
 import { type Parameters, Refusal, offline } from "./ask";
 import { type Attributes, type Child, fill, h, percent, svg } from "./dom";
 import { type Unit, brief, count, errorMargin, fit, number, where } from "./format";
+import type { Scope } from "./scope";
 import { type Selection, everything, get, go, link } from "./state";
+
+const LONGEST_NAME = 200;
 
 export interface Panel {
 	id: string;
@@ -11,8 +14,6 @@ export interface Panel {
 	group: string;
 	/** An SVG path in a square of 16. */
 	icon: string;
-	/** It has figures of its own, whatever the metric and the moments. */
-	wholeRun?: boolean;
 	/** Without this, every profile has it. */
 	offered?: (selection: Selection) => boolean;
 	render: (selection: Selection) => Promise<Child>;
@@ -42,24 +43,57 @@ export function bar(part: Figure, whole: Figure, colour = "accent"): HTMLElement
 	return h("span.bar", {}, number(part) > 0 && h("i", { style }));
 }
 
-export function functionLink(label: Label, length = 60): HTMLElement {
-	const href = link({ panel: "calls", function: label.key });
-	return h("a.name", { href, title: label.name }, fit(label.name, length));
+/** A name that `fitNames` shortens as far as its place requires. */
+export function name(text: string, href?: string): HTMLElement {
+	return h(href ? "a.name" : "span.name", { href, title: text, "data-name": "" }, fit(text, LONGEST_NAME));
 }
 
-export function sourceLink(label: Label): Child {
+/** Names are in a font of fixed width, so the part that is in sight tells how many letters have room. */
+export function fitNames(): void {
+	const names = [...document.querySelectorAll<HTMLElement>("[data-name]")];
+	const show = (element: HTMLElement, length: number): void => {
+		if (element.firstChild) element.firstChild.nodeValue = fit(element.title, length);
+	};
+	for (const element of names) show(element, LONGEST_NAME);
+	const rooms = names.map(({ clientWidth, scrollWidth, textContent }) =>
+		scrollWidth > clientWidth
+			? Math.floor((textContent.length * clientWidth) / scrollWidth)
+			: LONGEST_NAME,
+	);
+	names.forEach((element, i) => show(element, rooms[i] ?? LONGEST_NAME));
+}
+
+/** `changes` are those of the scope that the figure beside it has, if that is not the whole selection. */
+export function functionLink(label: Label, changes: Parameters = {}): HTMLElement {
+	return name(label.name, link({ ...changes, panel: "calls", function: label.key }));
+}
+
+/** Leads to the line, or for a whole function to its heaviest. */
+export function sourceLink(label: Label, changes: Parameters = {}): Child {
 	if (!label.file) return h("span.where.module", { title: label.module }, where(label));
-	const href = link({ panel: "source", file: label.file, line: String(label.line || "") });
+	const line = String(label.line || "");
+	const href = link({ ...changes, panel: "source", file: label.file, line, function: label.key });
 	return h("a.where", { href, title: label.file }, where(label));
 }
 
 /** A function that leads to its callers, and a line that leads to its source. */
-export function place(label: Label, length = 60): HTMLElement {
-	return h("span.place", {}, functionLink(label, length), sourceLink(label));
+export function place(label: Label, changes: Parameters = {}): HTMLElement {
+	return h("span.place.wraps", {}, functionLink(label, changes), sourceLink(label, changes));
 }
 
-export function card(id: string, title: Child, tools: Child, ...body: Child[]): HTMLElement {
-	const head = h("header", {}, h("h2", {}, title), h("div.tools", {}, tools));
+/** Names the choices that the figures beside it do not follow. */
+export function scopeNote({ ignored }: Scope): Child {
+	const list = new Intl.ListFormat("en-GB").format(ignored);
+	const title = `These figures stay the same whichever ${list} you choose.`;
+	return (
+		ignored.length > 0 &&
+		h("span.ignores", { title, "data-ignores": ignored.join(" ") }, `ignores the ${list}`)
+	);
+}
+
+/** `scope` is the one through which its figures were asked for. */
+export function card(id: string, scope: Scope, title: Child, tools: Child, ...body: Child[]): HTMLElement {
+	const head = h("header", {}, h("h2", {}, title, scopeNote(scope)), h("div.tools", {}, tools));
 	return h("section.card", { "data-card": id }, head, ...body);
 }
 
@@ -77,9 +111,13 @@ export function empty(title: string, ...advice: Child[]): HTMLElement {
 
 /** For a selection whose total is 0. */
 export function nothing(selection: Selection): HTMLElement {
-	const narrowed = selection.isFiltered || selection.to !== undefined || selection.at !== undefined;
+	const narrowed = selection.isFiltered || selection.isRanged || selection.at !== undefined;
+	const ownPeak = selection.metrics.find(
+		(metric) => metric.name === "own_peak" && metric !== selection.metric,
+	);
 	return empty(
-		`Nothing counts toward “${selection.metric.name}” here`,
+		`Nothing counts toward “${selection.metric.name.replace("_", " ")}” here`,
+		ownPeak && [h("a", { href: link(selection.withMetric(ownPeak)) }, "Show this at its own peak"), ". "],
 		narrowed
 			? ["Choose another metric or moment, or ", resetLink("clear the selection"), "."]
 			: "Choose another metric. What the recording could not see is listed on the overview.",

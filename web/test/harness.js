@@ -1,16 +1,21 @@
-// One Chromium for all tests, which tests/e2e/test_view.py starts with the profiles that it has recorded.
+// One browser for all tests, which tests/e2e/test_view.py starts with the profiles that it has recorded.
 import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
+import { resolve } from "node:path";
 import process from "node:process";
-import { chromium } from "playwright-core";
+import { test } from "node:test";
+import playwright from "playwright-core";
 
 export const settings = JSON.parse(process.env.WEB_TEST);
 
-const browser = await chromium.launch({
-	executablePath: settings.chromium,
-	args: ["--disable-gpu", "--disable-quic"],
-});
+// Playwright's usual way to drive Firefox needs a patched build. WebDriver BiDi works with the distribution's.
+const browser = await (settings.firefox
+	? playwright._bidiFirefox.launch({ executablePath: settings.firefox, channel: "moz-firefox" })
+	: playwright.chromium.launch({
+			executablePath: settings.chromium,
+			args: ["--disable-gpu", "--disable-quic"],
+		}));
 export const page = await browser.newPage({ viewport: { width: 1366, height: 768 } });
 page.setDefaultTimeout(20000);
 
@@ -28,6 +33,14 @@ page.on("request", (request) => {
 
 export function assertNoFaults() {
 	assert.deepEqual(faults.splice(0), []);
+}
+
+/** A test that also fails on any error in the page. */
+export function check(name, body) {
+	return test(name, async () => {
+		await body();
+		assertNoFaults();
+	});
 }
 
 export async function finish() {
@@ -98,6 +111,38 @@ export function figuresBy(selector, hasText) {
 		.evaluate((row) =>
 			[...row.querySelectorAll("[data-value]")].map(({ dataset }) => Number(dataset.value)),
 		);
+}
+
+/** Walks down the flame graph's widest frames, and gives the figures in the tip of the one with this name. */
+export async function descendTo(name) {
+	await page.focus(".flame");
+	for (let depth = 0; depth < 12; depth++) {
+		await page.keyboard.press("ArrowDown");
+		if ((await text(".tip-title")) === name) return figures(".tip");
+	}
+	assert.fail(`the flame graph has no ${name}`);
+}
+
+/** Where `time` lies on the timeline of the profile whose report is `json`. */
+export async function timelinePoint(json, time) {
+	const box = await page.locator(".u-over").boundingBox();
+	return [
+		Math.round(box.x + (box.width * time) / json.selection.to.time),
+		Math.round(box.y + box.height / 2),
+	];
+}
+
+export async function drag(json, from, to) {
+	await page.mouse.move(...(await timelinePoint(json, from)));
+	await page.mouse.down();
+	await page.mouse.move(...(await timelinePoint(json, to)), { steps: 3 });
+	await act(() => page.mouse.up());
+}
+
+/** Writes a profile's page as one file, and gives its address. */
+export function standalone(name, ...words) {
+	heaptally("view", ...words, "--html", name);
+	return `file://${resolve(name)}`;
 }
 
 export function sum(rows, key) {

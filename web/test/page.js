@@ -1,16 +1,15 @@
 // Drives each panel, served and as a file, and holds its figures to those of `report --json`.
 import assert from "node:assert/strict";
 import { copyFileSync, readFileSync, renameSync } from "node:fs";
-import { resolve } from "node:path";
-import { test } from "node:test";
 import {
 	act,
-	assertNoFaults,
+	check,
 	click,
+	descendTo,
+	drag,
 	figures,
 	figuresBy,
 	finish,
-	heaptally,
 	open,
 	owned,
 	page,
@@ -18,10 +17,12 @@ import {
 	report,
 	serve,
 	settings,
+	standalone,
 	state,
 	sum,
 	text,
 	through,
+	timelinePoint,
 } from "./harness.js";
 
 const MARKUP_NAME = "</script><img src=x onerror=alert(2)>";
@@ -29,36 +30,13 @@ const { shop, baseline, sampled, sources } = settings;
 const whole = report(shop);
 const options = ["--source-dir", sources, "--baseline", baseline];
 const served = await serve(shop, ...options);
-heaptally("view", shop, "--html", "shop.html", "--with-source", ...options);
-const file = `file://${resolve("shop.html")}`;
-
-function check(name, body) {
-	return test(name, async () => {
-		await body();
-		assertNoFaults();
-	});
-}
-
-/** Walks down the flame graph's widest frames, and gives the figures in the tip of the one with this name. */
-async function descendTo(name) {
-	await page.focus(".flame");
-	for (let depth = 0; depth < 12; depth++) {
-		await page.keyboard.press("ArrowDown");
-		if ((await text(".tip-title")) === name) return figures(".tip");
-	}
-	assert.fail(`the flame graph has no ${name}`);
-}
-
-async function timelinePoint(json, time) {
-	const box = await page.locator(".u-over").boundingBox();
-	return [box.x + (box.width * time) / json.selection.to.time, box.y + box.height / 2];
-}
+const file = standalone("shop.html", shop, "--with-source", ...options);
 
 const markTime = (name) => whole.marks.find((mark) => mark.name === name).time;
 
 const PANELS = {
 	async overview(address) {
-		await open(address);
+		await open(address, { panel: "overview" });
 		const { heap, resident } = whole;
 		assert.deepEqual(await figures(".headline"), [
 			resident.peak,
@@ -96,7 +74,7 @@ const PANELS = {
 	},
 
 	async timeline(address) {
-		await open(address);
+		await open(address, { panel: "overview" });
 		await act(async () => page.mouse.click(...(await timelinePoint(whole, markTime("<b>opened</b>")))));
 		assert.equal(state("at"), "<b>opened</b>");
 		assert.deepEqual(await figures("[data-card=ranking] header"), [
@@ -124,6 +102,7 @@ const PANELS = {
 		assert.deepEqual(await descendTo("filled"), [2048 * 4000]);
 		await act(() => page.goBack());
 		await page.fill("[data-key=search]", "^LOAD_");
+		await page.waitForSelector("[data-found] .figure");
 		assert.deepEqual(await figures("[data-found]"), [through(whole, "load_catalogue", "peak")]);
 		await click("button:text-is('Bottom up')");
 		assert.deepEqual(await descendTo("filled"), [owned(whole, "filled", "peak")]);
@@ -248,7 +227,14 @@ const PANELS = {
 	},
 
 	async members(address) {
-		const totals = ({ heap }) => [heap.at_peak, heap.peak, heap.calls, heap.bytes, heap.unfreed];
+		const totals = ({ heap }) => [
+			heap.resident,
+			heap.at_peak,
+			heap.peak,
+			heap.calls,
+			heap.bytes,
+			heap.unfreed,
+		];
 		await open(address, { panel: "processes" });
 		const inRam = (pid) => whole.resident.processes.find((row) => row.pid === pid)?.peak ?? 0;
 		assert.deepEqual(
@@ -267,7 +253,7 @@ const PANELS = {
 			.functions.find((row) => row.function === "sort_shelf");
 		assert.deepEqual(await figuresBy("[data-table=deepest] tr", "sort_shelf"), [frames, bytes]);
 		await click("nav a:has-text('Contexts')");
-		assert.equal((await figuresBy("[data-table=contexts] tr", "sales"))[1], whole.contexts[0].heap.calls);
+		assert.equal((await figuresBy("[data-table=contexts] tr", "sales"))[2], whole.contexts[0].heap.calls);
 		await click("nav a:has-text('Globals')");
 		const [variable] = whole.globals[0].variables;
 		assert.deepEqual(await figuresBy("[data-table=variables] tr", "price_list"), [
@@ -293,7 +279,7 @@ for (const [delivery, address] of Object.entries({ served, file }))
 		await check(`${name}, ${delivery}`, () => drive(address));
 
 await check("a file's timeline snaps to what it carries", async () => {
-	await open(file);
+	await open(file, { panel: "overview" });
 	await act(async () =>
 		page.mouse.click(...(await timelinePoint(whole, (markTime("<b>opened</b>") + markTime("busy")) / 2))),
 	);
@@ -306,10 +292,7 @@ await check("a file's timeline snaps to what it carries", async () => {
 
 await check("a drag chooses a window for the other panels", async () => {
 	await open(served, { metric: "calls" });
-	await page.mouse.move(...(await timelinePoint(whole, markTime("<b>opened</b>"))));
-	await page.mouse.down();
-	await page.mouse.move(...(await timelinePoint(whole, markTime("busy"))), { steps: 3 });
-	await act(() => page.mouse.up());
+	await drag(whole, markTime("<b>opened</b>"), markTime("busy"));
 	const window = report(shop, "--from", state("from"), "--to", state("to"));
 	assert.equal(window.heap.calls, 2048 + 32);
 	assert.deepEqual(await figures("[data-card=ranking] header"), [window.heap.calls]);
@@ -324,7 +307,7 @@ await check("filters narrow every figure, and a bad one is explained", async () 
 	assert.deepEqual(await figures("[data-card=ranking] header"), [
 		report(shop, "--ignore", "take_").heap.calls,
 	]);
-	await open(served, { focus: "(" });
+	await open(served, { panel: "overview", focus: "(" });
 	assert.match(await text("[role=alert]"), /not a regular expression/);
 	await click("[role=alert] a");
 	assert.deepEqual(await figures("[data-tile=peak]"), [whole.heap.peak]);

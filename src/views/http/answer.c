@@ -21,6 +21,10 @@ static const struct topic {
 	{ "ranking", answer_ranking },
 	{ "sites", answer_sites },
 	{ "tree", answer_tree },
+	{ "changes", answer_changes },
+	{ "search", answer_search },
+	{ "members", answer_members },
+	{ "leftovers", answer_leftovers },
 	{ "functions", answer_functions },
 	{ "graph", answer_graph },
 	{ "lines", answer_lines },
@@ -38,13 +42,18 @@ static const struct topic {
 static const struct filter {
 	const char *name;
 	size_t offset; ///< Of a `struct text_list`.
+	bool is_of_processes;
 } filters[] = {
-	{ "process", offsetof(struct selection, processes) },
+	{ "process", offsetof(struct selection, processes), true },
 	{ "thread", offsetof(struct selection, threads) },
-	{ "rank", offsetof(struct selection, ranks) },
+	{ "rank", offsetof(struct selection, ranks), true },
 	{ "context", offsetof(struct selection, contexts) },
 	{ "focus", offsetof(struct selection, focus) },
 	{ "ignore", offsetof(struct selection, ignore) },
+	{ "with", offsetof(struct selection, with) },
+	{ "without", offsetof(struct selection, without) },
+	{ "under", offsetof(struct selection, under) },
+	{ "outside", offsetof(struct selection, outside) },
 };
 // clang-format on
 
@@ -67,11 +76,12 @@ static struct text_list *filter_words(const struct selection *selection, const s
 	return (struct text_list *)((const char *)selection + filter->offset);
 }
 
-void question_add_filters(struct question *question, const struct selection *selection)
+void question_add_filters(struct question *question, const struct selection *selection, bool of_processes)
 {
 	for (size_t i = 0; i < LENGTH(filters); i++)
 		ARRAY_EACH(word, filter_words(selection, &filters[i]))
-			question_add(question, filters[i].name, *word);
+			if (!of_processes || filters[i].is_of_processes)
+				question_add(question, filters[i].name, *word);
 }
 
 static void drop_selection(struct selection *selection)
@@ -88,6 +98,7 @@ static struct selection selection_of(const struct question *question)
 		.at = question_get(question, "at"),
 		.from = question_get(question, "from"),
 		.to = question_get(question, "to"),
+		.allows_nearest_peak = true,
 	};
 	ARRAY_EACH(parameter, &question->parameters)
 		for (size_t i = 0; i < LENGTH(filters); i++)
@@ -154,8 +165,9 @@ static void label_table_write(const struct label_table *label_table, struct json
 		json_put_text(json, NULL, label->module);
 		json_put_count(json, NULL, label->language);
 		json_put_count(json, NULL, label->flags);
-		json_put_count(json, NULL, label_key(label, false));
-		json_put_count(json, NULL, label_key(label, true));
+		json_put_count(json, NULL, label_key(label, KEY_NAME));
+		json_put_count(json, NULL, label_key(label, KEY_LINE));
+		json_put_count(json, NULL, label_key(label, KEY_FUNCTION));
 		json_end_list(json);
 	}
 	json_end_list(json);

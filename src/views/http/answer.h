@@ -22,7 +22,8 @@ const char *question_get(const struct question *question, const char *name);
 /// Adds a parameter, unless `value` is NULL.
 void question_add(struct question *question, const char *name, const char *value);
 /// Adds the selectors that leave sites out, which are all but the metric, the resource and the moments.
-void question_add_filters(struct question *question, const struct selection *selection);
+/// `of_processes` keeps to those that choose whole processes.
+void question_add_filters(struct question *question, const struct selection *selection, bool of_processes);
 
 static inline void drop_question(struct question *question)
 {
@@ -60,8 +61,24 @@ void answer_put_label(const struct answer *answer, const char *key, const struct
 /// The label of the profile whose number is in the parameter `name`.
 MUST_USE struct error *answer_get_label(const struct answer *answer, const char *name, uint32_t *out);
 
-/// What to give a selector to mean exactly this moment. The caller frees it.
-char *moment_address(const struct profile *profile, uint32_t moment);
+/// The two sides of a comparison. A zeroed one compares nothing.
+struct comparison {
+	struct query *old; ///< Owned.
+	struct query *new; ///< The answer's own, or `own_new`.
+	struct query *own_new;
+};
+
+/// From the parameters `baseline` and `against`. `out` is fit for drop_comparison() even on failure.
+MUST_USE struct error *answer_get_comparison(const struct answer *answer, struct comparison *out);
+
+static inline void drop_comparison(struct comparison *comparison)
+{
+	query_free(comparison->old);
+	query_free(comparison->own_new);
+}
+
+/// How the flame graph that the question asks for tells frames apart.
+struct tree_options answer_tree_options(const struct answer *answer);
 
 /// The members of the topic "ranking", for a query that borrows from the answer's own.
 void answer_put_ranking(const struct answer *answer, const struct query *query);
@@ -76,6 +93,10 @@ MUST_USE struct error *answer_totals(const struct answer *answer);
 MUST_USE struct error *answer_ranking(const struct answer *answer);
 MUST_USE struct error *answer_sites(const struct answer *answer);
 MUST_USE struct error *answer_tree(const struct answer *answer);
+MUST_USE struct error *answer_changes(const struct answer *answer);
+MUST_USE struct error *answer_search(const struct answer *answer);
+MUST_USE struct error *answer_members(const struct answer *answer);
+MUST_USE struct error *answer_leftovers(const struct answer *answer);
 MUST_USE struct error *answer_functions(const struct answer *answer);
 MUST_USE struct error *answer_graph(const struct answer *answer);
 MUST_USE struct error *answer_lines(const struct answer *answer);

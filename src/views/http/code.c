@@ -91,8 +91,9 @@ static void mark_wanted(const struct answer *answer, const struct rollup *rollup
 	const struct stacks *stacks = answer->query->stacks;
 	unsigned long key = wanted ? strtoul(wanted, NULL, 36) : 0;
 	for (uint32_t label = 1; wanted && label < stacks->labels.count; label++)
-		marks[label] |=
-			rollup->total[label].weight && label_key(stacks_label(stacks, label), false) == key;
+		marks[label] |= rollup->total[label].weight &&
+				(label_key(stacks_label(stacks, label), KEY_FUNCTION) == key ||
+				 label_key(stacks_label(stacks, label), KEY_NAME) == key);
 }
 
 struct error *answer_functions(const struct answer *answer)
@@ -168,7 +169,7 @@ struct error *answer_source(const struct answer *answer)
 	if (!*name || !answer->viewed->sources)
 		return error_new("there is no source text for this place");
 	SCOPED(source_file) struct source_file file = { 0 };
-	TRY(sources_read(answer->viewed->sources, answer->query->profile, name, &file));
+	TRY(sources_read(answer->viewed->sources, answer->query->stacks, name, &file));
 	json_put_text(answer->json, "path", file.path);
 	json_put_bool(answer->json, "guessed", file.guessed);
 	json_put_bool(answer->json, "newer", file.newer);

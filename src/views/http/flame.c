@@ -30,29 +30,6 @@ static struct error *parse_path(const char *text, struct branch_path *path)
 	return NULL;
 }
 
-/// Leaves `*out` alone if nothing is compared.
-static struct error *query_other_side(const struct answer *answer, struct query **out)
-{
-	const char *moment = question_get(answer->question, "against");
-	struct selection selection = *answer->selection;
-	if (question_get(answer->question, "baseline")) {
-		if (!answer->viewed->baseline)
-			return error_new("there is no profile to compare with; name one with --baseline");
-		return error_wrap(query_new(answer->viewed->baseline, &selection, out), "%s",
-				  answer->viewed->baseline_path);
-	}
-	if (!moment)
-		return NULL;
-	const struct metric *metric = answer->query->metric;
-	if (!(metric->traits & METRIC_HELD))
-		return error_new("the metric '%s' is not for one moment; to compare two, choose live",
-				 metric->name);
-	selection.metric = metric->traits & METRIC_AT ? metric->name : metric_live.name;
-	selection.at = moment;
-	selection.from = selection.to = NULL;
-	return query_new(answer->viewed->analysis, &selection, out);
-}
-
 /// Without being told, lines are kept apart for scripts, where one name such as <module> covers a lot.
 static bool wants_lines(const struct answer *answer)
 {
@@ -63,6 +40,16 @@ static bool wants_lines(const struct answer *answer)
 		if (label->flags & LABEL_SCRIPT)
 			return true;
 	return false;
+}
+
+struct tree_options answer_tree_options(const struct answer *answer)
+{
+	struct tree_options options = answer->frames;
+	// Lines and paths change with the program, so two profiles are matched by the names of functions
+	// alone.
+	options.by_file = !question_get(answer->question, "baseline");
+	options.lines = options.by_file && wants_lines(answer);
+	return options;
 }
 
 static void write_columns(const struct answer *answer, const struct query *query, const struct tree *tree)
@@ -89,18 +76,18 @@ static void write_columns(const struct answer *answer, const struct query *query
 struct error *answer_tree(const struct answer *answer)
 {
 	SCOPED(array) struct branch_path zoom = { 0 };
-	SCOPED(query) struct query *compared = NULL;
+	SCOPED(comparison) struct comparison sides = { 0 };
 	TRY(parse_path(question_get(answer->question, "zoom"), &zoom));
-	TRY(query_other_side(answer, &compared));
-	bool swap = compared && question_get(answer->question, "swap");
-	struct query *query = swap ? compared : answer->query, *other = swap ? answer->query : compared;
+	TRY(answer_get_comparison(answer, &sides));
+	bool swap = sides.old && question_get(answer->question, "swap");
+	struct query *query = swap ? sides.old : sides.new, *other = swap ? sides.new : sides.old;
 
-	struct tree_options options = answer->frames;
-	options.lines = wants_lines(answer);
+	struct tree_options options = answer_tree_options(answer);
 	options.threshold = 1.0 / (options.bottom_up ? COLUMNS_BOTTOM_UP : COLUMNS);
 	options.max_depth = (uint32_t)zoom.count + (options.bottom_up ? LEVELS_BOTTOM_UP : LEVELS);
 	json_put_count(answer->json, "max_depth", options.max_depth);
 	json_put_bool(answer->json, "lines", options.lines);
+	json_put_bool(answer->json, "by_file", options.by_file);
 	if (zoom.count) {
 		struct value whole = query_total(query);
 		json_put_reading_pair(answer->json, "whole", query_reading(query, &whole));

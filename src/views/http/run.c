@@ -1,6 +1,5 @@
 /// Answers the web view's requests about the whole run: its moments, resources and metrics, the timeline, and
 /// sections of `report --json`.
-#include "base/clock.h"
 #include "base/memory.h"
 #include "query/address_space.h"
 #include "query/caveats.h"
@@ -10,28 +9,12 @@
 #include "views/http/answer.h"
 #include "views/json/document.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 enum {
 	TIMELINE_STRETCHES = 600,
 	TIMELINE_LAYERS = 7,
 };
-
-char *moment_address(const struct profile *profile, uint32_t row)
-{
-	uint64_t time = profile->moments.items[row].time;
-	if (profile->moments.items[row].kind != MOMENT_TICK)
-		return moment_name(profile, row);
-	if (profile->run.time_unit != TIME_NS)
-		return string_format("%" PRIu64, time);
-	char *text = string_format("%" PRIu64 ".%09" PRIu64 "s", time / NS_PER_S, time % NS_PER_S);
-	char *end = strchr(text, 's');
-	while (end[-1] == '0' && end[-2] != '.')
-		end--;
-	memcpy(end, "s", sizeof "s");
-	return text;
-}
 
 static void list_moments(const struct answer *answer)
 {
@@ -47,6 +30,28 @@ static void list_moments(const struct answer *answer)
 		json_end_object(json);
 	}
 	json_end_list(json);
+}
+
+/// For each metric that is known only at some moments, the snapshots at which it is, and then the end.
+static void list_measured_moments(struct json_writer *json, const struct query *query)
+{
+	const struct profile *profile = query->profile;
+	json_begin_object(json, "measured");
+	for (size_t i = 0; i < metric_count; i++) {
+		if ((metrics[i]->traits & (METRIC_AT | METRIC_WINDOW)) != METRIC_AT)
+			continue;
+		json_begin_list(json, metrics[i]->name);
+		for (uint32_t row = 1; row < profile->moments.count; row++) {
+			struct query then = query_with_window(query, window_between(profile, 0, row));
+			if (profile->moments.items[row].kind == MOMENT_TICK ||
+			    !query_supports(&then, metrics[i]))
+				continue;
+			SCOPED(memory) char *address = moment_address(profile, row);
+			json_put_text(json, NULL, address);
+		}
+		json_end_list(json);
+	}
+	json_end_object(json);
 }
 
 static void list_resources(const struct answer *answer)
@@ -77,6 +82,7 @@ static void list_resources(const struct answer *answer)
 			if (query_supports(&query, metrics[i]))
 				json_put_text(json, NULL, metrics[i]->name);
 		json_end_list(json);
+		list_measured_moments(json, &query);
 		json_end_object(json);
 	}
 	json_end_list(json);
@@ -108,7 +114,7 @@ static void list_start(const struct answer *answer)
 	question_add(&start, "at", selection->at);
 	question_add(&start, "from", selection->from);
 	question_add(&start, "to", selection->to);
-	question_add_filters(&start, selection);
+	question_add_filters(&start, selection, false);
 	json_begin_list(answer->json, "start");
 	ARRAY_EACH(parameter, &start.parameters) {
 		json_begin_list(answer->json, NULL);
@@ -145,18 +151,34 @@ static void list_extras(const struct answer *answer)
 	const struct profile *profile = answer->query->profile;
 	SCOPED(array) struct row_list stacks = { 0 };
 	threads_by_stack_depth(answer->query, &stacks);
+	json_put_bool(answer->json, "has_heap", !heap_is_untracked(profile));
+	json_put_bool(answer->json, "has_history", analysis_has_history(answer->query->analysis));
+	json_put_bool(answer->json, "wanted_leaks", profile->leak_check.wanted);
 	json_put_bool(answer->json, "has_shapes", profile->histogram.count);
 	json_put_bool(answer->json, "has_resizes", profile->resizes.count);
 	json_put_bool(answer->json, "has_stacks", stacks.count);
 	json_put_bool(answer->json, "has_globals", profile->data_segments.count);
 }
 
+/// The base name of `path`, with as many of its folders as it takes to tell it from `other`.
+static const char *distinct_end(const char *path, const char *other)
+{
+	const char *at = strchr(path, '\0'), *other_at = strchr(other, '\0');
+	while (at > path && other_at > other && at[-1] == other_at[-1])
+		at--, other_at--;
+	at -= at > path && at[-1] == '/' && (other_at == other || other_at[-1] == '/');
+	while (at > path && at[-1] != '/')
+		at--;
+	return at;
+}
+
 struct error *answer_run(const struct answer *answer)
 {
 	const struct viewed_profile *viewed = answer->viewed;
 	write_run(&(struct document){ answer->json, answer->query });
-	json_put_text(answer->json, "file", basename(viewed->path));
-	json_put_text(answer->json, "baseline", viewed->baseline ? basename(viewed->baseline_path) : "");
+	const char *baseline = viewed->baseline ? viewed->baseline_path : "";
+	json_put_text(answer->json, "file", distinct_end(viewed->path, baseline));
+	json_put_text(answer->json, "baseline", distinct_end(baseline, viewed->path));
 	list_metrics(answer->json);
 	list_resources(answer);
 	list_moments(answer);
@@ -285,6 +307,7 @@ static const struct section {
 	{ "processes", write_processes },
 	{ "threads", write_threads },
 	{ "contexts", write_contexts },
+	{ "ranks", write_ranks },
 	{ "resident", write_resident },
 	{ "layout", write_address_space },
 	{ "leftovers", write_unreleased },

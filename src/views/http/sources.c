@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "base/units.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -112,9 +113,60 @@ static char *find(const struct sources *sources, const struct profile *profile, 
 	return found ? found : guess(sources, name);
 }
 
-struct error *sources_read(const struct sources *sources, const struct profile *profile, const char *name,
+/// The word that names a function where it is defined: "push" for "ns::Stack<int>::push". NULL for `main`,
+/// which any file may have, and for names that no source spells, such as "<module>". The caller frees it.
+static char *defining_word(const struct label *label)
+{
+	const char *name = label->name, *start = NULL, *end = NULL;
+	int depth = 0;
+	for (const char *at = name; *at && (depth || *at != '.' || label->flags & LABEL_SCRIPT); at++) {
+		depth += !!strchr("<({[", *at) - !!strchr(">)}]", *at);
+		if (depth || !(isalnum((unsigned char)*at) || *at == '_'))
+			continue;
+		start = end == at ? start : at;
+		end = at + 1;
+	}
+	SCOPED(memory) char *word = start ? string_copy_n(start, (size_t)(end - start)) : NULL;
+	return word && strcmp(word, "main") != 0 ? TAKE(word) : NULL;
+}
+
+/// Whether two paths end in the same folder and base name.
+static bool has_same_folder(const char *a, const char *b)
+{
+	const char *a_at = strchr(a, '\0'), *b_at = strchr(b, '\0');
+	int slash_count = 0;
+	while (slash_count < 2 && a_at > a && b_at > b && *--a_at == *--b_at)
+		slash_count += *a_at == '/' || (a_at == a && slash_count && b_at > b && b_at[-1] == '/');
+	return slash_count == 2;
+}
+
+/// Whether a file that was found elsewhere can be the one called `name`: it has all the recorded lines, and
+/// names most of their functions. Where there is no function to look for, its folder must have the same name.
+static bool fits_frames(const struct stacks *stacks, const char *name, const struct source_file *file)
+{
+	size_t line_count = 1, found_count = 0, missing_count = 0;
+	for (const char *at = file->text; *at; at++)
+		line_count += *at == '\n' || (*at == '\r' && at[1] != '\n');
+	SCOPED(memory) bool *is_checked = NEW_ARRAY(bool, stacks->labels.count);
+	ARRAY_EACH(label, &stacks->labels) {
+		if (!label->line || strcmp(label->file, name) != 0)
+			continue;
+		if (label->line > line_count)
+			return false;
+		SCOPED(memory) char *word = is_checked[label->function] ? NULL : defining_word(label);
+		is_checked[label->function] = true;
+		if (word && strcasestr(file->text, word))
+			found_count++;
+		else if (word)
+			missing_count++;
+	}
+	return found_count || missing_count ? found_count > missing_count : has_same_folder(name, file->path);
+}
+
+struct error *sources_read(const struct sources *sources, const struct stacks *stacks, const char *name,
 			   struct source_file *out)
 {
+	const struct profile *profile = stacks->profile;
 	SCOPED(source_file) struct source_file file = { 0 };
 	file.path = find(sources, profile, name, &file.guessed);
 	if (!file.path)
@@ -132,6 +184,10 @@ struct error *sources_read(const struct sources *sources, const struct profile *
 	TRY(file_read(file.path, MAX_SOURCE_BYTES, &file.text, &size));
 	if (strlen(file.text) != size)
 		return error_new("%s is not UTF-8 or another 8-bit text", file.path);
+	if (file.guessed && !fits_frames(stacks, name, &file))
+		return error_new("%s was not found, and %s may be another file of that name; say where it is "
+				 "with --source-map OLD=NEW",
+				 name, file.path);
 	struct stat status;
 	uint64_t started_s = profile->run.started_unix_ns / NS_PER_S;
 	file.newer = started_s && stat(file.path, &status) == 0 && status.st_mtime > (time_t)started_s;

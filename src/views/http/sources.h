@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "profile/profile.h"
+#include "query/stacks.h"
 
 struct sources;
 
@@ -21,7 +21,8 @@ struct source_file {
 	bool newer; ///< Changed since the run started.
 };
 
-/// Reads the file that `profile` calls `name`. The error says what would help.
-MUST_USE struct error *sources_read(const struct sources *sources, const struct profile *profile,
+/// Reads the file that the frames of `stacks` call `name`. A file from another folder is taken only if it
+/// fits those frames. The error says what would help.
+MUST_USE struct error *sources_read(const struct sources *sources, const struct stacks *stacks,
 				    const char *name, struct source_file *out);
 void drop_source_file(struct source_file *file);

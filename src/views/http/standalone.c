@@ -4,6 +4,8 @@
 #include "views/http/standalone.h"
 
 #include "base/memory.h"
+#include "query/leaks.h"
+#include "query/own_peak.h"
 #include "query/resident.h"
 #include "query/rollup.h"
 #include "views/http/answer.h"
@@ -20,7 +22,7 @@
 enum {
 	SPACED_MOMENTS = 12,
 	MAX_MARKS = 200, ///< If there are more, an evenly spaced selection is embedded.
-	MAPPED_SNAPSHOTS = 8,
+	EARLY_SNAPSHOTS = 8, ///< The page maps and leaks of these come before the budget is looked at.
 	COMPRESSION_LEVEL = 6,
 };
 
@@ -79,7 +81,9 @@ static void embed(struct packer *packer, const char *topic, const struct paramet
 		packer->written_bytes += (size_t)fprintf(packer->out, "&%s=", parameter->name);
 		write_escaped(packer, parameter->value);
 	}
-	question_add_filters(&question, packer->viewed->selection);
+	// As in the page, RAM is divided by process and by nothing finer.
+	bool of_processes = strcmp(topic, "ledgers") == 0 || strcmp(topic, "heaps") == 0;
+	question_add_filters(&question, packer->viewed->selection, of_processes);
 	SCOPED(memory) char *text = answer_text(&question, &packer->label_table, true);
 	fputc(' ', packer->out);
 	write_packed(packer, text);
@@ -100,7 +104,7 @@ static void embed_for(struct packer *packer, const struct view_state *view_state
 static void embed_view_state(struct packer *packer, const struct view_state *view_state)
 {
 	static const char *const topics[] = { "totals",    "ranking", "sites", "tree",
-					      "functions", "graph",   "lines" };
+					      "functions", "graph",   "lines", "members" };
 	const struct parameter none = { 0 }, swap = { "swap", "1" };
 	for (size_t i = 0; i < LENGTH(topics); i++)
 		embed_for(packer, view_state, topics[i], none, none);
@@ -113,6 +117,7 @@ static void embed_view_state(struct packer *packer, const struct view_state *vie
 	for (size_t i = 0; i < LENGTH(sides); i++) {
 		if (!sides[i].value)
 			continue;
+		embed_for(packer, view_state, "changes", sides[i], none);
 		embed_for(packer, view_state, "tree", sides[i], none);
 		embed_for(packer, view_state, "tree", sides[i], swap);
 	}
@@ -127,6 +132,7 @@ static void embed_resource(struct packer *packer, const char *resource)
 	EMBED(packer, "shapes", { "resource", resource });
 	EMBED(packer, "growth", { "resource", resource });
 	EMBED(packer, "leaks", { "resource", resource }, { "metric", "lost" });
+	EMBED(packer, "leftovers", { "resource", resource });
 	EMBED(packer, "findings", { "resource", resource });
 	for (size_t i = 0; report_section_name(i); i++)
 		EMBED(packer, "report", { "resource", resource }, { "section", report_section_name(i) });
@@ -157,17 +163,28 @@ static void embed_pages(struct packer *packer, const char *moment)
 	EMBED(packer, "ranking", { "metric", metric_pinned.name }, { "at", moment });
 }
 
-static void embed_rss(struct packer *packer, const struct query *asked)
+/// What was measured or scanned at the marks and snapshots, for those numbered from `first` to before
+/// `limit`.
+static void embed_snapshots(struct packer *packer, const struct query *asked, size_t first, size_t limit)
 {
 	const struct profile *profile = asked->profile;
-	EMBED(packer, "ledgers", { 0 });
-	embed_pages(packer, "peak");
-	embed_pages(packer, "end");
-	for (uint32_t i = 0, count = 0; i < profile->moments.count && count < MAPPED_SNAPSHOTS; i++) {
-		if (profile->moments.items[i].kind != MOMENT_SNAPSHOT)
+	size_t number = 0;
+	for (uint32_t i = 0; i < profile->moments.count && number < limit; i++) {
+		if (!moment_is_named(&profile->moments.items[i]))
 			continue;
-		embed_pages(packer, address_of(packer, i));
-		count++;
+		struct query then = query_with_window(asked, window_between(profile, 0, i));
+		then.resource = RESOURCE_HEAP;
+		bool is_measured = query_supports(&then, &metric_resident),
+		     is_scanned = query_supports(&then, &metric_lost);
+		if (!(is_measured || is_scanned) || number++ < first)
+			continue;
+		if (first && packer->written_bytes >= ANSWER_BUDGET)
+			return;
+		if (is_measured)
+			embed_pages(packer, address_of(packer, i));
+		if (is_scanned)
+			EMBED(packer, "leaks", { "metric", metric_lost.name },
+			      { "at", address_of(packer, i) });
 	}
 }
 
@@ -226,6 +243,9 @@ static void plan(struct packer *packer, const struct query *asked)
 	if (asked->window.given)
 		array_add(&packer->view_states, { resource_name(asked->profile, asked->resource),
 						  asked->metric->name, given->at, given->from, given->to });
+	else if (asked->own_peak.is_chosen)
+		array_add(&packer->view_states,
+			  { resource_name(asked->profile, asked->resource), metric_own_peak.name });
 	plan_metrics(packer, asked, asked->resource);
 	for (size_t resource = 0; resource < asked->profile->resources.count; resource++)
 		if (resource != asked->resource && !asked->profile->resources.items[resource].is_unlisted)
@@ -247,7 +267,10 @@ void standalone_write(const struct viewed_profile *viewed, const struct query *a
 		"<style>%s</style>\n<body><script type=\"text/plain\" id=\"answers\">\n",
 		web_head, web_style);
 	EMBED(&packer, "run", { 0 });
-	embed_rss(&packer, asked);
+	EMBED(&packer, "ledgers", { 0 });
+	embed_pages(&packer, "peak");
+	embed_pages(&packer, "end");
+	embed_snapshots(&packer, asked, 0, EARLY_SNAPSHOTS);
 	for (size_t resource = 0; resource < profile->resources.count; resource++)
 		embed_resource(&packer, resource_name(profile, resource));
 	size_t count = packer.view_states.count;
@@ -255,6 +278,7 @@ void standalone_write(const struct viewed_profile *viewed, const struct query *a
 		progress(i, count, context);
 		embed_view_state(&packer, &packer.view_states.items[i]);
 	}
+	embed_snapshots(&packer, asked, EARLY_SNAPSHOTS, MAX_MARKS);
 	if (viewed->sources)
 		embed_sources(&packer);
 	EMBED(&packer, "labels", { 0 });

@@ -1,8 +1,8 @@
 // Functions by what passes through them, and the callers and callees of one.
 import type { Call, Share, Topics } from "../answers";
-import { ask, label, offline } from "../ask";
+import { label, offline } from "../ask";
 import { type Child, h } from "../dom";
-import { counted, exactly, fit, number, share } from "../format";
+import { counted, fit, functionWord, number, share } from "../format";
 import { type Selection, get, getAll, link } from "../state";
 import { type Column, figures, shares, table } from "../table";
 import {
@@ -12,9 +12,9 @@ import {
 	empty,
 	figure,
 	footnote,
-	functionLink,
 	hint,
 	nothing,
+	place,
 	sourceLink,
 	wrappersToggle,
 } from "../widgets";
@@ -31,7 +31,7 @@ function neighbours(
 		h(
 			"li",
 			{},
-			functionLink(label(call[side]), 44),
+			place(label(call[side])),
 			figure(call.figure, selection.unit),
 			bar(call.figure, chosen.total),
 		);
@@ -59,7 +59,7 @@ function detail(selection: Selection, answer: Topics["functions"], chosen: Share
 		);
 	const own = label(chosen.label);
 	const narrow = (name: string, text: string): Child =>
-		h("a", { href: link({ [name]: [...getAll(name), exactly(own.name)] }) }, text);
+		h("a", { href: link({ [name]: [...getAll(name), functionWord(own)] }) }, text);
 	return [
 		neighbours(selection, answer, chosen, "caller"),
 		h(
@@ -81,7 +81,7 @@ function detail(selection: Selection, answer: Topics["functions"], chosen: Share
 				"div.strip",
 				{},
 				sourceLink(own),
-				!offline && [narrow("focus", "Focus"), narrow("ignore", "Ignore")],
+				!offline && [narrow("under", "Focus"), narrow("outside", "Ignore")],
 			),
 		),
 		neighbours(selection, answer, chosen, "callee"),
@@ -94,14 +94,16 @@ export const calls: Panel = {
 	group: "Code",
 	icon: "M2 3h3l3 5-3 5H2M8 8h6M11.5 5.5 14 8l-2.5 2.5",
 	async render(selection) {
-		const parameters = { ...selection.parameters, wrappers: get("wrappers") };
+		const scope = selection.scope("all");
+		const parameters = { wrappers: get("wrappers") };
 		const wanted = get("function");
-		const isWanted = (row: Share): boolean => label(row.label).key === wanted;
-		const totals = ask("totals", selection.parameters);
-		let answer = await ask("functions", parameters);
+		const isWanted = (row: Share): boolean =>
+			[label(row.label).key, label(row.label).nameKey].includes(wanted ?? "");
+		const [totals, listed] = await Promise.all([scope.ask("totals"), scope.ask("functions", parameters)]);
+		let answer = listed;
 		if (wanted && !offline && !answer.functions.some(isWanted))
-			answer = await ask("functions", { ...parameters, function: wanted });
-		if (!answer.functions.length) return card("functions", "Functions", null, nothing(selection));
+			answer = await scope.ask("functions", { ...parameters, function: wanted });
+		if (!answer.functions.length) return card("functions", scope, "Functions", null, nothing(selection));
 
 		const largest = answer.functions.reduce((a, b) => (number(b.self) > number(a.self) ? b : a));
 		const chosen = wanted ? answer.functions.find(isWanted) : largest;
@@ -109,7 +111,7 @@ export const calls: Panel = {
 			{
 				title: "Function",
 				kind: "wide",
-				cell: (row) => functionLink(label(row.label), 50),
+				cell: (row) => place(label(row.label)),
 				order: (row) => label(row.label).name,
 			},
 			{
@@ -117,7 +119,7 @@ export const calls: Panel = {
 				help: "Allocated by the function itself",
 			},
 			{
-				...shares("In all", selection.unit, (await totals).total, (row: Share) => row.total),
+				...shares("In all", selection.unit, totals.total, (row: Share) => row.total),
 				help: "With all that it calls. Recursion counts once.",
 			},
 		];
@@ -132,12 +134,19 @@ export const calls: Panel = {
 			{},
 			card(
 				"functions",
+				scope,
 				"Functions",
 				box,
 				holder,
 				answer.omitted > 0 && footnote(`${counted(answer.omitted, "smaller function")} not listed.`),
 			),
-			card("neighbours", "Callers and callees", wrappersToggle(), detail(selection, answer, chosen)),
+			card(
+				"neighbours",
+				scope,
+				"Callers and callees",
+				wrappersToggle(),
+				detail(selection, answer, chosen),
+			),
 		);
 	},
 };

@@ -1,6 +1,6 @@
 // What is worth a look, and what to do about it.
 import type { Finding } from "../answers";
-import { ask, label } from "../ask";
+import { label } from "../ask";
 import { type Child, h } from "../dom";
 import { capital, counted } from "../format";
 import { type Selection, link } from "../state";
@@ -25,13 +25,37 @@ function entry(finding: Finding): Child {
 
 /** The weightiest few, for the overview. */
 export async function firstFindings(selection: Selection): Promise<Child> {
-	const all = (await ask("findings", selection.sites)).findings;
+	const scope = selection.scope("filters");
+	const all = (await scope.ask("findings")).findings;
 	const more =
 		all.length > ON_OVERVIEW &&
 		h("a", { href: link({ panel: "findings" }) }, `All ${counted(all.length, "finding")}`);
 	return (
 		all.length > 0 &&
-		card("findings", "Worth a look", more, h("ul.findings", {}, all.slice(0, ON_OVERVIEW).map(entry)))
+		card(
+			"findings",
+			scope,
+			"Worth a look",
+			more,
+			h("ul.findings", {}, all.slice(0, ON_OVERVIEW).map(entry)),
+		)
+	);
+}
+
+function noFindings({ run, resource, isHeap }: Selection): Child {
+	if (isHeap && run.has_heap)
+		return empty(
+			"Nothing stands out",
+			"None of the patterns of waste that heaptally looks for is large here.",
+		);
+	return empty(
+		"Findings are only for the heap",
+		isHeap
+			? "This run did not track it. Choose another resource above."
+			: [
+					h("a", { href: link({ panel: "leaks" }) }, "Leaks"),
+					` shows what was never released of “${resource.name}”.`,
+				],
 	);
 }
 
@@ -40,19 +64,15 @@ export const findings: Panel = {
 	title: "Findings",
 	group: "",
 	icon: "M7 2a5 5 0 1 0 0 10A5 5 0 0 0 7 2M10.7 10.7 14 14",
-	wholeRun: true,
 	async render(selection) {
-		const all = (await ask("findings", selection.sites)).findings;
+		const scope = selection.scope("filters");
+		const all = (await scope.ask("findings")).findings;
 		return card(
 			"findings",
+			scope,
 			"Worth a look",
 			null,
-			all.length
-				? h("ul.findings", {}, all.map(entry))
-				: empty(
-						"Nothing stands out",
-						"None of the patterns of waste that heaptally looks for is large here.",
-					),
+			all.length ? h("ul.findings", {}, all.map(entry)) : noFindings(selection),
 		);
 	},
 };

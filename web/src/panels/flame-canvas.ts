@@ -43,7 +43,8 @@ export function layOut(tree: Tree): Frame[] {
 		const [depth = 0, joined = 0, total = 0] = [tree.depth[i], tree.joined[i], tree.total[i]];
 		const parent = path[depth - 1];
 		const before = parent?.children.at(-1);
-		const own = label(id);
+		// Where functions are known by name alone, the label's file is that of only one of them.
+		const own = tree.by_file ? label(id) : { ...label(id), file: "", key: label(id).nameKey };
 		const name = own.name + (lines && own.line ? ` ${where(own)}` : "");
 		const frame: Frame = {
 			label: own,
@@ -53,7 +54,7 @@ export function layOut(tree: Tree): Frame[] {
 			parent,
 			children: [],
 			name: !parent ? "all" : joined ? counted(joined, "smaller frame") : name,
-			key: lines ? own.lineKey : own.key,
+			key: lines ? own.lineKey : tree.by_file ? own.key : own.nameKey,
 			offset: before ? before.offset + number(before.total) : (parent?.offset ?? 0),
 			other: tree.other?.[i],
 		};
@@ -99,7 +100,7 @@ export class FlameCanvas {
 	private readonly tops = [0];
 	private readonly firstDepth: number;
 	private width = 0;
-	private matches?: (name: string) => boolean;
+	private matches?: (frame: Frame) => boolean;
 	private current: Frame;
 
 	constructor(
@@ -144,7 +145,7 @@ export class FlameCanvas {
 		});
 	}
 
-	highlight(matches?: (name: string) => boolean): void {
+	highlight(matches?: (frame: Frame) => boolean): void {
 		this.matches = matches;
 		if (this.width) this.draw();
 	}
@@ -193,7 +194,7 @@ export class FlameCanvas {
 			const { x, y, width, height } = this.box(frame);
 			if (width < 0.3) continue;
 			const above = frame.depth < this.zoomed.depth;
-			const matched = !frame.joined && this.matches?.(frame.name);
+			const matched = !frame.joined && frame.parent && this.matches?.(frame);
 			pen.globalAlpha = above || (this.matches && !matched) ? 0.45 : 1;
 			pen.fillStyle = matched ? match : this.hooks.colour(frame);
 			if (width < 6 || height < FOLDED_ROW) {

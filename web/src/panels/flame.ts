@@ -1,29 +1,26 @@
 // The flame graph's controls and colours. flame-canvas.ts draws it.
-import type { Label, Tree } from "../answers";
-import { type Parameters, ask, canAsk, offline } from "../ask";
-import { type Child, fill, h } from "../dom";
-import { basename, brief, exactly, fit, number, share } from "../format";
-import { type Selection, get, getAll, go, link, note } from "../state";
+import type { Figure, Label, Tree } from "../answers";
+import { type Parameters, Refusal, offline } from "../ask";
+import { type Child, h } from "../dom";
+import { basename, brief, change, fit, functionWord, number, share } from "../format";
+import { type Selection, get, getAll, go, link } from "../state";
 import { isDark, mix, series, themed } from "../theme";
 import {
-	type Choice,
 	type Panel,
 	card,
 	figure,
 	hint,
 	legend,
-	menu,
 	nothing,
 	place,
-	searchBox,
 	switcher,
 	tipRow,
 	toggle,
 	wrappersToggle,
 } from "../widgets";
+import { changesCard, comparisonMenu, sideNames } from "./changes";
 import { type Frame, FlameCanvas, findFrame, layOut, pathOf, trunkLength } from "./flame-canvas";
-
-const MOST_COMPARISONS = 300;
+import { flameSearch } from "./flame-search";
 
 interface Painter {
 	colour: (frame: Frame) => string;
@@ -68,35 +65,51 @@ function growth({ total, other }: Frame): number {
 	return (number(total) - number(other)) * (get("swap") ? -1 : 1);
 }
 
-function paintChanges(): Painter {
+/** The frames at or below code without a name in a module that was rebuilt, where an offset says nothing. */
+function unmatchable(frames: Frame[], rebuilt: string[]): Set<Frame> {
+	const found = new Set<Frame>();
+	for (const frame of frames) {
+		const { label, parent } = frame;
+		if ((parent && found.has(parent)) || (label.unnamed && rebuilt.includes(label.module)))
+			found.add(frame);
+	}
+	return found;
+}
+
+/** The strongest colour goes to the largest change, so a small frame that doubles stays pale. */
+function paintChanges(frames: Frame[], unmatched: Set<Frame>): Painter {
 	const [surface, grew, shrank] = [themed("surface"), themed("grew"), themed("shrank")];
 	const same = mix(themed("rest"), surface, 0.25);
+	const known = (frame: Frame): number => (frame.joined || unmatched.has(frame) ? 0 : growth(frame));
+	const most = frames.reduce((largest, frame) => Math.max(largest, Math.abs(known(frame))), 0);
 	return {
 		colour(frame) {
-			const change = frame.joined
-				? 0
-				: growth(frame) / Math.max(number(frame.total), number(frame.other));
-			return change ? mix(change > 0 ? grew : shrank, surface, 0.14 + 0.5 * Math.abs(change)) : same;
+			const amount = known(frame);
+			const strength = 0.08 + 0.56 * Math.sqrt(Math.abs(amount) / most);
+			return amount ? mix(amount > 0 ? grew : shrank, surface, strength) : same;
 		},
 		legend: legend([
 			["grew", "grew"],
 			["shrank", "shrank"],
-			["rest", "same"],
+			["rest", unmatched.size ? "same, or without a name to match" : "same"],
 		]),
 	};
 }
 
-function otherName(selection: Selection): string {
-	return get("baseline") ? selection.run.baseline : selection.momentName(get("against") ?? "");
+/** The older side's figure, and the newer's. Undefined if the frame is not compared. */
+function sidesOf(frame: Frame, unmatched: Set<Frame>): [Figure, Figure] | undefined {
+	const { total, other } = frame;
+	if (other === undefined || frame.joined || unmatched.has(frame)) return undefined;
+	return get("swap") ? [total, other] : [other, total];
 }
 
-function describe(selection: Selection, tree: Tree, frame: Frame): Child {
+function describe(selection: Selection, tree: Tree, frame: Frame, unmatched: Set<Frame>): Child {
 	const { unit } = selection;
 	const { label, total, other, children } = frame;
-	const change = growth(frame);
+	const sides = sidesOf(frame, unmatched);
+	const [oldName, newName] = sideNames(selection);
 	const estimated = typeof total === "object" || typeof other === "object";
 	const own = number(total) - children.reduce((sum, child) => sum + number(child.total), 0);
-	const [newer, older] = get("swap") ? [other ?? 0, total] : [total, other ?? 0];
 	return [
 		h("div.tip-title.name", {}, fit(frame.name, 240)),
 		(label.file || label.module) &&
@@ -107,77 +120,47 @@ function describe(selection: Selection, tree: Tree, frame: Frame): Child {
 					.filter(Boolean)
 					.join(" · "),
 			),
-		other === undefined || frame.joined
-			? tipRow(selection.metric.name, [
+		!sides
+			? tipRow(selection.metric.name.replace("_", " "), [
 					figure(total, unit),
 					` · ${share(total, tree.whole ?? tree.total[0] ?? 0)}`,
 				])
 			: [
-					tipRow(
-						get("baseline")
-							? selection.run.file
-							: selection.momentName(selection.at ?? selection.to ?? "peak"),
-						figure(newer, unit),
-					),
-					tipRow(otherName(selection), figure(older, unit)),
-					tipRow(
-						"change",
-						(change < 0 ? "−" : "+") +
-							brief(estimated ? [Math.abs(change), 0] : Math.abs(change), unit),
-					),
+					tipRow(newName, figure(sides[1], unit)),
+					tipRow(oldName, figure(sides[0], unit)),
+					tipRow("change", change(...sides, unit)),
 				],
 		own > 0 &&
 			children.length > 0 &&
 			!get("up") &&
 			tipRow("its own", brief(estimated ? [own, 0] : own, unit)),
+		unmatched.has(frame) &&
+			h(
+				"div.tip-note",
+				{},
+				"It lies in or under rebuilt code without names, so it cannot be compared.",
+			),
 		frame.depth === tree.max_depth && h("div.tip-note", {}, "Deeper frames show when you zoom in."),
 	];
 }
 
-function comparisons(selection: Selection, parameters: Parameters): Choice[] {
-	const none = { against: undefined, baseline: undefined, swap: undefined };
-	const held = ["resident", "peak", "live"].includes(selection.metric.name);
-	// RAM is measured at few moments, while what was live is known at all.
-	const shown = selection.metric.name === "resident" ? selection.atMoment(selection.at ?? "peak") : {};
-	const moments = held
-		? selection.moments.filter(({ address }) => address !== (selection.at ?? "peak"))
-		: [];
-	const named = moments.filter((moment) => moment.named || !/^\d/.test(moment.address));
-	const offered: Choice[] = [
-		...(selection.run.baseline
-			? [
-					{
-						text: `vs ${selection.run.baseline}`,
-						chosen: !!get("baseline"),
-						changes: { ...none, baseline: "1" },
-					},
-				]
-			: []),
-		...[...new Set([...named, ...moments])]
-			.slice(0, MOST_COMPARISONS)
-			.map(({ address }) => ({
-				text: `vs ${fit(selection.momentName(address), 30)}`,
-				chosen: get("against") === address,
-				changes: { ...none, ...shown, against: address },
-			})),
-	];
-	return [
-		{ text: "Compare…", chosen: false, changes: none },
-		...offered.filter(({ changes }) => canAsk("tree", { ...parameters, ...changes })),
-	];
-}
-
 /** Where the zoomed frame lies, and what can be done with it. */
-function breadcrumbs(zoomed: Frame): Child {
+function breadcrumbs(tree: Tree, zoomed: Frame): Child {
 	if (!zoomed.parent) return hint("Click a frame to zoom in");
 	return [
 		h("a", { href: link({ zoom: undefined }) }, "← Whole graph"),
-		place(zoomed.label, 50),
+		place(zoomed.label),
 		!offline &&
 			h(
 				"a",
 				{
-					href: link({ focus: [...getAll("focus"), exactly(zoomed.label.name)], zoom: undefined }),
+					href: link({
+						under: [
+							...getAll("under"),
+							tree.by_file ? functionWord(zoomed.label) : zoomed.label.name,
+						],
+						zoom: undefined,
+					}),
 					title: "Keep only the stacks with this function, in every panel",
 				},
 				"Focus on it",
@@ -185,24 +168,95 @@ function breadcrumbs(zoomed: Frame): Child {
 	];
 }
 
-/** A pattern that is not valid, perhaps because it is half typed, counts as plain text. */
-function matcher(text: string): (name: string) => boolean {
-	try {
-		const pattern = new RegExp(text, "i");
-		return (name) => pattern.test(name) || name.includes(text);
-	} catch {
-		return (name) => name.toLowerCase().includes(text.toLowerCase());
-	}
-}
+/** `plain` are the parameters of the tree, and `sides` those of its comparison. */
+async function draw(
+	selection: Selection,
+	plain: Parameters,
+	sides: Parameters | undefined,
+	remark: Child,
+): Promise<Child> {
+	const scope = selection.scope("all");
+	const parameters = { ...plain, ...sides, swap: sides && get("swap") };
+	const [branch, changes] = await Promise.all([
+		scope.ask("tree", { ...parameters, zoom: offline ? undefined : get("zoom") }),
+		sides && scope.ask("changes", sides),
+	]);
+	// The zoomed branch may have nothing of a new metric or moment.
+	const tree = branch.whole && !number(branch.total[0]) ? await scope.ask("tree", parameters) : branch;
 
-function matchedWeight(root: Frame, matches: (name: string) => boolean): number {
-	let sum = 0;
-	for (const pending = [root]; pending.length;) {
-		const frame = pending.pop() ?? root;
-		if (frame.parent && !frame.joined && matches(frame.name)) sum += number(frame.total);
-		else pending.push(...frame.children);
-	}
-	return sum;
+	const frames = layOut(tree);
+	const zoomed = findFrame(frames, get("zoom"));
+	const unmatched = unmatchable(frames, changes?.rebuilt ?? []);
+	const painter = changes ? paintChanges(frames, unmatched) : paintKinds(frames);
+	const foldable = Math.max(trunkLength(zoomed) - 2, 0);
+	const unfolded = !!get("unfold");
+	const canvas = new FlameCanvas(zoomed, unfolded ? 0 : foldable, {
+		colour: painter.colour,
+		caption(frame) {
+			const both = sidesOf(frame, unmatched);
+			return both && growth(frame)
+				? change(...both, selection.unit)
+				: brief(frame.total, selection.unit);
+		},
+		describe: (frame) => describe(selection, tree, frame, unmatched),
+		zoom: (frame) => go({ zoom: pathOf(frame) }),
+	});
+	const whole = tree.whole ?? tree.total[0] ?? 0;
+	const search = flameSearch({ scope, parameters, unit: selection.unit, whole, frames, canvas });
+	const [oldName, newName] = sideNames(selection);
+	const tools = [
+		search.box,
+		switcher(
+			"up",
+			[
+				["", "Top down"],
+				["1", "Bottom up"],
+			],
+			{ zoom: undefined, ...(offline ? { against: undefined, baseline: undefined } : {}) },
+		),
+		!sides &&
+			switcher("colour", [
+				["", "Module"],
+				["language", "Language"],
+			]),
+		comparisonMenu(selection, plain),
+		sides &&
+			toggle("Swap", `Take the widths from ${oldName}, to see what has gone`, !!get("swap"), {
+				swap: get("swap") ? undefined : "1",
+			}),
+		!offline &&
+			tree.by_file &&
+			toggle("Lines", "Tell the lines of a function apart", tree.lines, {
+				lines: tree.lines ? "off" : "on",
+				zoom: undefined,
+			}),
+		wrappersToggle(),
+	];
+	const strip = h(
+		"div.strip",
+		{},
+		breadcrumbs(tree, zoomed),
+		foldable > 0 &&
+			h(
+				"a",
+				{ href: link({ unfold: unfolded ? undefined : "1" }) },
+				`${unfolded ? "Fold" : "Unfold"} ${foldable} common callers`,
+			),
+		search.status,
+		sides && hint(`widths from ${get("swap") ? oldName : newName}`),
+		painter.legend,
+	);
+	return [
+		changes && changesCard(selection, changes),
+		card(
+			"flame",
+			scope,
+			"Flame graph",
+			tools,
+			remark,
+			number(tree.total[0]) ? [strip, canvas.element] : nothing(selection),
+		),
+	];
 }
 
 export const flame: Panel = {
@@ -211,101 +265,22 @@ export const flame: Panel = {
 	group: "Code",
 	icon: "M2 2.5h12v3H2zM2 5.5h8v3H2zM10 5.5h3v3h-3zM2 8.5h5v3H2zM2 11.5h3v3H2z",
 	async render(selection) {
-		const plain = {
-			...selection.parameters,
-			up: get("up"),
-			lines: get("lines"),
-			wrappers: get("wrappers"),
-		};
-		const wanted = { against: get("against"), baseline: get("baseline") };
-		const sides: Parameters = canAsk("tree", { ...plain, ...wanted }) ? wanted : {};
-		const comparing = !!(sides.against ?? sides.baseline);
-		const parameters = { ...plain, ...sides, swap: comparing ? get("swap") : undefined };
-		let tree = await ask("tree", { ...parameters, zoom: offline ? undefined : get("zoom") });
-		// The zoomed branch may have nothing of a new metric or moment.
-		if (tree.whole && !number(tree.total[0])) tree = await ask("tree", parameters);
-
-		const frames = layOut(tree);
-		const zoomed = findFrame(frames, get("zoom"));
-		const painter = tree.other ? paintChanges() : paintKinds(frames);
-		const foldable = Math.max(trunkLength(zoomed) - 2, 0);
-		const unfolded = !!get("unfold");
-		const canvas = new FlameCanvas(zoomed, unfolded ? 0 : foldable, {
-			colour: painter.colour,
-			caption: (frame) => brief(frame.total, selection.unit),
-			describe: (frame) => describe(selection, tree, frame),
-			zoom: (frame) => go({ zoom: pathOf(frame) }),
-		});
-		const found = h("span.hint", { "data-found": "", role: "status" });
-		const search = (text: string): void => {
-			const matches = text ? matcher(text) : undefined;
-			canvas.highlight(matches);
-			const weight = matches ? matchedWeight(zoomed, matches) : 0;
-			fill(
-				found,
-				matches && [
-					figure(weight, selection.unit),
-					` · ${share(weight, zoomed.total)} in the frames shown`,
-				],
+		const plain = { up: get("up"), lines: get("lines"), wrappers: get("wrappers") };
+		const sides = get("baseline")
+			? { baseline: "1" }
+			: get("against")
+				? { against: get("against") }
+				: undefined;
+		try {
+			return await draw(selection, plain, sides, null);
+		} catch (error) {
+			if (!sides || !(error instanceof Refusal)) throw error;
+			return draw(
+				selection,
+				plain,
+				undefined,
+				h("p.remark", { role: "alert" }, `This cannot be compared: ${error.message}`),
 			);
-		};
-		search(get("search") ?? "");
-		const choices = comparisons(selection, plain);
-		const tools = [
-			searchBox("Search frames", get("search") ?? "", (text) => {
-				note({ search: text });
-				search(text);
-			}),
-			switcher(
-				"up",
-				[
-					["", "Top down"],
-					["1", "Bottom up"],
-				],
-				{ zoom: undefined, ...(offline ? { against: undefined, baseline: undefined } : {}) },
-			),
-			!comparing &&
-				switcher("colour", [
-					["", "Module"],
-					["language", "Language"],
-				]),
-			choices.length > 1 && menu("Compare with", choices),
-			comparing &&
-				toggle(
-					"Swap",
-					`Take the widths from ${otherName(selection)}, to see what has gone`,
-					!!get("swap"),
-					{ swap: get("swap") ? undefined : "1" },
-				),
-			!offline &&
-				toggle("Lines", "Tell the lines of a function apart", tree.lines, {
-					lines: tree.lines ? "off" : "on",
-					zoom: undefined,
-				}),
-			wrappersToggle(),
-		];
-		return card(
-			"flame",
-			"Flame graph",
-			tools,
-			number(tree.total[0])
-				? [
-						h(
-							"div.strip",
-							{},
-							breadcrumbs(zoomed),
-							foldable > 0 &&
-								h(
-									"a",
-									{ href: link({ unfold: unfolded ? undefined : "1" }) },
-									`${unfolded ? "Fold" : "Unfold"} ${foldable} common callers`,
-								),
-							found,
-							painter.legend,
-						),
-						canvas.element,
-					]
-				: nothing(selection),
-		);
+		}
 	},
 };

@@ -1,7 +1,8 @@
 // The overview's cards for RAM that counts against a job although it is in no process's size.
-import type { RamFile, Run } from "../answers";
+import type { RamFile } from "../answers";
 import { type Child, h } from "../dom";
 import { fit, share, size, time } from "../format";
+import type { Selection } from "../state";
 import { bar, card, figure, footnote, hint, swatch } from "../widgets";
 
 const KINDS = { tmpfs: "", memfd: "memfd ", sysv: "System V segment ", anonymous: "Shared memory" };
@@ -30,7 +31,8 @@ function maker(file: RamFile): string {
 	return `made by ${fit(file.function ?? file.command.replace(/^\S*\//, ""), 40)} (${file.pid})`;
 }
 
-export function footprintCard(run: Run): Child {
+export function footprintCard(selection: Selection): Child {
+	const { run } = selection;
 	const { resident } = run;
 	const total = resident?.footprint;
 	if (!resident || !total) return null;
@@ -38,6 +40,7 @@ export function footprintCard(run: Run): Child {
 	if (total <= resident.peak + Math.max(resident.peak / 20, 4 << 20) && !untraced) return null;
 	return card(
 		"footprint",
+		selection.scope("none"),
 		["With the RAM held outside the processes", hint(`at ${time(run, resident.footprint_time ?? 0)}`)],
 		figure(total, "bytes"),
 		h(
@@ -54,12 +57,14 @@ export function footprintCard(run: Run): Child {
 	);
 }
 
-export function cgroupCard(run: Run): Child {
+export function cgroupCard(selection: Selection): Child {
+	const { run } = selection;
 	const cgroup = run.resident?.cgroup;
 	const limit = run.resident?.limit;
 	if (!cgroup || !limit) return null;
 	return card(
 		"cgroup",
+		selection.scope("none"),
 		[`What used the cgroup’s limit of ${size(limit)}`, hint(`at ${time(run, cgroup.time ?? 0)}`)],
 		figure(cgroup.total ?? 0, "bytes"),
 		h(

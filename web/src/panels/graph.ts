@@ -1,13 +1,13 @@
 // The call graph of the functions that matter most.
 import { type GraphEdge, graphlib, layout } from "@dagrejs/dagre";
 import type { Call, Figure, Share } from "../answers";
-import { ask, label } from "../ask";
+import { label } from "../ask";
 import { h, svg } from "../dom";
-import { type Unit, brief, fit, number, share } from "../format";
+import { type Unit, brief, fit, number, share, where } from "../format";
 import { get, link } from "../state";
 import { type Panel, card, footnote, hint, nothing, switcher, wrappersToggle } from "../widgets";
 
-const NAME_LENGTH = 30;
+const NAME_LENGTH = 40;
 const LETTER_WIDTH = 7.3;
 const NODE_HEIGHT = 42;
 const MOST_CALLS = 32;
@@ -40,13 +40,16 @@ function captionOf(row: Share, unit: Unit): string {
 }
 
 function draw(functions: Share[], calls: Call[], whole: Figure, unit: Unit): SVGElement {
+	const names = functions.map((row) => label(row.label).name);
+	const titleOf = (row: Share): string => {
+		const own = label(row.label);
+		const hasNamesake = names.indexOf(own.name) !== names.lastIndexOf(own.name);
+		return fit(own.name, NAME_LENGTH) + (hasNamesake ? ` ${where(own)}` : "");
+	};
 	const graph = new graphlib.Graph();
 	graph.setGraph({ nodesep: 18, ranksep: 26, edgesep: 12, marginx: 12, marginy: 12 });
 	for (const row of functions) {
-		const letters = Math.max(
-			fit(label(row.label).name, NAME_LENGTH).length,
-			0.85 * captionOf(row, unit).length,
-		);
+		const letters = Math.max(titleOf(row).length, 0.85 * captionOf(row, unit).length);
 		graph.setNode(String(row.label), { width: letters * LETTER_WIDTH + 24, height: NODE_HEIGHT });
 	}
 	const part = (value: Figure): number => number(value) / number(whole);
@@ -85,7 +88,7 @@ function draw(functions: Share[], calls: Call[], whole: Figure, unit: Unit): SVG
 				rx: 7,
 				style: { "--heat": `${heat}%` },
 			}),
-			svg("text", { class: "name", x, y: y - 3 }, fit(name, NAME_LENGTH)),
+			svg("text", { class: "name", x, y: y - 3 }, titleOf(row)),
 			svg("text", { x, y: y + 13 }, captionOf(row, unit)),
 		);
 	});
@@ -113,14 +116,17 @@ export const graph: Panel = {
 	group: "Code",
 	icon: "M6 2h4v3.5H6zM2 10.5h4V14H2zM10 10.5h4V14h-4zM7 5.5l-3 5M9 5.5l3 5",
 	async render(selection) {
+		const scope = selection.scope("all");
 		const [{ functions, calls }, { total }] = await Promise.all([
-			ask("graph", { ...selection.parameters, wrappers: get("wrappers") }),
-			ask("totals", selection.parameters),
+			scope.ask("graph", { wrappers: get("wrappers") }),
+			scope.ask("totals"),
 		]);
-		if (!functions.length) return card("graph", "Call graph", wrappersToggle(), nothing(selection));
+		if (!functions.length)
+			return card("graph", scope, "Call graph", wrappersToggle(), nothing(selection));
 		const shown = chooseCalls(calls, total);
 		return card(
 			"graph",
+			scope,
 			["Call graph", hint("a stronger colour allocates more itself; dashes pass over frames")],
 			[
 				switcher("scale", [

@@ -1,6 +1,6 @@
 // Chains of realloc: who grows buffers, by how much at a time, and what that copies.
 import type { Growth } from "../answers";
-import { ask, label } from "../ask";
+import { label } from "../ask";
 import { type Child, h, percent } from "../dom";
 import { count, counted } from "../format";
 import { type Column, figures, table } from "../table";
@@ -12,12 +12,13 @@ export const growth: Panel = {
 	title: "Realloc chains",
 	group: "Memory",
 	icon: "M2 13h3V10h3V7h3V3h3",
-	wholeRun: true,
 	offered: ({ run, isHeap }) => isHeap && run.has_resizes,
 	async render(selection) {
+		const scope = selection.scope("filters");
 		if (selection.run.sample_bytes)
 			return card(
 				"growth",
+				scope,
 				"Realloc chains",
 				null,
 				empty(
@@ -25,10 +26,11 @@ export const growth: Panel = {
 					"Samples seldom hold both ends of a realloc. Record without --sample.",
 				),
 			);
-		const { places, omitted } = await ask("growth", selection.sites);
+		const { places, omitted } = await scope.ask("growth");
 		if (!places.length)
 			return card(
 				"growth",
+				scope,
 				"Realloc chains",
 				null,
 				empty("Nothing here calls realloc", "Try fewer filters."),
@@ -56,8 +58,7 @@ export const growth: Panel = {
 				order: (row) => label(row.label).name,
 				cell: (row) => [
 					place(label(row.label)),
-					row.origin > 0 &&
-						h("span.place.origin", {}, hint("begun by"), place(label(row.origin), 44)),
+					row.origin > 0 && h("span.place.origin", {}, hint("begun by"), place(label(row.origin))),
 				],
 			},
 			{ title: `Sizes, ${range}`, kind: "chart", cell: sizes },
@@ -75,6 +76,7 @@ export const growth: Panel = {
 		];
 		return card(
 			"growth",
+			scope,
 			["Realloc chains", hint("many small steps for few buffers call for reserving ahead")],
 			null,
 			table("growth", columns, places, { sort: "Reallocs" }),

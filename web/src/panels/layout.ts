@@ -4,27 +4,28 @@ import { type Child, h } from "../dom";
 import { basename, counted, fit } from "../format";
 import { type Selection, get, link } from "../state";
 import { type Column, figures, shares, table, words } from "../table";
-import { type Panel, card, figure, footnote, hint } from "../widgets";
+import { type Panel, card, figure, footnote, hint, name } from "../widgets";
 
 function measured<Row>(title: string, of: (row: Row) => number | null): Column<Row> {
 	const cell = (row: Row): Child => (of(row) === null ? hint("unknown") : figure(of(row) ?? 0, "bytes"));
 	return { title, kind: "number", cell, order: (row) => of(row) ?? -1 };
 }
 
-function named(name: string, file: string, line: number): Child {
+function named(text: string, file: string, line: number): Child {
 	return h(
 		"span.place",
 		{},
-		h("span.name", { title: name }, fit(name, 60)),
+		name(text),
 		file && h("span.where", { title: file }, basename(file), line > 0 && `:${line}`),
 	);
 }
 
 export async function stacks(selection: Selection): Promise<Child> {
-	const rows = (await selection.section("layout")).stacks ?? [];
+	const scope = selection.scope("threads");
+	const rows = (await scope.section("layout")).stacks ?? [];
 	const chosen = rows.find(({ tid }) => String(tid) === get("tid")) ?? rows[0];
 	if (!chosen) return null;
-	const title = ({ name, tid }: Stack): string => `${name || "thread"} ${tid}`;
+	const title = (row: Stack): string => `${row.name || "thread"} ${row.tid}`;
 	const columns: Column<Stack>[] = [
 		{
 			title: "Thread",
@@ -51,6 +52,7 @@ export async function stacks(selection: Selection): Promise<Child> {
 		{},
 		card(
 			"stacks",
+			scope,
 			"Stacks",
 			null,
 			table("stacks", columns, rows, { dress: (row) => ({ "aria-selected": row === chosen }) }),
@@ -58,6 +60,7 @@ export async function stacks(selection: Selection): Promise<Child> {
 		chosen.functions.length > 0 &&
 			card(
 				"deepest",
+				scope,
 				`Deepest stack of ${title(chosen)}`,
 				null,
 				table("deepest", frames, chosen.functions),
@@ -71,10 +74,10 @@ export const globals: Panel = {
 	title: "Globals",
 	group: "Memory",
 	icon: "M8 2a6 6 0 1 0 0 12A6 6 0 0 0 8 2M2 8h12M8 2c-3.2 3.4-3.2 8.6 0 12M8 2c3.2 3.4 3.2 8.6 0 12",
-	wholeRun: true,
 	offered: ({ run }) => run.has_globals,
 	async render(selection) {
-		const binaries = (await selection.section("layout")).globals ?? [];
+		const scope = selection.scope("none");
+		const binaries = (await scope.section("layout")).globals ?? [];
 		const variables = binaries.flatMap(({ binary, variables: own }) =>
 			own.map((row) => ({ ...row, binary })),
 		);
@@ -88,7 +91,7 @@ export const globals: Panel = {
 				cell: (row) =>
 					named(row.name + (row.thread_local ? " (per thread)" : ""), row.file, row.line),
 			},
-			words("Binary", (row) => fit(basename(row.binary), 22)),
+			words("Binary", (row) => fit(basename(row.binary), 30)),
 			shares("Size", "bytes", whole, (row) => row.bytes),
 			measured("In RAM", (row) => row.resident),
 		];
@@ -103,6 +106,7 @@ export const globals: Panel = {
 			{},
 			card(
 				"variables",
+				scope,
 				"Largest variables",
 				null,
 				variables.length > 0 && table("variables", columns, variables, { sort: "Size" }),
@@ -110,6 +114,7 @@ export const globals: Panel = {
 			),
 			card(
 				"binaries",
+				scope,
 				["Data of each binary", hint(counted(binaries.length, "file"))],
 				null,
 				table("binaries", binaryColumns, binaries, { sort: "Size" }),

@@ -1,133 +1,14 @@
 // The first screen: what held the memory at the peak, and why the process was that large.
 import type { Figure, Ledger, Owner, Ranking, Run } from "../answers";
-import { type Parameters, ask, label } from "../ask";
-import { type Child, fill, h, percent } from "../dom";
-import { type Unit, capital, counted, figureIn, fit, number, share, size, time } from "../format";
+import { type Child, h, percent } from "../dom";
+import { capital, counted, fit, number, share, size, time } from "../format";
 import { type Selection, link } from "../state";
 import { siteColours } from "../timeline";
-import { type Panel, bar, card, figure, footnote, hint, nothing, place, swatch } from "../widgets";
+import { type Panel, bar, card, figure, footnote, hint, name, nothing, swatch } from "../widgets";
 import { firstFindings } from "./findings";
 import { cgroupCard, footprintCard } from "./footprint";
-
-function tile(
-	id: string,
-	title: string,
-	value: Figure,
-	unit: Unit,
-	detail: Child,
-	changes: Parameters,
-): Child {
-	const href = link({ at: undefined, from: undefined, to: undefined, ...changes });
-	return h(
-		"a.tile",
-		{ href, "data-tile": id },
-		h("span", {}, title),
-		figure(value, unit),
-		h("small", {}, detail),
-	);
-}
-
-export async function headline(selection: Selection): Promise<Child> {
-	const { run, resource, isHeap } = selection;
-	const { heap } = (await ask("report", { ...selection.sites, section: "heap" })) as {
-		heap: Record<string, number>;
-	};
-	const unit = resource.sized ? "bytes" : "count";
-	const { resident } = run;
-	const peakTitle = isHeap ? "Heap peak" : "Most at once";
-	const countsBlocks = !!heap.calls || !heap.bytes; // Massif's files count none.
-	return [
-		isHeap &&
-			resident &&
-			tile(
-				"resident",
-				"Peak in RAM",
-				resident.peak,
-				"bytes",
-				[
-					`at ${time(run, resident.peak_time)}`,
-					run.processes.length > 1 && ", all processes",
-					resident.limit > 0 && ` · ${share(resident.peak, resident.limit)} of the limit`,
-				],
-				{ metric: undefined },
-			),
-		tile(
-			"peak",
-			selection.isFiltered ? `Share of the ${peakTitle.toLowerCase()}` : peakTitle,
-			figureIn(heap, "peak"),
-			unit,
-			`at ${time(run, resource.peak_time)}`,
-			{ metric: "peak" },
-		),
-		countsBlocks &&
-			tile(
-				"calls",
-				isHeap ? "Allocations" : "Made",
-				figureIn(heap, "calls"),
-				"count",
-				`${share(figureIn(heap, "temporary"), figureIn(heap, "calls"))} temporary`,
-				{ metric: "calls" },
-			),
-		resource.sized &&
-			tile(
-				"bytes",
-				"Allocated in all",
-				figureIn(heap, "bytes"),
-				unit,
-				countsBlocks && `${size((heap.bytes ?? 0) / (heap.calls || 1))} on average`,
-				{ metric: "bytes" },
-			),
-		tile(
-			"unfreed",
-			"Unfreed at the end",
-			figureIn(heap, "unfreed"),
-			unit,
-			isHeap && countsBlocks
-				? `in ${counted(heap.unfreed_blocks ?? 0, "block")}`
-				: "when their process ended",
-			{ metric: "unfreed" },
-		),
-	];
-}
-
-/** The top places, each with the callers through which most of its figure came. */
-export function rankingList(
-	ranking: Ranking,
-	unit: Unit,
-	colour: (id: number) => string,
-	remark: (row: Ranking["places"][0]) => Child,
-): HTMLElement {
-	const row = (name: Child, value: Figure, shade: string, detail: Child, extra: Child): HTMLElement =>
-		h(
-			"li",
-			{},
-			swatch(shade),
-			h("div.who", {}, name, h("small", {}, detail)),
-			h("div.much", {}, figure(value, unit), h("small", {}, extra)),
-			bar(value, ranking.total, shade),
-			h("span.share", {}, share(value, ranking.total)),
-		);
-	const others = h(
-		"a.quiet",
-		{ href: link({ panel: "sites" }) },
-		counted(ranking.rest_count, "other place"),
-	);
-	return h(
-		"ol.ranking",
-		{},
-		ranking.places.map((entry) => {
-			const via = entry.via.map((id) => fit(label(id).name, 30)).join(" ‹ ");
-			return row(
-				place(label(entry.label), 48),
-				entry.figure,
-				colour(entry.label),
-				via && `from ${via}`,
-				remark(entry),
-			);
-		}),
-		ranking.rest_count > 0 && row(others, ranking.rest, "rest", "", ""),
-	);
-}
+import { leftovers } from "./leaks";
+import { rankingList } from "./ranking";
 
 /** The peak is explained by the highest measurement, which may be of another time that came close to it. */
 function measuredApart(run: Run, peak: Ledger): string | false {
@@ -136,10 +17,11 @@ function measuredApart(run: Run, peak: Ledger): string | false {
 }
 
 async function holders(selection: Selection): Promise<Child> {
-	const { metric, parameters, unit } = selection;
+	const { metric, unit } = selection;
+	const scope = selection.scope("all");
 	const [ranking, totals, colour] = await Promise.all([
-		ask("ranking", parameters),
-		ask("totals", parameters),
+		scope.ask("ranking"),
+		scope.ask("totals"),
 		siteColours(selection),
 	]);
 	const remark = ({ figure: value, other, asked }: Ranking["places"][0]): Child => {
@@ -148,10 +30,11 @@ async function holders(selection: Selection): Promise<Child> {
 		if (!number(other)) return "";
 		return metric.counts ? size(number(other)) : counted(number(other), "block");
 	};
-	const inRam = metric.name === "resident" && (await ask("ledgers", selection.sites)).peak;
+	const inRam = metric.name === "resident" && (await selection.scope("processes").ask("ledgers")).peak;
 	const when = totals.window || (inRam && (measuredApart(selection.run, inRam) || "at the peak"));
 	return card(
 		"ranking",
+		scope,
 		[metric.heading, when && hint(when)],
 		figure(ranking.total, unit),
 		ranking.places.length ? rankingList(ranking, unit, colour, remark) : nothing(selection),
@@ -168,7 +51,7 @@ function ownerRow(owner: Owner, total: number): HTMLElement {
 		"li",
 		{},
 		swatch(shade),
-		h("div.who", {}, h("span.place", {}, fit(owner.function, 48)), h("small", {}, detail)),
+		h("div.who", {}, h("span.place", {}, name(owner.function)), h("small", {}, detail)),
 		h("div.much", {}, figure(value, "bytes")),
 		bar(value, total, shade),
 		h("span.share", {}, share(value, total)),
@@ -178,12 +61,14 @@ function ownerRow(owner: Owner, total: number): HTMLElement {
 /** Shown where the heap's places alone would leave out much of the peak. A small program is mostly its code. */
 async function owners(selection: Selection): Promise<Child> {
 	if (!selection.run.resident || selection.at) return null;
-	const { peak, owners: rows } = await ask("ledgers", selection.sites);
+	const scope = selection.scope("processes");
+	const { peak, owners: rows } = await scope.ask("ledgers");
 	const isLarge = ({ part, resident }: Owner): boolean =>
 		part !== "live" && resident > Math.max((peak?.total ?? 0) / 10, (part === "files" ? 32 : 4) << 20);
 	if (!peak || !rows.some(isLarge)) return null;
 	return card(
 		"owners",
+		scope,
 		["Who had the RAM", hint("at the peak")],
 		figure(peak.total, "bytes"),
 		h(
@@ -215,10 +100,12 @@ function mappingsRemark(run: Run): Child {
 async function ledger(selection: Selection): Promise<Child> {
 	const { run, at } = selection;
 	if (!run.resident || !selection.isHeap) return null;
-	const { peak, end, moments } = await ask("ledgers", selection.sites);
+	const { peak, end, moments } = await selection.scope("processes").ask("ledgers");
 	const marked = at && Object.hasOwn(moments, at) ? moments[at] : undefined;
 	const main = marked ?? peak ?? end;
 	if (!main) return null;
+	const isOfMoment = marked ?? (at === "end" ? end : at === "peak" && peak);
+	const scope = selection.scope("processes").meeting(...(isOfMoment ? (["moment"] as const) : []));
 	const endTitle =
 		run.processes.length > 1 && end ? `${fit(processName(run, end.pid), 12)}’s end` : "at the end";
 	const columns: [string, Ledger][] = [
@@ -253,6 +140,7 @@ async function ledger(selection: Selection): Promise<Child> {
 	const returnable = Math.max(...columns.map(([, column]) => column.returnable));
 	return card(
 		"ledger",
+		scope,
 		run.processes.length > 1 ? "Why they were that large" : "Why it was that large",
 		figure(main.total, "bytes"),
 		h(
@@ -319,12 +207,13 @@ async function ledger(selection: Selection): Promise<Child> {
 }
 
 async function caveats(selection: Selection): Promise<Child> {
-	const totals = await ask("totals", selection.parameters);
+	const totals = await selection.scope("all").ask("totals");
 	const unseen = totals.caveats.filter(({ gravity }) => gravity !== "warning");
 	return (
 		unseen.length > 0 &&
 		card(
 			"caveats",
+			selection.scope("all"),
 			"What was not seen",
 			null,
 			h(
@@ -342,18 +231,19 @@ export const overview: Panel = {
 	group: "",
 	icon: "M2 2h5v7H2zM9 2h5v4H9zM9 8h5v6H9zM2 11h5v3H2z",
 	async render(selection) {
-		const [owned, who, why, unseen] = await Promise.all([
+		const [owned, who, why, unseen, unreleased] = await Promise.all([
 			owners(selection),
 			holders(selection),
 			ledger(selection),
 			caveats(selection),
+			leftovers(selection),
 		]);
 		const isWhole = !selection.isFiltered && !selection.at;
-		const outside = isWhole && [footprintCard(selection.run), cgroupCard(selection.run)];
-		const left = h("div.rows", {}, outside, owned, who);
+		const outside = isWhole && [footprintCard(selection), cgroupCard(selection)];
+		const left = h("div.rows", {}, outside, owned, who, unreleased);
 		// Findings take longest to work out, and nothing lies below them that they would push aside.
 		firstFindings(selection).then(
-			(found) => fill(left, outside, owned, who, found),
+			(found) => found instanceof Node && left.append(found),
 			() => undefined,
 		);
 		return h("div.columns.overview", {}, left, (why || unseen) && h("div.rows", {}, why, unseen));

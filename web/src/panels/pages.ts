@@ -1,9 +1,9 @@
 // Maps of the heaps' pages: which hold data in use, and which hold freed memory that malloc keeps.
 import type { Heap } from "../answers";
-import { ask, canAsk, label } from "../ask";
+import { label } from "../ask";
 import { type Child, fill, h, onWidth, prepare } from "../dom";
 import { counted, number, size } from "../format";
-import { type Selection, get } from "../state";
+import { type Selection, positions } from "../state";
 import { mix, themed } from "../theme";
 import {
 	type Panel,
@@ -14,12 +14,12 @@ import {
 	hideTip,
 	hint,
 	legend,
-	menu,
 	place,
 	showTip,
 	tipRow,
 } from "../widgets";
-import { rankingList } from "./overview";
+import { measuredMoment } from "./measured";
+import { rankingList } from "./ranking";
 
 const CELL = 15;
 
@@ -62,6 +62,7 @@ function pageMap(heap: Heap): HTMLElement {
 	const outline = h("div.outline", { hidden: true });
 	const chosen = h("div.page-detail", { role: "status" });
 	let columns = 1;
+	const id = `page ${heap.pid} ${heap.start}`;
 	let current = 0;
 	const indexAt = (event: MouseEvent): number | undefined => {
 		const { left, top } = canvas.getBoundingClientRect();
@@ -72,6 +73,7 @@ function pageMap(heap: Heap): HTMLElement {
 	const choose = (index: number | undefined): void => {
 		if (index === undefined || !heap.tiles[index]) return;
 		current = index;
+		positions.set(id, index * heap.tile_bytes);
 		outline.hidden = false;
 		outline.style.left = `${(index % columns) * CELL}px`;
 		outline.style.top = `${Math.floor(index / columns) * CELL}px`;
@@ -83,6 +85,7 @@ function pageMap(heap: Heap): HTMLElement {
 			tabindex: 0,
 			role: "application",
 			"aria-label": "Page map. Use the arrow keys.",
+			"data-key": id,
 			onclick: (event) => choose(indexAt(event)),
 			onmouseleave: hideTip,
 			onmousemove(event) {
@@ -125,6 +128,8 @@ function pageMap(heap: Heap): HTMLElement {
 				room -= height;
 			});
 		});
+		const offset = positions.get(id);
+		if (offset !== undefined) choose(Math.floor(offset / heap.tile_bytes));
 	});
 	return h("div", {}, holder, chosen);
 }
@@ -147,13 +152,15 @@ function heapSection(selection: Selection, heap: Heap): Child {
 }
 
 async function pinners(selection: Selection, at: string): Promise<Child> {
-	const parameters = { ...selection.sites, metric: "pinned", at };
-	if (!selection.resource.metrics.includes("pinned") || !canAsk("ranking", parameters)) return null;
-	const ranking = await ask("ranking", parameters).catch(() => undefined);
+	const scope = selection.scope("filters").fixed({ metric: "pinned", at });
+	// A sampled run has the pages, but not the blocks that pin them.
+	const ranking = await scope.ask("ranking").catch(() => undefined);
+	const changes = scope.canAsk("totals") ? scope.changes : { ...scope.changes, at: undefined };
 	return (
 		!!ranking?.places.length &&
 		card(
 			"pinned",
+			scope,
 			"Who pins freed memory",
 			figure(ranking.total, "bytes"),
 			rankingList(
@@ -161,6 +168,7 @@ async function pinners(selection: Selection, at: string): Promise<Child> {
 				"bytes",
 				() => "part-kept",
 				({ other, asked }) => `by ${counted(number(other), "block")}, ${size(number(asked))}`,
+				changes,
 			),
 		)
 	);
@@ -171,33 +179,34 @@ export const pages: Panel = {
 	title: "Heap pages",
 	group: "Memory",
 	icon: "M2 2h12v12H2zM2 6h12M2 10h12M6 2v12M10 2v12",
-	wholeRun: true,
 	offered: ({ run, isHeap }) => isHeap && !!run.resident?.has_heaps,
 	async render(selection) {
-		const ledgers = await ask("ledgers", selection.sites);
-		const measured = [ledgers.end ? "end" : [], ledgers.peak ? "peak" : [], Object.keys(ledgers.moments)]
-			.flat()
-			.filter((at) => canAsk("heaps", { ...selection.sites, at }));
-		const at =
-			[get("measured"), selection.at].find((name) => name && measured.includes(name)) ??
-			measured[0] ??
-			"end";
-		const [{ heaps, omitted }, pinning] = await Promise.all([
-			ask("heaps", { ...selection.sites, at }),
-			pinners(selection, at),
-		]);
-		const choices = measured.map((name) => ({
-			text: `at ${name}`,
-			chosen: name === at,
-			changes: { measured: name },
-		}));
+		const processes = selection.scope("processes");
+		const { peak, moments, end } = await processes.ask("ledgers");
+		const snapshots = selection.run.moments
+			.map(({ address }) => address)
+			.filter((address) => Object.hasOwn(moments, address));
+		const all = [peak ? "peak" : [], snapshots, end ? "end" : []].flat();
+		const measured = measuredMoment(selection, "Measured", all, (at) =>
+			processes.canAsk("heaps", { at }),
+		);
+		const at = measured?.at ?? "end";
+		const isPeak = at === "peak" && selection.metric.name === "peak";
+		const scope = processes.fixed({ at }).meeting(...(isPeak ? ["metric" as const] : []));
+		const [{ heaps, omitted }, pinning] = await Promise.all([scope.ask("heaps"), pinners(selection, at)]);
 		return h(
 			"div.columns.pages",
 			{},
 			card(
 				"pages",
-				["Heap pages", hint("click a square to see who keeps it")],
-				menu("Measured", choices),
+				scope,
+				[
+					"Heap pages",
+					hint(
+						`at ${at === "end" || at === "peak" ? "the " : ""}${at}; click a square to see who keeps it`,
+					),
+				],
+				measured?.menu,
 				heaps.length
 					? [
 							legend([
@@ -212,6 +221,7 @@ export const pages: Panel = {
 							"Only the largest heaps are, at the peak, at snapshots and at the end.",
 						),
 				omitted > 0 && footnote(`${counted(omitted, "smaller heap")} not shown.`),
+				measured?.footnote,
 			),
 			pinning,
 		);

@@ -1,11 +1,11 @@
 // How large blocks were, how long they lived, and the one against the other.
 import type { ClassRow, Figure, Shapes, Topics } from "../answers";
-import { ask, label } from "../ask";
+import { label } from "../ask";
 import { type Child, h, percent } from "../dom";
 import { type Unit, duration, fit, share, size, terse, where } from "../format";
 import { get, link } from "../state";
 import { type Column, figures, table } from "../table";
-import { type Panel, card, empty, figure, hideTip, hint, showTip, switcher, tipRow } from "../widgets";
+import { type Panel, card, empty, figure, hideTip, hint, name, showTip, switcher, tipRow } from "../widgets";
 
 /** Classes double: each holds the values from its floor up to that of the next. */
 interface Scale {
@@ -52,8 +52,8 @@ function marked(shapes: Shapes, value: number): Figure {
 
 function tipFor(shapes: Shapes, title: string, row: ClassRow | undefined): object {
 	const [, calls = 0, bytes = 0] = row ?? [];
-	const line = (name: string, value: number, whole: number, unit: Unit): Child =>
-		tipRow(name, [figure(marked(shapes, value), unit), ` · ${share(value, whole)}`]);
+	const line = (what: string, value: number, whole: number, unit: Unit): Child =>
+		tipRow(what, [figure(marked(shapes, value), unit), ` · ${share(value, whole)}`]);
 	return {
 		"data-value": weight(row),
 		"aria-label": `${title}: ${calls} blocks, ${size(bytes)}`,
@@ -131,14 +131,15 @@ export const shapes: Panel = {
 	title: "Sizes and lives",
 	group: "Memory",
 	icon: "M3 14V9M6.3 14V3M9.7 14V6M13 14v-3",
-	wholeRun: true,
 	offered: ({ run, resource }) => run.has_shapes && resource.sized,
 	async render(selection) {
-		const answer = await ask("shapes", selection.sites);
+		const scope = selection.scope("filters");
+		const answer = await scope.ask("shapes");
 		const [all] = answer.places;
 		if (!all?.calls)
 			return card(
 				"shapes",
+				scope,
 				"Sizes and lifetimes",
 				null,
 				empty("No block was recorded here", "Try fewer filters."),
@@ -155,10 +156,9 @@ export const shapes: Panel = {
 					h(
 						"span.place",
 						{},
-						h(
-							"a.name",
-							{ href: link({ site: label(row.label).lineKey }), title: label(row.label).name },
-							nameOf(row),
+						name(
+							row === all ? nameOf(row) : label(row.label).name,
+							link({ site: label(row.label).lineKey }),
 						),
 						h("span.where", {}, where(label(row.label))),
 					),
@@ -192,6 +192,7 @@ export const shapes: Panel = {
 					{},
 					card(
 						"sizes",
+						scope,
 						["Sizes", whose()],
 						switcher("weigh", [
 							["", "Blocks"],
@@ -201,6 +202,7 @@ export const shapes: Panel = {
 					),
 					card(
 						"lifetimes",
+						scope,
 						["Lifetimes", whose()],
 						null,
 						histogram(chosen, chosen.lifetimes, lifetimes, "series-2"),
@@ -208,6 +210,7 @@ export const shapes: Panel = {
 				),
 				card(
 					"shapes",
+					scope,
 					["Lifetime against size", whose()],
 					hint("shaded on a log scale"),
 					heatMap(chosen, sizes, lifetimes),
@@ -215,6 +218,7 @@ export const shapes: Panel = {
 			),
 			card(
 				"shaped",
+				scope,
 				["Busiest sites", hint("choose one to chart it")],
 				null,
 				table("shaped", columns, answer.places, {

@@ -1,7 +1,7 @@
 // The places that allocate, with every metric.
-import { ask, label } from "../ask";
+import { label } from "../ask";
 import { fill, h } from "../dom";
-import { capital, counted } from "../format";
+import { capital, counted, metricTitle } from "../format";
 import { get, note } from "../state";
 import { type Column, figures, shares, table } from "../table";
 import { type Panel, card, footnote, hint, nothing, place, searchBox } from "../widgets";
@@ -39,32 +39,39 @@ export const sites: Panel = {
 	group: "Code",
 	icon: "M2 3.5h12M2 8h8M2 12.5h5",
 	async render(selection) {
-		const answer = await ask("sites", selection.parameters);
+		const scope = selection.scope("all");
+		const answer = await scope.ask("sites");
 		type Row = (typeof answer.places)[0];
 		const columns: Column<Row>[] = [
 			{
 				title: "Site",
 				kind: "wide",
-				cell: (row) => place(label(row.label), 70),
+				cell: (row) => place(label(row.label)),
 				order: (row) => label(row.label).name,
 			},
 			...answer.columns.map(({ metric: name, total }, i) => {
 				const metric = selection.metricNamed(name);
-				const [title, unit] = [capital(name), selection.unitOf(metric)];
+				const [title, unit] = [metricTitle(name), selection.unitOf(metric)];
 				const of = (row: Row): Row["figures"][0] => row.figures[i] ?? 0;
 				const column =
 					metric === selection.metric ? shares(title, unit, total, of) : figures(title, unit, of);
-				return { ...column, help: capital(metric.summary.replaceAll("--", "")) };
+				const help = capital(metric.summary.replaceAll("--", ""));
+				return {
+					...column,
+					help,
+					scope: metric.at || metric.window ? scope : selection.scope("filters"),
+				};
 			}),
 		];
-		if (!answer.places.length) return card("sites", "Sites", null, nothing(selection));
+		if (!answer.places.length) return card("sites", scope, "Sites", null, nothing(selection));
 		const [box, holder] = searchable(answer.places, (rows) =>
-			table("sites", columns, rows, { sort: capital(selection.metric.name) }),
+			table("sites", columns, rows, { sort: metricTitle(selection.metric.name) }),
 		);
-		const scope = selection.at && selection.at !== "end" ? "totals count up to that moment; " : "";
+		const upTo = selection.at && selection.at !== "end" ? "totals count up to that moment; " : "";
 		return card(
 			"sites",
-			["Sites", hint(`${scope}each is your own frame nearest to the allocation`)],
+			scope,
+			["Sites", hint(`${upTo}each is your own frame nearest to the allocation`)],
 			box,
 			holder,
 			answer.omitted > 0 &&

@@ -3,7 +3,7 @@ import type { Figure, Share, Topics } from "../answers";
 import { Refusal, ask, canAsk, label } from "../ask";
 import { type Child, h, onWidth, percent } from "../dom";
 import { basename, counted, number } from "../format";
-import { type Selection, get, link } from "../state";
+import { type Selection, get, link, note, positions } from "../state";
 import {
 	type Panel,
 	card,
@@ -30,6 +30,18 @@ function tint(text: string, path: string): Child {
 		);
 }
 
+/** Scrolls to where the user left it, or else to `first`. */
+function scrolled(holder: HTMLElement, id: string, first: () => number): HTMLElement {
+	onWidth(holder, () =>
+		holder.scrollTo(positions.get(`left ${id}`) ?? 0, positions.get(`top ${id}`) ?? first()),
+	);
+	holder.addEventListener("scroll", () => {
+		if (holder.isConnected)
+			positions.set(`top ${id}`, holder.scrollTop).set(`left ${id}`, holder.scrollLeft);
+	});
+	return holder;
+}
+
 function listing(
 	selection: Selection,
 	path: string,
@@ -38,7 +50,8 @@ function listing(
 ): HTMLElement {
 	const byNumber = new Map(lines.map((line) => [label(line.label).line, line]));
 	const weight = (line: Share): number => number(line.self) + number(line.total);
-	const heaviest = lines.reduce<Share | undefined>(
+	const ofFunction = lines.filter((line) => label(line.label).key === get("function"));
+	const heaviest = (ofFunction.length ? ofFunction : lines).reduce<Share | undefined>(
 		(a, b) => (a && weight(a) >= weight(b) ? a : b),
 		undefined,
 	);
@@ -72,13 +85,13 @@ function listing(
 			h(
 				"td.code",
 				{},
-				text ? tint(text[line - 1] ?? "", path) : entry && functionLink(label(entry.label), 90),
+				text ? tint(text[line - 1] ?? "", path) : entry && functionLink(label(entry.label)),
 			),
 		);
 	});
 	const holder = h(
 		"div.listing",
-		{ tabindex: 0 },
+		{ tabindex: 0, "data-key": "listing" },
 		h(
 			"table",
 			{},
@@ -90,10 +103,11 @@ function listing(
 			h("tbody", {}, rows),
 		),
 	);
-	onWidth(holder, () => {
-		holder.scrollTop = (rows[numbers.indexOf(chosen)]?.offsetTop ?? 0) - holder.clientHeight / 3;
-	});
-	return holder;
+	return scrolled(
+		holder,
+		path,
+		() => (rows[numbers.indexOf(chosen)]?.offsetTop ?? 0) - holder.clientHeight / 3,
+	);
 }
 
 async function readText(file: Share): Promise<Topics["source"] | string> {
@@ -114,6 +128,7 @@ async function fileCard(
 	if (!file)
 		return card(
 			"source",
+			selection.scope("all"),
 			basename(get("file") ?? ""),
 			null,
 			empty(
@@ -139,6 +154,7 @@ async function fileCard(
 					.split(/\r\n|\r|\n/);
 	return card(
 		"source",
+		selection.scope("all"),
 		[basename(path), hint(path)],
 		wrappersToggle(),
 		remarks.map((remark) => remark && h("p.remark", {}, remark)),
@@ -158,11 +174,13 @@ export const source: Panel = {
 	group: "Code",
 	icon: "M5.5 4 2 8l3.5 4M10.5 4 14 8l-3.5 4",
 	async render(selection) {
-		const answer = await ask("lines", { ...selection.parameters, wrappers: get("wrappers") });
+		const scope = selection.scope("all");
+		const answer = await scope.ask("lines", { wrappers: get("wrappers") });
 		if (!answer.files.length) {
-			const { total } = await ask("totals", selection.parameters);
+			const { total } = await scope.ask("totals");
 			return card(
 				"source",
+				selection.scope("all"),
 				"Source",
 				null,
 				!number(total)
@@ -178,6 +196,8 @@ export const source: Panel = {
 		const files = [...answer.files].sort(
 			(a, b) => number(b.self) - number(a.self) || number(b.total) - number(a.total),
 		);
+		// A new save must not take the reader to whichever file has become the heaviest.
+		if (!get("file") && !selection.run.complete) note({ file: label(files[0]?.label ?? 0).file });
 		const chosen = get("file") ? files.find((file) => label(file.label).file === get("file")) : files[0];
 		const names = files.map((file) => basename(label(file.label).file));
 		const entry = (file: Share): Child => {
@@ -185,7 +205,11 @@ export const source: Panel = {
 			const ambiguous = names.indexOf(basename(path)) !== names.lastIndexOf(basename(path));
 			return h(
 				"a",
-				{ href: link({ file: path, line: undefined }), title: path, "aria-current": file === chosen },
+				{
+					href: link({ file: path, line: undefined, function: undefined }),
+					title: path,
+					"aria-current": file === chosen,
+				},
 				h(
 					"span.name",
 					{},
@@ -202,9 +226,10 @@ export const source: Panel = {
 			{},
 			card(
 				"files",
+				scope,
 				"Files",
 				hint("own"),
-				h("div.files", {}, files.map(entry)),
+				scrolled(h("div.files", {}, files.map(entry)), "files", () => 0),
 				answer.files_omitted > 0 &&
 					footnote(`${counted(answer.files_omitted, "smaller file")} not listed.`),
 			),

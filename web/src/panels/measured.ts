@@ -1,0 +1,42 @@
+// Chooses the moment for a panel whose figures exist at only a few: the snapshots, the end and perhaps the peak.
+import type { Child } from "../dom";
+import { count } from "../format";
+import type { Selection } from "../state";
+import { footnote, menu } from "../widgets";
+
+interface Measured {
+	/** The selected moment if it has the figures, and otherwise the last that has. */
+	at: string;
+	/** Selects another of them. */
+	menu: Child;
+	/** Says so if an HTML file lacks some. */
+	footnote: Child;
+}
+
+/** `moments` are addresses, with the one to fall back on last. Undefined if none of them can be shown. */
+export function measuredMoment(
+	selection: Selection,
+	title: string,
+	moments: string[],
+	isCarried: (at: string) => boolean,
+): Measured | undefined {
+	const carried = moments.filter(isCarried);
+	const wanted = selection.at ?? (selection.metric.name === "peak" ? "peak" : selection.to);
+	const at = carried.find((address) => address === wanted) ?? carried.at(-1);
+	if (at === undefined) return undefined;
+	const choices = carried.map((address) => ({
+		text: `at ${address}`,
+		chosen: address === at,
+		changes: selection.atMoment(address),
+	}));
+	return {
+		at,
+		menu: choices.length > 1 && menu(title, choices),
+		footnote:
+			carried.length < moments.length &&
+			footnote(
+				`This file carries ${count(carried.length)} of the ${count(moments.length)} moments that have these figures. `,
+				"heaptally view on the profile has them all.",
+			),
+	};
+}
