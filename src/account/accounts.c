@@ -172,7 +172,8 @@ void accounts_compact(struct accounts *accounts)
 {
 	size_t sorted_count = accounts->lifetimes.cells.count + accounts->lifetimes.histogram.count;
 	if (accounts->freed.rows.count <
-	    MIN_LOG_ROWS + GREATER(sorted_count, (size_t)accounts->site_count * LOG_ROWS_PER_SITE))
+		    MIN_LOG_ROWS + GREATER(sorted_count, (size_t)accounts->site_count * LOG_ROWS_PER_SITE) &&
+	    lifetimes_cells_in_parts(&accounts->lifetimes) < SPARE_CELLS + accounts->lifetimes.cells.count)
 		return;
 	lifetimes_absorb(&accounts->lifetimes, &accounts->freed, &accounts->clock, accounts->site_count,
 			 NULL);
@@ -194,11 +195,7 @@ struct resize *accounts_resize(struct accounts *accounts, uint32_t from_site, ui
 
 void accounts_add_resize(struct accounts *accounts, struct block from, struct block to, bool moved)
 {
-	struct resize *resize = accounts_resize(accounts, from.site, to.site);
-	resize->count++;
-	resize->moved_count += moved;
-	resize->copied_bytes += moved ? LESSER(from.size, to.size) : 0;
-	resize->grown_bytes += to.size > from.size ? to.size - from.size : 0;
+	resize_add(accounts_resize(accounts, from.site, to.site), from, to, moved);
 }
 
 static double chance_of_sample(uint32_t sample_bytes, uint64_t size)

@@ -1,5 +1,5 @@
 /// The figures of a recording: its sites, what is live at each, the peaks, and what has been freed.
-/// One thread enters all events, in the order in which they happened.
+/// Events are entered in the order in which they happened, by one thread or as parallel.h describes.
 #pragma once
 
 #include "account/chart.h"
@@ -172,6 +172,14 @@ void accounts_compact(struct accounts *accounts);
 /// Finds or adds the row, which is valid until the next is added.
 struct resize *accounts_resize(struct accounts *accounts, uint32_t from_site, uint32_t to_site);
 void accounts_add_resize(struct accounts *accounts, struct block from, struct block to, bool moved);
+
+static inline void resize_add(struct resize *resize, struct block from, struct block to, bool moved)
+{
+	resize->count++;
+	resize->moved_count += moved;
+	resize->copied_bytes += moved ? LESSER(from.size, to.size) : 0;
+	resize->grown_bytes += to.size > from.size ? to.size - from.size : 0;
+}
 
 /// What a sampled block stands for. The same block always gives the same answer.
 struct amount accounts_estimate(uint32_t sample_bytes, uint64_t id, struct block block);

@@ -9,6 +9,7 @@
 enum {
 	INSERTION_SORT_MAX = 24,
 	SHARED_WORK_ROWS = 1 << 16, ///< A log this long is worth a second thread.
+	MIN_PART_ROWS = 1 << 14,
 };
 
 void lifetime_log_flush(struct lifetime_log *log)
@@ -155,10 +156,64 @@ static void merge_histogram(void *argument)
 	merge(job->histogram, job->log, job->order, ASPECT_SHAPE, NULL);
 }
 
+void lifetimes_add_parts(struct lifetimes *lifetimes)
+{
+	if (!lifetimes->parts)
+		lifetimes->parts = NEW_ARRAY(struct lifetime_part, LIFETIME_PART_COUNT);
+}
+
+void lifetime_part_compact(struct lifetime_part *part, const struct time_slots *slots, uint32_t site_count)
+{
+	struct lifetimes *sorted = &part->sorted;
+	struct lifetime_rows *rows = &part->log.rows;
+	if (rows->count <
+	    MIN_PART_ROWS + sorted->cells.count + sorted->histogram.count + site_count / LIFETIME_PART_COUNT)
+		return;
+	SCOPED(memory) uint16_t *joined = time_slots_joined_slots(slots);
+	SCOPED(memory) uint32_t *order = order_by_site(rows, site_count);
+	merge_histogram(&(struct histogram_job){ &sorted->histogram, rows, order });
+	merge(&sorted->cells, rows, order, ASPECT_CELL, joined);
+	rows->count = 0;
+}
+
+size_t lifetimes_cells_in_parts(const struct lifetimes *lifetimes)
+{
+	size_t count = 0;
+	for (size_t i = 0; lifetimes->parts && i < LIFETIME_PART_COUNT; i++)
+		count += lifetimes->parts[i].sorted.cells.count;
+	return count;
+}
+
+static void move_rows(struct lifetime_rows *to, struct lifetime_rows *from)
+{
+	if (from->count)
+		memcpy(array_extend(to, from->count), from->items, from->count * sizeof *from->items);
+	array_free(from);
+}
+
+void lifetimes_join_parts(struct lifetimes *lifetimes, struct lifetime_log *log,
+			  const struct time_slots *slots, uint32_t site_count)
+{
+	bool has_sorted_rows = lifetimes_cells_in_parts(lifetimes);
+	SCOPED(memory) struct lifetime_part *parts = TAKE(lifetimes->parts);
+	for (size_t i = 0; parts && i < LIFETIME_PART_COUNT; i++) {
+		lifetime_log_flush(&parts[i].log);
+		move_rows(&log->rows, &parts[i].log.rows);
+		move_rows(&lifetimes->cells, &parts[i].sorted.cells);
+		move_rows(&lifetimes->histogram, &parts[i].sorted.histogram);
+	}
+	if (!has_sorted_rows)
+		return;
+	SCOPED(memory) uint16_t *joined = time_slots_joined_slots(slots);
+	sort_again(&lifetimes->cells, ASPECT_CELL, joined, site_count);
+	sort_again(&lifetimes->histogram, ASPECT_SHAPE, joined, site_count);
+}
+
 void lifetimes_absorb(struct lifetimes *lifetimes, struct lifetime_log *log, const struct time_slots *slots,
 		      uint32_t site_count, const uint32_t *new_sites)
 {
 	SCOPED(memory) uint16_t *joined = time_slots_joined_slots(slots);
+	lifetimes_join_parts(lifetimes, log, slots, site_count);
 	lifetime_log_flush(log);
 	if (new_sites) {
 		renumber(&log->rows, new_sites);
@@ -285,4 +340,9 @@ void lifetimes_free(struct lifetimes *lifetimes)
 {
 	array_free(&lifetimes->cells);
 	array_free(&lifetimes->histogram);
+	for (size_t i = 0; lifetimes->parts && i < LIFETIME_PART_COUNT; i++) {
+		array_free(&lifetimes->parts[i].log.rows);
+		lifetimes_free(&lifetimes->parts[i].sorted);
+	}
+	free(TAKE(lifetimes->parts));
 }

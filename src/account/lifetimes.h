@@ -20,6 +20,7 @@ union lifetime_key {
 enum {
 	MAX_SITES = 1 << 22,
 	LIFETIME_CACHE_BITS = 12,
+	LIFETIME_PART_COUNT = 16,
 	KEY_LIFETIME_UNFREED = 31
 };
 
@@ -42,6 +43,13 @@ struct lifetime_log {
 /// The sorted rows: `cells` have only a site, slots and a fate in their keys, and `histogram` only the rest.
 struct lifetimes {
 	struct lifetime_rows cells, histogram;
+	struct lifetime_part *parts; ///< LIFETIME_PART_COUNT of them, or NULL.
+};
+
+/// Rows that one thread logs and sorts while others do the same in other parts.
+struct lifetime_part {
+	struct lifetime_log log;
+	struct lifetimes sorted;
 };
 
 static inline unsigned bit_length(uint64_t value)
@@ -62,9 +70,14 @@ static inline union lifetime_key lifetime_key_of(struct block block, const struc
 					     bit_length(block.size) << 6 | lifetime << 1 | freed_elsewhere };
 }
 
+static inline struct lifetime_row *lifetime_log_place(struct lifetime_log *log, union lifetime_key key)
+{
+	return &log->cache[key.bits * 0x9e3779b97f4a7c15u >> (64 - LIFETIME_CACHE_BITS)];
+}
+
 static inline void lifetime_log_add(struct lifetime_log *log, union lifetime_key key, struct amount amount)
 {
-	struct lifetime_row *row = &log->cache[key.bits * 0x9e3779b97f4a7c15u >> (64 - LIFETIME_CACHE_BITS)];
+	struct lifetime_row *row = lifetime_log_place(log, key);
 	if (row->key.bits == key.bits) {
 		amount_add(&row->amount, amount);
 		return;
@@ -77,7 +90,16 @@ static inline void lifetime_log_add(struct lifetime_log *log, union lifetime_key
 /// Moves the cache to the rows.
 void lifetime_log_flush(struct lifetime_log *log);
 
-/// Empties the log into the sorted rows. `new_sites`, if not NULL, renumbers the sites of both.
+/// Makes sure that there are `parts`.
+void lifetimes_add_parts(struct lifetimes *lifetimes);
+/// Sorts the part's log if it has grown large.
+void lifetime_part_compact(struct lifetime_part *part, const struct time_slots *slots, uint32_t site_count);
+size_t lifetimes_cells_in_parts(const struct lifetimes *lifetimes);
+/// Moves all that the parts hold to the sorted rows and the log, and frees them.
+void lifetimes_join_parts(struct lifetimes *lifetimes, struct lifetime_log *log,
+			  const struct time_slots *slots, uint32_t site_count);
+
+/// Empties the log and the parts into the sorted rows. `new_sites`, if not NULL, renumbers the sites of both.
 void lifetimes_absorb(struct lifetimes *lifetimes, struct lifetime_log *log, const struct time_slots *slots,
 		      uint32_t site_count, const uint32_t *new_sites);
 

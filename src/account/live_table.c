@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "base/scope.h"
 
+#include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
 
@@ -183,8 +184,11 @@ static void rebuild_shard(struct live_table *table, struct live_shard *shard)
 static size_t likely_count(const struct live_table *table, uint64_t address, uint64_t size)
 {
 	// The nearest region below that is in the same shard, whose directory is in the cache already.
-	const struct region *below = live_region(table, address - (uint64_t)LIVE_SHARD_COUNT * REGION_BYTES);
-	return size < REGION_BYTES / 8 ? below->count + below->count / 16u : 0;
+	uint64_t lower = address - (uint64_t)LIVE_SHARD_COUNT * REGION_BYTES;
+	if (size >= REGION_BYTES / 8 || live_shard_of(lower) != live_shard_of(address))
+		return 0;
+	const struct region *below = live_region(table, lower);
+	return below->count + below->count / 16u;
 }
 
 unsigned live_table_window(const struct live_table *table, uint64_t address)
@@ -192,13 +196,20 @@ unsigned live_table_window(const struct live_table *table, uint64_t address)
 	return map_get(&table->windows, address >> WINDOW_BITS);
 }
 
-static struct region *add_region(struct live_table *table, uint64_t address, uint64_t size)
+static void note_window(struct live_table *table, uint64_t address)
 {
+	static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; // A window has regions of every shard.
 	uint64_t in_page = address % 4096;
+	pthread_mutex_lock(&mutex);
 	map_put(&table->windows, address >> WINDOW_BITS,
 		live_table_window(table, address) | WINDOW_HAD_BLOCK |
 			(in_page & (in_page - 1) ? WINDOW_HAD_PACKED_BLOCK : 0));
+	pthread_mutex_unlock(&mutex);
+}
 
+static struct region *add_region(struct live_table *table, uint64_t address, uint64_t size)
+{
+	note_window(table, address);
 	struct live_shard *shard = &table->shards[live_shard_of(address)];
 	if (shard->count >= shard->mask / 2)
 		rebuild_shard(table, shard);

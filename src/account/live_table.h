@@ -2,8 +2,8 @@
 ///
 /// Addresses are grouped in regions of 16 KiB, each a small hash table. Neighbours in the heap thus lie
 /// close together here, growth never copies more than one region, and a copy of the whole table shares
-/// a region until one side adds to it. A table is used by one thread at a time, but different
-/// copies may be used by different threads.
+/// a region until one side adds to it. A table is used by one thread at a time, except that several may
+/// put and take blocks in different shards. Different copies may be used by different threads.
 #pragma once
 
 #include "base/map.h"
@@ -103,9 +103,12 @@ bool live_table_put_slowly(struct live_table *table, uint64_t address, struct li
 			   struct block *replaced);
 bool live_table_take_slowly(struct live_table *table, uint64_t address, struct block *out);
 
+/// The higher bits count too, because the arenas of different threads start at multiples of the window's
+/// size.
 static inline unsigned live_shard_of(uint64_t address)
 {
-	return (address >> REGION_BITS) % LIVE_SHARD_COUNT;
+	return ((address >> REGION_BITS) + (address >> WINDOW_BITS) + (address >> (WINDOW_BITS + 4))) %
+	       LIVE_SHARD_COUNT;
 }
 
 static inline uint32_t region_home(uint64_t number)
@@ -232,6 +235,26 @@ static inline bool live_place_take(struct live_place place, uint64_t address, st
 	place.bucket->tags[first_match(matches)] = 0;
 	*out = live_unpack(place.bucket->entries[first_match(matches)]);
 	place.region->count--;
+	return true;
+}
+
+/// Does live_place_put() with `*entry` if `puts`, and otherwise live_place_take() into it. It takes no branch
+/// on which of them, since that is unpredictable.
+static inline bool live_place_exchange(struct live_place place, uint64_t address, bool puts,
+				       struct live_entry *entry)
+{
+	struct bucket *bucket = place.bucket;
+	if (__builtin_expect(!bucket, 0))
+		return false;
+	unsigned mask = -(unsigned)puts, same = bucket_match(bucket, live_tag(address));
+	unsigned matches = (bucket_match(bucket, 0) & mask) | (same & ~mask);
+	unsigned obstacles = same | bucket->overflow_count | (place.region->count >= place.region->limit);
+	if (__builtin_expect((matches == 0) | (obstacles & mask), 0))
+		return false;
+	struct live_entry *places[] = { &bucket->entries[first_match(matches)], entry };
+	*places[!puts] = *places[puts];
+	bucket->tags[first_match(matches)] = live_tag(address) & mask;
+	place.region->count += 2 * puts - 1;
 	return true;
 }
 

@@ -36,6 +36,25 @@ void own_peaks_start(struct accounts *accounts);
 void own_peaks_free(struct accounts *accounts);
 /// Just after a mark or a snapshot has begun a time slot.
 void own_peaks_next_stretch(struct accounts *accounts);
+/// Comes before a change to a site that is in no context, and takes the peaks as they were then. It touches
+/// only that site's data. If it returns true, the caller must add the site to `changed_sites`.
+static inline bool own_peaks_save_site(struct accounts *accounts, uint32_t site, uint64_t process_peak_bytes,
+				       uint64_t stretch_peak_bytes)
+{
+	struct own_peaks *own = accounts->own_peaks;
+	struct site_shares *shares = &own->sites[site];
+	struct amount live = accounts->sites[site].live;
+	bool is_first = shares->stretch_number != own->stretch_number;
+	if (is_first) {
+		own->stretch_starts[site] = live;
+		shares->stretch = (struct peak_share){ live, stretch_peak_bytes };
+		shares->stretch_number = shares->simple_stretch_number = own->stretch_number;
+	}
+	peak_share_save(&shares->process, live, process_peak_bytes);
+	peak_share_save(&shares->stretch, live, stretch_peak_bytes);
+	return is_first;
+}
+
 /// Brings the shares of every site up to date. It must come before sites, threads or processes are merged.
 void own_peaks_update(struct accounts *accounts);
 /// Adds up the shares of the `old_count` sites that have just been given new numbers.

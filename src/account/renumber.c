@@ -21,6 +21,7 @@ static void add_weights(const struct lifetime_rows *rows, uint64_t *weights)
 uint64_t *site_weights(struct accounts *accounts)
 {
 	uint64_t *weights = NEW_ARRAY(uint64_t, accounts->site_count);
+	lifetimes_join_parts(&accounts->lifetimes, &accounts->freed, &accounts->clock, accounts->site_count);
 	lifetime_log_flush(&accounts->freed);
 	add_weights(&accounts->freed.rows, weights);
 	add_weights(&accounts->lifetimes.histogram, weights);
@@ -120,6 +121,7 @@ static void move_blocks(struct address_space *space, const uint32_t *new_sites, 
 void sites_renumber(struct accounts *accounts, site_mover *move, void *context, struct renumbering numbers)
 {
 	uint32_t old_count = accounts->site_count;
+	lifetimes_join_parts(&accounts->lifetimes, &accounts->freed, &accounts->clock, old_count);
 	SCOPED(memory) uint32_t *new_sites = move_accounts(accounts, move, context);
 	own_peaks_renumber(accounts, new_sites, old_count);
 	lifetimes_absorb(&accounts->lifetimes, &accounts->freed, &accounts->clock, accounts->site_count,

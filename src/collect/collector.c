@@ -198,7 +198,7 @@ struct error *collector_new(const struct endpoint *endpoint, const struct collec
 	intake_add_handlers(&collector->intake, records, collector);
 	TRY(features_start(collector, all_features));
 	collector->control->settings = collector->settings;
-	intake_start(&collector->intake);
+	intake_start(&collector->intake, recording_thread_count(&options->recording));
 	if (rank_server_of(options))
 		collector->rank_server = rank_server_new(options, endpoint, &collector->tree);
 	// After an attach, nobody but the owner could ever end the recording.

@@ -70,8 +70,10 @@ static const struct option_spec options[] = {
 	  "past this many processes, or four times as many threads, merge the smallest that have ended "
 	  "(default: 8,192)",
 	  OPTION_COUNT, FIELD(recording.max_processes) },
-	{ "collector-threads", 0, NULL, "has no effect: one thread enters all events", OPTION_COUNT,
-	  FIELD(recording.thread_count) },
+	{ "collector-threads", 0, NULL,
+	  "how many threads share the events of a program that allocates on many cores "
+	  "(default: one for every four cores, at most 16)",
+	  OPTION_COUNT, FIELD(recording.thread_count) },
 	{ 0 },
 };
 
@@ -262,9 +264,6 @@ struct error *recorder_start(const struct recorder_settings *settings, const str
 			     struct collector_options plan, struct recorder *out)
 {
 	TRY(recording_options_check(&settings->recording));
-	if (settings->recording.thread_count > 1 && !settings->quiet)
-		fputs("heaptally: --collector-threads has no effect: one thread enters all events.\n",
-		      stderr);
 	if (settings->pprof.folder && settings->recording.tracking.ignores_heap)
 		return error_new("--pprof-dir writes profiles of the heap, so --track must name memory");
 	SCOPED(profile) struct profile *rules = profile_new();

@@ -5,32 +5,51 @@ import re
 import pytest
 
 from chunks import chunks_of
-from harness import BUILD, GIB, MIB
+from harness import BUILD, GIB, MIB, ROOT
 
 
-def replay(lab, rings=64, events=400_000, seed=1, plain=0, max_stacks=0, spoiled=0):
+USUAL, PLAIN, BATCHES = range(3)
+
+
+def replay(lab, rings=64, events=400_000, seed=1, path=USUAL, max_stacks=0, spoiled=0, threads=1):
     return json.loads(
-        lab.run(BUILD / "tests/replay", rings, events, seed, plain, max_stacks, spoiled).stdout)
+        lab.run(BUILD / "tests/replay", rings, events, seed, path, max_stacks, spoiled, threads).stdout)
 
 
 @pytest.mark.parametrize("rings", [1, 3, 64])
-def test_the_fast_path_gives_the_profile_of_the_plain_one(lab, rings):
-    results = [replay(lab, rings, plain=plain) for plain in (0, 1)]
+def test_the_fast_paths_give_the_profile_of_the_plain_one(lab, rings):
+    results = [replay(lab, rings, path=path, threads=threads)
+               for path, threads in [(PLAIN, 1), (BATCHES, 1), (USUAL, 1), (USUAL, 5)]]
     for result in results:
         assert result["found"] == result["expected"]
         assert (result["contradictions"], result["cut_short"]) == (0, 0)
     assert len({result["digest"] for result in results}) == 1
+    assert (results[-1]["serial_share"] < 1) == (rings > 1)
 
 
-@pytest.mark.parametrize("plain", [0, 1])
-def test_totals_stay_exact_past_the_budget_of_stacks(lab, plain):
-    result = replay(lab, rings=16, plain=plain, max_stacks=1000)
+@pytest.mark.parametrize("path", [USUAL, PLAIN, BATCHES])
+def test_totals_stay_exact_past_the_budget_of_stacks(lab, path):
+    result = replay(lab, rings=16, path=path, max_stacks=1000)
     assert result["found"] == result["expected"]
     assert result["sites"] <= 1000 < replay(lab, rings=16)["sites"]
 
 
-def test_spoiled_rings_end_the_recording_but_not_the_collector(lab):
-    results = [replay(lab, rings=2, events=4000, seed=seed, spoiled=1) for seed in range(150)]
+def test_several_collector_threads_lose_no_event_of_a_killed_program(lab):
+    program = lab.build("recording/busy_threads.c", f"-I{ROOT}/include")
+    recording = lab.record(program, options=["--collector-threads", "4"], status=137)
+    calls = 3 * 8 * 40000
+    assert recording.total("site_new", metric="calls") == calls
+    assert recording.total("site_resize", metric="bytes") == 100 * calls
+    assert recording.total("site_resize", metric="unfreed") == 2 * 1000 * 100
+    assert recording.total("site_new", metric="unfreed") == recording.total("site_new", metric="peak") == 0
+    assert recording.total("site_resize", metric="peak") == 1000 * 100
+    assert recording.total("site_large", metric="peak") == 8 * MIB
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_spoiled_rings_end_the_recording_but_not_the_collector(lab, threads):
+    results = [replay(lab, rings=2, events=4000, seed=seed, spoiled=1, threads=threads)
+               for seed in range(150)]
     for result in results:
         (found, *_), (expected, *_) = result["found"], result["expected"]
         # What came before the damage is kept, and no call is made up.

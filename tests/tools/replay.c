@@ -1,13 +1,14 @@
 /// Feeds a collector generated streams of many rings, in place of a program.
 ///
-///   replay RINGS EVENTS SEED PLAIN MAX_STACKS [SPOILED_WORDS]
+///   replay RINGS EVENTS SEED PATH MAX_STACKS [SPOILED_WORDS [THREADS]]
 ///
 /// Prints, as JSON, the figures that a plain model expects, those of the collector, a digest of the
-/// whole profile, and the time per event. A PLAIN of 1 enters events one at a time, and 0 in batches.
-/// With SPOILED_WORDS, that many random words are overwritten.
+/// whole profile, the time per event, and the share of that time which only one thread can do. PATH is an
+/// `enum path`. With SPOILED_WORDS, that many random words are overwritten.
 #include "base/memory.h"
 #include "collect/collector.h"
 #include "collect/core/state.h"
+#include "collect/intake/parallel_reader.h"
 #include "collect/intake/round.h"
 #include "profile/schema.h"
 
@@ -19,7 +20,14 @@ enum {
 	STACK_COUNT = SITE_SLOT_COUNT,
 	POOL_SIZE = 1 << 16,
 	EVENTS_PER_RING = 2048,
-	STAMPS_PER_US = 100
+	STAMPS_PER_US = 100,
+	RESIZES_PER_FAILURE = 1 << 13, ///< A failure ends a parallel step.
+};
+
+enum path {
+	PATH_USUAL, ///< In parallel steps where they are worthwhile, and otherwise in batches.
+	PATH_PLAIN, ///< One event at a time.
+	PATH_BATCHES,
 };
 
 struct writer {
@@ -82,6 +90,10 @@ static void put_event(struct model *model, struct writer *writer)
 	put(writer, &(uint64_t){ record_word(RECORD_STAMP, ++model->stamp) }, 1);
 	if (old_size)
 		put(writer, &(uint64_t){ record_word(resizes ? RECORD_RESIZING : RECORD_FREE, address) }, 1);
+	if (resizes && model->stamp % RESIZES_PER_FAILURE == 0) {
+		put(writer, &(uint64_t){ record_word(RECORD_NOT_RESIZED, 0) }, 1);
+		return;
+	}
 	model->live_bytes -= old_size;
 	model->sizes[index] = 0;
 	if (old_size && !resizes)
@@ -118,8 +130,8 @@ static void open_ring(struct collector *collector, struct model *model, struct w
 
 static uint64_t digest(const struct profile *profile)
 {
-	static const char *const names[] = { "resources", "threads", "moments", "samples", "nodes",
-					     "sites",     "cells",   "shapes",  "resizes" };
+	static const char *const names[] = { "resources", "threads", "moments", "samples",
+					     "nodes",     "sites",   "cells",   "shapes" };
 	uint64_t sum = profile->processes.items[1].peak_bytes + profile->processes.items[1].peak_time;
 	for (size_t i = 0; i < LENGTH(names); i++) {
 		const struct table *table = table_named(names[i]);
@@ -129,6 +141,12 @@ static uint64_t digest(const struct profile *profile)
 				sum = hash_mix(sum + 1) ^
 				      column_get(column, rows.items + row * table->row_size);
 	}
+	// The order of these rows means nothing.
+	ARRAY_EACH(row, &profile->resizes)
+		sum += hash_mix(hash_mix(hash_mix(map_pair(row->from_site, row->to_site)) +
+					 row->copied_bytes) +
+				row->grown_bytes) +
+		       map_pair(row->count, row->moved_count);
 	return sum;
 }
 
@@ -136,6 +154,8 @@ static void print_results(struct collector *collector, const struct model *model
 {
 	SCOPED(profile) struct profile *profile = collector_profile(collector, true);
 	struct amount allocated = { 0 };
+	uint64_t shared_ns =
+		collector->intake.parallel ? parallel_reader_shared_ns(collector->intake.parallel) : 0;
 	uint64_t at_peak = 0, unfreed = 0;
 	ROWS_EACH(site, &profile->sites) {
 		amount_add(&allocated, site->allocated);
@@ -145,12 +165,14 @@ static void print_results(struct collector *collector, const struct model *model
 #define FIGURES "[%" PRIu64 ", %" PRIu64 ", %" PRIu64 ", %" PRIu64 ", %" PRIu64 "]"
 	printf("{\"expected\": " FIGURES ", \"found\": " FIGURES ", \"digest\": \"%" PRIx64
 	       "\", \"sites\": %zu, "
-	       "\"contradictions\": %" PRIu64 ", \"cut_short\": %d, \"ns_per_event\": %.1f}\n",
+	       "\"contradictions\": %" PRIu64
+	       ", \"cut_short\": %d, \"ns_per_event\": %.1f, \"serial_share\": %.4f}\n",
 	       model->calls, model->bytes, model->peak_bytes, model->peak_bytes, model->live_bytes,
 	       allocated.count, allocated.bytes, profile->resources.items[RESOURCE_HEAP].peak_bytes, at_peak,
 	       unfreed, digest(profile), profile->sites.count,
 	       profile->run.contradiction_count + profile->run.unknown_free_count,
-	       collector->intake.cut_short, (double)spent_ns / (double)GREATER(profile->run.event_count, 1));
+	       collector->intake.cut_short, (double)spent_ns / (double)GREATER(profile->run.event_count, 1),
+	       1 - (double)shared_ns / (double)GREATER(spent_ns, 1));
 }
 
 static void replay(struct collector *collector, uint64_t ring_count, uint64_t event_count, uint64_t seed,
@@ -186,14 +208,15 @@ static void replay(struct collector *collector, uint64_t ring_count, uint64_t ev
 
 int main(int argc, char **argv)
 {
-	uint64_t numbers[6] = { 0 };
+	uint64_t numbers[7] = { 0 };
 	for (int i = 1; i < argc && i <= (int)LENGTH(numbers); i++)
 		numbers[i - 1] = strtoull(argv[i], NULL, 10);
 	if (argc < 6 || !numbers[0] || numbers[0] > MEDIUM_RING_COUNT) {
-		fputs("usage: replay RINGS EVENTS SEED PLAIN MAX_STACKS [SPOILED_WORDS]\n", stderr);
+		fputs("usage: replay RINGS EVENTS SEED PATH MAX_STACKS [SPOILED_WORDS [THREADS]]\n", stderr);
 		return 2;
 	}
-	struct collector_options options = { .recording = { .max_stacks = numbers[4] },
+	struct collector_options options = { .recording = { .max_stacks = numbers[4],
+							    .thread_count = numbers[6] },
 					     .root_pid = getpid(),
 					     .owner_fd = -1 };
 	SCOPED(endpoint) struct endpoint *endpoint = NULL;
@@ -207,7 +230,9 @@ int main(int argc, char **argv)
 		fprintf(stderr, "replay: %s\n", error_text(err));
 		return 1;
 	}
-	collector->intake.batch.is_plain = numbers[3];
+	collector->intake.batch.is_plain = numbers[3] == PATH_PLAIN;
+	if (numbers[3] == PATH_BATCHES)
+		parallel_reader_free(TAKE(collector->intake.parallel));
 	replay(collector, numbers[0], numbers[1], numbers[2], numbers[5]);
 	return 0;
 }

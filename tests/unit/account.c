@@ -1,12 +1,13 @@
 /// Drives the accounts with random allocations, resizes, threads, forks, exits and marks, and compares the
-/// profile from each of their two paths with a simple model.
+/// profile from each of their three paths with a simple model.
 #include "unit.h"
 
-#include "account/batch.h"
 #include "account/own_peaks.h"
+#include "account/parallel.h"
 #include "account/profile_builder.h"
 #include "account/renumber.h"
 #include "base/memory.h"
+#include "profile/schema.h"
 
 enum {
 	PROCESSES = 24, ///< In a whole run.
@@ -19,6 +20,8 @@ enum {
 	MARKS = 12,
 	STEPS = 6000,
 	SEEDS = 24,
+	STAMP_BITS = 10, ///< A microsecond has two to this power of stamps.
+	SAMPLE_BYTES = 4096,
 };
 
 // The model. A site is one stack in one thread, and is numbered so that both follow from it.
@@ -114,8 +117,18 @@ static void model_end(struct model *model, const struct model_process *process)
 
 // The driver, which does everything to both.
 
+enum path {
+	PATH_PLAIN,
+	PATH_FAST,
+	PATH_PARALLEL
+};
+
 struct driver {
 	uint64_t seed;
+	uint64_t now_us;
+	struct parallel *parallel; ///< NULL on the other paths.
+	struct event_source sources[PROCESSES * THREADS];
+	uint64_t step_seed, first_stamp, stamp;
 	struct model model;
 	struct accounts *accounts;
 	struct batch batch;
@@ -123,7 +136,7 @@ struct driver {
 	struct actor actors[PROCESSES][THREADS]; ///< With no space once the process has ended.
 	uint32_t sites[SITES];
 	int process_count, mark_count;
-	bool has_contexts;
+	bool has_contexts, has_samples;
 };
 
 static int pick(struct driver *driver, int count)
@@ -137,9 +150,59 @@ static uint64_t address_of(int address)
 	return 0x10000 + (uint64_t)(address / 8) * 0x9000 + (uint64_t)(address % 8) * 48;
 }
 
+static void enter_events(struct driver *driver)
+{
+	batch_enter(&driver->batch);
+	struct event_source busy[PROCESSES * THREADS];
+	uint32_t count = 0;
+	for (struct event_source *source = driver->sources; source < driver->sources + LENGTH(busy);
+	     source++) {
+		if (source->events.count)
+			busy[count++] = *source;
+		source->events.count = source->late_sites.count = 0;
+	}
+	if (count)
+		parallel_enter(driver->parallel, (struct parallel_step){ busy, count, driver->first_stamp,
+									 UINT64_C(1) << (40 - STAMP_BITS) });
+	driver->first_stamp = 0;
+	accounts_advance(driver->accounts, driver->now_us);
+}
+
+static void advance(struct driver *driver, uint64_t by_us)
+{
+	driver->now_us = GREATER(driver->now_us, driver->accounts->clock.now_us) + by_us;
+	if (!driver->parallel)
+		batch_advance(&driver->batch, driver->now_us);
+	else if (driver->now_us * NS_PER_US >= driver->accounts->chart.next_time)
+		enter_events(driver);
+}
+
+/// Steps end at random, so also in the middle of a resize.
+static void add_to_source(struct driver *driver, const struct actor *actor, struct stamped_event event)
+{
+	if (!random_below(&driver->step_seed, 200))
+		enter_events(driver);
+	struct event_source *source = &driver->sources[actor->thread - 1];
+	driver->stamp = GREATER(driver->stamp + 1, driver->now_us << STAMP_BITS);
+	driver->first_stamp = driver->first_stamp ? driver->first_stamp : driver->stamp;
+	event.stamp = (uint32_t)(driver->stamp - driver->first_stamp);
+	if (!random_below(&driver->step_seed, 8))
+		event.site = SITE_IS_LATE | (uint32_t)array_add(&source->late_sites, event.site);
+	source->actor = actor;
+	array_add(&source->events, event);
+}
+
 static void add_event(struct driver *driver, const struct actor *actor, enum heap_event_type type,
 		      int address, struct model_block block)
 {
+	if (driver->parallel && !actor->space->is_exiting) {
+		add_to_source(driver, actor,
+			      (struct stamped_event){ address_of(address), type, block.size,
+						      .site = driver->sites[block.site] });
+		return;
+	}
+	if (driver->parallel)
+		enter_events(driver);
 	*driver->batch.next++ = (struct heap_event){ actor,
 						     address_of(address),
 						     driver->accounts->clock.now_us,
@@ -172,7 +235,7 @@ static void resize(struct driver *driver, int process, int thread, int address)
 	struct model_block old = model->blocks[address];
 	release(driver, process, thread, HEAP_RESIZING, address);
 	if (!pick(driver, 8)) { // It fails.
-		batch_enter(&driver->batch);
+		enter_events(driver);
 		block_undo_resize(driver->actors[process][thread]);
 		model_put(&driver->model, model, address, old);
 		return;
@@ -189,7 +252,7 @@ static void run_thread(struct driver *driver, int process)
 	for (int thread = pick(driver, THREADS), count = 1 + pick(driver, 12); count--;) {
 		int address = pick(driver, ADDRESSES);
 		bool exists = driver->model.processes[process].blocks[address].exists;
-		batch_advance(&driver->batch, driver->accounts->clock.now_us + (uint64_t)pick(driver, 8));
+		advance(driver, (uint64_t)pick(driver, 8));
 		if (exists == !pick(driver, 50))
 			allocate(driver, process, thread, HEAP_ALLOC, address);
 		else if (pick(driver, 4))
@@ -204,7 +267,7 @@ static void start_process(struct driver *driver, int parent)
 {
 	struct accounts *accounts = driver->accounts;
 	int process = driver->process_count++;
-	batch_enter(&driver->batch);
+	enter_events(driver);
 	accounts_add_process(accounts, &driver->processes[process], (struct process){ .pid = process + 1 });
 	struct address_space *space = space_new(accounts, &driver->processes[process]);
 	space_start(accounts, space);
@@ -221,10 +284,13 @@ static void start_process(struct driver *driver, int parent)
 		for (int stack = 0; stack < STACKS; stack++)
 			driver->sites[(process * THREADS + thread) * STACKS + stack] = accounts_site(
 				accounts, trie_child(&accounts->trie, 0, (uint32_t)stack + 1),
-				accounts_origin(accounts,
-						(struct origin){ row, driver->has_contexts
-									      ? (uint32_t)context_of(stack)
-									      : 0 }));
+				accounts_origin(
+					accounts,
+					(struct origin){
+						row, driver->has_contexts ? (uint32_t)context_of(stack) : 0,
+						.sample_bytes = driver->has_samples && stack % 2
+									? SAMPLE_BYTES
+									: 0 }));
 	}
 }
 
@@ -232,11 +298,11 @@ static void start_process(struct driver *driver, int parent)
 static void exit_process(struct driver *driver, int process, bool fails)
 {
 	struct address_space *space = driver->actors[process][0].space;
-	batch_enter(&driver->batch);
+	enter_events(driver);
 	space_begin_exit(driver->accounts, space);
 	model_set_exiting(&driver->model, &driver->model.processes[process], true);
 	run_thread(driver, process);
-	batch_enter(&driver->batch);
+	enter_events(driver);
 	if (fails) {
 		space_cancel_exit(driver->accounts, space);
 		model_set_exiting(&driver->model, &driver->model.processes[process], false);
@@ -250,7 +316,7 @@ static void exit_process(struct driver *driver, int process, bool fails)
 
 static void mark(struct driver *driver)
 {
-	batch_enter(&driver->batch);
+	enter_events(driver);
 	accounts_add_moment(driver->accounts, MOMENT_MARK, NULL);
 	for (int site = 0; site < SITES; site++)
 		driver->model.sites[site].at_marks[driver->mark_count] =
@@ -269,7 +335,7 @@ static uint32_t stay(void *context, uint32_t node, struct origin *origin)
 /// Every site keeps its number, but all its figures take the way that they take when sites are merged.
 static void renumber(struct driver *driver)
 {
-	batch_enter(&driver->batch);
+	enter_events(driver);
 	own_peaks_update(driver->accounts);
 	sites_renumber(driver->accounts, stay, NULL, (struct renumbering){ 0 });
 }
@@ -292,7 +358,7 @@ static void drive(struct driver *driver)
 		else
 			run_thread(driver, process);
 	}
-	batch_enter(&driver->batch);
+	enter_events(driver);
 	for (int process = 0; process < driver->process_count; process++)
 		if (driver->actors[process][0].space)
 			model_end(&driver->model, &driver->model.processes[process]);
@@ -380,34 +446,96 @@ static void check(const struct driver *driver, const struct profile *profile)
 	check_marks(driver, profile);
 }
 
-static void check_path(bool is_plain)
+static struct driver *driver_run(uint64_t seed, enum path path, bool has_contexts, bool has_samples)
+{
+	struct driver *driver = pages_new(sizeof *driver);
+	driver->seed = driver->step_seed = seed;
+	driver->has_contexts = has_contexts;
+	driver->has_samples = has_samples;
+	driver->accounts = accounts_new(1 << 16);
+	for (uint32_t parent = 0; parent < CONTEXTS; parent++)
+		array_add(&driver->accounts->profile->contexts, { parent });
+	batch_init(&driver->batch, driver->accounts);
+	driver->batch.is_plain = path == PATH_PLAIN;
+	struct thread_pool *pool = thread_pool_new(1 + seed % 4);
+	driver->parallel = path == PATH_PARALLEL ? parallel_new(driver->accounts, pool) : NULL;
+	drive(driver);
+	parallel_free(driver->parallel);
+	thread_pool_free(pool);
+	return driver;
+}
+
+static void driver_free(struct driver *driver)
+{
+	while (driver->accounts->spaces.count)
+		space_free(driver->accounts, driver->accounts->spaces.items[0]);
+	accounts_free(driver->accounts);
+	for (size_t i = 0; i < LENGTH(driver->sources); i++) {
+		array_free(&driver->sources[i].events);
+		array_free(&driver->sources[i].late_sites);
+	}
+	pages_free(driver, sizeof *driver);
+}
+
+static void check_path(enum path path)
 {
 	for (uint64_t seed = 1; seed <= SEEDS; seed++) {
-		SCOPED(accounts) struct accounts *accounts = accounts_new(1 << 16);
-		SCOPED(memory) struct driver *driver = NEW(struct driver);
-		driver->seed = seed;
-		driver->has_contexts = seed % 3;
-		for (uint32_t parent = 0; parent < CONTEXTS; parent++)
-			array_add(&accounts->profile->contexts, { parent });
-		driver->accounts = accounts;
-		batch_init(&driver->batch, accounts);
-		driver->batch.is_plain = is_plain;
-		drive(driver);
-		SCOPED(profile) struct profile *profile = profile_build(accounts, seed % 2);
+		struct driver *driver = driver_run(seed, path, path != PATH_PARALLEL && seed % 3, false);
+		SCOPED(profile) struct profile *profile = profile_build(driver->accounts, seed % 2);
 		check(driver, profile);
-		while (accounts->spaces.count)
-			space_free(accounts, accounts->spaces.items[0]);
+		driver_free(driver);
 	}
 }
 
 TEST(the_plain_path_agrees_with_the_model)
 {
-	check_path(true);
+	check_path(PATH_PLAIN);
 }
 
 TEST(the_fast_path_agrees_with_the_model)
 {
-	check_path(false);
+	check_path(PATH_FAST);
+}
+
+TEST(parallel_steps_agree_with_the_model)
+{
+	check_path(PATH_PARALLEL);
+}
+
+static struct profile *profile_with_samples(uint64_t seed, enum path path)
+{
+	struct driver *driver = driver_run(seed, path, false, true);
+	struct profile *profile = profile_build(driver->accounts, true);
+	driver_free(driver);
+	return profile;
+}
+
+static void assert_tables_equal(const struct table *table, const struct profile *found,
+				const struct profile *expected)
+{
+	struct any_array left = table_rows(table, found), right = table_rows(table, expected);
+	assert_int_equal(left.count, right.count);
+	for (size_t at = 0; at < left.count * table->row_size; at += table->row_size)
+		for (const struct column *column = table->columns; column->name; column++)
+			REQUIRE(column_get(column, left.items + at) == column_get(column, right.items + at),
+				"%s.%s differs in row %zu\n", table->name, column->name,
+				at / table->row_size);
+}
+
+/// This covers what the model leaves out: times, lifetimes, the chart and estimates from samples.
+TEST(every_path_gives_the_tables_of_the_plain_one)
+{
+	static const char *const names[] = { "resources", "processes", "threads", "moments",
+					     "samples",   "sites",     "cells",   "shapes" };
+	for (uint64_t seed = 1; seed <= SEEDS / 3; seed++) {
+		SCOPED(profile) struct profile *expected = profile_with_samples(seed, PATH_PLAIN);
+		for (enum path path = PATH_FAST; path <= PATH_PARALLEL; path++) {
+			SCOPED(profile) struct profile *found = profile_with_samples(seed, path);
+			assert_int_equal(found->run.contradiction_count, expected->run.contradiction_count);
+			for (size_t i = 0; i < LENGTH(names); i++)
+				assert_tables_equal(table_named(names[i]), found, expected);
+		}
+	}
 }
 
 int main(void)
@@ -415,6 +543,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_plain_path_agrees_with_the_model),
 		cmocka_unit_test(the_fast_path_agrees_with_the_model),
+		cmocka_unit_test(parallel_steps_agree_with_the_model),
+		cmocka_unit_test(every_path_gives_the_tables_of_the_plain_one),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

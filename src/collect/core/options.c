@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "base/units.h"
 
+#include <sched.h>
 #include <string.h>
 
 #define PROFILE_SUFFIX ".tally"
@@ -15,6 +16,7 @@ enum {
 	MIN_MAX_STACKS = 1000,
 	MIN_MAX_PROCESSES = 16,
 	MAX_COLLECTOR_THREADS = 16,
+	CORES_PER_COLLECTOR_THREAD = 4,
 };
 
 const char *const gauge_names[GAUGE_COUNT + 1] = { "heap", "resident", "virtual", "stack", "system" };
@@ -51,6 +53,17 @@ char *steering_log_path(const struct steering_options *options, const char *prof
 	size_t length =
 		dot && strcmp(dot, PROFILE_SUFFIX) == 0 ? (size_t)(dot - profile_path) : strlen(profile_path);
 	return string_format("%.*s" LOG_SUFFIX, (int)length, profile_path);
+}
+
+uint32_t recording_thread_count(const struct recording_options *options)
+{
+	if (options->thread_count)
+		return (uint32_t)options->thread_count;
+	cpu_set_t allowed;
+	// The call fails on a machine with more processors than the set holds.
+	int core_count =
+		sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : CPU_SETSIZE;
+	return (uint32_t)LESSER(GREATER(core_count / CORES_PER_COLLECTOR_THREAD, 1), MAX_COLLECTOR_THREADS);
 }
 
 struct error *recording_options_check(const struct recording_options *options)

@@ -93,7 +93,7 @@ struct recording_options {
 	bool leaks, access;
 	uint64_t seed; ///< For sampling; 0 for a random one.
 	uint64_t max_stacks, max_processes; ///< Budgets; 0 for the defaults.
-	uint64_t thread_count; ///< Of --collector-threads, which has no effect.
+	uint64_t thread_count; ///< Of --collector-threads; 0 for the default.
 };
 
 /// For the socket on which the node's other ranks join; see rank_server.h.
@@ -151,3 +151,5 @@ static inline const struct rank_server_options *rank_server_of(const struct coll
 
 /// Refuses values out of range.
 MUST_USE struct error *recording_options_check(const struct recording_options *options);
+/// How many threads may enter events.
+uint32_t recording_thread_count(const struct recording_options *options);

@@ -4,12 +4,13 @@
 #include "account/stack_limit.h"
 #include "base/memory.h"
 #include "base/units.h"
+#include "collect/intake/parallel_reader.h"
 #include "collect/intake/reader.h"
 
 #include <string.h>
 #include <sys/mman.h>
 
-void intake_start(struct intake *intake)
+void intake_start(struct intake *intake, uint32_t thread_count)
 {
 	static const char *const entry_names[] = {
 #define X(name, text) text,
@@ -20,10 +21,12 @@ void intake_start(struct intake *intake)
 		intake->entry_names[i] = profile_intern(intake->accounts->profile, entry_names[i]);
 	intake->rings = NEW_ARRAY(struct ring *, RING_COUNT);
 	batch_init(&intake->batch, intake->accounts);
+	intake->parallel = parallel_reader_new(intake, thread_count);
 }
 
 void intake_free(struct intake *intake)
 {
+	parallel_reader_free(intake->parallel);
 	ARRAY_EACH(reader, &intake->readers)
 		reader_free(intake, *reader, false);
 	for (uint32_t i = 0; intake->rings && i < RING_COUNT; i++)

@@ -41,7 +41,8 @@ struct intake {
 		void *state;
 	} handlers[RECORD_TYPE_COUNT];
 	ARRAY(struct reader *) readers;
-	ARRAY(struct reader *) queue; ///< Scratch space for merging them.
+	ARRAY(struct reader *) queue; ///< Those that have unread records in this round.
+	struct parallel_reader *parallel; ///< If NULL, the ordinary merge reads everything.
 	struct ring **rings; ///< By index; mapped on first use.
 	struct batch batch; ///< Empty between rounds, and while a handler runs.
 	text_id entry_names[ENTRY_COUNT];
@@ -58,8 +59,8 @@ struct waiting_thread {
 	uint32_t image;
 };
 
-/// Once the accounts' observers are set.
-void intake_start(struct intake *intake);
+/// Once the accounts' observers are set. `thread_count` threads share the work when many rings are busy.
+void intake_start(struct intake *intake, uint32_t thread_count);
 void intake_free(struct intake *intake);
 /// `handlers` ends with a zeroed one, and may be NULL. Long records without a handler are passed over.
 void intake_add_handlers(struct intake *intake, const struct record_handler *handlers, void *state);

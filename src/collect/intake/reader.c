@@ -152,7 +152,7 @@ static uint32_t origin_of(struct intake *intake, struct reader *reader, const st
 	return known ? (*known = origin) : origin;
 }
 
-static bool read_site(struct intake *intake, struct reader *reader, const uint64_t *body, size_t words)
+bool reader_read_site(struct intake *intake, struct reader *reader, const uint64_t *body, size_t words)
 {
 	struct accounts *accounts = intake->accounts;
 	union {
@@ -225,7 +225,7 @@ static __attribute__((noinline)) bool read_other(struct intake *intake, struct r
 	reader->cursor += (uint32_t)words;
 	const uint64_t *body = reader->ring->words + next;
 	if ((word & 0xff) == RECORD_SITE)
-		return words && read_site(intake, reader, body, words);
+		return words && reader_read_site(intake, reader, body, words);
 	batch_enter(&intake->batch);
 	return intake_dispatch(intake, reader, word & 0xff, body, argument);
 }

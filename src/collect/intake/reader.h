@@ -32,6 +32,8 @@ bool reader_refresh(struct intake *intake, struct reader *reader);
 /// Enters records, those of heap blocks only into the batch, until it has no more, or comes to a stamp above
 /// `limit`. True in that case.
 bool reader_run(struct intake *intake, struct reader *reader, uint64_t limit);
+/// Enters a RECORD_SITE whose body has that many words, at least one. False if it is malformed.
+bool reader_read_site(struct intake *intake, struct reader *reader, const uint64_t *body, size_t words);
 /// Lets the thread reuse the space of what has been read.
 void reader_release(struct reader *reader);
 /// From now on, the ring's records are those of the thread in this row.

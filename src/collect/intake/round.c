@@ -2,6 +2,7 @@
 #include "collect/intake/round.h"
 
 #include "base/memory.h"
+#include "collect/intake/parallel_reader.h"
 #include "collect/intake/reader.h"
 #include "wire/stamp.h"
 
@@ -126,6 +127,25 @@ static void merge(struct intake *intake, uint64_t cut)
 	batch_enter(&intake->batch);
 }
 
+static void drop_drained(struct intake *intake)
+{
+	size_t kept = 0;
+	ARRAY_EACH(reader, &intake->queue)
+		if ((*reader)->cursor != (*reader)->head)
+			intake->queue.items[kept++] = *reader;
+	intake->queue.count = kept;
+}
+
+static void enter_until(struct intake *intake, uint64_t cut)
+{
+	for (uint64_t merged = 0; intake->queue.count && merged < cut && !intake->cut_short;
+	     drop_drained(intake)) {
+		merged = intake->parallel ? parallel_reader_step(intake->parallel, cut) : cut;
+		if (merged)
+			merge(intake, merged);
+	}
+}
+
 /// A stamp from the future would hold its ring up for ever.
 static void check_stamps(struct intake *intake)
 {
@@ -182,7 +202,7 @@ uint64_t round_run_until(struct intake *intake, uint64_t cut)
 		if ((*image)->process->dead)
 			exit_if_drained(intake, *image);
 
-	merge(intake, cut);
+	enter_until(intake, cut);
 	check_stamps(intake);
 	accounts_advance(intake->accounts, intake_stamp_us(intake, cut));
 	uint64_t event_count = choose_sole_writer(intake);
