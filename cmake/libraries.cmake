@@ -5,7 +5,7 @@ find_package(Threads REQUIRED)
 
 # Each becomes the target PkgConfig::NAME. Old releases of inih state no version.
 foreach(module inih jansson>=2.7 libdw>=0.183 libelf>=0.183 liblzma>=5.0 libxxhash>=0.8.0 libzstd>=1.4.0
-		ncursesw>=6.0 sqlite3>=3.25)
+		ncursesw>=6.0 sqlite3>=3.25 zlib)
 	string(REGEX REPLACE ">=.*" "" name ${module})
 	pkg_check_modules(${name} REQUIRED IMPORTED_TARGET ${module})
 endforeach()

@@ -54,6 +54,19 @@ static void print(const struct invocation *call, const struct query *old, const 
 		diff_print(&page, diff, titles, limit);
 }
 
+/// Files of different tools start with different metrics, and recordings of perf's with different events.
+static void choose_common(const struct query *old, const struct query *new, struct selection *selection)
+{
+	const struct metric *const usual[] = { old->metric, new->metric, &metric_bytes };
+	for (size_t i = 0; i < LENGTH(usual) && !selection->metric; i++)
+		if (query_supports(old, usual[i]) && query_supports(new, usual[i]))
+			selection->metric = usual[i]->name;
+	if (!selection->resource && query_resource(old)->perf_kind)
+		selection->resource = profile_text(old->profile, query_resource(old)->name);
+	if (!selection->metric)
+		selection->metric = old->metric->name;
+}
+
 static struct error *compare_files(const struct invocation *call)
 {
 	const struct selectors *selectors = &((const struct diff_settings *)call->settings)->selectors;
@@ -68,6 +81,14 @@ static struct error *compare_files(const struct invocation *call)
 	TRY(analysis_open(call->operands[1], parts, &stacks, &new_analysis));
 	TRY(error_wrap(query_new(old_analysis, &selectors->selection, &old), "%s", call->operands[0]));
 	TRY(error_wrap(query_new(new_analysis, &selectors->selection, &new), "%s", call->operands[1]));
+	if (query_lacks(old, MISSING_ALL) || query_lacks(new, MISSING_ALL)) {
+		struct selection common = selectors->selection;
+		choose_common(old, new, &common);
+		query_free(TAKE(old));
+		query_free(TAKE(new));
+		TRY(error_wrap(query_new(old_analysis, &common, &old), "%s", call->operands[0]));
+		TRY(error_wrap(query_new(new_analysis, &common, &new), "%s", call->operands[1]));
+	}
 	print(call, old, new, (const char *[]){ call->operands[0], call->operands[1] });
 	return NULL;
 }

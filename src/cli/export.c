@@ -103,6 +103,11 @@ static struct error *run_export(struct invocation *call)
 	SCOPED(query) struct query *query = NULL;
 	TRY(analysis_open(call->operands[0], parts, &selectors->stacks, &analysis));
 	TRY(query_new(analysis, &selectors->selection, &query));
+	if (query_lacks(query, job.exporter->needs))
+		return error_new(
+			"the format %s needs figures that this file does not have; folded, pprof and csv "
+			"take any",
+			job.exporter->name);
 	job.query = query;
 	warn_of_doubts(&job);
 	return to_file ? file_replace(settings->output, write_job, &job) : write_job(stdout, &job);

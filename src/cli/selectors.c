@@ -23,7 +23,8 @@ static const struct option_spec options[] = {
 	SELECTOR("metric", "NAME", OPTION_TEXT, selection.metric,
 		 "peak, own_peak, live, unfreed, calls, bytes, temporary, resident or pinned; lost after "
 		 "--leaks; read, "
-		 "written, unread or idle after --access (default: peak, or live if a moment is given)"),
+		 "written, unread or idle after --access; samples, period or touched for perf.data (default: "
+		 "peak, or live if a moment is given)"),
 	SELECTOR("resource", "NAME", OPTION_TEXT, selection.resource, "what to look at (default: memory)"),
 	SELECTOR("at", "MOMENT", OPTION_TEXT, selection.at,
 		 "what was live at peak, end, a time such as 2.5s, or a mark; NAME#2 is a mark's second use"),

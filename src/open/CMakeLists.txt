@@ -1,1 +1,1 @@
-add_room(open USES query symbols PACKAGES jansson)
+add_room(open USES query symbols PACKAGES jansson libzstd zlib)

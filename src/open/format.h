@@ -13,4 +13,6 @@ struct input_format {
 	bool (*recognises)(const char *head, size_t size);
 	/// Gives a whole profile with valid references. Errors name the file.
 	struct error *(*read)(const char *path, struct profile **out);
+	bool decompresses; ///< It reads through compressed_open().
+	bool reads_pipes;
 };

@@ -53,38 +53,96 @@ size_t function_name_length(const char *function)
 		row_; \
 	})
 
-uint32_t import_frame(struct import *import, const struct imported_frame *frame)
+uint32_t import_place(struct import *import, const struct imported_frame *frame, uint32_t inlined_into)
 {
 	struct profile *profile = import->profile;
-	text_id path = profile_intern(profile, frame->module), file = profile_intern(profile, frame->file);
+	text_id file = profile_intern(profile, frame->file);
 	text_id function = string_pool_intern_n(&profile->strings, frame->function,
 						function_name_length(frame->function));
+	if (!function)
+		return inlined_into;
+	return INTERN(&import->places,
+		      hash_mix(map_pair(function, file)) + map_pair(inlined_into, frame->line),
+		      &profile->places,
+		      { function, file, frame->line, inlined_into,
+			frame->is_script ? LANGUAGE_PYTHON : frame->language });
+}
+
+static uint32_t intern_frame(struct import *import, struct frame frame)
+{
+	return INTERN(&import->frames, hash_mix(map_pair(frame.module, frame.place)) + frame.address,
+		      &import->profile->frames, frame);
+}
+
+uint32_t import_inlined_frame(struct import *import, const struct imported_frame *frames, size_t count)
+{
+	struct profile *profile = import->profile;
+	text_id path = profile_intern(profile, frames->module);
 	uint32_t module = 0, place = 0;
-	if (path && !frame->is_script)
+	if (path && !frames->is_script)
 		module = INTERN(&import->modules, path, &profile->modules,
 				{ .path = path, .names = NAMES_DEBUG_INFO });
-	if (function)
-		place = INTERN(&import->places, hash_mix(map_pair(function, file)) + frame->line,
-			       &profile->places,
-			       { function, file, frame->line,
-				 .language = frame->is_script ? LANGUAGE_PYTHON : LANGUAGE_UNKNOWN });
-	return INTERN(&import->frames, hash_mix(map_pair(module, place)) + frame->address, &profile->frames,
-		      { module, frame->address, place, frame->is_script ? FRAME_SCRIPT : FRAME_NATIVE });
+	while (count--)
+		place = import_place(import, &frames[count], place);
+	return intern_frame(import, (struct frame){ module, frames->address, place,
+						    frames->is_script ? FRAME_SCRIPT : FRAME_NATIVE });
+}
+
+uint32_t import_frame(struct import *import, const struct imported_frame *frame)
+{
+	return import_inlined_frame(import, frame, 1);
+}
+
+uint32_t import_unnamed_frame(struct import *import, uint32_t module, uint64_t address)
+{
+	return intern_frame(import, (struct frame){ module, address });
+}
+
+uint32_t import_truncated_frame(struct import *import)
+{
+	if (!import->truncated_frame)
+		import->truncated_frame =
+			(uint32_t)array_add(&import->profile->frames, { .kind = FRAME_TRUNCATED });
+	return import->truncated_frame;
+}
+
+uint32_t import_callee(struct import *import, uint32_t node, uint32_t frame)
+{
+	return INTERN(&import->nodes, map_pair(node, frame), &import->profile->nodes, { node, frame });
+}
+
+uint32_t import_node(struct import *import, const uint32_t *frames, size_t count)
+{
+	uint32_t node = 0;
+	while (count--)
+		node = import_callee(import, node, frames[count]);
+	return node;
+}
+
+uint32_t import_site_at(struct import *import, uint32_t node)
+{
+	return INTERN(&import->sites, node, &import->profile->sites, { .node = node, .thread = 1 });
 }
 
 uint32_t import_site(struct import *import, const uint32_t *frames, size_t count)
 {
-	struct profile *profile = import->profile;
-	uint32_t node = 0;
-	while (count--)
-		node = INTERN(&import->nodes, map_pair(node, frames[count]), &profile->nodes,
-			      { node, frames[count] });
-	return INTERN(&import->sites, node, &profile->sites, { .node = node, .thread = 1 });
+	return import_site_at(import, import_node(import, frames, count));
+}
+
+void import_set_duration(struct import *import, uint64_t duration_ns)
+{
+	import->profile->run.end_time = import->profile->run.duration_ns = duration_ns;
+}
+
+struct profile *import_take(struct import *import)
+{
+	profile_validate(import->profile);
+	return TAKE(import->profile);
 }
 
 struct profile *import_finish(struct import *import)
 {
-	struct profile *profile = TAKE(import->profile);
+	struct profile *profile = import->profile;
 	struct resource *heap = &profile->resources.items[RESOURCE_HEAP];
 	ROWS_EACH(site, &profile->sites)
 		heap->peak_bytes += site->at_peak.bytes;
@@ -93,6 +151,5 @@ struct profile *import_finish(struct import *import)
 	process->end_time = profile->run.end_time;
 	process->peak_bytes = profile->threads.items[1].peak_bytes = heap->peak_bytes;
 	process->peak_time = heap->peak_time;
-	profile_validate(profile);
-	return profile;
+	return import_take(import);
 }

@@ -1,8 +1,12 @@
 /// Reads other profilers' text files a line at a time.
 #include "open/lines.h"
 
+#include "base/units.h"
+
 #include <string.h>
 
+/// A small compressed file can hold a line of any length.
+#define MAX_LINE_BYTES (64 * MIB)
 #define UTF8_MARK "\xef\xbb\xbf"
 #define NO_BREAK_SPACE "\xc2\xa0"
 
@@ -38,7 +42,8 @@ char *line_read(FILE *file, struct buffer *room)
 	int byte, all_bits = 0;
 	bool has_escape = false;
 	for (room->count = 0; (byte = getc_unlocked(file)) != EOF && byte != '\n' && byte != '\r';) {
-		array_add(room, (uint8_t)byte);
+		if (room->count <= MAX_LINE_BYTES)
+			array_add(room, (uint8_t)byte);
 		all_bits |= byte;
 		has_escape |= byte == '\033';
 	}
@@ -57,4 +62,11 @@ char *line_read(FILE *file, struct buffer *room)
 	for (char *end = strchr(line, '\0'); end > line && (end[-1] == ' ' || end[-1] == '\t');)
 		*--end = '\0';
 	return line;
+}
+
+struct error *line_check_length(const struct buffer *room)
+{
+	return room->count > MAX_LINE_BYTES + 1
+		       ? error_new("a line may have at most %s", format_size(MAX_LINE_BYTES).text)
+		       : NULL;
 }

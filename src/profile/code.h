@@ -13,6 +13,9 @@ enum module_names {
 	NAMES_DEBUG_INFO,
 };
 
+/// The path of the module that stands for the kernel, in a recording of perf's.
+#define KERNEL_MODULE_PATH "[kernel]"
+
 /// An ELF file. One row serves every process that loaded it.
 struct module {
 	text_id path;

@@ -90,12 +90,33 @@ enum {
 	RESOURCE_HEAP = 0
 };
 
+/// What another tool's file may not have. Views leave these out, and do not show them as zero.
+enum missing_figures {
+	MISSING_PEAK = 1 << 0,
+	MISSING_LIVE = 1 << 1,
+	MISSING_UNFREED =
+		1 << 2, ///< A site's `unfreed` may still hold what was live when the file was written.
+	MISSING_ALLOCATED = 1 << 3,
+	MISSING_TEMPORARY = 1 << 4,
+	MISSING_HISTORY = 1 << 5,
+	MISSING_BLOCKS = 1 << 6, ///< It has bytes without their counts.
+	MISSING_ALL = (1 << 7) - 1,
+};
+
+/// For an event that perf sampled, a site's `allocated` has the samples and the sum of their periods.
+enum perf_kind {
+	PERF_KIND_NONE,
+	PERF_KIND_FAULTS,
+	PERF_KIND_OTHER,
+};
+
 struct resource {
 	text_id name; ///< "memory" for the heap.
 	text_id description;
 	uint8_t sized; ///< 0 if each counts 1, so that its `bytes` are counts.
 	uint8_t is_event; ///< 1 for events, such as copies, which are never live.
 	uint8_t is_unlisted; ///< 1 if nobody asked for it, so that reports show it only when it is named.
+	uint8_t missing, perf_kind; ///< Not stored, since only other tools' files have them.
 	uint64_t peak_bytes, peak_time; ///< Of all processes together.
 };
 
@@ -112,6 +133,7 @@ struct site {
 	text_id entry; ///< The function that the program called: "malloc", "operator new[]".
 	uint16_t resource;
 	uint8_t flags;
+	uint8_t page_shift; ///< Not stored. For PERF_KIND_FAULTS, the base 2 logarithm of the pages' size.
 	/// An estimate of N bytes from this site has a variance of N times this.
 	uint32_t spread_bytes;
 	struct amount allocated;

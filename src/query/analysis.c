@@ -64,6 +64,8 @@ void analysis_free(struct analysis *analysis)
 bool analysis_has_history(const struct analysis *analysis)
 {
 	const struct profile *profile = analysis->profile;
+	if (profile->resources.items[RESOURCE_HEAP].missing & MISSING_HISTORY)
+		return false;
 	if (profile->cells.count && !profile->damage)
 		return true;
 	for (uint32_t site = 1; site < profile->sites.count; site++) {

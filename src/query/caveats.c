@@ -29,6 +29,9 @@ static void add_damage(const struct query *query, struct caveats *caveats)
 		add(caveats, CAVEAT_WARNING, "damaged",
 		    string_format("The file is not whole (%s), so figures and names may be missing.",
 				  profile->damage));
+	else if (!profile->run.complete && query_resource(query)->perf_kind)
+		add(caveats, CAVEAT_WARNING, "incomplete",
+		    string_copy("Samples were lost, so the figures are too low."));
 	else if (!profile->run.complete)
 		add(caveats, CAVEAT_WARNING, "incomplete",
 		    string_format(
@@ -46,10 +49,11 @@ static void add_contradictions(const struct query *query, struct caveats *caveat
 				  count == 1 ? "allocation returned" : "allocations returned"));
 }
 
-/// After merging, nothing is missing from the totals.
+/// After merging, nothing is missing from the totals. Nor is it for a note that explains another tool's file.
 static enum severity severity_of(const char *kind)
 {
-	return starts_with(kind, "merged_") ? CAVEAT_NOTE : CAVEAT_NOT_SEEN;
+	bool is_about_format = strcmp(kind, "imported") == 0 || strcmp(kind, "page_faults") == 0;
+	return starts_with(kind, "merged_") || is_about_format ? CAVEAT_NOTE : CAVEAT_NOT_SEEN;
 }
 
 /// A note on a process that was measured and held under 1% of the peak, or on a limit that leaves all totals
@@ -106,8 +110,9 @@ static void add_stack_caveat(const struct query *query, struct caveats *caveats,
 	uint64_t all = 0, peak_bytes = 0, count = count_calls_through(query, frame_kind, &all, &peak_bytes);
 	if (count)
 		add(caveats, CAVEAT_NOTE, kind,
-		    string_format("The stacks of %s of %s calls %s.", format_count(count).text,
-				  format_count(all).text, what))
+		    string_format("The stacks of %s of %s %s %s.", format_count(count).text,
+				  format_count(all).text,
+				  query_resource(query)->perf_kind ? "samples" : "calls", what))
 			->is_minor =
 			peak_bytes < query->profile->resources.items[query->resource].peak_bytes / 20;
 }

@@ -4,6 +4,7 @@
 #include "query/choices.h"
 #include "query/leaks.h"
 #include "query/own_peak.h"
+#include "query/perf_metrics.h"
 #include "query/resident.h"
 #include "query/usage.h"
 
@@ -98,6 +99,7 @@ const struct metric metric_calls = {
 	.name = "calls",
 	.summary = "successful allocations",
 	.heading = "Who allocated most often",
+	.needs = MISSING_ALLOCATED | MISSING_BLOCKS,
 	.traits = METRIC_COUNTS | METRIC_WINDOW,
 	.measure = measure_allocated,
 };
@@ -106,6 +108,7 @@ const struct metric metric_bytes = {
 	.name = "bytes",
 	.summary = "bytes requested in total",
 	.heading = "Who allocated most in total",
+	.needs = MISSING_ALLOCATED,
 	.traits = METRIC_WINDOW,
 	.measure = measure_allocated,
 };
@@ -114,6 +117,7 @@ const struct metric metric_peak = {
 	.name = "peak",
 	.summary = "bytes live when all processes together held most",
 	.heading = "Who had the heap's peak",
+	.needs = MISSING_PEAK,
 	.traits = METRIC_HELD,
 	.measure = measure_peak,
 };
@@ -122,6 +126,7 @@ const struct metric metric_live = {
 	.name = "live",
 	.summary = "bytes live --at a moment, or allocated after --from and live at --to",
 	.heading = "Who had memory in use",
+	.needs = MISSING_LIVE,
 	.traits = METRIC_AT | METRIC_WINDOW | METRIC_HELD,
 	.measure = measure_live,
 };
@@ -136,6 +141,7 @@ const struct metric metric_unfreed = {
 	.name = "unfreed",
 	.summary = "bytes live when their process ended",
 	.heading = "Who left it unfreed",
+	.needs = MISSING_UNFREED,
 	.traits = METRIC_WINDOW,
 	.measure = measure_unfreed,
 };
@@ -144,14 +150,15 @@ const struct metric metric_temporary = {
 	.name = "temporary",
 	.summary = "allocations freed before their thread made another",
 	.heading = "Who made temporary blocks",
+	.needs = MISSING_TEMPORARY,
 	.traits = METRIC_COUNTS | METRIC_NO_BYTES | METRIC_WINDOW,
 	.measure = measure_temporary,
 };
 
 const struct metric *const metrics[] = {
-	&metric_peak,    &metric_live,      &metric_unfreed,  &metric_lost,     &metric_calls,
-	&metric_bytes,   &metric_temporary, &metric_resident, &metric_pinned,   &metric_read,
-	&metric_written, &metric_unread,    &metric_idle,     &metric_own_peak,
+	&metric_peak,      &metric_live,     &metric_unfreed, &metric_lost,   &metric_calls,   &metric_bytes,
+	&metric_temporary, &metric_resident, &metric_pinned,  &metric_read,   &metric_written, &metric_unread,
+	&metric_idle,      &metric_own_peak, &metric_samples, &metric_period, &metric_touched,
 };
 const size_t metric_count = LENGTH(metrics);
 

@@ -20,6 +20,7 @@ struct metric {
 	const char *summary; ///< For `--help`.
 	const char *heading; ///< Above a list of sites.
 	unsigned traits;
+	unsigned needs; ///< The `missing_figures` that rule it out.
 	/// The `profile_part`s that it reads. A window adds PART_CELLS.
 	unsigned parts;
 	/// Says why this profile or moment cannot answer. NULL if every one can.

@@ -125,6 +125,7 @@ static struct amount measure(const struct query *query, uint32_t site)
 
 const struct metric metric_own_peak = {
 	.name = "own_peak",
+	.needs = MISSING_PEAK,
 	.summary = "bytes live when the --context, the --process, or the heap --from one mark --to another "
 		   "was largest",
 	.heading = "Who allocated it",

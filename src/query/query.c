@@ -2,11 +2,13 @@
 #include "query/query.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "profile/mappings.h"
 #include "profile/schema.h"
 #include "query/choices.h"
 #include "query/filter.h"
 #include "query/own_peak.h"
+#include "query/perf_metrics.h"
 
 #include <string.h>
 #include <strings.h>
@@ -29,6 +31,9 @@ static struct error *choose_resource(struct query *query, const char *name)
 	const struct profile *profile = query->profile;
 	if (!name && profile->rss_summary.traced) // It has nothing else.
 		query->resource = (uint16_t)profile_mapping_resource(profile);
+	while (!name && query_resource(query)->missing && query_resource(query)->is_unlisted &&
+	       query->resource + 1U < profile->resources.count)
+		query->resource++; // A recording of perf's starts with the first event that has samples.
 	if (!name || strcasecmp(name, "heap") == 0)
 		return NULL;
 	SCOPED(choices) struct choices choices = { 0 };
@@ -41,15 +46,38 @@ static struct error *choose_resource(struct query *query, const char *name)
 		if (!profile->resources.items[i].is_unlisted)
 			choices_add(&choices, known);
 	}
+	for (size_t i = 0; i < profile->resources.count; i++) { // perf adds modifiers, as in "cycles:u".
+		const char *known = profile_text(profile, profile->resources.items[i].name);
+		if (profile->resources.items[i].perf_kind && starts_with(known, name) &&
+		    known[strlen(name)] == ':') {
+			query->resource = (uint16_t)i;
+			return NULL;
+		}
+	}
 	return choices_refuse(&choices, "resource", name);
 }
 
 const struct metric *query_default_metric(const struct query *query, bool has_moment)
 {
 	const struct resource *resource = &query->profile->resources.items[query->resource];
+	if (resource->perf_kind)
+		return resource->perf_kind == PERF_KIND_FAULTS ? &metric_touched : &metric_samples;
+	if (resource->missing & MISSING_PEAK)
+		return resource->missing & MISSING_LIVE ? &metric_bytes : &metric_live;
 	if (resource->is_event)
 		return resource->sized ? &metric_bytes : &metric_calls;
 	return has_moment ? &metric_live : &metric_peak;
+}
+
+static struct error *check_moments(const struct query *query, const struct selection *selection)
+{
+	const char *at = selection->at;
+	bool is_known = !at || (strcasecmp(at, "peak") == 0 && !query_lacks(query, MISSING_PEAK)) ||
+			(strcasecmp(at, "end") == 0 && !query_lacks(query, MISSING_LIVE));
+	if (query_lacks(query, MISSING_HISTORY) && (!is_known || selection->from || selection->to))
+		return error_new("heaptally has no history for this kind of file, so it cannot show %s",
+				 at ? "that moment" : "a window");
+	return NULL;
 }
 
 static struct error *choose_metric(struct query *query, const struct selection *selection)
@@ -94,6 +122,20 @@ bool query_is_rough(const struct query *query)
 	return query->has_coarse_sites && query->window.rough && query_uses_cells(query);
 }
 
+static struct error *refuse_missing_metric(const struct query *query)
+{
+	SCOPED(array) struct buffer names = { 0 };
+	for (size_t i = 0; i < metric_count; i++) {
+		if (query_supports(query, metrics[i])) {
+			buffer_add_text(&names, names.count ? ", " : "; it has ");
+			buffer_add_text(&names, metrics[i]->name);
+		}
+	}
+	array_add(&names, 0);
+	return error_new("this file has no figures for the metric '%s'%s", query->metric->name,
+			 (const char *)names.items);
+}
+
 static struct error *check_answerable(const struct query *query)
 {
 	if (query_uses_cells(query) && !analysis_has_history(query->analysis))
@@ -110,11 +152,14 @@ struct error *query_new(const struct analysis *analysis, const struct selection 
 	query->profile = analysis->profile;
 	query->stacks = analysis->stacks;
 	TRY(choose_resource(query, selection->resource));
+	TRY(check_moments(query, selection));
 	TRY(choose_metric(query, selection));
 	TRY(window_parse(query->profile, query->resource, selection->from,
 			 selection->at ? selection->at : selection->to, &query->window));
 	TRY(filter_sites(query, selection));
 	own_peak_choose(query, selection);
+	if (query_lacks(query, query->metric->needs))
+		return refuse_missing_metric(query);
 	TRY(check_answerable(query));
 	*out = TAKE(query);
 	return NULL;
@@ -150,7 +195,7 @@ bool query_supports(const struct query *query, const struct metric *metric)
 {
 	struct query other = query_with_metric(query, metric);
 	SCOPED(error) struct error *err = check_answerable(&other);
-	return !err;
+	return !err && !query_lacks(query, metric->needs);
 }
 
 /// A count is an estimate of bytes divided by the size of a block, for which the site's mean stands in.
@@ -212,7 +257,8 @@ struct reading query_reading(const struct query *query, const struct value *valu
 
 bool query_other_reading(const struct query *query, const struct value *value, struct reading *out)
 {
-	if (!query_is_sized(query) || query->metric->traits & METRIC_NO_BYTES)
+	if (!query_is_sized(query) || query->metric->traits & METRIC_NO_BYTES ||
+	    query_lacks(query, MISSING_BLOCKS))
 		return false;
 	*out = query->metric->traits & METRIC_COUNTS ? value_bytes(value) : value_count(value);
 	return true;

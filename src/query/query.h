@@ -75,6 +75,18 @@ const struct metric *query_default_metric(const struct query *query, bool has_mo
 /// The same sites, asked another way. These cost nothing, borrow from `query`, and are not freed.
 struct query query_with_metric(const struct query *query, const struct metric *metric);
 struct query query_with_window(const struct query *query, struct window window);
+
+static inline const struct resource *query_resource(const struct query *query)
+{
+	return &query->profile->resources.items[query->resource];
+}
+
+/// Whether the profile is another tool's, and lacks any of these `missing_figures`.
+static inline bool query_lacks(const struct query *query, unsigned figures)
+{
+	return query_resource(query)->missing & figures;
+}
+
 /// False for a resource of which each counts 1, such as descriptors.
 static inline bool query_is_sized(const struct query *query)
 {

@@ -80,7 +80,8 @@ struct entry_totals entry_totals_of(const struct query *query)
 
 bool resource_is_tracked(const struct profile *profile, size_t resource)
 {
-	return resource != RESOURCE_HEAP && resource != profile_mapping_resource(profile);
+	return resource != RESOURCE_HEAP && resource != profile_mapping_resource(profile) &&
+	       !profile->resources.items[resource].perf_kind;
 }
 
 struct query *query_for_resource(const struct query *query, const struct selection *selection,

@@ -33,6 +33,8 @@ static const char *const functions[] = {
 	"reallocarray", "_IO_*", "__GI_*", "__libc_*", "_start",
 	"mmap", "mmap64", "mremap", "brk", "sbrk", "__brk*", "sysmalloc*", "_int_*alloc", "_int_memalign", "_mid_memalign",
 	"tcache_init*", "__default_morecore", "__glibc_morecore", "alloc_new_heap", "new_heap", "arena_get*", "mremap_chunk",
+	// jemalloc, where it is linked in and has recorded a stack itself.
+	"je_*alloc*", "je_prof_*", "_rjem_*", "imalloc*", "prof_backtrace*", "prof_alloc_prep", "prof_tctx_create",
 	// The functions of <heaptally.h>, which are inlined into their callers.
 	"heaptally_pool_*",
 	// Go's runtime: what follows a dot is dropped.
@@ -48,7 +50,7 @@ static const char *const functions[] = {
 static const char *const modules[] = {
 	"libc.so*", "libc-2.*", "libpthread*", "libdl.so*", "libdl-2.*", "ld-linux*", "ld-2.*", "libstdc++.so*",
 	"libc++.so*", "libc++abi.so*", "libgcc_s.so*", "libgfortran.so*", "libstd-*.so", "libjemalloc.so*",
-	"libtcmalloc*", "libmimalloc*",
+	"libtcmalloc*", "libmimalloc*", KERNEL_MODULE_PATH,
 };
 // clang-format on
 

@@ -35,10 +35,11 @@ static void note_stripped(struct profile *profile, const char *const *names, siz
 		SCOPED(memory) char *rest = string_format(" and %zu more", count - MAX_LISTED);
 		buffer_add_text(&list, rest);
 	}
-	profile_note(profile, KIND, 0,
-		     "%.*s %s stripped, so frames show as offsets; heaptally symbolize names them from debug "
-		     "files.",
-		     (int)list.count, (const char *)list.items, count == 1 ? "is" : "are");
+	profile_note(profile, KIND, 0, "%.*s %s stripped, so frames show as offsets; %s.", (int)list.count,
+		     (const char *)list.items, count == 1 ? "is" : "are",
+		     profile->resources.items[RESOURCE_HEAP].missing // That command takes only our own files.
+			     ? "debug files in /usr/lib/debug would name them"
+			     : "heaptally symbolize names them from debug files");
 }
 
 struct weight {

@@ -1,10 +1,12 @@
 """Makes the first inputs of each target with the ordinary build. inputs/NAME holds those written by hand."""
 import functools
+import gzip
 import json
 import os
 import struct
 from pathlib import Path
 
+import perf_files
 from chunks import chunks_of
 from harness import BUILD, HEAPTALLY, ROOT
 
@@ -93,6 +95,21 @@ def rtrace(lab):
 
 def massif(lab):
     yield exported(lab, "massif")
+
+
+def pprof(lab):
+    yield gzip.decompress(exported(lab, "pprof"))
+
+
+def perf_data(lab):
+    """Real recordings join the one that is made by hand where perf is installed and allowed."""
+    yield (perf_files.pipe_start() + perf_files.mapping(1, 0x1000, 0x1000, "/no/a") + perf_files.fork(2, 8, 7)
+           + perf_files.sample(3, 0x1010, 0x1021, pid=8) + perf_files.ROUND + perf_files.execution(4, "b"))
+    for options in "--call-graph dwarf,256", "-g -z -e minor-faults:u -d":
+        line = f"perf record -q -N --no-bpf-event -e page-faults:u -c 16 {options} -o"
+        both = f"{line} seed.data true && {line} - true >seed.pipe"
+        if lab.run("sh", "-c", both, status=None).returncode == 0:
+            yield from ((lab.path / name).read_bytes() for name in ("seed.data", "seed.pipe"))
 
 
 def malt(lab):

@@ -63,7 +63,9 @@ struct findings *findings_new(const struct query *query)
 	struct findings *findings = NEW(struct findings);
 	struct query whole = query_with_window(query, window_whole(query->profile));
 	whole.metric = &metric_peak;
-	for (size_t i = 0; i < LENGTH(finders) && query->resource == RESOURCE_HEAP; i++)
+	for (size_t i = 0;
+	     i < LENGTH(finders) && query->resource == RESOURCE_HEAP && !query_lacks(query, MISSING_PEAK);
+	     i++)
 		finders[i](&whole, findings);
 	array_sort(findings, compare_impact);
 	return findings;

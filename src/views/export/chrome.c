@@ -188,6 +188,7 @@ static struct error *write_chrome(const struct query *query, const struct export
 
 const struct exporter chrome_exporter = {
 	.name = "chrome",
+	.needs = MISSING_PEAK,
 	.summary = "memory over time, processes and marks, for Perfetto and chrome://tracing",
 	.parts = PART_CELLS,
 	.write = write_chrome,

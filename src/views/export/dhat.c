@@ -126,6 +126,7 @@ static struct error *write_dhat(const struct query *query, const struct export_o
 
 const struct exporter dhat_exporter = {
 	.name = "dhat",
+	.needs = MISSING_HISTORY,
 	.summary = "totals, peaks and lifetimes for DHAT's viewer",
 	.parts = PART_CELLS | PART_HISTOGRAM,
 	.write = write_dhat,

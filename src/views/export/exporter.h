@@ -18,6 +18,7 @@ struct exporter {
 	const char *summary;
 	/// The `profile_part`s that it needs beyond those of the selection.
 	unsigned parts;
+	unsigned needs; ///< The `missing_figures` for which it could only write zeroes.
 	bool every_metric; ///< It calls query_with_metric().
 	bool binary; ///< Never written to a terminal.
 	bool marks_estimates; ///< Otherwise the command warns of them.

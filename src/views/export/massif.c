@@ -181,6 +181,7 @@ static struct error *write_massif(const struct query *query, const struct export
 
 const struct exporter massif_exporter = {
 	.name = "massif",
+	.needs = MISSING_HISTORY,
 	.summary = "snapshots for ms_print and massif-visualizer",
 	.parts = PART_CELLS,
 	.write = write_massif,

@@ -89,15 +89,30 @@ static void write_type(struct writer *writer, unsigned field, const char *name, 
 	end_message(writer, field);
 }
 
+/// A recording of perf's has none of these, and gets the chosen metric in their place.
+static const struct {
+	const char *name;
+	unsigned needs;
+} sample_types[] = {
+	{ "alloc_objects", MISSING_ALLOCATED | MISSING_BLOCKS },
+	{ "alloc_space", MISSING_ALLOCATED },
+	{ "inuse_objects", MISSING_LIVE | MISSING_BLOCKS },
+	{ "inuse_space", MISSING_LIVE },
+};
+
 static void write_header(struct writer *writer, const struct query *query, const struct query *in_use,
 			 uint64_t reading_unix_ns)
 {
 	const struct run *run = &query->profile->run;
 	const char *unit = query->profile->resources.items[query->resource].sized ? "bytes" : "count";
-	write_type(writer, PROFILE_SAMPLE_TYPE, "alloc_objects", "count");
-	write_type(writer, PROFILE_SAMPLE_TYPE, "alloc_space", unit);
-	write_type(writer, PROFILE_SAMPLE_TYPE, "inuse_objects", "count");
-	write_type(writer, PROFILE_SAMPLE_TYPE, "inuse_space", unit);
+	for (size_t i = 0; i < LENGTH(sample_types); i++)
+		if (!query_lacks(query, sample_types[i].needs))
+			write_type(writer, PROFILE_SAMPLE_TYPE, sample_types[i].name, i % 2 ? unit : "count");
+	if (query_resource(query)->perf_kind) {
+		write_type(writer, PROFILE_SAMPLE_TYPE, query->metric->name,
+			   query->metric->traits & METRIC_COUNTS ? "count" : "bytes");
+		return;
+	}
 	write_type(writer, PROFILE_PERIOD_TYPE, "space", "bytes");
 	put_number(&writer->profile, PROFILE_PERIOD, GREATER(run->sample_bytes, 1));
 	put_number(&writer->profile, PROFILE_TIME, reading_unix_ns ? reading_unix_ns : run->started_unix_ns);
@@ -136,7 +151,7 @@ static void write_samples(struct writer *writer, const struct query *in_use,
 	ARRAY_EACH(path, &paths->rows) {
 		struct amount all = paths_value(paths, &allocated, path).amount,
 			      held = paths_value(paths, in_use, path).amount;
-		if (!all.count && !held.count && !held.bytes)
+		if (!all.count && !all.bytes && !held.count && !held.bytes)
 			continue;
 		for (const struct path *step = path; step != paths->rows.items;
 		     step = &paths->rows.items[step->parent]) {
@@ -146,7 +161,10 @@ static void write_samples(struct writer *writer, const struct query *in_use,
 		put_bytes(&writer->message, SAMPLE_LOCATIONS, &writer->inner);
 		const uint64_t values[] = { all.count, all.bytes, held.count, held.bytes };
 		for (size_t i = 0; i < LENGTH(values); i++)
-			buffer_add_varint(&writer->inner, values[i]);
+			if (!query_lacks(in_use, sample_types[i].needs))
+				buffer_add_varint(&writer->inner, values[i]);
+		if (query_resource(in_use)->perf_kind)
+			buffer_add_varint(&writer->inner, query_weight(in_use, held));
 		put_bytes(&writer->message, SAMPLE_VALUES, &writer->inner);
 		write_labels(writer, &options->labels);
 		end_message(writer, PROFILE_SAMPLE);
@@ -203,9 +221,10 @@ static struct error *write_pprof(const struct query *query, const struct export_
 	if (!writer.gzip)
 		return error_new("cannot start to compress");
 	bool is_held = query->metric != &metric_bytes && !(query->metric->traits & METRIC_COUNTS);
-	struct query in_use = query_with_metric(query, is_held               ? query->metric
-						       : query->window.given ? &metric_live
-									     : &metric_peak);
+	struct query in_use = query_with_metric(
+		query, is_held || query_resource(query)->perf_kind               ? query->metric
+		       : query->window.given || query_lacks(query, MISSING_PEAK) ? &metric_live
+										 : &metric_peak);
 	SCOPED(memory) bool *used = NEW_ARRAY(bool, query->stacks->labels.count);
 	write_header(&writer, query, &in_use, options->reading_unix_ns);
 	write_samples(&writer, &in_use, options, used);

@@ -137,6 +137,7 @@ static struct error *write_rtrace(const struct query *query, const struct export
 
 const struct exporter rtrace_exporter = {
 	.name = "rtrace",
+	.needs = MISSING_UNFREED,
 	.summary = "sp-rtrace's text, grouped and resolved",
 	.write = write_rtrace,
 };

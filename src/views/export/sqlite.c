@@ -101,6 +101,14 @@ static void put_text(struct database *database, const char *text)
 					      (int)escaped.count, SQLITE_TRANSIENT));
 }
 
+static void put_peak(struct database *database, const struct profile *profile, uint64_t figure)
+{
+	if (profile->resources.items[RESOURCE_HEAP].missing & MISSING_PEAK)
+		put_known(database, -1);
+	else
+		put_number(database, figure);
+}
+
 static void write_run(struct database *database, const struct query *query)
 {
 	static const char *const units[] = {
@@ -116,8 +124,8 @@ static void write_run(struct database *database, const struct query *query)
 	put_number(database, profile->run.duration_ns);
 	put_text(database, units[profile->run.time_unit]);
 	put_text(database, profile_text(profile, resource->name));
-	put_number(database, resource->peak_bytes);
-	put_number(database, resource->peak_time);
+	put_peak(database, profile, resource->peak_bytes);
+	put_peak(database, profile, resource->peak_time);
 	put_number(database, profile->run.sample_bytes);
 
 	begin_table(database, "caveats", 2);
@@ -140,7 +148,7 @@ static void write_processes_and_threads(struct database *database, const struct 
 		put_known(database, process->rank);
 		put_number(database, process->start_time);
 		put_number(database, process->end_time);
-		put_number(database, process->peak_bytes);
+		put_peak(database, profile, process->peak_bytes);
 	}
 	begin_table(database, "threads", 4);
 	ROWS_EACH(thread, &profile->threads) {

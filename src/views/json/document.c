@@ -66,7 +66,8 @@ void json_put_reading_pair(struct json_writer *json, const char *key, struct rea
 void json_put_metric(struct json_writer *json, const struct query *query, const struct value *value)
 {
 	json_put_reading(json, query->metric->name, query_reading(query, value));
-	if (query->metric->traits & METRIC_COUNTS || query->metric == &metric_bytes)
+	if (query->metric->traits & METRIC_COUNTS || query->metric == &metric_bytes ||
+	    query_lacks(query, MISSING_BLOCKS) || query_resource(query)->perf_kind)
 		return;
 	char count_key[48];
 	snprintf(count_key, sizeof count_key, "%s_blocks", query->metric->name);

@@ -32,9 +32,10 @@ void write_heap(const struct document *document)
 	json_begin_object(document->json, "heap");
 	ARRAY_EACH(column, &totals)
 		write_metric(document->json, &column->query, column->values[0], NULL);
-	json_put_time(document->json, "peak_time", query->profile,
-		      query->profile->resources.items[query->resource].peak_time);
-	if (query->resource == RESOURCE_HEAP)
+	bool has_peak = !query_lacks(query, MISSING_PEAK);
+	if (has_peak)
+		json_put_time(document->json, "peak_time", query->profile, query_resource(query)->peak_time);
+	if (has_peak && query->resource == RESOURCE_HEAP)
 		json_put_reading(document->json, "sum_of_peaks", groups_sum_of_peaks(query));
 	json_end_object(document->json);
 }

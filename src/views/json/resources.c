@@ -25,10 +25,18 @@ void write_resources(const struct document *document)
 		json_put_text(json, "name", profile_text(profile, resource->name));
 		json_put_text(json, "description", profile_text(profile, resource->description));
 		json_put_bool(json, "sized", resource->sized);
-		json_put_count(json, "calls", allocated.count);
-		json_put_count(json, "bytes", allocated.bytes);
-		json_put_count(json, "peak", resource->peak_bytes);
-		json_put_count(json, "unfreed", unfreed.bytes);
+		if (resource->perf_kind) {
+			json_put_count(json, "samples", allocated.count);
+			json_put_count(json, "period", allocated.bytes);
+		}
+		if (!(resource->missing & metric_calls.needs))
+			json_put_count(json, "calls", allocated.count);
+		if (!(resource->missing & metric_bytes.needs))
+			json_put_count(json, "bytes", allocated.bytes);
+		if (!(resource->missing & metric_peak.needs))
+			json_put_count(json, "peak", resource->peak_bytes);
+		if (!(resource->missing & metric_unfreed.needs))
+			json_put_count(json, "unfreed", unfreed.bytes);
 		json_end_object(json);
 	}
 	json_end_list(json);

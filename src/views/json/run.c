@@ -18,7 +18,8 @@ void write_run(const struct document *document)
 	json_put_count(json, "version", DOCUMENT_VERSION);
 	json_put_text(json, "command", profile_text(profile, run->command));
 	json_put_exit(json, run->exit);
-	json_put_seconds(json, "seconds", run->duration_ns);
+	if (run->duration_ns || !query_lacks(document->query, MISSING_HISTORY))
+		json_put_seconds(json, "seconds", run->duration_ns);
 	json_put_bool(json, "complete", run->complete);
 	json_put_bool(json, "estimated", query_has_uncertainty(document->query));
 	json_put_text(json, "host", profile_text(profile, run->host));

@@ -29,6 +29,8 @@ static char *describe_outcome(const struct profile *profile)
 	ROWS_EACH(process, &profile->processes)
 		count += GREATER(process->merged_count, 1);
 
+	if (!profile->run.duration_ns && profile->resources.items[RESOURCE_HEAP].missing)
+		return string_copy("");
 	int32_t status = profile->run.exit;
 	SCOPED(memory)
 	char *exit = status == EXIT_UNKNOWN ? string_copy("")
@@ -72,7 +74,7 @@ void print_header(struct report *report)
 		page_measure(page, whole) <= room ? string_copy(whole) : page_fit_command(page, whole, room);
 
 	page_print(page, STYLE_BOLD, "%s%s", lead, command);
-	page_print(page, STYLE_PLAIN, "%s%s", gutter, outcome);
+	page_print(page, STYLE_PLAIN, "%s%s", *outcome ? gutter : "", outcome);
 	page_end_line(page);
 	if (report->query->filtered)
 		print_selection(page, report->selection);

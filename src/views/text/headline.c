@@ -3,6 +3,7 @@
 #include "query/caveats.h"
 #include "query/groups.h"
 #include "query/own_peak.h"
+#include "query/perf_metrics.h"
 #include "query/unreleased.h"
 #include "views/text/sections.h"
 
@@ -38,15 +39,51 @@ static char *describe_peak(const struct report *report, const struct groups *sha
 			     query->profile->processes.count > 2 ? ", all processes together" : "");
 }
 
+static char *describe_samples(const struct report *report, const struct groups *shares)
+{
+	const struct query *query = report->query;
+	struct phrase figure = page_reading(report->page, query_reading(query, &shares->total));
+	if (query->metric == &metric_touched)
+		return string_format(
+			"%s of memory touched, in %s", figure.text,
+			format_counted(shares->total.amount.count, "page fault", "page faults").text);
+	return string_format(query->metric == &metric_samples ? "%s samples of %s"
+							      : "A period of %s in all for %s",
+			     figure.text, resource_noun(query));
+}
+
+/// The events of a recording of perf's, other than the one that is shown.
+static void print_other_events(struct report *report)
+{
+	const struct profile *profile = report->query->profile;
+	SCOPED(array) struct buffer names = { 0 };
+	ARRAY_EACH(resource, &profile->resources) {
+		if (resource->perf_kind && !resource->is_unlisted &&
+		    resource != query_resource(report->query)) {
+			buffer_add_text(&names, names.count ? ", " : "--resource shows the other events: ");
+			buffer_add_text(&names, profile_text(profile, resource->name));
+		}
+	}
+	if (array_add(&names, 0))
+		page_paragraph(report->page, "  ", (const char *)names.items);
+}
+
 static char *describe_metric(const struct report *report, const struct groups *shares)
 {
 	const struct query *query = report->query;
+	if (query_resource(query)->perf_kind)
+		return describe_samples(report, shares);
+	if (query->metric == &metric_live && query_lacks(query, MISSING_UNFREED))
+		return string_format("%s of heap in use when this file was written",
+				     page_reading(report->page, query_reading(query, &shares->total)).text);
 	SCOPED(memory) char *window = query_describe_window(query);
 	if (query->metric == &metric_own_peak)
 		return string_format("%s of heap %s",
 				     page_reading(report->page, query_reading(query, &shares->total)).text,
 				     window);
-	const char *unsaid = query->metric->traits & METRIC_AT ? "at the end" : "in the whole run";
+	const char *unsaid = query->metric->traits & METRIC_AT     ? "at the end"
+			     : query_lacks(query, MISSING_UNFREED) ? "until this file was written"
+								   : "in the whole run";
 	return string_format("%c%s: %s %s", toupper(*query->metric->name), query->metric->name + 1,
 			     page_reading(report->page, query_reading(query, &shares->total)).text,
 			     *window ? window : unsaid);
@@ -123,4 +160,5 @@ void print_headline(struct report *report)
 	page_end_line(page);
 	if (shares->top.count && query->profile->processes.count > 2)
 		print_shares(report, shares, NULL);
+	print_other_events(report);
 }

@@ -64,7 +64,9 @@ static void add_heading(struct grid *grid, const struct query *query, const stru
 		grid_cell(grid, "%s", "");
 	else if (other.is_bytes)
 		grid_cell(grid, "bytes");
-	else if (query->profile->resources.items[query->resource].is_event)
+	else if (query_resource(query)->perf_kind)
+		grid_cell(grid, "faults");
+	else if (query_resource(query)->is_event)
 		grid_cell(grid, "calls");
 	else
 		grid_cell(grid, "%s", query->resource == RESOURCE_HEAP ? "blocks" : "count");
@@ -142,6 +144,8 @@ void print_main_sites(struct report *report)
 static bool metric_is_informative(const struct query *query, const struct metric *metric)
 {
 	const struct resource *resource = &query->profile->resources.items[query->resource];
+	if (resource->perf_kind) // Its metrics mostly rank alike.
+		return false;
 	if (metric == &metric_bytes)
 		return resource->sized;
 	return !resource->is_event || metric == &metric_calls;

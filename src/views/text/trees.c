@@ -173,6 +173,7 @@ void print_top_down(struct report *report)
 
 void print_bottom_up(struct report *report)
 {
-	print_tree(report, "From allocations up",
+	print_tree(report,
+		   query_resource(report->query)->perf_kind ? "From the samples up" : "From allocations up",
 		   (struct tree_options){ .bottom_up = true, .max_depth = BOTTOM_UP_DEPTH });
 }

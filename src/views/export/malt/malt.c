@@ -180,6 +180,7 @@ static struct error *write_lua(const struct query *query, const struct export_op
 
 const struct exporter malt_exporter = {
 	.name = "malt",
+	.needs = MISSING_HISTORY,
 	.summary = "MALT's JSON, for its viewer and scripts",
 	.parts = PART_CELLS | PART_HISTOGRAM,
 	.write = write_json,
@@ -187,6 +188,7 @@ const struct exporter malt_exporter = {
 
 const struct exporter malt_lua_exporter = {
 	.name = "lua",
+	.needs = MISSING_HISTORY,
 	.summary = "the same tree as a Lua table",
 	.parts = PART_CELLS | PART_HISTOGRAM,
 	.write = write_lua,

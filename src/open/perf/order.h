@@ -1,0 +1,28 @@
+/// Puts perf's records in the order of their times. perf empties one processor's buffer after another, so a
+/// sample may come in the file before the mapping that it needs. It ends each pass with a record, and nothing
+/// that follows is older than the newest record of the pass before.
+#pragma once
+
+#include "open/perf/record.h"
+
+typedef void perf_record_handler(void *context, const struct perf_record *record);
+
+/// Zero all but the first two fields.
+struct perf_order {
+	perf_record_handler *handle;
+	void *context;
+	/// Records other than samples that came after later ones had to be handled for lack of room.
+	uint64_t late_count;
+
+	// The rest is private.
+	ARRAY(struct waiting_record) waiting;
+	size_t waiting_bytes;
+	uint64_t next_number, newest_time, last_round_time, forced_time;
+};
+
+void drop_perf_order(struct perf_order *order);
+
+/// Copies the record, or handles it at once if it has no time.
+void perf_order_add(struct perf_order *order, const struct perf_record *record);
+void perf_order_end_round(struct perf_order *order);
+void perf_order_finish(struct perf_order *order);
