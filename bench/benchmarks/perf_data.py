@@ -1,8 +1,8 @@
 """Reports on perf's DWARF stacks of bindgen with inlined frames, against `perf report --stdio`.
 
-bindgen is recorded at 1,000 samples a second, and again at ten times that rate, which only heaptally reads.
-heaptally starts each round without its cache of names. Times are the least of all rounds, and memory is the
-largest resident peak of one process, so it leaves out perf's addr2line helpers.
+bindgen is recorded at perf's default of 4,000 samples a second, and again at ten times that rate, which
+only heaptally reads. heaptally starts each round without its cache of names. Times are the least of all
+rounds, and memory is the largest resident peak of any one process, perf's addr2line helpers included.
 """
 import json
 import shutil
@@ -31,7 +31,7 @@ def report(bench: Bench, command: list[str]) -> tuple[Cost, int]:
 
 def run(bench: Bench) -> Table:
     program = build(bench)
-    few, many = record(bench, program, "few.data", 1000), record(bench, program, "many.data", 10000)
+    few, many = record(bench, program, "few.data", 4000), record(bench, program, "many.data", 40000)
     rows = {"perf report": (few, ["perf", "report", "--stdio", "--inline", "-i", "few.data"]),
             "heaptally": (few, [str(bench.heaptally), "report", "few.data"]),
             "heaptally, 10x samples": (many, [str(bench.heaptally), "report", "many.data"])}

@@ -50,7 +50,7 @@ struct profile *heap_dump_finish(struct import *import, const char *kind, uint64
 	}
 	profile->resources.items[RESOURCE_HEAP].missing |= (uint8_t)missing;
 	import_set_duration(import, profile->run.duration_ns);
-	profile_note(profile, "imported", 0, "This is %s. It has no peak and no history%s.", kind,
+	profile_note(profile, "format", 0, "This is %s. It has no peak and no history%s.", kind,
 		     missing & MISSING_ALLOCATED ? ", and nothing of the blocks that were freed" : "");
 	return import_finish(import);
 }

@@ -279,7 +279,7 @@ static struct error *read_heaptrack(const char *path, struct profile **out)
 		settle_peak(&reader, row);
 	import_set_duration(&reader.import, profile->run.end_time);
 	profile->resources.items[RESOURCE_HEAP].missing = MISSING_HISTORY;
-	profile_note(profile, "imported", 0,
+	profile_note(profile, "format", 0,
 		     "This is a heaptrack file. It tells no threads apart, and has no child processes.");
 	*out = import_finish(&reader.import);
 	return NULL;

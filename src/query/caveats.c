@@ -52,8 +52,7 @@ static void add_contradictions(const struct query *query, struct caveats *caveat
 /// After merging, nothing is missing from the totals. Nor is it for a note that explains another tool's file.
 static enum severity severity_of(const char *kind)
 {
-	bool is_about_format = strcmp(kind, "imported") == 0 || strcmp(kind, "page_faults") == 0;
-	return starts_with(kind, "merged_") || is_about_format ? CAVEAT_NOTE : CAVEAT_NOT_SEEN;
+	return starts_with(kind, "merged_") || strcmp(kind, "format") == 0 ? CAVEAT_NOTE : CAVEAT_NOT_SEEN;
 }
 
 /// A note on a process that was measured and held under 1% of the peak, or on a limit that leaves all totals

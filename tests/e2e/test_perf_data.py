@@ -103,6 +103,16 @@ def test_page_faults_are_the_memory_that_each_stack_touched(lab, options):
                      ".*touch_large", recording.text("--show", "summary"), re.DOTALL)
 
 
+def test_huge_pages_count_in_full_where_perf_recorded_their_size(lab):
+    source = """#include <string.h>
+    #include <sys/mman.h>
+    int main(void) { char *pages = mmap(0, 16 << 20, 3, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+                     madvise(pages, 16 << 20, MADV_HUGEPAGE); memset(pages, 1, 16 << 20); }"""
+    options = "-e minor-faults:u -c 1 -d --data-page-size -m 8M --call-graph dwarf,512"
+    recording = perf_record(lab, options, lab.build("huge.c", source=source))
+    assert 16 * MIB <= recording.total("main", metric="touched") < 16.1 * MIB
+
+
 def test_pipe_from_perf(lab, work):
     need_perf(lab)
     line = (f"perf record -q --no-bpf-event {CLOCK} -z --call-graph dwarf -o - {work} spin 0 | "
@@ -119,7 +129,7 @@ def test_events_are_resources_and_heap_figures_are_absent(lab, work):
     assert recording.report["heap"] == {"samples": clock["samples"], "period": 500000 * clock["samples"]}
     assert set(recording.json("--resource", faults["name"])["heap"]) == {"samples", "period", "touched"}
     assert faults["name"] in recording.text("--show", "summary")
-    assert not re.search("peak|alloc|unfreed", recording.text().replace("this is no peak", ""), re.IGNORECASE)
+    assert not re.search("peak|alloc|unfreed", recording.text().replace("is no peak", ""), re.IGNORECASE)
     for option, message in ("--metric=peak", "it has samples, period"), ("--from=1ms", "no history"):
         assert message in lab.heaptally("report", "perf.data", option, status=None).stderr
     assert "does not have" in lab.heaptally("export", "perf.data", "-f", "massif", status=None).stderr

@@ -98,26 +98,23 @@ static void take_record(void *context, const struct perf_record *record)
 	}
 }
 
-static void note_faults(struct profile *profile, const char *name, struct amount total, uint8_t page_shift,
-			bool has_sizes)
+static void note_faults(struct profile *profile, struct amount total, uint8_t page_shift, bool has_sizes)
 {
 	if (has_sizes)
-		profile_note(
-			profile, "page_faults", 0,
-			"'touched' counts the page of each fault, and not the neighbours that the kernel may "
-			"map with it. A page that faults again counts again, so this is no peak.");
+		profile_note(profile, "page_sizes", 0,
+			     "The neighbouring pages that the kernel may map along with one that faults.");
 	else
-		profile_note(profile, "page_faults", 0,
-			     "'touched' counts %s for each fault. A fault on a huge page or in a file may "
-			     "bring in "
-			     "more, and a page that faults again counts again, so this is no peak.",
+		profile_note(profile, "page_sizes", 0,
+			     "Whatever a fault brought in beyond %s, as in a mapped file or a huge page. "
+			     "'perf record -e minor-faults -d --data-page-size' counts huge pages in full.",
 			     format_size(UINT64_C(1) << page_shift).text);
+	profile_note(profile, "format", 0,
+		     "A page counts each time that it faults, so 'touched' is no peak.");
 	if (total.bytes > total.count)
-		profile_note(
-			profile, "sampled_faults", 0,
-			"perf sampled %s of the %s faults of %s, so their shares are estimates. 'perf record "
-			"-c 1' takes every one.",
-			format_count(total.count).text, format_count(total.bytes).text, name);
+		profile_note(profile, "sampled_faults", 0,
+			     "perf sampled %s of %s faults, so the shares are estimates. 'perf record -c 1' "
+			     "takes every one.",
+			     format_count(total.count).text, format_count(total.bytes).text);
 }
 
 /// An event may be given twice, and --resource has to tell the two apart.
@@ -157,8 +154,10 @@ static void add_resources(struct reader *reader)
 			    .is_unlisted = !total.count,
 			    .missing = MISSING_ALL & ~MISSING_BLOCKS,
 			    .perf_kind = counts_faults ? PERF_KIND_FAULTS : PERF_KIND_OTHER });
+		// The event page-faults is counted before the page is there, and so before it has a size.
 		if (counts_faults && total.count)
-			note_faults(profile, event->name, total, page_shift, has_sizes);
+			note_faults(profile, total, page_shift,
+				    has_sizes && event->attr.config != PERF_COUNT_SW_PAGE_FAULTS);
 		if (event->attr.sample_type & PERF_SAMPLE_READ)
 			profile_note(
 				profile, "group_counters", 0,
