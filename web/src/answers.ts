@@ -33,7 +33,9 @@ export interface Resource {
 	description: string;
 	sized: boolean;
 	tracked: boolean;
-	peak: Figure;
+	is_heap: boolean;
+	/** Absent for perf's samples and for heap dumps. */
+	peak?: Figure;
 	peak_time: number;
 	default_metric: string;
 	/** With a moment or a window. */

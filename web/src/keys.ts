@@ -83,7 +83,7 @@ export function onKey(event: KeyboardEvent, selection: Selection, panels: Panel[
 		"]": () => stepMoment(selection, 1),
 		"{": () => stepWindow(selection, -1),
 		"}": () => stepWindow(selection, 1),
-		p: () => go(selection.atMoment("peak")),
+		p: () => selection.hasTimeline && go(selection.atMoment("peak")),
 		"0": () => go(everything()),
 		"/": () => focus("search"),
 		f: () => focus("filter"),

@@ -156,7 +156,7 @@ async function render(): Promise<void> {
 	const [body, top, chart, warningLines] = await Promise.all([
 		panel.render(selection).catch(failure),
 		panel === overview && headline(selection).catch(() => null),
-		timeline(selection).catch(() => null),
+		selection.hasTimeline && timeline(selection).catch(() => null),
 		warnings(selection).catch(() => null),
 	]);
 	if (turn !== latest) return;

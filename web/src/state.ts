@@ -89,7 +89,7 @@ export class Selection {
 		const usual = timed ? this.resource.default_timed_metric : this.resource.default_metric;
 		const wanted = get("metric") ?? usual;
 		this.metric = this.metricNamed(wanted === "own_peak" && !this.hasOwnPeak ? usual : wanted);
-		if (this.metric.name === "live" && !timed) this.at = "end";
+		if (this.metric.name === "live" && !timed && this.hasTimeline) this.at = "end";
 		if (!offline) for (const name of FILTERS) this.parameters[name] = getAll(name);
 		const { at, from, to } = this;
 		Object.assign(this.parameters, { metric: this.metric.name, at, from, to });
@@ -130,7 +130,12 @@ export class Selection {
 	}
 
 	get isHeap(): boolean {
-		return this.resource === this.run.resources[0];
+		return this.resource.is_heap;
+	}
+
+	/** False for another tool's file that has only totals, and neither a peak nor moments. */
+	get hasTimeline(): boolean {
+		return this.resource.peak !== undefined;
 	}
 
 	get isFiltered(): boolean {
@@ -167,7 +172,7 @@ export class Selection {
 	get moments(): Moment[] {
 		const peak = { address: "peak", time: this.resource.peak_time, named: false };
 		return [...this.run.moments, peak]
-			.filter(({ address }) => this.canShow(this.atMoment(address)))
+			.filter(({ address }) => this.hasTimeline && this.canShow(this.atMoment(address)))
 			.sort((a, b) => a.time - b.time);
 	}
 

@@ -69,7 +69,9 @@ static void list_resources(const struct answer *answer)
 		json_put_text(json, "description", profile_text(profile, resource->description));
 		json_put_bool(json, "sized", resource->sized);
 		json_put_bool(json, "tracked", resource_is_tracked(profile, query.resource));
-		json_put_reading_pair(answer->json, "peak", resource_peak(&query));
+		json_put_bool(json, "is_heap", query.resource == RESOURCE_HEAP);
+		if (!query_lacks(&query, MISSING_PEAK))
+			json_put_reading_pair(answer->json, "peak", resource_peak(&query));
 		json_put_time(json, "peak_time", profile, resource->peak_time);
 		// The page starts with what was in RAM, where that is known.
 		const struct metric *usual = query_default_metric(&query, false);

@@ -188,11 +188,13 @@ static void embed_snapshots(struct packer *packer, const struct query *asked, si
 	}
 }
 
-/// The page names no resource for the heap.
+/// The page gives no name for the first resource that it lists, which is the heap if there is one.
 static const char *resource_name(const struct profile *profile, size_t resource)
 {
-	return resource == RESOURCE_HEAP ? NULL
-					 : profile_text(profile, profile->resources.items[resource].name);
+	size_t first = RESOURCE_HEAP;
+	while (first < resource && profile->resources.items[first].is_unlisted)
+		first++;
+	return resource == first ? NULL : profile_text(profile, profile->resources.items[resource].name);
 }
 
 static void plan_metrics(struct packer *packer, const struct query *asked, uint16_t resource)
@@ -201,7 +203,7 @@ static void plan_metrics(struct packer *packer, const struct query *asked, uint1
 	query.resource = resource;
 	const char *name = resource_name(query.profile, resource);
 	for (size_t i = 0; i < metric_count; i++) {
-		if (metrics[i] == &metric_live)
+		if (metrics[i] == &metric_live && !query_lacks(&query, MISSING_PEAK))
 			array_add(&packer->view_states, { name, metrics[i]->name, "end", .against = "peak" });
 		else if (query_supports(&query, metrics[i]))
 			array_add(&packer->view_states, { name, metrics[i]->name });

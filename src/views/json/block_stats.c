@@ -53,6 +53,8 @@ void json_put_block_stats(struct json_writer *json, const struct block_stats *st
 
 void write_block_stats(const struct document *document)
 {
+	if (query_lacks(document->query, MISSING_HISTORY))
+		return;
 	SCOPED(memory)
 	struct block_stats *stats = block_stats_of_groups(document->query, GROUP_ALL, (uint32_t[]){ 0 }, 1);
 	json_put_block_stats(document->json, stats);

@@ -46,7 +46,8 @@ void write_sites(const struct document *document)
 			stats = block_stats_of_listing(document->query, listing, i,
 						       LESSER(listing->stacks.count - i, STATS_AT_ONCE));
 		}
-		json_put_block_stats(json, &stats[i % STATS_AT_ONCE]);
+		if (!query_lacks(document->query, MISSING_HISTORY))
+			json_put_block_stats(json, &stats[i % STATS_AT_ONCE]);
 		stacks_expand(stacks, stacks_end(stacks, node, false), &labels);
 		json_begin_list(json, "stack");
 		ARRAY_EACH(label, &labels)

@@ -64,6 +64,7 @@ export const findings: Panel = {
 	title: "Findings",
 	group: "",
 	icon: "M7 2a5 5 0 1 0 0 10A5 5 0 0 0 7 2M10.7 10.7 14 14",
+	offered: ({ hasTimeline }) => hasTimeline,
 	async render(selection) {
 		const scope = selection.scope("filters");
 		const all = (await scope.ask("findings")).findings;

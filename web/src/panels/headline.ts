@@ -73,8 +73,16 @@ export async function headline(selection: Selection): Promise<Child> {
 	const unit = resource.sized ? "bytes" : "count";
 	const calls = figureIn(heap, "calls");
 	const countsBlocks = !!heap.calls || !heap.bytes; // Massif's files count none.
+	const plain = (metric: string, title: string, detail: string): Tile => {
+		const value = figureIn(heap, metric);
+		return { metric, scope, title, value, unit: selection.unitOf(selection.metricNamed(metric)), detail };
+	};
 	const tiles: (Tile | false | undefined)[] = [
 		resident,
+		!selection.hasTimeline && plain("live", "In use", "when the file was written"),
+		plain("touched", "Memory touched", "by page faults"),
+		plain("samples", "Samples", `of ${resource.name}`),
+		plain("period", "Period", "events, or nanoseconds for a clock"),
 		await peakTile(selection, unit, figureIn(heap, "peak")),
 		countsBlocks && {
 			metric: "calls",
@@ -82,7 +90,7 @@ export async function headline(selection: Selection): Promise<Child> {
 			title: isHeap ? "Allocations" : "Made",
 			value: calls,
 			unit: "count",
-			detail: `${share(figureIn(heap, "temporary"), calls)} temporary`,
+			detail: "temporary" in heap && `${share(figureIn(heap, "temporary"), calls)} temporary`,
 		},
 		resource.sized && {
 			metric: "bytes",
@@ -104,5 +112,8 @@ export async function headline(selection: Selection): Promise<Child> {
 					: "when their process ended",
 		},
 	];
-	return tiles.map((each) => each && tile(each));
+	// Another tool's file has only some of the metrics.
+	const isKnown = ({ metric }: Tile): boolean =>
+		["resident", "own_peak", ...resource.metrics].includes(metric);
+	return tiles.map((each) => each && isKnown(each) && tile(each));
 }

@@ -228,6 +228,7 @@ export const leaks: Panel = {
 	title: "Leaks",
 	group: "Memory",
 	icon: "M8 2c2.5 3 4.5 5.2 4.5 7.6a4.5 4.4 0 0 1-9 0C3.5 7.2 5.5 5 8 2z",
+	offered: ({ resource }) => resource.metrics.includes("unfreed"),
 	async render(selection) {
 		const [scanned, left] = await Promise.all([scan(selection), leftovers(selection)]);
 		return [scanned ?? (selection.isHeap ? notScanned(selection) : await neverReleased(selection)), left];

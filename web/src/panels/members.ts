@@ -49,8 +49,9 @@ function totalColumns<Row extends Member>(
 	const atPeak = rows.some((row) => "at_peak" in row.heap) ? "at_peak" : "peak";
 	const whole = rows.reduce((sum, row) => sum + number(row.chosen), 0);
 	const scope = selection.scope("window");
+	const has = (metric: string): boolean => selection.resource.metrics.includes(metric);
 	const totals: (Column<Row> | false)[] = [
-		{
+		has("peak") && {
 			...figures("At peak", unit, of(atPeak)),
 			help: "Its share of the combined peak",
 			scope: selection.scope("filters"),
@@ -61,9 +62,9 @@ function totalColumns<Row extends Member>(
 				help: "The most that it held, whenever that was",
 				scope: selection.scope(peakLevel),
 			},
-		{ ...figures("Calls", "count", of("calls")), scope },
-		selection.resource.sized && { ...figures("Bytes", unit, of("bytes")), scope },
-		{ ...figures("Unfreed", unit, of("unfreed")), scope },
+		has("calls") && { ...figures("Calls", "count", of("calls")), scope },
+		has("bytes") && selection.resource.sized && { ...figures("Bytes", unit, of("bytes")), scope },
+		has("unfreed") && { ...figures("Unfreed", unit, of("unfreed")), scope },
 	];
 	return [
 		shares(chosenTitle(selection), selection.unit, whole, (row) => row.chosen),

@@ -28,7 +28,9 @@ async function holders(selection: Selection): Promise<Child> {
 		if (metric.name === "resident" && number(asked) > 1.1 * number(value) + 65536)
 			return `of ${size(number(asked))} allocated`;
 		if (!number(other)) return "";
-		return metric.counts ? size(number(other)) : counted(number(other), "block");
+		return metric.counts
+			? size(number(other))
+			: counted(number(other), metric.name === "touched" ? "fault" : "block");
 	};
 	const inRam = metric.name === "resident" && (await selection.scope("processes").ask("ledgers")).peak;
 	const when = totals.window || (inRam && (measuredApart(selection.run, inRam) || "at the peak"));
