@@ -11,7 +11,7 @@ include(cmake/rooms.cmake)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/heaptally)
 
-foreach(room base wire stop profile symbols query open views account measure graph patch collect launch agent access record compat cli)
+foreach(room base wire stop profile symbols query open views account measure graph patch launch inspect collect agent access record compat cli)
 	add_subdirectory(src/${room})
 endforeach()
 include(cmake/web.cmake)

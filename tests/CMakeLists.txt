@@ -25,6 +25,9 @@ target_link_libraries(frame_tool PRIVATE profile)
 add_executable(rank_tool tools/rank_tool.c)
 target_link_libraries(rank_tool PRIVATE profile)
 
+add_executable(heap_tool tools/heap_tool.c)
+target_link_libraries(heap_tool PRIVATE inspect)
+
 add_executable(replay tools/replay.c)
 target_link_libraries(replay PRIVATE collect)
 

@@ -14,6 +14,7 @@ extern const struct command diff_command;
 extern const struct command doctor_command;
 extern const struct command export_command;
 extern const struct command help_command;
+extern const struct command inspect_command;
 extern const struct command log_command;
 extern const struct command merge_command;
 extern const struct command module_command;
@@ -31,6 +32,7 @@ const struct command *const commands[] = {
 	&ctl_command,
 	&top_command,
 	&attach_command,
+	&inspect_command,
 	&report_command,
 	&view_command,
 	&export_command,

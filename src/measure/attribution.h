@@ -20,6 +20,8 @@ struct attribution_input {
 	struct address_ranges modules, pools; ///< Tidy.
 	struct mapped_ranges mappings; ///< With the same numbers of sites as the blocks.
 	struct allocator_ranges allocators;
+	/// May be NULL. What a walk of the heap has shown; see spans.h. Globals and stacks override them.
+	const struct spans *known_spans;
 	bool gaps_unknown;
 };
 

@@ -19,7 +19,7 @@ _Static_assert(ARENA_BYTES == UINT64_C(1) << WINDOW_BITS, "the live table rememb
 struct finder {
 	const struct attribution_input *input;
 	const struct proc_areas *areas;
-	size_t module, stack, mapping, allocator;
+	size_t module, stack, mapping, allocator, known;
 	const char *malloc_name;
 	uint64_t named_code; ///< The last address of an allocator's code that was looked up.
 	const char *code_name;
@@ -154,6 +154,9 @@ static struct span next_span(struct finder *finder, const struct proc_area *area
 	} else if (NARROW_TO(&span, &input->allocators, &finder->allocator)) {
 		span.kind = SPAN_OTHER_HEAP;
 		span.name = allocator_at(finder, input->allocators.items[finder->allocator].code);
+	} else if (input->known_spans && NARROW_TO(&span, input->known_spans, &finder->known)) {
+		span.kind = input->known_spans->items[finder->known].kind;
+		span.name = input->known_spans->items[finder->known].name;
 	} else if (input->blocks) {
 		classify_unrecorded(finder, area, &span);
 	}

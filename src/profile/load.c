@@ -197,6 +197,9 @@ static struct error *read_profile(FILE *file, unsigned parts, struct profile **o
 	if (!reader.has_run)
 		return error_new("it describes no run");
 	profile_validate(reader.profile);
+	if (reader.profile->run.inspected)
+		reader.profile->resources.items[RESOURCE_HEAP].missing =
+			MISSING_ALLOCATED | MISSING_TEMPORARY | MISSING_HISTORY;
 	*out = TAKE(reader.profile);
 	return NULL;
 }

@@ -30,11 +30,22 @@ enum time_unit {
 	TIME_BYTES,
 };
 
+/// What `heaptally inspect` read. Its profiles have one moment, and a frame for each size in place of stacks.
+enum inspected {
+	INSPECTED_NOTHING, ///< The profile is a recording.
+	INSPECTED_STOPPED,
+	INSPECTED_CORE,
+	INSPECTED_RUNNING, ///< With --no-stop, so the figures are estimates.
+};
+
 struct run {
 	text_id command; ///< Quoted as a shell would need it.
 	text_id host, directory, version;
 	int32_t exit; ///< As a shell gives it (128 + N after signal N), or EXIT_UNKNOWN.
 	uint8_t complete; ///< 0 in a checkpoint, and when events were lost.
+	uint8_t inspected;
+	uint64_t stopped_ns; ///< How long an inspection stopped its process.
+	uint64_t heap_free_bytes; ///< What an inspection found free in the allocators, in RAM or not.
 	uint8_t time_unit; ///< Of every `_time` field. Fields that end in `_ns` are always real time.
 	uint64_t started_unix_ns;
 	uint64_t duration_ns, end_time;

@@ -28,7 +28,8 @@ static const struct {
 	const char *kinds; ///< With commas between.
 	const char *word; ///< If not NULL, only the notes that hold it.
 } note_kinds[] = {
-	{ OF_RECORDED | OF_RESIDENT, "missing_ranks,still_running,abandoned,corrupt,budget,damaged,more" },
+	{ OF_RECORDED | OF_RESIDENT,
+	  "missing_ranks,still_running,abandoned,corrupt,budget,damaged,more,inspected" },
 	{ OF_RECORDED,
 	  "static,setuid,not_followed,inner_recording,32-bit,other_machine,musl,agent_unreadable,"
 	  "seccomp,arguments_too_long,dlmopen,filtered,paused,attached,ringless,no_clock,jump" },

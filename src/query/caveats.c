@@ -52,7 +52,19 @@ static void add_contradictions(const struct query *query, struct caveats *caveat
 /// After merging, nothing is missing from the totals. Nor is it for a note that explains another tool's file.
 static enum severity severity_of(const char *kind)
 {
-	return starts_with(kind, "merged_") || strcmp(kind, "format") == 0 ? CAVEAT_NOTE : CAVEAT_NOT_SEEN;
+	static const struct {
+		const char *kind;
+		enum severity severity;
+	} exceptions[] = {
+		{ "heap_damaged", CAVEAT_WARNING }, { "not_stopped", CAVEAT_WARNING },
+		{ "core_cut_off", CAVEAT_WARNING }, { "inspected", CAVEAT_NOTE },
+		{ "disturbed_call", CAVEAT_NOTE },  { "swapped", CAVEAT_NOTE },
+		{ "format", CAVEAT_NOTE },
+	};
+	for (size_t i = 0; i < LENGTH(exceptions); i++)
+		if (strcmp(kind, exceptions[i].kind) == 0)
+			return exceptions[i].severity;
+	return starts_with(kind, "merged_") ? CAVEAT_NOTE : CAVEAT_NOT_SEEN;
 }
 
 /// A note on a process that was measured and held under 1% of the peak, or on a limit that leaves all totals
@@ -167,7 +179,7 @@ static void add_r_lines(const struct query *query, struct caveats *caveats)
 static void add_outside_heap(const struct query *query, struct caveats *caveats)
 {
 	SCOPED(ledger_sum) struct ledger_sum peak = { 0 };
-	if (!ledger_sum_at_peak(query, &peak) ||
+	if (query->profile->run.inspected || !ledger_sum_at_peak(query, &peak) ||
 	    peak.sum.mappings < GREATER(peak.total / 2, MIN_OUTSIDE_HEAP_BYTES))
 		return;
 	struct query at_peak = query_with_window(query, (struct window){ 0 });
@@ -191,7 +203,7 @@ static void add_late_ledger(const struct query *query, struct caveats *caveats)
 {
 	const struct profile *profile = query->profile;
 	SCOPED(ledger_sum) struct ledger_sum peak = { 0 };
-	if (profile->run.has_own_peaks || !ledger_sum_at_peak(query, &peak))
+	if (profile->run.has_own_peaks || profile->run.inspected || !ledger_sum_at_peak(query, &peak))
 		return;
 	uint64_t much_bytes = GREATER(peak.total / 4, MIN_OUTSIDE_HEAP_BYTES);
 	if (peak.sum.kept > much_bytes &&

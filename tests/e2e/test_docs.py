@@ -12,7 +12,8 @@ SHOWN = re.compile(r"^    (?:\w*\$ +)?(?:build/bin/)?((?:[A-Z_]+=\S+ )*"
                    r"(?:heaptally|malt|sp-rtrace|gcc|cc|mpirun|srun)\b.*?)(?: +#.*)?$", re.MULTILINE)
 # These wait for a user, or need a process, a file or a machine that the page only imagines. Their options
 # are checked here, and the tests of their topics run them.
-IMAGINED = re.compile(r"heaptally (ctl|attach|top|merge) |view(?!.* --html)|&$|--from before$|mpirun|srun|"
+IMAGINED = re.compile(r"heaptally (ctl|attach|inspect|top|merge) |later.tally|"
+                      r"view(?!.* --html)|&$|--from before$|mpirun|srun|"
                       r"ranks|--debuginfod|/mnt/|/usr/local/|flamegraph|Rscript|node |java |make |"
                       r"4120(-0.rtrace|.json|$)")
 STAND_INS = "app consumer job long_job producer program server solver tests worker".split()

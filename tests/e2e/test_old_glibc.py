@@ -21,8 +21,7 @@ pytestmark = [pytest.mark.slow,
               pytest.mark.skipif(platform.machine() != "x86_64" or not LIBC.exists(), reason=f"needs {LIBC}")]
 
 
-@pytest.fixture(autouse=True)
-def old_compilers(lab, monkeypatch):
+def use_old_compilers(lab, monkeypatch):
     """Unlike a RUNPATH, an RPATH also holds for the libraries of libraries, such as the agent's."""
     flags = (f"-Wl,--dynamic-linker={LIBC}/ld-linux-x86-64.so.2 -Wl,--disable-new-dtags "
              f"-Wl,-rpath,{LIBC}:{TOOLS}/lib")
@@ -30,6 +29,11 @@ def old_compilers(lab, monkeypatch):
         script = f'#!/bin/sh\nexec {TOOLS}/bin/{TARGET}-{name} {flags} "$@"\n'
         lab.write(f"compilers/{name}", script).chmod(0o755)
     monkeypatch.setenv("PATH", str(lab.path / "compilers"), prepend=os.pathsep)
+
+
+@pytest.fixture(autouse=True)
+def old_compilers(lab, monkeypatch):
+    use_old_compilers(lab, monkeypatch)
 
 
 def test_nothing_of_the_newer_glibc_is_loaded(lab):

@@ -19,6 +19,7 @@ USES = {
     "measure": ["wire", "account"],
     "graph": ["stop", "account"],
     "patch": ["wire", "base"],
+    "inspect": ["measure", "graph", "launch", "symbols"],
     "collect": ["measure", "graph", "patch"],
     "launch": ["stop"],
     "symbols": ["profile"],
@@ -27,7 +28,7 @@ USES = {
     "views": ["open"],
     "record": ["collect", "launch", "views"],
     "compat": ["record"],
-    "cli": ["compat"],
+    "cli": ["compat", "inspect"],
 }
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 

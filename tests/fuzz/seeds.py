@@ -2,11 +2,13 @@
 import functools
 import gzip
 import json
+import lzma
 import os
 import struct
 from pathlib import Path
 
 import perf_files
+import small_heap
 from chunks import chunks_of
 from harness import BUILD, HEAPTALLY, ROOT
 
@@ -137,3 +139,17 @@ def settings(lab):
 def elf(lab):
     for flags in ("-c",), ("-gdwarf-4",), ("-gz", "-fno-inline"):
         yield subject(lab, *flags).read_bytes()
+
+
+def heap(lab):
+    for has_fast_bins in True, False:
+        whole = b"".join(small_heap.memory(has_fast_bins).values())
+        yield whole
+        yield bytes(0x1000) + whole[0x1000:-1]
+
+
+def core(lab):
+    for has_fast_bins in True, False:
+        whole = small_heap.core(small_heap.memory(has_fast_bins))
+        yield whole
+        yield lzma.compress(whole)

@@ -12,18 +12,21 @@ enum {
 };
 
 // clang-format off
-static void (*const finders[])(const struct query *, struct findings *) = {
-	find_lost,
-	find_growth,
-	find_freed,
-	find_copied,
-	find_uncollected,
-	find_untouched,
-	find_small_steps,
-	find_churn,
-	find_tiny_blocks,
-	find_idle,
-	find_imbalance,
+static const struct {
+	void (*find)(const struct query *, struct findings *);
+	bool needs_recording; ///< It rests on times, or on the sizes that were asked for, which an inspection lacks.
+} finders[] = {
+	{ find_lost },
+	{ find_growth, true },
+	{ find_freed },
+	{ find_copied },
+	{ find_uncollected },
+	{ find_untouched },
+	{ find_small_steps, true },
+	{ find_churn, true },
+	{ find_tiny_blocks, true },
+	{ find_idle, true },
+	{ find_imbalance },
 };
 // clang-format on
 
@@ -66,7 +69,8 @@ struct findings *findings_new(const struct query *query)
 	for (size_t i = 0;
 	     i < LENGTH(finders) && query->resource == RESOURCE_HEAP && !query_lacks(query, MISSING_PEAK);
 	     i++)
-		finders[i](&whole, findings);
+		if (!finders[i].needs_recording || !query->profile->run.inspected)
+			finders[i].find(&whole, findings);
 	array_sort(findings, compare_impact);
 	return findings;
 }

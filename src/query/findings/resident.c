@@ -71,7 +71,7 @@ static void drop_measurement(struct measurement *measurement)
 /// chose.
 static bool is_lasting(const struct measurement *at, uint64_t bytes)
 {
-	return at->ledgers.sum.occasion != OCCASION_END ||
+	return at->ledgers.sum.occasion != OCCASION_END || at->query.profile->run.inspected ||
 	       stayed_resident(at->query.profile, at->ledgers.sum.live + bytes / 4);
 }
 

@@ -21,7 +21,15 @@ void write_run(const struct document *document)
 	if (run->duration_ns || !query_lacks(document->query, MISSING_HISTORY))
 		json_put_seconds(json, "seconds", run->duration_ns);
 	json_put_bool(json, "complete", run->complete);
-	json_put_bool(json, "estimated", query_has_uncertainty(document->query));
+	json_put_bool(json, "estimated",
+		      query_has_uncertainty(document->query) || run->inspected == INSPECTED_RUNNING);
+	if (run->inspected) {
+		json_begin_object(json, "inspection");
+		json_put_text(json, "of", run->inspected == INSPECTED_CORE ? "core" : "process");
+		json_put_seconds(json, "stopped_seconds", run->stopped_ns);
+		json_put_count(json, "heap_free", run->heap_free_bytes);
+		json_end_object(json);
+	}
 	json_put_text(json, "host", profile_text(profile, run->host));
 	json_put_text(json, "directory", profile_text(profile, run->directory));
 	json_put_text(json, "recorded_by", profile_text(profile, run->version));

@@ -25,6 +25,8 @@ static const char *explain_status(int32_t status)
 
 static char *describe_outcome(const struct profile *profile)
 {
+	if (profile->run.inspected)
+		return describe_inspection(profile);
 	uint64_t count = 0;
 	ROWS_EACH(process, &profile->processes)
 		count += GREATER(process->merged_count, 1);

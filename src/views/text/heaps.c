@@ -93,7 +93,8 @@ void print_resident(struct report *report)
 	static const char *const headings[] = {
 		[OCCASION_PEAK] = "at peak", [OCCASION_END] = "at end", [OCCASION_MOMENT] = "then"
 	};
-	print_ledger(report, &ledgers, headings[ledgers.sum.occasion], true);
+	print_ledger(report, &ledgers, query->profile->run.inspected ? "RAM" : headings[ledgers.sum.occasion],
+		     true);
 	if (ledgers.rows.count > 1)
 		print_process_ledgers(report, &ledgers);
 	print_rss_over_time(report);
@@ -166,9 +167,10 @@ void print_heaps(struct report *report)
 	SCOPED(memory) char *when = query_describe_window(query);
 	page_gap(report->page);
 	page_print(report->page, STYLE_BOLD, "Heaps %s",
-		   *when       ? when
-		   : is_at_end ? "at the end"
-			       : "at the peak");
+		   *when                           ? when
+		   : query->profile->run.inspected ? "at the inspection"
+		   : is_at_end                     ? "at the end"
+						   : "at the peak");
 	page_end_line(report->page);
 	page_paragraph(report->page, "  ",
 		       "# in use, + partly, o freed but pinned by a few blocks, - freed, . not resident");

@@ -9,6 +9,10 @@
 
 static void print_main_figures(struct report *report)
 {
+	if (report->query->profile->run.inspected && !report->selection->metric && !report->query->filtered) {
+		print_inspection(report);
+		return;
+	}
 	if (print_resident_summary(report))
 		return;
 	print_headline(report);
@@ -33,20 +37,21 @@ static void (*const summary_sections[])(struct report *) = {
 static const struct section {
 	const char *name;
 	void (*print)(struct report *);
+	bool needs_recording; ///< An inspection has neither time nor stacks, and shows it only if it is asked for.
 } sections[] = {
 	{ "summary", summary_print },
 	{ "findings", print_findings },
-	{ "graph", print_graph },
+	{ "graph", print_graph, true },
 	{ "resident", print_resident },
 	{ "owners", print_owners },
 	{ "heaps", print_heaps },
 	{ "marks", print_marks },
-	{ "sites", print_sites },
+	{ "sites", print_sites, true },
 	{ "leaks", print_leaks },
-	{ "blocks", print_block_stats },
+	{ "blocks", print_block_stats, true },
 	{ "resources", print_resources },
-	{ "top-down", print_top_down },
-	{ "bottom-up", print_bottom_up },
+	{ "top-down", print_top_down, true },
+	{ "bottom-up", print_bottom_up, true },
 	{ "mappings", print_mappings },
 	{ "stacks", print_stacks },
 	{ "globals", print_globals },
@@ -93,7 +98,8 @@ struct error *report_print(struct report *report)
 	}
 	bool all = !report->options.sections.count;
 	for (size_t i = 0; i < LENGTH(sections); i++)
-		if (all || chosen[i])
+		if (chosen[i] ||
+		    (all && !(sections[i].needs_recording && report->query->profile->run.inspected)))
 			sections[i].print(report);
 	// No figure is shown without what qualifies it.
 	if (!all && !chosen[0])

@@ -126,7 +126,7 @@ void print_ledger(struct report *report, const struct ledger_sum *first, const c
 {
 	const struct profile *profile = report->query->profile;
 	SCOPED(ledger_sum) struct ledger_sum end = { 0 };
-	if (first->sum.occasion != OCCASION_END)
+	if (first->sum.occasion != OCCASION_END && !profile->run.inspected)
 		ledger_sum_at_end(report->query, &end);
 	// The end of a shell or a launcher says nothing about the job that it ran.
 	if (!in_full && profile->processes.count > 2 && end.total < first->total / 4) {

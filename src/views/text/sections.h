@@ -17,6 +17,11 @@ void print_top_findings(struct report *report);
 void print_findings(struct report *report);
 void print_not_seen(struct report *report);
 
+/// For a profile of `heaptally inspect`, in place of the peak and its sites.
+void print_inspection(struct report *report);
+/// Such as "process 4120, stopped for 40 ms". The caller frees it.
+char *describe_inspection(const struct profile *profile);
+
 void print_oom_kills(struct report *report);
 /// The resident peak, its ledger and its sites. False, with nothing printed, if the query is about something
 /// else.

@@ -1,0 +1,1 @@
+add_room(inspect USES measure graph launch symbols PACKAGES liblzma libzstd)

@@ -1,0 +1,50 @@
+/// What the inspections of a process and of a core have in common: the walk, and the accounts that its blocks
+/// are entered in.
+#pragma once
+
+#include "account/address_space.h"
+#include "inspect/heap/heap_walk.h"
+#include "inspect/inspect.h"
+#include "inspect/modules.h"
+#include "stop/thread.h"
+
+struct inspected_thread {
+	int32_t tid;
+	char name[16];
+	struct thread_registers registers;
+};
+
+struct inspection {
+	const struct inspect_options *options;
+	struct accounts *accounts;
+	struct process_account process;
+	struct address_space *space;
+
+	// The caller sets these before inspection_read().
+	struct memory_source *source;
+	const struct proc_areas *areas;
+	ARRAY(struct inspected_thread) threads;
+	uint64_t memory_bytes; ///< Roughly how much there is to read.
+	bool is_cut_off;
+
+	struct loaded_modules modules;
+	struct heap_walk walk;
+};
+
+/// The profile's first process is to be filled in by the caller.
+struct inspection *inspection_new(const struct inspect_options *options, enum inspected kind);
+void inspection_free(struct inspection *inspection);
+DEFINE_DROP(inspection)
+
+/// Does all that needs the process to stand still. `modules` must have been found.
+void inspection_read(struct inspection *inspection);
+/// Enters the blocks in the accounts, and the walk's faults in the notes.
+void inspection_conclude(struct inspection *inspection);
+/// The last step. The caller owns the result.
+struct profile *inspection_build_profile(struct inspection *inspection);
+
+/// Whether some blocks may be missing.
+static inline bool inspection_has_gaps(const struct inspection *inspection)
+{
+	return inspection->walk.missed_bytes || inspection->is_cut_off;
+}
