@@ -10,6 +10,7 @@
 #include "symbols/symbolizer.h"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
@@ -225,6 +226,8 @@ void code_files_resolve(struct code_files *files)
 {
 	struct profile *profile = files->import->profile;
 	close_tables(files);
+	import_end_stacks(files->import);
+	malloc_trim(0); // Or the debug files would come on top of all that reading took.
 	SCOPED(progress) struct progress progress = progress_start();
 	struct symbolizer_options options = { .progress = show_naming, .context = &progress };
 	SCOPED(symbolizer) struct symbolizer *symbolizer = symbolizer_new(&options);

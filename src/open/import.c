@@ -20,6 +20,11 @@ void drop_import(struct import *import)
 	profile_free(import->profile);
 	map_free(&import->modules);
 	map_free(&import->places);
+	import_end_stacks(import);
+}
+
+void import_end_stacks(struct import *import)
+{
 	map_free(&import->frames);
 	map_free(&import->nodes);
 	map_free(&import->sites);

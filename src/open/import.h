@@ -40,6 +40,8 @@ uint32_t import_node(struct import *import, const uint32_t *frames, size_t count
 /// The site of a stack of `count` frames, innermost first.
 uint32_t import_site(struct import *import, const uint32_t *frames, size_t count);
 
+/// Frees the indexes of frames, nodes and sites, once no more of those will come.
+void import_end_stacks(struct import *import);
 void import_set_duration(struct import *import, uint64_t duration_ns);
 /// Fills in what follows from the sites and from `run`, and hands the profile over.
 struct profile *import_finish(struct import *import);

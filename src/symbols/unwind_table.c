@@ -16,8 +16,8 @@ struct unwind_table {
 	Dwarf_CFI *eh_frame;
 	Dwarf *dwarf; ///< Opened for `.debug_frame`, once `.eh_frame` lacks an address.
 	bool has_tried_dwarf;
-	struct map index; ///< From an address to one more than its index in `rules`.
-	ARRAY(struct unwind_rule *) rules;
+	ARRAY(struct unwind_rule *) rules; ///< All different: a large program has a few thousand.
+	struct map rule_at_address, rule_with_hash; ///< One more than the index.
 };
 
 struct unwind_table *unwind_table_new(struct module_files *files)
@@ -28,18 +28,23 @@ struct unwind_table *unwind_table_new(struct module_files *files)
 	return table;
 }
 
+static void rule_free(struct unwind_rule *rule)
+{
+	free(rule->cfa.ops);
+	for (size_t i = 0; i < rule->saved_count; i++)
+		free(rule->saved[i].ops);
+	free(rule);
+}
+
 void unwind_table_free(struct unwind_table *table)
 {
 	if (!table)
 		return;
-	ARRAY_EACH(rule, &table->rules) {
-		free((*rule)->cfa.ops);
-		for (size_t i = 0; i < (*rule)->saved_count; i++)
-			free((*rule)->saved[i].ops);
-		free(*rule);
-	}
+	ARRAY_EACH(rule, &table->rules)
+		rule_free(*rule);
 	array_free(&table->rules);
-	map_free(&table->index);
+	map_free(&table->rule_at_address);
+	map_free(&table->rule_with_hash);
 	if (table->eh_frame)
 		dwarf_cfi_end(table->eh_frame);
 	dwarf_end(table->dwarf);
@@ -110,12 +115,35 @@ static enum unwind_rule_kind kind_without_entry(const struct elf_file *binary, u
 	return UNWIND_RULE_NONE;
 }
 
+static uint64_t hash_expression(uint64_t hash, const struct unwind_expression *expression)
+{
+	hash = hash_mix(hash + map_pair(expression->count, expression->column << 1 | expression->is_address));
+	for (const Dwarf_Op *op = expression->ops; op < expression->ops + expression->count; op++)
+		hash = hash_mix(hash_mix(hash_mix(hash + op->atom) + op->number) + op->number2);
+	return hash;
+}
+
+/// Takes over the rule, and gives one more than the index of its like.
+static uint32_t intern_rule(struct unwind_table *table, struct unwind_rule *rule)
+{
+	uint64_t hash = hash_mix(map_pair(rule->kind, rule->return_column << 1 | rule->is_signal_frame));
+	hash = hash_expression(hash, &rule->cfa);
+	for (size_t i = 0; i < rule->saved_count; i++)
+		hash = hash_expression(hash, &rule->saved[i]);
+	uint32_t number = map_get(&table->rule_with_hash, hash);
+	if (number)
+		rule_free(rule);
+	else
+		map_put(&table->rule_with_hash, hash, number = 1 + (uint32_t)array_add(&table->rules, rule));
+	return number;
+}
+
 const struct unwind_rule *unwind_table_rule(struct unwind_table *table, uint64_t address)
 {
 	static const struct unwind_rule none = { UNWIND_RULE_NONE };
 	if (!table)
 		return &none;
-	uint32_t known = map_get(&table->index, address);
+	uint32_t known = map_get(&table->rule_at_address, address);
 	if (known)
 		return table->rules.items[known - 1];
 
@@ -127,6 +155,6 @@ const struct unwind_rule *unwind_table_rule(struct unwind_table *table, uint64_t
 		rule = NEW(struct unwind_rule);
 		rule->kind = (uint8_t)kind_without_entry(table->files->binary, address);
 	}
-	map_put(&table->index, address, 1 + (uint32_t)array_add(&table->rules, rule));
-	return rule;
+	map_put(&table->rule_at_address, address, known = intern_rule(table, rule));
+	return table->rules.items[known - 1];
 }

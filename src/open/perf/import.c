@@ -15,7 +15,6 @@ struct reader {
 	struct perf_file file;
 	struct perf_tasks tasks;
 	struct perf_stacks stacks;
-	struct map sites;
 	uint64_t start_time, end_time;
 	uint64_t lost_chunks, lost_records, lost_samples, malformed_count;
 	bool was_throttled, has_trace;
@@ -23,7 +22,6 @@ struct reader {
 
 static void drop_reader(struct reader *reader)
 {
-	map_free(&reader->sites);
 	drop_perf_stacks(&reader->stacks);
 	drop_perf_tasks(&reader->tasks);
 	drop_perf_file(&reader->file);
@@ -68,9 +66,9 @@ static void take_sample(struct reader *reader, const struct perf_record *record)
 		.page_shift = sample.page_bytes ? (uint8_t)__builtin_ctzll(sample.page_bytes) : 0,
 	};
 	uint64_t key = hash_mix(map_pair(site.node, site.thread)) + map_pair(site.resource, site.page_shift);
-	uint32_t row = map_get(&reader->sites, key);
+	uint32_t row = map_get(&reader->import.sites, key);
 	if (!row)
-		map_put(&reader->sites, key, row = (uint32_t)array_add(&profile->sites, site));
+		map_put(&reader->import.sites, key, row = (uint32_t)array_add(&profile->sites, site));
 	amount_add(&profile->sites.items[row].allocated, (struct amount){ 1, sample.period });
 }
 
