@@ -26,8 +26,11 @@ def need_perf(lab):
 
 def perf_record(lab, options, *command, name="perf.data"):
     need_perf(lab)
-    lab.run("perf", "record", "-q", "--no-bpf-event", "-o", name, *options.split(), "--", *command,
-            env=own_cache(lab))
+    result = lab.run("perf", "record", "--no-bpf-event", "-o", name, *options.split(), "--", *command,
+                     env=own_cache(lab), status=None)
+    if "Permission error mapping pages" in result.stderr:
+        pytest.skip("the kernel forbids perf a buffer of this size")
+    assert result.returncode == 0, result.stderr
     return Recording(lab, lab.path / name)
 
 

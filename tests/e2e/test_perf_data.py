@@ -137,7 +137,8 @@ def test_events_are_resources_and_heap_figures_are_absent(lab, work):
     assert "samples" in header and "peak" not in header
     diff = json.loads(lab.heaptally("diff", "perf.data", "perf.data", "--json").stdout)
     assert diff["metric"] == "samples"
-    assert lab.heaptally("check", "perf.data", "--max", "peak=1G", status=None).returncode
+    assert "cannot be checked" in lab.heaptally("check", "perf.data", "--max", "peak=1G", status=None).stderr
+    assert recording.report["command"] == f"{work} spin 0" and "blocks" not in recording.report
 
 
 def test_advised_size_holds_the_stacks_that_were_cut(lab, work):
