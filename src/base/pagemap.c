@@ -23,6 +23,7 @@ struct scan_request {
 enum {
 	CATEGORY_FILE = 1 << 2,
 	CATEGORY_PRESENT = 1 << 3,
+	CATEGORY_SWAPPED = 1 << 4,
 	CATEGORY_ZERO = 1 << 5,
 
 	ENTRY_EXCLUSIVE_BIT = 56,
@@ -67,6 +68,20 @@ bool pagemap_skips_holes(void)
 				 : 1;
 	}
 	return answer > 0;
+}
+
+uint64_t pagemap_first_used(int fd, uint64_t start, uint64_t end)
+{
+	struct scan_region region = { .start = end };
+	struct scan_request request = { .size = sizeof request,
+					.start = start,
+					.end = end,
+					.regions = (uintptr_t)&region,
+					.region_count = 1,
+					.max_pages = 1,
+					.any_of = CATEGORY_PRESENT | CATEGORY_SWAPPED,
+					.returned = CATEGORY_PRESENT };
+	return ioctl(fd, SCAN_PAGES, &request) < 0 ? start : region.start;
 }
 
 static void add_run(struct page_runs *runs, struct page_run run)

@@ -37,6 +37,9 @@ bool pagemap_entry_is_swapped(uint64_t entry);
 bool pagemap_skips_holes(void);
 /// -1 if it cannot be opened. The descriptor stays with the address space of now.
 int pagemap_open(int32_t pid);
+/// The first page from `start` on that may be in RAM or in swap, or `end`. It is `start` unless
+/// pagemap_skips_holes().
+uint64_t pagemap_first_used(int fd, uint64_t start, uint64_t end);
 /// Appends the resident pages between two page boundaries, in order. Pages that were only read, and so are
 /// the kernel's zero page, are left out where the kernel tells. False if the address space has gone.
 bool pagemap_scan(int fd, enum pagemap_method method, uint64_t start, uint64_t end, struct page_runs *runs);

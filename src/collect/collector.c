@@ -60,7 +60,8 @@ static struct error *open_control(struct collector *collector)
 	struct wire_settings *settings = &collector->settings;
 	*settings = (struct wire_settings){ .sample_bytes = options->sample_bytes,
 					    .sample_seed = options->seed,
-					    .leaks = options->leaks,
+					    .leaks = options->leaks || options->holders,
+.holders = options->holders,
 					    .access = options->access,
 					    .runtimes_off = options->runtimes_off,
 					    .trackers = options->tracking.trackers,

@@ -16,7 +16,7 @@
 	X(tracing) \
 	X(resident_notes) \
 	X(rss_monitor) \
-	X(leak_scans) \
+	X(scans) \
 	X(checkpoints) \
 	X(publisher) \
 	X(log_writer)

@@ -1,1 +1,1 @@
-add_room(graph USES wire stop account)
+add_room(graph USES wire stop account symbols)

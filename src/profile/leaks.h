@@ -7,6 +7,7 @@
 /// The settings and the cost of the leak scans. A profile has one.
 struct leak_check {
 	uint8_t wanted; ///< The run had --leaks.
+	uint8_t wanted_holders; ///< The run had --holders.
 	uint8_t without_defaults; ///< The built-in suppressions do not apply.
 	uint64_t end_scan_count; ///< How many processes were scanned as they ended.
 	uint64_t scanned_bytes, scan_ns; ///< Of all scans together.

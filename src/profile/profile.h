@@ -12,6 +12,7 @@
 #include "profile/code.h"
 #include "profile/footprint.h"
 #include "profile/history.h"
+#include "profile/holders.h"
 #include "profile/leaks.h"
 #include "profile/resident.h"
 #include "profile/unreleased.h"
@@ -212,6 +213,11 @@ struct profile {
 	ARRAY(struct holder) holders;
 	ARRAY(struct reachability) reaches;
 	ARRAY(struct suppression) suppressions;
+	ARRAY(struct heap_graph) heap_graphs;
+	ARRAY(struct object_type) object_types;
+	ARRAY(struct holder_path) holder_paths;
+	ARRAY(struct holder_part) holder_parts;
+	ARRAY(struct lost_cycle) lost_cycles;
 	ARRAY(struct unreleased) unreleased_resources;
 	ARRAY(struct ledger) ledgers;
 	ARRAY(struct site_rss) site_rss_rows;

@@ -43,6 +43,7 @@ static const struct {
 	TEXT(modules, module, path, TEXT_CODE_PATH),
 	TEXT(modules, module, names_detail, TEXT_PRIVATE),
 	TEXT(places, place, file, TEXT_CODE_PATH),
+	TEXT(holder_paths, holder_path, file, TEXT_CODE_PATH),
 	TEXT(variables, variable, file, TEXT_CODE_PATH),
 	TEXT(unreleased_resources, unreleased, text, TEXT_PRIVATE),
 	TEXT(page_dumps, page_dump, command, TEXT_PRIVATE),

@@ -396,6 +396,7 @@ static const struct column usage_columns[] = {
 
 static const struct column leak_check_columns[] = {
 	COLUMN(leak_check, wanted),
+	COLUMN(leak_check, wanted_holders),
 	COLUMN(leak_check, without_defaults),
 	COLUMN(leak_check, end_scan_count),
 	COLUMN(leak_check, scanned_bytes),
@@ -426,6 +427,62 @@ static const struct column suppression_columns[] = {
 	TEXT_COLUMN(suppression, name),
 	TEXT_COLUMN(suppression, frames),
 	COLUMN(suppression, classes),
+	{ 0 },
+};
+
+static const struct column heap_graph_columns[] = {
+	COLUMN(heap_graph, process, .refers = "processes"),
+	COLUMN(heap_graph, occasion, .limit = OCCASION_MOMENT + 1),
+	COLUMN(heap_graph, time),
+	AMOUNT_COLUMNS(heap_graph, heap),
+	COLUMN(heap_graph, typed_bytes),
+	COLUMN(heap_graph, explained_bytes),
+	COLUMN(heap_graph, least_type_bytes),
+	COLUMN(heap_graph, least_path_bytes),
+	COLUMN(heap_graph, pointer_count),
+	COLUMN(heap_graph, stop_ns),
+	COLUMN(heap_graph, work_ns),
+	{ 0 },
+};
+
+static const struct column object_type_columns[] = {
+	COLUMN(object_type, graph, .coding = CODING_DELTA, .refers = "heap_graphs"),
+	TEXT_COLUMN(object_type, name),
+	COLUMN(object_type, evidence, .limit = EVIDENCE_COUNT),
+	AMOUNT_COLUMNS(object_type, amount),
+	COLUMN(object_type, retained_bytes),
+	{ 0 },
+};
+
+static const struct column holder_path_columns[] = {
+	COLUMN(holder_path, graph, .coding = CODING_DELTA, .refers = "heap_graphs"),
+	COLUMN(holder_path, parent, .coding = CODING_BACK, .refers = "holder_paths"),
+	TEXT_COLUMN(holder_path, path),
+	COLUMN(holder_path, kind, .limit = PATH_KIND_COUNT),
+	TEXT_COLUMN(holder_path, file),
+	COLUMN(holder_path, line),
+	AMOUNT_COLUMNS(holder_path, retained),
+	COLUMN(holder_path, shared_bytes),
+	TEXT_COLUMN(holder_path, sharers),
+	{ 0 },
+};
+
+static const struct column holder_part_columns[] = {
+	COLUMN(holder_part, graph, .coding = CODING_DELTA, .refers = "heap_graphs"),
+	COLUMN(holder_part, path, .coding = CODING_DELTA, .refers = "holder_paths"),
+	COLUMN(holder_part, type, .coding = CODING_DELTA, .refers = "object_types"),
+	COLUMN(holder_part, site, .coding = CODING_DELTA, .refers = "sites"),
+	AMOUNT_COLUMNS(holder_part, amount),
+	{ 0 },
+};
+
+static const struct column lost_cycle_columns[] = {
+	COLUMN(lost_cycle, graph, .refers = "heap_graphs"),
+	TEXT_COLUMN(lost_cycle, type),
+	TEXT_COLUMN(lost_cycle, members),
+	COLUMN(lost_cycle, site, .refers = "sites"),
+	COLUMN(lost_cycle, cycle_count),
+	AMOUNT_COLUMNS(lost_cycle, retained),
 	{ 0 },
 };
 
@@ -470,6 +527,11 @@ TABLE(heaps, heap, ROWS_DROPPED, .part = PART_CORE, .has_blank = true),
 	TABLE(suppressions, suppression, ROWS_DROPPED, .part = PART_NAMES),
 	TABLE(holders, holder, ROWS_DROPPED, .part = PART_NAMES, .has_blank = true),
 	TABLE(reaches, reachability, ROWS_DROPPED, .part = PART_CORE),
+	TABLE(heap_graphs, heap_graph, ROWS_DROPPED, .part = PART_CORE, .has_blank = true),
+	TABLE(object_types, object_type, ROWS_DROPPED, .part = PART_CORE, .has_blank = true),
+	TABLE(holder_paths, holder_path, ROWS_DROPPED, .part = PART_CORE, .has_blank = true),
+	TABLE(holder_parts, holder_part, ROWS_DROPPED, .part = PART_CORE),
+	TABLE(lost_cycles, lost_cycle, ROWS_DROPPED, .part = PART_CORE),
 	TABLE(own_peaks, own_peak, ROWS_COMBINED, .part = PART_CORE),
 	TABLE(usages, usage, ROWS_DROPPED, .part = PART_CORE),
 	TABLE(cells, cell, ROWS_COMBINED, .part = PART_CELLS),

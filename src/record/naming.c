@@ -92,6 +92,11 @@ void naming_free(struct naming *naming)
 	free(naming);
 }
 
+const char *const *naming_debug_dirs(const struct naming *naming)
+{
+	return naming->debug_dirs.items;
+}
+
 void naming_resolve(struct naming *naming, struct profile *profile, bool show_progress)
 {
 	naming->progress = show_progress ? progress_start() : (struct progress){ 0 };

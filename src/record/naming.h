@@ -26,5 +26,7 @@ MUST_USE struct error *naming_new(const struct naming_settings *settings, struct
 void naming_free(struct naming *naming);
 DEFINE_DROP(naming)
 
+/// Those of the settings, ended with NULL.
+const char *const *naming_debug_dirs(const struct naming *naming);
 /// Calls symbolizer_resolve(). With `show_progress`, a terminal shows it once it has taken a second.
 void naming_resolve(struct naming *naming, struct profile *profile, bool show_progress);

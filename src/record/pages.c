@@ -21,7 +21,7 @@ const struct option_group pages_options = { .title = "Pages", .options = options
 
 struct error *pages_check(const struct recorder_settings *settings)
 {
-	static const char *const need_agent[] = { "sample",      "track",     "leaks", "access",
+	static const char *const need_agent[] = { "sample",      "track",     "leaks", "holders", "access",
 						  "log*",        "paused*",   "wrap*", "*-signal",
 						  "snapshot-*",  "time-unit", "only",  "skip*",
 						  "stack-depth", "pprof-*" };

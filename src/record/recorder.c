@@ -46,6 +46,9 @@ static const struct option_spec options[] = {
 	{ "leaks", 0, NULL,
 	  "at each process's end and at snapshots, find the blocks that no pointer leads to", OPTION_FLAG,
 	  FIELD(recording.leaks) },
+	{ "holders", 0, NULL,
+	  "near each process's peak, at its end and at snapshots, find the types of its blocks and the variables that keep them alive",
+	  OPTION_FLAG, FIELD(recording.holders) },
 	SUPPRESSION_OPTIONS(FIELD(suppressions)),
 	{ "access", 0, NULL,
 	  "count the bytes read and written in each block, by code that was built with the flags of "
@@ -218,6 +221,7 @@ static _Noreturn void become_collector(const struct recorder_settings *settings,
 	struct error *err = memory_limit_adapt(&plan.recording);
 	err = err ? err : naming_new(&settings->naming, &namer.naming);
 	err = err ? err : pprof_series_new(&settings->pprof, &namer.series);
+	plan.debug_dirs = err ? NULL : naming_debug_dirs(namer.naming);
 	plan.publish = publish;
 	plan.publish_period_ns = namer.series ? pprof_series_period_ns(namer.series) : 0;
 	err = err ? err : collector_new(endpoint, &plan, &collector);

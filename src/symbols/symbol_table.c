@@ -177,6 +177,18 @@ const char *symbol_table_public_name(struct symbol_table *table, const char *nam
 	return table->unmangled.items[best - 1].name;
 }
 
+uint64_t symbol_table_address(const struct symbol_table *table, const char *name)
+{
+	ARRAY_EACH(section, &table->sections) {
+		GElf_Sym symbol;
+		for (size_t i = 0; i < section->count && gelf_getsym(section->symbols, (int)i, &symbol); i++)
+			if (symbol.st_shndx != SHN_UNDEF && symbol.st_name < section->names.size &&
+			    strcmp((const char *)section->names.start + symbol.st_name, name) == 0)
+				return symbol.st_value;
+	}
+	return 0;
+}
+
 void symbol_table_each_variable(const struct symbol_table *table,
 				void (*visit)(void *context, struct data_symbol symbol), void *context)
 {

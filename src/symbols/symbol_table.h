@@ -16,6 +16,9 @@ void symbol_table_resolve(const struct symbol_table *table, struct batch *batch,
 /// The best-known symbol of the C function that has the internal one `name`, or NULL.
 const char *symbol_table_public_name(struct symbol_table *table, const char *name);
 
+/// Where a function or variable is defined, as the file numbers it; 0 if it is not. It reads all symbols.
+uint64_t symbol_table_address(const struct symbol_table *table, const char *name);
+
 struct data_symbol {
 	const char *name;
 	uint64_t address, size; ///< For a thread-local one, the offset in each thread's copy.

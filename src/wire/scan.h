@@ -1,4 +1,4 @@
-/// The record by which an agent asks the collector for a leak scan, with the roots of its threads, and the
+/// The record by which an agent asks the collector for a scan of its memory, with the roots of its threads, and the
 /// answers.
 #pragma once
 
@@ -15,6 +15,7 @@ struct scan_thread {
 	_Atomic uint32_t is_stopped; ///< If not, all that follows is unknown.
 	char name[16];
 	uint64_t handle; ///< Its pthread_t.
+	uint64_t pc; ///< 0 if unknown.
 	uint64_t stack_pointer; ///< Nothing below it is in use.
 	uint64_t locals_start, locals_end; ///< Its static thread-local storage.
 	uint64_t
@@ -36,6 +37,11 @@ enum scan_flag {
 	SCAN_STOP_OTHERS = 1 << 4, ///< Not the scan yet, but a request to stop all threads but the caller.
 	SCAN_OTHERS_RUN = 1 << 5, ///< They could not be stopped, so this scan is skipped.
 	SCAN_PATCHED_ALLOCATOR = 1 << 6, ///< The program or a library has an allocator of its own.
+	/// The program has done its work, and is about to run its destructors or shut its interpreter down.
+	SCAN_BEFORE_TEARDOWN = 1 << 7,
+	/// No request, and it gets no answer. It tells the collector what it needs to stop the process unasked.
+	SCAN_DESCRIBES = 1 << 8,
+	SCAN_LISTENS = 1 << 9, ///< The agent keeps its handler of STOP_SIGNAL installed at all times.
 };
 
 /// The collector stores the record's ticket plus one of these in the ring's `answered`.

@@ -59,7 +59,8 @@ struct wire_settings {
 	bool wraps_functions; ///< Agents ask for the patches of every file, and not only of the program.
 	/// Under a bare preload, this process waits at its exit for the profile, as `run` would. Otherwise 0.
 	int32_t unowned_root_pid;
-	bool leaks, access;
+	bool leaks; ///< Also for --holders, which scans the program in the same way.
+	bool holders, access;
 	uint32_t large_ring_count; ///< How many may be used. More threads than cores cannot all be busy.
 	bool stamps_are_cycles; ///< Otherwise they are nanoseconds of CLOCK_MONOTONIC.
 };
@@ -87,7 +88,7 @@ struct control {
 	alignas(128) _Atomic uint32_t doorbell;
 	_Atomic uint32_t is_sleeping; ///< The collector is in a long sleep; ring if there is work.
 	_Atomic uint32_t heartbeat;
-	_Atomic uint32_t snapshot_count; ///< With --leaks, each process is scanned when it sees this change.
+	_Atomic uint32_t snapshot_count; ///< With `leaks`, a process asks for a scan when it sees this change.
 	_Atomic uint64_t clock_us; ///< As of the last round.
 	/// Set by the first agent that gives up waiting, or by the collector when it is done. All then stop.
 	_Atomic uint32_t abandoned;

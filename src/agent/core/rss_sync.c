@@ -1,6 +1,7 @@
 /// Makes a thread wait before a large free or its exit, while the collector measures resident memory.
 #include "agent/core/rss_sync.h"
 
+#include "agent/core/upcalls.h"
 #include "agent/core/writer.h"
 
 #include <sys/mman.h>
@@ -36,6 +37,9 @@ void rss_sync_forget(struct thread *self, const void *block)
 	uint64_t bits = atomic_load_explicit(slot, memory_order_relaxed) >> RSS_SYNC_SIZE_SHIFT;
 	atomic_store_explicit(slot, 0, memory_order_relaxed);
 	rss_sync_before_release(self, UINT64_C(3) << bits >> 1);
+	// The collector may only now have seen that the heap is at its peak.
+	if (agent.settings.holders)
+		leaks_poll(self, block, self->is_resizing ? RECORD_RESIZING : RECORD_FREE);
 }
 
 static void wait_for_measurement(struct thread *self, enum sync_reason reason, uint64_t amount)

@@ -27,7 +27,7 @@ static bool report_moment(enum moment_reason reason, const char *name)
 		memcpy(record->name, name, length);
 	writer_end(self, RECORD_MOMENT, sizeof *record + length);
 	if (reason == MOMENT_REASON_SNAPSHOT || reason == MOMENT_REASON_SIGNAL)
-		leaks_scan(self, false);
+		leaks_scan(self, 0);
 	if (reason == MOMENT_REASON_SNAPSHOT)
 		writer_sync(self, SYNC_SNAPSHOT);
 	if (reason == MOMENT_REASON_SNAPSHOT && agent.settings.trackers & TRACKER_BIT(pagemap))

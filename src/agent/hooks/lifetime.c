@@ -68,7 +68,7 @@ static void report_exit(int status)
 		rss_sync_before_end(self, SYNC_ENDING);
 		trackers_finish(self);
 		access_finish(self);
-		leaks_scan(self, true);
+		leaks_scan(self, SCAN_AT_END);
 		globals_before_exit(self);
 		hook_bypass_check_imports(self);
 		writer_put(self, RECORD_EXIT, &(struct exit_record){ status & 0xff },
@@ -140,6 +140,7 @@ __attribute__((constructor)) static void start(int count, char **arguments)
 	runtimes_start();
 	tracker_modules_load(self);
 	lifetime_hooks_start();
+	leaks_describe_process(self);
 	thread_leave(self);
 }
 

@@ -1,4 +1,4 @@
-/// Gathers the roots for a leak scan inside the program, and asks the collector to scan.
+/// Gathers the roots for a scan inside the program, and asks the collector to scan.
 #include "agent/leaks/leaks.h"
 
 #include "agent/core/channel.h"
@@ -26,6 +26,9 @@ _Static_assert((int)SCAN_GUARD_LIMIT == (int)MAX_GENERATION && offsetof(struct t
 	       "the collector reads the guards of stopped threads");
 
 static _Atomic uint32_t known_snapshots;
+/// glibc's `__libc_single_threaded`, until that has turned false; otherwise NULL.
+static const char *_Atomic is_single_threaded;
+static bool listens_always;
 
 void leaks_start(void)
 {
@@ -120,24 +123,53 @@ static bool stop_others(struct thread *self, struct scan_record *record)
 	return true;
 }
 
-static COLD void scan(struct thread *self, bool at_end, const void *block)
+static bool may_scan(void)
 {
-	if (agent.settings.ignores_heap || agent.is_excluded || !agent_is_recording() ||
-	    agent_in_vfork_child())
-		return;
-	struct general_frame live = find_live_frame(self, at_end);
-	struct scan_record record = {
-		.flags = (at_end ? SCAN_AT_END : 0) |
-			 (object_is_named(real.allocator, "libc.so") ? 0 : SCAN_OTHER_ALLOCATOR) |
-			 (patched_allocators_exist() ? SCAN_PATCHED_ALLOCATOR : 0),
+	return agent.settings.leaks && !agent.settings.ignores_heap && !agent.is_excluded && agent_is_recording() &&
+	       !agent_in_vfork_child();
+}
+
+static struct scan_record new_record(enum scan_flag flag)
+{
+	return (struct scan_record){
+		.flags = flag | (object_is_named(real.allocator, "libc.so") ? 0 : SCAN_OTHER_ALLOCATOR) |
+			 (patched_allocators_exist() ? SCAN_PATCHED_ALLOCATOR : 0) | (listens_always ? SCAN_LISTENS : 0),
 		.tid = agent_translate_pid((int32_t)SYSTEM(gettid)),
 		.own_tid = (int32_t)SYSTEM(gettid),
 	};
+}
+
+void leaks_describe_process(struct thread *self)
+{
+	if (!agent.settings.holders || !may_scan())
+		return;
+	teardown_hooks_start();
+	// From glibc 2.34 on, which has _Fork, its own handler comes exactly when the first thread is made.
+	if (objects_next("_Fork"))
+		is_single_threaded = definition_address(objects_find(objects_first(), "__libc_single_threaded"));
+	listens_always = is_single_threaded;
+	if (listens_always)
+		stop_signal_listen();
+	struct scan_record record = new_record(SCAN_DESCRIBES);
+	if (!halt_begin(&record))
+		return;
+	signal_stacks_describe(&record);
+	writer_put(self, RECORD_SCAN, &record, sizeof record);
+	halt_end();
+}
+
+static COLD void scan(struct thread *self, enum scan_flag occasion, const void *block)
+{
+	if (!may_scan())
+		return;
+	struct general_frame live = find_live_frame(self, occasion == SCAN_AT_END);
+	struct scan_record record = new_record(occasion);
 	if (!halt_begin(&record))
 		return;
 	struct scan_thread *caller = (struct scan_thread *)record.threads;
 	memcpy(caller->registers, live.registers, sizeof live.registers);
 	caller->registers[REGISTER_COUNT] = (uintptr_t)block;
+	caller->pc = live.pc;
 	caller->stack_pointer = live.registers[REGISTER_SP];
 
 	if (is_only_thread() || stop_others(self, &record)) {
@@ -149,19 +181,23 @@ static COLD void scan(struct thread *self, bool at_end, const void *block)
 	halt_end();
 }
 
-void leaks_scan(struct thread *self, bool at_end)
+void leaks_scan(struct thread *self, enum scan_flag occasion)
 {
-	if (agent.settings.leaks)
-		scan(self, at_end, NULL);
+	if (occasion == SCAN_BEFORE_TEARDOWN ? agent.settings.holders : agent.settings.leaks)
+		scan(self, occasion, NULL);
 }
 
 void leaks_poll(struct thread *self, const void *block, enum record_type type)
 {
-	// Between the two halves of a realloc, its block is in no table.
+	// pthread_create() allocates right after it has replaced our handler.
+	const char *flag = atomic_load_explicit(&is_single_threaded, memory_order_relaxed);
+	if (flag && !*flag && atomic_exchange(&is_single_threaded, NULL))
+		stop_signal_listen();
 
+	// Between the two halves of a realloc, its block is in no table.
 	bool is_safe = type != RECORD_ALLOC || !self->is_resizing;
 	self->is_resizing = type == RECORD_RESIZING;
 	uint32_t count = atomic_load_explicit(&agent.control->snapshot_count, memory_order_relaxed);
 	if (is_safe && count != known_snapshots && atomic_exchange(&known_snapshots, count) != count)
-		scan(self, false, block);
+		scan(self, 0, block);
 }

@@ -90,7 +90,7 @@ struct recording_options {
 	struct wrap_options wraps;
 	uint64_t sample_bytes; ///< 0 records every block.
 	uint32_t runtimes_off; ///< Bits of `enum runtime_part`.
-	bool leaks, access;
+	bool leaks, holders, access;
 	uint64_t seed; ///< For sampling; 0 for a random one.
 	uint64_t max_stacks, max_processes; ///< Budgets; 0 for the defaults.
 	uint64_t thread_count; ///< Of --collector-threads; 0 for the default.
@@ -130,6 +130,8 @@ struct collector_options {
 	/// ends with its last process, or after an attach at once.
 	int owner_fd;
 	const struct job_options *job; ///< May be NULL.
+
+	const char *const *debug_dirs; ///< Where else to look for debug information. Ends with NULL; may be NULL.
 
 	/// Gives the profile's frames their names. Called by one thread at a time: while the program runs, so
 	/// that little is left to do at its end, and for every profile that is saved.

@@ -1,6 +1,6 @@
 /// Reads the pointers that the kernel holds for a process from /proc, and from the agent's list of signal
 /// stacks.
-#include "graph/kernel_roots.h"
+#include "graph/process/kernel_roots.h"
 
 #include "base/file.h"
 #include "base/memory.h"
@@ -60,19 +60,19 @@ static void read_robust_lists(int32_t pid, struct kernel_roots *out)
 	closedir(folder);
 }
 
-static void read_signal_stacks(int memory_fd, const struct scan_record *record, struct kernel_roots *out)
+static void read_signal_stacks(struct memory_source *memory, const struct scan_record *record, struct kernel_roots *out)
 {
 	size_t count = LESSER(record->signal_stack_count, (uint64_t)SCAN_MAX_THREADS);
 	SCOPED(memory) struct signal_stack *stacks = NEW_ARRAY(struct signal_stack, count + 1);
-	ssize_t got = pread(memory_fd, stacks, count * sizeof *stacks, (off_t)record->signal_stacks);
+	ssize_t got = memory->read(memory, record->signal_stacks, stacks, count * sizeof *stacks);
 	for (size_t i = 0; got > 0 && i < (size_t)got / sizeof *stacks; i++)
 		if (stacks[i].tid)
 			array_add(out, { stacks[i].start, "[signal stack]" });
 }
 
-bool kernel_roots_read(int32_t pid, int memory_fd, const struct scan_record *record, struct kernel_roots *out)
+bool kernel_roots_read(int32_t pid, struct memory_source *memory, const struct scan_record *record, struct kernel_roots *out)
 {
-	read_signal_stacks(memory_fd, record, out);
+	read_signal_stacks(memory, record, out);
 	read_robust_lists(pid, out);
 	SCOPED(memory) char *timers = string_format("/proc/%d/timers", pid);
 	read_numbers(timers, "signal:", "/", "[timer]", out); // Not every kernel has this file.

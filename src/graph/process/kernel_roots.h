@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/array.h"
+#include "graph/process/memory_source.h"
 #include "wire/scan.h"
 
 struct kernel_root {
@@ -16,5 +17,5 @@ struct kernel_roots {
 };
 
 /// `pid` may be that of any living thread. False if /proc withholds some of them.
-bool kernel_roots_read(int32_t pid, int memory_fd, const struct scan_record *record,
+bool kernel_roots_read(int32_t pid, struct memory_source *memory, const struct scan_record *record,
 		       struct kernel_roots *out);

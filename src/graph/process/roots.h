@@ -1,10 +1,11 @@
-/// Tells the leak scan whether an address outside the heap blocks is a root, and whose.
+/// Describes a stopped process, and tells whether an address outside its heap blocks is a root, and whose.
 #pragma once
 
 #include "account/placement.h"
 #include "base/address_ranges.h"
 #include "base/proc.h"
-#include "wire/scan.h"
+#include "graph/process/block_index.h"
+#include "graph/process/kernel_roots.h"
 
 enum root_kind {
 	ROOT_NO_ROOT, ///< Ours, the allocator's, or the dead part of a stack.
@@ -29,7 +30,7 @@ struct root_ranges {
 
 /// A stopped process.
 struct stopped_process {
-	int memory_fd;
+	struct memory_source *memory; ///< Borrowed, and not used once the process has been read.
 	struct proc_areas areas;
 	ARRAY(struct placement) placements;
 	ARRAY(struct scan_thread) threads;
@@ -39,6 +40,8 @@ struct stopped_process {
 		mappings; ///< The program's own, in no order. What it took with sbrk() is among them.
 	bool threads_unknown;
 	bool gaps_unknown; ///< The heap has blocks that were not recorded.
+	struct kernel_roots kernel_roots;
+	struct root_ranges roots; ///< From root_ranges_read().
 };
 
 void drop_stopped_process(struct stopped_process *stopped);
@@ -49,7 +52,10 @@ bool area_is_scanned(const struct proc_area *area);
 /// The first area that ends above `address`, or NULL.
 const struct proc_area *stopped_process_area(const struct stopped_process *stopped, uint64_t address);
 
-/// Covers every area that is scanned.
-void root_ranges_read(const struct stopped_process *stopped, struct root_ranges *out);
+/// Fills in `roots`, which then covers every area that is scanned.
+void root_ranges_read(struct stopped_process *stopped);
 /// The index of the first that ends above `address`.
 size_t root_ranges_find(const struct root_ranges *roots, uint64_t address);
+/// Whether a root's word at `address`, which points into `target`, is only one of malloc's own.
+bool root_is_bin_pointer(const struct stopped_process *stopped, uint64_t address, uint64_t word,
+			 const struct graph_block *target);

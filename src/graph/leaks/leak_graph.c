@@ -1,5 +1,5 @@
 /// Follows the pointers among a process's heap blocks, to find which are still reachable.
-#include "graph/graph.h"
+#include "graph/leaks/leak_graph.h"
 
 #include "base/macros.h"
 #include "base/memory.h"
@@ -7,24 +7,9 @@
 #include <string.h>
 
 enum {
-	WORD_BITS = 3,
-	CELL_BITS = WORD_BITS + 6,
-	ZONE_BITS = 21,
-	CELLS_PER_ZONE = 1 << (ZONE_BITS - CELL_BITS),
 	LOOK_AHEAD = 16,
 	PENDING_WORDS = 64,
 	VIRTUAL_BASE_WORDS = 64, ///< How far into an object to look for a second base class.
-};
-
-/// Finds a block by counting the starts before an address, at one cache miss.
-struct cell_of_starts {
-	uint64_t starts; ///< A bit for each word.
-	uint32_t earlier_count;
-};
-
-struct zone {
-	size_t first_cell; ///< 0 if no block starts in it.
-	uint32_t earlier_count;
 };
 
 /// Where in its target a pointer points. Some layouts are always held by a pointer into them.
@@ -57,7 +42,7 @@ struct root {
 /// A word whose cell is on its way into the cache.
 struct pending_word {
 	uint64_t word;
-	const struct zone *zone;
+	const struct index_zone *zone;
 	uint32_t block;
 };
 
@@ -66,17 +51,11 @@ struct visit {
 	uint32_t block, owner;
 };
 
-struct graph {
-	struct graph_block *blocks;
+struct leak_graph {
+	const struct block_index *index;
 	struct vertex *vertices; ///< One more than there are blocks.
 	size_t count, capacity;
-	uint64_t born_us, lowest, span;
 	const struct address_ranges *constants;
-
-	struct map zone_index;
-	ARRAY(struct zone) zones;
-	struct cell_of_starts *cells;
-	size_t cell_count;
 
 	ARRAY(uint32_t) edges; ///< A block, then two bits of aim. From pages_new(); see reserve_edges().
 	ARRAY(struct root) roots;
@@ -88,186 +67,64 @@ struct graph {
 	size_t queued_count;
 };
 
-static uint64_t block_end(const struct graph_block *block)
+struct leak_graph *leak_graph_new(const struct block_index *index, const struct address_ranges *constants)
 {
-	return block->start + (uint64_t)GREATER((uint64_t)block->size, 1);
-}
-
-/// The builtin is a call where the processor's baseline lacks the instruction.
-static inline uint32_t count_bits(uint64_t bits)
-{
-	bits -= bits >> 1 & 0x5555555555555555;
-	bits = (bits & 0x3333333333333333) + (bits >> 2 & 0x3333333333333333);
-	return (uint32_t)(((bits + (bits >> 4)) & 0x0f0f0f0f0f0f0f0f) * 0x0101010101010101 >> 56);
-}
-
-static void add_block(void *context, uint64_t address, struct block block)
-{
-	struct graph *graph = context;
-	struct graph_block *last = graph->count ? &graph->blocks[graph->count - 1] : NULL;
-	// A program's own pools may hand out pieces that overlap, or share a word.
-	if (address >> 56 || (last && (uint64_t)last->start >> WORD_BITS == address >> WORD_BITS))
-		return;
-	if (last && block_end(last) > address)
-		last->size = address - last->start;
-	uint64_t size = LESSER(block.size, (UINT64_C(1) << GRAPH_SIZE_BITS) - 1);
-	graph->blocks[graph->count++] =
-		(struct graph_block){ address, block.born_us < graph->born_us, size, block.site };
-}
-
-static void index_zones(struct graph *graph)
-{
-	array_extend(&graph->zones, 1);
-	graph->cell_count = 1;
-	uint64_t next_zone = 0;
-	for (uint32_t i = 0; i < graph->count; i++) {
-		uint64_t first = (uint64_t)graph->blocks[i].start >> ZONE_BITS;
-		for (uint64_t zone = GREATER(first, next_zone);
-		     zone <= (block_end(&graph->blocks[i]) - 1) >> ZONE_BITS; next_zone = ++zone)
-			map_put(&graph->zone_index, zone,
-				(uint32_t)array_add(&graph->zones, { 0, i + (zone > first) }));
-		struct zone *zone = &graph->zones.items[map_get(&graph->zone_index, first)];
-		if (!zone->first_cell) {
-			zone->first_cell = graph->cell_count;
-			graph->cell_count += CELLS_PER_ZONE;
-		}
-	}
-}
-
-static inline const struct zone *zone_of(const struct graph *graph, uint64_t address)
-{
-	uint32_t row =
-		address - graph->lowest < graph->span ? map_get(&graph->zone_index, address >> ZONE_BITS) : 0;
-	return row ? &graph->zones.items[row] : NULL;
-}
-
-static inline struct cell_of_starts *cell_of(const struct graph *graph, const struct zone *zone,
-					     uint64_t address)
-{
-	return &graph->cells[zone->first_cell + (address >> CELL_BITS) % CELLS_PER_ZONE];
-}
-
-static void index_cells(struct graph *graph)
-{
-	graph->cells = pages_new(graph->cell_count * sizeof *graph->cells);
-	for (const struct graph_block *block = graph->blocks; block < graph->blocks + graph->count; block++)
-		cell_of(graph, zone_of(graph, block->start), block->start)->starts |=
-			UINT64_C(1) << ((uint64_t)block->start >> WORD_BITS) % 64;
-	ARRAY_EACH(zone, &graph->zones) {
-		uint32_t count = zone->earlier_count;
-		for (size_t i = 0; zone->first_cell && i < CELLS_PER_ZONE; i++) {
-			graph->cells[zone->first_cell + i].earlier_count = count;
-			count += count_bits(graph->cells[zone->first_cell + i].starts);
-		}
-	}
-}
-
-static size_t count_blocks(const struct live_table *table)
-{
-	size_t count = 0;
-	for (const struct live_shard *shard = table->shards; shard < table->shards + LIVE_SHARD_COUNT;
-	     shard++)
-		for (uint32_t i = 0; shard->regions && i <= shard->mask; i++)
-			count += shard->regions[i].buckets ? shard->regions[i].count : 0;
-	return count;
-}
-
-struct graph *graph_new(const struct live_table *table, uint64_t born_us,
-			const struct address_ranges *constants)
-{
-	size_t capacity = count_blocks(table) + 1;
-	if (capacity > GRAPH_MAX_BLOCKS)
-		return NULL;
-	struct graph *graph = NEW(struct graph);
-	*graph = (struct graph){ .blocks = pages_new(capacity * sizeof *graph->blocks),
+	size_t capacity = index->count + 1;
+	struct leak_graph *graph = NEW(struct leak_graph);
+	*graph = (struct leak_graph){ .index = index,
 				 .vertices = pages_new(capacity * sizeof *graph->vertices),
 				 .queue = pages_new(capacity * sizeof *graph->queue),
 				 .seen = NEW_ARRAY(uint64_t, capacity / 64 + 1),
+				 .count = index->count,
 				 .capacity = capacity,
-				 .born_us = born_us,
 				 .constants = constants };
-	live_table_each_sorted(table, add_block, graph);
-	if (graph->count) {
-		graph->lowest = graph->blocks[0].start;
-		graph->span = block_end(&graph->blocks[graph->count - 1]) - graph->lowest;
-	}
-	index_zones(graph);
-	index_cells(graph);
 	return graph;
 }
 
-void graph_free(struct graph *graph)
+void leak_graph_free(struct leak_graph *graph)
 {
 	if (!graph)
 		return;
-	pages_free(graph->blocks, graph->capacity * sizeof *graph->blocks);
 	pages_free(graph->vertices, graph->capacity * sizeof *graph->vertices);
 	pages_free(graph->queue, graph->capacity * sizeof *graph->queue);
-	pages_free(graph->cells, graph->cell_count * sizeof *graph->cells);
 	free(graph->seen);
-	map_free(&graph->zone_index);
-	array_free(&graph->zones);
 	pages_free(graph->edges.items, graph->edges.capacity * sizeof *graph->edges.items);
 	array_free(&graph->roots);
 	free(graph);
 }
 
-const struct graph_block *graph_blocks(const struct graph *graph, size_t *count)
-{
-	*count = graph->count;
-	return graph->blocks;
-}
-
 static enum aim aim_at(uint64_t offset, uint64_t size)
 {
 	if (offset < 8)
-		return offset ? AIM_INSIDE : AIM_START;
+		return AIM_INSIDE;
 	return offset == 8                                        ? AIM_AFTER_COUNT
 	       : offset == 24 || (offset == 16 && size % 16 == 0) ? AIM_AFTER_HEADER
 								  : AIM_INSIDE;
 }
 
-static inline bool find_edge(const struct graph *graph, const struct zone *zone, uint64_t word,
+static inline bool find_edge(const struct leak_graph *graph, const struct index_zone *zone, uint64_t word,
 			     uint32_t *edge)
 {
-	if (!zone)
+	uint64_t offset;
+	uint32_t block = block_index_find_in(graph->index, zone, word, &offset);
+	if (block == NO_BLOCK)
 		return false;
-	uint32_t count = zone->earlier_count;
-	if (zone->first_cell) {
-		const struct cell_of_starts *cell = cell_of(graph, zone, word);
-		uint64_t starts = cell->starts << (63 - (word >> WORD_BITS) % 64);
-		count = cell->earlier_count + count_bits(starts);
-		if (starts >> 63 && word % 8 == 0) {
-			*edge = (count - 1) << 2 | AIM_START;
-			return true;
-		}
-	}
-	const struct graph_block *block = &graph->blocks[count ? count - 1 : 0];
-	uint64_t offset = word - block->start;
-	if (offset >= (uint64_t)GREATER((uint64_t)block->size, 1))
-		return false;
-	*edge = (uint32_t)(block - graph->blocks) << 2 | aim_at(offset, block->size);
+	*edge = block << 2 | (offset ? aim_at(offset, graph->index->blocks[block].size) : AIM_START);
 	return true;
 }
 
-const struct graph_block *graph_target(const struct graph *graph, uint64_t word)
+void leak_graph_add_root(struct leak_graph *graph, uint64_t word, uint32_t holder)
 {
 	uint32_t edge;
-	return find_edge(graph, zone_of(graph, word), word, &edge) ? &graph->blocks[edge >> 2] : NULL;
-}
-
-void graph_add_root(struct graph *graph, uint64_t word, uint32_t holder)
-{
-	uint32_t edge;
-	if (find_edge(graph, zone_of(graph, word), word, &edge))
+	if (find_edge(graph, block_index_zone(graph->index, word), word, &edge))
 		array_add(&graph->roots, { edge, holder });
 }
 
-static bool is_constant(const struct graph *graph, uint64_t word)
+static bool is_constant(const struct leak_graph *graph, uint64_t word)
 {
 	const struct address_range *ranges = graph->constants->items;
 	size_t low = 0, high = graph->constants->count;
-	if (word % 8 || !high || word < ranges[0].start || zone_of(graph, word))
+	if (word % 8 || !high || word < ranges[0].start || block_index_zone(graph->index, word))
 		return false;
 	while (high - low > 1) {
 		size_t middle = (low + high) / 2;
@@ -276,7 +133,7 @@ static bool is_constant(const struct graph *graph, uint64_t word)
 	return word < ranges[low].end;
 }
 
-static unsigned find_proper_aims(const struct graph *graph, uint64_t size, const uint64_t *words,
+static unsigned find_proper_aims(const struct leak_graph *graph, uint64_t size, const uint64_t *words,
 				 size_t count)
 {
 	unsigned aims = 0;
@@ -291,14 +148,14 @@ static unsigned find_proper_aims(const struct graph *graph, uint64_t size, const
 	return aims;
 }
 
-static void open_vertices(struct graph *graph, size_t last)
+static void open_vertices(struct leak_graph *graph, size_t last)
 {
 	while (graph->opened_count <= last)
 		graph->vertices[graph->opened_count++].first_edge = (uint32_t)graph->edges.count;
 }
 
 /// Makes room for all pending words. Edges are read at random, which is faster in huge pages.
-static void reserve_edges(struct graph *graph)
+static void reserve_edges(struct leak_graph *graph)
 {
 	if (graph->edges.count + PENDING_WORDS <= graph->edges.capacity)
 		return;
@@ -311,7 +168,7 @@ static void reserve_edges(struct graph *graph)
 	graph->edges.capacity = capacity;
 }
 
-static void enter_pending(struct graph *graph)
+static void enter_pending(struct leak_graph *graph)
 {
 	reserve_edges(graph);
 	uint32_t edge;
@@ -325,22 +182,22 @@ static void enter_pending(struct graph *graph)
 	graph->pending_count = 0;
 }
 
-bool graph_read_block(struct graph *graph, uint32_t block, uint64_t address, const uint64_t *words,
+bool leak_graph_read_block(struct leak_graph *graph, uint32_t block, uint64_t address, const uint64_t *words,
 		      size_t count)
 {
 	if (graph->edges.count + count + PENDING_WORDS > UINT32_MAX)
 		return false;
-	if (address == graph->blocks[block].start)
+	if (address == graph->index->blocks[block].start)
 		graph->vertices[block].proper_aims =
-			find_proper_aims(graph, graph->blocks[block].size, words, count);
-	const uint64_t lowest = graph->lowest, span = graph->span;
+			find_proper_aims(graph, graph->index->blocks[block].size, words, count);
+	const uint64_t lowest = graph->index->lowest, span = graph->index->span;
 	for (size_t i = 0; i < count; i++) {
 		if (words[i] - lowest >= span || (i && words[i] == words[i - 1]))
 			continue;
-		const struct zone *zone = zone_of(graph, words[i]);
+		const struct index_zone *zone = block_index_zone(graph->index, words[i]);
 		if (!zone)
 			continue;
-		__builtin_prefetch(cell_of(graph, zone, words[i]));
+		__builtin_prefetch(block_index_cell(graph->index, zone, words[i]));
 		graph->pending[graph->pending_count++] = (struct pending_word){ words[i], zone, block };
 		if (graph->pending_count == PENDING_WORDS)
 			enter_pending(graph);
@@ -350,7 +207,7 @@ bool graph_read_block(struct graph *graph, uint32_t block, uint64_t address, con
 
 /// Queues the edge's target if it is in the state `from`. Whether it is cannot be predicted, so the usual
 /// case takes no branch on that; the queue has a spare place.
-static inline void reach(struct graph *graph, uint32_t edge, enum state from, enum state to, uint32_t owner)
+static inline void reach(struct leak_graph *graph, uint32_t edge, enum state from, enum state to, uint32_t owner)
 {
 	uint32_t block = edge >> 2;
 	struct vertex *vertex = &graph->vertices[block];
@@ -372,7 +229,7 @@ static inline void reach(struct graph *graph, uint32_t edge, enum state from, en
 /// A visit reads a vertex, then its edges. Each is fetched a few visits earlier.
 /// Unless it is inlined, GCC takes a function that only prefetches for one without effect, and drops the
 /// call.
-__attribute__((always_inline)) static inline void look_ahead(const struct graph *graph, size_t next)
+__attribute__((always_inline)) static inline void look_ahead(const struct leak_graph *graph, size_t next)
 {
 	if (next + 2 * (size_t)LOOK_AHEAD < graph->queued_count)
 		__builtin_prefetch(&graph->vertices[graph->queue[next + 2 * (size_t)LOOK_AHEAD].block], 1);
@@ -384,7 +241,7 @@ __attribute__((always_inline)) static inline void look_ahead(const struct graph 
 
 /// Moves all that can be reached from the queue to another state. It goes
 /// breadth first, so each block gets the owner that is nearest.
-static void flood(struct graph *graph, enum state from, enum state to)
+static void flood(struct leak_graph *graph, enum state from, enum state to)
 {
 	for (size_t next = 0; next < graph->queued_count; next++) {
 		look_ahead(graph, next);
@@ -398,7 +255,7 @@ static void flood(struct graph *graph, enum state from, enum state to)
 	}
 }
 
-static void flood_from_roots(struct graph *graph, enum state to)
+static void flood_from_roots(struct leak_graph *graph, enum state to)
 {
 	ARRAY_EACH(root, &graph->roots)
 		reach(graph, root->edge, STATE_UNSEEN, to, root->holder);
@@ -406,7 +263,7 @@ static void flood_from_roots(struct graph *graph, enum state to)
 }
 
 /// The lowest block that is left leads all that it reaches, earlier leaders too.
-static void elect_leaders(struct graph *graph)
+static void elect_leaders(struct leak_graph *graph)
 {
 	for (uint32_t block = 0; block < graph->count; block++) {
 		if (graph->vertices[block].state != STATE_UNSEEN)
@@ -424,7 +281,7 @@ static void elect_leaders(struct graph *graph)
 	}
 }
 
-void graph_classify(struct graph *graph)
+void leak_graph_classify(struct leak_graph *graph)
 {
 	enter_pending(graph);
 	open_vertices(graph, graph->count);
@@ -435,11 +292,11 @@ void graph_classify(struct graph *graph)
 	elect_leaders(graph);
 	graph->queued_count = 0;
 	for (uint32_t block = 0; block < graph->count; block++)
-		reach(graph, block << 2, STATE_LEADER, STATE_LEADER, graph->blocks[block].site);
+		reach(graph, block << 2, STATE_LEADER, STATE_LEADER, graph->index->blocks[block].site);
 	flood(graph, STATE_FOLLOWER, STATE_INDIRECT);
 }
 
-enum leak_class graph_class(const struct graph *graph, uint32_t block, uint32_t *owner)
+enum leak_class leak_graph_class(const struct leak_graph *graph, uint32_t block, uint32_t *owner)
 {
 	static const enum leak_class classes[] = { [STATE_LEADER] = LEAK_DEFINITE,
 						   [STATE_INDIRECT] = LEAK_INDIRECT,

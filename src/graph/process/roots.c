@@ -1,8 +1,9 @@
-/// Decides which memory outside the heap blocks is a root for the leak scan.
-#include "graph/roots.h"
+/// Decides which memory outside the heap blocks is a root for a scan.
+#include "graph/process/roots.h"
 
 #include "base/macros.h"
 #include "base/map.h"
+#include "base/text.h"
 #include "base/units.h"
 
 #include <string.h>
@@ -16,18 +17,14 @@ enum {
 
 void drop_stopped_process(struct stopped_process *stopped)
 {
-	drop_fd(&stopped->memory_fd);
 	drop_proc_areas(&stopped->areas);
 	array_free(&stopped->placements);
 	array_free(&stopped->threads);
 	array_free(&stopped->handles);
 	array_free(&stopped->pools);
 	array_free(&stopped->mappings);
-}
-
-static bool starts_with(const char *text, const char *start)
-{
-	return strncmp(text, start, strlen(start)) == 0;
+	array_free(&stopped->kernel_roots);
+	array_free(&stopped->roots);
 }
 
 bool area_is_shared_memory(const struct proc_area *area)
@@ -105,7 +102,7 @@ static void paint(struct root_ranges *roots, struct root_range paint)
 
 static bool peek(const struct stopped_process *stopped, uint64_t address, void *out, size_t size)
 {
-	return pread(stopped->memory_fd, out, size, (off_t)address) == (ssize_t)size;
+	return memory_source_peek(stopped->memory, address, out, size);
 }
 
 /// glibc's heaps for threads are aligned, and start with a `heap_info`.
@@ -200,8 +197,19 @@ static void paint_break(const struct stopped_process *stopped, struct address_ra
 						  ROOT_MAPPING, (uint32_t)(area - stopped->areas.items) });
 }
 
-void root_ranges_read(const struct stopped_process *stopped, struct root_ranges *out)
+/// The header of a chunk overlaps the last word of the block before it, and malloc's bins point to headers.
+bool root_is_bin_pointer(const struct stopped_process *stopped, uint64_t address, uint64_t word,
+			 const struct graph_block *target)
 {
+	if (word == target->start || word % 16 || graph_block_end(target) - word > 8)
+		return false;
+	const struct proc_area *area = stopped_process_area(stopped, address);
+	return area && (starts_with(basename(area->name), "libc.so") || starts_with(basename(area->name), "libc-2."));
+}
+
+void root_ranges_read(struct stopped_process *stopped)
+{
+	struct root_ranges *out = &stopped->roots;
 	for (uint32_t i = 0; i < stopped->areas.count; i++) {
 		const struct proc_area *area = &stopped->areas.items[i];
 		bool is_heap = strcmp(area->name, "[heap]") == 0 && !stopped->gaps_unknown;
