@@ -27,8 +27,8 @@ enum {
 	LOOK_PERIOD_MS = 50
 };
 
-static const char *const need_the_start[] = { "wrap",     "wrap-prefix", "python-domains", "leaks", "holders", "access",
-					      "runtimes", NULL };
+static const char *const need_the_start[] = { "wrap",    "wrap-prefix", "python-domains", "leaks",
+					      "holders", "access",      "runtimes",       NULL };
 
 static struct error *refuse_options(const struct invocation *call)
 {
@@ -172,7 +172,8 @@ const struct command attach_command = {
 		"be attached to again. Blocks that it allocated before are unknown.\n\n"
 		"It takes the permission to trace the process. What cannot work is refused before the "
 		"process "
-		"is touched. --wrap, --leaks, --holders, --access, the choice of runtimes, and trackers other than file "
+		"is touched. --wrap, --leaks, --holders, --access, the choice of runtimes, and trackers "
+		"other than file "
 		"and mapping need "
 		"`run`.",
 	.examples = "heaptally attach --for 30s 4120\n"

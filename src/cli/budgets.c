@@ -10,7 +10,8 @@ static const struct option_spec options[] = {
 	{ "max", .value_name = "METRIC=LIMIT", .kind = OPTION_LIST, FIELD(limits),
 	  .help = "fail with status 1 above this: peak=512M, rss=1G, footprint=1G, calls@parse=1000 under "
 		  "one function, "
-		  "unfreed_blocks=0, fd:unfreed=0, or bytes=+5% and peak=+1M over the baseline" },
+		  "unfreed_blocks=0, fd:unfreed=0, type@Session=10M, or bytes=+5% and peak=+1M over the "
+		  "baseline" },
 	{ "baseline", .value_name = "FILE", .kind = OPTION_TEXT, FIELD(baseline), .file = FILE_READ,
 	  .help = "the profile that limits with a + are measured from" },
 	{ "allow-unseen", .value_name = "KIND,...", .kind = OPTION_LIST, FIELD(allowed_gaps),

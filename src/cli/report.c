@@ -33,8 +33,10 @@ static struct error *parse_percent(const char *text, void *field)
 static const struct option_spec options[] = {
 	{ "json", .kind = OPTION_FLAG, FIELD(json), .help = "print JSON for scripts" },
 	{ "show", .value_name = "LIST", .kind = OPTION_LIST, FIELD(text.sections),
-	  .help = "only these sections: summary, findings, graph, resident, heaps, marks, sites, leaks, "
-		  "blocks, resources, top-down, bottom-up, mappings, stacks, globals, pagemap, ranks, "
+	  .help = "only these sections: summary, findings, graph, resident, owners, heaps, marks, sites, "
+		  "leaks, "
+		  "holders, types, blocks, resources, top-down, bottom-up, mappings, stacks, globals, "
+		  "pagemap, ranks, "
 		  "processes, threads, contexts" },
 	{ "top", 'n', .kind = OPTION_COUNT, FIELD(text.top),
 	  .help = "rows in each list, or 0 for all (default: 10, and 100 sites in JSON)" },

@@ -57,8 +57,10 @@ static struct error *record_within_budgets(struct attempt *attempt, struct run_s
 		settings->budgets.junit = junit.path;
 	attempt->kept_fd = junit.fd;
 	attempt->needs_profile = budgets.list.count;
-	ARRAY_EACH(budget, &budgets.list)
+	ARRAY_EACH(budget, &budgets.list) {
 		settings->recorder.recording.leaks |= budget->metric == &metric_lost;
+		settings->recorder.recording.holders |= budget->type != NULL;
+	}
 	TRY(attempt_record(attempt));
 	if (!attempt->output)
 		return NULL;

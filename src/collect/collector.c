@@ -61,7 +61,7 @@ static struct error *open_control(struct collector *collector)
 	*settings = (struct wire_settings){ .sample_bytes = options->sample_bytes,
 					    .sample_seed = options->seed,
 					    .leaks = options->leaks || options->holders,
-.holders = options->holders,
+					    .holders = options->holders,
 					    .access = options->access,
 					    .runtimes_off = options->runtimes_off,
 					    .trackers = options->tracking.trackers,

@@ -23,7 +23,8 @@ void agent_process_stop(struct agent_process *process, const _Atomic uint32_t *i
 	const struct scan_record *record = &process->record;
 	bool is_unasked = record->flags & SCAN_DESCRIBES;
 	process->stop = process_stop_new(&(struct stop_request){
-		process->pid, is_unasked ? 0 : record->own_tid, .has_agent = !is_unasked || record->flags & SCAN_LISTENS,
+		process->pid, is_unasked ? 0 : record->own_tid,
+		.has_agent = !is_unasked || record->flags & SCAN_LISTENS,
 		.is_at_safe_point = is_outside_hooks, .context = record, .is_cancelled = is_cancelled });
 }
 

@@ -17,6 +17,7 @@ struct agent_process {
 /// Stops all threads but the one that sent the record, each outside the agent's hooks. With SCAN_DESCRIBES it
 /// stops that one too. It may take seconds.
 void agent_process_stop(struct agent_process *process, const _Atomic uint32_t *is_cancelled);
-/// Adds the areas, threads and kernel's roots to the scan, calls scan_read(), and lets the stopped threads go.
+/// Adds the areas, threads and kernel's roots to the scan, calls scan_read(), and lets the stopped threads
+/// go.
 void agent_process_read(struct agent_process *process, struct scan *scan, struct module_cache *cache);
 void drop_agent_process(struct agent_process *process);

@@ -56,7 +56,8 @@ void scan_conclude_holders(struct scan *scan, struct module_cache *cache)
 	struct heap_image image = { &scan->stopped, scan->index, scan->copy,
 				    loaded_code_new(cache, scan->code, &scan->stopped), &scan->site_frames };
 	fault_guard_begin();
-	SCOPED(object_graph) struct object_graph *graph = object_graph_new(&image, TAKE(scan->index), object_readers);
+	SCOPED(object_graph)
+	struct object_graph *graph = object_graph_new(&image, TAKE(scan->index), object_readers);
 	bool has_lost_file = fault_guard_tripped();
 	fault_guard_end();
 	drop_loaded_code(&image.code);

@@ -68,8 +68,8 @@ struct holder_path {
 	text_id sharers; ///< The main ones of those, each on a line.
 };
 
-/// Blocks of one type and site that a path retains, and no path within it that has a row. A path, type or site of
-/// 0 stands for several small ones, or is unknown.
+/// Blocks of one type and site that a path retains, and no path within it that has a row. A path, type or
+/// site of 0 stands for several small ones, or is unknown.
 struct holder_part {
 	uint32_t path, type, site;
 	struct amount amount;

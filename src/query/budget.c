@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/wildcard.h"
 #include "query/budget_gaps.h"
+#include "query/budget_types.h"
 #include "query/resident.h"
 
 #include <ctype.h>
@@ -29,6 +30,7 @@ static void budget_release(struct budget *budget)
 	free(budget->name);
 	free(budget->resource);
 	free(budget->function);
+	free(budget->type);
 }
 
 void drop_budget_list(struct budget_list *list)
@@ -48,7 +50,7 @@ static struct error *parse_subject(char *text, struct budget *budget)
 		metric = colon + 1;
 	}
 	if (function && !*(budget->function = string_copy(trim(function))))
-		return error_new("a function's name must follow the @");
+		return error_new("the name of a function or type must follow the @");
 
 	metric = trim(metric);
 	budget->is_footprint = strcasecmp(metric, "footprint") == 0;
@@ -65,6 +67,18 @@ static struct error *parse_subject(char *text, struct budget *budget)
 	budget->counts_blocks = suffix && !suffix[strlen(blocks)];
 	if (budget->counts_blocks)
 		*suffix = '\0';
+	budget->is_retained = strcasecmp(metric, "retained") == 0 && !budget->counts_blocks;
+	if (budget->is_retained || strcasecmp(metric, "type") == 0) {
+		if (colon || !function)
+			return error_new(
+				"write a budget on a type as type@Session=10M, type_blocks@Session=1000 or "
+				"retained@Session=1G");
+		budget->metric = &metric_live;
+		budget->type = TAKE(budget->function);
+		budget->name = string_format("%s%s@%s", budget->is_retained ? "retained" : "type",
+					     budget->counts_blocks ? blocks : "", budget->type);
+		return NULL;
+	}
 	TRY(metric_named(metric, &budget->metric));
 	budget->name = string_format("%s%s%s%s%s%s", colon ? budget->resource : "", colon ? ":" : "",
 				     budget->metric->name, budget->counts_blocks ? blocks : "",
@@ -164,11 +178,17 @@ static struct error *measure(struct budget_result *result, enum side side, const
 			     struct selection selection, struct budget_measurement *out)
 {
 	const struct budget *budget = result->budget;
-	selection.metric = budget->metric->name;
+	selection.metric = budget->type ? NULL : budget->metric->name;
 	selection.resource = budget->resource ? budget->resource : selection.resource;
 	TRY(query_new(analysis, &selection, &result->queries[side]));
 	struct query *query = result->queries[side];
 	*out = (struct budget_measurement){ budget, query };
+	if (budget->type) {
+		holder_tree_free(TAKE(result->holders));
+		TRY(budget_measure_type(budget, query, &out->figure, &result->holders));
+		out->holders = side == SIDE_NEW ? result->holders : NULL;
+		return NULL;
+	}
 	if (budget->counts_blocks)
 		query->metric = &result->metric;
 	if (budget->function)
@@ -260,7 +280,7 @@ struct error *budget_result_new(const struct budget *budget, const struct analys
 	if (budget->function && budget->metric == &metric_peak &&
 	    new.figure.is_bytes &&own_peak_bound(new.query) > new.figure.number)
 		result->own_peak_bytes = own_peak_bound(new.query);
-	if (result->is_over)
+	if (result->is_over && !budget->type)
 		result->diff = diff_new(result->queries[SIDE_OLD], result->queries[SIDE_NEW], true);
 	*out = TAKE(result);
 	return NULL;
@@ -272,6 +292,7 @@ void budget_result_free(struct budget_result *result)
 		return;
 	free(result->gap.reason);
 	diff_free(result->diff);
+	holder_tree_free(result->holders);
 	query_free(result->queries[SIDE_OLD]);
 	query_free(result->queries[SIDE_NEW]);
 	free(result);

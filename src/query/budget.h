@@ -2,13 +2,16 @@
 #pragma once
 
 #include "query/diff.h"
+#include "query/holders/tree.h"
 
-/// `[RESOURCE:]METRIC[_blocks][@FUNCTION]=LIMIT`, where LIMIT is a figure, `+FIGURE` or `+PERCENT%`.
+/// `[RESOURCE:]METRIC[_blocks][@FUNCTION]=LIMIT`, where LIMIT is a figure, `+FIGURE` or `+PERCENT%`. In
+/// place of the metric and function, `type[_blocks]@TYPE` and `retained@TYPE` limit a type.
 struct budget {
 	char *name; ///< What came before the `=`, without blanks around its parts.
-	char *resource, *function; ///< NULL if not given.
+	char *resource, *function, *type; ///< NULL if not given.
 	const struct metric *metric;
 	bool counts_blocks;
+	bool is_retained; ///< With `type`: what its blocks keep alive counts too.
 	bool is_rss; ///< The resident peak of the whole tree. `metric` only tells who is responsible.
 	bool is_footprint; ///< With `is_rss`: the files in RAM that the job filled count too.
 	bool is_relative; ///< `limit` and `share` of the baseline's figure are allowed on top of it.
@@ -44,6 +47,8 @@ struct budget_result {
 	bool function_is_absent; ///< No stack of the profile has it.
 	/// If it is over: against the baseline, or against nothing. Its stacks that grew are responsible.
 	struct diff *diff;
+
+	struct holder_tree *holders; ///< For a budget on a type, in place of `diff`: those of its figure.
 
 	// Private.
 	struct query *queries[SIDE_COUNT];

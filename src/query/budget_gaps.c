@@ -10,6 +10,7 @@
 
 /// Less than this in the program's own mappings is not taken for a heap.
 #define MIN_POOL_BYTES (16 * MIB)
+#define MIN_UNTYPED_BYTES (256 * KIB)
 /// So many sampling distances pass without a sample once in 20 times.
 #define UNSAMPLED_DISTANCES 3
 
@@ -19,6 +20,7 @@ enum subject {
 	OF_RESIDENT = 1 << 2,
 	OF_LEAKS = 1 << 3,
 	OF_FUNCTION = 1 << 4,
+	OF_TYPE = 1 << 5,
 	OF_RECORDED = OF_HEAP | OF_OTHER_RESOURCES,
 };
 
@@ -40,6 +42,7 @@ static const struct {
 	{ OF_RESIDENT, "hugetlb,sudden_end,memory_high" },
 	{ OF_RESIDENT, "hidden", "hidepid" },
 	{ OF_LEAKS, "leaks_gaps,leaks_allocator" },
+	{ OF_TYPE, "holders_unscanned,holders_debug_info,holders_runtime" },
 	{ OF_FUNCTION, "r,module_limit,depth" },
 };
 
@@ -66,7 +69,7 @@ static unsigned subjects_of(const struct budget_measurement *measurement)
 	const struct budget *budget = measurement->budget;
 	if (budget->is_rss)
 		return OF_RESIDENT;
-	unsigned subjects = budget->function ? OF_FUNCTION : 0;
+	unsigned subjects = budget->function ? OF_FUNCTION : budget->type ? OF_TYPE : 0;
 	if (measurement->query->resource != RESOURCE_HEAP)
 		return subjects | OF_OTHER_RESOURCES;
 	return subjects | OF_HEAP | (budget->metric == &metric_lost ? OF_LEAKS : 0) |
@@ -128,6 +131,27 @@ static char *check_stacks(const struct budget_measurement *measurement)
 		format_like(measurement->figure, measurement->unplaced).text);
 }
 
+static char *check_graphs(const struct budget_measurement *measurement)
+{
+	const struct holder_tree *tree = measurement->holders;
+	return tree && (tree->missing_count || tree->is_early) ? holder_tree_limits(tree) : NULL;
+}
+
+/// Every program has a few blocks without a type, and they do not keep a budget of 0 from being checked.
+static char *check_types(const struct budget_measurement *measurement)
+{
+	const struct holder_tree *tree = measurement->holders;
+	uint64_t untyped_bytes = tree ? tree->heap.bytes - LESSER(tree->typed_bytes, tree->heap.bytes) : 0;
+	if (tree && !measurement->figure.number && tree->least_type_bytes > measurement->room)
+		return string_format("The heap has so many types that those under %s were not kept.",
+				     format_size(tree->least_type_bytes).text);
+	if (untyped_bytes <= GREATER(measurement->room, MIN_UNTYPED_BYTES) ||
+	    untyped_bytes < tree->heap.bytes / 10)
+		return NULL;
+	return string_format("Another %s has no known type, and may be of this one.",
+			     format_size(untyped_bytes).text);
+}
+
 static char *check_estimate(const struct budget_measurement *measurement)
 {
 	const struct query *query = measurement->query;
@@ -183,7 +207,8 @@ struct budget_gap budget_gap_find(const struct budget_measurement *measurement,
 	} checks[] = {
 		{ "unscanned", check_scans },      { "estimate", check_estimate },
 		{ "unnamed", check_stacks },       { "outside_heap", check_mappings },
-		{ "untraced_files", check_files },
+		{ "untraced_files", check_files }, { "unscanned", check_graphs },
+		{ "untyped", check_types },
 	};
 	struct budget_gap gap = find_note(measurement, allowed);
 	for (size_t i = 0; !gap.kind && i < LENGTH(checks); i++)

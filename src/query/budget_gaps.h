@@ -12,6 +12,7 @@ struct budget_measurement {
 	/// What the other sites have whose stacks may hold the function, in frames that are lost or have no
 	/// name.
 	uint64_t unplaced;
+	const struct holder_tree *holders; ///< For a budget on a type.
 };
 
 /// The first gap whose kind is not in `allowed`, which holds lists with commas. Its `kind` is NULL if there

@@ -21,10 +21,10 @@ const struct option_group pages_options = { .title = "Pages", .options = options
 
 struct error *pages_check(const struct recorder_settings *settings)
 {
-	static const char *const need_agent[] = { "sample",      "track",     "leaks", "holders", "access",
-						  "log*",        "paused*",   "wrap*", "*-signal",
-						  "snapshot-*",  "time-unit", "only",  "skip*",
-						  "stack-depth", "pprof-*" };
+	static const char *const need_agent[] = { "sample",   "track",       "leaks",     "holders",
+						  "access",   "log*",        "paused*",   "wrap*",
+						  "*-signal", "snapshot-*",  "time-unit", "only",
+						  "skip*",    "stack-depth", "pprof-*" };
 	for (size_t i = 0; settings->pages && i < LENGTH(need_agent); i++)
 		ARRAY_EACH(name, &settings->values->given)
 			if (wildcard_matches(need_agent[i], *name))

@@ -47,7 +47,8 @@ static const struct option_spec options[] = {
 	  "at each process's end and at snapshots, find the blocks that no pointer leads to", OPTION_FLAG,
 	  FIELD(recording.leaks) },
 	{ "holders", 0, NULL,
-	  "near each process's peak, at its end and at snapshots, find the types of its blocks and the variables that keep them alive",
+	  "near each process's peak, at its end and at snapshots, find the types of its blocks and the "
+	  "variables that keep them alive",
 	  OPTION_FLAG, FIELD(recording.holders) },
 	SUPPRESSION_OPTIONS(FIELD(suppressions)),
 	{ "access", 0, NULL,

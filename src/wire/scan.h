@@ -1,5 +1,5 @@
-/// The record by which an agent asks the collector for a scan of its memory, with the roots of its threads, and the
-/// answers.
+/// The record by which an agent asks the collector for a scan of its memory, with the roots of its threads,
+/// and the answers.
 #pragma once
 
 #include <stdint.h>
@@ -39,7 +39,8 @@ enum scan_flag {
 	SCAN_PATCHED_ALLOCATOR = 1 << 6, ///< The program or a library has an allocator of its own.
 	/// The program has done its work, and is about to run its destructors or shut its interpreter down.
 	SCAN_BEFORE_TEARDOWN = 1 << 7,
-	/// No request, and it gets no answer. It tells the collector what it needs to stop the process unasked.
+	/// No request, and it gets no answer. It tells the collector what it needs to stop the process
+	/// unasked.
 	SCAN_DESCRIBES = 1 << 8,
 	SCAN_LISTENS = 1 << 9, ///< The agent keeps its handler of STOP_SIGNAL installed at all times.
 };

@@ -88,7 +88,8 @@ struct control {
 	alignas(128) _Atomic uint32_t doorbell;
 	_Atomic uint32_t is_sleeping; ///< The collector is in a long sleep; ring if there is work.
 	_Atomic uint32_t heartbeat;
-	_Atomic uint32_t snapshot_count; ///< With `leaks`, a process asks for a scan when it sees this change.
+	_Atomic uint32_t
+		snapshot_count; ///< With `leaks`, a process asks for a scan when it sees this change.
 	_Atomic uint64_t clock_us; ///< As of the last round.
 	/// Set by the first agent that gives up waiting, or by the collector when it is done. All then stop.
 	_Atomic uint32_t abandoned;

@@ -125,15 +125,16 @@ static bool stop_others(struct thread *self, struct scan_record *record)
 
 static bool may_scan(void)
 {
-	return agent.settings.leaks && !agent.settings.ignores_heap && !agent.is_excluded && agent_is_recording() &&
-	       !agent_in_vfork_child();
+	return agent.settings.leaks && !agent.settings.ignores_heap && !agent.is_excluded &&
+	       agent_is_recording() && !agent_in_vfork_child();
 }
 
 static struct scan_record new_record(enum scan_flag flag)
 {
 	return (struct scan_record){
 		.flags = flag | (object_is_named(real.allocator, "libc.so") ? 0 : SCAN_OTHER_ALLOCATOR) |
-			 (patched_allocators_exist() ? SCAN_PATCHED_ALLOCATOR : 0) | (listens_always ? SCAN_LISTENS : 0),
+			 (patched_allocators_exist() ? SCAN_PATCHED_ALLOCATOR : 0) |
+			 (listens_always ? SCAN_LISTENS : 0),
 		.tid = agent_translate_pid((int32_t)SYSTEM(gettid)),
 		.own_tid = (int32_t)SYSTEM(gettid),
 	};
@@ -146,7 +147,8 @@ void leaks_describe_process(struct thread *self)
 	teardown_hooks_start();
 	// From glibc 2.34 on, which has _Fork, its own handler comes exactly when the first thread is made.
 	if (objects_next("_Fork"))
-		is_single_threaded = definition_address(objects_find(objects_first(), "__libc_single_threaded"));
+		is_single_threaded =
+			definition_address(objects_find(objects_first(), "__libc_single_threaded"));
 	listens_always = is_single_threaded;
 	if (listens_always)
 		stop_signal_listen();

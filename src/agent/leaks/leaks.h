@@ -1,5 +1,5 @@
-/// The agent's part of --leaks and --holders: gathers the roots that only the process knows, and asks the collector to
-/// scan.
+/// The agent's part of --leaks and --holders: gathers the roots that only the process knows, and asks the
+/// collector to scan.
 #pragma once
 
 #include "agent/core/thread.h"

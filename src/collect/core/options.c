@@ -72,7 +72,9 @@ struct error *recording_options_check(const struct recording_options *options)
 		return error_new("--sample: the distance between samples can be at most 1 GiB");
 	if ((options->leaks || options->holders || options->access) && options->sample_bytes)
 		return error_new("--%s has to know every block, so it cannot go with --sample",
-				 options->leaks ? "leaks" : options->holders ? "holders" : "access");
+				 options->leaks     ? "leaks"
+				 : options->holders ? "holders"
+						    : "access");
 	if (options->max_stacks &&
 	    (options->max_stacks < MIN_MAX_STACKS || options->max_stacks > MAX_MAX_STACKS))
 		return error_new("--max-stacks must be from %d to %d", MIN_MAX_STACKS, MAX_MAX_STACKS);

@@ -131,7 +131,8 @@ struct collector_options {
 	int owner_fd;
 	const struct job_options *job; ///< May be NULL.
 
-	const char *const *debug_dirs; ///< Where else to look for debug information. Ends with NULL; may be NULL.
+	const char *const
+		*debug_dirs; ///< Where else to look for debug information. Ends with NULL; may be NULL.
 
 	/// Gives the profile's frames their names. Called by one thread at a time: while the program runs, so
 	/// that little is left to do at its end, and for every profile that is saved.

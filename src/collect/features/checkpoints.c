@@ -86,14 +86,17 @@ bool checkpoint_may_build(const struct collector *collector, uint64_t asked_us)
 {
 	const struct checkpoints *self = feature_state(collector, &checkpoints_feature);
 	uint64_t now_us = collector->accounts->clock.now_us;
-	return now_us >= self->next_build_us && !scans_are_awaited(collector, asked_us) && (!rss_monitor_is_measuring(rss_monitor_of(collector)) ||
-						 now_us >= asked_us + LEDGER_TIMEOUT_US);
+	return now_us >= self->next_build_us && !scans_are_awaited(collector, asked_us) &&
+	       (!rss_monitor_is_measuring(rss_monitor_of(collector)) ||
+		now_us >= asked_us + LEDGER_TIMEOUT_US);
 }
 
 struct profile *checkpoint_build(struct collector *collector, bool is_for_output)
 {
 	struct checkpoints *self = feature_state(collector, &checkpoints_feature);
-	self->has_unsaved_snapshot &= !is_for_output || scans_are_awaited(collector, collector->accounts->clock.now_us) || rss_monitor_is_measuring(rss_monitor_of(collector));
+	self->has_unsaved_snapshot &= !is_for_output ||
+				      scans_are_awaited(collector, collector->accounts->clock.now_us) ||
+				      rss_monitor_is_measuring(rss_monitor_of(collector));
 	uint64_t began_ns = clock_now_ns();
 	struct profile *profile = collector_profile(collector, false);
 	self->next_build_us =

@@ -34,7 +34,9 @@ static uint64_t worth_of(const struct kept_graphs *graphs, size_t index)
 		return row->heap.bytes;
 	uint64_t from = row_of(before)->time, to = row_of(after)->time;
 	uint64_t last = row_of(&all[graphs->all.count - 1])->time;
-	return from < to && to <= last ? (uint64_t)((double)row->heap.bytes * (double)(to - from) / (double)last) : 0;
+	return from < to && to <= last
+		       ? (uint64_t)((double)row->heap.bytes * (double)(to - from) / (double)last)
+		       : 0;
 }
 
 void kept_graphs_add(struct kept_graphs *graphs, struct kept_graph graph)
@@ -73,10 +75,11 @@ void kept_graphs_save(const struct kept_graphs *graphs, struct profile *profile)
 	ARRAY_EACH(graph, &graphs->all)
 		holders_store(profile, graph->summary);
 	if (graphs->has_dropped)
-		profile_note(profile, "holders_dropped", 0,
-			     "Types and holders are kept for at most %d processes and snapshots, so the smallest "
-			     "processes, and snapshots that lie close together, have none.",
-			     MAX_GRAPHS);
+		profile_note(
+			profile, "holders_dropped", 0,
+			"Types and holders are kept for at most %d processes and snapshots, so the smallest "
+			"processes, and snapshots that lie close together, have none.",
+			MAX_GRAPHS);
 }
 
 void kept_graphs_free(struct kept_graphs *graphs)

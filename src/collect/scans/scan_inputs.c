@@ -64,7 +64,9 @@ static void copy_site_frames(const struct accounts *accounts, struct site_frames
 	array_add(&out->first, 0);
 	for (uint32_t site = 1; site <= accounts->site_count; site++) {
 		array_add(&out->first, (uint32_t)out->frames.count);
-		uint32_t node = site < accounts->site_count && accounts->sites[site].live.count ? accounts->sites[site].node : 0;
+		uint32_t node = site < accounts->site_count && accounts->sites[site].live.count
+					? accounts->sites[site].node
+					: 0;
 		for (int depth = 0; node && depth < MAX_SITE_FRAMES; depth++, node = nodes[node].parent) {
 			const struct frame *frame = &accounts->profile->frames.items[nodes[node].frame];
 			if (!frame->module)

@@ -7,8 +7,8 @@
 #include "graph/leaks/store.h"
 
 enum {
-	/// A graph near the peak is worked out if no larger one has come for this long, and for WORK_DUTY times
-	/// as long as the last one took.
+	/// A graph near the peak is worked out if no larger one has come for this long, and for WORK_DUTY
+	/// times as long as the last one took.
 	PEAK_HOLD_US = 5 * 1000 * 1000,
 	WORK_DUTY = 10,
 	/// A later graph makes one near the peak needless, unless it is smaller by one part in this many.
@@ -81,13 +81,13 @@ static void enter_leaks(struct scan_job *job)
 	struct profile *profile = job->jobs->intake->accounts->profile;
 	const struct scan *scan = &job->scan;
 	if (scan->failure) {
-		profile_note(profile, "leaks_unscanned", 0, "A process was not scanned for leaks, because %s.",
-			     scan->failure);
+		profile_note(profile, "leaks_unscanned", 0,
+			     "A process was not scanned for leaks, because %s.", scan->failure);
 		return;
 	}
 	leaks_store(profile, &job->jobs->holder_rows, &scan->leaks,
-		    (struct leak_scan_facts){ job->purpose.occasion == OCCASION_END, job->time, job->copy->new_sites,
-					      scan->unread_places, job->took_ns });
+		    (struct leak_scan_facts){ job->purpose.occasion == OCCASION_END, job->time,
+					      job->copy->new_sites, scan->unread_places, job->took_ns });
 }
 
 static void enter_reading(void *argument)
@@ -96,13 +96,15 @@ static void enter_reading(void *argument)
 	struct scan_jobs *jobs = job->jobs;
 	const struct accounts *accounts = jobs->intake->accounts;
 	if (job->process.has_disturbed_threads)
-		profile_note(accounts->profile, "leaks_disturbed", 0,
-			     "Stopping a thread for a scan may have made one of its system calls return early, or "
-			     "wait longer than its timeout.");
+		profile_note(
+			accounts->profile, "leaks_disturbed", 0,
+			"Stopping a thread for a scan may have made one of its system calls return early, or "
+			"wait longer than its timeout.");
 	if (job->purpose.wants_leaks)
 		enter_leaks(job);
 	if (!job->scan.failure)
-		leaks_note_limits(accounts->profile, job->process.record.flags, job->scan.stopped.gaps_unknown);
+		leaks_note_limits(accounts->profile, job->process.record.flags,
+				  job->scan.stopped.gaps_unknown);
 	// Only the copy's numbers for sites are still needed.
 	live_table_free(&job->copy->blocks);
 	if (!job->purpose.wants_graph) {
@@ -114,7 +116,8 @@ static void enter_reading(void *argument)
 		enter_graph(job);
 	else if (job->purpose.occasion == OCCASION_PEAK)
 		job->held_until_us =
-			accounts->clock.now_us + GREATER(jobs->last_work_ns / NS_PER_US * WORK_DUTY, (uint64_t)PEAK_HOLD_US);
+			accounts->clock.now_us +
+			GREATER(jobs->last_work_ns / NS_PER_US * WORK_DUTY, (uint64_t)PEAK_HOLD_US);
 	else
 		worker_post(jobs->analyser, run_analysis, job);
 }
@@ -182,8 +185,8 @@ static void release_peak(struct scan_job *job)
 void scan_jobs_release_peaks(struct scan_jobs *jobs, uint32_t ended_image)
 {
 	ARRAY_EACH(job, &jobs->all)
-		if ((*job)->held_until_us &&
-		    ((*job)->thread.image == ended_image || (*job)->held_until_us <= jobs->intake->accounts->clock.now_us))
+		if ((*job)->held_until_us && ((*job)->thread.image == ended_image ||
+					      (*job)->held_until_us <= jobs->intake->accounts->clock.now_us))
 			release_peak(*job);
 }
 

@@ -1,5 +1,6 @@
 /// The scans that have begun. One worker reads the stopped processes, and another works out their graphs, so
-/// that no process waits for that. All functions are for the collector's main thread, which enters the results.
+/// that no process waits for that. All functions are for the collector's main thread, which enters the
+/// results.
 #pragma once
 
 #include "collect/intake/intake.h"
@@ -20,7 +21,8 @@ struct scan_job {
 
 	// Private.
 	uint64_t took_ns;
-	uint64_t held_until_us; ///< Not 0 while a graph near the peak waits to see whether a larger one comes.
+	uint64_t
+		held_until_us; ///< Not 0 while a graph near the peak waits to see whether a larger one comes.
 };
 
 /// The creator sets the first four fields, and then calls scan_jobs_start().

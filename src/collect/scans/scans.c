@@ -1,5 +1,5 @@
-/// --leaks and --holders: serves the agents' requests for a scan, and stops a process that does not ask for one
-/// after a snapshot.
+/// --leaks and --holders: serves the agents' requests for a scan, and stops a process that does not ask for
+/// one after a snapshot.
 #include "collect/scans/scans.h"
 
 #include "base/memory.h"
@@ -80,7 +80,8 @@ static struct error *start(void *state, struct collector *collector)
 {
 	struct scans *scans = state;
 	*scans = (struct scans){
-		{ &collector->intake, &collector->inbox, { collector->options->debug_dirs }, note_reading }, collector
+		{ &collector->intake, &collector->inbox, { collector->options->debug_dirs }, note_reading },
+		collector
 	};
 	scan_jobs_start(&scans->jobs);
 	return NULL;
@@ -124,9 +125,10 @@ static bool receive_memory_fd(void *state, struct connection *connection)
 
 static void note_not_stopped(struct profile *profile)
 {
-	profile_note(profile, "holders_late", 0,
-		     "An idle process could not be stopped for a snapshot, so it is read at its next allocation, "
-		     "if it makes one. --snapshot-signal reaches it at once.");
+	profile_note(
+		profile, "holders_late", 0,
+		"An idle process could not be stopped for a snapshot, so it is read at its next allocation, "
+		"if it makes one. --snapshot-signal reaches it at once.");
 }
 
 static void enter_stop(void *argument)
@@ -142,7 +144,8 @@ static void enter_stop(void *argument)
 	struct image *image = find_image(job->scans, job->thread.image);
 	struct image_scans *own = image ? scans_of(job->scans, image) : NULL;
 	if (job->thread.ring)
-		intake_answer(&collector->intake, job->thread, job->process.record.ticket + answers[result->outcome]);
+		intake_answer(&collector->intake, job->thread,
+			      job->process.record.ticket + answers[result->outcome]);
 	if (own && !job->thread.ring) {
 		own->is_stopping_unasked = result->outcome == STOP_DONE && !result->has_unsafe_threads;
 		own->settling_rounds = own->is_stopping_unasked ? SETTLING_ROUNDS : 0;
@@ -168,7 +171,9 @@ static void run_stop(void *argument)
 static void post_stop(struct scans *scans, const struct image *image, const struct scan_record *record,
 		      struct ring *waiting_ring)
 {
-	struct stop_job job = { scans, { image->process->pid, *record, -1 }, { waiting_ring, image->number } };
+	struct stop_job job = { scans,
+				{ image->process->pid, *record, -1 },
+				{ waiting_ring, image->number } };
 	worker_post(scans->jobs.reader, run_stop, memory_copy(&job, sizeof job));
 }
 
@@ -194,7 +199,8 @@ static struct scan_offer offer_of(const struct scans *scans, const struct image 
 	const struct collector *collector = scans->collector;
 	const struct recording_options *options = &collector->options->recording;
 	return (struct scan_offer){ flags, last_snapshot_time(&collector->accounts->clock),
-				    image->process->account.heap.live_bytes, options->leaks, options->holders };
+				    image->process->account.heap.live_bytes, options->leaks,
+				    options->holders };
 }
 
 static struct scan_purpose purpose_of(const struct scans *scans, struct image *image, struct scan_offer offer)
@@ -205,7 +211,8 @@ static struct scan_purpose purpose_of(const struct scans *scans, struct image *i
 	if (purpose.wants_graph && purpose.occasion == OCCASION_MOMENT &&
 	    scan_jobs_backlog(&scans->jobs, image->number) >= MAX_BACKLOG) {
 		profile_note(scans->collector->profile, "holders_skipped", 0,
-			     "Snapshots came faster than their types and holders could be worked out, so some have none.");
+			     "Snapshots came faster than their types and holders could be worked out, so "
+			     "some have none.");
 		purpose.wants_graph = false;
 		purpose.is_due = purpose.wants_leaks;
 	}
@@ -223,7 +230,8 @@ static bool begin_scan(struct scans *scans, struct image *image, const struct sc
 	const struct scan_purpose purpose = purpose_of(scans, image, offer);
 	scan_schedule_enter(&own->schedule, offer, purpose);
 	if (!purpose.is_due || !image_has_own_blocks(image)) {
-		collector->profile->leak_check.end_scan_count += purpose.wants_leaks && purpose.occasion == OCCASION_END;
+		collector->profile->leak_check.end_scan_count +=
+			purpose.wants_leaks && purpose.occasion == OCCASION_END;
 		post_memory_fd((struct lent_memory){ scans, image->process->pid, -1 });
 		return false;
 	}
@@ -232,7 +240,8 @@ static bool begin_scan(struct scans *scans, struct image *image, const struct sc
 				  { waiting_ring, image->number },
 				  purpose,
 				  image->process->account.row,
-				  purpose.occasion == OCCASION_MOMENT ? offer.snapshot_time : collector->accounts->time,
+				  purpose.occasion == OCCASION_MOMENT ? offer.snapshot_time
+								      : collector->accounts->time,
 				  offer.heap_bytes,
 				  scans->snapshot_us,
 				  heap_copy_new(collector->accounts, image->space),
@@ -257,12 +266,14 @@ static void read_scan(const struct incoming_record *in)
 	own->description = *record;
 	own->description.thread_count = 1;
 	own->description.flags =
-		SCAN_DESCRIBES | (record->flags & (SCAN_LISTENS | SCAN_OTHER_ALLOCATOR | SCAN_PATCHED_ALLOCATOR));
+		SCAN_DESCRIBES |
+		(record->flags & (SCAN_LISTENS | SCAN_OTHER_ALLOCATOR | SCAN_PATCHED_ALLOCATOR));
 	if (record->flags & SCAN_DESCRIBES)
 		return;
 
 	// The stop that is under way waits for this thread to leave its hook.
-	bool is_in_the_way = own->is_stopping_unasked && !(record->flags & (SCAN_AT_END | SCAN_BEFORE_TEARDOWN));
+	bool is_in_the_way =
+		own->is_stopping_unasked && !(record->flags & (SCAN_AT_END | SCAN_BEFORE_TEARDOWN));
 	if (!(record->flags & SCAN_STOP_OTHERS)) {
 		if (is_in_the_way || !begin_scan(scans, in->image, record, ring))
 			ring_answer(ring, record->ticket);

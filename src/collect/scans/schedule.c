@@ -10,8 +10,8 @@
 #define LEAST_FORKED_BYTES (256 * KIB)
 
 enum {
-	/// Growth by one part in this many always calls for a graph. All of them together then cost five times
-	/// the last.
+	/// Growth by one part in this many always calls for a graph. All of them together then cost five
+	/// times the last.
 	MUCH_GROWTH = 4,
 	/// So does this little, as long as the stops take no more than one part in DUTY of the time.
 	LITTLE_GROWTH = 32,
@@ -20,7 +20,8 @@ enum {
 
 static bool has_grown(const struct scan_schedule *schedule, uint64_t heap_bytes, unsigned share)
 {
-	return heap_bytes >= LEAST_PEAK_BYTES && heap_bytes > schedule->largest_bytes + schedule->largest_bytes / share;
+	return heap_bytes >= LEAST_PEAK_BYTES &&
+	       heap_bytes > schedule->largest_bytes + schedule->largest_bytes / share;
 }
 
 struct scan_purpose scan_schedule_purpose(const struct scan_schedule *schedule, struct scan_offer offer)
@@ -32,9 +33,11 @@ struct scan_purpose scan_schedule_purpose(const struct scan_schedule *schedule, 
 		return purpose;
 	if (offer.flags & (SCAN_AT_END | SCAN_BEFORE_TEARDOWN))
 		purpose = (struct scan_purpose){ .wants_leaks = offer.with_leaks && offer.flags & SCAN_AT_END,
-						 may_graph, OCCASION_END };
+						 may_graph,
+						 OCCASION_END };
 	else if (offer.snapshot_time > schedule->snapshot_time)
-		purpose = (struct scan_purpose){ .wants_leaks = offer.with_leaks, may_graph, OCCASION_MOMENT };
+		purpose =
+			(struct scan_purpose){ .wants_leaks = offer.with_leaks, may_graph, OCCASION_MOMENT };
 	else if (schedule->wants_peak && has_grown(schedule, offer.heap_bytes, LITTLE_GROWTH))
 		purpose = (struct scan_purpose){ .wants_graph = may_graph, OCCASION_PEAK };
 	purpose.is_due = purpose.wants_leaks || purpose.wants_graph;
@@ -63,5 +66,6 @@ void scan_schedule_note_stop(struct scan_schedule *schedule, uint64_t now_us, ui
 bool scan_schedule_is_peak(const struct scan_schedule *schedule, uint64_t heap_bytes, uint64_t now_us)
 {
 	return !schedule->has_end_graph && !schedule->has_ended &&
-	       has_grown(schedule, heap_bytes, now_us >= schedule->next_peak_us ? LITTLE_GROWTH : MUCH_GROWTH);
+	       has_grown(schedule, heap_bytes,
+			 now_us >= schedule->next_peak_us ? LITTLE_GROWTH : MUCH_GROWTH);
 }

@@ -29,7 +29,8 @@ struct scan_purpose {
 
 struct scan_purpose scan_schedule_purpose(const struct scan_schedule *schedule, struct scan_offer offer);
 /// The scan has begun.
-void scan_schedule_enter(struct scan_schedule *schedule, struct scan_offer offer, struct scan_purpose purpose);
+void scan_schedule_enter(struct scan_schedule *schedule, struct scan_offer offer,
+			 struct scan_purpose purpose);
 /// The process was read for a graph, which took so long.
 void scan_schedule_note_stop(struct scan_schedule *schedule, uint64_t now_us, uint64_t took_ns);
 /// Whether the heap has grown enough for another graph near its peak.

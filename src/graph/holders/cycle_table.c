@@ -80,14 +80,16 @@ static bool describe(struct summary *summary, const struct closing_edge *edge, s
 {
 	const struct object_graph *graph = summary->graph;
 	uint32_t root = object_graph_owner(graph, graph->nodes[edge->leader].parent);
-	if (graph->nodes[root].block != NODE_IS_ROOT || graph->steps.items[graph->nodes[root].step].kind == PATH_GARBAGE ||
+	if (graph->nodes[root].block != NODE_IS_ROOT ||
+	    graph->steps.items[graph->nodes[root].step].kind == PATH_GARBAGE ||
 	    graph->index->blocks[graph->nodes[edge->leader].block].is_inherited ||
 	    !dominators_include(&summary->dominators, edge->leader, edge->source))
 		return false;
 	struct cycle cycle = { summary };
 	add_edge(&cycle, edge->source, edge->step);
 	for (uint32_t node = edge->source, holder; node != edge->leader; node = holder)
-		add_edge(&cycle, holder = object_graph_owner(graph, graph->nodes[node].parent), graph->nodes[node].step);
+		add_edge(&cycle, holder = object_graph_owner(graph, graph->nodes[node].parent),
+			 graph->nodes[node].step);
 	array_free(&cycle.trailing);
 	if (cycle.has_borrowed || !(cycle.has_counted || cycle.has_counted_type))
 		return false;
@@ -119,7 +121,8 @@ static void count_retained(struct summary *summary, uint32_t *row_of_node)
 
 static int compare_sizes(const void *left, const void *right)
 {
-	return COMPARE(((const struct lost_cycle *)right)->retained.bytes, ((const struct lost_cycle *)left)->retained.bytes);
+	return COMPARE(((const struct lost_cycle *)right)->retained.bytes,
+		       ((const struct lost_cycle *)left)->retained.bytes);
 }
 
 void cycle_table_fill(struct summary *summary)

@@ -1,7 +1,7 @@
 /// Finds dominators by the algorithm of Lengauer and Tarjan, with path halving, on flat arrays.
 ///
-/// Most of a heap is trees, in which a node's parent is its dominator. So the algorithm runs only on the core:
-/// the nodes that have another edge than their parent's, and those above them.
+/// Most of a heap is trees, in which a node's parent is its dominator. So the algorithm runs only on the
+/// core: the nodes that have another edge than their parent's, and those above them.
 #include "graph/holders/dominators.h"
 
 #include "base/memory.h"
@@ -54,7 +54,8 @@ struct predecessors predecessors_new(struct object_graph *graph)
 	uint32_t source = 0;
 	for (size_t i = 0; i < graph->edge_count; i++) {
 		uint32_t edge = graph->edges[i];
-		__builtin_prefetch(&out.first[graph->edges[LESSER(i + 32, graph->edge_count - 1)] & NODE_MASK], 1);
+		__builtin_prefetch(
+			&out.first[graph->edges[LESSER(i + 32, graph->edge_count - 1)] & NODE_MASK], 1);
 		if (edge & EDGE_SOURCE)
 			source = edge & NODE_MASK;
 		else
@@ -92,7 +93,8 @@ static void list_core_edges(struct search *search)
 		if (is_in_core[node / 64] >> node % 64 & 1)
 			search->targets[--first[search->nodes[node].parent]] = node;
 		for (size_t i = from->first[node]; i < from->first[node + 1]; i++) {
-			__builtin_prefetch(&first[from->sources[LESSER(i + 32, from->edge_count)] & NODE_MASK], 1);
+			__builtin_prefetch(
+				&first[from->sources[LESSER(i + 32, from->edge_count)] & NODE_MASK], 1);
 			search->targets[--first[from->sources[i] & NODE_MASK]] = node;
 		}
 	}

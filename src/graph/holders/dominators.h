@@ -16,7 +16,8 @@ void drop_predecessors(struct predecessors *predecessors);
 
 struct dominator {
 	uint32_t parent; ///< Its nearest dominator, which is an earlier node.
-	/// In a walk of the tree from the top, its place and that of the first node that it does not dominate.
+	/// In a walk of the tree from the top, its place and that of the first node that it does not
+	/// dominate.
 	uint32_t first, end;
 };
 

@@ -11,21 +11,22 @@ enum {
 
 static const struct step *root_of(const struct summary *summary, uint32_t path)
 {
-	const struct paths *paths = &summary->paths;
+	const struct path_tree *paths = &summary->paths;
 	return &summary->graph->steps.items[paths->names.items[paths->paths.items[path].name].root_step];
 }
 
 static void count_blocks(struct summary *summary, struct amount *retained)
 {
 	const struct object_graph *graph = summary->graph;
-	const struct paths *paths = &summary->paths;
+	const struct path_tree *paths = &summary->paths;
 	SCOPED(memory) uint64_t *untyped_bytes = NEW_ARRAY(uint64_t, paths->paths.count);
 	for (uint32_t i = 0; i < graph->index->count; i++) {
 		__builtin_prefetch(&paths->of_node[graph->states[LESSER(i + 16, graph->index->count)].node]);
 		uint32_t path = paths->of_node[graph->states[i].node];
 		struct amount amount = summary_block_amount(summary, i);
 		amount_add(&retained[path], amount);
-		*(graph->states[i].evidence ? &summary->row->typed_bytes : &untyped_bytes[path]) += amount.bytes;
+		*(graph->states[i].evidence ? &summary->row->typed_bytes : &untyped_bytes[path]) +=
+			amount.bytes;
 	}
 	summary->row->explained_bytes = summary->row->typed_bytes;
 	for (uint32_t path = (uint32_t)paths->paths.count; --path;) {
@@ -56,19 +57,22 @@ static bool is_always_listed(const struct summary *summary, uint32_t path)
 
 void path_table_fill(struct summary *summary)
 {
-	const struct paths *paths = &summary->paths;
+	const struct path_tree *paths = &summary->paths;
 	SCOPED(memory) struct amount *retained = NEW_ARRAY(struct amount, paths->paths.count);
 	count_blocks(summary, retained);
 	summary->row->least_path_bytes = find_cutoff(summary, retained);
 	uint32_t *rows = summary->path_rows = NEW_ARRAY(uint32_t, paths->paths.count);
 	for (uint32_t path = 1; path < paths->paths.count; path++) {
 		rows[path] = rows[paths->paths.items[path].parent];
-		if (retained[path].bytes <= (is_always_listed(summary, path) ? 0 : summary->row->least_path_bytes))
+		if (retained[path].bytes <=
+		    (is_always_listed(summary, path) ? 0 : summary->row->least_path_bytes))
 			continue;
 		const struct step *root = root_of(summary, path);
-		SCOPED(memory) char *text = paths_spell(paths, summary->graph, paths->paths.items[path].name);
+		SCOPED(memory)
+		char *text = path_tree_spell(paths, summary->graph, paths->paths.items[path].name);
 		rows[path] = (uint32_t)array_add(&summary->out->holder_paths,
-						 { 1, rows[path], profile_intern(summary->out, text), root->kind,
-						   summary_text(summary, root->file), root->line, retained[path] });
+						 { 1, rows[path], profile_intern(summary->out, text),
+						   root->kind, summary_text(summary, root->file), root->line,
+						   retained[path] });
 	}
 }

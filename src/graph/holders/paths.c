@@ -1,7 +1,7 @@
 /// Gives each node of a heap's graph the path that retains it.
 ///
-/// A node is named by the way on which it was first reached. If nothing else leads to it, its path lies within
-/// that of its holder. Otherwise it lies within the path of its dominator, under the same name.
+/// A node is named by the way on which it was first reached. If nothing else leads to it, its path lies
+/// within that of its holder. Otherwise it lies within the path of its dominator, under the same name.
 #include "graph/holders/paths.h"
 
 #include "base/memory.h"
@@ -22,7 +22,7 @@ struct builder {
 	const struct object_graph *graph;
 	const struct predecessors *predecessors;
 	const struct dominators *dominators;
-	struct paths *out;
+	struct path_tree *out;
 	struct map name_rows, path_rows;
 	uint32_t element_text;
 };
@@ -50,7 +50,7 @@ static uint32_t find_repeat(const struct builder *builder, uint32_t before, uint
 /// `head.next.next`, gets the name that it had the first time.
 static uint32_t extend_name(struct builder *builder, uint32_t before, uint32_t step_row, uint32_t type)
 {
-	struct paths *out = builder->out;
+	struct path_tree *out = builder->out;
 	const struct step *step = &builder->graph->steps.items[step_row];
 	if (step->flags & STEP_LINK)
 		out->names.items[before].is_linked = true;
@@ -66,7 +66,8 @@ static uint32_t extend_name(struct builder *builder, uint32_t before, uint32_t s
 		const struct path_name *earlier = &out->names.items[before];
 		row = (uint32_t)array_add(&out->names,
 					  { before, step_row, before ? earlier->root_step : step_row, type,
-					    find_repeat(builder, before, step->text), (uint8_t)(earlier->depth + 1) });
+					    find_repeat(builder, before, step->text),
+					    (uint8_t)(earlier->depth + 1) });
 		map_put(&builder->name_rows, key, row);
 	}
 	uint32_t repeats = out->names.items[row].repeats;
@@ -78,7 +79,7 @@ static uint32_t extend_name(struct builder *builder, uint32_t before, uint32_t s
 
 static uint32_t path_within(struct builder *builder, uint32_t parent, uint32_t name)
 {
-	struct paths *out = builder->out;
+	struct path_tree *out = builder->out;
 	if (out->paths.items[parent].name == name)
 		return parent;
 	uint32_t row = map_get(&builder->path_rows, map_pair(parent, name));
@@ -93,14 +94,16 @@ static uint32_t path_within(struct builder *builder, uint32_t parent, uint32_t n
 		return row ? row : parent;
 	}
 	if (!row)
-		row = (uint32_t)array_add(&out->paths, { parent, name, (uint8_t)(out->paths.items[parent].depth + 1) });
+		row = (uint32_t)array_add(&out->paths,
+					  { parent, name, (uint8_t)(out->paths.items[parent].depth + 1) });
 	map_put(&builder->path_rows, map_pair(parent, name), row);
 	return row;
 }
 
 static uint32_t follow_name(struct builder *builder, uint32_t name, uint32_t step, uint32_t type)
 {
-	return step ? extend_name(builder, follow_name(builder, name, builder->graph->steps.items[step].before, 0),
+	return step ? extend_name(builder,
+				  follow_name(builder, name, builder->graph->steps.items[step].before, 0),
 				  step, type)
 		    : name;
 }
@@ -111,7 +114,8 @@ static uint32_t follow_path(struct builder *builder, uint32_t path, uint32_t ste
 	if (!step)
 		return path;
 	path = follow_path(builder, path, builder->graph->steps.items[step].before, 0);
-	return path_within(builder, path, extend_name(builder, builder->out->paths.items[path].name, step, type));
+	return path_within(builder, path,
+			   extend_name(builder, builder->out->paths.items[path].name, step, type));
 }
 
 /// A pointer from within what the node retains does not share it. Nor does one that has the same path as the
@@ -123,8 +127,8 @@ static bool is_shared(const struct builder *builder, uint32_t node)
 	const uint32_t *path_of = builder->out->of_node;
 	for (size_t i = from->first[node]; i < from->first[node + 1]; i++) {
 		uint32_t source = from->sources[i] & NODE_MASK;
-		bool has_same_step =
-			from->sources[i] & EDGE_SAME_STEP || (source == nodes[node].parent && !nodes[node].step);
+		bool has_same_step = from->sources[i] & EDGE_SAME_STEP ||
+				     (source == nodes[node].parent && !nodes[node].step);
 		if (source > node ? !dominators_include(builder->dominators, node, source)
 				  : !has_same_step || path_of[source] != path_of[nodes[node].parent])
 			return true;
@@ -135,7 +139,7 @@ static bool is_shared(const struct builder *builder, uint32_t node)
 static uint32_t place_node(struct builder *builder, uint32_t row)
 {
 	const struct object_graph *graph = builder->graph;
-	struct paths *out = builder->out;
+	struct path_tree *out = builder->out;
 	const struct object_node *node = &graph->nodes[row];
 	uint32_t holder = out->of_node[object_graph_owner(graph, node->parent)];
 	uint32_t type = node->step && object_node_is_block(node) && graph->states[node->block].evidence
@@ -148,12 +152,12 @@ static uint32_t place_node(struct builder *builder, uint32_t row)
 			   follow_name(builder, out->paths.items[holder].name, node->step, type));
 }
 
-struct paths paths_new(const struct object_graph *graph, const struct predecessors *predecessors,
-		       const struct dominators *dominators)
+struct path_tree path_tree_new(const struct object_graph *graph, const struct predecessors *predecessors,
+			       const struct dominators *dominators)
 {
-	struct paths out = { .of_node = pages_new(graph->node_count * sizeof(uint32_t)),
-			     .is_shared = NEW_ARRAY(uint64_t, graph->node_count / 64 + 1),
-			     .node_count = graph->node_count };
+	struct path_tree out = { .of_node = pages_new(graph->node_count * sizeof(uint32_t)),
+				 .is_shared = NEW_ARRAY(uint64_t, graph->node_count / 64 + 1),
+				 .node_count = graph->node_count };
 	array_extend(&out.names, 1);
 	array_extend(&out.paths, 1);
 	struct builder builder = { graph, predecessors, dominators, &out };
@@ -164,7 +168,8 @@ struct paths paths_new(const struct object_graph *graph, const struct predecesso
 		uint32_t ahead = LESSER(node + LOOK_AHEAD, graph->node_count - 1);
 		if (graph->nodes[ahead].step && object_node_is_block(&graph->nodes[ahead]))
 			__builtin_prefetch(&graph->states[graph->nodes[ahead].block]);
-		__builtin_prefetch(&dominators->nodes[predecessors->sources[predecessors->first[ahead]] & NODE_MASK]);
+		__builtin_prefetch(
+			&dominators->nodes[predecessors->sources[predecessors->first[ahead]] & NODE_MASK]);
 		out.of_node[node] = place_node(&builder, node);
 	}
 	map_free(&builder.name_rows);
@@ -172,7 +177,7 @@ struct paths paths_new(const struct object_graph *graph, const struct predecesso
 	return out;
 }
 
-void drop_paths(struct paths *paths)
+void drop_path_tree(struct path_tree *paths)
 {
 	array_free(&paths->names);
 	array_free(&paths->paths);
@@ -180,7 +185,8 @@ void drop_paths(struct paths *paths)
 	free(paths->is_shared);
 }
 
-static void spell(const struct paths *paths, const struct object_graph *graph, uint32_t row, struct buffer *out)
+static void spell(const struct path_tree *paths, const struct object_graph *graph, uint32_t row,
+		  struct buffer *out)
 {
 	const struct path_name *name = &paths->names.items[row];
 	if (name->before) {
@@ -192,7 +198,7 @@ static void spell(const struct paths *paths, const struct object_graph *graph, u
 	buffer_add_text(out, string_pool_text(&graph->texts, graph->steps.items[name->step].text));
 }
 
-char *paths_spell(const struct paths *paths, const struct object_graph *graph, uint32_t name)
+char *path_tree_spell(const struct path_tree *paths, const struct object_graph *graph, uint32_t name)
 {
 	struct buffer text = { 0 };
 	spell(paths, graph, name, &text);

@@ -22,7 +22,7 @@ struct path {
 };
 
 /// Row 0 of `names` and of `paths` is the top.
-struct paths {
+struct path_tree {
 	ARRAY(struct path_name) names;
 	ARRAY(struct path) paths;
 	uint32_t *of_node;
@@ -31,14 +31,14 @@ struct paths {
 	bool is_cut; ///< There were too many, so some of the deepest count to those above them.
 };
 
-struct paths paths_new(const struct object_graph *graph, const struct predecessors *predecessors,
-		       const struct dominators *dominators);
-void drop_paths(struct paths *paths);
+struct path_tree path_tree_new(const struct object_graph *graph, const struct predecessors *predecessors,
+			       const struct dominators *dominators);
+void drop_path_tree(struct path_tree *paths);
 
 /// The caller frees it.
-char *paths_spell(const struct paths *paths, const struct object_graph *graph, uint32_t name);
+char *path_tree_spell(const struct path_tree *paths, const struct object_graph *graph, uint32_t name);
 
-static inline bool paths_node_is_shared(const struct paths *paths, uint32_t node)
+static inline bool path_tree_node_is_shared(const struct path_tree *paths, uint32_t node)
 {
 	return paths->is_shared[node / 64] >> node % 64 & 1;
 }

@@ -37,7 +37,7 @@ static uint32_t name_of(const struct summary *summary, uint32_t node)
 /// Whether the node has a row of its own, and is the first of that row below its dominator.
 static bool starts_row(const struct summary *summary, uint32_t node)
 {
-	const struct paths *paths = &summary->paths;
+	const struct path_tree *paths = &summary->paths;
 	uint32_t path = paths->of_node[node];
 	return summary->path_rows[path] != summary->path_rows[paths->paths.items[path].parent] &&
 	       path != paths->of_node[summary->dominators.nodes[node].parent];
@@ -47,7 +47,8 @@ static void add_node(struct summary *summary, struct sharers *sharers, uint32_t 
 {
 	const struct predecessors *from = &summary->predecessors;
 	const uint32_t row = summary->path_rows[summary->paths.of_node[node]];
-	const uint32_t own_name = name_of(summary, node), first_name = name_of(summary, summary->graph->nodes[node].parent);
+	const uint32_t own_name = name_of(summary, node),
+		       first_name = name_of(summary, summary->graph->nodes[node].parent);
 	bool has_sharer = false;
 	for (size_t i = from->first[node]; i < from->first[node + 1]; i++) {
 		uint32_t source = from->sources[i] & NODE_MASK, name = name_of(summary, source);
@@ -65,13 +66,14 @@ static void add_node(struct summary *summary, struct sharers *sharers, uint32_t 
 		}
 	}
 	struct holder_path *stored = &summary->out->holder_paths.items[row];
-	stored->shared_bytes = LESSER(stored->shared_bytes + (has_sharer ? bytes : 0), stored->retained.bytes);
+	stored->shared_bytes =
+		LESSER(stored->shared_bytes + (has_sharer ? bytes : 0), stored->retained.bytes);
 }
 
 static int compare_sharers(const void *left, const void *right)
 {
 	const struct sharer *a = left, *b = right;
-	return a->row != b->row ? COMPARE(a->row, b->row)
+	return a->row != b->row       ? COMPARE(a->row, b->row)
 	       : a->bytes != b->bytes ? COMPARE(b->bytes, a->bytes)
 				      : COMPARE(a->name, b->name);
 }
@@ -85,12 +87,14 @@ static void name_sharers(struct summary *summary, struct sharers *sharers)
 		for (; end < sharers->all.count && all[end].row == all[first].row; end++) {
 			if (end - first >= MAX_NAMED || all[end].bytes < all[first].bytes / 10)
 				continue;
-			SCOPED(memory) char *name = paths_spell(&summary->paths, summary->graph, all[end].name);
+			SCOPED(memory)
+			char *name = path_tree_spell(&summary->paths, summary->graph, all[end].name);
 			buffer_add_text(&lines, lines.count ? "\n" : "");
 			buffer_add_text(&lines, name);
 		}
 		buffer_add(&lines, "", 1);
-		summary->out->holder_paths.items[all[first].row].sharers = profile_intern(summary->out, (char *)lines.items);
+		summary->out->holder_paths.items[all[first].row].sharers =
+			profile_intern(summary->out, (char *)lines.items);
 	}
 }
 
@@ -100,7 +104,7 @@ void sharers_fill(struct summary *summary)
 	uint64_t *retained = NULL;
 	struct sharers sharers = { 0 };
 	for (uint32_t node = 1; node < node_count; node++) {
-		if (!paths_node_is_shared(&summary->paths, node) || !starts_row(summary, node))
+		if (!path_tree_node_is_shared(&summary->paths, node) || !starts_row(summary, node))
 			continue;
 		retained = retained ? retained : retained_by_node(summary);
 		add_node(summary, &sharers, node, retained[node]);

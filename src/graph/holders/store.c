@@ -31,8 +31,9 @@ void holders_store(struct profile *profile, const struct profile *summary)
 		array_add(&profile->holder_paths, path);
 	}
 	ARRAY_EACH(part, &summary->holder_parts)
-		array_add(&profile->holder_parts, { shift(part->path, path_count), shift(part->type, type_count),
-						    part->site, part->amount, graph });
+		array_add(&profile->holder_parts,
+			  { shift(part->path, path_count), shift(part->type, type_count), part->site,
+			    part->amount, graph });
 	ARRAY_EACH(row, &summary->lost_cycles) {
 		struct lost_cycle cycle = *row;
 		cycle.graph = graph;
@@ -41,7 +42,8 @@ void holders_store(struct profile *profile, const struct profile *summary)
 		array_add(&profile->lost_cycles, cycle);
 	}
 	ARRAY_EACH(note, &summary->notes)
-		profile_note(profile, profile_text(summary, note->kind), 0, "%s", profile_text(summary, note->text));
+		profile_note(profile, profile_text(summary, note->kind), 0, "%s",
+			     profile_text(summary, note->text));
 }
 
 void holders_renumber_sites(struct profile *summary, const uint32_t *new_sites)

@@ -48,11 +48,13 @@ static void join_small_parts(struct parts *parts, bool loses_type)
 	SCOPED(memory) uint64_t *sizes = NEW_ARRAY(uint64_t, parts->rows.count);
 	for (size_t i = 0; i < parts->rows.count; i++)
 		sizes[i] = parts->rows.items[i].amount.bytes + 1;
-	uint64_t cutoff = summary_cutoff(sizes, parts->rows.count, loses_type ? 3 * MAX_PARTS / 2 : MAX_PARTS);
+	uint64_t cutoff =
+		summary_cutoff(sizes, parts->rows.count, loses_type ? 3 * MAX_PARTS / 2 : MAX_PARTS);
 	struct parts joined = { 0 };
 	ARRAY_EACH(part, &parts->rows) {
 		if (part->amount.bytes < cutoff)
-			*part = (struct holder_part){ part->path, loses_type ? 0 : part->type, 0, part->amount };
+			*part = (struct holder_part){ part->path, loses_type ? 0 : part->type, 0,
+						      part->amount };
 		add_part(&joined, *part);
 	}
 	drop_parts(parts);
@@ -64,13 +66,15 @@ static void fill_parts(struct summary *summary)
 	const struct object_graph *graph = summary->graph;
 	SCOPED(parts) struct parts parts = { 0 };
 	for (uint32_t i = 0; i < graph->index->count; i++) {
-		__builtin_prefetch(&summary->paths.of_node[graph->states[LESSER(i + 16, graph->index->count)].node]);
+		__builtin_prefetch(
+			&summary->paths.of_node[graph->states[LESSER(i + 16, graph->index->count)].node]);
 		struct amount amount = summary_block_amount(summary, i);
 		if (amount.count)
-			add_part(&parts, (struct holder_part){
-						 summary->path_rows[summary->paths.of_node[graph->states[i].node]],
-						 summary->type_rows[graph->states[i].type],
-						 graph->index->blocks[i].site, amount });
+			add_part(&parts,
+				 (struct holder_part){
+					 summary->path_rows[summary->paths.of_node[graph->states[i].node]],
+					 summary->type_rows[graph->states[i].type],
+					 graph->index->blocks[i].site, amount });
 	}
 	join_small_parts(&parts, false);
 	join_small_parts(&parts, true);
@@ -84,7 +88,7 @@ struct profile *holders_summarize(struct object_graph *graph)
 	summary.row = array_extend(&summary.out->heap_graphs, 1);
 	summary.row->pointer_count = graph->pointer_count;
 	summary.dominators = dominators_new(graph->nodes, &summary.predecessors);
-	summary.paths = paths_new(graph, &summary.predecessors, &summary.dominators);
+	summary.paths = path_tree_new(graph, &summary.predecessors, &summary.dominators);
 	path_table_fill(&summary);
 	sharers_fill(&summary);
 	drop_predecessors(&summary.predecessors);
@@ -93,13 +97,15 @@ struct profile *holders_summarize(struct object_graph *graph)
 	fill_parts(&summary);
 
 	ARRAY_EACH(note, &graph->notes)
-		array_add(&summary.out->notes, { summary_text(&summary, note->kind), summary_text(&summary, note->text) });
+		array_add(&summary.out->notes,
+			  { summary_text(&summary, note->kind), summary_text(&summary, note->text) });
 	if (summary.paths.is_cut)
-		profile_note(summary.out, "holders_limit", 0,
-			     "A heap has over a million different paths, so the deepest count only to the holders "
-			     "above them.");
+		profile_note(
+			summary.out, "holders_limit", 0,
+			"A heap has over a million different paths, so the deepest count only to the holders "
+			"above them.");
 	drop_dominators(&summary.dominators);
-	drop_paths(&summary.paths);
+	drop_path_tree(&summary.paths);
 	free(summary.path_rows);
 	free(summary.type_rows);
 	return summary.out;

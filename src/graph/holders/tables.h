@@ -7,7 +7,7 @@ struct summary {
 	struct object_graph *graph;
 	struct predecessors predecessors;
 	struct dominators dominators;
-	struct paths paths;
+	struct path_tree paths;
 	struct profile *out;
 	struct heap_graph *row; ///< In `out`.
 	uint32_t *path_rows; ///< By path: the row of `out` that counts its blocks.

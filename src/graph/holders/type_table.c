@@ -38,7 +38,8 @@ static void name_contents(struct object_graph *graph)
 		uint32_t type = map_get(&types, key);
 		if (!type && graph->types.count < MAX_TYPES) {
 			SCOPED(memory) char *name = content_name(state->type, size_class);
-			type = (uint32_t)array_add(&graph->types, { string_pool_intern(&graph->texts, name) });
+			type = (uint32_t)array_add(&graph->types,
+						   { string_pool_intern(&graph->texts, name) });
 			map_put(&types, key, type);
 		}
 		state->type = type;
@@ -50,7 +51,8 @@ static void count_blocks(const struct summary *summary, struct type_sums *sums, 
 	const struct object_graph *graph = summary->graph;
 	for (uint32_t i = 0; i < graph->index->count; i++) {
 		const struct block_state *state = &graph->states[i];
-		__builtin_prefetch(&summary->dominators.nodes[graph->states[LESSER(i + 16, graph->index->count)].node]);
+		__builtin_prefetch(
+			&summary->dominators.nodes[graph->states[LESSER(i + 16, graph->index->count)].node]);
 		const struct dominator *place = &summary->dominators.nodes[state->node];
 		struct amount amount = summary_block_amount(summary, i);
 		amount_add(&sums[state->type].amount, amount);
@@ -101,12 +103,13 @@ void type_table_fill(struct summary *summary)
 	SCOPED(memory) uint64_t *sizes = NEW_ARRAY(uint64_t, graph->types.count);
 	for (size_t type = 0; type < graph->types.count; type++)
 		sizes[type] = sums[type].retained_bytes;
-	uint64_t cutoff = summary->row->least_type_bytes = summary_cutoff(sizes, graph->types.count, MAX_ROWS);
+	uint64_t cutoff = summary->row->least_type_bytes =
+		summary_cutoff(sizes, graph->types.count, MAX_ROWS);
 	summary->type_rows = NEW_ARRAY(uint32_t, graph->types.count);
 	for (size_t type = CONTENT_COUNT; type < graph->types.count; type++)
 		if (sums[type].amount.count && (!cutoff || sums[type].retained_bytes > cutoff))
 			summary->type_rows[type] = (uint32_t)array_add(
 				&summary->out->object_types,
-				{ 1, summary_text(summary, graph->types.items[type].text), main_evidence(&sums[type]),
-				  sums[type].amount, sums[type].retained_bytes });
+				{ 1, summary_text(summary, graph->types.items[type].text),
+				  main_evidence(&sums[type]), sums[type].amount, sums[type].retained_bytes });
 }

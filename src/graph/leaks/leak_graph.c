@@ -72,12 +72,12 @@ struct leak_graph *leak_graph_new(const struct block_index *index, const struct 
 	size_t capacity = index->count + 1;
 	struct leak_graph *graph = NEW(struct leak_graph);
 	*graph = (struct leak_graph){ .index = index,
-				 .vertices = pages_new(capacity * sizeof *graph->vertices),
-				 .queue = pages_new(capacity * sizeof *graph->queue),
-				 .seen = NEW_ARRAY(uint64_t, capacity / 64 + 1),
-				 .count = index->count,
-				 .capacity = capacity,
-				 .constants = constants };
+				      .vertices = pages_new(capacity * sizeof *graph->vertices),
+				      .queue = pages_new(capacity * sizeof *graph->queue),
+				      .seen = NEW_ARRAY(uint64_t, capacity / 64 + 1),
+				      .count = index->count,
+				      .capacity = capacity,
+				      .constants = constants };
 	return graph;
 }
 
@@ -183,7 +183,7 @@ static void enter_pending(struct leak_graph *graph)
 }
 
 bool leak_graph_read_block(struct leak_graph *graph, uint32_t block, uint64_t address, const uint64_t *words,
-		      size_t count)
+			   size_t count)
 {
 	if (graph->edges.count + count + PENDING_WORDS > UINT32_MAX)
 		return false;
@@ -207,7 +207,8 @@ bool leak_graph_read_block(struct leak_graph *graph, uint32_t block, uint64_t ad
 
 /// Queues the edge's target if it is in the state `from`. Whether it is cannot be predicted, so the usual
 /// case takes no branch on that; the queue has a spare place.
-static inline void reach(struct leak_graph *graph, uint32_t edge, enum state from, enum state to, uint32_t owner)
+static inline void reach(struct leak_graph *graph, uint32_t edge, enum state from, enum state to,
+			 uint32_t owner)
 {
 	uint32_t block = edge >> 2;
 	struct vertex *vertex = &graph->vertices[block];

@@ -19,7 +19,7 @@ DEFINE_DROP(leak_graph)
 /// Shows it `count` words of a block, from `address` on. Calls must come in the order of addresses.
 /// False once there are too many pointers.
 bool leak_graph_read_block(struct leak_graph *graph, uint32_t block, uint64_t address, const uint64_t *words,
-		      size_t count);
+			   size_t count);
 
 /// `holder` is the caller's number, below 2^24, for where it was found.
 void leak_graph_add_root(struct leak_graph *graph, uint64_t word, uint32_t holder);

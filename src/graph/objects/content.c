@@ -54,7 +54,8 @@ static bool has_exact_size(enum content content, uint64_t size)
 
 uint64_t content_size_class(enum content content, uint64_t size)
 {
-	return has_exact_size(content, size) ? size : UINT64_C(1) << (64 - __builtin_clzll((size - !!size) | 15));
+	return has_exact_size(content, size) ? size
+					     : UINT64_C(1) << (64 - __builtin_clzll((size - !!size) | 15));
 }
 
 char *content_name(enum content content, uint64_t size_class)

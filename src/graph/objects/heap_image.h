@@ -7,8 +7,8 @@
 
 /// The innermost few native frames of the stacks that allocated the blocks. A zeroed one knows none.
 struct site_frames {
-	/// By site, and one more: where its frames start, the innermost first. Only their `module`, which is a
-	/// `loaded_module`'s row, and their `address` are set.
+	/// By site, and one more: where its frames start, the innermost first. Only their `module`, which is
+	/// a `loaded_module`'s row, and their `address` are set.
 	ARRAY(uint32_t) first;
 	ARRAY(struct frame) frames;
 };

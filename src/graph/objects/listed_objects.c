@@ -4,7 +4,8 @@
 
 static int compare_starts(const void *left, const void *right)
 {
-	uint64_t a = ((const struct graph_block *)left)->start, b = ((const struct graph_block *)right)->start;
+	uint64_t a = ((const struct graph_block *)left)->start,
+		 b = ((const struct graph_block *)right)->start;
 	return COMPARE(a, b);
 }
 
@@ -71,7 +72,8 @@ void traversal_list_objects(struct traversal *traversal)
 			contents = merged_contents;
 		} else {
 			traversal_note(traversal, "holders_limit",
-				       "The runtime has too many objects to list, so its pools count as whole blocks.");
+				       "The runtime has too many objects to list, so its pools count as "
+				       "whole blocks.");
 		}
 	}
 	graph->states = pages_new((graph->index->count + 1) * sizeof *graph->states);

@@ -2,6 +2,7 @@
 #include "graph/objects/loaded_code.h"
 
 #include "base/memory.h"
+#include "symbols/debug_info.h"
 
 #include <string.h>
 
@@ -85,7 +86,8 @@ static struct cached_module *cached_module_of(struct module_cache *cache, uint32
 
 static int compare_starts(const void *left, const void *right)
 {
-	return COMPARE(((const struct loaded_module *)left)->start, ((const struct loaded_module *)right)->start);
+	return COMPARE(((const struct loaded_module *)left)->start,
+		       ((const struct loaded_module *)right)->start);
 }
 
 struct loaded_code loaded_code_new(struct module_cache *cache, const struct profile *profile,
@@ -174,8 +176,9 @@ const struct loaded_module *loaded_code_at(const struct loaded_code *code, uint6
 		else
 			low = middle + 1;
 	}
-	return low < code->modules.count && code->modules.items[low].start <= address ? &code->modules.items[low]
-										      : NULL;
+	return low < code->modules.count && code->modules.items[low].start <= address
+		       ? &code->modules.items[low]
+		       : NULL;
 }
 
 uint64_t loaded_module_symbol(const struct loaded_code *code, const struct loaded_module *module,
@@ -185,8 +188,9 @@ uint64_t loaded_module_symbol(const struct loaded_code *code, const struct loade
 	uint64_t key = hash_text(0, name);
 	if (!map_get(&cached->found_rows, key))
 		map_put(&cached->found_rows, key,
-			1 + (uint32_t)array_add(&cached->found_addresses,
-						symbol_table_address(loaded_module_symbols(code, module), name)));
+			1 + (uint32_t)array_add(
+				    &cached->found_addresses,
+				    symbol_table_address(loaded_module_symbols(code, module), name)));
 	uint64_t address = cached->found_addresses.items[map_get(&cached->found_rows, key) - 1];
 	return address ? address + module->bias : 0;
 }

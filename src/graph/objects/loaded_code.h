@@ -3,7 +3,12 @@
 #pragma once
 
 #include "graph/process/roots.h"
-#include "symbols/debug_info.h"
+#include "symbols/module_files.h"
+
+#include <elfutils/libdw.h>
+
+struct data_symbol;
+struct symbol_table;
 
 /// Keeps modules' files open from one process or moment to the next.
 struct module_cache;
@@ -49,7 +54,8 @@ struct bytes loaded_code_bytes(const struct loaded_code *code, uint64_t address)
 
 /// Never NULL.
 struct module_files *loaded_module_files(const struct loaded_code *code, const struct loaded_module *module);
-struct symbol_table *loaded_module_symbols(const struct loaded_code *code, const struct loaded_module *module);
+struct symbol_table *loaded_module_symbols(const struct loaded_code *code,
+					   const struct loaded_module *module);
 /// NULL if it has no debug information that can be read.
 Dwarf *loaded_module_dwarf(const struct loaded_code *code, const struct loaded_module *module);
 

@@ -51,9 +51,12 @@ void traversal_root(struct traversal *traversal, struct root_name root)
 	struct object_graph *graph = traversal->graph;
 	if (graph->steps.count >= MAX_STEPS)
 		root = (struct root_name){ root.kind, "[other variables]" };
-	traversal->root_step = find_step(
-		traversal, (struct step){ .text = intern_name(graph, root.name), .depth = 1, .kind = root.kind,
-					  .file = string_pool_intern(&graph->texts, root.file), .line = root.line });
+	traversal->root_step =
+		find_step(traversal, (struct step){ .text = intern_name(graph, root.name),
+						    .depth = 1,
+						    .kind = root.kind,
+						    .file = string_pool_intern(&graph->texts, root.file),
+						    .line = root.line });
 	traversal->source = TOP_NODE;
 }
 
@@ -91,7 +94,8 @@ void traversal_note(struct traversal *traversal, const char *kind, const char *f
 	va_start(arguments, format);
 	SCOPED(memory) char *text = string_vformat(format, arguments);
 	va_end(arguments);
-	struct note note = { string_pool_intern(&graph->texts, kind), string_pool_intern(&graph->texts, text) };
+	struct note note = { string_pool_intern(&graph->texts, kind),
+			     string_pool_intern(&graph->texts, text) };
 	ARRAY_EACH(known, &graph->notes)
 		if (known->text == note.text)
 			return;

@@ -1,6 +1,6 @@
-/// A reader knows one family of objects, such as Python's or those that DWARF describes. It names their types,
-/// and lists their pointers with the member that holds each. To add one, define a `const struct object_reader`
-/// in a folder beside this one, and list it in graph/readers.c.
+/// A reader knows one family of objects, such as Python's or those that DWARF describes. It names their
+/// types, and lists their pointers with the member that holds each. To add one, define a `const struct
+/// object_reader` in a folder beside this one, and list it in graph/readers.c.
 ///
 /// Blocks are reached in the order of `enum strength`, and a pointer of a later strength to a block that was
 /// reached at an earlier one is ignored. So a stale word on a stack takes nothing from a real holder.
@@ -25,12 +25,12 @@ struct traversal;
 /// What a pointer is known to point to. A zeroed one is an unnamed pointer to something unknown.
 struct target {
 	uint32_t step; ///< The way from the object or root that is being visited to this pointer.
-	/// The reader's own number for what lies there, below 2^28. Its `visit` will be called with it. With 0,
-	/// every reader is asked to identify the block.
+	/// The reader's own number for what lies there, below 2^28. Its `visit` will be called with it. With
+	/// 0, every reader is asked to identify the block.
 	uint32_t layout;
 	uint32_t count; ///< For the reader's own use, such as the length of an array.
-	/// The size of what lies there, if the block may hold other objects too; these are then visited one by
-	/// one. With 0, or if it is most of the block, the block is visited only once.
+	/// The size of what lies there, if the block may hold other objects too; these are then visited one
+	/// by one. With 0, or if it is most of the block, the block is visited only once.
 	uint32_t bytes;
 	uint32_t type; ///< If not 0, the block gets this type and `evidence`.
 	uint8_t evidence;
@@ -57,13 +57,13 @@ struct object_reader {
 	/// False if it cannot read this process, which it should explain with traversal_note(). `image` stays
 	/// where it is, but its `index` is replaced after `list_objects`.
 	bool (*open)(void *state, struct traversal *traversal, const struct heap_image *image);
-	/// Adds the objects in a runtime's pools, in any order. They replace the blocks that they overlap, and
-	/// take over the site of such a block if theirs is 0.
+	/// Adds the objects in a runtime's pools, in any order. They replace the blocks that they overlap,
+	/// and take over the site of such a block if theirs is 0.
 	void (*list_objects)(void *state, struct graph_blocks *out);
 	/// Called for each strength but the last, before its pointers are followed.
 	void (*add_roots)(void *state, struct traversal *traversal, enum strength strength);
-	/// Whether it can tell what a block is from the block alone. `address` points to or into it. If so, it
-	/// sets the object's `layout` and may change its `address` and `count`. It must take no pointer.
+	/// Whether it can tell what a block is from the block alone. `address` points to or into it. If so,
+	/// it sets the object's `layout` and may change its `address` and `count`. It must take no pointer.
 	bool (*identify)(void *state, struct traversal *traversal, struct object *object);
 	/// Names the object's type, and follows its pointers.
 	void (*visit)(void *state, struct traversal *traversal, const struct object *object);
@@ -76,8 +76,8 @@ struct object_reader {
 };
 
 enum step_flag {
-	/// The pointer leads to the next link of a list or tree, which joins this one's path. Its text is kept
-	/// only to name the members of a cycle.
+	/// The pointer leads to the next link of a list or tree, which joins this one's path. Its text is
+	/// kept only to name the members of a cycle.
 	STEP_LINK = 1 << 0,
 	STEP_OWNS = 1 << 1, ///< Destroying the holder releases the target, as with unique_ptr or a container.
 	STEP_COUNTED = 1 << 2, ///< The same by a count of references.

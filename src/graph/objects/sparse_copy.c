@@ -79,7 +79,8 @@ struct sparse_copy *sparse_copy_new(const struct stopped_process *stopped, const
 	copy->used_bytes = SEGMENT_BYTES;
 	array_extend(&copy->zones, 1);
 	ARRAY_EACH(area, &stopped->areas) {
-		struct address_range *last = copy->mapped.count ? &copy->mapped.items[copy->mapped.count - 1] : NULL;
+		struct address_range *last =
+			copy->mapped.count ? &copy->mapped.items[copy->mapped.count - 1] : NULL;
 		// A pointer to the end of an array counts too. [vsyscall] would make `span` take in all text.
 		if (area->end >> 56)
 			break;
@@ -137,7 +138,8 @@ static inline unsigned word_index(uint64_t address)
 static inline uint64_t words_between(uint64_t start, uint64_t end)
 {
 	uint64_t from_start = UINT64_MAX << word_index(start);
-	return end / CELL_BYTES > start / CELL_BYTES ? from_start : from_start & ~(UINT64_MAX << word_index(end));
+	return end / CELL_BYTES > start / CELL_BYTES ? from_start
+						     : from_start & ~(UINT64_MAX << word_index(end));
 }
 
 static inline void mark(uint64_t *marks, uint64_t start, uint64_t end)
@@ -164,7 +166,8 @@ static bool mark_pointers(struct sparse_copy *copy, struct word_run run, uint64_
 		copy->pointer_count++;
 		marks->is_pointer[mark_index(at)] |= UINT64_C(1) << word_index(at);
 		copy->kept_until = at + 8 + 8 * after_words;
-		uint64_t from = at - marked_until <= before_bytes || at < marked_until ? marked_until : at - before_bytes;
+		uint64_t from = at - marked_until <= before_bytes || at < marked_until ? marked_until
+										       : at - before_bytes;
 		marked_until = LESSER(copy->kept_until, end);
 		mark(marks->is_kept, from, marked_until);
 	}

@@ -38,7 +38,8 @@ static void note_closing_edge(struct traversal *traversal, struct closing_edge e
 	struct object_graph *graph = traversal->graph;
 	uint32_t row = map_get(&traversal->closing_rows, edge.leader);
 	if (!row)
-		map_put(&traversal->closing_rows, edge.leader, 1 + (uint32_t)array_add(&graph->closing_edges, edge));
+		map_put(&traversal->closing_rows, edge.leader,
+			1 + (uint32_t)array_add(&graph->closing_edges, edge));
 	else if (!(graph->steps.items[graph->closing_edges.items[row - 1].step].all_flags &
 		   (STEP_OWNS | STEP_COUNTED)))
 		graph->closing_edges.items[row - 1] = edge;
@@ -67,7 +68,8 @@ static void add_edge(struct traversal *traversal, uint32_t owner, uint32_t step,
 		return;
 	if (graph->edge_count + 2 > graph->edge_capacity) {
 		traversal_note(traversal, "holders_limit",
-			       "The heap has too many pointers, so some memory that is shared is charged to one holder.");
+			       "The heap has too many pointers, so some memory that is shared is charged to "
+			       "one holder.");
 		return;
 	}
 	if (source != traversal->last_source)
@@ -97,7 +99,8 @@ static void queue_visit(struct traversal *traversal, const struct pending_edge *
 			return;
 	}
 	state->is_asked = true;
-	array_add(&traversal->queue, { edge->pointer, edge->block, target->count, target->layout, edge->reader });
+	array_add(&traversal->queue,
+		  { edge->pointer, edge->block, target->count, target->layout, edge->reader });
 }
 
 static void enter_pending(struct traversal *traversal)
@@ -132,7 +135,8 @@ static uint32_t root_node(struct traversal *traversal)
 	uint32_t node = map_get(&traversal->root_nodes, traversal->root_step);
 	if (!node) {
 		traversal->root_budget -= traversal->root_budget > 0;
-		node = add_node(traversal->graph, (struct object_node){ NODE_IS_ROOT, TOP_NODE, traversal->root_step });
+		node = add_node(traversal->graph,
+				(struct object_node){ NODE_IS_ROOT, TOP_NODE, traversal->root_step });
 		map_put(&traversal->root_nodes, traversal->root_step, node);
 	}
 	return node;
@@ -148,7 +152,8 @@ void traversal_follow(struct traversal *traversal, uint64_t pointer, struct targ
 		traversal->source = root_node(traversal);
 	__builtin_prefetch(block_index_cell(index, zone, pointer));
 	traversal->pending[traversal->pending_count++] =
-		(struct pending_edge){ pointer, zone, target, traversal->source, .reader = traversal->reader };
+		(struct pending_edge){ pointer, zone, target, traversal->source,
+				       .reader = traversal->reader };
 	if (traversal->pending_count == PENDING_EDGES)
 		enter_pending(traversal);
 }
@@ -200,7 +205,8 @@ static void visit_queued(struct traversal *traversal)
 		traversal->queue = spare;
 		traversal->queue.count = 0;
 		for (size_t i = 0; i < level.count; i++) {
-			const struct queued_object *ahead = &level.items[LESSER(i + LOOK_AHEAD, level.count - 1)];
+			const struct queued_object *ahead =
+				&level.items[LESSER(i + LOOK_AHEAD, level.count - 1)];
 			sparse_copy_prefetch(traversal->image->copy, ahead->address);
 			__builtin_prefetch(&graph->states[ahead->block], 1);
 			__builtin_prefetch(&graph->index->blocks[ahead->block]);
@@ -262,7 +268,8 @@ static void open_readers(struct traversal *traversal, const struct object_reader
 			continue;
 		SCOPED(memory) void *state = memory_new(1, reader->state_bytes);
 		if (!reader->open || reader->open(state, traversal, traversal->image))
-			traversal->readers[traversal->reader_count++] = (struct open_reader){ reader, TAKE(state) };
+			traversal->readers[traversal->reader_count++] =
+				(struct open_reader){ reader, TAKE(state) };
 		else if (reader->close)
 			reader->close(state);
 	}
@@ -286,10 +293,11 @@ static void drop_traversal(struct traversal *traversal)
 /// Room that stays unused costs no memory.
 static void reserve_graph(struct object_graph *graph)
 {
-	graph->node_capacity =
-		(uint32_t)graph->index->count + (STRENGTH_UNREACHED + 1) * MEMBER_NODES + ROOT_NODES + 2 * PATH_KIND_COUNT;
+	graph->node_capacity = (uint32_t)graph->index->count + (STRENGTH_UNREACHED + 1) * MEMBER_NODES +
+			       ROOT_NODES + 2 * PATH_KIND_COUNT;
 	graph->nodes = pages_new(graph->node_capacity * sizeof *graph->nodes);
-	graph->edge_capacity = LESSER(2 * (graph->pointer_count + graph->node_capacity), (uint64_t)UINT32_MAX / 2);
+	graph->edge_capacity =
+		LESSER(2 * (graph->pointer_count + graph->node_capacity), (uint64_t)UINT32_MAX / 2);
 	graph->edges = pages_new(graph->edge_capacity * sizeof *graph->edges);
 	add_node(graph, (struct object_node){ NODE_IS_ROOT });
 }

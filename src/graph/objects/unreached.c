@@ -1,5 +1,5 @@
-/// Enters the blocks that no root reaches. Each group of them hangs from a leader, which no other group points
-/// to, and the leaders hang from roots that say whether they are lost, garbage or weakly held.
+/// Enters the blocks that no root reaches. Each group of them hangs from a leader, which no other group
+/// points to, and the leaders hang from roots that say whether they are lost, garbage or weakly held.
 #include "graph/objects/traversal.h"
 
 struct block_numbers {
@@ -17,7 +17,8 @@ static void elect(struct traversal *traversal, uint32_t leader, struct block_num
 	for (array_add(stack, leader); stack->count;) {
 		const struct graph_block *block = &index->blocks[stack->items[--stack->count]];
 		const uint64_t end = graph_block_end(block);
-		for (uint64_t at = block->start; (at = sparse_copy_next_pointer(copy, at, end)) < end; at += 8) {
+		for (uint64_t at = block->start; (at = sparse_copy_next_pointer(copy, at, end)) < end;
+		     at += 8) {
 			uint32_t target = block_index_find(index, heap_image_word(traversal->image, at));
 			if (target == NO_BLOCK || states[target].node)
 				continue;
@@ -37,10 +38,10 @@ static void follow_leader(struct traversal *traversal, uint32_t leader)
 	const struct graph_block *block = &traversal->graph->index->blocks[leader];
 	struct object object = { block->start, block };
 	const struct open_reader *open = traversal_identify(traversal, &object);
-	const struct root_name *root = open && open->reader->is_garbage && open->reader->is_garbage(open->state, &object)
-					       ? &garbage
-				       : traversal->graph->states[leader].is_weakly_held ? &weak
-											 : &lost;
+	const struct root_name *root =
+		open && open->reader->is_garbage && open->reader->is_garbage(open->state, &object) ? &garbage
+		: traversal->graph->states[leader].is_weakly_held                                  ? &weak
+												   : &lost;
 	if (traversal->graph->steps.items[traversal->root_step].kind != root->kind)
 		traversal_root(traversal, *root);
 	traversal_follow(traversal, block->start, (struct target){ 0 });

@@ -1,8 +1,11 @@
-/// Follows the words in globals, stacks, registers and mappings that look like pointers, and that no reader of
-/// objects has accounted for.
+/// Follows the words in globals, stacks, registers and mappings that look like pointers, and that no reader
+/// of objects has accounted for.
 #include "base/memory.h"
 #include "graph/objects/traversal.h"
 #include "symbols/demangle.h"
+#include "symbols/symbol_table.h"
+
+#include <string.h>
 
 static enum strength strength_of(enum root_kind kind)
 {
@@ -19,7 +22,8 @@ static void begin_root(struct traversal *traversal, enum path_kind kind, char *n
 
 static void begin_stack(struct traversal *traversal, const struct scan_thread *thread)
 {
-	begin_root(traversal, PATH_STACK, string_format("[stack of %.*s]", (int)sizeof thread->name, thread->name));
+	begin_root(traversal, PATH_STACK,
+		   string_format("[stack of %.*s]", (int)sizeof thread->name, thread->name));
 }
 
 /// Names the root that has `address`, and returns where that name ends.
@@ -29,7 +33,8 @@ static uint64_t begin_root_at(struct traversal *traversal, const struct root_ran
 	if (range->kind == ROOT_GLOBALS) {
 		struct data_symbol variable;
 		if (loaded_code_variable_at(&image->code, address, &variable)) {
-			begin_root(traversal, PATH_GLOBAL, demangle_symbol(variable.name, &(enum language){ 0 }));
+			begin_root(traversal, PATH_GLOBAL,
+				   demangle_symbol(variable.name, &(enum language){ 0 }));
 			return variable.address + variable.size;
 		}
 		const struct loaded_module *module = loaded_code_at(&image->code, address);
@@ -40,7 +45,8 @@ static uint64_t begin_root_at(struct traversal *traversal, const struct root_ran
 	if (range->kind == ROOT_STACK) {
 		begin_stack(traversal, &image->stopped->threads.items[range->index]);
 	} else if (range->kind == ROOT_THREAD_LOCALS) {
-		traversal_root(traversal, (struct root_name){ PATH_UNNAMED_GLOBALS, "[thread-local variables]" });
+		traversal_root(traversal,
+			       (struct root_name){ PATH_UNNAMED_GLOBALS, "[thread-local variables]" });
 	} else if (range->kind == ROOT_POOL) {
 		traversal_root(traversal, (struct root_name){ PATH_MAPPING, "[pools]" });
 	} else {
@@ -57,7 +63,8 @@ static const struct graph_block *held_block(struct traversal *traversal, uint64_
 {
 	const struct object_graph *graph = traversal->graph;
 	uint32_t block = block_index_find(graph->index, word);
-	if (block == NO_BLOCK || (graph->states[block].node && graph->states[block].node < traversal->first_node))
+	if (block == NO_BLOCK ||
+	    (graph->states[block].node && graph->states[block].node < traversal->first_node))
 		return NULL;
 	struct object object = { word, &graph->index->blocks[block] };
 	const struct open_reader *open =
@@ -69,8 +76,8 @@ static void follow_range(struct traversal *traversal, const struct root_range *r
 {
 	const struct heap_image *image = traversal->image;
 	uint64_t named_until = 0;
-	for (uint64_t at = range->start; (at = sparse_copy_next_pointer(image->copy, at, range->end)) < range->end;
-	     at += 8) {
+	for (uint64_t at = range->start;
+	     (at = sparse_copy_next_pointer(image->copy, at, range->end)) < range->end; at += 8) {
 		// Another allocator's blocks lie within a mapping.
 		const struct graph_block *around = heap_image_block(image, at);
 		if (around) {

@@ -95,8 +95,9 @@ static void add_live_block(void *context, uint64_t address, struct block block)
 	const struct filling *filling = context;
 	uint64_t size = LESSER(block.size, (UINT64_C(1) << GRAPH_SIZE_BITS) - 1);
 	if (!(address >> 56))
-		block_index_add(filling->index, (struct graph_block){ address, block.born_us < filling->born_us,
-								      size, block.site });
+		block_index_add(
+			filling->index,
+			(struct graph_block){ address, block.born_us < filling->born_us, size, block.site });
 }
 
 struct block_index *block_index_of_table(const struct live_table *table, uint64_t born_us)

@@ -60,7 +60,8 @@ static void read_robust_lists(int32_t pid, struct kernel_roots *out)
 	closedir(folder);
 }
 
-static void read_signal_stacks(struct memory_source *memory, const struct scan_record *record, struct kernel_roots *out)
+static void read_signal_stacks(struct memory_source *memory, const struct scan_record *record,
+			       struct kernel_roots *out)
 {
 	size_t count = LESSER(record->signal_stack_count, (uint64_t)SCAN_MAX_THREADS);
 	SCOPED(memory) struct signal_stack *stacks = NEW_ARRAY(struct signal_stack, count + 1);
@@ -70,7 +71,8 @@ static void read_signal_stacks(struct memory_source *memory, const struct scan_r
 			array_add(out, { stacks[i].start, "[signal stack]" });
 }
 
-bool kernel_roots_read(int32_t pid, struct memory_source *memory, const struct scan_record *record, struct kernel_roots *out)
+bool kernel_roots_read(int32_t pid, struct memory_source *memory, const struct scan_record *record,
+		       struct kernel_roots *out)
 {
 	read_signal_stacks(memory, record, out);
 	read_robust_lists(pid, out);

@@ -105,11 +105,13 @@ static bool peek(const struct stopped_process *stopped, uint64_t address, void *
 	return memory_source_peek(stopped->memory, address, out, size);
 }
 
-/// glibc's heaps for threads are aligned, and start with a `heap_info`.
-static void paint_arenas(const struct stopped_process *stopped, const struct proc_area *area,
-			 struct root_ranges *roots)
+/// glibc's heaps for threads are aligned, and start with a `heap_info`. Reading a page that was never written
+/// would map one, so only written ones are looked at.
+static bool paint_arenas(void *context, uint64_t start, uint64_t end)
 {
-	for (uint64_t at = (area->start + ARENA_HEAP_BYTES - 1) & -ARENA_HEAP_BYTES; at < area->end;
+	struct stopped_process *stopped = context;
+	struct root_ranges *roots = &stopped->roots;
+	for (uint64_t at = (start + ARENA_HEAP_BYTES - 1) & -ARENA_HEAP_BYTES; at < end;
 	     at += ARENA_HEAP_BYTES) {
 		struct {
 			uint64_t arena, previous, size, writable_size;
@@ -121,6 +123,7 @@ static void paint_arenas(const struct stopped_process *stopped, const struct pro
 		    (info.size | info.writable_size) % PAGE_BYTES == 0)
 			paint(roots, (struct root_range){ at, at + info.writable_size, ROOT_NO_ROOT });
 	}
+	return true;
 }
 
 /// A thread's descriptor lies at the top of its stack, and holds the stack's start and size side by side.
@@ -204,7 +207,8 @@ bool root_is_bin_pointer(const struct stopped_process *stopped, uint64_t address
 	if (word == target->start || word % 16 || graph_block_end(target) - word > 8)
 		return false;
 	const struct proc_area *area = stopped_process_area(stopped, address);
-	return area && (starts_with(basename(area->name), "libc.so") || starts_with(basename(area->name), "libc-2."));
+	return area &&
+	       (starts_with(basename(area->name), "libc.so") || starts_with(basename(area->name), "libc-2."));
 }
 
 void root_ranges_read(struct stopped_process *stopped)
@@ -217,8 +221,9 @@ void root_ranges_read(struct stopped_process *stopped)
 			array_add(out, { area->start, area->end, is_heap ? ROOT_NO_ROOT : ROOT_MAPPING, i });
 	}
 	ARRAY_EACH(area, &stopped->areas)
-		if (area_is_scanned(area) && area->writable && !area->inode && !stopped->gaps_unknown)
-			paint_arenas(stopped, area, out);
+		if (area_is_scanned(area) && area->writable && !area->inode && !stopped->gaps_unknown &&
+		    ((area->end - 1) & -ARENA_HEAP_BYTES) >= area->start)
+			stopped->memory->each_written(stopped->memory, area, paint_arenas, stopped);
 	ARRAY_EACH(range, &stopped->mappings)
 		paint_break(stopped, *range, out);
 	ARRAY_EACH(pool, &stopped->pools)

@@ -170,9 +170,10 @@ static void merge_notes(struct merge_input *input)
 		has_marks |= moment->kind == MOMENT_MARK || moment->kind == MOMENT_SNAPSHOT;
 	if (has_marks || from->reaches.count || from->usages.count || from->unreleased_resources.count ||
 	    from->heap_graphs.count > 1 || from->deep_frames.count || from->page_dumps.count)
-		profile_note(job, "not_merged", 0,
-			     "Marks, leak checks, holders, accesses, leftover resources, threads' stacks and page "
-			     "states are only in the profiles that were merged.");
+		profile_note(
+			job, "not_merged", 0,
+			"Marks, leak checks, holders, accesses, leftover resources, threads' stacks and page "
+			"states are only in the profiles that were merged.");
 }
 
 /// Inputs with one seed may all err alike. The variance of a sum of N such is at most N times the sum of

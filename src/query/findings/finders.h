@@ -11,6 +11,8 @@ enum {
 
 void find_growth(const struct query *query, struct findings *findings);
 void find_lost(const struct query *query, struct findings *findings);
+void find_cycles(const struct query *query, struct findings *findings);
+void find_holder_growth(const struct query *query, struct findings *findings);
 /// The kinds `pinned` and `kept`.
 void find_freed(const struct query *query, struct findings *findings);
 void find_copied(const struct query *query, struct findings *findings);

@@ -17,6 +17,8 @@ static const struct {
 	bool needs_recording; ///< It rests on times, or on the sizes that were asked for, which an inspection lacks.
 } finders[] = {
 	{ find_lost },
+	{ find_cycles },
+	{ find_holder_growth },
 	{ find_growth, true },
 	{ find_freed },
 	{ find_copied },

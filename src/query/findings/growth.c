@@ -75,14 +75,16 @@ void find_growth(const struct query *query, struct findings *findings)
 		if (grown < GREATER((uint64_t)LEAST_GROWTH_BYTES, resource_peak(query).number / 5) ||
 		    (!is_kept && profile->run.duration_ns < LONG_RUN_NS))
 			continue;
-		findings_add(findings, (struct finding){ "growth", series->rows.items[i], grown },
-			     is_script ? "If that is not meant, look for a list, table or cache that keeps "
-					 "these objects, and remove its old entries."
-			     : profile->leak_check.wanted
-				     ? "If that is not meant, free these blocks, or limit the container that "
-				       "keeps them; 'heaptally report --show leaks' names it."
-				     : "If that is not meant, free these blocks, or limit the container that "
-				       "keeps them; 'heaptally run --leaks' names it.",
+		SCOPED(memory)
+		char *remedy = string_format(
+			"If that is not meant, %s; 'heaptally %s' names it.",
+			is_script
+				? "remove old entries from the list, table or cache that keeps these objects"
+				: "free these blocks, or limit the container that keeps them",
+			profile->heap_graphs.count > 1             ? "report --show holders"
+			: profile->leak_check.wanted && !is_script ? "report --show leaks"
+								   : "run --holders");
+		findings_add(findings, (struct finding){ "growth", series->rows.items[i], grown }, remedy,
 			     "Its memory grew steadily all through the run, by about %s every %s.",
 			     format_size(step).text,
 			     format_time(profile, profile->run.end_time / STRETCH_COUNT).text);

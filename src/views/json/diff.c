@@ -2,6 +2,7 @@
 #include "views/json/diff.h"
 
 #include "views/json/document.h"
+#include "views/json/holders.h"
 
 static void write_figures(struct json_writer *json, const struct query *query,
 			  const struct value values[SIDE_COUNT])
@@ -80,5 +81,6 @@ void diff_write_json(struct json_writer *json, const struct diff *diff, size_t l
 	write_totals(json, diff);
 	write_functions(json, diff, limit);
 	write_stacks(json, diff, limit);
+	holder_changes_write_json(json, diff->sides, limit);
 	json_end_object(json);
 }

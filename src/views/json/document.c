@@ -20,6 +20,7 @@ static void (*const sections[])(const struct document *) = {
 	write_resources,
 	write_unreleased,
 	write_leaks,
+	write_holders,
 	write_block_stats,
 	write_address_space,
 	write_sites,

@@ -36,6 +36,7 @@ void write_contexts(const struct document *document);
 void write_address_space(const struct document *document);
 void write_findings(const struct document *document);
 void write_leaks(const struct document *document);
+void write_holders(const struct document *document);
 void write_sites(const struct document *document);
 
 /// The member `key`, and for an estimate also `key_error`.

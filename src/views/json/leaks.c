@@ -15,7 +15,7 @@ static void put_total(struct json_writer *json, const char *key, struct amount a
 	json_end_object(json);
 }
 
-static void write_holders(const struct document *document)
+static void write_roots(const struct document *document)
 {
 	static const char *const kinds[HOLDER_KIND_COUNT] = { "global", "stack", "thread_local", "mapping" };
 	struct json_writer *json = document->json;
@@ -59,6 +59,6 @@ void write_leaks(const struct document *document)
 		json_end_object(json);
 	}
 	json_end_list(json);
-	write_holders(document);
+	write_roots(document);
 	json_end_object(json);
 }

@@ -2,9 +2,11 @@
 #include "views/text/budget_report.h"
 
 #include "base/memory.h"
+#include "query/budget_types.h"
 #include "query/footprint.h"
 #include "views/text/diff.h"
 #include "views/text/grid.h"
+#include "views/text/holders.h"
 
 #include <string.h>
 
@@ -12,6 +14,18 @@ enum {
 	CULPRITS_SHOWN = 5,
 	JUNIT_COLUMNS = 200
 };
+
+/// The caller frees it.
+static char *describe_type(const struct budget_result *result)
+{
+	if (!result->holders)
+		return string_copy("");
+	SCOPED(memory) bool *types = budget_mark_types(result->budget, result->holders);
+	SCOPED(memory) char *when = holder_tree_when(result->holders);
+	return memchr(types, true, result->holders->types.count)
+		       ? string_format("; that was %s", when)
+		       : string_copy("; no block had a type of that name");
+}
 
 /// "peak is 12.0 MiB, over the limit of 10.0 MiB by 2.0 MiB". The caller frees it.
 static char *describe_result(const struct page *page, const struct budget_result *result)
@@ -36,9 +50,10 @@ static char *describe_result(const struct page *page, const struct budget_result
 								"at another time it may have held up to %s",
 								format_size(result->own_peak_bytes).text)
 						: string_copy("");
-	return string_format("%s is %s, %s the limit of %s%s%s%s%s", budget->name,
+	SCOPED(memory) char *type = describe_type(result);
+	return string_format("%s is %s, %s the limit of %s%s%s%s%s%s", budget->name,
 			     page_reading(page, result->figure).text, result->is_over ? "over" : "within",
-			     page_reading(page, result->limit).text, by, baseline, elsewhen,
+			     page_reading(page, result->limit).text, by, baseline, elsewhen, type,
 			     result->function_is_absent ? "; no stack has a function of that name" : "");
 }
 
@@ -107,9 +122,36 @@ static uint64_t stacks_growth(const struct diff *diff)
 	return bytes;
 }
 
+static void print_holders(struct page *page, const struct budget_result *result)
+{
+	const struct holder_tree *tree = result->holders;
+	SCOPED(memory) bool *types = budget_mark_types(result->budget, tree);
+	SCOPED(array) struct held_shares holders = { 0 };
+	holder_tree_holders_of_types(tree, types, &holders);
+	SCOPED(grid) struct grid grid = { page, "lr" };
+	grid_row(&grid, STYLE_DIM);
+	grid_cell(&grid, "  held by");
+	grid_cell(&grid, "bytes");
+	grid_cell(&grid, "blocks");
+	for (size_t i = 0; i < LESSER(holders.count, (size_t)CULPRITS_SHOWN); i++) {
+		grid_row(&grid, STYLE_PLAIN);
+		grid_give(&grid, i + 1,
+			  page_fit_path(page, tree->holders.items[holders.items[i].row].path,
+					page->width * 3 / 5));
+		grid_cell(&grid, "%s", format_size(holders.items[i].amount.bytes).text);
+		grid_cell(&grid, "%s", format_count(holders.items[i].amount.count).text);
+	}
+	if (holders.count)
+		grid_print(&grid);
+}
+
 /// A budget on RAM can be broken by what is not in the heap, and then the heap's stacks are not to blame.
 static void print_culprits(struct page *page, const struct budget_result *result)
 {
+	if (result->holders) {
+		print_holders(page, result);
+		return;
+	}
 	if (result->budget->is_footprint)
 		print_ram_files(page, result->diff->sides[SIDE_NEW]->profile);
 	uint64_t growth = result->figure.number - result->baseline.number;

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "query/caveats.h"
 #include "views/text/grid.h"
+#include "views/text/holders.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -169,6 +170,7 @@ void diff_print(struct page *page, const struct diff *diff, const char *const ti
 			   diff->sides[SIDE_NEW]->metric->name);
 		page_end_line(page);
 	}
+	holder_changes_print(page, diff->sides, limit);
 	print_caveats(page, diff);
 }
 

@@ -13,6 +13,7 @@ void print_totals(struct report *report);
 void print_resource_lines(struct report *report);
 void print_usage(struct report *report);
 void print_leak_summary(struct report *report);
+void print_holder_summary(struct report *report);
 void print_top_findings(struct report *report);
 void print_findings(struct report *report);
 void print_not_seen(struct report *report);
@@ -45,6 +46,10 @@ void print_ledger(struct report *report, const struct ledger_sum *first, const c
 void print_graph(struct report *report);
 void print_sites(struct report *report);
 void print_leaks(struct report *report);
+void print_holder_tree(struct report *report);
+void print_types(struct report *report);
+/// The tree for those two. If there is none and the section was asked for by name, says why after `lead`.
+struct holder_tree *report_holder_tree(struct report *report, const char *lead);
 void print_block_stats(struct report *report);
 void print_top_down(struct report *report);
 void print_bottom_up(struct report *report);
