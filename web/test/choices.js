@@ -194,7 +194,7 @@ await check("a run without the heap opens on what it tracked", async () => {
 await check("at 1280 px names are whole, and buttons can be read", async () => {
 	await page.setViewportSize({ width: 1280, height: 800 });
 	const address = await serve("new/script.tally");
-	for (const panel of ["overview", "sites", "shapes"]) {
+	for (const panel of ["overview", "sites", "shapes", "calls", "globals"]) {
 		await open(address, { panel, with: "a_function" });
 		const cut = await page
 			.locator(".place > *")

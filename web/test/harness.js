@@ -77,7 +77,12 @@ export async function act(action) {
 
 export async function open(address, state = {}) {
 	const url = `${address}#${new globalThis.URLSearchParams(state)}`;
-	if (url !== page.url()) await act(() => page.goto(url));
+	if (url === page.url()) return;
+	// In Firefox, goto() waits for a load that a new fragment does not cause.
+	const isLoaded = page.url().split("#")[0] === address;
+	await act(() =>
+		isLoaded ? page.evaluate((next) => globalThis.location.assign(next), url) : page.goto(url),
+	);
 }
 
 export function click(selector) {

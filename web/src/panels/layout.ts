@@ -13,7 +13,7 @@ function measured<Row>(title: string, of: (row: Row) => number | null): Column<R
 
 function named(text: string, file: string, line: number): Child {
 	return h(
-		"span.place",
+		"span.place.wraps",
 		{},
 		name(text),
 		file && h("span.where", { title: file }, basename(file), line > 0 && `:${line}`),

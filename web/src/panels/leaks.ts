@@ -61,7 +61,7 @@ async function scan(selection: Selection): Promise<Child> {
 			kind: "wide",
 			cell: ({ kind, name: holder, module = "", place: maker }) => [
 				h(
-					"span.place",
+					"span.place.wraps",
 					{},
 					name(holder || "unnamed"),
 					hint(kind.replace("_", "-"), module && ` in ${basename(module)}`),
@@ -88,10 +88,7 @@ async function scan(selection: Selection): Promise<Child> {
 				scope,
 				[
 					selection.isHeap ? chosen.heading : "Never released",
-					hint(
-						`at ${scans.at === "end" ? "the end" : scans.at}`,
-						selection.isHeap && `: ${CLASSES[chosen.key]?.meaning}`,
-					),
+					hint(scans.when, selection.isHeap && `: ${CLASSES[chosen.key]?.meaning}`),
 				],
 				scans.menu,
 				chosen.places.length
@@ -116,7 +113,7 @@ async function scan(selection: Selection): Promise<Child> {
 				card(
 					"holders",
 					scope,
-					"What holds the reachable blocks",
+					["What holds the reachable blocks", hint(scans.when)],
 					null,
 					table(
 						"holders",

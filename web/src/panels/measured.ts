@@ -7,10 +7,16 @@ import { footnote, menu } from "../widgets";
 interface Measured {
 	/** The selected moment if it has the figures, and otherwise the last that has. */
 	at: string;
+	/** The same for people: "at the end". */
+	when: string;
 	/** Selects another of them. */
 	menu: Child;
 	/** Says so if an HTML file lacks some. */
 	footnote: Child;
+}
+
+function describe(address: string): string {
+	return ["end", "peak"].includes(address) ? `at the ${address}` : `at ${address}`;
 }
 
 /** `moments` are addresses, with the one to fall back on last. Undefined if none of them can be shown. */
@@ -25,12 +31,13 @@ export function measuredMoment(
 	const at = carried.find((address) => address === wanted) ?? carried.at(-1);
 	if (at === undefined) return undefined;
 	const choices = carried.map((address) => ({
-		text: `at ${address}`,
+		text: describe(address),
 		chosen: address === at,
 		changes: selection.atMoment(address),
 	}));
 	return {
 		at,
+		when: describe(at),
 		menu: choices.length > 1 && menu(title, choices),
 		footnote:
 			carried.length < moments.length &&

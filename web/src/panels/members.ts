@@ -140,7 +140,7 @@ export const processes: Panel = {
 					selection,
 					"process",
 					String(row.pid),
-					row.merged ? `${row.merged} small processes` : row.command,
+					row.merged ? `${row.merged} small processes` : row.command.replace(/^[^\s']*\//, ""),
 				),
 				!row.recorded && h("span.badge.warn", {}, "not recorded"),
 				inRam.get(row.pid)?.oom_killed && h("span.badge.bad", {}, "out of memory"),

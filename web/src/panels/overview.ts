@@ -37,7 +37,10 @@ async function holders(selection: Selection): Promise<Child> {
 	return card(
 		"ranking",
 		scope,
-		[metric.heading, when && hint(when)],
+		[
+			metric.name === "peak" && !selection.isHeap ? "Who had the peak" : metric.heading,
+			when && hint(when),
+		],
 		figure(ranking.total, unit),
 		ranking.places.length ? rankingList(ranking, unit, colour, remark) : nothing(selection),
 	);

@@ -151,7 +151,7 @@ function heapSection(selection: Selection, heap: Heap): Child {
 	);
 }
 
-async function pinners(selection: Selection, at: string): Promise<Child> {
+async function pinners(selection: Selection, at: string, when: string): Promise<Child> {
 	const scope = selection.scope("filters").fixed({ metric: "pinned", at });
 	// A sampled run has the pages, but not the blocks that pin them.
 	const ranking = await scope.ask("ranking").catch(() => undefined);
@@ -161,7 +161,7 @@ async function pinners(selection: Selection, at: string): Promise<Child> {
 		card(
 			"pinned",
 			scope,
-			"Who pins freed memory",
+			["Who pins freed memory", hint(when)],
 			figure(ranking.total, "bytes"),
 			rankingList(
 				ranking,
@@ -190,22 +190,20 @@ export const pages: Panel = {
 		const measured = measuredMoment(selection, "Measured", all, (at) =>
 			processes.canAsk("heaps", { at }),
 		);
-		const at = measured?.at ?? "end";
+		const { at, when } = measured ?? { at: "end", when: "at the end" };
 		const isPeak = at === "peak" && selection.metric.name === "peak";
 		const scope = processes.fixed({ at }).meeting(...(isPeak ? ["metric" as const] : []));
-		const [{ heaps, omitted }, pinning] = await Promise.all([scope.ask("heaps"), pinners(selection, at)]);
+		const [{ heaps, omitted }, pinning] = await Promise.all([
+			scope.ask("heaps"),
+			pinners(selection, at, when),
+		]);
 		return h(
 			"div.columns.pages",
 			{},
 			card(
 				"pages",
 				scope,
-				[
-					"Heap pages",
-					hint(
-						`at ${at === "end" || at === "peak" ? "the " : ""}${at}; click a square to see who keeps it`,
-					),
-				],
+				["Heap pages", hint(when, "; click a square to see who keeps it")],
 				measured?.menu,
 				heaps.length
 					? [
