@@ -27,11 +27,15 @@ interface Chart {
 }
 
 const LEAST_DRAG_PIXELS = 5;
+const LEGEND_LETTERS = 120;
 
-function layerName(layer: Layer): string {
+function layerName(layer: Layer, layerCount: number): string {
 	if (layer.label === undefined) return layer.name ?? "all others";
 	const { name, line } = label(layer.label);
-	return fit(name, 30) + (line ? ` ${where(label(layer.label))}` : "");
+	return (
+		fit(name, Math.max(30, Math.floor(LEGEND_LETTERS / layerCount))) +
+		(line ? ` ${where(label(layer.label))}` : "")
+	);
 }
 
 /** Layers that would be thinner than a pixel go with the rest. */
@@ -370,7 +374,7 @@ export async function timeline(selection: Selection): Promise<HTMLElement> {
 		unit: selection.resource.sized ? "bytes" : "count",
 		end: run.moments.at(-1)?.time || 1e-6,
 		layers: layers.map((layer, i) => ({
-			name: layerName(layer),
+			name: layerName(layer, layers.length),
 			colour: (layer.label ?? layer.name) ? series(i) : "rest",
 		})),
 		readings: readingsOf(selection, layers),

@@ -56,7 +56,7 @@ export function fitNames(): void {
 	};
 	for (const element of names) show(element, LONGEST_NAME);
 	const rooms = names.map(({ clientWidth, scrollWidth, textContent }) =>
-		scrollWidth > clientWidth
+		clientWidth && scrollWidth > clientWidth
 			? Math.floor((textContent.length * clientWidth) / scrollWidth)
 			: LONGEST_NAME,
 	);

@@ -203,7 +203,7 @@ await check("at 1280 px names are whole, and buttons can be read", async () => {
 					.filter((part) => part.scrollWidth > part.clientWidth || part.textContent.includes("…"))
 					.map((part) => part.textContent),
 			);
-		assert.deepEqual(cut, []);
+		assert.deepEqual(cut, [], panel);
 	}
 	for (let theme = 0; theme < 2; theme++) {
 		const colours = await page
