@@ -2,7 +2,7 @@
 #pragma once
 
 #include "query/diff.h"
-#include "query/holders/tree.h"
+#include "query/holder_tree.h"
 
 /// `[RESOURCE:]METRIC[_blocks][@FUNCTION]=LIMIT`, where LIMIT is a figure, `+FIGURE` or `+PERCENT%`. In
 /// place of the metric and function, `type[_blocks]@TYPE` and `retained@TYPE` limit a type.

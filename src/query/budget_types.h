@@ -2,7 +2,7 @@
 #pragma once
 
 #include "query/budget.h"
-#include "query/holders/tree.h"
+#include "query/holder_tree.h"
 
 /// The types that the budget names, by row of the tree. The caller frees it.
 bool *budget_mark_types(const struct budget *budget, const struct holder_tree *tree);

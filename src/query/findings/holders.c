@@ -1,7 +1,7 @@
 /// Finds lost cycles of counted references, and the holder that grew between snapshots.
 #include "base/memory.h"
 #include "query/findings/finders.h"
-#include "query/holders/changes.h"
+#include "query/holder_changes.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /// Writes types and holders as JSON, for `report --json`, `diff --json` and the web view.
 #pragma once
 
-#include "query/holders/changes.h"
+#include "query/holder_changes.h"
 #include "views/json/writer.h"
 
 /// The members `heap_graph`, `types` and `holders`. It writes `type_limit` types and all that have 1% of the

@@ -1,7 +1,7 @@
 /// Prints types and holders for `diff` and `check`. The report's sections are in sections.h.
 #pragma once
 
-#include "query/holders/changes.h"
+#include "query/holder_changes.h"
 #include "views/text/page.h"
 
 /// Loses the middle of a path, so that the variable and the last member stay. The caller frees it.

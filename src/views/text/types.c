@@ -1,6 +1,6 @@
 /// Prints the report's table of the types of the heap's blocks.
 #include "base/memory.h"
-#include "query/holders/contents.h"
+#include "query/holder_contents.h"
 #include "views/text/grid.h"
 #include "views/text/sections.h"
 

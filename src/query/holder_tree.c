@@ -1,5 +1,5 @@
 /// Chooses the graphs of one moment, and joins their types and paths by name.
-#include "query/holders/tree.h"
+#include "query/holder_tree.h"
 
 #include "base/memory.h"
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "query/heaviest.h"
-#include "query/holders/tree.h"
+#include "query/holder_tree.h"
 
 /// A row of the tree's types or holders, or a label, with an amount.
 struct held_share {

@@ -1,5 +1,5 @@
 /// Finds the types and holders that grew or shrank between two trees.
-#include "query/holders/changes.h"
+#include "query/holder_changes.h"
 
 #include "base/memory.h"
 

@@ -1,5 +1,5 @@
 /// Picks the main holders of a tree, and adds up its blocks by type, by allocating line and by holder.
-#include "query/holders/contents.h"
+#include "query/holder_contents.h"
 
 #include "base/memory.h"
 #include "base/text.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "query/diff.h"
-#include "query/holders/contents.h"
+#include "query/holder_contents.h"
 
 struct held_change {
 	const char *name; ///< The type's, or the holder's path.
