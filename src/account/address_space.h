@@ -8,6 +8,7 @@ struct address_space {
 	/// NULL for the copy that is made at a fork, until the child takes it over.
 	struct process_account *process;
 	uint64_t born_us; ///< Older blocks in its tables were inherited, and count in the parent.
+	bool has_older_blocks; ///< Those with just that `born_us` are from before an attach.
 	bool is_exiting; ///< See space_begin_exit().
 	uint32_t last_slot; ///< The time slot in which it began to exit.
 	uint32_t log_row; ///< For the observer that logs events; starts as 0.

@@ -13,7 +13,9 @@ void block_contradicted(struct actor actor, unsigned resource, uint64_t id, stru
 	// After a fork that was not announced, the child was given blocks that its parent made later.
 	if (block_is_inherited(actor.space, old))
 		return;
-	actor.space->contradiction_count++;
+	// A free that was under way when an attach set its hooks is never reported.
+	actor.space->contradiction_count +=
+		!actor.space->has_older_blocks || old.born_us > actor.space->born_us;
 	block_release(actor, resource, id, old);
 	block_record_free(actor, resource, id, old);
 }

@@ -11,6 +11,7 @@
 #include "agent/patches/patch.h"
 #include "agent/resources/tracker.h"
 #include "agent/runtimes/runtimes.h"
+#include "agent/stop/context.h"
 #include "agent/stop/signal.h"
 
 #include <fcntl.h>
@@ -140,6 +141,7 @@ static void attach(struct attach_call *call)
 	answer_call(); // Before glibc 2.34, a program may be without dlsym().
 	call->jumps = (uintptr_t)deferred_jumps.items;
 	call->jump_count = deferred_jumps.count;
+	call->state_offset = (int64_t)((uintptr_t)&thread_current - context_own_thread_pointer());
 	deferred_jumps.is_collecting = false;
 	current_call = NULL;
 }

@@ -5,7 +5,9 @@
 #include "base/signals.h"
 #include "base/units.h"
 #include "cli/command.h"
+#include "cli/stop_display.h"
 #include "cli/summary.h"
+#include "inspect/older_blocks.h"
 #include "launch/attach/inject.h"
 #include "launch/spawn.h"
 #include "record/recorder.h"
@@ -20,8 +22,10 @@
 struct attach_settings {
 	struct recorder_settings recorder;
 	uint64_t duration_ns;
-	bool despite_seccomp, despite_transfer;
+	bool despite_seccomp, despite_transfer, older;
 };
+
+#define ANNOUNCED_STOP_NS (200 * NS_PER_MS)
 
 enum {
 	LOOK_PERIOD_MS = 50
@@ -69,6 +73,30 @@ static void wait_for_end(const struct invocation *call, int32_t pid, int signals
 	}
 }
 
+/// Where some frees go unreported, older blocks would seem to stay for ever.
+static bool reports_every_free(const struct recording_options *recording)
+{
+	const struct steering_options *steering = &recording->steering;
+	return !recording->sample_bytes && !recording->tracking.ignores_heap && !steering->paused &&
+	       !steering->threads_start_paused && !steering->only.count && !steering->skip.count;
+}
+
+static void add_older_blocks(const struct attach_settings *settings, const struct target *target)
+{
+	if (!settings->older || !reports_every_free(&settings->recorder.recording))
+		return;
+	SCOPED(stop_display) struct stop_display display = { target->request.pid, ANNOUNCED_STOP_NS };
+	struct inspect_options options = { .despite_transfer = settings->despite_transfer };
+	if (!settings->recorder.quiet)
+		stop_display_start(&display, &options);
+	SCOPED(error)
+	struct error *err =
+		older_blocks_report(display.pid, target->request.collector, target->state_offset, &options);
+	progress_clear(&display.progress);
+	if (err && !settings->recorder.quiet)
+		terminal_say("its older blocks stay unknown: %s", error_text(err));
+}
+
 static struct error *record(const struct invocation *call, struct target *target, struct endpoint *endpoint,
 			    const char *output)
 {
@@ -87,8 +115,10 @@ static struct error *record(const struct invocation *call, struct target *target
 
 	struct error *err =
 		error_wrap(inject_agent(target, endpoint->address_text), "cannot attach to %d", pid);
-	if (!err)
+	if (!err) {
+		add_older_blocks(settings, target);
 		wait_for_end(call, pid, signals, &recorder);
+	}
 	struct error *unsaved =
 		recorder_finish(&recorder, (struct owner_message){ EXIT_UNKNOWN, .discard = err });
 	endpoint_empty_rings(endpoint);
@@ -149,6 +179,8 @@ static struct error *attach(struct invocation *call)
 static const struct option_spec options[] = {
 	{ "for", 0, NULL, "detach after this long (default: at Ctrl-C, or when the process ends)",
 	  OPTION_DURATION, offsetof(struct attach_settings, duration_ns) },
+	{ "older", 0, NULL, "begin by stopping the process and listing the blocks that it has (the default)",
+	  OPTION_FLAG, offsetof(struct attach_settings, older) },
 	{ "despite-seccomp", 0, NULL,
 	  "attach to a process under a seccomp filter, which must allow opening files and Unix sockets",
 	  OPTION_FLAG, offsetof(struct attach_settings, despite_seccomp) },
@@ -160,6 +192,7 @@ static const struct option_spec options[] = {
 
 static const struct option_group group = { .options = options };
 static const struct option_use groups[] = { { &group, 0 }, RECORDER_GROUPS(0), { 0 } };
+static const struct attach_settings defaults = { .older = true };
 
 const struct command attach_command = {
 	.name = "attach",
@@ -169,7 +202,7 @@ const struct command attach_command = {
 		"Loads the agent into the process, records its heap and that of the children that it starts "
 		"meanwhile, saves a profile, and prints a summary on standard error. The process runs on, "
 		"and can "
-		"be attached to again. Blocks that it allocated before are unknown.\n\n"
+		"be attached to again. Blocks that it allocated before are listed first, under one name.\n\n"
 		"It takes the permission to trace the process. What cannot work is refused before the "
 		"process "
 		"is touched. --wrap, --leaks, --holders, --access, the choice of runtimes, and trackers "
@@ -181,6 +214,7 @@ const struct command attach_command = {
 	.groups = groups,
 	.refused = need_the_start,
 	.settings_size = sizeof(struct attach_settings),
+	.defaults = &defaults,
 	.min_operands = 1,
 	.max_operands = 1,
 	.configurable = true,

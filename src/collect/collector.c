@@ -11,6 +11,7 @@
 #include "collect/core/state.h"
 #include "collect/features.h"
 #include "collect/features/checkpoints.h"
+#include "collect/features/older_blocks.h"
 #include "collect/intake/round.h"
 #include "collect/processes/ranks.h"
 #include "wire/stamp.h"
@@ -108,12 +109,7 @@ static void describe_run(struct collector *collector)
 		profile_note(profile, "heap_untracked", 0, "The heap, since --track does not name memory.");
 
 	if (options->is_attached)
-		profile_note(
-			profile, "attached", 0,
-			"Blocks from before the attach are unknown. The heap's figures count only what was "
-			"allocated since, and \"unfreed\" is what of that was still live at the end. "
-			"Calls through a pointer to malloc or free that was copied earlier are not seen, nor "
-			"are those of an allocator inside a library that is opened after the attach.");
+		older_blocks_note_unknown(profile);
 
 	struct live_process *root = process_tree_process(&collector->tree, options->root_pid);
 	stored_process(&collector->tree, root)->command = profile->run.command;

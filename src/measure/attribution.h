@@ -22,6 +22,7 @@ struct attribution_input {
 	struct allocator_ranges allocators;
 	/// May be NULL. What a walk of the heap has shown; see spans.h. Globals and stacks override them.
 	const struct spans *known_spans;
+	bool has_older_mappings; ///< All its blocks are known, but not what it mapped before an attach.
 	bool gaps_unknown;
 };
 

@@ -133,6 +133,9 @@ static void classify_unrecorded(struct finder *finder, const struct proc_area *a
 		span->end = LESSER(span->end, window + ARENA_BYTES);
 		span->kind = has_arenas && is_arena(finder, window) ? SPAN_ARENA : SPAN_UNKNOWN;
 		span->name = span->kind == SPAN_ARENA ? ALLOCATOR_GLIBC : NULL;
+		if (span->kind == SPAN_UNKNOWN && finder->input->has_older_mappings)
+			*span = (struct span){ span->start, span->end, SPAN_MAPPING,
+					       .name = "memory mapped before the attach" };
 	}
 }
 

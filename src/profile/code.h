@@ -57,6 +57,9 @@ struct place {
 /// The agent sends the same name.
 #define WORKER_FRAME_NAME "[worker thread]"
 
+/// The one frame of the blocks that a process had when `heaptally attach` came to it.
+#define OLDER_FRAME_NAME "[before the attach]"
+
 enum frame_kind {
 	FRAME_NATIVE,
 	FRAME_SCRIPT, ///< A runtime's own frame. It has a place from the start, and no module.

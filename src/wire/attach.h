@@ -29,6 +29,21 @@ struct attach_call {
 	uint64_t outcome; ///< An `enum attach_outcome`.
 	uint64_t jumps,
 		jump_count; ///< Where in the process the `attach_jump`s are. They may be written already.
+	int64_t state_offset; ///< From a thread's pointer to the word that leads to its state in the agent.
+};
+
+enum older_kind {
+	OLDER_BLOCK,
+	OLDER_PYTHON_OBJECT,
+	OLDER_POOL, ///< Of Python's objects.
+	OLDER_HEAP, ///< Of glibc's.
+	OLDER_ALL_KNOWN, ///< No range: it says that the process has no other allocator.
+};
+
+/// What `attach` has found in the process's heap, for STEER_OLDER_BLOCKS.
+struct older_range {
+	uint64_t start;
+	uint64_t bytes : 56, kind : 8;
 };
 
 struct attach_post {

@@ -16,6 +16,9 @@ enum steering_verb {
 	STEER_SNAPSHOT, ///< The answer comes once the profile is saved, and its text is the path.
 	STEER_STATUS, ///< The answer's text is the profile's path.
 	STEER_LIVE_PROFILE, ///< The answer carries the descriptor of a profile of this moment.
+	/// The name is the path of a file of `struct older_range`s. The process stays stopped until the
+	/// answer.
+	STEER_OLDER_BLOCKS,
 	STEER_VERB_COUNT,
 };
 

@@ -107,7 +107,7 @@ def test_each_attach_counts_exactly_what_happened_during_it(lab, flags):
     with running(lab, lab.build("attach/server.c", *flags)) as server:
         for puts, commands in ((3, ["drop"]), (5, [])):
             tell(server, "put")
-            with attached(lab, server.pid) as recording:
+            with attached(lab, server.pid, "--no-older") as recording:
                 tell(server, "get", *["put"] * puts, *commands)
             assert recording.total("main", "handle_get") == 5000
             assert recording.total("main", "handle_put", metric="calls") == 2 * puts
@@ -117,6 +117,53 @@ def test_each_attach_counts_exactly_what_happened_during_it(lab, flags):
             assert "before the attach are unknown" in " ".join(recording.stderr.split())
             assert "a library that is opened after the attach" in " ".join(recording.stderr.split())
         assert_ends_well(server)
+
+
+OLDER = "[before the attach]"
+
+
+def test_older_blocks_have_one_owner_and_their_frees_count(lab, glibc):
+    with running(lab, lab.build("attach/server.c")) as server:
+        with attached(lab, server.pid) as recording:
+            tell(server, "put", "drop")
+        older = recording.total(OLDER, metric="peak")
+        assert 100 * 1000 <= older < 110 * 1000
+        assert recording.total(OLDER, metric="unfreed") == older - 100 * 1000
+        assert recording.json("--ignore", "before the attach")["heap"]["unfreed"] == 700
+        assert "unknown" not in recording.stderr and not recording.report["findings"]
+        assert_ends_well(server)
+
+
+def test_the_ledger_is_whole_after_an_attach(lab):
+    script = """if True:
+        import mmap, sys
+        small, large = [str(n) * 9 for n in range(300000)], [b"x" * size for size in [5000, 500000] * 50]
+        mapped = mmap.mmap(-1, 30 << 20, flags=mmap.MAP_PRIVATE)
+        mapped.write(b"x" * (30 << 20))
+        print(0, flush=True)
+        for line in sys.stdin:
+            small.clear()
+            print(0, flush=True)"""
+    with running(lab, "/usr/bin/python3", "-c", script) as server:
+        with attached(lab, server.pid) as recording:
+            lab.heaptally("ctl", server.pid, "snapshot", "full")
+            tell(server, "clear")
+    ledger = recording.json("--at", "full")["resident"]["at_moment"]
+    assert ledger["unexplained"] < MIB and ledger["live"] > 55 * MIB
+    assert ledger["mappings"] == pytest.approx(30 * MIB, abs=MIB)
+    assert recording.total(OLDER, metric="peak") - recording.total(OLDER, metric="unfreed") > 30 * MIB
+    assert not recording.report["contradictions"] and not recording.report["findings"]
+
+
+def test_older_blocks_are_exact_in_a_busy_process(lab):
+    """Each is freed sooner or later, and then none is left."""
+    with lab.start(lab.build("inspect/churn.c"), 4, 0, "forever") as process:
+        process.stdout.readline()
+        with attached(lab, process.pid) as recording:
+            wait_until(lambda: lab.heaptally("ctl", process.pid, "snapshot")
+                       and recording.json()["heap"]["calls"] > 1000000)
+    assert recording.total(OLDER, metric="bytes") > 100000
+    assert recording.total(OLDER, metric="unfreed") < 30000 and not recording.report["contradictions"]
 
 
 def test_a_leak_is_named_first_between_two_marks(lab):
@@ -170,7 +217,7 @@ def test_a_sampled_attach_leaves_nothing_behind_for_an_exact_one(lab):
     with running(lab, lab.build("attach/server.c")) as server:
         with attached(lab, server.pid, "--sample", "100M"):
             tell(server, "put")
-        with attached(lab, server.pid) as recording:
+        with attached(lab, server.pid, "--no-older") as recording:
             tell(server, "put", "get")
         assert (recording.report["heap"]["calls"], recording.report["heap"]["unfreed"]) == (3, 700)
 

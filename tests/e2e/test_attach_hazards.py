@@ -38,7 +38,7 @@ def test_a_pointer_that_was_copied_before_is_said_to_be_unseen(lab):
                 release(malloc(100));
         }""")
     with running(lab, built) as server:
-        with attached(lab, server.pid) as recording:
+        with attached(lab, server.pid, "--no-older") as recording:
             tell(server, "")
         assert recording.report["heap"]["unfreed"] == 100 and "copied earlier" in said(recording)["attached"]
         assert_ends_well(server)

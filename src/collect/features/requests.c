@@ -3,8 +3,12 @@
 #include "base/message.h"
 #include "collect/features/checkpoints.h"
 #include "collect/features/moments.h"
+#include "collect/features/older_blocks.h"
+#include "collect/resident/resident_notes.h"
 #include "collect/resident/rss_monitor.h"
 
+#include <fcntl.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -98,6 +102,24 @@ static bool admit(void *state, struct connection *connection)
 	return true;
 }
 
+static void enter_older_blocks(struct collector *collector, struct request *request)
+{
+	struct image *image = NULL;
+	ARRAY_EACH(each, &collector->tree.images)
+		if ((*each)->lacks_older_blocks && !(*each)->ended && (*each)->process->account.row == 1)
+			image = *each;
+	// A sender that has given up has let the process run on, and its list is out of date.
+	bool has_given_up = poll(&(struct pollfd){ request->fd, POLLRDHUP }, 1, 0) > 0;
+	SCOPED(fd)
+	int fd = image && !has_given_up ? open(request->message.name, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+	if (fd < 0 || fcntl(fd, F_GET_SEALS) < 0 || collector->was_paused) {
+		refuse(request, "the collector cannot take the list of its blocks");
+		return;
+	}
+	answer(request, false, "", -1);
+	older_blocks_enter(&collector->intake, image, fd, &resident_notes_of(collector, image)->pools);
+}
+
 /// False if it must wait for a profile.
 static bool enter(struct collector *collector, struct request *request)
 {
@@ -111,6 +133,8 @@ static bool enter(struct collector *collector, struct request *request)
 	    !moments_add(collector, verb == STEER_MARK ? MOMENT_MARK : MOMENT_SNAPSHOT,
 			 request->message.name))
 		refuse(request, "the profile has no room for more marks and snapshots");
+	else if (verb == STEER_OLDER_BLOCKS)
+		enter_older_blocks(collector, request);
 	else if (verb == STEER_SNAPSHOT || verb == STEER_LIVE_PROFILE)
 		return false;
 	else

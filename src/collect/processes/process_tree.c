@@ -292,11 +292,15 @@ static uint32_t inherit(struct process_tree *tree, struct image *child, const st
 static void inherit_state(struct process_tree *tree, struct image *image, uint32_t parent_image)
 {
 	image->lineage = parent_image ? parent_image : image->number;
+	image->is_older = image->lacks_older_blocks =
+		tree->is_attached && (parent_image || image->number == 1);
 	ARRAY_EACH(parent, &tree->images) {
 		if ((*parent)->number != parent_image || *parent == image)
 			continue;
 		image->lineage = (*parent)->lineage;
 		image->gaps_unknown = (*parent)->gaps_unknown;
+		image->is_older = (*parent)->is_older;
+		image->lacks_older_blocks = (*parent)->lacks_older_blocks;
 		image->has_write_only = (*parent)->has_write_only;
 		if (tree->observer.fork)
 			tree->observer.fork(tree->observer.context, *parent, image);

@@ -37,6 +37,9 @@ struct image {
 	/// Some of its blocks may be unrecorded, as when a filter leaves the process out. A forked child
 	/// inherits this.
 	bool gaps_unknown;
+	/// It is the image that was attached to, or was forked from that, so it has older mappings; and,
+	/// until a walk of its heap has listed them all, older blocks.
+	bool is_older, lacks_older_blocks;
 	bool has_write_only; ///< The program has write-only mappings, by which the agent's are otherwise
 			     ///< known.
 	struct map thread_rows; ///< From a pthread_t.

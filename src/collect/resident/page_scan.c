@@ -127,8 +127,8 @@ struct image *page_scan_image(const struct page_scan *scan, const struct scanned
 void page_scan_copy_blocks(struct page_scan *scan, bool of_all)
 {
 	struct collector *collector = scan->collector;
-	bool is_partial = collector->settings.sample_bytes || collector->settings.ignores_heap ||
-			  collector->was_paused || collector->options->is_attached;
+	bool is_partial =
+		collector->settings.sample_bytes || collector->settings.ignores_heap || collector->was_paused;
 	ARRAY_EACH(target, &scan->targets) {
 		struct image *image =
 			!target->copy && (of_all || target->wants_end) ? page_scan_image(scan, target) : NULL;
@@ -140,7 +140,9 @@ void page_scan_copy_blocks(struct page_scan *scan, bool of_all)
 		*input = (struct attribution_input){ .blocks = &target->copy->blocks,
 						     .site_count = target->copy->site_count,
 						     .born_us = image->space->born_us,
-						     .gaps_unknown = is_partial || image->gaps_unknown };
+						     .gaps_unknown = is_partial || image->gaps_unknown ||
+								     image->lacks_older_blocks };
+		input->has_older_mappings = image->is_older && !input->gaps_unknown;
 		const struct resident_notes *notes = resident_notes_of(collector, image);
 		memcpy(input->collected_us, notes->collected_us, sizeof input->collected_us);
 		input->julia_trigger = notes->julia_trigger;

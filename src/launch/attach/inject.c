@@ -272,6 +272,7 @@ static struct error *inject(struct target *target, const char *address)
 		return error_new("it is being recorded already");
 	if (call.outcome != ATTACH_RECORDING)
 		return error_new("it could not reach the collector; it may be out of descriptors or memory");
+	target->state_offset = call.state_offset;
 	return write_jumps(target, &call);
 }
 

@@ -25,6 +25,7 @@ struct target {
 	/// The agent's function, once an attach has loaded it; otherwise 0.
 	uint64_t attach_function;
 	bool finishes_calls; ///< The agent has been called, and so listens for STOP_SIGNAL.
+	int64_t state_offset; ///< As the agent gave it in its `struct attach_call`.
 	struct transfer_watch transfers;
 };
 
