@@ -1,13 +1,15 @@
-/* linked COUNT SIZE LINKS: a list of blocks, each of which also points to LINKS earlier ones at random. */
+/* linked COUNT SIZE LINKS [wait]: a list of blocks, each of which also points to LINKS earlier ones at
+ * random. With `wait`, it then prints a line and waits for its input to end. */
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 void **volatile head;
 
 int main(int count, char **words)
 {
-	if (count != 4)
+	if (count < 4)
 		return 2;
 	size_t total = strtoul(words[1], NULL, 10), size = strtoul(words[2], NULL, 10),
 	       links = strtoul(words[3], NULL, 10);
@@ -23,5 +25,5 @@ int main(int count, char **words)
 		head = block;
 	}
 	free(all);
-	return 0;
+	return count > 4 && (write(1, "\n", 1) != 1 || read(0, &state, 1) < 0);
 }

@@ -3,8 +3,11 @@
 
 #include "base/clock.h"
 #include "graph/holders/summary.h"
+#include "graph/objects/copy_source.h"
 #include "graph/readers.h"
 #include "symbols/fault_guard.h"
+
+#define TOO_MANY_POINTERS "its blocks hold over 4 billion pointers"
 
 static struct keep_rule choose_rule(const struct scan *scan, struct module_cache *cache)
 {
@@ -17,6 +20,11 @@ static struct keep_rule choose_rule(const struct scan *scan, struct module_cache
 	return rule;
 }
 
+void scan_prepare(const struct scan *scan, struct module_cache *cache)
+{
+	choose_rule(scan, cache);
+}
+
 void scan_read(struct scan *scan, struct module_cache *cache)
 {
 	if (!scan->failure && !scan->index)
@@ -27,7 +35,7 @@ void scan_read(struct scan *scan, struct module_cache *cache)
 	root_ranges_read(&scan->stopped);
 	struct sweep_visitor visitors[2];
 	size_t count = 0;
-	if (scan->wants_leaks)
+	if (scan->wants_leaks && !scan->finds_leaks_later)
 		visitors[count++] = leak_scan_begin(&scan->leaks, &scan->stopped, scan->index);
 	if (scan->code) {
 		scan->copy = sparse_copy_new(&scan->stopped, scan->index, choose_rule(scan, cache));
@@ -36,14 +44,27 @@ void scan_read(struct scan *scan, struct module_cache *cache)
 	if (!sweep_process(&scan->stopped, scan->index, visitors, count))
 		scan->failure = "it was killed meanwhile";
 	else if (scan->leaks.has_too_many_pointers)
-		scan->failure = "its blocks hold over 4 billion pointers";
+		scan->failure = TOO_MANY_POINTERS;
 	scan->unread_places |= scan->stopped.memory->unread_places;
 	scan->stopped.memory = NULL;
 	scan->read_ns = clock_now_ns() - started_ns;
 }
 
+static void read_leaks_from_copy(struct scan *scan)
+{
+	struct copy_source source = copy_source_new(scan->copy);
+	scan->stopped.memory = &source.source;
+	const struct sweep_visitor visitor = leak_scan_begin(&scan->leaks, &scan->stopped, scan->index);
+	sweep_process(&scan->stopped, scan->index, &visitor, 1);
+	scan->stopped.memory = NULL;
+	if (scan->leaks.has_too_many_pointers)
+		scan->failure = TOO_MANY_POINTERS;
+}
+
 void scan_conclude_leaks(struct scan *scan)
 {
+	if (scan->wants_leaks && scan->finds_leaks_later && !scan->failure)
+		read_leaks_from_copy(scan);
 	if (scan->wants_leaks && !scan->failure)
 		leak_scan_conclude(&scan->leaks);
 }

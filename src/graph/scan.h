@@ -10,6 +10,9 @@ struct scan {
 	struct stopped_process stopped; ///< With its `areas`, but without `roots`.
 	struct block_index *index; ///< Sealed.
 	bool wants_leaks;
+	/// Only with holders: the leaks are found in their copy, which makes the stop shorter. That lacks the
+	/// counts before arrays, so more blocks are possibly lost.
+	bool finds_leaks_later;
 	struct leak_scan leaks; ///< As far as its header says.
 	/// NULL unless holders are wanted. It needs only the `modules` that the placements name.
 	struct profile *code;
@@ -25,6 +28,8 @@ struct scan {
 	struct sparse_copy *copy;
 };
 
+/// Optional, and before the stop: reads what scan_read() needs of the files of `code` and `placements`.
+void scan_prepare(const struct scan *scan, struct module_cache *cache);
 /// Reads the process's memory. `cache` may be NULL unless holders are wanted.
 void scan_read(struct scan *scan, struct module_cache *cache);
 /// Fills in `leaks`, if they are wanted.

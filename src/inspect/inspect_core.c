@@ -50,6 +50,27 @@ static void open_files(struct inspection *inspection, struct core_file *core)
 			     missing_count > 1 ? " more were" : " was");
 }
 
+/// gcore writes zeroes for a mapping that has a guard page within it, as stacks do from glibc 2.42 on.
+static void check_stacks(struct inspection *inspection)
+{
+	size_t missing_count = 0;
+	ARRAY_EACH(thread, &inspection->threads) {
+		uint64_t words[2] = { 0 };
+		if (!thread->registers.thread_pointer)
+			continue;
+		memory_source_peek(inspection->source, thread->registers.thread_pointer, words, sizeof words);
+		missing_count += !words[0] && !words[1];
+	}
+	if (!missing_count || inspection->is_cut_off)
+		return;
+	inspection->scan.stopped.threads_unknown = true;
+	profile_note(inspection->accounts->profile, "core_omits", 0,
+		     "The core lacks the stacks of %s of its threads, as gcore's can from glibc 2.42 on. "
+		     "What only they "
+		     "held has no holder, and it cannot be told which blocks are lost.",
+		     format_count(missing_count).text);
+}
+
 struct outside_count {
 	struct memory_source *source;
 	const struct address_ranges *known;
@@ -133,6 +154,7 @@ struct error *inspect_core(const char *path, const struct inspect_options *optio
 	describe_process(core, path, inspection->accounts->profile);
 	inspection->source = &core->source;
 	inspection->areas = &core->areas;
+	inspection->is_aarch64 = core->is_aarch64;
 	inspection->is_cut_off = core->whole_bytes > core->file_bytes;
 	ARRAY_EACH(thread, &core->threads) {
 		struct inspected_thread *added = array_extend(&inspection->threads, 1);
@@ -140,11 +162,12 @@ struct error *inspect_core(const char *path, const struct inspect_options *optio
 		if (thread->tid == core->pid)
 			memcpy(added->name, core->name, sizeof added->name - 1);
 	}
-	loaded_modules_find(inspection->source, inspection->areas, inspection->accounts->profile,
-			    &inspection->modules);
+	found_modules_find(inspection->source, inspection->areas, inspection->accounts->profile,
+			   &inspection->modules);
 	open_files(inspection, core);
+	check_stacks(inspection);
 	inspection_read(inspection);
-	inspection_conclude(inspection);
+	TRY(inspection_conclude(inspection));
 	add_notes(inspection, core);
 	*out = inspection_build_profile(inspection);
 	return NULL;

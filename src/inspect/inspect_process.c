@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/quote.h"
 #include "base/units.h"
+#include "inspect/graph_scan.h"
 #include "inspect/ledger.h"
 #include "inspect/live_process.h"
 #include "inspect/walk_notes.h"
@@ -60,13 +61,18 @@ static void add_threads(struct inspection *inspection, const struct stop_result 
 			thread->name[strcspn(thread->name, "\n")] = '\0';
 	}
 	struct profile *profile = inspection->accounts->profile;
+	inspection->scan.stopped.threads_unknown = stop->lacks_threads;
 	if (stop->lacks_threads || stop->has_unsafe_threads)
 		profile_note(profile, "not_stopped", 0, "A thread %s, so a few blocks may be wrong.",
 			     stop->lacks_threads ? "did not stop in time"
 						 : "had to be stopped inside malloc");
-	if (stop->has_disturbed_threads)
-		profile_note(profile, "disturbed_call", 0,
-			     "The stop made a system call's timeout start over, or cut a transfer short.");
+	for (const struct stopped_thread *thread = stop->threads; thread < stop->threads + stop->thread_count;
+	     thread++)
+		if (thread->is_disturbed)
+			profile_note(profile, "disturbed_call", 0, "The stop %s.",
+				     thread->result > 0
+					     ? "made a write or a receive return with part of its data"
+					     : "made the timeout of a waiting system call start over");
 }
 
 static void add_totals(struct inspection *inspection, const struct inspected_process *process,
@@ -101,6 +107,13 @@ static void add_totals(struct inspection *inspection, const struct inspected_pro
 			       ledger->live + ledger->overhead + ledger->kept, profile);
 }
 
+static void find_modules(struct inspection *inspection, const struct inspected_process *process)
+{
+	struct profile *profile = inspection->accounts->profile;
+	found_modules_find(inspection->source, inspection->areas, profile, &inspection->modules);
+	found_modules_hold_files(&inspection->modules, process->living_tid, profile);
+}
+
 static struct error *read_process(struct inspection *inspection, struct inspected_process *process,
 				  struct resident_pages *pages)
 {
@@ -108,7 +121,12 @@ static struct error *read_process(struct inspection *inspection, struct inspecte
 	struct profile *profile = inspection->accounts->profile;
 	inspection->source = process->source;
 	inspection->areas = &process->areas;
+#ifdef __aarch64__
+	inspection->is_aarch64 = true;
+#endif
 	inspection->memory_bytes = process->usage.anonymous_bytes + process->usage.swap_bytes;
+	find_modules(inspection, process);
+	graph_scan_prepare(inspection);
 	if (!options->no_stop) {
 		inspected_process_announce(process, options);
 		TRY(inspected_process_stop(
@@ -117,7 +135,10 @@ static struct error *read_process(struct inspection *inspection, struct inspecte
 	}
 	// First, since reading the memory brings pages in.
 	resident_pages_read(process->pid, true, NULL, pages);
-	loaded_modules_find(inspection->source, inspection->areas, profile, &inspection->modules);
+	find_modules(inspection, process); // A library may have come or gone.
+	if (!kernel_roots_read(process->living_tid, process->source, &(struct scan_record){ 0 },
+			       &inspection->scan.stopped.kernel_roots))
+		inspection->scan.unread_places |= UNREAD_EPOLL;
 	inspection_read(inspection);
 	bool is_alive = inspected_process_is_alive(process);
 	inspected_process_resume(process);
@@ -135,9 +156,8 @@ struct error *inspect_process(int32_t pid, const struct inspect_options *options
 	describe_process(process, inspection->accounts->profile);
 	SCOPED(resident_pages) struct resident_pages pages = { 0 };
 	TRY(read_process(inspection, process, &pages));
-	loaded_modules_hold_files(&inspection->modules, process->living_tid, inspection->accounts->profile);
 
-	inspection_conclude(inspection);
+	TRY(inspection_conclude(inspection));
 	struct ledger_store store = { 0 };
 	struct ledger ledger = inspection_measure(inspection, &pages, &store);
 	add_totals(inspection, process, &ledger);

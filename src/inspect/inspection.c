@@ -5,6 +5,7 @@
 #include "account/profile_builder.h"
 #include "base/memory.h"
 #include "base/units.h"
+#include "inspect/graph_scan.h"
 #include "inspect/walk_notes.h"
 
 #include <inttypes.h>
@@ -30,6 +31,7 @@ struct inspection *inspection_new(const struct inspect_options *options, enum in
 	accounts_add_process(accounts, &inspection->process,
 			     (struct process){ .rank = -1, .exit = EXIT_UNKNOWN, .recorded = true });
 	inspection->space = space_new(accounts, &inspection->process);
+	inspection->cache = module_cache_new(&options->search);
 	return inspection;
 }
 
@@ -37,7 +39,10 @@ void inspection_free(struct inspection *inspection)
 {
 	if (!inspection)
 		return;
-	space_free(inspection->accounts, inspection->space);
+	drop_scan(&inspection->scan);
+	module_cache_free(inspection->cache);
+	if (inspection->space)
+		space_free(inspection->accounts, inspection->space);
 	accounts_free(inspection->accounts);
 	array_free(&inspection->threads);
 	array_free(&inspection->modules);
@@ -51,17 +56,6 @@ static void show_walk(void *context, uint64_t done_bytes)
 	const struct inspect_options *options = inspection->options;
 	if (options->progress)
 		options->progress(options->context, "walking the heap", done_bytes, inspection->memory_bytes);
-}
-
-void inspection_read(struct inspection *inspection)
-{
-	SCOPED(array) ARRAY(uint64_t) pointers = { 0 };
-	ARRAY_EACH(thread, &inspection->threads)
-		array_add(&pointers, thread->registers.thread_pointer);
-	heap_walk_read(&(struct heap_walk_input){ inspection->source, inspection->areas, pointers.items,
-						  pointers.count, inspection->is_cut_off, show_walk,
-						  inspection },
-		       &inspection->walk);
 }
 
 static size_t size_class_of(uint64_t size)
@@ -92,18 +86,56 @@ static uint32_t add_site(struct accounts *accounts, uint32_t thread, const struc
 			     accounts_origin(accounts, (struct origin){ thread, .entry = entry }));
 }
 
-void inspection_conclude(struct inspection *inspection)
+static void index_blocks(struct inspection *inspection)
 {
-	struct accounts *accounts = inspection->accounts;
-	const struct actor actor = { accounts, inspection->space,
-				     accounts_add_thread(accounts, &inspection->process, 0, "all threads") };
+	struct block_index *index = inspection->scan.index = block_index_new(inspection->walk.blocks.count);
+	if (!index)
+		return;
+	uint32_t thread = accounts_add_thread(inspection->accounts, &inspection->process, 0, "all threads");
 	uint32_t sites[2][SIZE_CLASS_COUNT] = { 0 };
 	ARRAY_EACH(block, &inspection->walk.blocks) {
 		uint32_t *site = &sites[block->is_python][size_class_of(block->size)];
-		*site = *site ? *site : add_site(accounts, actor.thread, block);
-		block_allocated(actor, RESOURCE_HEAP, block->start, block->size, *site);
+		*site = *site ? *site : add_site(inspection->accounts, thread, block);
+		uint64_t size = LESSER((uint64_t)block->size, (UINT64_C(1) << GRAPH_SIZE_BITS) - 1);
+		block_index_add(index, (struct graph_block){ block->start, .size = size, .site = *site });
 	}
 	array_free(&inspection->walk.blocks);
+	block_index_seal(index);
+}
+
+static void show_step(const struct inspection *inspection, const char *step)
+{
+	if (inspection->options->progress)
+		inspection->options->progress(inspection->options->context, step, 0, 0);
+}
+
+void inspection_read(struct inspection *inspection)
+{
+	SCOPED(array) ARRAY(uint64_t) pointers = { 0 };
+	ARRAY_EACH(thread, &inspection->threads)
+		array_add(&pointers, thread->registers.thread_pointer);
+	heap_walk_read(&(struct heap_walk_input){ inspection->source, inspection->areas, pointers.items,
+						  pointers.count, inspection->is_cut_off, show_walk,
+						  inspection },
+		       &inspection->walk);
+	index_blocks(inspection);
+	show_step(inspection, "reading the blocks' pointers");
+	if (inspection->is_cut_off)
+		inspection->scan.failure = "the core is cut off";
+	else
+		graph_scan_read(inspection);
+}
+
+struct error *inspection_conclude(struct inspection *inspection)
+{
+	struct accounts *accounts = inspection->accounts;
+	const struct block_index *index = inspection->scan.index;
+	if (!index)
+		return error_new("it has over 500 million blocks");
+	show_step(inspection, "adding up the blocks");
+	const struct actor actor = { accounts, inspection->space, 1 };
+	for (const struct graph_block *block = index->blocks; block < index->blocks + index->count; block++)
+		block_allocated(actor, RESOURCE_HEAP, block->start, block->size, block->site);
 	accounts->profile->run.heap_free_bytes = inspection->walk.free_bytes;
 	profile_note(accounts->profile, "inspected", 0,
 		     "This is one moment, without stacks. Sizes are those that the allocator gave, which can "
@@ -111,9 +143,14 @@ void inspection_conclude(struct inspection *inspection)
 		     "to 24 B or a page more than was asked for.");
 	walk_notes_add(&inspection->walk, accounts->profile->run.inspected == INSPECTED_RUNNING,
 		       accounts->profile);
+	return NULL;
 }
 
 struct profile *inspection_build_profile(struct inspection *inspection)
 {
-	return profile_build(inspection->accounts, true);
+	struct profile *profile = profile_build(inspection->accounts, true);
+	space_free(inspection->accounts, TAKE(inspection->space));
+	show_step(inspection, "working out types and holders");
+	graph_scan_conclude(inspection, profile);
+	return profile;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "account/address_space.h"
+#include "graph/scan.h"
 #include "inspect/heap/heap_walk.h"
 #include "inspect/inspect.h"
 #include "inspect/modules.h"
@@ -25,10 +26,12 @@ struct inspection {
 	const struct proc_areas *areas;
 	ARRAY(struct inspected_thread) threads;
 	uint64_t memory_bytes; ///< Roughly how much there is to read.
-	bool is_cut_off;
+	bool is_cut_off, is_aarch64;
 
-	struct loaded_modules modules;
-	struct heap_walk walk;
+	struct found_modules modules;
+	struct heap_walk walk; ///< Its blocks move to the index of `scan`.
+	struct scan scan;
+	struct module_cache *cache;
 };
 
 /// The profile's first process is to be filled in by the caller.
@@ -39,12 +42,6 @@ DEFINE_DROP(inspection)
 /// Does all that needs the process to stand still. `modules` must have been found.
 void inspection_read(struct inspection *inspection);
 /// Enters the blocks in the accounts, and the walk's faults in the notes.
-void inspection_conclude(struct inspection *inspection);
-/// The last step. The caller owns the result.
+MUST_USE struct error *inspection_conclude(struct inspection *inspection);
+/// The last step, which also works out the types and holders. The caller owns the result.
 struct profile *inspection_build_profile(struct inspection *inspection);
-
-/// Whether some blocks may be missing.
-static inline bool inspection_has_gaps(const struct inspection *inspection)
-{
-	return inspection->walk.missed_bytes || inspection->is_cut_off;
-}

@@ -4,7 +4,6 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/memory.h"
-#include "base/pagemap.h"
 #include "base/signals.h"
 #include "base/units.h"
 #include "launch/attach/remote.h"
@@ -14,7 +13,6 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 
 /// What a stop has been seen to take on an ordinary server.
 #define STOP_NS_PER_MIB (700 * NS_PER_US)
@@ -24,7 +22,6 @@
 
 enum {
 	TRANSFER_PAUSE_US = 2000,
-	PAGEMAP_ENTRIES = 4096,
 };
 
 static struct error *refuse_access(int32_t pid, int failure)
@@ -74,22 +71,6 @@ static void find_malloc_code(struct inspected_process *process)
 	}
 }
 
-static ssize_t read_memory(struct memory_source *source, uint64_t address, void *out, size_t size)
-{
-	return pread(((struct inspected_process *)source)->memory_fd, out, size, (off_t)address);
-}
-
-static void visit_written_pages(struct memory_source *source, const struct proc_area *area,
-				written_pages_visitor *visit, void *context)
-{
-	SCOPED(array) struct page_runs runs = { 0 };
-	pagemap_scan(((struct inspected_process *)source)->pagemap_fd, PAGEMAP_WITH_SHARING, area->start,
-		     area->end, &runs);
-	ARRAY_EACH(run, &runs)
-		if (!visit(context, run->start, run->end))
-			return;
-}
-
 struct error *inspected_process_open(int32_t pid, struct inspected_process **out)
 {
 	TRY(proc_check());
@@ -101,17 +82,16 @@ struct error *inspected_process_open(int32_t pid, struct inspected_process **out
 	if (pid == getpid())
 		return error_new("that is heaptally itself");
 	SCOPED(inspected_process) struct inspected_process *process = NEW(struct inspected_process);
-	*process = (struct inspected_process){ { read_memory, visit_written_pages },
-					       &process->memory,
-					       pid,
-					       proc_living_thread(pid),
-					       -1,
-					       pagemap_open(pid) };
+	*process = (struct inspected_process){ pid, proc_living_thread(pid) };
 	if (!proc_read_usage(pid, &process->usage))
 		return error_new("it has ended, or is a thread of the kernel");
 	SCOPED(memory) char *path = string_format("/proc/%d/mem", process->living_tid);
 	process->memory_fd = open(path, O_RDONLY | O_CLOEXEC);
-	if (process->memory_fd < 0 || !proc_read_areas(pid, &process->areas))
+	if (process->memory_fd < 0)
+		return refuse_access(pid, errno);
+	process->memory = live_memory_new(process->living_tid, process->memory_fd);
+	process->source = live_memory_source(process->memory);
+	if (!proc_read_areas_with_sizes(pid, &process->areas))
 		return refuse_access(pid, errno);
 	TRY(check_program(process->living_tid));
 	find_malloc_code(process);
@@ -124,8 +104,7 @@ void inspected_process_free(struct inspected_process *process)
 	if (!process)
 		return;
 	inspected_process_resume(process);
-	drop_fd(&process->memory_fd);
-	drop_fd(&process->pagemap_fd);
+	live_memory_free(process->memory);
 	drop_proc_areas(&process->areas);
 	free(process);
 }
@@ -208,8 +187,9 @@ struct error *inspected_process_stop(struct inspected_process *process, const st
 		inspected_process_resume(process);
 		return refuse_stop(process->pid);
 	}
+	live_memory_use_pid(process->memory);
 	drop_proc_areas(&process->areas);
-	if (proc_read_areas(process->pid, &process->areas) && inspected_process_is_alive(process))
+	if (proc_read_areas_with_sizes(process->pid, &process->areas) && inspected_process_is_alive(process))
 		return NULL;
 	inspected_process_resume(process);
 	return error_new("it has ended, or started another program");

@@ -3,21 +3,22 @@
 
 #include "base/address_ranges.h"
 #include "base/error.h"
-#include "inspect/heap/memory.h"
+#include "graph/process/live_memory.h"
 #include "inspect/inspect.h"
 #include "stop/process.h"
 
 struct inspected_process {
-	struct memory_source memory, *source;
 	int32_t pid;
 	int32_t living_tid; ///< /proc shows the memory under this thread, even if the first has ended.
-	int memory_fd, pagemap_fd;
+	struct memory_source *source;
 	struct proc_usage usage; ///< When it was opened.
 	struct proc_areas areas; ///< As of the stop, or else of the opening.
 	struct process_stop *stop; ///< NULL while it runs.
 	uint64_t stopped_ns; ///< How long its last stop took.
 
 	// Private.
+	struct live_memory *memory;
+	int memory_fd; ///< The same that `memory` has.
 	struct address_range malloc_code;
 	uint64_t stop_started_ns;
 };

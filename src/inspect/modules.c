@@ -42,9 +42,12 @@ static uint32_t add_module(struct profile *profile, const char *path, const char
 {
 	size_t length = strlen(path), suffix = strlen(DELETED_SUFFIX);
 	length -= length > suffix && strcmp(path + length - suffix, DELETED_SUFFIX) == 0 ? suffix : 0;
-	return (uint32_t)array_add(&profile->modules,
-				   { .path = string_pool_intern_n(&profile->strings, path, length),
-				     .build_id = profile_intern(profile, build_id) });
+	struct module module = { string_pool_intern_n(&profile->strings, path, length),
+				 profile_intern(profile, build_id) };
+	ROWS_EACH(known, &profile->modules)
+		if (known->path == module.path && known->build_id == module.build_id)
+			return (uint32_t)(known - profile->modules.items);
+	return (uint32_t)array_add(&profile->modules, module);
 }
 
 /// A file that is only mapped to be read, as by a symbolizer, lies in one area that holds no code.
@@ -56,8 +59,9 @@ static bool is_loaded(const struct proc_areas *areas, const struct proc_area *ar
 }
 
 static bool read_module(struct memory_source *source, const struct proc_area *area, struct profile *profile,
-			struct placement *out)
+			struct found_module *module)
 {
+	struct placement *out = &module->placement;
 	Elf64_Ehdr header;
 	Elf64_Phdr segments[MAX_HEADERS];
 	if (!memory_source_peek(source, area->start, &header, sizeof header) ||
@@ -68,6 +72,8 @@ static bool read_module(struct memory_source *source, const struct proc_area *ar
 		return false;
 	*out = (struct placement){ area->start, .is_agent = strstr(area->name, "/libheaptally.so") };
 	for (const Elf64_Phdr *segment = segments; segment < segments + header.e_phnum; segment++) {
+		if (segment->p_type == PT_TLS)
+			module->locals_bytes = LESSER(segment->p_memsz + segment->p_align, UINT32_MAX);
 		if (segment->p_type != PT_LOAD)
 			continue;
 		if (!out->end)
@@ -87,14 +93,15 @@ static bool read_module(struct memory_source *source, const struct proc_area *ar
 	return true;
 }
 
-void loaded_modules_find(struct memory_source *source, const struct proc_areas *areas,
-			 struct profile *profile, struct loaded_modules *out)
+void found_modules_find(struct memory_source *source, const struct proc_areas *areas, struct profile *profile,
+			struct found_modules *out)
 {
+	out->count = 0;
 	ARRAY_EACH(area, areas) {
-		struct placement placement;
+		struct found_module module = { .area = area };
 		if ((!out->count || out->items[out->count - 1].placement.end <= area->start) &&
-		    is_loaded(areas, area) && read_module(source, area, profile, &placement))
-			array_add(out, { placement, area });
+		    is_loaded(areas, area) && read_module(source, area, profile, &module))
+			array_add(out, module);
 	}
 }
 
@@ -106,11 +113,13 @@ static int open_regular(const char *path, const struct proc_area *area, bool mus
 		       : -1;
 }
 
-void loaded_modules_hold_files(const struct loaded_modules *modules, int32_t pid, struct profile *profile)
+void found_modules_hold_files(const struct found_modules *modules, int32_t pid, struct profile *profile)
 {
 	ARRAY_EACH(loaded, modules) {
 		struct module *module = &profile->modules.items[loaded->placement.module];
 		const struct proc_area *area = loaded->area;
+		if (module->held_fd)
+			continue;
 		SCOPED(memory)
 		char *mapped =
 			string_format("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, area->start, area->end);

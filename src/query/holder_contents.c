@@ -114,7 +114,9 @@ void holder_tree_types_of(const struct holder_tree *tree, uint32_t holder, struc
 
 void holder_tree_places_of(const struct holder_tree *tree, uint32_t holder, struct held_shares *out)
 {
-	sum_within(tree, holder, false, out);
+	// An inspection has sizes in place of lines.
+	if (!tree->query->profile->run.inspected)
+		sum_within(tree, holder, false, out);
 }
 
 struct held_share holder_tree_main_type(const struct holder_tree *tree, uint32_t holder)

@@ -252,6 +252,8 @@ void holder_tree_free(struct holder_tree *tree)
 char *holder_tree_when(const struct holder_tree *tree)
 {
 	const struct profile *profile = tree->query->profile;
+	if (profile->run.inspected)
+		return string_copy("when inspected");
 	if (tree->occasion == OCCASION_PEAK)
 		return string_copy("near the peak");
 	if (tree->occasion == OCCASION_END)

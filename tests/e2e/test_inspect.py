@@ -94,6 +94,27 @@ def test_a_fragmented_heap_is_named_with_what_malloc_trim_returns(lab, growing):
     assert "blocks of 4008 B" in inspection.stdout and "Call malloc_trim(0)" in inspection.stdout
 
 
+def test_lost_blocks_are_found(lab):
+    source = r"""#include <stdio.h>
+        #include <stdlib.h>
+        #include <unistd.h>
+        void **volatile list;
+        static void extend(size_t size) { void **node = calloc(1, size); *node = list; list = node; }
+        int main(void) {
+            for (int i = 0; i < 1000; i++) extend(200);
+            list = 0;
+            for (int i = 0; i < 3000; i++) extend(72);
+            printf("ready %d\n", getpid());
+            return fflush(stdout) + getchar();
+        }"""
+    with waiting(lab, lab.build(source=source)) as child:
+        inspections = inspect(lab, child.target), inspect(lab, gcore(lab, child.target))
+    for inspection in inspections:
+        assert inspection.folded("lost") == {("blocks of 200 B",): 200000}
+        assert "in 1,000 blocks is lost" in inspection.stdout
+        assert {"path": "list", "retained": 216000}.items() <= inspection.report["holders"][0].items()
+
+
 def test_two_inspections_show_what_grew(lab, growing):
     with waiting(lab, growing) as child:
         tell(child, "keep 50000 200")
@@ -185,7 +206,9 @@ def test_a_process_and_its_core_give_the_same_answer(lab, glibc, maker):
         core = gcore(lab, child.target) if maker == "gcore" else kernel_core(lab, child)
     dumped = inspect(lab, core)
     assert walk(lab, core) == blocks
-    assert dumped.folded("peak") == live.folded("peak") and notes(dumped).keys() == {"inspected"}
+    assert dumped.folded("peak") == live.folded("peak")
+    assert notes(dumped).keys() - {"core_omits" if maker == "gcore" else None} == {"inspected"}
+    assert not dumped.report["findings"]
     assert dumped.report["inspection"]["heap_free"] == live.report["inspection"]["heap_free"]
     assert not dumped.report.get("resident") and "of RAM" not in dumped.stdout
 
@@ -249,4 +272,5 @@ def test_a_process_in_other_namespaces_is_read_through_its_root(lab, growing):
     with waiting(lab, *unshare, "sh", "-c", script) as child:
         tell(child, "keep 1000 1000")
         inspection = inspect(lab, Path(f"/proc/{child.pid}/task/{child.pid}/children").read_text().strip())
+    assert inspection.report["holders"][0]["path"].startswith("kept")
     assert child.target == 1 and inspection.total("blocks of 1000 B", metric="peak") == 1_000_000

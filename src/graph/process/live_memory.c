@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 
 enum {
 	PAGEMAP_ENTRIES = 4096,
@@ -24,6 +25,7 @@ struct live_memory {
 	int32_t pid;
 	int memory_fd, pagemap_fd;
 	bool has_swapped;
+	bool may_copy;
 	uint64_t absent_bytes; ///< Read so far; see MAX_ABSENT_BYTES.
 	/// While a visitor is shown absent pages of a shared area: that area's file, which stands in for the
 	/// process, and the address of its first byte. Otherwise -1.
@@ -42,6 +44,11 @@ struct listing {
 static ssize_t read_memory(struct memory_source *source, uint64_t address, void *out, size_t size)
 {
 	const struct live_memory *memory = (struct live_memory *)source;
+	// This copies once where /proc copies twice, but needs more rights, and fails at a page without any.
+	if (memory->file_fd < 0 && memory->may_copy &&
+	    process_vm_readv(memory->pid, &(struct iovec){ out, size }, 1,
+			     &(struct iovec){ (void *)address, size }, 1, 0) == (ssize_t)size)
+		return (ssize_t)size;
 	if (memory->file_fd < 0)
 		return pread(memory->memory_fd, out, size, (off_t)address);
 	ssize_t got = pread(memory->file_fd, out, size, (off_t)(address - memory->file_bias));
@@ -177,6 +184,11 @@ void live_memory_free(struct live_memory *memory)
 	drop_fd(&memory->memory_fd);
 	drop_fd(&memory->pagemap_fd);
 	free(memory);
+}
+
+void live_memory_use_pid(struct live_memory *memory)
+{
+	memory->may_copy = true;
 }
 
 struct memory_source *live_memory_source(struct live_memory *memory)

@@ -12,4 +12,7 @@ struct live_memory *live_memory_new(int32_t pid, int memory_fd);
 void live_memory_free(struct live_memory *memory);
 DEFINE_DROP(live_memory)
 
+/// Makes reads faster. It is for a caller that may trace the process, and knows that `pid` stays that
+/// process's.
+void live_memory_use_pid(struct live_memory *memory);
 struct memory_source *live_memory_source(struct live_memory *memory);

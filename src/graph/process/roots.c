@@ -23,6 +23,7 @@ void drop_stopped_process(struct stopped_process *stopped)
 	array_free(&stopped->handles);
 	array_free(&stopped->pools);
 	array_free(&stopped->mappings);
+	array_free(&stopped->heaps);
 	array_free(&stopped->kernel_roots);
 	array_free(&stopped->roots);
 }
@@ -224,6 +225,8 @@ void root_ranges_read(struct stopped_process *stopped)
 		if (area_is_scanned(area) && area->writable && !area->inode && !stopped->gaps_unknown &&
 		    ((area->end - 1) & -ARENA_HEAP_BYTES) >= area->start)
 			stopped->memory->each_written(stopped->memory, area, paint_arenas, stopped);
+	ARRAY_EACH(heap, &stopped->heaps)
+		paint(out, (struct root_range){ heap->start & -8, heap->end & -8, ROOT_NO_ROOT });
 	ARRAY_EACH(range, &stopped->mappings)
 		paint_break(stopped, *range, out);
 	ARRAY_EACH(pool, &stopped->pools)

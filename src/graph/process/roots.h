@@ -38,6 +38,7 @@ struct stopped_process {
 	struct address_ranges pools; ///< As the program has declared them, in no order.
 	struct address_ranges
 		mappings; ///< The program's own, in no order. What it took with sbrk() is among them.
+	struct address_ranges heaps; ///< The allocator's own, as a walk of it has shown.
 	bool threads_unknown;
 	bool gaps_unknown; ///< The heap has blocks that were not recorded.
 	struct kernel_roots kernel_roots;

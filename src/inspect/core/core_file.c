@@ -126,6 +126,7 @@ static void add_segment(struct core_file *core, const Elf64_Phdr *header, const 
 	uint64_t bytes = LESSER(header->p_filesz, header->p_memsz);
 	if (bytes)
 		array_add(&core->segments, { area.start, area.start + bytes, header->p_offset });
+	core->areas.items[core->areas.count - 1].resident_bytes = bytes;
 	core->omitted_bytes += !file && area.writable ? header->p_memsz - bytes : 0;
 }
 
@@ -264,6 +265,7 @@ struct error *core_file_new(int fd, struct core_file **out)
 		if (header->p_filesz && header->p_filesz < MAX_ADDRESS && header->p_offset < MAX_ADDRESS)
 			core->whole_bytes = GREATER(core->whole_bytes, header->p_offset + header->p_filesz);
 
+	core->is_aarch64 = machine == EM_AARCH64;
 	SCOPED(core_notes) struct core_notes notes = { 0 };
 	read_notes(core, &headers, machine, &notes);
 	list_areas(core, &headers, &notes);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "inspect/heap/memory.h"
+#include "graph/process/memory_source.h"
 #include "stop/thread.h"
 
 struct core_thread {
@@ -18,11 +18,13 @@ struct core_segment {
 
 struct core_file {
 	struct memory_source source;
-	/// Those of one file share an `inode`, which is no real one. The first thread's stack is "[stack]".
+	/// Those of one file share an `inode`, which is no real one, and `resident_bytes` is what the core
+	/// has. The first thread's stack is "[stack]".
 	struct proc_areas areas;
 	ARRAY(struct core_thread) threads;
 	int32_t pid, parent_pid, signal; ///< 0 if unknown.
 	char name[17], command[81]; ///< As far as the kernel keeps them; may be empty.
+	bool is_aarch64;
 	uint64_t entry; ///< An address in the program's code, or 0.
 	uint64_t file_bytes, whole_bytes; ///< The second is larger if the file is cut off.
 	uint64_t omitted_bytes; ///< Writable anonymous memory that was left out on purpose.

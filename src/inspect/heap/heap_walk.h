@@ -4,7 +4,7 @@
 
 #include "base/address_ranges.h"
 #include "base/proc.h"
-#include "inspect/heap/memory.h"
+#include "graph/process/memory_source.h"
 
 struct heap_walk_input {
 	struct memory_source *source;

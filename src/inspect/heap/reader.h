@@ -4,7 +4,7 @@
 #pragma once
 
 #include "base/proc.h"
-#include "inspect/heap/memory.h"
+#include "graph/process/memory_source.h"
 
 #include <string.h>
 

@@ -1,5 +1,6 @@
 /// Prints the main figures of an inspection, which has one moment and no stacks.
 #include "base/memory.h"
+#include "query/leaks.h"
 #include "query/owners.h"
 #include "views/text/grid.h"
 #include "views/text/sections.h"
@@ -141,4 +142,19 @@ void print_inspection(struct report *report)
 	if (sizes->top.count)
 		print_sizes(report, sizes);
 	report->ranked = report->listed_owners = true;
+}
+
+void print_inspected_leaks(struct report *report)
+{
+	if (!query_supports(report->query, &metric_lost))
+		return;
+	struct query lost = query_with_metric(report->query, &metric_lost);
+	struct amount amount = query_total(&lost).amount;
+	SCOPED(memory)
+	char *text = amount.count ? string_format("%s in %s is lost: no pointer leads to it.",
+						  format_size(amount.bytes).text,
+						  format_counted(amount.count, "block", "blocks").text)
+				  : string_copy("No block is lost.");
+	page_gap(report->page);
+	page_paragraph(report->page, "", text);
 }

@@ -82,6 +82,10 @@ static bool print_totals_of(struct report *report)
 
 void print_leak_summary(struct report *report)
 {
+	if (report->query->profile->run.inspected) {
+		print_inspected_leaks(report);
+		return;
+	}
 	if (!print_totals_of(report) || report->query->metric == &metric_lost)
 		return;
 	struct query lost = query_with_metric(report->query, &metric_lost);

@@ -20,6 +20,7 @@ void print_not_seen(struct report *report);
 
 /// For a profile of `heaptally inspect`, in place of the peak and its sites.
 void print_inspection(struct report *report);
+void print_inspected_leaks(struct report *report);
 /// Such as "process 4120, stopped for 40 ms". The caller frees it.
 char *describe_inspection(const struct profile *profile);
 
