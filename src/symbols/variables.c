@@ -55,8 +55,7 @@ static void add_symbol(void *context, struct data_symbol symbol)
 		*other = symbol;
 }
 
-/// False for a variable that has no fixed place.
-static bool find_place(Dwarf_Die *variable, uint64_t *key)
+bool variable_fixed_place(Dwarf_Die *variable, uint64_t *out, bool *is_thread_local)
 {
 	Dwarf_Attribute location, indexed;
 	Dwarf_Op *steps;
@@ -67,7 +66,7 @@ static bool find_place(Dwarf_Die *variable, uint64_t *key)
 	    dwarf_getlocation(&location, &steps, &count) != 0 || !count)
 		return false;
 	uint8_t first = steps[0].atom, last = steps[count - 1].atom;
-	bool is_thread_local =
+	*is_thread_local =
 		count == 2 && (last == DW_OP_form_tls_address || last == DW_OP_GNU_push_tls_address);
 	bool is_indexed = first == DW_OP_addrx || first == DW_OP_GNU_addr_index || first == DW_OP_constx ||
 			  first == DW_OP_GNU_const_index;
@@ -76,12 +75,11 @@ static bool find_place(Dwarf_Die *variable, uint64_t *key)
 	    (dwarf_getlocation_attr(&location, steps, &indexed) != 0 ||
 	     (dwarf_formaddr(&indexed, &address) != 0 && dwarf_formudata(&indexed, &address) != 0)))
 		return false;
-	*key = place_key(address, is_thread_local);
-	return is_thread_local || (count == 1 && (is_indexed || first == DW_OP_addr));
+	*out = address;
+	return *is_thread_local || (count == 1 && (is_indexed || first == DW_OP_addr));
 }
 
-/// As dwarf_decl_file(), which in older elfutils takes file 0 for none. In DWARF 5 it is the unit's own.
-static const char *declaring_file(Dwarf_Die *die)
+const char *variable_declaring_file(Dwarf_Die *die)
 {
 	const char *file = dwarf_decl_file(die);
 	Dwarf_Attribute attribute;
@@ -99,12 +97,16 @@ static void walk_scope(struct search *search, Dwarf_Die *scope, unsigned depth)
 	Dwarf_Die die;
 	for (int end = dwarf_child(scope, &die); !end; end = dwarf_siblingof(&die, &die)) {
 		int tag = dwarf_tag(&die);
-		uint64_t key;
+		uint64_t address;
+		bool is_thread_local;
 		if (tag == DW_TAG_variable || tag == DW_TAG_common_block) {
-			uint32_t known = find_place(&die, &key) ? map_get(&search->by_place, key) : 0;
+			uint32_t known =
+				variable_fixed_place(&die, &address, &is_thread_local)
+					? map_get(&search->by_place, place_key(address, is_thread_local))
+					: 0;
 			struct found *found = known ? &search->found.items[known - 1] : NULL;
 			if (found && !found->line && dwarf_decl_line(&die, &found->line) == 0)
-				found->file = declaring_file(&die);
+				found->file = variable_declaring_file(&die);
 		} else if (depth < MAX_NESTING && (tag == DW_TAG_namespace || tag == DW_TAG_module ||
 						   tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block)) {
 			walk_scope(search, &die, depth + 1);
