@@ -148,7 +148,7 @@ const struct command inspect_command = {
 	.operands = "PID|CORE",
 	.description =
 		"Reads the heap of a process that was never recorded, prints a summary and saves a profile. "
-		"No code runs in the process. It is stopped while it is read, for under a second per GiB, "
+		"No code runs in the process. It is stopped while it is read, for about a second per GiB, "
 		"and "
 		"runs on even if this command is killed. It takes the permission to trace the process.\n\n"
 		"A core may come from the kernel, from gcore or from systemd-coredump. The heaps of glibc "

@@ -123,7 +123,7 @@ static uint64_t measure_outside(const struct inspection *inspection)
 	return count.bytes;
 }
 
-static void add_notes(struct inspection *inspection, const struct core_file *core)
+static void add_notes(struct inspection *inspection, const struct core_file *core, uint64_t outside_bytes)
 {
 	struct profile *profile = inspection->accounts->profile;
 	if (inspection->is_cut_off)
@@ -139,7 +139,7 @@ static void add_notes(struct inspection *inspection, const struct core_file *cor
 			     "coredump_filter asked.",
 			     format_size(core->omitted_bytes).text);
 	if (!inspection->is_cut_off)
-		walk_notes_add_outside(&inspection->walk, &core->areas, measure_outside(inspection),
+		walk_notes_add_outside(&inspection->walk, &core->areas, outside_bytes,
 				       inspection->accounts->totals[RESOURCE_HEAP].live_bytes, profile);
 }
 
@@ -166,9 +166,11 @@ struct error *inspect_core(const char *path, const struct inspect_options *optio
 			   &inspection->modules);
 	open_files(inspection, core);
 	check_stacks(inspection);
-	inspection_read(inspection);
+	inspection_walk(inspection);
+	uint64_t outside_bytes = measure_outside(inspection);
+	inspection_read_pointers(inspection, outside_bytes);
 	TRY(inspection_conclude(inspection));
-	add_notes(inspection, core);
+	add_notes(inspection, core, outside_bytes);
 	*out = inspection_build_profile(inspection);
 	return NULL;
 }

@@ -114,6 +114,12 @@ static void find_modules(struct inspection *inspection, const struct inspected_p
 	found_modules_hold_files(&inspection->modules, process->living_tid, profile);
 }
 
+/// Roughly the anonymous memory that is in no heap.
+static uint64_t count_outside(const struct inspection *inspection)
+{
+	return inspection->memory_bytes - LESSER(inspection->walk.walked_bytes, inspection->memory_bytes);
+}
+
 static struct error *read_process(struct inspection *inspection, struct inspected_process *process,
 				  struct resident_pages *pages)
 {
@@ -128,7 +134,7 @@ static struct error *read_process(struct inspection *inspection, struct inspecte
 	find_modules(inspection, process);
 	graph_scan_prepare(inspection);
 	if (!options->no_stop) {
-		inspected_process_announce(process, options);
+		inspected_process_announce(process, options, true);
 		TRY(inspected_process_stop(
 			process, &(struct inspection_stop){ options->despite_transfer, TRANSFER_LIMIT_NS }));
 		add_threads(inspection, process_stop_result(process->stop));
@@ -139,7 +145,8 @@ static struct error *read_process(struct inspection *inspection, struct inspecte
 	if (!kernel_roots_read(process->living_tid, process->source, &(struct scan_record){ 0 },
 			       &inspection->scan.stopped.kernel_roots))
 		inspection->scan.unread_places |= UNREAD_EPOLL;
-	inspection_read(inspection);
+	inspection_walk(inspection);
+	inspection_read_pointers(inspection, count_outside(inspection));
 	bool is_alive = inspected_process_is_alive(process);
 	inspected_process_resume(process);
 	profile->run.stopped_ns = process->stopped_ns;

@@ -9,6 +9,12 @@
 #include "inspect/walk_notes.h"
 
 #include <inttypes.h>
+#include <malloc.h>
+
+/// Other memory must be searched for pointers too. Above both limits, that would take long and explain
+/// little.
+#define MIN_OUTSIDE_BYTES (256 * MIB)
+#define OUTSIDE_RATIO 10
 
 enum {
 	/// Up to here each size has a frame of its own, and above it each power of two.
@@ -109,7 +115,7 @@ static void show_step(const struct inspection *inspection, const char *step)
 		inspection->options->progress(inspection->options->context, step, 0, 0);
 }
 
-void inspection_read(struct inspection *inspection)
+void inspection_walk(struct inspection *inspection)
 {
 	SCOPED(array) ARRAY(uint64_t) pointers = { 0 };
 	ARRAY_EACH(thread, &inspection->threads)
@@ -119,9 +125,15 @@ void inspection_read(struct inspection *inspection)
 						  inspection },
 		       &inspection->walk);
 	index_blocks(inspection);
+}
+
+void inspection_read_pointers(struct inspection *inspection, uint64_t outside_bytes)
+{
 	show_step(inspection, "reading the blocks' pointers");
 	if (inspection->is_cut_off)
 		inspection->scan.failure = "the core is cut off";
+	else if (outside_bytes > GREATER(MIN_OUTSIDE_BYTES, OUTSIDE_RATIO * inspection->walk.walked_bytes))
+		inspection->scan.failure = "nearly all of the memory lies outside the heaps that can be read";
 	else
 		graph_scan_read(inspection);
 }
@@ -150,6 +162,7 @@ struct profile *inspection_build_profile(struct inspection *inspection)
 {
 	struct profile *profile = profile_build(inspection->accounts, true);
 	space_free(inspection->accounts, TAKE(inspection->space));
+	malloc_trim(0); // The graph takes its memory from the kernel, and would not reuse the table's.
 	show_step(inspection, "working out types and holders");
 	graph_scan_conclude(inspection, profile);
 	return profile;

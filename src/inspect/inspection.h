@@ -21,7 +21,7 @@ struct inspection {
 	struct process_account process;
 	struct address_space *space;
 
-	// The caller sets these before inspection_read().
+	// The caller sets these before inspection_walk().
 	struct memory_source *source;
 	const struct proc_areas *areas;
 	ARRAY(struct inspected_thread) threads;
@@ -39,8 +39,10 @@ struct inspection *inspection_new(const struct inspect_options *options, enum in
 void inspection_free(struct inspection *inspection);
 DEFINE_DROP(inspection)
 
-/// Does all that needs the process to stand still. `modules` must have been found.
-void inspection_read(struct inspection *inspection);
+/// These two need the process to stand still. `modules` must have been found.
+void inspection_walk(struct inspection *inspection);
+/// `outside_bytes` is the anonymous memory that lies in no heap.
+void inspection_read_pointers(struct inspection *inspection, uint64_t outside_bytes);
 /// Enters the blocks in the accounts, and the walk's faults in the notes.
 MUST_USE struct error *inspection_conclude(struct inspection *inspection);
 /// The last step, which also works out the types and holders. The caller owns the result.

@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "base/signals.h"
 #include "base/units.h"
+#include "inspect/stop_estimate.h"
 #include "launch/attach/remote.h"
 #include "launch/attach/transfer.h"
 
@@ -14,9 +15,6 @@
 #include <string.h>
 #include <sys/syscall.h>
 
-/// What a stop has been seen to take on an ordinary server.
-#define STOP_NS_PER_MIB (700 * NS_PER_US)
-#define STOP_BASE_NS (10 * NS_PER_MS)
 /// malloc's inner functions have no symbols. They lie before its first public one, within this distance.
 #define INNER_CODE_BYTES (24 * KIB)
 
@@ -110,11 +108,14 @@ void inspected_process_free(struct inspected_process *process)
 }
 
 void inspected_process_announce(const struct inspected_process *process,
-				const struct inspect_options *options)
+				const struct inspect_options *options, bool with_pointers)
 {
+	if (!options->announce)
+		return;
 	uint64_t bytes = process->usage.anonymous_bytes + process->usage.swap_bytes;
-	if (options->announce)
-		options->announce(options->context, bytes, STOP_BASE_NS + bytes / MIB * STOP_NS_PER_MIB);
+	uint64_t copy_ns =
+		with_pointers ? stop_estimate_pointers_ns(process->source, &process->areas, bytes) : 0;
+	options->announce(options->context, bytes, stop_estimate_walk_ns(bytes) + copy_ns);
 }
 
 /// A stop would make a long write, or a receive with MSG_WAITALL, return with part of its data.

@@ -31,7 +31,7 @@ DEFINE_DROP(inspected_process)
 
 /// Calls `options->announce`, if there is one.
 void inspected_process_announce(const struct inspected_process *process,
-				const struct inspect_options *options);
+				const struct inspect_options *options, bool with_pointers);
 
 struct inspection_stop {
 	bool despite_transfer; ///< Do not wait for the end of a write or a receive that would return short.

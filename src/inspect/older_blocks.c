@@ -94,7 +94,7 @@ struct error *older_blocks_report(int32_t pid, const struct address *collector, 
 	SCOPED(fd) int fd = memfd_create("older blocks", MFD_CLOEXEC);
 	if (fd < 0)
 		return error_from_errno(errno, "cannot make a file in memory");
-	inspected_process_announce(process, options);
+	inspected_process_announce(process, options, false);
 	TRY(inspected_process_stop(process, &(struct inspection_stop){ options->despite_transfer, NS_PER_S,
 								       .has_agent = true, is_outside_hooks,
 								       &state_offset }));

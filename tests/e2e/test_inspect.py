@@ -185,6 +185,14 @@ def test_another_allocator_is_named(lab, growing):
     assert ledger(inspection)["mappings"] > 50_000_000 and "anonymous mapping at 0x" in inspection.stdout
 
 
+def test_pointers_are_not_followed_for_a_negligible_heap(lab, growing):
+    with waiting(lab, growing) as child:
+        tell(child, "map 1 300000000")
+        inspection = inspect(lab, child.target)
+    assert "outside the heaps" in notes(inspection)["holders_unscanned"]
+    assert "is lost" not in inspection.stdout
+
+
 @pytest.mark.parametrize("operand, words", [
     ("0", "not a process id"), ("2147483647", "no such process"), ("missing", "No such file"),
     ("/bin/sh", "a program or a library"), ("/etc/passwd", "not a core file"), (".", "not a core file")])

@@ -194,6 +194,7 @@ void heap_walk_read(const struct heap_walk_input *input, struct heap_walk *out)
 	reach(&sweep, UINT64_MAX);
 	check_totals(&walker);
 	glibc_read_free_lists(&walker);
+	out->walked_bytes = walker.done_bytes;
 	out->arena_count = (uint32_t)walker.arenas.count;
 	ARRAY_EACH(arena, &walker.arenas)
 		out->has_locked_arena |= arena->is_locked;

@@ -43,6 +43,7 @@ struct heap_walk {
 	/// The parts of segments that were not walked: what is damaged or missing, and what the program took
 	/// with sbrk().
 	struct address_ranges skipped;
+	uint64_t walked_bytes; ///< Of the segments, mapped chunks and pools together.
 	uint64_t missed_bytes; ///< Of the heap, as far as that is known.
 	uint64_t free_bytes; ///< Of the chunks and the pools' blocks that are free, whether in RAM or not.
 	uint32_t arena_count;
