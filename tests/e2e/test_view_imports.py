@@ -1,10 +1,11 @@
-"""The web view shows other tools' files with the metrics that they have, and no others."""
+"""The web view shows other tools' files, and inspections, with the metrics that they have, and no others."""
 import json
 import shutil
 
 import pytest
 
 from harness import HEAPTALLY, ROOT, need
+from inspecting import waiting
 from perf_files import fork, mapping, pipe_start, sample
 
 INPUTS = ROOT / "tests/fuzz/inputs"
@@ -19,7 +20,10 @@ def test_panels_of_other_tools_files(lab):
               + sample(3, 0x1010, 0x1021) + sample(4, 0x1010, pid=8))
     shutil.copy(INPUTS / "heap_text/gperftools", lab.path)
     shutil.copy(INPUTS / "heaptrack/by_hand", lab.path / "heaptrack")
-    tiles = {"perf.data": ["samples", "period"], "gperftools": ["live", "calls", "bytes"],
+    with waiting(lab, lab.build("inspect/churn.c"), 2, 5000) as child:
+        lab.heaptally("inspect", "-o", "inspected", child.target)
+    tiles = {"inspected": ["resident", "unfreed"], "perf.data": ["samples", "period"],
+             "gperftools": ["live", "calls", "bytes"],
              "heaptrack": ["peak", "calls", "bytes", "unfreed"]}
     settings = {"heaptally": str(HEAPTALLY), "chromium": shutil.which("chromium"), "tiles": tiles}
     result = lab.run("node", ROOT / "web/test/imports.js", status=None, timeout=300,

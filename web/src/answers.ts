@@ -70,6 +70,8 @@ export interface Run {
 	context_count: number;
 	has_heap: boolean;
 	has_history: boolean;
+	/** It has one moment, which stands for both the peak and the end. */
+	is_inspection: boolean;
 	wanted_leaks: boolean;
 	has_shapes: boolean;
 	has_resizes: boolean;

@@ -105,7 +105,7 @@ function header(): Child {
 			"span.facts",
 			{ title: [run.host, started].filter(Boolean).join(", ") },
 			[
-				run.seconds && duration(run.seconds),
+				run.is_inspection ? "inspected" : run.seconds && duration(run.seconds),
 				counted(run.processes.length, "process", "processes"),
 				run.baseline ? `${run.file}, with the baseline ${run.baseline}` : run.file,
 			]

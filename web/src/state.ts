@@ -135,7 +135,7 @@ export class Selection {
 
 	/** False for another tool's file that has only totals, and neither a peak nor moments. */
 	get hasTimeline(): boolean {
-		return this.resource.peak !== undefined;
+		return this.resource.peak !== undefined && !this.run.is_inspection;
 	}
 
 	get isFiltered(): boolean {

@@ -9,17 +9,18 @@ for (const [file, tiles] of Object.entries(settings.tiles)) {
 	for (const address of [await serve(file), standalone(`${file}.html`, file)]) {
 		await check(`${file} at ${address.split(":")[0]}`, async () => {
 			await open(address, { panel: "overview" });
-			const { heap } = report(file);
+			const { heap, resident, inspection } = report(file);
 			assert.deepEqual(await attributes("[data-tile]", "data-tile"), tiles);
 			assert.deepEqual(
 				await figures("[data-tile]"),
-				tiles.map((metric) => heap[metric]),
+				tiles.map((metric) => (metric === "resident" ? resident.peak : heap[metric])),
 			);
 			for (const panel of await attributes("nav a[data-key]", "data-key")) {
 				await open(address, { panel });
 				const shown = await text("main");
 				assert.doesNotMatch(shown, /cannot be shown|NaN|undefined/, panel);
-				if (!tiles.includes("peak")) assert.doesNotMatch(shown, /(?<!no )peak|unfreed/i, panel);
+				if (!tiles.includes("peak") && !inspection)
+					assert.doesNotMatch(shown, /(?<!no )peak|unfreed/i, panel);
 			}
 		});
 	}

@@ -155,6 +155,7 @@ static void list_extras(const struct answer *answer)
 	threads_by_stack_depth(answer->query, &stacks);
 	json_put_bool(answer->json, "has_heap", !heap_is_untracked(profile));
 	json_put_bool(answer->json, "has_history", analysis_has_history(answer->query->analysis));
+	json_put_bool(answer->json, "is_inspection", profile->run.inspected);
 	json_put_bool(answer->json, "wanted_leaks", profile->leak_check.wanted);
 	json_put_bool(answer->json, "has_shapes", profile->histogram.count);
 	json_put_bool(answer->json, "has_resizes", profile->resizes.count);

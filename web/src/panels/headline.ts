@@ -33,6 +33,7 @@ async function residentTile(selection: Selection): Promise<Tile | undefined> {
 	const { peak, peak_time: peakTime, limit } = run.resident;
 	const scope = selection.scope("processes");
 	const common = { metric: "resident", scope, unit: "bytes" as const, title: "Peak in RAM" };
+	if (run.is_inspection) return { ...common, title: "In RAM", value: peak, detail: "when inspected" };
 	if (!selection.made.some((choice) => choice === "process" || choice === "rank")) {
 		const detail = [
 			`at ${time(run, peakTime)}`,
@@ -77,6 +78,11 @@ export async function headline(selection: Selection): Promise<Child> {
 		const value = figureIn(heap, metric);
 		return { metric, scope, title, value, unit: selection.unitOf(selection.metricNamed(metric)), detail };
 	};
+	if (selection.run.is_inspection)
+		return [
+			resident,
+			plain("unfreed", "Heap in use", `in ${counted(heap.unfreed_blocks ?? 0, "block")}`),
+		].map((each) => each && tile(each));
 	const tiles: (Tile | false | undefined)[] = [
 		resident,
 		!selection.hasTimeline && plain("live", "In use", "when the file was written"),

@@ -37,10 +37,12 @@ async function holders(selection: Selection): Promise<Child> {
 	return card(
 		"ranking",
 		scope,
-		[
-			metric.name === "peak" && !selection.isHeap ? "Who had the peak" : metric.heading,
-			when && hint(when),
-		],
+		selection.run.is_inspection
+			? ["The heap by size", hint(metric.name)]
+			: [
+					metric.name === "peak" && !selection.isHeap ? "Who had the peak" : metric.heading,
+					when && hint(when),
+				],
 		figure(ranking.total, unit),
 		ranking.places.length ? rankingList(ranking, unit, colour, remark) : nothing(selection),
 	);
@@ -74,7 +76,7 @@ async function owners(selection: Selection): Promise<Child> {
 	return card(
 		"owners",
 		scope,
-		["Who had the RAM", hint("at the peak")],
+		["Who had the RAM", hint(selection.run.is_inspection ? "when inspected" : "at the peak")],
 		figure(peak.total, "bytes"),
 		h(
 			"ol.ranking",
@@ -125,7 +127,8 @@ async function ledger(selection: Selection): Promise<Child> {
 			main,
 		],
 	];
-	if (end && end !== main) columns.push([endTitle, end]);
+	if (run.is_inspection) columns[0] = ["when inspected", main];
+	else if (end && end !== main) columns.push([endTitle, end]);
 
 	const keptIndex = run.resident.parts.findIndex(({ key }) => key === "kept");
 	const keeper = (end?.parts[keptIndex] ?? 0) > (main.parts[keptIndex] ?? 0) ? end : main;
@@ -192,7 +195,9 @@ async function ledger(selection: Selection): Promise<Child> {
 				),
 			),
 		),
-		parts.some(({ key, bytes }) => key === "mappings" && bytes > main.total / 4) && mappingsRemark(run),
+		parts.some(({ key, bytes }) => key === "mappings" && bytes > main.total / 4) &&
+			!run.is_inspection &&
+			mappingsRemark(run),
 		main.copied > main.total / 20 &&
 			footnote(`${size(main.copied)} of this is copies of pages that were written to after a fork.`),
 		main.uncollected > main.total / 10 &&
