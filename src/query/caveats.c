@@ -59,7 +59,7 @@ static enum severity severity_of(const char *kind)
 		{ "heap_damaged", CAVEAT_WARNING }, { "not_stopped", CAVEAT_WARNING },
 		{ "core_cut_off", CAVEAT_WARNING }, { "inspected", CAVEAT_NOTE },
 		{ "disturbed_call", CAVEAT_NOTE },  { "swapped", CAVEAT_NOTE },
-		{ "format", CAVEAT_NOTE },
+		{ "format", CAVEAT_NOTE },          { "short_stacks", CAVEAT_NOTE },
 	};
 	for (size_t i = 0; i < LENGTH(exceptions); i++)
 		if (strcmp(kind, exceptions[i].kind) == 0)
@@ -69,9 +69,12 @@ static enum severity severity_of(const char *kind)
 
 /// A note on a process that was measured and held under 1% of the peak, or on a limit that leaves all totals
 /// exact.
-static bool is_minor(const struct profile *profile, const struct note *note)
+static bool is_minor(const struct query *query, const struct note *note)
 {
+	const struct profile *profile = query->profile;
 	const char *kind = profile_text(profile, note->kind);
+	if (strcmp(kind, "short_stacks") == 0)
+		return !query->stacks->shows_runtime_frames;
 	uint64_t bytes = profile->processes.items[note->process].resident_peak_bytes;
 	return strcmp(kind, "no_unwind_tables") == 0 || strcmp(kind, "merged_processes") == 0 ||
 	       (note->process > 1 && bytes && bytes < profile->rss_summary.peak_bytes / 100);
@@ -85,7 +88,7 @@ static void add_notes(const struct query *query, struct caveats *caveats)
 			array_add(caveats, { severity_of(profile_text(profile, note->kind)),
 					     profile_text(profile, note->kind),
 					     string_copy(profile_text(profile, note->text)), note->process,
-					     is_minor(profile, note) });
+					     is_minor(query, note) });
 }
 
 /// How many calls have a stack that includes a frame of this kind, of how many, and what those held at the

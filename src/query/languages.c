@@ -8,6 +8,8 @@
 
 #include <string.h>
 
+#define IMPORT_FRAME_NAME "[import]"
+
 enum {
 	MAX_INTERPRETER_FILES = 64 ///< Each costs a pass over all modules.
 };
@@ -278,6 +280,11 @@ static uint32_t shown_script_frame(struct folder *folder, struct path *path, uin
 		path->own = label;
 		path->is_importing = false;
 	}
+	// The recording has ended the stack here already.
+	if (folder->roles[frame] == ROLE_IMPORT &&
+	    strcmp(profile_text(profile, profile->places.items[profile->frames.items[frame].place].function),
+		   IMPORT_FRAME_NAME) == 0)
+		return folder->import_frame;
 	// Python's tracebacks leave its import machinery out too.
 	return folder->roles[frame] == ROLE_IMPORT && language == LANGUAGE_PYTHON &&
 			       options->frames != FRAMES_ALL
@@ -339,6 +346,8 @@ void languages_fold(struct stacks *stacks, const struct stack_options *options)
 	if (!languages)
 		return;
 
+	stacks->shows_runtime_frames =
+		options->frames == FRAMES_ALL || options->frames == FRAMES_NATIVE || options->shows_packages;
 	SCOPED(memory) uint8_t *roles = NEW_ARRAY(uint8_t, profile->frames.count);
 	SCOPED(memory) uint32_t *variants = NEW_ARRAY(uint32_t, 2 * profile->frames.count);
 	SCOPED(memory) bool *installed = find_installed(profile, languages);
@@ -346,7 +355,7 @@ void languages_fold(struct stacks *stacks, const struct stack_options *options)
 		roles[frame] = role_of(stacks, frame, languages, installed);
 	struct folder folder = { stacks, options, roles, (uint32_t(*)[2])variants };
 	folder.interpreter_frame = add_marker_frame(stacks, "[interpreter]", 0);
-	folder.import_frame = add_marker_frame(stacks, "[import]", LABEL_WRAPPER);
+	folder.import_frame = add_marker_frame(stacks, IMPORT_FRAME_NAME, LABEL_WRAPPER);
 
 	SCOPED(memory) struct path *paths = NEW_ARRAY(struct path, stacks->node_count);
 	stacks->is_in_import = NEW_ARRAY(bool, stacks->node_count);

@@ -87,6 +87,8 @@ struct stacks {
 	/// Starts with a row for each of the profile's frames.
 	ARRAY(struct frame_labels) frames;
 
+	bool shows_runtime_frames; ///< The interpreter's own frames, or lines inside imports, were asked for.
+
 	// The rest is private.
 	ARRAY(uint32_t) label_ids;
 	ARRAY(struct node) folded_nodes;

@@ -11,5 +11,6 @@ MUST_USE struct error *tracking_parse(const char *text, void *field);
 /// Each sets its own bits of a uint32_t of `enum runtime_part`s that are off.
 struct error *parse_runtimes(const char *text, void *field);
 struct error *parse_python_domains(const char *text, void *field);
+struct error *parse_python_stacks(const char *text, void *field);
 /// For an operand that names a process.
 MUST_USE struct error *parse_pid(const char *text, int32_t *pid);

@@ -67,6 +67,11 @@ static const struct option_spec options[] = {
 	{ "python-domains", 0, "LIST",
 	  "the allocators of Python to record: all (the default), none, or some of raw, mem and object",
 	  OPTION_CUSTOM, FIELD(recording.runtimes_off), .parse = parse_python_domains },
+	{ "python-stacks", 0, "auto|full",
+	  "full keeps the interpreter's C frames and the insides of imports for every block; auto (the "
+	  "default) "
+	  "leaves them out for small blocks once there are very many stacks",
+	  OPTION_CUSTOM, FIELD(recording.runtimes_off), .parse = parse_python_stacks },
 	{ "max-stacks", 0, NULL,
 	  "past this many distinct stacks, merge the smallest into their callers (default: 2,097,152)",
 	  OPTION_COUNT, FIELD(recording.max_stacks) },

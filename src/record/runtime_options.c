@@ -30,6 +30,8 @@ static const struct part_name domains[] = {
 	{ 0 },
 };
 
+static const struct part_name stack_lengths[] = { { "auto", PYTHON_SHORT_STACKS }, { "full", 0 }, { 0 } };
+
 /// The first of `names` stands for all parts.
 static struct error *parse_parts(const char *text, const struct part_name *names, const char *usage,
 				 uint32_t *off)
@@ -62,4 +64,9 @@ struct error *parse_runtimes(const char *text, void *field)
 struct error *parse_python_domains(const char *text, void *field)
 {
 	return parse_parts(text, domains, "all, none, or a list of raw, mem and object", field);
+}
+
+struct error *parse_python_stacks(const char *text, void *field)
+{
+	return parse_parts(text, stack_lengths, "auto or full", field);
 }

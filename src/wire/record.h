@@ -196,6 +196,7 @@ enum blind_spot {
 	BLIND_REBOUND, ///< Imports of `malloc` have been pointed at `address`.
 	BLIND_WRITE_ONLY, ///< The program has mappings that look like the agent's.
 	BLIND_PYTHON_JIT, ///< CPython's JIT has compiled a function that is on a stack.
+	BLIND_SHORT_STACKS, ///< Small blocks have begun to get stacks with fewer frames.
 	BLIND_SPOT_COUNT,
 };
 

@@ -42,6 +42,7 @@ enum runtime_part {
 	PYTHON_MEM = RUNTIME_JIT << 2,
 	PYTHON_OBJECT = RUNTIME_JIT << 3,
 	PYTHON_ALL_DOMAINS = PYTHON_RAW | PYTHON_MEM | PYTHON_OBJECT,
+	PYTHON_SHORT_STACKS = RUNTIME_JIT << 4, ///< See agent/runtimes/short_stacks.h.
 };
 
 /// Marks a word of a RECORD_SITE that is no address, but stands for a RECORD_SCRIPT_FRAME.

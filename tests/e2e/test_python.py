@@ -208,6 +208,57 @@ def test_imports_can_be_folded(lab):
     assert re.search(r"load +script.py:2 .* 5\.\d MiB", recording.text("--fold-imports"))
 
 
+MANY_STACKS = """
+import ctypes, sys
+sys.path.append("site-packages")
+helper = ctypes.PyDLL("./helper.so")
+def branch(depth):
+    if not depth:
+        return bytes(100)
+    branch(depth - 1)
+    branch(depth - 1)
+def inner(): helper.grab(3333), helper.grab(7777777)
+def load(): import outer_package
+branch(16)
+helper.call_back(ctypes.CFUNCTYPE(None)(inner))
+load()
+"""
+
+
+def test_small_blocks_get_short_stacks_once_there_are_very_many(lab, python):
+    lab.build("helper.c", "-shared", "-fPIC", output="helper.so", source="""
+        #include <stdlib.h>
+        int call_back(void (*function)(void)) { return function(), 0; }
+        int grab(int size) { return !malloc(size); }""")
+    fill = "def {0}(size): return [bytes(size) for _ in [0] * 1000]\nkept = {0}(1000)\n"
+    lab.write("site-packages/outer_package.py", "import inner_package\nimport settings")
+    lab.write("site-packages/inner_package.py", fill.format("installed") + "table = bytes(5 << 20)")
+    lab.write("settings.py", fill.format("own"))
+    env = {"PYTHONDONTWRITEBYTECODE": "1", "PYTHONHASHSEED": "1"}
+    short, full = (record(lab, python, MANY_STACKS, options=["--python-stacks", choice], env=env)
+                   for choice in ("auto", "full"))
+    assert "short_stacks" in notes(short) - notes(full)
+    assert "--python-stacks" in short.text("--frames", "all") and "--python-stacks" not in short.stderr
+
+    def outside_imports(recording):
+        stacks = recording.folded("bytes", "--lines")
+        return {stack: size for stack, size in stacks.items()
+                if any(frame.startswith(("branch ", "inner ", "own ")) for frame in stack)}
+
+    assert outside_imports(short) == outside_imports(full)
+    assert short.total("load") == pytest.approx(full.total("load"), rel=0.001)
+    assert full.total("load", "installed") > 1000 * 1000 > 10 * short.total("load", "installed")
+    assert short.total("load", "[import]") > 1000 * 1000 and not full.total("[import]")
+    assert short.total("load", "<module>", "<module>") > 5 * MIB
+
+    def depth(recording, size):
+        (stack,) = (stack for stack, found in recording.folded("bytes", "--frames", "all").items()
+                    if "grab" in stack and found in (size, 3333 + 7777777))
+        return len(stack)
+
+    assert depth(short, 3333) < depth(short, 7777777) == depth(full, 7777777)
+
+
 def test_numpy_and_pandas_work_for_their_caller(lab):
     recording = record(lab, SYSTEM, """
 import numpy, pandas

@@ -13,7 +13,7 @@
 static INLINE void heap_put_block(struct thread *self, enum record_type type, const void *block, size_t size,
 				  enum entry_point entry, struct caller caller)
 {
-	uint32_t slot = site_slot(self, HEAP_SITE(entry), caller);
+	uint32_t slot = site_slot(self, HEAP_SITE(entry), caller, size);
 	uint64_t *at = writer_reserve(self, 2);
 	at[0] = record_word(type, (uintptr_t)block);
 	at[1] = (uint64_t)size << 16 | slot;

@@ -44,11 +44,12 @@ static void site_send(struct thread *self, union site_kind kind, uint32_t slot)
 	stack->unchanged_depth = stack->depth;
 }
 
-uint32_t site_walk(struct thread *self, union site_kind kind, uintptr_t pc, uintptr_t sp, uintptr_t fp)
+uint32_t site_walk(struct thread *self, union site_kind kind, uintptr_t pc, uintptr_t sp, uintptr_t fp,
+		   size_t size)
 {
 	if (unlikely(self->code_version != atomic_load_explicit(&agent.code_version, memory_order_relaxed))) {
 		if (agent.code_version & CODE_HAS_SCRIPTS)
-			return scripts_site(self, kind, pc, sp, fp);
+			return scripts_site(self, kind, pc, sp, fp, size);
 		thread_forget_stacks(self);
 	}
 	uint64_t hash = stack_walk(&self->stack, pc, sp, fp) + kind.bits;

@@ -16,8 +16,9 @@ union site_kind {
 
 #define HEAP_SITE(entry_point) ((union site_kind){ .entry = (entry_point) })
 
-/// Walks the stack. Afterwards `self->stack` is the running one, which site_slot() does not promise.
-uint32_t site_walk(struct thread *self, union site_kind kind, uintptr_t pc, uintptr_t sp, uintptr_t fp);
+/// What site_slot() does when the stack was not predicted.
+uint32_t site_walk(struct thread *self, union site_kind kind, uintptr_t pc, uintptr_t sp, uintptr_t fp,
+		   size_t size);
 
 /// Makes the running stack the latest that the collector knows of this thread, without making a site of it.
 void site_send_stack(struct thread *self, struct caller caller);
@@ -26,7 +27,9 @@ void site_send_stack(struct thread *self, struct caller caller);
 void site_send_words(struct thread *self, union site_kind kind, uint32_t slot, const uint64_t *words,
 		     uint32_t kept_depth, uint32_t depth);
 
-static INLINE uint32_t site_slot(struct thread *self, union site_kind kind, struct caller caller)
+/// `size` is that of a heap block, since a small one may get a shorter stack. It is SIZE_MAX for anything
+/// else.
+static INLINE uint32_t site_slot(struct thread *self, union site_kind kind, struct caller caller, size_t size)
 {
 	uint32_t slot;
 	if (likely(self->code_version == atomic_load_explicit(&agent.code_version, memory_order_relaxed)) &&
@@ -34,5 +37,5 @@ static INLINE uint32_t site_slot(struct thread *self, union site_kind kind, stru
 		unwind_check_slot(self, kind.bits, caller, slot);
 		return slot;
 	}
-	return site_walk(self, kind, caller.pc, caller.sp, caller.fp);
+	return site_walk(self, kind, caller.pc, caller.sp, caller.fp, size);
 }

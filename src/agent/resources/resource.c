@@ -93,7 +93,7 @@ uint32_t resource_site(struct thread *self, struct resource_type *type, const ch
 		       struct caller caller)
 {
 	uint16_t index = (uint16_t)entry_index(resource_declare(self, type), entry);
-	return site_slot(self, (union site_kind){ .entry = index, .resource = 1 }, caller);
+	return site_slot(self, (union site_kind){ .entry = index, .resource = 1 }, caller, SIZE_MAX);
 }
 
 bool resources_are_recorded(void)

@@ -4,6 +4,7 @@
 #include "agent/core/modules.h"
 #include "agent/core/redirect.h"
 #include "agent/core/writer.h"
+#include "agent/runtimes/python_imports.h"
 #include "agent/runtimes/waiting.h"
 
 #include <string.h>
@@ -22,6 +23,7 @@ static const void *(*thread_state)(void);
 static int (*is_finalizing)(void);
 static void (*real_code_dealloc)(void *code);
 static uintptr_t code_start, code_bytes, loop_start, loop_bytes;
+static struct code_range interpreter; ///< Empty if its code lies among that of another program.
 
 /// From the first thread state until finalising. Otherwise the library may be gone, and is not called.
 static atomic_bool is_running;
@@ -49,6 +51,7 @@ static void code_dealloc(void *code)
 	uint32_t seen = *own;
 	if (seen & 1 && atomic_compare_exchange_strong(own, &seen, seen + 1))
 		epoch++;
+	python_code_forget(code);
 	real_code_dealloc(code);
 }
 
@@ -141,32 +144,84 @@ static COLD bool wake(uintptr_t pc)
 	if (pc - code_start >= code_bytes || is_finalizing() || !thread_state())
 		return false;
 	python_domains_hook();
+	python_code_forget_all();
 	probed_walks = 0;
 	is_running = true;
 	return true;
 }
 
+/// The thread's innermost frame, or NULL. `*reading` must be ended either way.
+static INLINE const void *begin_hashing(union site_kind kind, uintptr_t pc, struct reading *reading)
+{
+	*reading = (struct reading){ 0 };
+	if (unlikely(!atomic_load_explicit(&is_running, memory_order_acquire)) && !wake(pc))
+		return NULL;
+	*reading = reading_begin(kind);
+	bool is_readable =
+		reading->state &&
+		(likely(atomic_load_explicit(&probed_walks, memory_order_relaxed) >= PROBED_WALKS) ||
+		 probe(reading->state));
+	return is_readable ? top_frame(reading->state) : NULL;
+}
+
+static INLINE uint64_t first_hash(uint64_t variant)
+{
+	return stack_hash_step(variant, atomic_load_explicit(&epoch, memory_order_relaxed) << 2);
+}
+
+/// What tells a frame's line. From 3.11 the position is an address, which tells the code object too.
+static INLINE uint64_t frame_point(const void *frame, struct python_offsets at)
+{
+	return likely(at.bytecode)
+		       ? FIELD_AT(uintptr_t, frame, at.position)
+		       : FIELD_AT(uintptr_t, frame, at.code) << 16 ^ FIELD_AT(uint32_t, frame, at.position);
+}
+
+/// Adds at most `count` frames, from `frame` outwards.
+static INLINE uint64_t hash_outwards(uint64_t hash, const void *frame, int count)
+{
+	const struct python_offsets at = python.layout.at;
+	for (; frame && count; count--, frame = FIELD_AT(const void *, frame, at.previous))
+		hash = stack_hash_step(hash, frame_point(frame, at));
+	return hash;
+}
+
 static uint64_t hash_frames(union site_kind kind, uintptr_t pc)
 {
-	if (unlikely(!atomic_load_explicit(&is_running, memory_order_acquire)) && !wake(pc))
-		return 0;
-	struct reading reading = reading_begin(kind);
-	const void *frame = NULL;
-	if (reading.state &&
-	    (likely(atomic_load_explicit(&probed_walks, memory_order_relaxed) >= PROBED_WALKS) ||
-	     probe(reading.state)))
-		frame = top_frame(reading.state);
+	struct reading reading;
+	const void *frame = begin_hashing(kind, pc, &reading);
+	uint64_t hash = frame ? hash_outwards(first_hash(1), frame, SCRIPT_MAX_DEPTH) : 0;
+	reading_end(reading);
+	return hash;
+}
 
-	const struct python_offsets *at = &python.layout.at;
-	const size_t previous = at->previous, position = at->position;
-	uint64_t hash =
-		frame ? stack_hash_step(1, atomic_load_explicit(&epoch, memory_order_relaxed) << 1) : 0;
-	// From 3.11 the position is an address, which tells the code object too.
-	for (int left = SCRIPT_MAX_DEPTH; frame && left;
-	     left--, frame = FIELD_AT(const void *, frame, previous))
-		hash = stack_hash_step(hash, at->bytecode ? FIELD_AT(uintptr_t, frame, position)
-							  : FIELD_AT(uintptr_t, frame, at->code) << 16 ^
-								    FIELD_AT(uint32_t, frame, position));
+/// The stack ends at the outermost frame that begins an import inside which none of the user's code is
+/// running.
+static uint64_t hash_short_frames(union site_kind kind, uintptr_t pc, const void **import)
+{
+	struct reading reading;
+	const void *frame = begin_hashing(kind, pc, &reading);
+	const struct python_offsets at = python.layout.at;
+	const uint64_t import_hash = first_hash(2);
+	uint64_t hash = frame ? first_hash(3) : 0;
+	int left = SCRIPT_MAX_DEPTH;
+	for (; frame && left; frame = FIELD_AT(const void *, frame, at.previous)) {
+		const void *code = (const void *)(FIELD_AT(uintptr_t, frame, at.code) & ~(uintptr_t)3);
+		enum code_kind code_kind;
+		if (unlikely(!python_code_kind(code, &code_kind)))
+			code_kind = marks_loop(frame) ? CODE_INSTALLED : python_code_classify(code);
+		hash = stack_hash_step(hash, frame_point(frame, at));
+		left--;
+		if (likely(code_kind == CODE_INSTALLED))
+			continue;
+		if (code_kind == CODE_OWN) {
+			hash = hash_outwards(hash, previous_frame(frame), left);
+			break;
+		}
+		*import = frame;
+		hash = import_hash;
+		left = SCRIPT_MAX_DEPTH;
+	}
 	reading_end(reading);
 	return hash;
 }
@@ -195,8 +250,23 @@ static void report_if_compiled(struct thread *thread, const void *code)
 		writer_blind_spot(thread, BLIND_PYTHON_JIT, 0);
 }
 
+static bool name_import(const void *frame, struct script_name *name)
+{
+	(void)frame;
+	script_name_add(name, "[import]", SIZE_MAX);
+	script_name_start_file(name);
+	script_name_add(name, PYTHON_IMPORT_FILE, SIZE_MAX);
+	return true;
+}
+
 static bool add_frame(struct script_walk *walk, const void *frame, uintptr_t anchor)
 {
+	if (walk->import) {
+		if (frame != walk->import)
+			return true;
+		walk->import = NULL;
+		return script_walk_add(walk, (uintptr_t)name_import, anchor, name_import, NULL);
+	}
 	const void *code = code_of(frame);
 	report_if_compiled(walk->thread, code);
 	_Atomic uint32_t *own = &code_epochs[top_bits(code, CODE_EPOCH_BITS)];
@@ -329,6 +399,16 @@ static bool find_layout(struct link_map *object)
 	return false;
 }
 
+/// Reports know the interpreter by the same names.
+static bool is_only_python(const struct link_map *object)
+{
+	static char path[PATH_MAX]; // Only one thread starts a runtime, and its stack may be small.
+	module_path(object, path);
+	const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+	return strncmp(name, "libpython3", strlen("libpython3")) == 0 ||
+	       strncmp(name, "python3", strlen("python3")) == 0 || strcmp(name, "python") == 0;
+}
+
 static bool start(struct link_map *object)
 {
 	if (!find_layout(object))
@@ -351,6 +431,7 @@ static bool start(struct link_map *object)
 	const Elf64_Phdr *segment = object_segment_at(object, loop_start);
 	code_start = segment ? object->l_addr + segment->p_vaddr : 0;
 	code_bytes = segment ? segment->p_memsz : 0;
+	interpreter = (struct code_range){ code_start, is_only_python(object) ? code_bytes : 0 };
 	is_running = false;
 	if (!python_domains_start(object))
 		return false;
@@ -378,6 +459,8 @@ const struct runtime python_runtime = {
 	.if_unknown = BLIND_PYTHON,
 	.start = start,
 	.hash_frames = hash_frames,
+	.hash_short_frames = hash_short_frames,
+	.interpreter = &interpreter,
 	.list_frames = list_frames,
 	.after_fork = after_fork,
 };

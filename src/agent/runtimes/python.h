@@ -5,6 +5,8 @@
 #include "agent/runtimes/python_layouts.h"
 #include "agent/runtimes/scripts.h"
 
+#define PYTHON_IMPORT_FILE "<frozen importlib._bootstrap>"
+
 struct python {
 	struct python_layout layout; ///< With the true offsets.
 	bool is_free_threaded;
@@ -22,6 +24,9 @@ struct python_point {
 
 /// False unless the memory is readable, and holds a code object.
 bool python_is_code(const void *code);
+/// False for NULL, for another kind of object, and for a code object that is being freed.
+bool python_is_live_code(const void *code);
+void python_add_string(struct script_name *name, const void *string);
 /// A `script_namer` for a `struct python_point`.
 bool python_name_point(const void *point, struct script_name *name);
 

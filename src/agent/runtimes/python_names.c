@@ -29,13 +29,13 @@ bool python_is_code(const void *code)
 }
 
 /// Early releases of 3.11 free a frame's code, and run callbacks meanwhile, before they unlink the frame.
-static bool is_live_code(const void *code)
+bool python_is_live_code(const void *code)
 {
 	return code && FIELD_AT(const void *, code, python.layout.at.type) == python.code_type &&
 	       (python.is_free_threaded || FIELD_AT(intptr_t, code, 0));
 }
 
-static void add_string(struct script_name *name, const void *string)
+void python_add_string(struct script_name *name, const void *string)
 {
 	const struct python_layout *layout = &python.layout;
 	size_t length = FIELD_AT(size_t, string, layout->at.type + PYTHON_TYPE_TO_LENGTH);
@@ -136,7 +136,7 @@ static int32_t find_line(const struct python_point *point)
 bool python_name_point(const void *point, struct script_name *name)
 {
 	const void *code = ((const struct python_point *)point)->code;
-	if (!is_live_code(code))
+	if (!python_is_live_code(code))
 		return false;
 	const void *function = FIELD_AT(const void *, code, python.layout.at.name);
 	const void *file = FIELD_AT(const void *, code, python.layout.at.file);
@@ -145,8 +145,8 @@ bool python_name_point(const void *point, struct script_name *name)
 		return false;
 	int32_t line = find_line(point);
 	name->line = line > 0 ? (uint32_t)line : 0;
-	add_string(name, function);
+	python_add_string(name, function);
 	script_name_start_file(name);
-	add_string(name, file);
+	python_add_string(name, file);
 	return true;
 }

@@ -7,6 +7,15 @@
 
 struct script_walk;
 
+struct code_range {
+	uintptr_t start, bytes;
+};
+
+static inline bool code_range_has(struct code_range range, uintptr_t address)
+{
+	return address - range.start < range.bytes;
+}
+
 /// One row of RUNTIMES in wire/runtimes.h. Its functions are called inside the thread's guard.
 struct runtime {
 	enum runtime_part part;
@@ -19,6 +28,10 @@ struct runtime {
 	/// A hash that changes whenever the thread's script frames do; 0 if it has none. `pc` called the
 	/// hook.
 	uint64_t (*hash_frames)(union site_kind kind, uintptr_t pc);
+	/// The same for short_stacks.h, with a result that differs from the other's. If the stack ends at an
+	/// import, it sets `*import` to that frame.
+	uint64_t (*hash_short_frames)(union site_kind kind, uintptr_t pc, const void **import);
+	const struct code_range *interpreter; ///< The native code that short stacks leave out.
 	/// Gives each frame to script_walk_add(), innermost first. The native stack has just been walked.
 	void (*list_frames)(struct script_walk *walk);
 	/// For the only thread of a forked child.

@@ -3,37 +3,18 @@
 
 #include "agent/core/upcalls.h"
 #include "agent/core/writer.h"
-#include "agent/runtimes/waiting.h"
+#include "agent/runtimes/script_state.h"
+#include "agent/runtimes/short_stacks.h"
 #include "wire/trackers.h"
 
 #include <string.h>
-
-enum {
-	KNOWN_FRAME_COUNT = 8192,
-	MAX_MIXED_DEPTH = UINT16_MAX,
-};
-
-struct known_frame {
-	uint64_t key, word;
-};
-
-/// One thread's. Few of its pages are ever touched.
-struct scripts {
-	uint32_t sent_depth;
-	bool knows_frames;
-	uint64_t waiter_words[WAITING_MAX_FRAMES]; ///< Scratch space, since the program's stack may be small.
-	uint64_t waiter_hash; ///< Of the waiting thread's frames that go before this one's stack, or 0.
-	uint64_t slot_hashes[SITE_SLOT_COUNT]; ///< Of each site's script frames alone.
-	struct known_frame known[KNOWN_FRAME_COUNT];
-	struct script_walk walks[SCRIPT_RUNTIME_COUNT];
-	uint64_t sent[MAX_MIXED_DEPTH]; ///< The stack that the collector heard of last.
-};
 
 void scripts_forget(struct scripts *scripts)
 {
 	if (scripts->knows_frames)
 		memset(scripts->known, 0, sizeof scripts->known);
-	scripts->knows_frames = false;
+	scripts->knows_frames = scripts->has_noted_short_stacks = false;
+	scripts->import_script_hash = 0;
 	scripts->sent_depth = 0;
 }
 
@@ -138,7 +119,8 @@ static void push_waiting_frames(struct stack_builder *builder, uint64_t hash, ui
 }
 
 /// Returns how many outer frames are as before.
-static uint32_t interleave(struct scripts *scripts, const struct stack *stack, bool is_truncated)
+static uint32_t interleave(struct scripts *scripts, const struct stack *stack, bool is_truncated,
+			   struct code_range hidden, bool ends_in_script)
 {
 	struct stack_builder builder = { scripts->sent, 0, scripts->sent_depth };
 	const struct stack_frame *native = stack->frames + 1, *end = native + stack->depth;
@@ -149,8 +131,9 @@ static uint32_t interleave(struct scripts *scripts, const struct stack *stack, b
 		push_waiting_frames(&builder, scripts->waiter_hash, scripts->waiter_words);
 	uintptr_t anchor;
 	struct script_walk *walk = outermost(scripts, &anchor);
-	for (; native < end; native++) {
-		push_word(&builder, native->pc);
+	for (; native < end && (walk || !ends_in_script); native++) {
+		if (!code_range_has(hidden, native->pc))
+			push_word(&builder, native->pc);
 		uintptr_t floor = native + 1 < end ? native->sp : 0;
 		for (; walk && anchor >= floor && native->sp; walk = outermost(scripts, &anchor))
 			if (walk->frames[--walk->count].word)
@@ -160,23 +143,37 @@ static uint32_t interleave(struct scripts *scripts, const struct stack *stack, b
 	return builder.kept_depth < builder.depth ? builder.kept_depth : builder.depth;
 }
 
-static NOINLINE void send_site(struct thread *self, union site_kind kind, uint32_t slot, unsigned with_frames)
+void scripts_list(struct thread *self, struct script_walk *walk, const struct runtime *runtime,
+		  union site_kind kind, const void *import)
+{
+	walk->count = 0;
+	walk->is_truncated = false;
+	if (!runtime)
+		return;
+	walk->runtime = runtime;
+	walk->thread = self;
+	walk->kind = kind;
+	walk->import = import;
+	runtime->list_frames(walk);
+}
+
+void scripts_send(struct thread *self, union site_kind kind, uint32_t slot, struct code_range hidden,
+		  bool ends_in_script)
 {
 	struct scripts *scripts = self->scripts;
 	bool is_truncated = false;
-	for (size_t i = 0; i < SCRIPT_RUNTIME_COUNT; i++) {
-		struct script_walk *walk = &scripts->walks[i];
-		walk->count = 0;
-		if (!(with_frames >> i & 1) || !(walk->runtime = script_runtimes[i]))
-			continue;
-		walk->thread = self;
-		walk->kind = kind;
-		walk->is_truncated = false;
-		walk->runtime->list_frames(walk);
-		is_truncated |= walk->is_truncated;
-	}
-	uint32_t kept_depth = interleave(scripts, &self->stack, is_truncated);
+	for (size_t i = 0; i < SCRIPT_RUNTIME_COUNT; i++)
+		is_truncated |= scripts->walks[i].is_truncated;
+	uint32_t kept_depth = interleave(scripts, &self->stack, is_truncated, hidden, ends_in_script);
 	site_send_words(self, kind, slot, scripts->sent, kept_depth, scripts->sent_depth);
+}
+
+static NOINLINE void send_site(struct thread *self, union site_kind kind, uint32_t slot, unsigned with_frames)
+{
+	for (size_t i = 0; i < SCRIPT_RUNTIME_COUNT; i++)
+		scripts_list(self, &self->scripts->walks[i], with_frames >> i & 1 ? script_runtimes[i] : NULL,
+			     kind, NULL);
+	scripts_send(self, kind, slot, (struct code_range){ 0 }, false);
 }
 
 static COLD bool prepare(struct thread *self)
@@ -199,10 +196,13 @@ static INLINE bool is_ready(struct thread *self)
 static INLINE uint64_t hash_scripts(union site_kind kind, uintptr_t pc, unsigned *with_frames)
 {
 	uint64_t sum = 0;
+#pragma GCC unroll 4
 	for (size_t i = 0; i < SCRIPT_RUNTIME_COUNT; i++) {
 		const struct runtime *runtime =
 			atomic_load_explicit(&script_runtimes[i], memory_order_acquire);
-		uint64_t hash = runtime ? runtime->hash_frames(kind, pc) : 0;
+		if (!runtime)
+			continue;
+		uint64_t hash = runtime->hash_frames(kind, pc);
 		sum += hash;
 		*with_frames |= (unsigned)(hash != 0) << i;
 	}
@@ -241,6 +241,7 @@ void scripts_begin_wait(struct thread *self, const struct runtime *runtime, unio
 		walk->runtime = runtime;
 		walk->kind = kind;
 		walk->count = 0;
+		walk->import = NULL;
 		script_walk_add(walk, runtime->part, 0, name_worker_frame, NULL);
 		runtime->list_frames(walk);
 		uint32_t count = 0;
@@ -270,10 +271,9 @@ void scripts_send_stack(struct thread *self, struct caller caller)
 	send_site(self, (union site_kind){ 0 }, SITE_SLOT_NONE, with_frames);
 }
 
-uint32_t scripts_site(struct thread *self, union site_kind kind, uintptr_t pc, uintptr_t sp, uintptr_t fp)
+static INLINE uint32_t whole_site(struct thread *self, union site_kind kind, uintptr_t pc, uintptr_t sp,
+				  uintptr_t fp)
 {
-	if (!is_ready(self))
-		return site_walk(self, kind, pc, sp, fp);
 	unsigned with_frames = 0;
 	uint64_t script_hash = hash_scripts(kind, pc, &with_frames);
 	if (unlikely(atomic_load_explicit(&waiting_threads, memory_order_relaxed) |
@@ -293,7 +293,20 @@ uint32_t scripts_site(struct thread *self, union site_kind kind, uintptr_t pc, u
 		if (unlikely(agent.settings.trackers & TRACKER_BIT(stack)))
 			stack_tracker_consider(self);
 		send_site(self, kind, slot, with_frames);
+		short_stacks_count_site();
 	}
 	predictor_update(&self->predictor, &self->stack, predictor_kind, slot, is_new);
 	return slot;
+}
+
+uint32_t scripts_site(struct thread *self, union site_kind kind, uintptr_t pc, uintptr_t sp, uintptr_t fp,
+		      size_t size)
+{
+	if (!is_ready(self))
+		return site_walk(self, kind, pc, sp, fp, size);
+	uint32_t slot = size <= SHORT_STACK_MAX_BYTES &&
+					atomic_load_explicit(&short_stacks_are_on, memory_order_relaxed)
+				? short_stacks_site(self, kind, pc, sp, fp)
+				: SITE_SLOT_NONE;
+	return slot == SITE_SLOT_NONE ? whole_site(self, kind, pc, sp, fp) : slot;
 }

@@ -25,6 +25,9 @@ struct script_walk {
 	struct thread *thread;
 	const struct runtime *runtime;
 	union site_kind kind;
+	/// The frame at which a short stack ends, until the runtime has passed over those inside it.
+	/// Otherwise NULL.
+	const void *import;
 	uint32_t count;
 	bool is_truncated;
 	struct script_frame frames[SCRIPT_MAX_DEPTH];

@@ -59,6 +59,10 @@ static const struct wording blind_spots[BLIND_SPOT_COUNT] = {
 	[BLIND_UNPATCHED] = { "unpatched",
 			      "The code of %s could not be read or changed, so calls of an allocator "
 			      "within it were not seen." },
+	[BLIND_SHORT_STACKS] = { "short_stacks",
+				 "Python made so many distinct stacks that later blocks under 4 KiB lack the "
+				 "interpreter's C frames, and end at [import] inside installed modules. "
+				 "Totals are unaffected; --python-stacks full keeps every frame." },
 	[BLIND_PYTHON_JIT] = { "python_jit", "Python's JIT has compiled code in %s. Allocations there may be "
 					     "on a wrong line of their function, or in truncated stacks; "
 					     "PYTHON_JIT=0 avoids that." },
@@ -137,6 +141,8 @@ void blind_spot_reported(struct process_tree *tree, struct image *image,
 	image->has_write_only |= record->kind == BLIND_WRITE_ONLY;
 	bool is_chosen = record->kind == BLIND_RUNTIME_OFF && !tree->is_attached;
 	if (record->kind < BLIND_SPOT_COUNT && !is_chosen)
-		add_note(profile, blind_spots[record->kind], image->process->account.row,
+		// A note is kept once, and that on short stacks names no process, so it must stand for all.
+		add_note(profile, blind_spots[record->kind],
+			 record->kind == BLIND_SHORT_STACKS ? 0 : image->process->account.row,
 			 profile_text(profile, path));
 }
