@@ -42,8 +42,8 @@ struct traced_space {
 /// Called on the tracing thread, while the thread concerned stands still. Arguments are borrowed.
 struct trace_observer {
 	void (*report)(void *context, const struct trace_event *event);
-	/// Pages are about to be released by `pid`, and none will be until this returns.
+	/// At most `release_bytes` are about to be released by `pid`, and none will be until this returns.
 	void (*measure)(void *context, const struct traced_space *spaces, size_t count, int32_t pid,
-			bool is_ending);
+			uint64_t release_bytes, bool is_ending);
 	void *context;
 };

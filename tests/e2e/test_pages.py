@@ -48,6 +48,21 @@ def test_a_pipeline_has_the_same_peak_in_every_run(lab, stage, runs):
     assert 38 * MIB <= min(peaks) <= max(peaks) <= min(peaks) * 1.001 < 39 * MIB
 
 
+def test_growth_between_many_small_releases_is_still_found_to_the_page(lab):
+    program = lab.build(source=FILL + """
+        int main(int argc, char **argv)
+        {
+            for (int i = 0; i < 400; i++) {
+                fill(1);
+                for (int k = 0; k < 4 && (argc > 1 || i == 399); k++)
+                    munmap(memset(mmap(0, 8192, 3, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1, 8192), 8192);
+            }
+        }""")
+    once, often = (lab.record(program, *words, options=PAGES).report["resident"] for words in ([], ["often"]))
+    assert often["peak_anonymous"] == pytest.approx(once["peak_anonymous"], abs=4 * KIB)
+    assert often["at_peak"]["mappings"] == pytest.approx(once["at_peak"]["mappings"], rel=0.001)
+
+
 def test_forked_pages_count_once(lab, stage):
     assert 30 * MIB <= anonymous_peak(lab, stage, "fork", 30, 0, 20) < 31 * MIB
 

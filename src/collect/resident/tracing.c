@@ -200,4 +200,9 @@ static void stop(void *state)
 			usleep(PAUSE_US);
 }
 
-const struct feature tracing_feature = { sizeof(struct tracing), .stop = stop };
+static void save(void *state, struct profile *profile)
+{
+	tracing_add_notes(state, profile);
+}
+
+const struct feature tracing_feature = { sizeof(struct tracing), .stop = stop, .save = save };

@@ -1,5 +1,6 @@
 /// Decodes a traced thread's system calls: which release pages, which make processes, and which change
 /// mappings.
+#include "base/macros.h"
 #include "base/scope.h"
 #include "launch/trace/tracee.h"
 #include "wire/kernel.h"
@@ -61,6 +62,27 @@ enum call_effect call_effect(const struct tracee *tracee)
 		return CALL_SHARES;
 	default:
 		return CALL_HARMLESS;
+	}
+}
+
+uint64_t call_release_bytes(const struct tracee *tracee)
+{
+	const uint64_t *arguments = tracee->arguments;
+	if (tracee->is_foreign || tracee->is_exiting)
+		return UINT64_MAX;
+	switch (tracee->call) {
+	case SYS_mmap:
+	case SYS_munmap:
+	case SYS_madvise:
+		return arguments[1];
+	case SYS_brk:
+		return tracee->process->program_break - arguments[0];
+	case SYS_mremap:
+		// Pages that move stay resident, but the size of a mapping that they replace is not known.
+		return arguments[3] & MREMAP_FIXED ? UINT64_MAX
+						   : arguments[1] - LESSER(arguments[1], arguments[2]);
+	default:
+		return UINT64_MAX;
 	}
 }
 

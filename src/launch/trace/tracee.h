@@ -36,6 +36,8 @@ enum call_effect {
 
 /// The thread is about to make its `call`.
 enum call_effect call_effect(const struct tracee *tracee);
+/// The most that a call which releases pages can release; UINT64_MAX if its arguments do not tell.
+uint64_t call_release_bytes(const struct tracee *tracee);
 /// These tell the observer what the call does to the mappings, just before it runs and after it has
 /// succeeded.
 void call_begin(const struct tracee *tracee);

@@ -142,7 +142,8 @@ static void measure(struct tracer *tracer)
 	ARRAY_EACH(entry, &tracer->tracees)
 		if ((*entry)->is_waiting)
 			tracer->observer.measure(tracer->observer.context, spaces.items, spaces.count,
-						 (*entry)->process->pid, (*entry)->is_exiting);
+						 (*entry)->process->pid, call_release_bytes(*entry),
+						 (*entry)->is_exiting);
 	ARRAY_EACH(entry, &tracer->tracees) {
 		if (!(*entry)->is_waiting)
 			continue;
