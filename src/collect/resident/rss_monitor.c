@@ -19,6 +19,8 @@ enum {
 	COPIED_BYTES_PER_NS = 2,
 	WAKING_NS = 50 * 1000, ///< What a wait costs beyond the time that we see of it.
 	MAX_MEASURED_MOMENTS = 256,
+	SETTLED_NS = 50 * 1000 * 1000,
+	SETTLED_MARGIN_BYTES = 128 << 10,
 	CGROUP_FOLLOW_PERIOD = 8, ///< In samples. A process may be moved to another cgroup at any time.
 };
 
@@ -63,6 +65,7 @@ struct rss_monitor {
 	uint64_t ledger_bytes, ledger_heap_bytes; ///< When the peak's ledger was taken.
 	uint64_t early_freed_bytes; ///< Between the reading of its pages and of its blocks.
 	uint64_t largest_end_bytes;
+	uint64_t settled_since_ns; ///< The start of the last level that was given a closer look.
 	/// The cgroup has neared its limit: the pages are to be read, and then a checkpoint saved.
 	bool wants_pages, wants_save;
 };
@@ -362,6 +365,22 @@ static enum urgency urgency_of_timer(const struct rss_monitor *monitor)
 										   : URGENCY_FALLING;
 }
 
+/// Growth ends with a step that may be smaller than the usual margin. So once the size has been level for a
+/// while, a much smaller one is worth a measurement, once.
+static void lower_threshold_if_settled(struct rss_monitor *monitor, struct page_scan *scan)
+{
+	uint64_t since_ns = monitor->trend.level_since_ns, level_ns = monitor->budget.now_ns - since_ns;
+	if (level_ns < SETTLED_NS || monitor->settled_since_ns == since_ns ||
+	    urgency_of_timer(monitor) != URGENCY_FALLING ||
+	    !scan_budget_affords(&monitor->budget, URGENCY_FALLING))
+		return;
+	monitor->settled_since_ns = since_ns;
+	uint64_t *least_bytes = &scan->sample.scan_above.least_bytes,
+		 *most_bytes = &scan->sample.scan_above.most_bytes;
+	*least_bytes = LESSER(*least_bytes, monitor->budget.measured.least_bytes + SETTLED_MARGIN_BYTES);
+	*most_bytes = LESSER(*most_bytes, monitor->budget.measured.most_bytes + SETTLED_MARGIN_BYTES);
+}
+
 static void start_sample(struct rss_monitor *monitor)
 {
 	bool is_asked = monitor->waiting.count || monitor->moment_times.count,
@@ -372,6 +391,7 @@ static void start_sample(struct rss_monitor *monitor)
 		return;
 	struct page_scan *scan =
 		begin_page_scan(monitor, has_turned ? URGENCY_TURNING : urgency_of_timer(monitor));
+	lower_threshold_if_settled(monitor, scan);
 	if (has_turned) {
 		// The blocks are going fast, and their pages stay a while, so the blocks are taken first.
 		uint64_t started_ns = work_clock_ns();
