@@ -202,9 +202,11 @@ static inline struct amount peak_share_get(const struct peak_share *share, struc
 /// Must come before every change of the site's `live`.
 static inline void peak_share_save(struct peak_share *share, struct amount live, uint64_t peak_bytes)
 {
-	uint64_t stale = -(uint64_t)(share->peak_seen != peak_bytes); // No branch: it is unpredictable.
-	share->at_peak.count ^= (share->at_peak.count ^ live.count) & stale;
-	share->at_peak.bytes ^= (share->at_peak.bytes ^ live.bytes) & stale;
+	// A branch would be unpredictable, so the copy is always made, but perhaps to no purpose.
+	struct amount unused, *saved = share->peak_seen == peak_bytes ? &unused : &share->at_peak;
+	__asm__("" : "+r"(saved));
+	saved->count = live.count;
+	saved->bytes = live.bytes;
 	share->peak_seen = peak_bytes;
 }
 

@@ -4,8 +4,9 @@
 #include "account/own_peaks.h"
 #include "base/macros.h"
 
-enum {
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
 
+enum {
 	LOOKAHEAD = 24,
 	LARGE_SHARD_REGIONS = 256
 };
@@ -21,58 +22,70 @@ void batch_init(struct batch *batch, struct accounts *accounts)
 	batch->is_plain = observers->log || observers->heap_crossed || accounts->time_unit != TIME_NS;
 }
 
+static inline enum heap_event_type event_type(const struct heap_event *event)
+{
+	return event->address_and_type & 0xff;
+}
+
 static inline bool event_allocates(const struct heap_event *event)
 {
-	return event->type % 2;
+	return event->address_and_type % 2;
 }
 
-static inline struct block event_block(const struct heap_event *event, const struct time_slots *slots)
+static inline uint64_t event_address(const struct heap_event *event)
 {
-	return (struct block){ event->size & BLOCK_MAX_BYTES, event->time_us, event->site, slots->slot };
+	return event->address_and_type >> 8;
 }
 
-/// Puts the event's block in its table or takes it out, and sets `gone`.
-static void event_change_table(struct heap_event *event, const struct time_slots *slots)
+/// Puts the event's block in its table or takes it out. Returns the block that was still live at a new
+/// block's address, with a site of 0 if there was none.
+static struct block event_change_table(struct heap_event *event)
 {
 	struct live_table *table = &event->actor->space->heap;
-	event->gone.site = 0;
-	if (event_allocates(event))
-		live_table_put(table, event->address, event_block(event, slots), &event->gone);
-	else
-		live_table_take(table, event->address, &event->gone);
+	struct block gone = { 0 };
+	if (event_allocates(event)) {
+		live_table_put(table, event_address(event), live_unpack(event->block), &gone);
+		return gone;
+	}
+	live_table_take(table, event_address(event), &gone);
+	event->block = live_pack(gone);
+	return (struct block){ 0 };
 }
 
-/// Enters an event whose table has been changed, at the accounts' present time.
-static void account_event(struct accounts *accounts, const struct heap_event *event)
+/// Enters an event whose table has been changed, at the accounts' present time. `replaced` may be NULL.
+static void account_event(struct accounts *accounts, const struct heap_event *event,
+			  const struct block *replaced)
 {
 	const struct actor actor = *event->actor;
+	const struct block block = live_unpack(event->block);
+	const uint64_t address = event_address(event);
 	if (event_allocates(event)) {
-		struct block block = event_block(event, &accounts->clock);
-		if (event->type == HEAP_RESIZED)
-			block_finish_resize(actor, event->address, block);
-		if (__builtin_expect(event->gone.site != 0, 0))
-			block_contradicted(actor, RESOURCE_HEAP, event->address, event->gone);
-		block_count_allocation(actor, RESOURCE_HEAP, event->address, block);
+		if (event_type(event) == HEAP_RESIZED)
+			block_finish_resize(actor, address, block);
+		if (__builtin_expect(replaced && replaced->site, 0))
+			block_contradicted(actor, RESOURCE_HEAP, address, *replaced);
+		block_count_allocation(actor, RESOURCE_HEAP, address, block);
 		return;
 	}
 
-	bool is_own = event->gone.site && !block_is_inherited(actor.space, event->gone);
-	if (event->type == HEAP_RESIZING)
-		block_begin_resize(actor, event->address, event->gone);
+	bool is_own = block.site && !block_is_inherited(actor.space, block);
+	if (event_type(event) == HEAP_RESIZING)
+		block_begin_resize(actor, address, block);
 	if (__builtin_expect(!is_own, 0)) {
-		accounts->profile->run.unknown_free_count += !event->gone.site;
+		accounts->profile->run.unknown_free_count += !block.site;
 		return;
 	}
-	block_release(actor, RESOURCE_HEAP, event->address, event->gone);
-	if (event->type == HEAP_FREE)
-		block_record_free(actor, RESOURCE_HEAP, event->address, event->gone);
+	block_release(actor, RESOURCE_HEAP, address, block);
+	if (event_type(event) == HEAP_FREE)
+		block_record_free(actor, RESOURCE_HEAP, address, block);
 }
 
 /// For time in calls or bytes. The moment N lies just before the allocation that takes the count beyond N.
 static void count_time(struct accounts *accounts, const struct heap_event *event)
 {
-	struct amount amount = accounts_weigh(&accounts->sites[event->site], event->address,
-					      event_block(event, &accounts->clock));
+	struct block block = live_unpack(event->block);
+	block.born_us = accounts->clock.now_us;
+	struct amount amount = accounts_weigh(&accounts->sites[block.site], event_address(event), block);
 	uint64_t step = accounts->time_unit == TIME_CALLS ? amount.count : amount.bytes;
 	if (!step)
 		return;
@@ -85,13 +98,15 @@ static void count_time(struct accounts *accounts, const struct heap_event *event
 static void log_event(const struct heap_event *event)
 {
 	const struct actor actor = *event->actor;
-	struct log_event entry = { event_allocates(event) ? LOG_ALLOCATE : LOG_RELEASE, .id = event->address,
-				   .is_resize = event->type >= HEAP_RESIZING };
+	const struct block block = live_unpack(event->block);
+	struct log_event entry = { event_allocates(event) ? LOG_ALLOCATE : LOG_RELEASE,
+				   .id = event_address(event),
+				   .is_resize = event_type(event) >= HEAP_RESIZING };
 	if (entry.kind == LOG_ALLOCATE) {
-		entry.size = event->size;
-		entry.site = event->site;
+		entry.size = block.size;
+		entry.site = block.site;
 	} else {
-		entry.is_unmatched = !event->gone.site || block_is_inherited(actor.space, event->gone);
+		entry.is_unmatched = !block.site || block_is_inherited(actor.space, block);
 		if (actor.accounts->observers.logs_free_stacks)
 			entry.node = actor.accounts->threads.items[actor.thread].node;
 	}
@@ -115,9 +130,10 @@ static void enter_plainly(struct batch *batch)
 		set_clock(accounts, GREATER(event->time_us, earliest_us));
 		if (accounts->time_unit != TIME_NS && event_allocates(event))
 			count_time(accounts, event);
-		event->time_us = accounts->clock.now_us;
-		event_change_table(event, &accounts->clock);
-		account_event(accounts, event);
+		struct block block = live_unpack(event->block);
+		event->block = live_pack(block_born_now(accounts, block.size, block.site));
+		struct block replaced = event_change_table(event);
+		account_event(accounts, event, &replaced);
 		if (observers->log)
 			log_event(event);
 		uint64_t live_bytes = accounts->totals[RESOURCE_HEAP].live_bytes;
@@ -135,34 +151,37 @@ static void prefetch_regions(const struct batch *batch)
 	if (batch->events->actor->space->heap.shards[0].count < LARGE_SHARD_REGIONS)
 		return;
 	for (const struct heap_event *event = batch->events; event < batch->next; event++)
-		live_region_prefetch(&event->actor->space->heap, event->address);
+		live_region_prefetch(&event->actor->space->heap, event_address(event));
 	__asm__ volatile(""); // Or the compiler drops a function that only prefetches.
 }
 
-/// Changes the tables for events from `event` on, and stops after one that may have moved regions.
+/// Changes the tables for events from `event` on. It stops after one that may have moved regions, or that has
+/// set `*replaced`.
 static struct heap_event *change_tables(struct heap_event *event, const struct heap_event *end,
-					const struct accounts *accounts)
+					const struct accounts *accounts, struct block *replaced)
 {
 	struct live_place places[LOOKAHEAD], *place = places;
 	end = LESSER(end, event + LOOKAHEAD);
 	for (const struct heap_event *ahead = event; ahead < end; ahead++)
-		*place++ = live_table_place(&ahead->actor->space->heap, ahead->address);
+		*place++ = live_table_place(&ahead->actor->space->heap, event_address(ahead));
 
+	const struct site_account *const sites = accounts->sites;
 	for (place = places; event < end; event++, place++) {
-		bool allocates = event_allocates(event);
-		event->gone.site = 0;
-		if (allocates ? live_place_put(*place, event->address, event_block(event, &accounts->clock))
-			      : live_place_take(*place, event->address, &event->gone)) {
-			uint32_t site = allocates ? event->site : event->gone.site;
-			__builtin_prefetch(&accounts->sites[site]);
-			if (accounts->own_peaks)
-				__builtin_prefetch(&accounts->own_peaks->sites[site]);
-			continue;
+		uint64_t address = event_address(event);
+		if (event_allocates(event)) {
+			if (unlikely(!live_place_put(*place, address, event->block))) {
+				bool may_move = !live_place_has_room(*place);
+				if (live_table_put_slowly(&event->actor->space->heap, address, event->block,
+							  replaced) ||
+				    may_move)
+					return event + 1;
+			}
+		} else if (unlikely(!live_place_take(*place, address, &event->block))) {
+			struct block gone = { 0 };
+			live_table_take_slowly(&event->actor->space->heap, address, &gone);
+			event->block = live_pack(gone);
 		}
-		bool may_move = allocates && !live_place_has_room(*place);
-		event_change_table(event, &accounts->clock);
-		if (may_move)
-			return event + 1;
+		__builtin_prefetch(&sites[live_unpack(event->block).site]);
 	}
 	return event;
 }
@@ -194,82 +213,103 @@ static void store_sums(struct accounts *accounts, struct actor actor, struct run
 	accounts->chart.current.allocated_bytes += sums.allocated.bytes;
 }
 
+/// Whether the next event ends this HEAP_RESIZING. The old block's lifetime can then be entered at once, and
+/// the thread need not remember it.
+ALWAYS_INLINE bool is_whole_resize(const struct heap_event *event, const struct heap_event *end,
+				   const struct thread_account *thread)
+{
+	return event + 1 < end && event[1].actor == event->actor && event_type(event + 1) == HEAP_RESIZED &&
+	       !thread->resizing.site;
+}
+
 /// Does what account_event() would, faster, for as long as the events are one thread's and ordinary.
 /// Returns the first that is not.
 ALWAYS_INLINE const struct heap_event *account_run(struct accounts *accounts, const struct heap_event *event,
 						   const struct heap_event *end, bool has_own_peaks)
 {
-	const struct actor *const source = event->actor, actor = *source;
-	if (actor.space->is_exiting || event + 1 == end || event[1].actor != source)
+	const struct actor *const source = event->actor;
+	if (source->space->is_exiting || event + 1 == end || event[1].actor != source)
 		return event;
-	struct thread_account *const threads = accounts->threads.items;
+	struct thread_account *const thread = &accounts->threads.items[source->thread];
 	struct site_account *const sites = accounts->sites;
-	const uint64_t space_born_us = actor.space->born_us;
+	const uint64_t space_born_us = source->space->born_us;
+	const uint32_t own_thread = source->thread, slot = accounts->clock.slot;
 	uint64_t peak_bytes = accounts->totals[RESOURCE_HEAP].peak_bytes;
-	struct run_sums sums = { accounts->totals[RESOURCE_HEAP].live_bytes,
-				 threads[actor.thread].live_bytes };
+	struct run_sums sums = { accounts->totals[RESOURCE_HEAP].live_bytes, thread->live_bytes };
 
 	struct own_peaks *const own = accounts->own_peaks;
-	const uint64_t others_bytes = sums.live_bytes - actor.space->process->heap.live_bytes;
-	uint64_t process_peak_bytes = actor.space->process->heap.peak_bytes,
+	const uint64_t others_bytes = sums.live_bytes - source->space->process->heap.live_bytes;
+	uint64_t process_peak_bytes = source->space->process->heap.peak_bytes,
 		 stretch_peak_bytes = has_own_peaks ? own->stretch_peak_bytes : 0;
 	for (; event < end && event->actor == source; event++) {
+		const struct block block = live_unpack(event->block);
+		struct site_account *account = &sites[block.site];
+		if (unlikely(account->sample_bytes || block.born_us < space_born_us || !block.site))
+			break;
 		if (has_own_peaks) {
-			uint32_t site = event_allocates(event) ? event->site : event->gone.site;
-			struct site_shares *shares = &own->sites[site];
-			bool is_parents = !event_allocates(event) && event->gone.born_us < space_born_us;
-			if (__builtin_expect(
-				    shares->simple_stretch_number != own->stretch_number || is_parents, 0))
+			struct site_shares *shares = &own->sites[block.site];
+			if (unlikely(shares->simple_stretch_number != own->stretch_number))
 				break;
 			raise_to(&process_peak_bytes, sums.live_bytes - others_bytes);
 			raise_to(&stretch_peak_bytes, sums.live_bytes);
-			peak_share_save(&shares->process, sites[site].live, process_peak_bytes);
-			peak_share_save(&shares->stretch, sites[site].live, stretch_peak_bytes);
+			peak_share_save(&shares->process, account->live, process_peak_bytes);
+			peak_share_save(&shares->stretch, account->live, stretch_peak_bytes);
 		}
+		const struct amount amount = { 1, block.size };
 		if (event_allocates(event)) {
-			struct site_account *account = &sites[event->site];
-			uint64_t size = event->size & BLOCK_MAX_BYTES;
-			if (__builtin_expect(event->gone.site | account->sample_bytes, 0))
+			if (event_type(event) == HEAP_RESIZED && unlikely(thread->resizing.site))
 				break;
-			if (event->type == HEAP_RESIZED) {
-				accounts->clock.now_us = event->time_us;
-				block_finish_resize(actor, event->address,
-						    event_block(event, &accounts->clock));
-			}
-			account_hold(account, peak_bytes, (struct amount){ 1, size });
-			threads[actor.thread].latest[RESOURCE_HEAP] = event->address + 1;
-			amount_add(&sums.allocated, (struct amount){ 1, size });
-			sums.live_bytes += size;
+			account_hold(account, peak_bytes, amount);
+			thread->latest[RESOURCE_HEAP] = event_address(event) + 1;
+			amount_add(&sums.allocated, amount);
+			sums.live_bytes += block.size;
 			sums.high_time_us =
-				sums.live_bytes > sums.high_bytes ? event->time_us : sums.high_time_us;
+				sums.live_bytes > sums.high_bytes ? block.born_us : sums.high_time_us;
 			raise_to(&sums.high_bytes, sums.live_bytes);
 			raise_to(&peak_bytes, sums.live_bytes);
-			raise_to(&sums.thread_high_bytes, sums.thread_bytes += size);
+			raise_to(&sums.thread_high_bytes, sums.thread_bytes += block.size);
 			continue;
 		}
 
-		const struct block gone = event->gone;
-		struct site_account *account = &sites[gone.site];
-		if (__builtin_expect(!gone.site || account->sample_bytes || gone.born_us < space_born_us, 0))
-			break;
-		account_release(account, peak_bytes, (struct amount){ 1, gone.size });
-		sums.live_bytes -= gone.size;
-		sums.thread_bytes -= account->thread == actor.thread ? gone.size : 0;
-		threads[account->thread].live_bytes -=
-			gone.size; // Our own thread's is overwritten at the end.
-		accounts->clock.now_us = event->time_us;
-		if (event->type == HEAP_RESIZING)
-			block_begin_resize(actor, event->address, gone);
+		uint64_t time_us = event->time_us;
+		if (event_type(event) == HEAP_RESIZING) {
+			if (unlikely(!is_whole_resize(event, end, thread)))
+				break;
+			time_us = event[1].time_us;
+			const struct block resized = live_unpack(event[1].block);
+			resize_add(accounts_resize(accounts, block.site, resized.site), block, resized,
+				   event_address(event) != event_address(event + 1));
+		}
+		account_release(account, peak_bytes, amount);
+		sums.live_bytes -= block.size;
+		struct thread_account *owner = thread;
+		if (__builtin_expect(account->thread == own_thread, 1))
+			sums.thread_bytes -= block.size;
 		else
-			lifetime_log_add(
-				&accounts->freed,
-				block_lifetime(actor, RESOURCE_HEAP, event->address, gone, account->thread),
-				(struct amount){ 1, gone.size });
+			(owner = &accounts->threads.items[account->thread])->live_bytes -= block.size;
+		const struct time_slots then = { .now_us = time_us, .slot = slot };
+		enum fate fate = owner->latest[RESOURCE_HEAP] == event_address(event) + 1 ? FATE_TEMPORARY
+											  : FATE_FREED;
+		lifetime_log_add(&accounts->freed, lifetime_key_of(block, &then, fate, owner != thread),
+				 amount);
 	}
 	if (has_own_peaks)
 		raise_to(&own->stretch_peak_bytes, sums.high_bytes);
-	store_sums(accounts, actor, sums);
+	store_sums(accounts, *source, sums);
 	return event;
+}
+
+static __attribute__((noinline)) void
+account_events(struct accounts *accounts, const struct heap_event *event, const struct heap_event *end)
+{
+	while (event < end) {
+		event = accounts->own_peaks ? account_run(accounts, event, end, true)
+					    : account_run(accounts, event, end, false);
+		if (event < end) {
+			set_clock(accounts, event->time_us);
+			account_event(accounts, event++, NULL);
+		}
+	}
 }
 
 static void enter_fast(struct batch *batch)
@@ -277,14 +317,14 @@ static void enter_fast(struct batch *batch)
 	struct accounts *accounts = batch->accounts;
 	uint64_t now_us = accounts->clock.now_us, time = accounts->time;
 	prefetch_regions(batch);
-	for (struct heap_event *event = batch->events; event < batch->next;)
-		event = change_tables(event, batch->next, accounts);
-	for (const struct heap_event *event = batch->events; event < batch->next;) {
-		event = accounts->own_peaks ? account_run(accounts, event, batch->next, true)
-					    : account_run(accounts, event, batch->next, false);
-		if (event < batch->next) {
-			set_clock(accounts, event->time_us);
-			account_event(accounts, event++);
+	for (struct heap_event *first = batch->events, *end = first; first < batch->next; first = end) {
+		struct block replaced = { 0 };
+		while (end < batch->next && !replaced.site)
+			end = change_tables(end, batch->next, accounts, &replaced);
+		account_events(accounts, first, end - (replaced.site != 0));
+		if (replaced.site) {
+			set_clock(accounts, end[-1].time_us);
+			account_event(accounts, end - 1, &replaced);
 		}
 	}
 	accounts->clock.now_us = now_us;

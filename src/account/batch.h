@@ -18,13 +18,11 @@ enum heap_event_type {
 
 struct heap_event {
 	const struct actor *actor; ///< Must not change until the batch is entered.
-	uint64_t address;
+	uint64_t address_and_type; ///< The type is the low byte.
+	/// A new block, of the present time slot. For a free, entering the batch puts the block here that
+	/// left the table, whose site is 0 if there was none.
+	struct live_entry block;
 	uint64_t time_us;
-	uint64_t size : 56, type : 8;
-	/// Private. What left the table: the block that was freed, or one that was still live at a new
-	/// block's address. Its site is 0 if there was none.
-	struct block gone;
-	uint32_t site; ///< Of a new block.
 };
 
 enum {
@@ -42,6 +40,16 @@ struct batch {
 /// The accounts' observers and time unit must be set, since some of them need the plain path.
 void batch_init(struct batch *batch, struct accounts *accounts);
 void batch_enter_events(struct batch *batch);
+
+/// `size` and `site` are those of a new block, and otherwise do not matter.
+static inline struct heap_event heap_event_now(const struct actor *actor, const struct time_slots *clock,
+					       uint64_t address_and_type, uint64_t size, uint32_t site)
+{
+	return (struct heap_event){ actor, address_and_type,
+				    live_pack((struct block){ size & BLOCK_MAX_BYTES, clock->now_us, site,
+							      clock->slot }),
+				    clock->now_us };
+}
 
 static inline void batch_enter(struct batch *batch)
 {

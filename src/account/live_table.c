@@ -66,7 +66,7 @@ static void insert(const struct region *region, uint16_t tag, struct live_entry 
 	unsigned free;
 	for (; !(free = bucket_match(bucket, 0)); bucket = next_bucket(region, bucket))
 		bucket->overflow_count++;
-	bucket->tags[first_match(free)] = tag;
+	bucket_set_tag(bucket, first_match(free), tag);
 	bucket->entries[first_match(free)] = entry;
 }
 
@@ -183,12 +183,12 @@ static void rebuild_shard(struct live_table *table, struct live_shard *shard)
 /// A heap that grows fills one region like the last, so starting at that size saves the regrowing.
 static size_t likely_count(const struct live_table *table, uint64_t address, uint64_t size)
 {
-	// The nearest region below that is in the same shard, whose directory is in the cache already.
-	uint64_t lower = address - (uint64_t)LIVE_SHARD_COUNT * REGION_BYTES;
-	if (size >= REGION_BYTES / 8 || live_shard_of(lower) != live_shard_of(address))
+	// Only this shard may be read, since other threads may be changing the others.
+	uint64_t newest = table->newest[live_shard_of(address)];
+	if (size >= REGION_BYTES / 8 || !newest || newest >> WINDOW_BITS != address >> WINDOW_BITS)
 		return 0;
-	const struct region *below = live_region(table, lower);
-	return below->count + below->count / 16u;
+	const struct region *last = live_region(table, newest);
+	return last->count + last->count / 16u;
 }
 
 unsigned live_table_window(const struct live_table *table, uint64_t address)
@@ -218,6 +218,7 @@ static struct region *add_region(struct live_table *table, uint64_t address, uin
 	region->number = address >> REGION_BITS;
 	give_buckets(region, bucket_count);
 	shard->count++;
+	table->newest[live_shard_of(address)] = address;
 	return region;
 }
 

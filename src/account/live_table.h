@@ -17,7 +17,8 @@
 enum {
 	REGION_BITS = 14,
 	WINDOW_BITS = 26,
-	LIVE_SHARD_COUNT = 16,
+	LIVE_SHARD_BITS = 4,
+	LIVE_SHARD_COUNT = 1 << LIVE_SHARD_BITS,
 	BUCKET_ENTRIES = 7,
 	BUCKET_MASK = 0x1555,
 	TAG_USED = 0x8000
@@ -71,6 +72,7 @@ enum window_history {
 
 struct live_table {
 	struct live_shard shards[LIVE_SHARD_COUNT];
+	uint64_t newest[LIVE_SHARD_COUNT]; ///< By shard, an address in the region that was added last.
 	struct map windows; ///< Only the first block of each region is entered here.
 };
 
@@ -103,22 +105,21 @@ bool live_table_put_slowly(struct live_table *table, uint64_t address, struct li
 			   struct block *replaced);
 bool live_table_take_slowly(struct live_table *table, uint64_t address, struct block *out);
 
-/// The higher bits count too, because the arenas of different threads start at multiples of the window's
-/// size.
-static inline unsigned live_shard_of(uint64_t address)
+static inline uint64_t region_hash(uint64_t address)
 {
-	return ((address >> REGION_BITS) + (address >> WINDOW_BITS) + (address >> (WINDOW_BITS + 4))) %
-	       LIVE_SHARD_COUNT;
+	return (address >> REGION_BITS) * 0x9e3779b97f4a7c15u;
 }
 
-static inline uint32_t region_home(uint64_t number)
+static inline unsigned live_shard_of(uint64_t address)
 {
-	return (uint32_t)(number / LIVE_SHARD_COUNT * 0x9e3779b97f4a7c15u >> 32);
+	return (unsigned)(region_hash(address) >> (64 - LIVE_SHARD_BITS));
 }
 
 static inline uint32_t shard_home(const struct live_shard *shard, uint64_t address)
 {
-	return (uint32_t)((uint64_t)region_home(address >> REGION_BITS) * (shard->mask + 1) >> 32);
+	return (uint32_t)((uint64_t)(uint32_t)(region_hash(address) >> (32 - LIVE_SHARD_BITS)) *
+				  (shard->mask + 1) >>
+			  32);
 }
 
 /// Starts loading what live_region() will read.
@@ -173,6 +174,20 @@ static inline unsigned first_match(unsigned matches)
 	return (unsigned)__builtin_ctz(matches) / 2;
 }
 
+/// It stores all tags at once. A load of them all would have to wait long for the store of just one.
+static inline void bucket_set_tag(struct bucket *bucket, unsigned index, uint16_t tag)
+{
+#ifdef __SSE2__
+	static const _Alignas(32) uint16_t lanes[16] = { [BUCKET_ENTRIES] = UINT16_MAX };
+	__m128i lane = _mm_loadu_si128((const __m128i *)(lanes + BUCKET_ENTRIES - index));
+	__m128i others = _mm_andnot_si128(lane, _mm_load_si128((const __m128i *)bucket));
+	_mm_store_si128((__m128i *)bucket,
+			_mm_or_si128(others, _mm_and_si128(lane, _mm_set1_epi16((short)tag))));
+#else
+	bucket->tags[index] = tag;
+#endif
+}
+
 static inline struct live_entry live_pack(struct block block)
 {
 	return (struct live_entry){ (uint64_t)block.site << 42 | (block.size & UINT64_MAX >> 22),
@@ -213,7 +228,7 @@ static inline bool live_place_has_room(struct live_place place)
 }
 
 /// These two do the usual case, and are false, with nothing changed, for any other.
-static inline bool live_place_put(struct live_place place, uint64_t address, struct block block)
+static inline bool live_place_put(struct live_place place, uint64_t address, struct live_entry entry)
 {
 	struct bucket *bucket = place.bucket;
 	if (__builtin_expect(!live_place_has_room(place), 0))
@@ -221,19 +236,19 @@ static inline bool live_place_put(struct live_place place, uint64_t address, str
 	unsigned free = bucket_match(bucket, 0);
 	if (__builtin_expect(!free || bucket_match(bucket, live_tag(address)) | bucket->overflow_count, 0))
 		return false;
-	bucket->tags[first_match(free)] = live_tag(address);
-	bucket->entries[first_match(free)] = live_pack(block);
+	bucket_set_tag(bucket, first_match(free), live_tag(address));
+	bucket->entries[first_match(free)] = entry;
 	place.region->count++;
 	return true;
 }
 
-static inline bool live_place_take(struct live_place place, uint64_t address, struct block *out)
+static inline bool live_place_take(struct live_place place, uint64_t address, struct live_entry *out)
 {
 	unsigned matches = place.bucket ? bucket_match(place.bucket, live_tag(address)) : 0;
 	if (__builtin_expect(!matches, 0))
 		return false;
-	place.bucket->tags[first_match(matches)] = 0;
-	*out = live_unpack(place.bucket->entries[first_match(matches)]);
+	bucket_set_tag(place.bucket, first_match(matches), 0);
+	*out = place.bucket->entries[first_match(matches)];
 	place.region->count--;
 	return true;
 }
@@ -253,7 +268,7 @@ static inline bool live_place_exchange(struct live_place place, uint64_t address
 		return false;
 	struct live_entry *places[] = { &bucket->entries[first_match(matches)], entry };
 	*places[!puts] = *places[puts];
-	bucket->tags[first_match(matches)] = live_tag(address) & mask;
+	bucket_set_tag(bucket, first_match(matches), live_tag(address) & mask);
 	place.region->count += 2 * puts - 1;
 	return true;
 }
@@ -262,13 +277,16 @@ static inline bool live_place_exchange(struct live_place place, uint64_t address
 static inline bool live_table_put(struct live_table *table, uint64_t address, struct block block,
 				  struct block *replaced)
 {
-	return !live_place_put(live_table_place(table, address), address, block) &&
+	return !live_place_put(live_table_place(table, address), address, live_pack(block)) &&
 	       live_table_put_slowly(table, address, live_pack(block), replaced);
 }
 
 /// Moves the block at `address` to `*out`. False is normal for a block older than the recording.
 static inline bool live_table_take(struct live_table *table, uint64_t address, struct block *out)
 {
-	return live_place_take(live_table_place(table, address), address, out) ||
-	       live_table_take_slowly(table, address, out);
+	struct live_entry entry;
+	if (!live_place_take(live_table_place(table, address), address, &entry))
+		return live_table_take_slowly(table, address, out);
+	*out = live_unpack(entry);
+	return true;
 }

@@ -203,12 +203,9 @@ static void add_event(struct driver *driver, const struct actor *actor, enum hea
 	}
 	if (driver->parallel)
 		enter_events(driver);
-	*driver->batch.next++ = (struct heap_event){ actor,
-						     address_of(address),
-						     driver->accounts->clock.now_us,
-						     block.size,
-						     type,
-						     .site = driver->sites[block.site] };
+	*driver->batch.next++ =
+		heap_event_now(actor, &driver->accounts->clock, address_of(address) << 8 | type, block.size,
+			       driver->sites[block.site]);
 	if (driver->batch.next == driver->batch.limit)
 		batch_enter(&driver->batch);
 }

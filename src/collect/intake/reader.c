@@ -241,7 +241,8 @@ static inline uint64_t read_blocks(struct intake *intake, struct reader *reader,
 	};
 	struct batch *batch = &intake->batch;
 	struct heap_event *event = batch->next, *const limit = batch->limit;
-	const uint64_t *next = *at, time_us = intake->accounts->clock.now_us;
+	const struct time_slots clock = intake->accounts->clock;
+	const uint64_t *next = *at;
 	uint64_t word;
 	for (;; event++) {
 		word = next < end && event < limit ? __atomic_load_n(next, __ATOMIC_RELAXED) : RECORD_INVALID;
@@ -252,12 +253,7 @@ static inline uint64_t read_blocks(struct intake *intake, struct reader *reader,
 		uint32_t site = reader->sites[second % SITE_SLOT_COUNT];
 		if (unlikely(has_second & (!site | (next + 1 == end))))
 			break;
-		event->actor = &reader->actor;
-		event->address = word >> 8;
-		event->time_us = time_us;
-		event->size = second >> 16;
-		event->type = type;
-		event->site = site;
+		*event = heap_event_now(&reader->actor, &clock, word, second >> 16, site);
 		next += 1 + has_second;
 	}
 	reader->event_count += (uint64_t)(event - batch->next);
