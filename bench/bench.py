@@ -1,14 +1,20 @@
 """What a benchmark works with: a scratch folder, the workloads, and ways to run them under each tool."""
 import json
 import math
+import random
 import shutil
+import statistics
 import sys
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from intervals import Ratio, paired_ratio
 from measure import Cost, Failure, measure
-from tools import tools_for
+from table import Table
+from tools import install, tools_for
 
 ROOT = Path(__file__).resolve().parents[1]
 SOURCES = ROOT / "bench/workloads"
@@ -25,16 +31,28 @@ WORKLOADS = {
 FAILED = Cost(math.nan, math.nan, "nan", math.nan, math.nan, math.nan)
 
 
+@dataclass
+class Patience:
+    """When rounds that are measured for an interval may end."""
+    precision: float  # Half the interval's width, as a share of its value.
+    seconds: int
+
+
 class Bench:
     def __init__(self, heaptally: Path, folder: Path, rounds: int, chosen_tools: list[str],
-                 chosen_workloads: list[str], minutes: int) -> None:
+                 chosen_workloads: list[str], minutes: int, patience: Patience) -> None:
         self.heaptally, self.folder, self.rounds, self.minutes = heaptally, folder, rounds, minutes
+        self.patience = patience
         self.tools = tools_for(heaptally)
         self.failed_tools: set[str] = set()
         self._chosen_tools, self._chosen_workloads = chosen_tools, chosen_workloads
 
     def tool_names(self, *usual: str) -> list[str]:
-        return [tool for tool in self._chosen_tools or usual if tool != "native"]
+        names = [tool for tool in self._chosen_tools or usual if tool != "native"]
+        if "heaptrack" in names:
+            install("heaptrack")
+            self.tools = tools_for(self.heaptally)
+        return names
 
     def compile(self, name: str) -> str:
         """Builds workloads/NAME.c, and returns the command that runs it."""
@@ -88,6 +106,35 @@ class Bench:
             best[tool] = min(costs, key=lambda cost: cost.wall_s)
             best[tool].cpu_s = min(cost.cpu_s for cost in costs)
         return best
+
+    def until_narrow(self, ratios: Callable[[], list[Ratio]]) -> Iterator[int]:
+        """Counts `rounds`, and then more until those ratios are precise or the time is up."""
+        deadline, done = time.monotonic() + self.patience.seconds, 0
+        while done < self.rounds or (time.monotonic() < deadline
+                                     and any(ratio.error > self.patience.precision for ratio in ratios())):
+            yield done
+            done += 1
+
+    def compare(self, table: Table, row: str, tools: list[str], command: list[str]) -> None:
+        """Adds each tool's times as ratios to the program's alone. Slow peers get no extra rounds."""
+        costs: dict[str, list[Cost]] = {tool: [] for tool in ["native", *tools]}
+
+        def ratios(tool: str) -> dict[str, Ratio]:
+            own, alone = costs[tool], costs["native"]
+            return {"wall": paired_ratio([cost.wall_s for cost in own], [cost.wall_s for cost in alone]),
+                    "CPU": paired_ratio([cost.cpu_s for cost in own], [cost.cpu_s for cost in alone])}
+
+        ours = [tool for tool in tools if not self.tools[tool].is_peer]
+        self.run("native", command)  # Fills the caches of files.
+        for done in self.until_narrow(lambda: [ratio for tool in ours for ratio in ratios(tool).values()]):
+            turns = ["native", *(tools if done < self.rounds else ours)]
+            for tool in random.sample(turns, len(turns)):
+                costs[tool].append(FAILED if FAILED in costs[tool] else self.run(tool, command))
+        table.put(row, "alone", statistics.median(cost.wall_s for cost in costs["native"]), "{:.2f} s")
+        table.put(row, "rounds", len(costs["native"]), "{:.0f}")
+        for tool in tools:
+            for kind, ratio in ratios(tool).items():
+                table.put_ratio(row, f"{tool} {kind}", ratio)
 
     def report(self) -> Any:
         """`report --json` of the last run."""

@@ -11,7 +11,7 @@ from pathlib import Path
 from types import ModuleType
 
 import benchmarks
-from bench import ROOT, WORKLOADS, Bench
+from bench import ROOT, WORKLOADS, Bench, Patience
 from measure import Failure, adopt_orphans
 from tools import tools_for
 
@@ -45,7 +45,12 @@ def parse_arguments(known: dict[str, ModuleType]) -> argparse.Namespace:
                         help=f"some of {','.join(tools)}, in place of a benchmark's usual ones")
     parser.add_argument("--only", type=lambda text: text.split(","), default=list(WORKLOADS),
                         help=f"some of the workloads {','.join(WORKLOADS)}")
-    parser.add_argument("--rounds", type=positive, default=3, help="the fastest of this many counts (3)")
+    parser.add_argument("--rounds", type=positive, default=3,
+                        help="how many times each thing is measured, at least (3)")
+    parser.add_argument("--precision", type=positive, default=4, metavar="PERCENT",
+                        help="where intervals are given, add rounds until they are within this (4)")
+    parser.add_argument("--seconds", type=positive, default=60,
+                        help="but add none after this long on one workload (60)")
     parser.add_argument("--runs", type=positive, default=1,
                         help="repeat each benchmark whole, and give the median of each figure (1)")
     parser.add_argument("--minutes", type=positive, default=20, help="how long the soak lasts (20)")
@@ -66,7 +71,8 @@ def run_benchmark(name: str, module: ModuleType, arguments: argparse.Namespace) 
     """Prints its table. False if a run failed, other than a peer's."""
     with tempfile.TemporaryDirectory(prefix="heaptally-bench-") as scratch:
         bench = Bench(arguments.heaptally.resolve(), Path(scratch), arguments.rounds, arguments.tools,
-                      arguments.only, arguments.minutes)
+                      arguments.only, arguments.minutes,
+                      Patience(arguments.precision / 100, arguments.seconds))
         try:
             first, *others = (module.run(bench) for _ in range(arguments.runs))
         except Failure as failure:
@@ -74,7 +80,8 @@ def run_benchmark(name: str, module: ModuleType, arguments: argparse.Namespace) 
             return False
     table = first.median_with(others)
     if arguments.json:
-        print(json.dumps({"benchmark": name, "rows": table.values()}), flush=True)
+        print(json.dumps({"benchmark": name, "rows": table.values(), "intervals": table.intervals()}),
+              flush=True)
     else:
         print(f"\n{name}: {module.__doc__}".rstrip(), table.text(), sep="\n\n", flush=True)
     return all(bench.tools[tool].is_peer for tool in bench.failed_tools)
