@@ -5,6 +5,7 @@
 #include "profile/schema.h"
 #include "views/json/document.h"
 
+#include <malloc.h>
 #include <string.h>
 
 enum {
@@ -68,7 +69,9 @@ static struct error *run_report(struct invocation *call)
 	if (settings->json && settings->text.sections.count)
 		return error_new("--show picks sections of the text, so it cannot go with --json");
 
-	unsigned parts = selection_parts(selection, true) | PART_HISTOGRAM | PART_CELLS;
+	// Otherwise malloc would keep each large table that is freed, for others that rarely fit there.
+	mallopt(M_MMAP_THRESHOLD, MIB);
+	unsigned parts = selection_parts(selection, true) | PART_HISTOGRAM | PART_CELLS | PART_PACKED;
 	SCOPED(analysis) struct analysis *analysis = NULL;
 	SCOPED(query) struct query *query = NULL;
 	TRY(analysis_open(call->operands[0], parts, &settings->selectors.stacks, &analysis));

@@ -34,6 +34,9 @@ struct moment {
 	/// or to the end.
 	uint64_t peak_bytes;
 	uint8_t lacks_own_peak; ///< The profile had no room for the `own_peak` rows of that stretch.
+	/// Not stored; an analysis sets it. Which use of its name this is, from 1, or 0 if it is the only
+	/// one.
+	uint32_t use_number;
 };
 
 enum fate {

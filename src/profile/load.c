@@ -16,12 +16,19 @@ enum {
 	MAX_EXPANSION = 4096
 };
 
+static const char *const packed_names[PACKED_TABLE_COUNT] = {
+	[PACKED_CELLS] = "cells", [PACKED_HISTOGRAM] = "shapes", [PACKED_SITE_RSS] = "footprints"
+};
+
 struct reader {
 	FILE *file;
 	struct profile *profile;
 	unsigned parts;
 	ZSTD_DCtx *zstd;
 	struct buffer packed, plain;
+	/// The headers and contents of chunks that are decoded last, so that only one such table is unpacked
+	/// at a time.
+	struct buffer deferred[PACKED_TABLE_COUNT];
 	uint64_t allowance_bytes;
 	bool has_run, ended;
 };
@@ -32,6 +39,8 @@ static void drop_reader(struct reader *reader)
 	ZSTD_freeDCtx(reader->zstd);
 	array_free(&reader->packed);
 	array_free(&reader->plain);
+	for (size_t i = 0; i < PACKED_TABLE_COUNT; i++)
+		array_free(&reader->deferred[i]);
 }
 
 static struct error *spend(struct reader *reader, uint64_t bytes)
@@ -125,6 +134,39 @@ static struct error *read_rows(struct reader *reader, const struct table *table)
 	return NULL;
 }
 
+static struct error *decode_chunk(struct reader *reader, const struct chunk_header *header,
+				  const void *packed)
+{
+	array_reserve(&reader->plain, header->plain_bytes);
+	reader->plain.count = header->plain_bytes;
+	if (ZSTD_decompressDCtx(reader->zstd, reader->plain.items, header->plain_bytes, packed,
+				header->packed_bytes) != header->plain_bytes)
+		return error_new("is malformed");
+	const struct table *table = table_named(header->name);
+	return table ? read_rows(reader, table) : read_strings(reader);
+}
+
+static void pack_table(struct reader *reader, enum packed_table which)
+{
+	struct profile *profile = reader->profile;
+	const struct buffer *chunks = &reader->deferred[which];
+	const struct table *table = table_named(packed_names[which]);
+	struct chunk_header header;
+	for (size_t at = 0; at < chunks->count; at += sizeof header + header.packed_bytes) {
+		memcpy(&header, chunks->items + at, sizeof header);
+		SCOPED(error)
+		struct error *err = decode_chunk(reader, &header, chunks->items + at + sizeof header);
+		if (err && !profile->damage)
+			profile->damage = string_format("a chunk of its %s %s", table->name, error_text(err));
+		if (err)
+			break;
+	}
+	profile_validate_table(profile, table);
+	profile->packed[which] =
+		packed_rows_new(table_rows(table, profile), table->row_size, profile->sites.count);
+	any_array_free(table_array(table, profile));
+}
+
 static struct error *read_chunk(struct reader *reader)
 {
 	struct chunk_header header;
@@ -144,13 +186,14 @@ static struct error *read_chunk(struct reader *reader)
 	reader->ended = strcmp(header.name, END_CHUNK) == 0;
 	if (table ? !(table->part & reader->parts) : strcmp(header.name, STRINGS_CHUNK) != 0)
 		return NULL;
-
-	array_reserve(&reader->plain, header.plain_bytes);
-	reader->plain.count = header.plain_bytes;
-	if (ZSTD_decompressDCtx(reader->zstd, reader->plain.items, header.plain_bytes, reader->packed.items,
-				header.packed_bytes) != header.plain_bytes)
-		return error_new("is malformed");
-	return table ? read_rows(reader, table) : read_strings(reader);
+	for (size_t i = 0; reader->parts & PART_PACKED && i < PACKED_TABLE_COUNT; i++) {
+		if (strcmp(header.name, packed_names[i]) == 0) {
+			buffer_add(&reader->deferred[i], &header, sizeof header);
+			buffer_add(&reader->deferred[i], reader->packed.items, header.packed_bytes);
+			return NULL;
+		}
+	}
+	return decode_chunk(reader, &header, reader->packed.items);
 }
 
 static struct error *read_header(FILE *file)
@@ -197,6 +240,8 @@ static struct error *read_profile(FILE *file, unsigned parts, struct profile **o
 	if (!reader.has_run)
 		return error_new("it describes no run");
 	profile_validate(reader.profile);
+	for (enum packed_table which = PACKED_TABLE_COUNT; parts & PART_PACKED && which--;)
+		pack_table(&reader, which);
 	if (reader.profile->run.inspected)
 		reader.profile->resources.items[RESOURCE_HEAP].missing =
 			MISSING_ALLOCATED | MISSING_TEMPORARY | MISSING_HISTORY;

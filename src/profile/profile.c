@@ -45,6 +45,8 @@ void profile_free(struct profile *profile)
 		if (!table->single)
 			any_array_free(table_array(table, profile));
 	string_pool_free(&profile->strings);
+	for (size_t i = 0; i < PACKED_TABLE_COUNT; i++)
+		packed_rows_free(profile->packed[i]);
 	free(profile->damage);
 	free(profile);
 }

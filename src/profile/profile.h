@@ -14,6 +14,7 @@
 #include "profile/history.h"
 #include "profile/holders.h"
 #include "profile/leaks.h"
+#include "profile/packed_rows.h"
 #include "profile/resident.h"
 #include "profile/unreleased.h"
 #include "profile/usage.h"
@@ -234,6 +235,7 @@ struct profile {
 
 	/// Not stored. If the file was cut off or damaged, says how; the rest of it was loaded.
 	char *damage;
+	struct packed_rows *packed[PACKED_TABLE_COUNT]; ///< Not stored or copied; see PART_PACKED.
 };
 
 /// Holds the blank rows and the heap's resource.

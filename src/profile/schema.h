@@ -10,6 +10,8 @@ enum profile_part {
 	PART_CELLS = 1 << 2,
 	PART_HISTOGRAM = 1 << 3, ///< The histogram of sizes and lifetimes, and the resizes.
 	PART_ALL = 0xffff,
+	/// Leaves the largest tables empty, and their rows in `profile.packed`, where an analysis finds them.
+	PART_PACKED = 1 << 16,
 };
 
 enum coding {

@@ -54,6 +54,32 @@ static void report_damage(struct profile *profile, const char *table)
 		} \
 	}
 
+static void repair_table(struct profile *profile, const struct table *table)
+{
+	for (const struct column *column = table->columns; column->name; column++)
+		if (repair_column(profile, table, *column))
+			report_damage(profile, table->name);
+}
+
+static void check_orders(struct profile *profile)
+{
+	KEEP_SORTED(profile, "samples", samples, time)
+	KEEP_SORTED(profile, "cells", cells, site)
+	KEEP_SORTED(profile, "reaches", reaches, site)
+	KEEP_SORTED(profile, "own_peaks", own_peaks, site)
+	KEEP_SORTED(profile, "usages", usages, site)
+	KEEP_SORTED(profile, "shapes", histogram, site)
+	KEEP_SORTED(profile, "footprints", site_rss_rows, site)
+	if (profile->damage)
+		profile->run.complete = false;
+}
+
+void profile_validate_table(struct profile *profile, const struct table *table)
+{
+	repair_table(profile, table);
+	check_orders(profile);
+}
+
 void profile_validate(struct profile *profile)
 {
 	if (!profile->resources.count)
@@ -67,17 +93,6 @@ void profile_validate(struct profile *profile)
 
 	for (const struct table *table = profile_tables; table < profile_tables + profile_table_count;
 	     table++)
-		for (const struct column *column = table->columns; column->name; column++)
-			if (repair_column(profile, table, *column))
-				report_damage(profile, table->name);
-
-	KEEP_SORTED(profile, "samples", samples, time)
-	KEEP_SORTED(profile, "cells", cells, site)
-	KEEP_SORTED(profile, "reaches", reaches, site)
-	KEEP_SORTED(profile, "own_peaks", own_peaks, site)
-	KEEP_SORTED(profile, "usages", usages, site)
-	KEEP_SORTED(profile, "shapes", histogram, site)
-	KEEP_SORTED(profile, "footprints", site_rss_rows, site)
-	if (profile->damage)
-		profile->run.complete = false;
+		repair_table(profile, table);
+	check_orders(profile);
 }

@@ -38,7 +38,7 @@ bool mapping_kinds_of(const struct query *query, struct mapping_kinds *out)
 		totals->peak_bytes += site->at_peak.bytes;
 		totals->unfreed_bytes += site->unfreed.bytes;
 	}
-	ARRAY_EACH(site_rss, &profile->site_rss_rows) {
+	SITE_RSS_EACH(site_rss, query->analysis) {
 		struct mapping_totals *totals =
 			totals_of(query, &profile->sites.items[site_rss->site], resource, out);
 		if (!totals || profile->ledgers.items[site_rss->ledger].occasion != OCCASION_PEAK)

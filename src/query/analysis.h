@@ -2,18 +2,18 @@
 /// queries on it.
 #pragma once
 
+#include "query/live_index.h"
 #include "query/stacks.h"
 
-/// Read-only once made, so any number of threads may share it.
+/// Read-only once made, so any number of threads may share it, unless its profile is packed.
 struct analysis {
 	struct profile *profile;
 	struct stacks *stacks;
 	struct suppressions *suppressions; ///< NULL without --leaks or rules.
-	uint32_t *first_cells; ///< Private. NULL without cells.
+	uint32_t *first_rows[PACKED_TABLE_COUNT]; ///< Private. By site, for the tables that are not packed.
+	struct live_index *live_index; ///< NULL unless there are many moments.
 	uint32_t *first_own_peaks; ///< Each site's first row of `own_peaks`, then their count. NULL without
 				   ///< any.
-	uint32_t *first_site_rss; ///< Each site's first row of `site_rss_rows`, then their count. NULL
-				  ///< without any.
 };
 
 /// Takes over `profile`, which must not change afterwards. `options` may be NULL.
@@ -25,13 +25,30 @@ struct cell_span {
 	const struct cell *first, *end;
 };
 
-static inline struct cell_span analysis_cells(const struct analysis *analysis, uint32_t site)
+struct bin_span {
+	const struct histogram_bin *first, *end;
+};
+
+struct site_rss_span {
+	const struct site_rss *first, *end;
+};
+
+/// These give a site's rows of a table. If the profile is packed, they last until the next call for that
+/// table.
+struct cell_span analysis_cells(const struct analysis *analysis, uint32_t site);
+struct bin_span analysis_bins(const struct analysis *analysis, uint32_t site);
+struct site_rss_span analysis_site_rss(const struct analysis *analysis, uint32_t site);
+
+/// Declares `row` as a pointer to each `struct site_rss` in turn.
+#define SITE_RSS_EACH(row, analysis) \
+	for (uint32_t site_ = 0; site_ < (analysis)->profile->sites.count; site_++) \
+		for (struct site_rss_span rows_ = analysis_site_rss(analysis, site_); \
+		     rows_.first != rows_.end; rows_.first = rows_.end) \
+			for (const struct site_rss *row = rows_.first; row != rows_.end; row++)
+
+static inline bool profile_has_cells(const struct profile *profile)
 {
-	const uint32_t *first = analysis->first_cells;
-	if (!first)
-		return (struct cell_span){ 0 };
-	const struct cell *cells = analysis->profile->cells.items;
-	return (struct cell_span){ cells + first[site], cells + first[site + 1] };
+	return profile->cells.count || profile->packed[PACKED_CELLS];
 }
 
 /// Whether the cells were loaded, and account for every allocation. A cut-off file may lack some.

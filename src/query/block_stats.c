@@ -20,14 +20,21 @@ bool *resizing_sites(const struct profile *profile)
 	return resizes;
 }
 
+/// Declares `bin` as a pointer to each bin of the sites that have a position.
+#define BINS_EACH(bin, query, positions) \
+	for (uint32_t site_ = 0; site_ < (query)->profile->sites.count; site_++) \
+		for (struct bin_span bins_ = (positions)[site_] ? analysis_bins((query)->analysis, site_) \
+								: (struct bin_span){ 0 }; \
+		     bins_.first != bins_.end; bins_.first = bins_.end) \
+			for (const struct histogram_bin *bin = bins_.first; bin != bins_.end; bin++)
+
 /// `positions` has, for each site, one more than the index of its statistics, or 0.
-static struct block_stats *gather(const struct profile *profile, const uint32_t *positions, size_t count)
+static struct block_stats *gather(const struct query *query, const uint32_t *positions, size_t count)
 {
+	const struct profile *profile = query->profile;
 	struct block_stats *all = NEW_ARRAY(struct block_stats, count);
 	SCOPED(memory) bool *resizes = resizing_sites(profile);
-	ARRAY_EACH(bin, &profile->histogram) {
-		if (!positions[bin->site])
-			continue;
+	BINS_EACH(bin, query, positions) {
 		struct block_stats *stats = &all[positions[bin->site] - 1];
 		amount_add(&stats->all, bin->amount);
 		amount_add(&stats->by_size[bin->size_class], bin->amount);
@@ -64,7 +71,7 @@ struct block_stats *block_stats_of_groups(const struct query *query, enum groupi
 					  const uint32_t *rows, size_t count)
 {
 	SCOPED(memory) uint32_t *positions = site_positions(query, grouping, rows, count);
-	return gather(query->profile, positions, count);
+	return gather(query, positions, count);
 }
 
 struct size_lifetime_grid *size_lifetime_grids(const struct query *query, enum grouping grouping,
@@ -72,11 +79,9 @@ struct size_lifetime_grid *size_lifetime_grids(const struct query *query, enum g
 {
 	struct size_lifetime_grid *grids = NEW_ARRAY(struct size_lifetime_grid, count);
 	SCOPED(memory) uint32_t *positions = site_positions(query, grouping, rows, count);
-	ARRAY_EACH(bin, &query->profile->histogram)
-		if (positions[bin->site])
-			amount_add(
-				&grids[positions[bin->site] - 1].cells[bin->size_class][bin->lifetime_class],
-				bin->amount);
+	BINS_EACH(bin, query, positions)
+		amount_add(&grids[positions[bin->site] - 1].cells[bin->size_class][bin->lifetime_class],
+			   bin->amount);
 	return grids;
 }
 
@@ -88,7 +93,7 @@ struct block_stats *block_stats_of_listing(const struct query *query, const stru
 		for (uint32_t site = listing->first_site[listing->stacks.items[first + i].row]; site;
 		     site = listing->next_site[site])
 			positions[site] = i + 1;
-	return gather(query->profile, positions, count);
+	return gather(query, positions, count);
 }
 
 static bool *selected_sites(const struct query *query)

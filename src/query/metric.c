@@ -81,6 +81,10 @@ static struct amount measure_live(const struct query *query, uint32_t site)
 		return measure_peak(query, site);
 	if (query->window.to.moment == query->profile->moments.count - 1)
 		return measure_unfreed(query, site);
+	struct amount live;
+	if (!query->window.from.moment &&
+	    live_index_find(query->analysis->live_index, site, query->window.to.moment, &live))
+		return live;
 	return sum_cells(query, site, is_live);
 }
 

@@ -91,7 +91,7 @@ static void add_sites(struct builder *builder)
 {
 	const struct query *query = builder->query;
 	const struct profile *profile = query->profile;
-	ARRAY_EACH(row, &profile->site_rss_rows) {
+	SITE_RSS_EACH(row, query->analysis) {
 		const struct site *site = &profile->sites.items[row->site];
 		if (!builder->is_chosen[row->ledger] || !row->resident_bytes)
 			continue;

@@ -168,15 +168,11 @@ char *ledger_part_text(const struct profile *profile, const struct ledger_sum *s
 static struct site_rss site_rss_of(const struct query *query, uint32_t site, enum occasion unsaid)
 {
 	const struct profile *profile = query->profile;
-	const uint32_t *first = query->analysis->first_site_rss;
 	struct site_rss sum = { 0 };
-	if (!first)
-		return sum;
-	for (uint32_t i = first[site]; i < first[site + 1]; i++) {
-		const struct site_rss *row = &profile->site_rss_rows.items[i];
+	struct site_rss_span rows = analysis_site_rss(query->analysis, site);
+	for (const struct site_rss *row = rows.first; row != rows.end; row++)
 		if (is_of_visit(&profile->ledgers.items[row->ledger], visit_of(query, unsaid)))
 			site_rss_add(&sum, row);
-	}
 	return sum;
 }
 

@@ -21,11 +21,36 @@ static const struct rule built_in[] = {
 	{ "NVIDIA's drivers", "...\nobj:*/libcuda.so*", NOT_REACHABLE },
 };
 
+/// The parts of a label that a line may match.
+enum field {
+	FIELD_NAME,
+	FIELD_FILE,
+	FIELD_MODULE,
+	FIELD_SOURCE,
+	FIELD_COUNT
+};
+
+struct rule_lines {
+	size_t first; ///< In `matcher.lines`.
+	/// Its longest line but for dots, or NULL. The rule is tried only on stacks with a frame that matches
+	/// this.
+	const char *key;
+	uint32_t last_search; ///< The latest in which it was listed as a candidate.
+};
+
 struct matcher {
 	struct suppressions *suppressions;
 	const struct stacks *stacks;
 	struct text_list lines; ///< Those of all rules, each rule's ended by a NULL.
+	ARRAY(struct rule_lines) rules;
 	ARRAY(char *) texts;
+	/// Lists of rules, each ended by a 0. The first has those without a key, and the others those whose
+	/// key matches one text.
+	ARRAY(uint32_t) lists;
+	struct map list_index[FIELD_COUNT]; ///< From a text's address to the start of its list.
+	ARRAY(uint32_t) candidates;
+	uint32_t search_count;
+	unsigned classes; ///< Those that any rule is for.
 	ARRAY(struct label) stack; ///< Innermost first.
 	struct map known; ///< From a site and a class to one more than its rule.
 };
@@ -37,17 +62,31 @@ static void drop_matcher(struct matcher *matcher)
 	array_free(&matcher->texts);
 	array_free(&matcher->lines);
 	array_free(&matcher->stack);
+	array_free(&matcher->rules);
+	array_free(&matcher->lists);
+	array_free(&matcher->candidates);
+	for (size_t i = 0; i < FIELD_COUNT; i++)
+		map_free(&matcher->list_index[i]);
 	map_free(&matcher->known);
 }
 
 static void add_rule(struct matcher *matcher, struct rule rule)
 {
 	array_add(&matcher->suppressions->rules, rule);
+	matcher->classes |= rule.classes;
 	char *rest = string_copy(rule.frames);
 	array_add(&matcher->texts, rest);
-	while (rest)
-		array_add(&matcher->lines, strsep(&rest, "\n"));
+	struct rule_lines lines = { matcher->lines.count };
+	while (rest) {
+		const char *line = strsep(&rest, "\n");
+		array_add(&matcher->lines, line);
+		if (strcmp(line, "...") != 0 && (!lines.key || strlen(line) > strlen(lines.key)))
+			lines.key = line;
+	}
 	array_add(&matcher->lines, NULL);
+	size_t number = array_add(&matcher->rules, lines);
+	if (!lines.key)
+		array_add(&matcher->lists, (uint32_t)number);
 }
 
 static bool source_matches(const char *pattern, const struct label *label)
@@ -57,20 +96,30 @@ static bool source_matches(const char *pattern, const struct label *label)
 	return wildcard_matches(pattern, basename(label->file)) || wildcard_matches(pattern, text);
 }
 
+static const char *field_text(const struct label *label, enum field field)
+{
+	return field == FIELD_NAME ? label->name : field == FIELD_MODULE ? label->module : label->file;
+}
+
+static bool field_matches(const char *line, const struct label *label, enum field field)
+{
+	enum field only = *line == 'f'   ? FIELD_NAME
+			  : *line == 'o' ? FIELD_MODULE
+			  : *line == 's' ? FIELD_SOURCE
+					 : FIELD_COUNT;
+	if (only == FIELD_COUNT ? field == FIELD_SOURCE : field != only)
+		return false;
+	const char *pattern = line + strnlen(line, 4);
+	return field == FIELD_SOURCE ? source_matches(pattern, label)
+				     : wildcard_matches(pattern, field_text(label, field));
+}
+
 static bool line_matches(const char *line, const struct label *label)
 {
-	const char *pattern = line + strnlen(line, 4);
-	switch (*line) {
-	case 'f':
-		return wildcard_matches(pattern, label->name);
-	case 'o':
-		return wildcard_matches(pattern, label->module);
-	case 's':
-		return source_matches(pattern, label);
-	default:
-		return wildcard_matches(pattern, label->name) || wildcard_matches(pattern, label->file) ||
-		       wildcard_matches(pattern, label->module);
-	}
+	for (enum field field = 0; field < FIELD_COUNT; field++)
+		if (field_matches(line, label, field))
+			return true;
+	return false;
 }
 
 /// The lines need only match the start of the stack.
@@ -110,22 +159,54 @@ static void expand_site(struct matcher *matcher, uint32_t row)
 	}
 }
 
+/// Where the list of the rules starts whose key matches that field. Each text is matched against the keys
+/// once.
+static uint32_t list_for(struct matcher *matcher, const struct label *label, enum field field)
+{
+	uint64_t key = (uintptr_t)field_text(label, field);
+	key = field == FIELD_SOURCE ? hash_mix(key) + label->line : key;
+	uint32_t start = map_get(&matcher->list_index[field], key);
+	if (start)
+		return start;
+	start = (uint32_t)matcher->lists.count;
+	for (uint32_t rule = 1; rule < matcher->rules.count; rule++)
+		if (matcher->rules.items[rule].key &&
+		    field_matches(matcher->rules.items[rule].key, label, field))
+			array_add(&matcher->lists, rule);
+	array_add(&matcher->lists, 0);
+	map_put(&matcher->list_index[field], key, start);
+	return start;
+}
+
+static void add_candidates(struct matcher *matcher, uint32_t start, enum leak_class leak_class)
+{
+	for (const uint32_t *rule = &matcher->lists.items[start]; *rule; rule++) {
+		struct rule_lines *lines = &matcher->rules.items[*rule];
+		if (lines->last_search != matcher->search_count &&
+		    matcher->suppressions->rules.items[*rule].classes >> leak_class & 1)
+			array_add(&matcher->candidates, *rule);
+		lines->last_search = matcher->search_count;
+	}
+}
+
+/// The first rule that matches, or 0.
 static uint32_t find_rule(struct matcher *matcher, uint32_t site, enum leak_class leak_class)
 {
 	uint32_t known = map_get(&matcher->known, map_pair(site, leak_class)), found = 0;
-	if (known)
-		return known - 1;
-	matcher->stack.count = 0;
-	const char *const *lines = matcher->lines.items;
-	for (uint32_t rule = 1; rule < matcher->suppressions->rules.count && !found; rule++) {
-		if (matcher->suppressions->rules.items[rule].classes >> leak_class & 1) {
-			if (!matcher->stack.count)
-				expand_site(matcher, site);
-			found = lines_match(lines, matcher->stack.items, matcher->stack.count) ? rule : 0;
-		}
-		while (*lines++)
-			continue;
-	}
+	if (known || !(matcher->classes >> leak_class & 1))
+		return known ? known - 1 : 0;
+	expand_site(matcher, site);
+	matcher->search_count++;
+	matcher->candidates.count = 0;
+	add_candidates(matcher, 0, leak_class);
+	ARRAY_EACH(label, &matcher->stack)
+		for (enum field field = 0; field < FIELD_COUNT; field++)
+			add_candidates(matcher, list_for(matcher, label, field), leak_class);
+	ARRAY_EACH(rule, &matcher->candidates)
+		if ((!found || *rule < found) &&
+		    lines_match(matcher->lines.items + matcher->rules.items[*rule].first,
+				matcher->stack.items, matcher->stack.count))
+			found = *rule;
 	map_put(&matcher->known, map_pair(site, leak_class), found + 1);
 	return found;
 }
@@ -138,11 +219,13 @@ struct suppressions *suppressions_new(const struct stacks *stacks)
 	struct suppressions *suppressions = NEW(struct suppressions);
 	SCOPED(matcher) struct matcher matcher = { suppressions, stacks };
 	array_extend(&suppressions->rules, 1);
+	array_extend(&matcher.rules, 1);
 	ARRAY_EACH(row, &profile->suppressions)
 		add_rule(&matcher, (struct rule){ profile_text(profile, row->name),
 						  profile_text(profile, row->frames), row->classes });
 	for (size_t i = 0; i < LENGTH(built_in) && !profile->leak_check.without_defaults; i++)
 		add_rule(&matcher, built_in[i]);
+	array_add(&matcher.lists, 0);
 
 	uint32_t *rule = suppressions->rule_of_reach = NEW_ARRAY(uint32_t, profile->reaches.count);
 	ARRAY_EACH(reach, &profile->reaches) {

@@ -64,7 +64,7 @@ uint64_t uncollected_in_ledgers(const struct query *query, const struct ledger_s
 		wanted[*row] = true;
 	uint64_t bytes = 0;
 	enum gc_heap heap;
-	ARRAY_EACH(row, &query->profile->site_rss_rows)
+	SITE_RSS_EACH(row, query->analysis)
 		bytes += wanted[row->ledger] ? uncollected_in_row(query, row, &heap) : 0;
 	return LESSER(bytes, ledgers->sum.live);
 }

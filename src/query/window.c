@@ -24,7 +24,11 @@ static uint32_t find_named(const struct profile *profile, const char *name, uint
 	*count = 0;
 	for (uint32_t i = 0; i < profile->moments.count && *count < wanted; i++) {
 		const struct moment *moment = &profile->moments.items[i];
-		if (moment_is_named(moment) && strcmp(name_of(profile, moment), name) == 0) {
+		if (!moment_is_named(moment))
+			continue;
+		bool is_as_before =
+			found && moment->name && moment->name == profile->moments.items[found].name;
+		if (is_as_before || strcmp(name_of(profile, moment), name) == 0) {
 			found = i;
 			++*count;
 		}
@@ -191,16 +195,29 @@ char *moment_name(const struct profile *profile, uint32_t row)
 		return string_copy(moment->kind == MOMENT_START ? "start" : "end");
 
 	const char *name = name_of(profile, moment);
-	size_t number = 0, count = 0;
-	ARRAY_EACH(other, &profile->moments) {
-		bool same = moment_is_named(other) &&
-			    (other->name && moment->name ? other->name == moment->name
-							 : strcmp(name_of(profile, other), name) == 0);
-		count += same;
-		number += same && other <= moment;
-	}
 	bool reserved = strcmp(name, "peak") == 0 || strcmp(name, "end") == 0;
-	return count > 1 || reserved ? string_format("%s#%zu", name, number) : string_copy(name);
+	return moment->use_number || reserved ? string_format("%s#%u", name, GREATER(moment->use_number, 1))
+					      : string_copy(name);
+}
+
+void moments_number_names(struct profile *profile)
+{
+	SCOPED(map) struct map latest = { 0 }; // From a name to one more than the row of its latest use.
+	struct string_pool names = { 0 };
+	ARRAY_EACH(moment, &profile->moments) {
+		moment->use_number = 0;
+		if (!moment_is_named(moment))
+			continue;
+		text_id name = string_pool_intern(&names, name_of(profile, moment));
+		uint32_t row = map_get(&latest, name);
+		if (row) {
+			struct moment *previous = &profile->moments.items[row - 1];
+			previous->use_number = GREATER(previous->use_number, 1);
+			moment->use_number = previous->use_number + 1;
+		}
+		map_put(&latest, name, (uint32_t)(moment - profile->moments.items) + 1);
+	}
+	string_pool_free(&names);
 }
 
 struct figure format_time(const struct profile *profile, uint64_t time)

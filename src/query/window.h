@@ -42,6 +42,8 @@ static inline bool moment_is_named(const struct moment *moment)
 	return moment->kind == MOMENT_MARK || moment->kind == MOMENT_SNAPSHOT;
 }
 
+/// Sets each moment's `use_number`, which the next two need.
+void moments_number_names(struct profile *profile);
 /// What to type for a moment: "start", "end", "loaded", "request#2", or its time. The caller frees it.
 char *moment_name(const struct profile *profile, uint32_t moment);
 /// What to give a selector to mean exactly this moment, since a time as it is printed is rounded. The caller

@@ -62,7 +62,7 @@ void find_growth(const struct query *query, struct findings *findings)
 	const struct profile *profile = query->profile;
 	bool is_timed = profile->run.time_unit == TIME_NS;
 	if ((is_timed && profile->run.duration_ns < LEAST_RUN_NS) ||
-	    profile->moments.count <= STRETCH_COUNT || !profile->cells.count)
+	    profile->moments.count <= STRETCH_COUNT || !profile_has_cells(profile))
 		return;
 	SCOPED(series) struct series *series = series_new(query, GROUP_OWNER, (size_t)FINDING_PLACES * 2);
 	for (size_t i = 0; i < series->rows.count; i++) {

@@ -21,7 +21,7 @@ static void find_in_heap(const struct query *query, const struct ledger_sum *end
 	SCOPED(memory) uint64_t *by_owner = NEW_ARRAY(uint64_t, query->stacks->labels.count);
 	uint64_t total = 0;
 	uint32_t top = LABEL_NONE;
-	ARRAY_EACH(row, &query->profile->site_rss_rows) {
+	SITE_RSS_EACH(row, query->analysis) {
 		enum gc_heap heap = wanted;
 		bool is_chosen = row->ledger == end->rows.items[0] && query->allowed_sites[row->site];
 		uint64_t bytes = is_chosen ? uncollected_in_row(query, row, &heap) : 0;
