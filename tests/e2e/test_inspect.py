@@ -11,6 +11,7 @@ import pytest
 
 from harness import HEAPTALLY, MIB, need
 from inspecting import allow_cores, gcore, inspect, kernel_core, notes, sizes_by_address, waiting, walk
+from users import OWNER, STRANGER, as_user, need_root, shared_lab
 
 GROWING = r"""#include <malloc.h>
     #include <stdio.h>
@@ -282,3 +283,38 @@ def test_a_process_in_other_namespaces_is_read_through_its_root(lab, growing):
         inspection = inspect(lab, Path(f"/proc/{child.pid}/task/{child.pid}/children").read_text().strip())
     assert inspection.report["holders"][0]["path"].startswith("kept")
     assert child.target == 1 and inspection.total("blocks of 1000 B", metric="peak") == 1_000_000
+
+
+def test_a_user_may_inspect_only_their_own_process(growing):
+    need_root()
+    scope = Path("/proc/sys/kernel/yama/ptrace_scope")
+    if scope.exists() and int(scope.read_text()):
+        pytest.skip("needs kernel.yama.ptrace_scope at 0")
+    with shared_lab() as lab, waiting(lab, shutil.copy(growing, lab.path), **as_user(OWNER)) as child:
+        tell(child, "keep 1000 1000")
+        (lab.path / "program").unlink()
+        assert "may not read" in lab.heaptally("inspect", child.target, status=2, **as_user(STRANGER)).stderr
+        assert "  kept" in inspect(lab, child.target, **as_user(OWNER)).stdout
+
+
+def test_a_process_whose_first_thread_has_ended(lab):
+    source = r"""#include <pthread.h>
+        #include <stdio.h>
+        #include <stdlib.h>
+        #include <unistd.h>
+        void *volatile kept;
+        static void *work(void *first) {
+            pthread_join((pthread_t)first, 0);
+            kept = malloc(4000);
+            printf("ready %d\n", getpid());
+            _exit(fflush(stdout) + getchar());
+        }
+        int main(void) {
+            pthread_create(&(pthread_t){ 0 }, 0, work, (void *)pthread_self());
+            pthread_exit(0);
+        }"""
+    with waiting(lab, lab.build(source=source)) as child:
+        inspection = inspect(lab, child.target)
+    assert inspection.total("blocks of 4008 B", metric="peak") == 4008 and ledger(inspection)["live"] > 4000
+    assert "kept" in [holder["path"] for holder in inspection.report["holders"]]
+    assert notes(inspection).keys() == {"inspected"}

@@ -38,7 +38,7 @@ static void note_known(struct profile *profile, bool are_all_known)
 	struct note *note = find_note(profile, NOTE_KIND);
 	SCOPED(memory)
 	char *text = string_format(
-		"Who allocated the blocks under " OLDER_FRAME_NAME ". They count as allocated at its "
+		"Who allocated the blocks under " OLDER_FRAME_NAME ". They count as allocated at the "
 		"start, with the sizes that malloc gave them.%s " UNSEEN_CALLS,
 		are_all_known ? "" : " The older blocks of another allocator than glibc's are unknown.");
 	if (note)

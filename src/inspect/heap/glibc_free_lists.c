@@ -2,13 +2,16 @@
 /// blocks in use, and are taken out of the walk's result. Those in the other bins are only checked.
 #include "base/memory.h"
 #include "base/units.h"
-#include "inspect/heap/walker.h"
+#include "inspect/heap/link_table.h"
 
 #include <inttypes.h>
 
 enum {
 	SMALL_TCACHE_BINS = 64,
 	MAX_TCACHE_BINS = 76,
+	/// A jump costs as much as copying the links of so many blocks.
+	BLOCKS_PER_JUMP = 64,
+	MIN_JUMPS = 100,
 	/// libc's thread-local variables are searched for this far from the thread pointer.
 	THREAD_VARIABLES_BYTES = 16 << 10,
 };
@@ -41,12 +44,15 @@ struct marks {
 	uint8_t *is_free; ///< A bit for each block.
 	ARRAY(size_t) members; ///< The blocks of the lists that are being followed.
 	size_t hint; ///< The block that was found last.
+	size_t jump_count; ///< How often the next one lay far from that.
+	struct link_table *table; ///< NULL until there have been many such jumps.
 	uint64_t bad_block; ///< Whose link made no sense; 0 for the head of the list.
 };
 
 static void drop_marks(struct marks *marks)
 {
 	free(marks->is_free);
+	link_table_free(marks->table);
 	array_free(&marks->members);
 }
 
@@ -119,6 +125,7 @@ static size_t find_block(struct marks *marks, uint64_t start)
 	const size_t count = marks->walker->walk->blocks.count, near = 64;
 	size_t low = marks->hint - LESSER(marks->hint, near), high = LESSER(marks->hint + near, count);
 	if (low == high || start < blocks[low].start || start > blocks[high - 1].start) {
+		marks->jump_count++;
 		low = 0;
 		high = count;
 	}
@@ -130,6 +137,18 @@ static size_t find_block(struct marks *marks, uint64_t start)
 			high = middle;
 	}
 	return low < count && blocks[low].start == start ? marks->hint = low : count;
+}
+
+/// As find_block(), and also gives the block's first word.
+static size_t read_link(struct marks *marks, uint64_t start, uint64_t *link)
+{
+	size_t index;
+	if (!marks->table && marks->jump_count > MIN_JUMPS + marks->walker->walk->blocks.count / BLOCKS_PER_JUMP)
+		marks->table = link_table_new(marks->walker);
+	if (marks->table && link_table_find(marks->table, start, &index, link))
+		return index;
+	*link = reader_word(&marks->walker->reader, start);
+	return find_block(marks, start);
 }
 
 static bool is_marked(const struct marks *marks, size_t index)
@@ -158,14 +177,14 @@ static bool follow_as(struct marks *marks, struct free_list list, bool is_mangle
 	marks->bad_block = 0;
 	for (uint64_t link = list.first; link;) {
 		uint64_t block = link + list.offset;
-		size_t index = find_block(marks, block);
+		size_t index = read_link(marks, block, &link);
 		if (index == walk->blocks.count || is_marked(marks, index) ||
 		    walk->blocks.items[index].size < list.min_bytes ||
 		    walk->blocks.items[index].size > list.max_bytes)
 			return false;
 		mark(marks, index);
 		marks->bad_block = block;
-		link = reader_word(&marks->walker->reader, block) ^ (is_mangled ? block >> 12 : 0);
+		link ^= is_mangled ? block >> 12 : 0;
 	}
 	return true;
 }
