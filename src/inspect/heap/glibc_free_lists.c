@@ -143,7 +143,8 @@ static size_t find_block(struct marks *marks, uint64_t start)
 static size_t read_link(struct marks *marks, uint64_t start, uint64_t *link)
 {
 	size_t index;
-	if (!marks->table && marks->jump_count > MIN_JUMPS + marks->walker->walk->blocks.count / BLOCKS_PER_JUMP)
+	if (!marks->table &&
+	    marks->jump_count > MIN_JUMPS + marks->walker->walk->blocks.count / BLOCKS_PER_JUMP)
 		marks->table = link_table_new(marks->walker);
 	if (marks->table && link_table_find(marks->table, start, &index, link))
 		return index;

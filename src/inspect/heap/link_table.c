@@ -26,7 +26,8 @@ static bool is_listed(const struct walked_block *block)
 static uint32_t *slot_of(const struct link_table *table, uint64_t start)
 {
 	size_t row = map_get(&table->zone_rows, start >> ZONE_BITS);
-	return row ? &table->slots[(row - 1) * SLOTS_PER_ZONE + start / MIN_CHUNK_BYTES % SLOTS_PER_ZONE] : NULL;
+	return row ? &table->slots[(row - 1) * SLOTS_PER_ZONE + start / MIN_CHUNK_BYTES % SLOTS_PER_ZONE]
+		   : NULL;
 }
 
 struct link_table *link_table_new(struct walker *walker)
@@ -35,7 +36,8 @@ struct link_table *link_table_new(struct walker *walker)
 	const struct heap_walk *walk = table->walk = walker->walk;
 	ARRAY_EACH(block, &walk->blocks)
 		if (is_listed(block) && !map_get(&table->zone_rows, block->start >> ZONE_BITS))
-			map_put(&table->zone_rows, block->start >> ZONE_BITS, (uint32_t)table->zone_rows.count + 1);
+			map_put(&table->zone_rows, block->start >> ZONE_BITS,
+				(uint32_t)table->zone_rows.count + 1);
 	table->slots_bytes = (table->zone_rows.count * SLOTS_PER_ZONE + 1) * sizeof *table->slots;
 	table->links_bytes = (walk->blocks.count + 1) * sizeof *table->links;
 	table->slots = pages_new(table->slots_bytes);

@@ -1,5 +1,6 @@
-/// A copy of the first words of the small blocks, with a table that finds those blocks by address. A free list
-/// of millions of blocks in a random order is followed ten times faster through it than through the process.
+/// A copy of the first words of the small blocks, with a table that finds those blocks by address. A free
+/// list of millions of blocks in a random order is followed ten times faster through it than through the
+/// process.
 #pragma once
 
 #include "inspect/heap/walker.h"
@@ -10,7 +11,8 @@ enum {
 
 struct link_table;
 
-/// For the blocks that the walk has now, of up to LINK_TABLE_MAX_BYTES. The walk must not change while it is used.
+/// For the blocks that the walk has now, of up to LINK_TABLE_MAX_BYTES. The walk must not change while it is
+/// used.
 struct link_table *link_table_new(struct walker *walker);
 void link_table_free(struct link_table *table);
 /// False unless one of those blocks starts there.

@@ -28,8 +28,9 @@ void find_lost(const struct query *query, struct findings *findings)
 	findings_add(findings, (struct finding){ "lost", places->top.items[0].row, all.bytes },
 		     "Free each block before the last pointer to it goes; 'heaptally report --show leaks' "
 		     "lists them.",
-		     "No pointer leads to %s that was allocated here; %s is lost in all.",
-		     format_size(first.bytes).text, format_size(all.bytes).text);
+		     "No pointer leads to %s %s; %s is lost in all.", format_size(first.bytes).text,
+		     query->profile->run.inspected ? "of them" : "that was allocated here",
+		     format_size(all.bytes).text);
 }
 
 /// Between two moments the figure is taken to change evenly.
