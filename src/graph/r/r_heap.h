@@ -1,0 +1,135 @@
+/// The layout of R's objects, and the state that the files of their reader share.
+#pragma once
+
+#include "graph/managed/object_set.h"
+
+/// Offsets in an object.
+enum {
+	R_ATTRIBUTES = 8,
+	R_NEXT = 16, ///< In one of the garbage collector's lists, as is the word after it.
+	R_CAR = 32,
+	R_CDR = 40,
+	R_TAG = 48,
+	R_NODE_BYTES = 56,
+
+	R_SYMBOL_NAME = R_CAR,
+	R_SYMBOL_VALUE = R_CDR, ///< The variable of that name in the package base.
+	R_CLOSURE_ENVIRONMENT = R_TAG,
+	R_ENVIRONMENT_FRAME = R_CAR,
+	R_ENVIRONMENT_PARENT = R_CDR,
+	R_ENVIRONMENT_TABLE = R_TAG,
+	R_EXTERNAL_ADDRESS = R_CAR,
+
+	R_VECTOR_LENGTH = 32,
+	R_VECTOR_DATA = 48,
+	R_WEAK_KEY = R_VECTOR_DATA, ///< The value and the finalizer follow.
+	R_WEAK_NEXT = R_VECTOR_DATA + 24,
+};
+
+/// Parts of an object's first word.
+enum {
+	R_TYPE_MASK = 31,
+	R_IS_ALTERNATIVE = 1 << 7, ///< A vector that is a node with three pointers, such as `1:n`.
+	R_IS_MARKED = 1 << 24,
+	R_UNBOXED_SHIFT = 48, ///< Not 0 in a variable whose number lies in the place of its pointer.
+};
+
+enum r_type {
+	R_NULL = 0,
+	R_SYMBOL = 1,
+	R_PAIR = 2,
+	R_CLOSURE = 3,
+	R_ENVIRONMENT = 4,
+	R_PROMISE = 5,
+	R_CALL = 6,
+	R_CHARACTERS = 9,
+	R_LOGICALS = 10,
+	R_INTEGERS = 13,
+	R_REALS = 14,
+	R_COMPLEXES = 15,
+	R_STRINGS = 16,
+	R_DOTS = 17,
+	R_LIST = 19,
+	R_EXPRESSIONS = 20,
+	R_BYTE_CODE = 21,
+	R_EXTERNAL = 22,
+	R_WEAK = 23,
+	R_RAWS = 24,
+	R_S4 = 25,
+};
+
+enum r_layout {
+	R_LAYOUT_VALUE = 1,
+	R_LAYOUT_INNER, ///< Code, or the cells of an environment: what it holds gets no step.
+};
+
+enum {
+	R_NAME_BYTES = 128
+};
+
+struct r_weak_reference {
+	uint64_t address;
+	uint32_t earlier; ///< One more than the row of another with the same key, or 0.
+};
+
+struct r_heap {
+	const struct heap_image *image;
+	struct traversal *traversal;
+	const struct loaded_module *library;
+	uint64_t generations; ///< The address of the garbage collector's `R_GenHeap`.
+	uint64_t null;
+
+	struct object_set objects;
+	ARRAY(uint64_t) pages, symbols;
+	ARRAY(struct r_weak_reference) weak_references;
+	struct map weak_rows; ///< By key, as in `earlier`.
+	/// The environments whose variables are roots, such as namespaces. Nothing else holds them.
+	struct map root_environments;
+	struct map types, steps;
+	uint32_t element_step;
+	uint64_t link_budget; ///< Ends the walks along lists that a corrupt heap has made circular.
+	bool is_incomplete; ///< A list is broken, or an object points to something that is no object.
+};
+
+static inline uint64_t r_word(const struct r_heap *heap, uint64_t address)
+{
+	return heap_image_word(heap->image, address);
+}
+
+/// With R_IS_ALTERNATIVE.
+static inline unsigned r_type_of(const struct r_heap *heap, uint64_t object)
+{
+	return r_word(heap, object) & (R_TYPE_MASK | R_IS_ALTERNATIVE);
+}
+
+/// Runs the statement for each cell of a pairlist.
+#define R_CELLS_EACH(cell, heap, first) \
+	for (uint64_t cell = (first); \
+	     r_type_of(heap, cell) == R_PAIR && (heap)->link_budget && (heap)->link_budget--; \
+	     cell = r_word(heap, cell + R_CDR))
+
+/// r_pages.c: the address of `R_GenHeap`, or 0 if there is none with the known layout.
+uint64_t r_find_generations(const struct r_heap *heap);
+/// Adds all objects that are not free and have no block yet, and takes the garbage collector's pointers.
+void r_list_objects(struct r_heap *heap, struct graph_blocks *out);
+
+/// r_objects.c: whether an object starts at the address.
+bool r_is_object(const struct r_heap *heap, uint64_t address);
+/// The length of a vector of pointers, as far as its block has room. 0 for anything else.
+uint64_t r_pointer_count(const struct r_heap *heap, uint64_t vector);
+/// False if the symbol's name cannot be read.
+bool r_symbol_name(const struct r_heap *heap, uint64_t symbol, char out[R_NAME_BYTES]);
+/// The first string of an object's attribute. False if it has none.
+bool r_attribute_text(struct r_heap *heap, uint64_t object, const char *name, char out[R_NAME_BYTES]);
+/// Takes the pointer at `address`, and follows it unless it leads to something that R always keeps.
+void r_follow_at(struct r_heap *heap, uint64_t address, uint32_t step, enum r_layout layout);
+/// The same for the value of a variable.
+void r_follow_binding(struct r_heap *heap, uint64_t cell, uint32_t step);
+/// Calls `visit` for the cell of each of an environment's variables, and returns their number.
+uint64_t r_each_binding(struct r_heap *heap, uint64_t environment,
+			void (*visit)(struct r_heap *heap, uint64_t cell, const void *context),
+			const void *context);
+void r_visit(struct r_heap *heap, const struct object *object);
+
+/// r_roots.c
+void r_add_roots(struct r_heap *heap, enum strength strength);
