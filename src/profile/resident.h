@@ -42,6 +42,7 @@ enum ledger_flag {
 	LEDGER_ITEMIZED = 1 << 2, ///< It may have rows in `ledger_items`. Older profiles have none.
 	LEDGER_COUNTS_COPIES = 1 << 3, ///< `copied` was measured.
 	LEDGER_COUNTS_UNCOLLECTED = 1 << 4, ///< Its `site_rss` rows have `since_gc_bytes`.
+	LEDGER_COUNTS_GARBAGE = 1 << 5, ///< A graph of the same moment has told `garbage`.
 };
 
 /// What the resident bytes of one process were on one occasion.
@@ -60,6 +61,7 @@ struct ledger {
 	uint64_t lazy_free; ///< What was given up with MADV_FREE, in whichever parts. The kernel may take it.
 	/// Pages that an older process has too, in another copy, because one of them wrote after a fork.
 	uint64_t copied;
+	uint64_t garbage; ///< The part of `runtime_slack` that is objects which nothing reaches.
 	text_id command; ///< At the peak: the process's title or command line of that time. Otherwise 0.
 };
 
@@ -91,6 +93,7 @@ struct site_rss {
 	struct amount pinned;
 	uint64_t pinning_bytes; ///< The size of those blocks themselves.
 	uint64_t copied_bytes; ///< How much of its inherited blocks lay on the ledger's `copied` pages.
+	uint64_t garbage_bytes; ///< The part of `resident_bytes` that is the ledger's `garbage`, and not `live`.
 	/// The part of `resident_bytes` that was allocated after each runtime's latest collection, whether or
 	/// not the blocks are its objects. It is 0 in a process without that runtime.
 	union {
@@ -154,6 +157,7 @@ static inline void site_rss_add(struct site_rss *sum, const struct site_rss *par
 	amount_add(&sum->pinned, part->pinned);
 	sum->pinning_bytes += part->pinning_bytes;
 	sum->copied_bytes += part->copied_bytes;
+	sum->garbage_bytes += part->garbage_bytes;
 	for (int heap = 0; heap < GC_HEAP_COUNT; heap++)
 		sum->since_gc_bytes[heap] += part->since_gc_bytes[heap];
 }

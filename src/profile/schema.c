@@ -260,6 +260,7 @@ static const struct column ledger_columns[] = {
 	COLUMN(ledger, lazy_free),
 COLUMN(ledger, copied),
 TEXT_COLUMN(ledger, command),
+	COLUMN(ledger, garbage),
 	{ 0 },
 };
 
@@ -283,6 +284,7 @@ static const struct column site_rss_columns[] = {
 COLUMN(site_rss, copied_bytes, .merge = MERGE_SUM),
 	COLUMN(site_rss, since_r_gc_bytes, .merge = MERGE_SUM),
 	COLUMN(site_rss, since_julia_gc_bytes, .merge = MERGE_SUM),
+	COLUMN(site_rss, garbage_bytes, .merge = MERGE_SUM),
 	{ 0 },
 };
 

@@ -1,5 +1,7 @@
 /// Asks for a scan when main() returns or exit() is called, since destructors take apart what --holders is to
 /// show.
+#include "agent/leaks/teardown.h"
+
 #include "agent/core/redirect.h"
 #include "agent/leaks/leaks.h"
 
@@ -12,7 +14,7 @@ static int (*real_start_main)(main_function *run, int count, char **arguments, v
 			      void *loader_fini, void *stack_end);
 static void (*real_exit)(int status);
 
-static void scan_before_teardown(void)
+void teardown_scan(void)
 {
 	int saved = errno;
 	struct thread *self = thread_enter();
@@ -25,7 +27,7 @@ static void scan_before_teardown(void)
 static int run_main(int count, char **arguments, char **environment)
 {
 	int status = program_main(count, arguments, environment);
-	scan_before_teardown();
+	teardown_scan();
 	return status;
 }
 
@@ -38,7 +40,7 @@ static int hook_start_main(main_function *run, int count, char **arguments, void
 
 static void hook_exit(int status)
 {
-	scan_before_teardown();
+	teardown_scan();
 	real_exit(status);
 }
 

@@ -2,6 +2,7 @@
 /// are native code, which it is asked to describe as it would for a debugger.
 #include "agent/core/redirect.h"
 #include "agent/core/writer.h"
+#include "agent/leaks/teardown.h"
 #include "agent/patches/patch.h"
 #include "agent/runtimes/julia_top_level.h"
 #include "agent/runtimes/local_symbols.h"
@@ -27,6 +28,7 @@ static struct {
 	void *(*from_pool)(void *thread, int pool, int size, void *type);
 	void *(*from_pool_inside)(void *thread, int pool, int size);
 	void *(*by_size)(void *thread, size_t size, void *type);
+	void (*shut_down)(int status);
 	char *(*getenv)(const char *name);
 } next;
 
@@ -147,6 +149,13 @@ static void *hook_by_size(void *thread, size_t size, void *type)
 	return count_once(object, (size + HEADER_BYTES + 7) & -(size_t)8);
 }
 
+/// It runs the functions of atexit() and all finalizers.
+static void hook_shut_down(int status)
+{
+	teardown_scan();
+	next.shut_down(status);
+}
+
 static void *first_symbol(struct link_map *object, const char *const *names, size_t count)
 {
 	void *found = NULL;
@@ -194,6 +203,8 @@ static bool start(struct link_map *object)
 	set_after(after_collection, true);
 	samples_report_collection(thread_current, RUNTIME_JULIA);
 	pools_watch(object, true);
+	if (agent.settings.holders)
+		patch_entry(runtime_symbol(object, "ijl_atexit_hook"), hook_shut_down, &next.shut_down);
 	if (!patch_entry(from_pool, hook_from_pool, &next.from_pool))
 		return false;
 	if (!patch_inner_allocators(object))

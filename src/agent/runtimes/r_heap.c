@@ -1,6 +1,7 @@
 /// Samples R's small vectors, and learns from its marks which of them live. Large ones are plain blocks.
 #include "agent/core/redirect.h"
 #include "agent/core/writer.h"
+#include "agent/leaks/teardown.h"
 #include "agent/patches/patch.h"
 #include "agent/runtimes/r_pages.h"
 #include "agent/runtimes/r_script.h"
@@ -19,7 +20,11 @@ static struct {
 	void *(*get_device)(int number);
 	void *(*malloc)(size_t size);
 	void (*free)(void *block);
+	void (*clean_up)(int saves, int status, int runs_last);
 } next;
+
+/// R calls this to shut down. Whatever program runs R sets it as R starts.
+static void (**clean_up)(int saves, int status, int runs_last);
 
 static struct sample_set vectors;
 static intptr_t bytes_until_sample, calls_until_poll;
@@ -127,14 +132,30 @@ static void *hook_cons(void *head, void *tail)
 	return next.cons(head, tail);
 }
 
+static void hook_clean_up(int saves, int status, int runs_last)
+{
+	teardown_scan();
+	next.clean_up(saves, status, runs_last);
+}
+
+static void watch_clean_up(void)
+{
+	if (!agent.settings.holders || !clean_up || !*clean_up)
+		return;
+	next.clean_up = *clean_up;
+	*clean_up = hook_clean_up;
+}
+
 static NOINLINE void *allocate_page(void)
 {
 	mark_r_thread();
 	struct thread *self = thread_enter();
 	sweep_if_due(self, CALLER());
 	static bool has_pages;
-	if (!has_pages)
+	if (!has_pages) {
 		r_script_start();
+		watch_clean_up();
+	}
 	has_pages = true;
 	void *page = next.malloc(R_PAGE_BYTES);
 	if (page)
@@ -220,6 +241,7 @@ bool r_heap_start(struct link_map *object)
 	if ((binds_directly && !patch_get_device(object)) || !redirect_import(object, &freeing) ||
 	    !redirect_import(object, &paging))
 		return false;
+	clean_up = runtime_symbol(object, "ptr_R_CleanUp");
 	bytes_until_sample = samples_draw(&vectors, R_VECTOR_SAMPLE_BYTES);
 	if (binds_directly)
 		return patch_entry(runtime_symbol(object, vector.name), hook_allocate, &next.allocate);

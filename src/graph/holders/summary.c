@@ -2,6 +2,7 @@
 #include "graph/holders/summary.h"
 
 #include "base/memory.h"
+#include "graph/holders/sampled_sites.h"
 #include "graph/holders/tables.h"
 
 enum {
@@ -32,8 +33,9 @@ static void drop_parts(struct parts *parts)
 	map_free(&parts->index);
 }
 
-static void add_part(struct parts *parts, struct holder_part part)
+static void add_part(void *context, struct holder_part part)
 {
+	struct parts *parts = context;
 	uint64_t key = (uint64_t)part.path << 44 | (uint64_t)part.type << 22 | part.site;
 	uint32_t row = map_get(&parts->index, key);
 	if (row)
@@ -65,17 +67,23 @@ static void fill_parts(struct summary *summary)
 {
 	const struct object_graph *graph = summary->graph;
 	SCOPED(parts) struct parts parts = { 0 };
+	SCOPED(sampled_sites) struct sampled_sites listed = { 0 };
 	for (uint32_t i = 0; i < graph->index->count; i++) {
 		__builtin_prefetch(
 			&summary->paths.of_node[graph->states[LESSER(i + 16, graph->index->count)].node]);
-		struct amount amount = summary_block_amount(summary, i);
-		if (amount.count)
-			add_part(&parts,
-				 (struct holder_part){
-					 summary->path_rows[summary->paths.of_node[graph->states[i].node]],
-					 summary->type_rows[graph->states[i].type],
-					 graph->index->blocks[i].site, amount });
+		struct holder_part part = { summary->path_rows[summary->paths.of_node[graph->states[i].node]],
+					    summary->type_rows[graph->states[i].type],
+					    graph->index->blocks[i].site, summary_block_amount(summary, i) };
+		if (part.amount.count && graph->states[i].is_listed)
+			sampled_sites_add(&listed, part);
+		else if (part.amount.count)
+			add_part(&parts, part);
 	}
+	sampled_sites_divide(&listed, add_part, &parts);
+	if (listed.has_estimated)
+		profile_note(summary->out, "holders_sampled", 0,
+			     "Types and holders are exact, but which lines made a holder's small R or Julia objects is "
+			     "estimated from samples.");
 	join_small_parts(&parts, false);
 	join_small_parts(&parts, true);
 	ARRAY_EACH(part, &parts.rows)

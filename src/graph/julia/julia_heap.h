@@ -88,6 +88,7 @@ struct julia_heap {
 	const struct loaded_module *library;
 	const struct julia_version *version;
 	uint64_t small_types; ///< The address of the table for the tags.
+	uint64_t core_module, base_module, main_module;
 	uint32_t task_frames; ///< The offset of a Task's list of frames.
 	struct julia_values threads;
 

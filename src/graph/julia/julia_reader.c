@@ -80,8 +80,11 @@ static bool open_heap(void *state, struct traversal *traversal, const struct hea
 			       "read, with their own garbage collector and with the symbols of " LIBRARY ".");
 		return false;
 	}
+	heap->core_module = julia_variable(heap, "jl_core_module");
+	heap->base_module = julia_variable(heap, "jl_base_module");
+	heap->main_module = julia_variable(heap, "jl_main_module");
 	// It is still starting.
-	if (!julia_variable(heap, "jl_main_module") || !heap->task_frames || heap->task_frames > MAX_TASK_BYTES)
+	if (!heap->main_module || !heap->task_frames || heap->task_frames > MAX_TASK_BYTES)
 		return false;
 	const uint64_t states = own_variable(heap, "jl_all_tls_states");
 	const uint32_t thread_count = (uint32_t)own_variable(heap, "jl_all_tls_states_size");
@@ -154,6 +157,5 @@ const struct object_reader julia_reader = {
 	.visit = visit,
 	.is_garbage = is_garbage,
 	.ignores_stacks = true,
-	.sampled_bytes = JULIA_LARGEST_CELL_BYTES,
 	.close = close_heap,
 };

@@ -78,8 +78,8 @@ static void find_modules(struct julia_heap *heap)
 	SCOPED(map) struct map known = { 0 };
 	ARRAY_EACH(module, &heap->modules)
 		map_put(&known, *module, true);
-	add_module(heap, &known, julia_variable(heap, "jl_main_module"));
-	add_module(heap, &known, julia_variable(heap, "jl_base_module"));
+	add_module(heap, &known, heap->main_module);
+	add_module(heap, &known, heap->base_module);
 	for (size_t row = 0; row < heap->modules.count; row++) {
 		const uint64_t module = heap->modules.items[row];
 		for (uint64_t i = binding_count(heap, module); i--;) {

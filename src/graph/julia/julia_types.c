@@ -76,7 +76,7 @@ static bool is_core_type(const struct julia_heap *heap, uint64_t type, const cha
 {
 	char name[JULIA_NAME_BYTES];
 	return read_type_name(heap, type, name) && strcmp(name, wanted) == 0 &&
-	       module_of(heap, type) == julia_variable(heap, "jl_core_module");
+	       module_of(heap, type) == heap->core_module;
 }
 
 static uint64_t parameter_of(const struct julia_heap *heap, uint64_t type, uint64_t index)
@@ -141,7 +141,7 @@ static void spell_symbol(const struct julia_heap *heap, uint64_t symbol, struct 
 
 void julia_spell_module(const struct julia_heap *heap, uint64_t module, struct buffer *out)
 {
-	const uint64_t main = julia_variable(heap, "jl_main_module"), base = julia_variable(heap, "jl_base_module");
+	const uint64_t main = heap->main_module, base = heap->base_module;
 	uint64_t around[MAX_MODULE_DEPTH];
 	size_t count = 0;
 	while (count < LENGTH(around) && module != main && julia_tag(heap, module) == JULIA_MODULE &&
@@ -174,7 +174,7 @@ static void spell_parameters(const struct julia_heap *heap, uint64_t type, uint6
 static void spell_type_name(const struct julia_heap *heap, uint64_t type, struct buffer *out)
 {
 	uint64_t module = module_of(heap, type);
-	if (module != julia_variable(heap, "jl_core_module") && module != julia_variable(heap, "jl_base_module"))
+	if (module != heap->core_module && module != heap->base_module)
 		julia_spell_module(heap, module, out);
 	spell_symbol(heap, julia_word(heap, julia_word(heap, type + JULIA_TYPE_NAME)), out);
 }

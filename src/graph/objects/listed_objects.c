@@ -2,6 +2,10 @@
 #include "base/memory.h"
 #include "graph/objects/traversal.h"
 
+enum {
+	IS_LISTED = 0x80 ///< Is added to the content of an object that a reader has listed.
+};
+
 static int compare_starts(const void *left, const void *right)
 {
 	uint64_t a = ((const struct graph_block *)left)->start,
@@ -43,7 +47,7 @@ static struct block_index *merge_blocks(const struct block_index *old, const uin
 			object.is_inherited = old->blocks[next].is_inherited;
 			object.site = object.site ? object.site : old->blocks[next].site;
 		}
-		contents[index->count] = CONTENT_MIXED;
+		contents[index->count] = CONTENT_MIXED | IS_LISTED;
 		block_index_add(index, object);
 	}
 	if (index)
@@ -78,5 +82,6 @@ void traversal_list_objects(struct traversal *traversal)
 	}
 	graph->states = pages_new((graph->index->count + 1) * sizeof *graph->states);
 	for (size_t i = 0; i < graph->index->count; i++)
-		graph->states[i].type = contents[i];
+		graph->states[i] = (struct block_state){ .type = contents[i] & ~IS_LISTED,
+ .is_listed = contents[i] >= IS_LISTED };
 }

@@ -8,7 +8,6 @@
 enum {
 	/// From an object's last link to the end of the largest small vector, which may be a name.
 	KEPT_WORDS = 18,
-	LARGEST_CELL_BYTES = 176,
 	LINKS_PER_POINTER = 8,
 };
 
@@ -114,6 +113,5 @@ const struct object_reader r_reader = {
 	.visit = visit,
 	.is_garbage = is_garbage,
 	.ignores_stacks = true,
-	.sampled_bytes = LARGEST_CELL_BYTES,
 	.close = close_heap,
 };

@@ -22,6 +22,10 @@ static void write_parts(struct json_writer *json, const struct ledger *ledger)
 		json_put_count(json, "copied", ledger->copied);
 	else
 		json_put_null(json, "copied");
+	if (ledger->flags & LEDGER_COUNTS_GARBAGE)
+		json_put_count(json, "garbage", ledger->garbage);
+	else
+		json_put_null(json, "garbage");
 }
 
 static int32_t pid_of(const struct profile *profile, const struct ledger *ledger)
