@@ -27,13 +27,13 @@ enum {
 };
 
 /// An object whose pointers are followed.
-struct place {
+struct walked {
 	uint64_t value, end;
 	uint32_t step; ///< The way to it, if it lies in an image.
 	int image_depth; ///< How many objects in images lead to it from a variable, itself included.
 };
 
-static void follow_members(struct julia_heap *heap, struct place place, struct julia_type type);
+static void follow_members(struct julia_heap *heap, struct walked place, struct julia_type type);
 
 static uint64_t value_of(const struct julia_heap *heap, const struct graph_block *block)
 {
@@ -77,7 +77,7 @@ struct julia_elements julia_elements_of(const struct julia_heap *heap, uint64_t 
 }
 
 /// `from` has the step to the value.
-static void follow_value(struct julia_heap *heap, uint64_t value, struct place from)
+static void follow_value(struct julia_heap *heap, uint64_t value, struct walked from)
 {
 	if (object_set_find(&heap->objects, value)) {
 		traversal_follow(heap->traversal, value, (struct target){ from.step, JULIA_LAYOUT_OBJECT });
@@ -88,18 +88,18 @@ static void follow_value(struct julia_heap *heap, uint64_t value, struct place f
 	const struct julia_type *type = julia_type_of(heap, value);
 	if (type && type->kind <= JULIA_KIND_MEMORY)
 		follow_members(heap,
-			       (struct place){ value, value + MAX_IMAGE_OBJECT_BYTES, from.step, from.image_depth + 1 },
+			       (struct walked){ value, value + MAX_IMAGE_OBJECT_BYTES, from.step, from.image_depth + 1 },
 			       *type);
 }
 
 void julia_follow_variable(struct julia_heap *heap, uint64_t value)
 {
-	follow_value(heap, value, (struct place){ .image_depth = 1 });
+	follow_value(heap, value, (struct walked){ .image_depth = 1 });
 }
 
 /// `type` is that of the struct in which `address` lies at `offset`.
 static void follow_word(struct julia_heap *heap, uint64_t address, uint64_t type, uint32_t offset,
-			struct place from)
+			struct walked from)
 {
 	enum julia_word word = julia_field_at(heap, type, offset, &from.step);
 	if (word == JULIA_WORD_BITS)
@@ -111,7 +111,7 @@ static void follow_word(struct julia_heap *heap, uint64_t address, uint64_t type
 		traversal_follow(heap->traversal, pointer, (struct target){ from.step });
 }
 
-static void follow_fields(struct julia_heap *heap, struct place place, struct julia_type type)
+static void follow_fields(struct julia_heap *heap, struct walked place, struct julia_type type)
 {
 	POINTERS_EACH(at, heap->image->copy, place.value, LESSER(place.value + type.bytes, place.end))
 		follow_word(heap, at, type.address, (uint32_t)(at - place.value), place);
@@ -122,7 +122,7 @@ static uint32_t element_step(struct julia_heap *heap, uint32_t before)
 	return before ? traversal_step(heap->traversal, before, "[*]", 0) : heap->element_step;
 }
 
-static void follow_elements(struct julia_heap *heap, struct place place, struct julia_type type)
+static void follow_elements(struct julia_heap *heap, struct walked place, struct julia_type type)
 {
 	struct sparse_copy *copy = heap->image->copy;
 	const struct julia_elements elements = julia_elements_of(heap, place.value, &type);
@@ -133,7 +133,7 @@ static void follow_elements(struct julia_heap *heap, struct place place, struct 
 		follow_value(heap, sparse_copy_take(copy, elements.owner), place);
 		return;
 	}
-	struct place element = place;
+	struct walked element = place;
 	element.step = element_step(heap, place.step);
 	POINTERS_EACH(at, copy, elements.data, elements.data + (elements.stride ? LESSER(elements.bytes, room) : 0)) {
 		if (elements.are_boxed)
@@ -167,7 +167,7 @@ void julia_follow_values_in(struct julia_heap *heap, uint64_t start, uint64_t en
 /// Compiled code does not tell the names of its variables.
 static void follow_frames(struct julia_heap *heap, uint64_t task)
 {
-	const struct place local = { .step = traversal_step(heap->traversal, 0, ".[local variables]", 0) };
+	const struct walked local = { .step = traversal_step(heap->traversal, 0, ".[local variables]", 0) };
 	for (uint64_t frame = julia_word(heap, task + heap->task_frames); frame;
 	     frame = julia_word(heap, frame + FRAME_OUTER)) {
 		const uint64_t header = julia_word(heap, frame), count = header >> FRAME_COUNT_SHIFT;
@@ -183,7 +183,7 @@ static void follow_frames(struct julia_heap *heap, uint64_t task)
 	}
 }
 
-static void follow_members(struct julia_heap *heap, struct place place, struct julia_type type)
+static void follow_members(struct julia_heap *heap, struct walked place, struct julia_type type)
 {
 	switch (type.kind) {
 	case JULIA_KIND_ARRAY:
@@ -241,7 +241,7 @@ void julia_visit(struct julia_heap *heap, const struct object *object)
 	traversal_set_type(heap->traversal, block, julia_type_row(heap, type),
 			   EVIDENCE_RUNTIME);
 	if (type->kind != JULIA_KIND_CODE)
-		follow_members(heap, (struct place){ value, end }, *type);
+		follow_members(heap, (struct walked){ value, end }, *type);
 	else if (heap->strength >= STRENGTH_INTERNALS)
 		julia_follow_code(heap, block);
 	else {

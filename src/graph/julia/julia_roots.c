@@ -20,7 +20,7 @@ enum {
 
 #define OWN_ROOT "[Julia's code and types]"
 
-struct variable {
+struct binding {
 	uint64_t symbol;
 	uint64_t place; ///< The address of its value.
 };
@@ -39,14 +39,14 @@ static uint64_t binding_count(struct julia_heap *heap, uint64_t module)
 }
 
 /// One that is imported has no value of its own.
-static struct variable variable_of(const struct julia_heap *heap, uint64_t module, uint64_t index)
+static struct binding variable_of(const struct julia_heap *heap, uint64_t module, uint64_t index)
 {
 	const struct julia_version *version = heap->version;
 	uint64_t binding = julia_element(heap, julia_word(heap, module + JULIA_MODULE_BINDINGS), index);
-	struct variable variable = { julia_word(heap, julia_word(heap, binding + version->binding_name) + REFERENCE_NAME),
+	struct binding variable = { julia_word(heap, julia_word(heap, binding + version->binding_name) + REFERENCE_NAME),
 				     binding + version->binding_value };
 	if (julia_tag(heap, variable.symbol) != JULIA_SYMBOL)
-		return (struct variable){ 0 };
+		return (struct binding){ 0 };
 	uint64_t partition = version->binding_partitions ? julia_word(heap, binding + version->binding_partitions) : 0;
 	uint64_t kind = julia_word(heap, partition + PARTITION_KIND) & PARTITION_KIND_MASK;
 	if (partition && (kind == PARTITION_CONSTANT || kind == PARTITION_BACKDATED_CONSTANT))
@@ -83,7 +83,7 @@ static void find_modules(struct julia_heap *heap)
 	for (size_t row = 0; row < heap->modules.count; row++) {
 		const uint64_t module = heap->modules.items[row];
 		for (uint64_t i = binding_count(heap, module); i--;) {
-			struct variable variable = variable_of(heap, module, i);
+			struct binding variable = variable_of(heap, module, i);
 			char name[JULIA_NAME_BYTES];
 			add_module(heap, &known, julia_word(heap, variable.place));
 			if (julia_symbol_name(heap, variable.symbol, name) && strcmp(name, "loaded_modules_order") == 0)
@@ -102,7 +102,7 @@ static void add_variables(struct julia_heap *heap, bool wants_julias_own)
 		if (wants_julias_own != (starts_with(before, "Base.") || starts_with(before, "Core.")))
 			continue;
 		for (uint64_t count = binding_count(heap, *module), i = 0; i < count; i++) {
-			struct variable variable = variable_of(heap, *module, i);
+			struct binding variable = variable_of(heap, *module, i);
 			const uint64_t value = julia_word(heap, variable.place);
 			const struct julia_type *type = julia_type_of(heap, value);
 			char name[JULIA_NAME_BYTES];
