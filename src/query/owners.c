@@ -33,7 +33,7 @@ static void add(struct builder *builder, struct owner found, uint64_t bytes)
 		map_put(&builder->rows, key, (uint32_t)array_add(&owners->rows, found) + 1);
 	struct owner *owner = &owners->rows.items[map_get(&builder->rows, key) - 1];
 	owner->resident.amount.bytes += bytes;
-	if (found.part == LEDGER_LIVE && query->profile->sites.items[found.site].flags & SITE_ESTIMATED) {
+	if ((found.part == LEDGER_LIVE || found.part == LEDGER_RUNTIME_SLACK) && query->profile->sites.items[found.site].flags & SITE_ESTIMATED) {
 		struct query resident = query_with_metric(query, &metric_resident);
 		query_add_uncertainty(&resident, found.site, (struct amount){ 1, bytes }, &owner->resident);
 	}
@@ -96,10 +96,15 @@ static void add_sites(struct builder *builder)
 		if (!builder->is_chosen[row->ledger] || !row->resident_bytes)
 			continue;
 		if (site->resource == RESOURCE_HEAP && query->allowed_sites[row->site]) {
+			uint64_t garbage_bytes = LESSER(row->garbage_bytes, row->resident_bytes);
 			add(builder,
 			    (struct owner){ stacks_owner(query->stacks, row->site), .part = LEDGER_LIVE,
 					    .site = row->site },
-			    row->resident_bytes);
+			    row->resident_bytes - garbage_bytes);
+			add(builder,
+			    (struct owner){ stacks_owner(query->stacks, row->site), .note = "garbage, not yet collected",
+					    .part = LEDGER_RUNTIME_SLACK, .site = row->site },
+			    garbage_bytes);
 		} else if (site->resource != RESOURCE_HEAP &&
 			   !(profile->ledgers.items[row->ledger].flags & LEDGER_ITEMIZED)) {
 			enum ledger_part part = part_of_mapping(profile, site);

@@ -81,6 +81,7 @@ static bool ledger_sum_of(const struct query *query, struct visit visit, struct 
 		out->sum.returnable += ledger->returnable;
 		out->sum.lazy_free += ledger->lazy_free;
 		out->sum.copied += ledger->copied;
+		out->sum.garbage += ledger->garbage;
 		out->sum.flags |= ledger->flags;
 		out->sum.process = 0;
 	}
@@ -155,6 +156,9 @@ struct keeper ledger_sum_keeper(const struct profile *profile, const struct ledg
 char *ledger_part_text(const struct profile *profile, const struct ledger_sum *sums, size_t count,
 		       enum ledger_part part)
 {
+	for (size_t i = 0; part == LEDGER_RUNTIME_SLACK && i < count; i++)
+		if (sums[i].sum.garbage > sums[i].sum.runtime_slack / 2)
+			return string_copy("garbage, and unused in pools");
 	struct keeper most = { "" };
 	for (size_t i = 0; part == LEDGER_KEPT && i < count; i++) {
 		struct keeper keeper = ledger_sum_keeper(profile, &sums[i]);

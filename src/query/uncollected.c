@@ -57,14 +57,30 @@ uint64_t uncollected_in_row(const struct query *query, const struct site_rss *ro
 		       : 0;
 }
 
-uint64_t uncollected_in_ledgers(const struct query *query, const struct ledger_sum *ledgers)
+uint64_t uncollected_garbage_in_row(const struct query *query, const struct site_rss *row, enum gc_heap *heap)
+{
+	return row->garbage_bytes && makes_objects(query, &query->profile->sites.items[row->site], heap) ? row->garbage_bytes : 0;
+}
+
+/// Ledgers with one of `skipped_flags` are left out.
+static uint64_t sum_ledgers(const struct query *query, const struct ledger_sum *ledgers, unsigned skipped_flags)
 {
 	SCOPED(memory) bool *wanted = NEW_ARRAY(bool, query->profile->ledgers.count);
 	ARRAY_EACH(row, &ledgers->rows)
-		wanted[*row] = true;
+		wanted[*row] = !(query->profile->ledgers.items[*row].flags & skipped_flags);
 	uint64_t bytes = 0;
 	enum gc_heap heap;
 	SITE_RSS_EACH(row, query->analysis)
 		bytes += wanted[row->ledger] ? uncollected_in_row(query, row, &heap) : 0;
 	return LESSER(bytes, ledgers->sum.live);
+}
+
+uint64_t uncollected_in_ledgers(const struct query *query, const struct ledger_sum *ledgers)
+{
+	return sum_ledgers(query, ledgers, 0);
+}
+
+uint64_t uncollected_in_doubt(const struct query *query, const struct ledger_sum *ledgers)
+{
+	return sum_ledgers(query, ledgers, LEDGER_COUNTS_GARBAGE);
 }

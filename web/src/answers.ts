@@ -150,6 +150,7 @@ export interface Ledger {
 	returnable: number;
 	lazy_free: number;
 	uncollected: number;
+	garbage: number;
 	copied: number;
 	/** The name of the part `kept`, with that of the allocator. */
 	kept_text: string;

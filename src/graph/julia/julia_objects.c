@@ -102,8 +102,12 @@ static void follow_word(struct julia_heap *heap, uint64_t address, uint64_t type
 			struct walked from)
 {
 	enum julia_word word = julia_field_at(heap, type, offset, &from.step);
-	if (word == JULIA_WORD_BITS)
-		return;
+	if (word == JULIA_WORD_BITS) {
+		// Bytes may stand for a struct of C, as in an IOStream.
+		const struct graph_block *block = heap_image_block(heap->image, julia_word(heap, address));
+		if (!block || block->start != julia_word(heap, address))
+			return;
+	}
 	uint64_t pointer = sparse_copy_take(heap->image->copy, address);
 	if (word == JULIA_WORD_VALUE)
 		follow_value(heap, pointer, from);

@@ -61,7 +61,7 @@ struct sparse_copy {
 	uint64_t lowest, span;
 	struct chunk_marks marks; ///< By address, modulo the size of a chunk.
 	uint64_t kept_until; ///< The address up to which the last pointer keeps words.
-	uint64_t pool_kept_until; ///< The same for the last pointer in a pool, whose objects may be blocks.
+	uint64_t pool_kept_until; ///< The same for the last pointer in a pool or mapping, whose objects may be blocks.
 	uint32_t block; ///< The one that `sample` and `block_has_pointer` are about.
 	struct content_sample sample;
 	bool block_has_pointer;
@@ -235,7 +235,7 @@ static void mark_root(void *context, const struct root_range *range, struct word
 		after = GREATER(after, (uint32_t)LEAST_AFTER_IN_VARIABLES);
 	if (mark_pointers(copy, run, after))
 		keep_run_end(copy, run);
-	if (range->kind == ROOT_POOL)
+	if (range->kind == ROOT_POOL || range->kind == ROOT_MAPPING)
 		copy->pool_kept_until = LESSER(copy->kept_until, range->end);
 }
 

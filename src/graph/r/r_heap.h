@@ -42,6 +42,8 @@ enum r_type {
 	R_ENVIRONMENT = 4,
 	R_PROMISE = 5,
 	R_CALL = 6,
+	R_SPECIAL = 7,
+	R_BUILTIN = 8,
 	R_CHARACTERS = 9,
 	R_LOGICALS = 10,
 	R_INTEGERS = 13,

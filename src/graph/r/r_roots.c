@@ -1,5 +1,6 @@
 /// Follows R's roots: the global variables, those of running functions and of packages, and R's own tables.
 #include "base/memory.h"
+#include "base/text.h"
 #include "graph/r/r_heap.h"
 
 #include <setjmp.h>
@@ -20,6 +21,9 @@ enum {
 	MAX_NAMED_GLOBALS = 10000,
 	LEAST_STRING_CACHE_LENGTH = 65536,
 };
+
+#define CALLS_ROOT "[R's calls in progress]"
+#define OWN_ROOT "[R's code and tables]"
 
 /// A variable's root is named by `before`, its own name, and `after`.
 struct scope {
@@ -125,21 +129,45 @@ static void add_locals(struct r_heap *heap)
 	}
 }
 
+/// A package's functions, and what it has not loaded yet, all lead to one another. They count to R.
+static bool is_code(const struct r_heap *heap, uint64_t value)
+{
+	if (r_type_of(heap, value) == R_PROMISE)
+		value = r_word(heap, value + R_CAR);
+	unsigned type = r_type_of(heap, value);
+	return type == R_SYMBOL || type == R_SPECIAL || type == R_BUILTIN || type == R_NULL ||
+	       (type == R_CLOSURE && map_get(&heap->root_environments, r_word(heap, value + R_CLOSURE_ENVIRONMENT)));
+}
+
+/// R's tables of methods have names that start like this.
+static bool is_method_table(const struct r_heap *heap, uint64_t symbol)
+{
+	char name[R_NAME_BYTES];
+	return r_symbol_name(heap, symbol, name) && starts_with(name, ".__");
+}
+
+static void add_package_variable(struct r_heap *heap, uint64_t cell, const void *scope)
+{
+	if (!is_code(heap, r_word(heap, cell + R_CAR)) && !is_method_table(heap, r_word(heap, cell + R_TAG)))
+		add_variable(heap, cell, scope);
+}
+
+/// The package methods has R's tables of classes.
 static void add_namespace(struct r_heap *heap, uint64_t cell, const void *unused)
 {
 	(void)unused;
 	char name[R_NAME_BYTES];
-	if (!r_symbol_name(heap, r_word(heap, cell + R_TAG), name))
+	if (!r_symbol_name(heap, r_word(heap, cell + R_TAG), name) || strcmp(name, "methods") == 0)
 		return;
 	SCOPED(memory) char *before = string_format("%s:::", name);
-	r_each_binding(heap, r_word(heap, cell + R_CAR), add_variable, &(struct scope){ PATH_GLOBAL, before, "" });
+	r_each_binding(heap, r_word(heap, cell + R_CAR), add_package_variable, &(struct scope){ PATH_GLOBAL, before, "" });
 }
 
 static void add_packages(struct r_heap *heap)
 {
 	r_each_binding(heap, exported_word(heap, "R_NamespaceRegistry"), add_namespace, NULL);
 	ARRAY_EACH(symbol, &heap->symbols) {
-		if (r_type_of(heap, r_word(heap, *symbol + R_SYMBOL_VALUE)) == R_SYMBOL)
+		if (is_code(heap, r_word(heap, *symbol + R_SYMBOL_VALUE)) || is_method_table(heap, *symbol))
 			continue;
 		begin_variable(heap, *symbol, &(struct scope){ PATH_GLOBAL, "base::", "" });
 		r_follow_at(heap, *symbol + R_SYMBOL_VALUE, 0, R_LAYOUT_VALUE);
@@ -150,11 +178,11 @@ static void add_packages(struct r_heap *heap)
 		char name[R_NAME_BYTES];
 		if (r_type_of(heap, attached) != R_ENVIRONMENT)
 			break;
-		if (!r_attribute_text(heap, attached, "name", name))
+		if (!r_attribute_text(heap, attached, "name", name) || strcmp(name, "package:methods") == 0)
 			continue;
 		const char *colon = strchr(name, ':');
 		SCOPED(memory) char *before = string_format(colon ? "%s::" : "%s$", colon ? colon + 1 : name);
-		r_each_binding(heap, attached, add_variable, &(struct scope){ PATH_GLOBAL, before, "" });
+		r_each_binding(heap, attached, add_package_variable, &(struct scope){ PATH_GLOBAL, before, "" });
 	}
 }
 
@@ -178,7 +206,9 @@ static void follow_stack(struct r_heap *heap, uint64_t top)
 	const struct graph_block *block = heap_image_block(heap->image, top);
 	if (!block || object_set_has(&heap->objects, block))
 		return;
+	begin_own_root(heap, CALLS_ROOT);
 	follow_objects_in(heap, block->start, top);
+	begin_own_root(heap, OWN_ROOT);
 	traversal_follow(heap->traversal, block->start,
 			 (struct target){ .type = traversal_type(heap->traversal, "[R's stack]", false),
 					  .evidence = EVIDENCE_RUNTIME,
@@ -187,7 +217,7 @@ static void follow_stack(struct r_heap *heap, uint64_t top)
 
 static void add_temporaries(struct r_heap *heap)
 {
-	begin_own_root(heap, "[R's calls in progress]");
+	begin_own_root(heap, CALLS_ROOT);
 	SCOPED(array) struct contexts contexts = list_contexts(heap);
 	ARRAY_EACH(context, &contexts)
 		follow_objects_in(heap, *context + CONTEXT_REST, *context + CONTEXT_OBJECTS_END);
@@ -211,10 +241,9 @@ static bool is_string_cache(const struct r_heap *heap, uint64_t object)
 static void add_tables(struct r_heap *heap)
 {
 	struct sparse_copy *copy = heap->image->copy;
-	begin_own_root(heap, "[R's symbols]");
+	begin_own_root(heap, OWN_ROOT);
 	ARRAY_EACH(symbol, &heap->symbols)
 		follow_object(heap, *symbol);
-	begin_own_root(heap, "[R's own tables]");
 	follow_object(heap, heap->null);
 	for (size_t i = 0; i < heap->root_environments.capacity; i++)
 		if (heap->root_environments.slots[i].value)
@@ -239,7 +268,7 @@ static void add_tables(struct r_heap *heap)
 /// The rest of R's own variables lead to native tables, such as that of the symbols.
 static void add_native_tables(struct r_heap *heap)
 {
-	begin_own_root(heap, "[R's own tables]");
+	begin_own_root(heap, OWN_ROOT);
 	POINTERS_EACH(at, heap->image->copy, heap->library->start, heap->library->end) {
 		uint64_t pointer = sparse_copy_take(heap->image->copy, at);
 		if (!object_set_find(&heap->objects, pointer))
@@ -256,8 +285,8 @@ void r_add_roots(struct r_heap *heap, enum strength strength)
 	} else if (strength == STRENGTH_INTERNALS) {
 		add_packages(heap);
 		add_temporaries(heap);
-		add_tables(heap);
 	} else if (strength == STRENGTH_UNTYPED_GLOBALS) {
+		add_tables(heap);
 		add_native_tables(heap);
 	} else if (strength == STRENGTH_STACKS) {
 		object_set_follow_registers(&heap->objects, heap->traversal, heap->image->stopped);

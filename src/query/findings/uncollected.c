@@ -1,4 +1,5 @@
-/// Finds that much of what R or Julia held at the end may be garbage, because no collection had looked at it.
+/// Finds that much of what R or Julia held at the end is garbage, or may be because no collection had looked
+/// at it.
 #include "query/uncollected.h"
 #include "base/memory.h"
 #include "base/units.h"
@@ -19,12 +20,13 @@ static void find_in_heap(const struct query *query, const struct ledger_sum *end
 			 struct findings *findings)
 {
 	SCOPED(memory) uint64_t *by_owner = NEW_ARRAY(uint64_t, query->stacks->labels.count);
+	const bool is_certain = end->sum.flags & LEDGER_COUNTS_GARBAGE;
 	uint64_t total = 0;
 	uint32_t top = LABEL_NONE;
 	SITE_RSS_EACH(row, query->analysis) {
 		enum gc_heap heap = wanted;
 		bool is_chosen = row->ledger == end->rows.items[0] && query->allowed_sites[row->site];
-		uint64_t bytes = is_chosen ? uncollected_in_row(query, row, &heap) : 0;
+		uint64_t bytes = !is_chosen ? 0 : is_certain ? uncollected_garbage_in_row(query, row, &heap) : uncollected_in_row(query, row, &heap);
 		if (!bytes || heap != wanted)
 			continue;
 		uint32_t owner = stacks_owner(query->stacks, row->site);
@@ -38,9 +40,8 @@ static void find_in_heap(const struct query *query, const struct ledger_sum *end
 	uint64_t bytes = has_place ? by_owner[top] : total;
 	findings_add(findings, (struct finding){ "uncollected", has_place ? top : LABEL_NONE, bytes },
 		     runtimes[wanted].remedy,
-		     "At the end, %s of objects%s may have been garbage: %s's garbage collector had not "
-		     "looked at them yet.",
-		     format_size(bytes).text, has_place ? " from here" : "", runtimes[wanted].name);
+		     "At the end, %s of objects%s %s: %s's garbage collector had not %s them yet.",
+		     format_size(bytes).text, has_place ? " from here" : "", is_certain ? "were garbage that nothing referred to" : "may have been garbage", runtimes[wanted].name, is_certain ? "freed" : "looked at");
 }
 
 void find_uncollected(const struct query *query, struct findings *findings)

@@ -25,7 +25,8 @@ static void write_ledger_sum(const struct answer *answer, const char *key, const
 	json_put_count(json, "total", ledgers->total);
 	json_put_count(json, "returnable", ledgers->sum.returnable);
 	json_put_count(json, "copied", ledgers->sum.copied);
-	json_put_count(json, "uncollected", uncollected_in_ledgers(answer->query, ledgers));
+	json_put_count(json, "garbage", ledgers->sum.garbage);
+	json_put_count(json, "uncollected", uncollected_in_doubt(answer->query, ledgers));
 	json_put_count(json, "lazy_free", ledgers->sum.lazy_free);
 	SCOPED(memory) char *kept_text = ledger_part_text(profile, ledgers, 1, LEDGER_KEPT);
 	json_put_text(json, "kept_text", kept_text);

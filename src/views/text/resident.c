@@ -109,17 +109,31 @@ static const char *explain_unexplained(const struct ledger_sum *first, const str
 static void add_uncollected(struct report *report, struct grid *grid, const struct ledger_sum *first,
 			    const struct ledger_sum *end)
 {
-	uint64_t first_bytes = uncollected_in_ledgers(report->query, first),
-		 end_bytes = uncollected_in_ledgers(report->query, end);
+	uint64_t first_bytes = uncollected_in_doubt(report->query, first),
+		 end_bytes = uncollected_in_doubt(report->query, end);
 	if (first_bytes <= first->total / 10 && end_bytes <= end->total / 10)
 		return;
 	grid_row(grid, STYLE_DIM);
 	grid_cell(grid, "  of it, perhaps garbage");
-	grid_cell(grid, "%s", format_size(first_bytes).text);
+	grid_cell(grid, "%s", first_bytes ? format_size(first_bytes).text : "-");
 	if (end->rows.count)
-		grid_cell(grid, "%s", format_size(end_bytes).text);
+		grid_cell(grid, "%s", end_bytes ? format_size(end_bytes).text : "-");
 	grid_give(grid, grid->rows.count - 1,
 		  page_cut(report->page, "not yet examined by a collection", grid_room(grid)));
+}
+
+/// A row under that of the runtime's pools. A moment without a graph of its objects has no figure.
+static void add_garbage(struct report *report, struct grid *grid, const struct ledger_sum *first,
+			const struct ledger_sum *end)
+{
+	if (first->sum.garbage <= first->total / 50 && end->sum.garbage <= end->total / 50)
+		return;
+	grid_row(grid, STYLE_DIM);
+	grid_cell(grid, "  of it, garbage");
+	const struct ledger_sum *columns[] = { first, end };
+	for (size_t i = 0; i < LENGTH(columns) && columns[i]->rows.count; i++)
+		grid_cell(grid, "%s", columns[i]->sum.flags & LEDGER_COUNTS_GARBAGE ? format_size(columns[i]->sum.garbage).text : "");
+	grid_give(grid, grid->rows.count - 1, page_cut(report->page, "nothing refers to it", grid_room(grid)));
 }
 
 void print_ledger(struct report *report, const struct ledger_sum *first, const char *heading, bool in_full)
@@ -158,6 +172,8 @@ void print_ledger(struct report *report, const struct ledger_sum *first, const c
 		end_rest.total -= end.sum.parts[part];
 		if (part == LEDGER_LIVE)
 			add_uncollected(report, &grid, first, &end);
+		if (part == LEDGER_RUNTIME_SLACK)
+			add_garbage(report, &grid, first, &end);
 		if (part == LEDGER_UNEXPLAINED) {
 			SCOPED(memory)
 			char *why =
