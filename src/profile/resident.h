@@ -93,7 +93,8 @@ struct site_rss {
 	struct amount pinned;
 	uint64_t pinning_bytes; ///< The size of those blocks themselves.
 	uint64_t copied_bytes; ///< How much of its inherited blocks lay on the ledger's `copied` pages.
-	uint64_t garbage_bytes; ///< The part of `resident_bytes` that is the ledger's `garbage`, and not `live`.
+	uint64_t garbage_bytes; ///< The part of `resident_bytes` that is the ledger's `garbage`, and not
+				///< `live`.
 	/// The part of `resident_bytes` that was allocated after each runtime's latest collection, whether or
 	/// not the blocks are its objects. It is 0 in a process without that runtime.
 	union {

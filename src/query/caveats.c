@@ -56,11 +56,11 @@ static enum severity severity_of(const char *kind)
 		const char *kind;
 		enum severity severity;
 	} exceptions[] = {
-		{ "holders_sampled", CAVEAT_NOTE },
-{ "heap_damaged", CAVEAT_WARNING }, { "not_stopped", CAVEAT_WARNING },
-		{ "core_cut_off", CAVEAT_WARNING }, { "inspected", CAVEAT_NOTE },
-		{ "disturbed_call", CAVEAT_NOTE },  { "swapped", CAVEAT_NOTE },
-		{ "format", CAVEAT_NOTE },          { "short_stacks", CAVEAT_NOTE },
+		{ "holders_sampled", CAVEAT_NOTE }, { "heap_damaged", CAVEAT_WARNING },
+		{ "not_stopped", CAVEAT_WARNING },  { "core_cut_off", CAVEAT_WARNING },
+		{ "inspected", CAVEAT_NOTE },       { "disturbed_call", CAVEAT_NOTE },
+		{ "swapped", CAVEAT_NOTE },         { "format", CAVEAT_NOTE },
+		{ "short_stacks", CAVEAT_NOTE },
 	};
 	for (size_t i = 0; i < LENGTH(exceptions); i++)
 		if (strcmp(kind, exceptions[i].kind) == 0)
@@ -77,7 +77,8 @@ static bool is_minor(const struct query *query, const struct note *note)
 	if (strcmp(kind, "short_stacks") == 0)
 		return !query->stacks->shows_runtime_frames;
 	uint64_t bytes = profile->processes.items[note->process].resident_peak_bytes;
-	return strcmp(kind, "no_unwind_tables") == 0 || strcmp(kind, "merged_processes") == 0 || strcmp(kind, "holders_sampled") == 0 ||
+	return strcmp(kind, "no_unwind_tables") == 0 || strcmp(kind, "merged_processes") == 0 ||
+	       strcmp(kind, "holders_sampled") == 0 ||
 	       (note->process > 1 && bytes && bytes < profile->rss_summary.peak_bytes / 100);
 }
 

@@ -33,7 +33,8 @@ static void add(struct builder *builder, struct owner found, uint64_t bytes)
 		map_put(&builder->rows, key, (uint32_t)array_add(&owners->rows, found) + 1);
 	struct owner *owner = &owners->rows.items[map_get(&builder->rows, key) - 1];
 	owner->resident.amount.bytes += bytes;
-	if ((found.part == LEDGER_LIVE || found.part == LEDGER_RUNTIME_SLACK) && query->profile->sites.items[found.site].flags & SITE_ESTIMATED) {
+	if ((found.part == LEDGER_LIVE || found.part == LEDGER_RUNTIME_SLACK) &&
+	    query->profile->sites.items[found.site].flags & SITE_ESTIMATED) {
 		struct query resident = query_with_metric(query, &metric_resident);
 		query_add_uncertainty(&resident, found.site, (struct amount){ 1, bytes }, &owner->resident);
 	}
@@ -102,7 +103,8 @@ static void add_sites(struct builder *builder)
 					    .site = row->site },
 			    row->resident_bytes - garbage_bytes);
 			add(builder,
-			    (struct owner){ stacks_owner(query->stacks, row->site), .note = "garbage, not yet collected",
+			    (struct owner){ stacks_owner(query->stacks, row->site),
+					    .note = "garbage, not yet collected",
 					    .part = LEDGER_RUNTIME_SLACK, .site = row->site },
 			    garbage_bytes);
 		} else if (site->resource != RESOURCE_HEAP &&

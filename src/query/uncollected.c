@@ -59,11 +59,14 @@ uint64_t uncollected_in_row(const struct query *query, const struct site_rss *ro
 
 uint64_t uncollected_garbage_in_row(const struct query *query, const struct site_rss *row, enum gc_heap *heap)
 {
-	return row->garbage_bytes && makes_objects(query, &query->profile->sites.items[row->site], heap) ? row->garbage_bytes : 0;
+	return row->garbage_bytes && makes_objects(query, &query->profile->sites.items[row->site], heap)
+		       ? row->garbage_bytes
+		       : 0;
 }
 
 /// Ledgers with one of `skipped_flags` are left out.
-static uint64_t sum_ledgers(const struct query *query, const struct ledger_sum *ledgers, unsigned skipped_flags)
+static uint64_t sum_ledgers(const struct query *query, const struct ledger_sum *ledgers,
+			    unsigned skipped_flags)
 {
 	SCOPED(memory) bool *wanted = NEW_ARRAY(bool, query->profile->ledgers.count);
 	ARRAY_EACH(row, &ledgers->rows)

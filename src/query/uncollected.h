@@ -11,4 +11,5 @@ uint64_t uncollected_in_ledgers(const struct query *query, const struct ledger_s
 /// The same without the ledgers for which a graph has told the garbage from the rest.
 uint64_t uncollected_in_doubt(const struct query *query, const struct ledger_sum *ledgers);
 /// The resident bytes in one row that are objects of R or Julia which nothing reaches. `*heap` is as above.
-uint64_t uncollected_garbage_in_row(const struct query *query, const struct site_rss *row, enum gc_heap *heap);
+uint64_t uncollected_garbage_in_row(const struct query *query, const struct site_rss *row,
+				    enum gc_heap *heap);

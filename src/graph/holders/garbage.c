@@ -52,7 +52,8 @@ static void correct_ledger(struct profile *profile, uint32_t ledger_row, const s
 	ARRAY_EACH(row, &profile->site_rss_rows) {
 		if (row->ledger != ledger_row)
 			continue;
-		double share = garbage_share(&sums[row->site], profile->sites.items[row->site].flags & SITE_ESTIMATED);
+		double share = garbage_share(&sums[row->site],
+					     profile->sites.items[row->site].flags & SITE_ESTIMATED);
 		row->garbage_bytes = LESSER((uint64_t)(share * (double)row->resident_bytes), ledger->live);
 		ledger->live -= row->garbage_bytes;
 		ledger->garbage += row->garbage_bytes;

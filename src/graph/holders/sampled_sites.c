@@ -33,7 +33,8 @@ void sampled_sites_divide(struct sampled_sites *sites, void (*add)(void *context
 	ARRAY_EACH(sample, &sites->samples) {
 		struct sampled_group *group = group_of(sites, *sample);
 		struct amount *left = &group->unrecorded.amount;
-		struct amount share = { left->count / group->sample_count, left->bytes / group->sample_count };
+		struct amount share = { left->count / group->sample_count,
+					left->bytes / group->sample_count };
 		group->sample_count--;
 		*left = (struct amount){ left->count - share.count, left->bytes - share.bytes };
 		sites->has_estimated |= share.bytes > 0;

@@ -82,7 +82,8 @@ static void fill_parts(struct summary *summary)
 	sampled_sites_divide(&listed, add_part, &parts);
 	if (listed.has_estimated)
 		profile_note(summary->out, "holders_sampled", 0,
-			     "Types and holders are exact, but which lines made a holder's small R or Julia objects is "
+			     "Types and holders are exact, but which lines made a holder's small R or Julia "
+			     "objects is "
 			     "estimated from samples.");
 	join_small_parts(&parts, false);
 	join_small_parts(&parts, true);

@@ -20,7 +20,8 @@ enum julia_tag {
 
 /// Offsets in values.
 enum {
-	JULIA_TYPE_NAME = 0, ///< Of a DataType. It leads to a TypeName, which starts with a symbol and a module.
+	JULIA_TYPE_NAME =
+		0, ///< Of a DataType. It leads to a TypeName, which starts with a symbol and a module.
 	JULIA_TYPE_PARAMETERS = 16,
 	JULIA_TYPE_FIELD_TYPES = 24,
 	JULIA_TYPE_LAYOUT = 40,
@@ -151,7 +152,8 @@ struct julia_elements julia_elements_of(const struct julia_heap *heap, uint64_t 
 					const struct julia_type *type);
 /// Whether it is the value of an object on the heap. Those in images are not.
 bool julia_is_object(const struct julia_heap *heap, uint64_t value);
-/// Follows a variable's value. One that lies in an image is no block, so its fields are followed in its place.
+/// Follows a variable's value. One that lies in an image is no block, so its fields are followed in its
+/// place.
 void julia_follow_variable(struct julia_heap *heap, uint64_t value);
 /// Takes and follows the values in a range that has other words too.
 void julia_follow_values_in(struct julia_heap *heap, uint64_t start, uint64_t end, uint32_t step);

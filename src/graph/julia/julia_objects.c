@@ -83,12 +83,14 @@ static void follow_value(struct julia_heap *heap, uint64_t value, struct walked 
 		traversal_follow(heap->traversal, value, (struct target){ from.step, JULIA_LAYOUT_OBJECT });
 		return;
 	}
-	if (!value || !from.image_depth || from.image_depth > MAX_IMAGE_DEPTH || heap_image_block(heap->image, value))
+	if (!value || !from.image_depth || from.image_depth > MAX_IMAGE_DEPTH ||
+	    heap_image_block(heap->image, value))
 		return;
 	const struct julia_type *type = julia_type_of(heap, value);
 	if (type && type->kind <= JULIA_KIND_MEMORY)
 		follow_members(heap,
-			       (struct walked){ value, value + MAX_IMAGE_OBJECT_BYTES, from.step, from.image_depth + 1 },
+			       (struct walked){ value, value + MAX_IMAGE_OBJECT_BYTES, from.step,
+						from.image_depth + 1 },
 			       *type);
 }
 
@@ -118,7 +120,7 @@ static void follow_word(struct julia_heap *heap, uint64_t address, uint64_t type
 static void follow_fields(struct julia_heap *heap, struct walked place, struct julia_type type)
 {
 	POINTERS_EACH(at, heap->image->copy, place.value, LESSER(place.value + type.bytes, place.end))
-		follow_word(heap, at, type.address, (uint32_t)(at - place.value), place);
+	follow_word(heap, at, type.address, (uint32_t)(at - place.value), place);
 }
 
 static uint32_t element_step(struct julia_heap *heap, uint32_t before)
@@ -139,11 +141,14 @@ static void follow_elements(struct julia_heap *heap, struct walked place, struct
 	}
 	struct walked element = place;
 	element.step = element_step(heap, place.step);
-	POINTERS_EACH(at, copy, elements.data, elements.data + (elements.stride ? LESSER(elements.bytes, room) : 0)) {
+	POINTERS_EACH(at, copy, elements.data,
+		      elements.data + (elements.stride ? LESSER(elements.bytes, room) : 0))
+	{
 		if (elements.are_boxed)
 			follow_value(heap, sparse_copy_take(copy, at), element);
 		else
-			follow_word(heap, at, type.element, (uint32_t)((at - elements.data) % elements.stride), element);
+			follow_word(heap, at, type.element,
+				    (uint32_t)((at - elements.data) % elements.stride), element);
 	}
 	if (!block || (block->start <= place.value && place.value < graph_block_end(block)))
 		return;
@@ -152,10 +157,11 @@ static void follow_elements(struct julia_heap *heap, struct walked place, struct
 						 ? julia_type_of(heap, value_of(heap, block))
 						 : NULL;
 	if (elements.owns_block || (other && other->kind == JULIA_KIND_BUFFER))
-		traversal_follow(heap->traversal, elements.data,
-				 (struct target){ place.step,
-						  .type = julia_type_row(heap, julia_type_of(heap, place.value)),
-						  .evidence = EVIDENCE_RUNTIME, .is_leaf = true });
+		traversal_follow(
+			heap->traversal, elements.data,
+			(struct target){ place.step,
+					 .type = julia_type_row(heap, julia_type_of(heap, place.value)),
+					 .evidence = EVIDENCE_RUNTIME, .is_leaf = true });
 	else if (!object_set_has(&heap->objects, block))
 		traversal_follow(heap->traversal, elements.data, (struct target){ place.step });
 }
@@ -163,9 +169,9 @@ static void follow_elements(struct julia_heap *heap, struct walked place, struct
 void julia_follow_values_in(struct julia_heap *heap, uint64_t start, uint64_t end, uint32_t step)
 {
 	POINTERS_EACH(at, heap->image->copy, start, end)
-		if (julia_is_object(heap, julia_word(heap, at)))
-			traversal_follow(heap->traversal, sparse_copy_take(heap->image->copy, at),
-					 (struct target){ step, JULIA_LAYOUT_OBJECT });
+	if (julia_is_object(heap, julia_word(heap, at)))
+		traversal_follow(heap->traversal, sparse_copy_take(heap->image->copy, at),
+				 (struct target){ step, JULIA_LAYOUT_OBJECT });
 }
 
 /// Compiled code does not tell the names of its variables.
@@ -182,7 +188,8 @@ static void follow_frames(struct julia_heap *heap, uint64_t task)
 		heap->link_budget -= count + 1;
 		for (uint64_t i = 0; i < count; i++) {
 			uint64_t value = julia_word(heap, frame + FRAME_VALUES + 8 * i);
-			follow_value(heap, header & FRAME_HAS_ADDRESSES ? julia_word(heap, value) : value, local);
+			follow_value(heap, header & FRAME_HAS_ADDRESSES ? julia_word(heap, value) : value,
+				     local);
 		}
 	}
 }
@@ -193,7 +200,8 @@ static void follow_members(struct julia_heap *heap, struct walked place, struct 
 	case JULIA_KIND_ARRAY:
 		if (heap->version->has_memory) {
 			sparse_copy_take(heap->image->copy, place.value);
-			follow_value(heap, sparse_copy_take(heap->image->copy, place.value + ARRAY_MEMORY), place);
+			follow_value(heap, sparse_copy_take(heap->image->copy, place.value + ARRAY_MEMORY),
+				     place);
 			break;
 		}
 		__attribute__((fallthrough));
@@ -224,7 +232,8 @@ void julia_follow_code(struct julia_heap *heap, const struct graph_block *block)
 {
 	const uint64_t value = value_of(heap, block), end = graph_block_end(block);
 	julia_follow_values_in(heap, value, end, 0);
-	POINTERS_EACH(at, heap->image->copy, value, end) {
+	POINTERS_EACH(at, heap->image->copy, value, end)
+	{
 		uint64_t pointer = sparse_copy_take(heap->image->copy, at);
 		if (!object_set_find(&heap->objects, pointer))
 			traversal_follow(heap->traversal, pointer, (struct target){ 0 });
@@ -242,8 +251,7 @@ void julia_visit(struct julia_heap *heap, const struct object *object)
 	struct julia_type *type = julia_type_of(heap, value);
 	if (!type)
 		return;
-	traversal_set_type(heap->traversal, block, julia_type_row(heap, type),
-			   EVIDENCE_RUNTIME);
+	traversal_set_type(heap->traversal, block, julia_type_row(heap, type), EVIDENCE_RUNTIME);
 	if (type->kind != JULIA_KIND_CODE)
 		follow_members(heap, (struct walked){ value, end }, *type);
 	else if (heap->strength >= STRENGTH_INTERNALS)

@@ -1,6 +1,6 @@
-/// Lists Julia's objects. The small ones lie in pages that each thread has a list of, and a large one is a block
-/// of its own. The offsets in a thread's state differ even between patch releases, so its members are found
-/// by what they hold.
+/// Lists Julia's objects. The small ones lie in pages that each thread has a list of, and a large one is a
+/// block of its own. The offsets in a thread's state differ even between patch releases, so its members are
+/// found by what they hold.
 #include "graph/julia/julia_heap.h"
 
 enum {
@@ -9,7 +9,8 @@ enum {
 	DESCRIPTION_CELL_BYTES = 18,
 	DESCRIPTION_PAGE = 32,
 
-	/// A thread has a pool for each size. It has not yet given out the part of a page from POOL_UNUSED on.
+	/// A thread has a pool for each size. It has not yet given out the part of a page from POOL_UNUSED
+	/// on.
 	POOL_BYTES = 24,
 	POOL_UNUSED = 8,
 	POOL_CELL_BYTES = 16,
@@ -81,7 +82,8 @@ static void note_unused_parts(const struct julia_heap *heap, uint64_t thread, st
 /// The list of the pages in use comes before that of the empty ones.
 static void add_thread_pages(struct julia_heap *heap, uint64_t thread, struct pages *pages)
 {
-	POINTERS_EACH(at, heap->image->copy, thread, thread + JULIA_THREAD_BYTES) {
+	POINTERS_EACH(at, heap->image->copy, thread, thread + JULIA_THREAD_BYTES)
+	{
 		if (described_page(heap, julia_word(heap, at))) {
 			add_pages(heap, julia_word(heap, at), pages);
 			break;
@@ -97,14 +99,16 @@ static void enter_object(struct julia_heap *heap, uint64_t value, const struct j
 	if (type->kind != (heap->version->has_memory ? JULIA_KIND_MEMORY : JULIA_KIND_ARRAY))
 		return;
 	struct julia_elements elements = julia_elements_of(heap, value, type);
-	const struct graph_block *block = elements.owns_block ? heap_image_block(heap->image, elements.data) : NULL;
+	const struct graph_block *block =
+		elements.owns_block ? heap_image_block(heap->image, elements.data) : NULL;
 	if (block && !map_get(&heap->large_objects, block->start)) {
 		map_put(&heap->buffers, block->start, true);
 		array_add(&heap->objects.ranges, { block->start, block->start + (uint64_t)1 });
 	}
 }
 
-static void list_page(struct julia_heap *heap, struct page page, uint32_t used_bytes, struct graph_blocks *out)
+static void list_page(struct julia_heap *heap, struct page page, uint32_t used_bytes,
+		      struct graph_blocks *out)
 {
 	struct sparse_copy *copy = heap->image->copy;
 	uint64_t value = page.start + PAGE_FIRST_VALUE;
@@ -127,7 +131,8 @@ static void discard_empty_pages(const struct julia_heap *heap, const struct page
 	ARRAY_EACH(range, &heap->image->stopped->roots) {
 		if (range->kind != ROOT_POOL && range->kind != ROOT_MAPPING)
 			continue;
-		POINTERS_EACH(at, heap->image->copy, range->start, range->end) {
+		POINTERS_EACH(at, heap->image->copy, range->start, range->end)
+		{
 			if (at % JULIA_PAGE_BYTES == 0 && !map_get(&pages->used_bytes, at) &&
 			    described_page(heap, julia_word(heap, at)) == at)
 				sparse_copy_discard(heap->image->copy, at + 8, at + JULIA_PAGE_BYTES);
@@ -143,7 +148,8 @@ static void list_large_objects(struct julia_heap *heap)
 		if (block->size <= JULIA_LARGEST_CELL_BYTES || block->start % LARGE_ALIGNMENT)
 			continue;
 		// Without a recording, the size is that of malloc's chunk.
-		uint64_t size = julia_word(heap, block->start + (uint64_t)LARGE_SIZE) & -(uint64_t)LARGE_ALIGNMENT;
+		uint64_t size =
+			julia_word(heap, block->start + (uint64_t)LARGE_SIZE) & -(uint64_t)LARGE_ALIGNMENT;
 		uint64_t value = block->start + (uint64_t)JULIA_LARGE_HEADER_BYTES;
 		const struct julia_type *type =
 			size > JULIA_LARGEST_CELL_BYTES && block->size - size < JULIA_PAGE_BYTES

@@ -10,8 +10,8 @@ enum {
 	KEPT_BEFORE = 3,
 	KEPT_AFTER = 8,
 	KEPT_AT_HEAD = 12, ///< Up to the first fields of a large object.
-	/// A page of strings has no pointer but its first word. Nor have the symbols, the layouts of types and
-	/// the boxes of small numbers, which share some mappings.
+	/// A page of strings has no pointer but its first word. Nor have the symbols, the layouts of types
+	/// and the boxes of small numbers, which share some mappings.
 	KEPT_IN_MAPPINGS = 32768,
 	MAX_THREADS = 1 << 15,
 	MAX_TASK_BYTES = 1024,
@@ -23,8 +23,8 @@ enum {
 static const struct julia_version versions[] = {
 	{ ".1.10", .field_names = 16, .binding_name = 8, .finalizers_after_handle = 8 },
 	{ ".1.11", .field_names = 16, .binding_name = 8, .finalizers_after_handle = 16, .has_memory = true },
-	{ ".1.12", .field_names = 24, .binding_value = 8, .binding_partitions = 16, .finalizers_after_handle = 16,
-	  .has_memory = true },
+	{ ".1.12", .field_names = 24, .binding_value = 8, .binding_partitions = 16,
+	  .finalizers_after_handle = 16, .has_memory = true },
 };
 
 static const struct loaded_module *find_library(const struct loaded_code *code)
@@ -51,7 +51,8 @@ static const struct julia_version *find_version(const struct julia_heap *heap)
 {
 	const struct proc_area *area = stopped_process_area(heap->image->stopped, heap->library->start);
 	const char *name = area ? strstr(area->name, LIBRARY) : NULL;
-	for (const struct julia_version *version = versions; name && version < versions + LENGTH(versions); version++) {
+	for (const struct julia_version *version = versions; name && version < versions + LENGTH(versions);
+	     version++) {
 		const char *suffix = name + strlen(LIBRARY);
 		if (starts_with(suffix, version->suffix) && strchr(". ", suffix[strlen(version->suffix)]))
 			return version;
@@ -75,9 +76,10 @@ static bool open_heap(void *state, struct traversal *traversal, const struct hea
 	// Another garbage collector lacks the pages.
 	if (!heap->version || !heap->small_types ||
 	    !loaded_module_symbol(&image->code, heap->library, "global_page_pool_freed")) {
-		traversal_note(traversal, "holders_runtime",
-			       "Julia's objects have no types or holders, since only versions 1.10 to 1.12 can be "
-			       "read, with their own garbage collector and with the symbols of " LIBRARY ".");
+		traversal_note(
+			traversal, "holders_runtime",
+			"Julia's objects have no types or holders, since only versions 1.10 to 1.12 can be "
+			"read, with their own garbage collector and with the symbols of " LIBRARY ".");
 		return false;
 	}
 	heap->core_module = julia_variable(heap, "jl_core_module");

@@ -43,11 +43,13 @@ static struct binding variable_of(const struct julia_heap *heap, uint64_t module
 {
 	const struct julia_version *version = heap->version;
 	uint64_t binding = julia_element(heap, julia_word(heap, module + JULIA_MODULE_BINDINGS), index);
-	struct binding variable = { julia_word(heap, julia_word(heap, binding + version->binding_name) + REFERENCE_NAME),
-				     binding + version->binding_value };
+	struct binding variable = { julia_word(heap, julia_word(heap, binding + version->binding_name) +
+							     REFERENCE_NAME),
+				    binding + version->binding_value };
 	if (julia_tag(heap, variable.symbol) != JULIA_SYMBOL)
 		return (struct binding){ 0 };
-	uint64_t partition = version->binding_partitions ? julia_word(heap, binding + version->binding_partitions) : 0;
+	uint64_t partition =
+		version->binding_partitions ? julia_word(heap, binding + version->binding_partitions) : 0;
 	uint64_t kind = julia_word(heap, partition + PARTITION_KIND) & PARTITION_KIND_MASK;
 	if (partition && (kind == PARTITION_CONSTANT || kind == PARTITION_BACKDATED_CONSTANT))
 		variable.place = partition;
@@ -86,7 +88,8 @@ static void find_modules(struct julia_heap *heap)
 			struct binding variable = variable_of(heap, module, i);
 			char name[JULIA_NAME_BYTES];
 			add_module(heap, &known, julia_word(heap, variable.place));
-			if (julia_symbol_name(heap, variable.symbol, name) && strcmp(name, "loaded_modules_order") == 0)
+			if (julia_symbol_name(heap, variable.symbol, name) &&
+			    strcmp(name, "loaded_modules_order") == 0)
 				add_listed_modules(heap, &known, julia_word(heap, variable.place));
 		}
 	}
@@ -107,8 +110,8 @@ static void add_variables(struct julia_heap *heap, bool wants_julias_own)
 			const struct julia_type *type = julia_type_of(heap, value);
 			char name[JULIA_NAME_BYTES];
 			// Names with a '#' are the compiler's.
-			if (!type || type->kind == JULIA_KIND_CODE || !julia_symbol_name(heap, variable.symbol, name) ||
-			    *name == '#')
+			if (!type || type->kind == JULIA_KIND_CODE ||
+			    !julia_symbol_name(heap, variable.symbol, name) || *name == '#')
 				continue;
 			SCOPED(memory) char *text = string_format("%s%s", before, name);
 			traversal_root(heap->traversal, (struct root_name){ PATH_GLOBAL, text });
@@ -123,14 +126,15 @@ static void add_tasks(struct julia_heap *heap)
 	traversal_root(heap->traversal, (struct root_name){ PATH_LOCAL, "current_task()" });
 	ARRAY_EACH(thread, &heap->threads)
 		POINTERS_EACH(at, heap->image->copy, *thread, *thread + JULIA_THREAD_BYTES)
-			if (julia_tag(heap, julia_word(heap, at)) == JULIA_TASK)
-				julia_follow_values_in(heap, at, at + 8, 0);
+	if (julia_tag(heap, julia_word(heap, at)) == JULIA_TASK)
+		julia_follow_values_in(heap, at, at + 8, 0);
 }
 
 /// The list has pairs of an object, which it does not hold, and a function.
 static void follow_finalizers(struct julia_heap *heap, uint64_t list)
 {
-	const uint64_t count = spend(heap, julia_word(heap, list)), items = julia_word(heap, list + LIST_ITEMS);
+	const uint64_t count = spend(heap, julia_word(heap, list)),
+		       items = julia_word(heap, list + LIST_ITEMS);
 	for (uint64_t i = 0; i + 1 < count; i += 2) {
 		sparse_copy_take(heap->image->copy, items + 8 * i);
 		julia_follow_values_in(heap, items + 8 * i + 8, items + 8 * i + 16, 0);
@@ -149,23 +153,25 @@ static void add_finalizers(struct julia_heap *heap)
 		map_put(&handles, thread->handle, true);
 	ARRAY_EACH(thread, &heap->threads)
 		POINTERS_EACH(at, heap->image->copy, *thread, *thread + JULIA_THREAD_BYTES)
-			if (map_get(&handles, julia_word(heap, at)))
-				follow_finalizers(heap, at + heap->version->finalizers_after_handle);
+	if (map_get(&handles, julia_word(heap, at)))
+		follow_finalizers(heap, at + heap->version->finalizers_after_handle);
 }
 
 static bool is_image(const struct julia_heap *heap, const struct loaded_module *module)
 {
-	return module != heap->library && loaded_module_symbol(&heap->image->code, module, "jl_image_pointers");
+	return module != heap->library &&
+	       loaded_module_symbol(&heap->image->code, module, "jl_image_pointers");
 }
 
 /// The system image and those of packages are libraries that are full of objects.
 static void follow_image(struct julia_heap *heap, const struct loaded_module *module)
 {
-	POINTERS_EACH(at, heap->image->copy, module->start, module->end) {
+	POINTERS_EACH(at, heap->image->copy, module->start, module->end)
+	{
 		uint64_t pointer = sparse_copy_take(heap->image->copy, at);
-		const struct graph_block *block =
-			pointer - module->start < module->end - module->start ? NULL
-									      : heap_image_block(heap->image, pointer);
+		const struct graph_block *block = pointer - module->start < module->end - module->start
+							  ? NULL
+							  : heap_image_block(heap->image, pointer);
 		if (block)
 			traversal_follow(heap->traversal, pointer,
 					 (struct target){ .layout = object_set_has(&heap->objects, block)
@@ -195,9 +201,11 @@ static void add_own_roots(struct julia_heap *heap)
 
 static void drop_pointers_to_objects(struct julia_heap *heap, uint64_t start, uint64_t end, bool keeps_values)
 {
-	POINTERS_EACH(at, heap->image->copy, start, end) {
+	POINTERS_EACH(at, heap->image->copy, start, end)
+	{
 		uint64_t pointer = julia_word(heap, at);
-		if (object_set_find(&heap->objects, pointer) && !(keeps_values && julia_is_object(heap, pointer)))
+		if (object_set_find(&heap->objects, pointer) &&
+		    !(keeps_values && julia_is_object(heap, pointer)))
 			sparse_copy_take(heap->image->copy, at);
 	}
 }
@@ -213,8 +221,8 @@ static void drop_native_pointers(struct julia_heap *heap)
 		if (range->kind == ROOT_NO_ROOT)
 			continue;
 		POINTERS_EACH(at, heap->image->copy, range->start, range->end)
-			if (!heap_image_block(heap->image, at))
-				drop_pointers_to_objects(heap, at, at + 8, range->kind == ROOT_GLOBALS);
+		if (!heap_image_block(heap->image, at))
+			drop_pointers_to_objects(heap, at, at + 8, range->kind == ROOT_GLOBALS);
 	}
 }
 
@@ -226,17 +234,19 @@ static void add_native_tables(struct julia_heap *heap)
 		if (!starts_with(basename(module->path), "libjulia"))
 			continue;
 		POINTERS_EACH(at, heap->image->copy, module->start, module->end)
-			traversal_follow(heap->traversal, sparse_copy_take(heap->image->copy, at),
-					 (struct target){ 0 });
+		traversal_follow(heap->traversal, sparse_copy_take(heap->image->copy, at),
+				 (struct target){ 0 });
 	}
 }
 
 static void add_spilled_values(struct julia_heap *heap)
 {
-	traversal_root(heap->traversal, (struct root_name){ PATH_STACK, "[stack of a running Julia function]" });
+	traversal_root(heap->traversal,
+		       (struct root_name){ PATH_STACK, "[stack of a running Julia function]" });
 	ARRAY_EACH(thread, &heap->image->stopped->threads) {
 		const struct loaded_module *module = loaded_code_at(&heap->image->code, thread->pc);
-		for (uint64_t i = 0; thread->is_stopped && (!module || is_image(heap, module)) && i < SPILL_BYTES; i += 8) {
+		for (uint64_t i = 0;
+		     thread->is_stopped && (!module || is_image(heap, module)) && i < SPILL_BYTES; i += 8) {
 			uint64_t word = julia_word(heap, (thread->stack_pointer & -8) + i);
 			if (object_set_find(&heap->objects, word))
 				traversal_follow(heap->traversal, word, (struct target){ 0 });
@@ -262,9 +272,10 @@ void julia_add_roots(struct julia_heap *heap)
 		object_set_follow_registers(&heap->objects, heap->traversal, heap->image->stopped);
 		add_spilled_values(heap);
 	} else if (heap->is_incomplete) {
-		traversal_note(heap->traversal, "holders_runtime",
-			       "Julia was collecting garbage when it was read, or its heap is damaged, so some "
-			       "objects may lack their holder, and none is called garbage.");
+		traversal_note(
+			heap->traversal, "holders_runtime",
+			"Julia was collecting garbage when it was read, or its heap is damaged, so some "
+			"objects may lack their holder, and none is called garbage.");
 		object_set_follow_rest(&heap->objects, heap->traversal);
 	}
 }

@@ -157,8 +157,8 @@ void julia_spell_module(const struct julia_heap *heap, uint64_t module, struct b
 
 static void spell(const struct julia_heap *heap, uint64_t value, int depth, struct buffer *out);
 
-static void spell_parameters(const struct julia_heap *heap, uint64_t type, uint64_t first, uint64_t end, int depth,
-			     struct buffer *out)
+static void spell_parameters(const struct julia_heap *heap, uint64_t type, uint64_t first, uint64_t end,
+			     int depth, struct buffer *out)
 {
 	for (uint64_t i = first; i < end; i++) {
 		buffer_add_text(out, i == first ? "{" : ", ");
@@ -190,8 +190,9 @@ static void spell_data_type(const struct julia_heap *heap, uint64_t type, int de
 		spell_parameters(heap, type, 1, 2, depth, out);
 	} else {
 		spell_type_name(heap, type, out);
-		spell_parameters(heap, type, 0, julia_word(heap, julia_word(heap, type + JULIA_TYPE_PARAMETERS)),
-				 depth, out);
+		spell_parameters(heap, type, 0,
+				 julia_word(heap, julia_word(heap, type + JULIA_TYPE_PARAMETERS)), depth,
+				 out);
 	}
 }
 
@@ -214,7 +215,8 @@ static void spell_constant(const struct julia_heap *heap, uint64_t value, int de
 		buffer_add_text(out, number);
 	} else if (is_core_type(heap, type, "Bool")) {
 		buffer_add_text(out, (uint8_t)julia_word(heap, value) ? "true" : "false");
-	} else if (is_core_type(heap, type, "Tuple") && is_core_type(heap, parameter_of(heap, type, 0), "Symbol")) {
+	} else if (is_core_type(heap, type, "Tuple") &&
+		   is_core_type(heap, parameter_of(heap, type, 0), "Symbol")) {
 		uint32_t count = layout_of(heap, type).pointer_count;
 		for (uint64_t i = 0; i < LESSER(count, (uint32_t)MAX_PARAMETERS); i++) {
 			buffer_add_text(out, i ? ", " : "(");
@@ -272,10 +274,12 @@ uint32_t julia_type_row(struct julia_heap *heap, struct julia_type *type)
 }
 
 /// Two numbers of 1, 2 or 4 bytes: the size with a bit for being a value, and the offset.
-static struct field read_field(const struct julia_heap *heap, uint64_t type, struct layout layout, uint64_t index)
+static struct field read_field(const struct julia_heap *heap, uint64_t type, struct layout layout,
+			       uint64_t index)
 {
 	const size_t width = (size_t)1 << LESSER(layout.flags >> LAYOUT_WIDTH_SHIFT & 3, 2);
-	const uint64_t address = julia_word(heap, type + JULIA_TYPE_LAYOUT) + LAYOUT_BYTES + 2 * width * index;
+	const uint64_t address =
+		julia_word(heap, type + JULIA_TYPE_LAYOUT) + LAYOUT_BYTES + 2 * width * index;
 	uint32_t size = 0, offset = 0;
 	heap_image_read(heap->image, address, &size, width);
 	heap_image_read(heap->image, address + width, &offset, width);
@@ -283,7 +287,8 @@ static struct field read_field(const struct julia_heap *heap, uint64_t type, str
 }
 
 /// The last field that starts at or before the offset.
-static uint32_t find_field(const struct julia_heap *heap, uint64_t type, struct layout layout, uint32_t offset)
+static uint32_t find_field(const struct julia_heap *heap, uint64_t type, struct layout layout,
+			   uint32_t offset)
 {
 	uint32_t low = 0, high = layout.field_count;
 	while (high - low > 1) {
@@ -296,7 +301,8 @@ static uint32_t find_field(const struct julia_heap *heap, uint64_t type, struct 
 static uint32_t field_step(struct julia_heap *heap, uint64_t type, struct layout layout, uint32_t index,
 			   uint32_t before)
 {
-	uint64_t names = julia_word(heap, julia_word(heap, type + JULIA_TYPE_NAME) + heap->version->field_names);
+	uint64_t names =
+		julia_word(heap, julia_word(heap, type + JULIA_TYPE_NAME) + heap->version->field_names);
 	uint64_t symbol = is_core_type(heap, type, "NamedTuple")
 				  ? julia_word(heap, parameter_of(heap, type, 0) + 8 * (uint64_t)index)
 				  : julia_element(heap, names, index);

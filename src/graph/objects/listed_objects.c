@@ -83,5 +83,5 @@ void traversal_list_objects(struct traversal *traversal)
 	graph->states = pages_new((graph->index->count + 1) * sizeof *graph->states);
 	for (size_t i = 0; i < graph->index->count; i++)
 		graph->states[i] = (struct block_state){ .type = contents[i] & ~IS_LISTED,
- .is_listed = contents[i] >= IS_LISTED };
+							 .is_listed = contents[i] >= IS_LISTED };
 }

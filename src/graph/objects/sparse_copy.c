@@ -61,7 +61,8 @@ struct sparse_copy {
 	uint64_t lowest, span;
 	struct chunk_marks marks; ///< By address, modulo the size of a chunk.
 	uint64_t kept_until; ///< The address up to which the last pointer keeps words.
-	uint64_t pool_kept_until; ///< The same for the last pointer in a pool or mapping, whose objects may be blocks.
+	uint64_t pool_kept_until; ///< The same for the last pointer in a pool or mapping, whose objects may
+				  ///< be blocks.
 	uint32_t block; ///< The one that `sample` and `block_has_pointer` are about.
 	struct content_sample sample;
 	bool block_has_pointer;
@@ -209,7 +210,8 @@ static void mark_block(void *context, uint32_t index, struct word_run run)
 		copy->block = index;
 		copy->sample = (struct content_sample){ 0 };
 		copy->block_has_pointer = false;
-		copy->kept_until = GREATER(start + 8 * (uint64_t)copy->rule.block_head, copy->pool_kept_until);
+		copy->kept_until =
+			GREATER(start + 8 * (uint64_t)copy->rule.block_head, copy->pool_kept_until);
 	}
 	// The last bytes of a text may share a word with the allocator's padding.
 	bool has_partial_word = block_end % 8 && block_end / 8 == run.address / 8 + run.count;

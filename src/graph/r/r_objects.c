@@ -85,8 +85,8 @@ static uint64_t first_string(const struct r_heap *heap, uint64_t vector)
 bool r_attribute_text(struct r_heap *heap, uint64_t object, const char *name, char out[R_NAME_BYTES])
 {
 	R_CELLS_EACH(cell, heap, r_word(heap, object + R_ATTRIBUTES))
-		if (r_symbol_name(heap, r_word(heap, cell + R_TAG), out) && strcmp(out, name) == 0)
-			return read_string(heap, first_string(heap, r_word(heap, cell + R_CAR)), out);
+	if (r_symbol_name(heap, r_word(heap, cell + R_TAG), out) && strcmp(out, name) == 0)
+		return read_string(heap, first_string(heap, r_word(heap, cell + R_CAR)), out);
 	return false;
 }
 
@@ -155,7 +155,8 @@ uint64_t r_each_binding(struct r_heap *heap, uint64_t environment,
 	uint64_t count = 0;
 	for (uint64_t i = 0; i <= bucket_count; i++) {
 		uint64_t head = i ? table + R_VECTOR_DATA + 8 * (i - 1) : environment + R_ENVIRONMENT_FRAME;
-		R_CELLS_EACH(cell, heap, r_word(heap, head)) {
+		R_CELLS_EACH(cell, heap, r_word(heap, head))
+		{
 			count++;
 			if (visit)
 				visit(heap, cell, context);
@@ -170,7 +171,8 @@ static struct attributes follow_attributes(struct r_heap *heap, uint64_t object)
 	const uint64_t first = r_word(heap, object + R_ATTRIBUTES);
 	if (first == heap->null)
 		return found;
-	R_CELLS_EACH(cell, heap, first) {
+	R_CELLS_EACH(cell, heap, first)
+	{
 		char name[R_NAME_BYTES];
 		bool has_name = r_symbol_name(heap, r_word(heap, cell + R_TAG), name);
 		uint64_t value = r_word(heap, cell + R_CAR);
@@ -207,26 +209,29 @@ static void follow_elements(struct r_heap *heap, const struct object *object, ui
 	const bool has_names = !is_inner && names && count <= MAX_NAMED_MEMBERS &&
 			       r_type_of(heap, object->address) != R_STRINGS &&
 			       r_pointer_count(heap, names) == count;
-	POINTERS_EACH(at, heap->image->copy, data, data + 8 * count) {
-		uint32_t step = has_names  ? named_step(heap, '$', r_word(heap, names + R_VECTOR_DATA + at - data))
-				: is_inner ? 0
-					   : heap->element_step;
+	POINTERS_EACH(at, heap->image->copy, data, data + 8 * count)
+	{
+		uint32_t step =
+			has_names  ? named_step(heap, '$', r_word(heap, names + R_VECTOR_DATA + at - data))
+			: is_inner ? 0
+				   : heap->element_step;
 		r_follow_at(heap, at, step, object->layout);
 	}
 }
 
 static void follow_variable(struct r_heap *heap, uint64_t cell, const void *has_names)
 {
-	r_follow_binding(heap, cell, *(const bool *)has_names ? tag_step(heap, '$', cell) : heap->element_step);
+	r_follow_binding(heap, cell,
+			 *(const bool *)has_names ? tag_step(heap, '$', cell) : heap->element_step);
 }
 
 static void follow_environment(struct r_heap *heap, uint64_t environment, bool has_class)
 {
 	bool has_table = r_word(heap, environment + R_ENVIRONMENT_TABLE) != heap->null;
-	bool has_names = r_each_binding(heap, environment, NULL, NULL) <=
-			 (!has_table  ? MAX_NAMED_IN_FRAME
-			  : has_class ? MAX_NAMED_MEMBERS
-				      : MAX_NAMED_IN_PLAIN_TABLE);
+	bool has_names =
+		r_each_binding(heap, environment, NULL, NULL) <= (!has_table  ? MAX_NAMED_IN_FRAME
+								  : has_class ? MAX_NAMED_MEMBERS
+									      : MAX_NAMED_IN_PLAIN_TABLE);
 	r_each_binding(heap, environment, follow_variable, &has_names);
 	r_follow_at(heap, environment + R_ENVIRONMENT_PARENT, fixed_step(heap, "@parent"), R_LAYOUT_VALUE);
 	r_follow_at(heap, environment + R_ENVIRONMENT_FRAME, 0, R_LAYOUT_INNER);
@@ -245,8 +250,10 @@ static void follow_weak_values(struct r_heap *heap, uint64_t key)
 {
 	for (uint32_t row = map_get(&heap->weak_rows, key); row;) {
 		const struct r_weak_reference *weak = &heap->weak_references.items[row - 1];
-		r_follow_at(heap, weak->address + R_WEAK_KEY + 8, fixed_step(heap, "@weak.value"), R_LAYOUT_VALUE);
-		r_follow_at(heap, weak->address + R_WEAK_KEY + 16, fixed_step(heap, "@finalizer"), R_LAYOUT_VALUE);
+		r_follow_at(heap, weak->address + R_WEAK_KEY + 8, fixed_step(heap, "@weak.value"),
+			    R_LAYOUT_VALUE);
+		r_follow_at(heap, weak->address + R_WEAK_KEY + 16, fixed_step(heap, "@finalizer"),
+			    R_LAYOUT_VALUE);
 		row = weak->earlier;
 	}
 }
@@ -271,7 +278,8 @@ static void follow_members(struct r_heap *heap, const struct object *object, str
 		follow_environment(heap, start, attributes.class_name);
 		break;
 	case R_CLOSURE:
-		r_follow_at(heap, start + R_CLOSURE_ENVIRONMENT, fixed_step(heap, "@environment"), R_LAYOUT_VALUE);
+		r_follow_at(heap, start + R_CLOSURE_ENVIRONMENT, fixed_step(heap, "@environment"),
+			    R_LAYOUT_VALUE);
 		follow_node(heap, start, R_LAYOUT_INNER);
 		break;
 	case R_PAIR:

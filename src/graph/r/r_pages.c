@@ -1,5 +1,5 @@
-/// Lists R's objects from its garbage collector's tables: the small ones lie in pages, which hold one class of
-/// sizes each, and a large one is a block of its own.
+/// Lists R's objects from its garbage collector's tables: the small ones lie in pages, which hold one class
+/// of sizes each, and a large one is a block of its own.
 #include "graph/r/r_heap.h"
 
 /// `R_GenHeap` has a row for each class, with five circular lists. Each runs through a dummy node in the row.
@@ -44,8 +44,8 @@ static bool is_generation_table(const struct r_heap *heap, uint64_t start)
 uint64_t r_find_generations(const struct r_heap *heap)
 {
 	POINTERS_EACH(at, heap->image->copy, heap->library->start, heap->library->end)
-		if (is_generation_table(heap, at))
-			return at;
+	if (is_generation_table(heap, at))
+		return at;
 	return 0;
 }
 

@@ -44,9 +44,10 @@ static bool open_heap(void *state, struct traversal *traversal, const struct hea
 	if (loaded_module_symbol(&image->code, heap->library, "R_mkhashtab"))
 		heap->generations = r_find_generations(heap);
 	if (!heap->generations || r_type_of(heap, heap->null) != R_NULL) {
-		traversal_note(traversal, "holders_runtime",
-			       "This R does not keep its objects as versions 4.2 to 4.6 do, so they have no types "
-			       "or holders.");
+		traversal_note(
+			traversal, "holders_runtime",
+			"This R does not keep its objects as versions 4.2 to 4.6 do, so they have no types "
+			"or holders.");
 		return false;
 	}
 	heap->element_step = traversal_step(traversal, 0, "[*]", 0);

@@ -47,7 +47,8 @@ static void begin_variable(struct r_heap *heap, uint64_t symbol, const struct sc
 {
 	char name[R_NAME_BYTES];
 	bool has_name = !scope->is_nameless && r_symbol_name(heap, symbol, name);
-	SCOPED(memory) char *text = string_format("%s%s%s", scope->before, has_name ? name : "[*]", scope->after);
+	SCOPED(memory)
+	char *text = string_format("%s%s%s", scope->before, has_name ? name : "[*]", scope->after);
 	traversal_root(heap->traversal, (struct root_name){ scope->kind, text });
 }
 
@@ -116,7 +117,8 @@ static void add_locals(struct r_heap *heap)
 	SCOPED(array) struct contexts contexts = list_contexts(heap);
 	SCOPED(map) struct map seen = { 0 };
 	for (size_t i = contexts.count; i--;) {
-		const uint64_t context = contexts.items[i], frame = r_word(heap, context + CONTEXT_ENVIRONMENT);
+		const uint64_t context = contexts.items[i],
+			       frame = r_word(heap, context + CONTEXT_ENVIRONMENT);
 		if (!(r_word(heap, context + CONTEXT_FLAGS) & CONTEXT_IS_FUNCTION) ||
 		    r_type_of(heap, frame) != R_ENVIRONMENT || map_get(&heap->root_environments, frame) ||
 		    map_get(&seen, frame))
@@ -136,7 +138,8 @@ static bool is_code(const struct r_heap *heap, uint64_t value)
 		value = r_word(heap, value + R_CAR);
 	unsigned type = r_type_of(heap, value);
 	return type == R_SYMBOL || type == R_SPECIAL || type == R_BUILTIN || type == R_NULL ||
-	       (type == R_CLOSURE && map_get(&heap->root_environments, r_word(heap, value + R_CLOSURE_ENVIRONMENT)));
+	       (type == R_CLOSURE &&
+		map_get(&heap->root_environments, r_word(heap, value + R_CLOSURE_ENVIRONMENT)));
 }
 
 /// R's tables of methods have names that start like this.
@@ -160,7 +163,8 @@ static void add_namespace(struct r_heap *heap, uint64_t cell, const void *unused
 	if (!r_symbol_name(heap, r_word(heap, cell + R_TAG), name) || strcmp(name, "methods") == 0)
 		return;
 	SCOPED(memory) char *before = string_format("%s:::", name);
-	r_each_binding(heap, r_word(heap, cell + R_CAR), add_package_variable, &(struct scope){ PATH_GLOBAL, before, "" });
+	r_each_binding(heap, r_word(heap, cell + R_CAR), add_package_variable,
+		       &(struct scope){ PATH_GLOBAL, before, "" });
 }
 
 static void add_packages(struct r_heap *heap)
@@ -182,7 +186,8 @@ static void add_packages(struct r_heap *heap)
 			continue;
 		const char *colon = strchr(name, ':');
 		SCOPED(memory) char *before = string_format(colon ? "%s::" : "%s$", colon ? colon + 1 : name);
-		r_each_binding(heap, attached, add_package_variable, &(struct scope){ PATH_GLOBAL, before, "" });
+		r_each_binding(heap, attached, add_package_variable,
+			       &(struct scope){ PATH_GLOBAL, before, "" });
 	}
 }
 
@@ -196,8 +201,8 @@ static void follow_object(struct r_heap *heap, uint64_t object)
 static void follow_objects_in(struct r_heap *heap, uint64_t start, uint64_t end)
 {
 	POINTERS_EACH(at, heap->image->copy, start, end)
-		if (r_is_object(heap, r_word(heap, at)))
-			r_follow_at(heap, at, 0, R_LAYOUT_INNER);
+	if (r_is_object(heap, r_word(heap, at)))
+		r_follow_at(heap, at, 0, R_LAYOUT_INNER);
 }
 
 /// What lies above the top of a stack is stale.
@@ -250,10 +255,12 @@ static void add_tables(struct r_heap *heap)
 			follow_object(heap, heap->root_environments.slots[i].key);
 	ARRAY_EACH(weak, &heap->weak_references)
 		follow_object(heap, weak->address);
-	POINTERS_EACH(at, copy, heap->library->start, heap->library->end) {
+	POINTERS_EACH(at, copy, heap->library->start, heap->library->end)
+	{
 		uint64_t object = r_word(heap, at);
 		if (r_is_object(heap, object) && is_string_cache(heap, object))
-			sparse_copy_discard(copy, object, graph_block_end(heap_image_block(heap->image, object)));
+			sparse_copy_discard(copy, object,
+					    graph_block_end(heap_image_block(heap->image, object)));
 	}
 	follow_objects_in(heap, heap->library->start, heap->library->end);
 	// Without a recording, a page that has no object is still a block.
@@ -269,7 +276,8 @@ static void add_tables(struct r_heap *heap)
 static void add_native_tables(struct r_heap *heap)
 {
 	begin_own_root(heap, OWN_ROOT);
-	POINTERS_EACH(at, heap->image->copy, heap->library->start, heap->library->end) {
+	POINTERS_EACH(at, heap->image->copy, heap->library->start, heap->library->end)
+	{
 		uint64_t pointer = sparse_copy_take(heap->image->copy, at);
 		if (!object_set_find(&heap->objects, pointer))
 			traversal_follow(heap->traversal, pointer, (struct target){ 0 });
@@ -291,9 +299,10 @@ void r_add_roots(struct r_heap *heap, enum strength strength)
 	} else if (strength == STRENGTH_STACKS) {
 		object_set_follow_registers(&heap->objects, heap->traversal, heap->image->stopped);
 	} else if (heap->is_incomplete) {
-		traversal_note(heap->traversal, "holders_runtime",
-			       "R was collecting garbage when it was read, or its heap is damaged, so some objects "
-			       "may lack their holder, and none is called garbage.");
+		traversal_note(
+			heap->traversal, "holders_runtime",
+			"R was collecting garbage when it was read, or its heap is damaged, so some objects "
+			"may lack their holder, and none is called garbage.");
 		object_set_follow_rest(&heap->objects, heap->traversal);
 	}
 }

@@ -26,7 +26,9 @@ static void find_in_heap(const struct query *query, const struct ledger_sum *end
 	SITE_RSS_EACH(row, query->analysis) {
 		enum gc_heap heap = wanted;
 		bool is_chosen = row->ledger == end->rows.items[0] && query->allowed_sites[row->site];
-		uint64_t bytes = !is_chosen ? 0 : is_certain ? uncollected_garbage_in_row(query, row, &heap) : uncollected_in_row(query, row, &heap);
+		uint64_t bytes = !is_chosen   ? 0
+				 : is_certain ? uncollected_garbage_in_row(query, row, &heap)
+					      : uncollected_in_row(query, row, &heap);
 		if (!bytes || heap != wanted)
 			continue;
 		uint32_t owner = stacks_owner(query->stacks, row->site);
@@ -41,7 +43,9 @@ static void find_in_heap(const struct query *query, const struct ledger_sum *end
 	findings_add(findings, (struct finding){ "uncollected", has_place ? top : LABEL_NONE, bytes },
 		     runtimes[wanted].remedy,
 		     "At the end, %s of objects%s %s: %s's garbage collector had not %s them yet.",
-		     format_size(bytes).text, has_place ? " from here" : "", is_certain ? "were garbage that nothing referred to" : "may have been garbage", runtimes[wanted].name, is_certain ? "freed" : "looked at");
+		     format_size(bytes).text, has_place ? " from here" : "",
+		     is_certain ? "were garbage that nothing referred to" : "may have been garbage",
+		     runtimes[wanted].name, is_certain ? "freed" : "looked at");
 }
 
 void find_uncollected(const struct query *query, struct findings *findings)

@@ -140,7 +140,8 @@ static bool heap_peak_tells_more(const struct query *query, const struct owners 
 				  lines->top.items->value.amount.bytes < owners->total_bytes / 20))
 		return false;
 	for (size_t i = 0; details->allocated && i < count; i++)
-		if ((owners->rows.items[i].part == LEDGER_LIVE || owners->rows.items[i].part == LEDGER_RUNTIME_SLACK) &&
+		if ((owners->rows.items[i].part == LEDGER_LIVE ||
+		     owners->rows.items[i].part == LEDGER_RUNTIME_SLACK) &&
 		    owners->rows.items[i].label == lines->top.items->row)
 			return details->allocated[lines->top.items->row].amount.bytes <
 			       lines->top.items->value.amount.bytes / 4 * 3;

@@ -132,8 +132,12 @@ static void add_garbage(struct report *report, struct grid *grid, const struct l
 	grid_cell(grid, "  of it, garbage");
 	const struct ledger_sum *columns[] = { first, end };
 	for (size_t i = 0; i < LENGTH(columns) && columns[i]->rows.count; i++)
-		grid_cell(grid, "%s", columns[i]->sum.flags & LEDGER_COUNTS_GARBAGE ? format_size(columns[i]->sum.garbage).text : "");
-	grid_give(grid, grid->rows.count - 1, page_cut(report->page, "nothing refers to it", grid_room(grid)));
+		grid_cell(grid, "%s",
+			  columns[i]->sum.flags & LEDGER_COUNTS_GARBAGE
+				  ? format_size(columns[i]->sum.garbage).text
+				  : "");
+	grid_give(grid, grid->rows.count - 1,
+		  page_cut(report->page, "nothing refers to it", grid_room(grid)));
 }
 
 void print_ledger(struct report *report, const struct ledger_sum *first, const char *heading, bool in_full)

@@ -201,7 +201,9 @@ async function ledger(selection: Selection): Promise<Child> {
 		main.copied > main.total / 20 &&
 			footnote(`${size(main.copied)} of this is copies of pages that were written to after a fork.`),
 		main.garbage > main.total / 50 &&
-			footnote(`${size(main.garbage)} of this is garbage: nothing refers to it, but it is not yet collected.`),
+			footnote(
+				`${size(main.garbage)} of this is garbage: nothing refers to it, but it is not yet collected.`,
+			),
 		main.uncollected > main.total / 10 &&
 			footnote(`${size(main.uncollected)} of this may be garbage: no collection had looked at it yet.`),
 		main.lazy_free > main.total / 100 &&
