@@ -15,6 +15,9 @@ enum {
 	/// So many lists of frames are read with a probe before each step, which proves the layout.
 	PROBED_WALKS = 8,
 	MAX_WAIT_PAUSES = 50000,
+	/// An import makes its lock within so many frames of its start, so other stacks need no search beyond them.
+	IMPORT_START_FRAMES = 4,
+	MAX_IMPORT_REUSES = 64,
 };
 
 struct python python;
@@ -195,35 +198,48 @@ static uint64_t hash_frames(union site_kind kind, uintptr_t pc)
 	return hash;
 }
 
-/// The stack ends at the outermost frame that begins an import inside which none of the user's code is
-/// running.
-static uint64_t hash_short_frames(union site_kind kind, uintptr_t pc, const void **import)
+/// The stack ends at the outermost frame that begins an import inside which none of the user's code is running.
+///
+/// Imports nest a hundred frames deep, so the search stops at the innermost one if that is where it was last time.
+/// It is then still the same call: a new one would have made an object for its lock, at an earlier point. Only a
+/// pause of the recording could hide that, so the whole search is repeated now and then.
+static uint64_t hash_short_frames(union site_kind kind, uintptr_t pc, struct import_state *import)
 {
 	struct reading reading;
 	const void *frame = begin_hashing(kind, pc, &reading);
 	const struct python_offsets at = python.layout.at;
-	const uint64_t import_hash = first_hash(2);
-	uint64_t hash = frame ? first_hash(3) : 0;
-	int left = SCRIPT_MAX_DEPTH;
-	for (; frame && left; frame = FIELD_AT(const void *, frame, at.previous)) {
+	struct import_state found = { .hash = frame ? first_hash(3) : 0 };
+	int left = SCRIPT_MAX_DEPTH, search_until = import->frame ? 0 : left - IMPORT_START_FRAMES;
+	for (; frame; frame = FIELD_AT(const void *, frame, at.previous)) {
 		const void *code = (const void *)(FIELD_AT(uintptr_t, frame, at.code) & ~(uintptr_t)3);
 		enum code_kind code_kind;
 		if (unlikely(!python_code_kind(code, &code_kind)))
 			code_kind = marks_loop(frame) ? CODE_INSTALLED : python_code_classify(code);
-		hash = stack_hash_step(hash, frame_point(frame, at));
-		left--;
-		if (likely(code_kind == CODE_INSTALLED))
+		uint64_t point = frame_point(frame, at);
+		found.hash = stack_hash_step(found.hash, point);
+		if (--left > search_until && likely(code_kind == CODE_INSTALLED))
 			continue;
-		if (code_kind == CODE_OWN) {
-			hash = hash_outwards(hash, previous_frame(frame), left);
+		if (code_kind != CODE_IMPORT) {
+			found.hash = hash_outwards(found.hash, previous_frame(frame), left);
 			break;
 		}
-		*import = frame;
-		hash = import_hash;
+		if (!found.frame && frame == import->inner_frame && point == import->inner_point && import->reuse_count < MAX_IMPORT_REUSES) {
+			found = *import;
+			found.reuse_count++;
+			break;
+		}
+		if (!found.frame)
+			found.inner_point = point;
+		else if (!found.inner_frame && runtime_is_wanted(PYTHON_OBJECT))
+			found.inner_frame = found.frame;
+		found.frame = frame;
+		found.hash = first_hash(2);
 		left = SCRIPT_MAX_DEPTH;
+		search_until = 0;
 	}
 	reading_end(reading);
-	return hash;
+	*import = found;
+	return found.hash;
 }
 
 static intptr_t bytecode_offset(const void *frame, const void *code)

@@ -16,6 +16,16 @@ static inline bool code_range_has(struct code_range range, uintptr_t address)
 	return address - range.start < range.bytes;
 }
 
+/// What a thread's latest short stack was found to have. A zeroed one has no import.
+struct import_state {
+	const void *frame; ///< That of the import at which the stack ends, or NULL.
+	uint64_t hash; ///< Of the stack.
+	/// The innermost import within that one, if there is any, and where that was in its code.
+	const void *inner_frame;
+	uint64_t inner_point;
+	uint32_t reuse_count; ///< Of the stacks since the last one that was searched to its end.
+};
+
 /// One row of RUNTIMES in wire/runtimes.h. Its functions are called inside the thread's guard.
 struct runtime {
 	enum runtime_part part;
@@ -28,9 +38,8 @@ struct runtime {
 	/// A hash that changes whenever the thread's script frames do; 0 if it has none. `pc` called the
 	/// hook.
 	uint64_t (*hash_frames)(union site_kind kind, uintptr_t pc);
-	/// The same for short_stacks.h, with a result that differs from the other's. If the stack ends at an
-	/// import, it sets `*import` to that frame.
-	uint64_t (*hash_short_frames)(union site_kind kind, uintptr_t pc, const void **import);
+	/// The same for short_stacks.h, with a result that differs from the other's. It brings `import` up to date.
+	uint64_t (*hash_short_frames)(union site_kind kind, uintptr_t pc, struct import_state *import);
 	const struct code_range *interpreter; ///< The native code that short stacks leave out.
 	/// Gives each frame to script_walk_add(), innermost first. The native stack has just been walked.
 	void (*list_frames)(struct script_walk *walk);

@@ -18,6 +18,7 @@ struct scripts {
 	uint32_t sent_depth;
 	bool knows_frames, has_noted_short_stacks;
 	uint64_t waiter_hash; ///< Of the waiting thread's frames that go before this one's stack, or 0.
+	struct import_state import;
 	/// While the thread is inside an import at which short stacks end: the hash of the script frames
 	/// outside it, and that of the native ones. Otherwise the first is 0.
 	uint64_t import_script_hash, import_native_hash;

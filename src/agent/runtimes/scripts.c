@@ -15,6 +15,7 @@ void scripts_forget(struct scripts *scripts)
 		memset(scripts->known, 0, sizeof scripts->known);
 	scripts->knows_frames = scripts->has_noted_short_stacks = false;
 	scripts->import_script_hash = 0;
+	scripts->import = (struct import_state){ 0 };
 	scripts->sent_depth = 0;
 }
 

@@ -73,8 +73,8 @@ uint32_t short_stacks_site(struct thread *self, union site_kind kind, uintptr_t 
 	if (!runtime ||
 	    (unlikely(atomic_load_explicit(&waiting_threads, memory_order_relaxed)) && waiting_own()))
 		return SITE_SLOT_NONE;
-	const void *import = NULL;
-	uint64_t script_hash = runtime->hash_short_frames(kind, pc, &import);
+	uint64_t script_hash = runtime->hash_short_frames(kind, pc, &scripts->import);
+	const void *import = scripts->import.frame;
 	uint64_t import_hash = import ? script_hash + self->stack.seed : 0;
 	// The native frames outside an import stay as they are until it ends, so they need no walk.
 	bool is_same_import = import && import_hash == scripts->import_script_hash;
