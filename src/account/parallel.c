@@ -8,7 +8,9 @@
 enum {
 	/// So many stay in a core's own cache.
 	SLICE_EVENTS = 4096,
-	MIN_SLICES_PER_THREAD = 2,
+	MIN_SLICE_EVENTS = 1024,
+	/// With more, the threads end a stage closer together, but every slice must search every source.
+	SLICES_PER_THREAD = 8,
 };
 
 struct parallel *parallel_new(struct accounts *accounts, struct thread_pool *pool)
@@ -83,7 +85,8 @@ static bool plan_slices(struct parallel *parallel, uint32_t *last_stamp)
 		last = GREATER(last, source->events.items[source->events.count - 1].stamp);
 	}
 	assert(count <= PARALLEL_MAX_EVENTS && last < UINT32_MAX);
-	size_t least = (size_t)MIN_SLICES_PER_THREAD * thread_pool_size(parallel->pool);
+	size_t thread_count = thread_pool_size(parallel->pool);
+	size_t least = thread_count == 1 ? 1 : GREATER(LESSER(SLICES_PER_THREAD * thread_count, count / MIN_SLICE_EVENTS), thread_count);
 	parallel->slice_count = (uint32_t)LESSER(GREATER(count / SLICE_EVENTS, least), (size_t)MAX_SLICES);
 	parallel->first_stamp = first;
 	parallel->slice_stamps = (last - first) / parallel->slice_count + 1;

@@ -11,8 +11,9 @@
 #include <stdbool.h>
 #include <stdlib.h>
 
-/// Jobs come in quick series, so a thread looks out for this long before it sleeps.
-#define SPIN_NS (50 * NS_PER_US)
+/// Jobs come in quick series, so a thread looks out for this long before it sleeps. That is longer
+/// than most tasks.
+#define SPIN_NS (400 * NS_PER_US)
 
 /// A number for whose change threads can wait.
 struct watched {
@@ -33,7 +34,7 @@ struct thread_pool {
 	uint32_t size;
 	struct member *members;
 	uint64_t busy_ns;
-	atomic_bool is_stopping;
+	atomic_bool is_resting, is_stopping;
 	struct watched jobs_begun, jobs_ended;
 
 	/// Only a thread that has taken a task reads these two, and the job cannot end before that task does.
@@ -43,9 +44,9 @@ struct thread_pool {
 	atomic_bool is_open[THREAD_POOL_MAX_TASKS];
 };
 
-static void watched_wait(struct watched *watched, uint32_t seen)
+static void watched_wait(const struct thread_pool *pool, struct watched *watched, uint32_t seen)
 {
-	for (uint64_t end_ns = clock_now_ns() + SPIN_NS; clock_now_ns() < end_ns;)
+	for (uint64_t end_ns = clock_now_ns() + SPIN_NS; !pool->is_resting && clock_now_ns() < end_ns;)
 		if (watched->value != seen)
 			return;
 	pthread_mutex_lock(&watched->mutex);
@@ -112,7 +113,7 @@ static void *run_member(void *argument)
 	for (uint32_t seen; seen = pool->jobs_begun.value, !pool->is_stopping;) {
 		move_apart(member);
 		run_tasks(pool, member->number);
-		watched_wait(&pool->jobs_begun, seen);
+		watched_wait(pool, &pool->jobs_begun, seen);
 	}
 	return NULL;
 }
@@ -164,6 +165,7 @@ void thread_pool_run(struct thread_pool *pool, pool_task *run, void *context, ui
 	uint64_t began_ns = clock_now_ns();
 	uint32_t ended_count = pool->jobs_ended.value;
 	pool->members[0].cpu = sched_getcpu();
+	pool->is_resting = false;
 	pool->run = run;
 	pool->context = context;
 	pool->task_count = pool->unfinished_count = task_count;
@@ -171,8 +173,13 @@ void thread_pool_run(struct thread_pool *pool, pool_task *run, void *context, ui
 		atomic_store_explicit(&pool->is_open[task], true, memory_order_release);
 	watched_raise(&pool->jobs_begun);
 	run_tasks(pool, 0);
-	watched_wait(&pool->jobs_ended, ended_count);
+	watched_wait(pool, &pool->jobs_ended, ended_count);
 	pool->busy_ns += clock_now_ns() - began_ns;
+}
+
+void thread_pool_rest(struct thread_pool *pool)
+{
+	pool->is_resting = true;
 }
 
 uint64_t thread_pool_busy_ns(const struct thread_pool *pool)

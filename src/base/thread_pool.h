@@ -20,5 +20,7 @@ uint32_t thread_pool_size(const struct thread_pool *pool);
 /// Returns when tasks 0 to `task_count` - 1 have run. Each thread prefers the same tasks in every job, which
 /// keeps their data in its cache, and then takes those that no other has begun.
 void thread_pool_run(struct thread_pool *pool, pool_task *run, void *context, uint32_t task_count);
+/// No job will follow soon, so the other threads may sleep at once.
+void thread_pool_rest(struct thread_pool *pool);
 /// The time that the owner has spent in thread_pool_run().
 uint64_t thread_pool_busy_ns(const struct thread_pool *pool);

@@ -92,6 +92,11 @@ void parallel_reader_free(struct parallel_reader *self)
 	free(self);
 }
 
+void parallel_reader_rest(struct parallel_reader *self)
+{
+	thread_pool_rest(self->pool);
+}
+
 uint64_t parallel_reader_shared_ns(const struct parallel_reader *self)
 {
 	return thread_pool_busy_ns(self->pool);

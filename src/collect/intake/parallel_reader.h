@@ -15,5 +15,7 @@ void parallel_reader_free(struct parallel_reader *self);
 /// on. The queue must not be empty. Returns 0, or the stamp up to which the caller must merge before it calls
 /// again.
 uint64_t parallel_reader_step(struct parallel_reader *self, uint64_t cut);
+/// At the end of a round.
+void parallel_reader_rest(struct parallel_reader *self);
 /// The time that has been spent on work which its threads share.
 uint64_t parallel_reader_shared_ns(const struct parallel_reader *self);

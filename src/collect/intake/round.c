@@ -144,6 +144,8 @@ static void enter_until(struct intake *intake, uint64_t cut)
 		if (merged)
 			merge(intake, merged);
 	}
+	if (intake->parallel)
+		parallel_reader_rest(intake->parallel);
 }
 
 /// A stamp from the future would hold its ring up for ever.
