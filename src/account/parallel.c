@@ -86,7 +86,10 @@ static bool plan_slices(struct parallel *parallel, uint32_t *last_stamp)
 	}
 	assert(count <= PARALLEL_MAX_EVENTS && last < UINT32_MAX);
 	size_t thread_count = thread_pool_size(parallel->pool);
-	size_t least = thread_count == 1 ? 1 : GREATER(LESSER(SLICES_PER_THREAD * thread_count, count / MIN_SLICE_EVENTS), thread_count);
+	size_t least = thread_count == 1
+			       ? 1
+			       : GREATER(LESSER(SLICES_PER_THREAD * thread_count, count / MIN_SLICE_EVENTS),
+					 thread_count);
 	parallel->slice_count = (uint32_t)LESSER(GREATER(count / SLICE_EVENTS, least), (size_t)MAX_SLICES);
 	parallel->first_stamp = first;
 	parallel->slice_stamps = (last - first) / parallel->slice_count + 1;

@@ -89,7 +89,7 @@ static void apply_chunk(const struct parallel *parallel, struct group *group, st
 {
 	struct lifetime_row ended[CHUNK_CHANGES], *next = ended;
 	for (size_t i = 0; i < count; i++)
-		__builtin_prefetch(&parallel->accounts->sites[live_unpack(change[i].block).site]);
+		__builtin_prefetch(&parallel->accounts->sites[live_unpack(change[i].block).site], 1);
 	for (const struct site_change *end = change + count; change < end; change++) {
 		__builtin_prefetch(change + CHUNK_CHANGES);
 		next += apply_change(parallel, group, change, next);

@@ -130,7 +130,7 @@ static struct table_event *change_some(const struct parallel *parallel, struct g
 	struct live_place places[LOOKAHEAD], *place = places;
 	end = LESSER(end, event + LOOKAHEAD);
 	for (const struct table_event *ahead = event; ahead < end; ahead++) {
-		__builtin_prefetch(ahead + LOOKAHEAD);
+		__builtin_prefetch(ahead + 2 * (size_t)LOOKAHEAD, 1);
 		*place++ = live_table_place(table_of(parallel, ahead), ahead->address);
 	}
 
@@ -161,6 +161,8 @@ void parallel_change_tables(void *context, uint32_t task, uint32_t thread)
 	for (const struct slice *slice = parallel->slices; slice < parallel->slices + parallel->slice_count;
 	     slice++) {
 		const struct table_event *end = events + slice->table_starts[task + 1];
+		for (size_t i = 0; i < 2 * (size_t)LOOKAHEAD; i++)
+			__builtin_prefetch(events + slice->table_starts[task] + i, 1);
 		for (struct table_event *event = events + slice->table_starts[task]; event < end;)
 			event = change_some(parallel, &parallel->groups[task], event, end);
 	}

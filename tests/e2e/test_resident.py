@@ -120,3 +120,19 @@ def test_the_oom_killer_is_named(lab, program):
 def test_another_sigkill_is_not_blamed_on_the_oom_killer(lab):
     recording = lab.record("sh", "-c", "kill -9 $$", status=137, quiet=False)
     assert "OOM" not in recording.stderr
+
+
+@pytest.mark.slow
+def test_a_small_last_step_of_growth_is_in_the_ledger(lab):
+    program = lab.build(source="""
+        #include <stdlib.h>
+        #include <string.h>
+        #include <unistd.h>
+        static void *hold(size_t bytes)
+        {
+            void *block = memset(malloc(bytes), 1, bytes);
+            sleep(1);
+            return block;
+        }
+        int main(void) { void *large = hold(200 << 20); hold(700 << 10); free(large); }""")
+    assert lab.record(program).report["resident"]["at_peak"]["live"] == near(200.7, within=0.1)

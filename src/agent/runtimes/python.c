@@ -15,7 +15,8 @@ enum {
 	/// So many lists of frames are read with a probe before each step, which proves the layout.
 	PROBED_WALKS = 8,
 	MAX_WAIT_PAUSES = 50000,
-	/// An import makes its lock within so many frames of its start, so other stacks need no search beyond them.
+	/// An import makes its lock within so many frames of its start, so other stacks need no search beyond
+	/// them.
 	IMPORT_START_FRAMES = 4,
 	MAX_IMPORT_REUSES = 64,
 };
@@ -198,11 +199,12 @@ static uint64_t hash_frames(union site_kind kind, uintptr_t pc)
 	return hash;
 }
 
-/// The stack ends at the outermost frame that begins an import inside which none of the user's code is running.
+/// The stack ends at the outermost frame that begins an import inside which none of the user's code is
+/// running.
 ///
-/// Imports nest a hundred frames deep, so the search stops at the innermost one if that is where it was last time.
-/// It is then still the same call: a new one would have made an object for its lock, at an earlier point. Only a
-/// pause of the recording could hide that, so the whole search is repeated now and then.
+/// Imports nest a hundred frames deep, so the search stops at the innermost one if that is where it was last
+/// time. It is then still the same call: a new one would have made an object for its lock, at an earlier
+/// point. Only a pause of the recording could hide that, so the whole search is repeated now and then.
 static uint64_t hash_short_frames(union site_kind kind, uintptr_t pc, struct import_state *import)
 {
 	struct reading reading;
@@ -223,7 +225,8 @@ static uint64_t hash_short_frames(union site_kind kind, uintptr_t pc, struct imp
 			found.hash = hash_outwards(found.hash, previous_frame(frame), left);
 			break;
 		}
-		if (!found.frame && frame == import->inner_frame && point == import->inner_point && import->reuse_count < MAX_IMPORT_REUSES) {
+		if (!found.frame && frame == import->inner_frame && point == import->inner_point &&
+		    import->reuse_count < MAX_IMPORT_REUSES) {
 			found = *import;
 			found.reuse_count++;
 			break;

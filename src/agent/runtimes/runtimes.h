@@ -38,7 +38,8 @@ struct runtime {
 	/// A hash that changes whenever the thread's script frames do; 0 if it has none. `pc` called the
 	/// hook.
 	uint64_t (*hash_frames)(union site_kind kind, uintptr_t pc);
-	/// The same for short_stacks.h, with a result that differs from the other's. It brings `import` up to date.
+	/// The same for short_stacks.h, with a result that differs from the other's. It brings `import` up to
+	/// date.
 	uint64_t (*hash_short_frames)(union site_kind kind, uintptr_t pc, struct import_state *import);
 	const struct code_range *interpreter; ///< The native code that short stacks leave out.
 	/// Gives each frame to script_walk_add(), innermost first. The native stack has just been walked.

@@ -168,6 +168,7 @@ static void decode_events(const struct parallel_reader *self, struct decoding *r
 				     0) &&
 		    (is_bad || event == limit || is_resizing || event != source->events.items))
 			break;
+		prefetch_for_write(event + 16);
 		*event++ = (struct stamped_event){ word >> 8, type, second >> 16,
 						   (uint32_t)(stamp - first_stamp), site & -has_second };
 		is_resizing = type == RECORD_RESIZING;

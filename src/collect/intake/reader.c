@@ -247,6 +247,7 @@ static inline uint64_t read_blocks(struct intake *intake, struct reader *reader,
 	for (;; event++) {
 		word = next < end && event < limit ? __atomic_load_n(next, __ATOMIC_RELAXED) : RECORD_INVALID;
 		unsigned type = word & 0xff, has_second = type % 2;
+		__builtin_prefetch(next + 64); // The processor's own stops at the end of each page.
 		if (type > RECORD_RESIZED || !(BLOCK_TYPES >> type & 1))
 			break;
 		uint64_t second = __atomic_load_n(next + 1, __ATOMIC_RELAXED) & -(uint64_t)has_second;
