@@ -81,15 +81,16 @@ bool variable_fixed_place(Dwarf_Die *variable, uint64_t *out, bool *is_thread_lo
 
 const char *variable_declaring_file(Dwarf_Die *die)
 {
-	const char *file = dwarf_decl_file(die);
 	Dwarf_Attribute attribute;
+	Dwarf_Word number;
 	Dwarf_Die unit;
 	Dwarf_Half version = 0;
 	Dwarf_Files *files;
-	if (file || !dwarf_attr_integrate(die, DW_AT_decl_file, &attribute) ||
-	    !dwarf_cu_die(attribute.cu, &unit, &version, NULL, NULL, NULL, NULL, NULL) || version < 5)
-		return file;
-	return dwarf_getsrcfiles(&unit, &files, NULL) == 0 ? dwarf_filesrc(files, 0, NULL, NULL) : NULL;
+	if (dwarf_formudata(dwarf_attr_integrate(die, DW_AT_decl_file, &attribute), &number) != 0 ||
+	    !dwarf_cu_die(attribute.cu, &unit, &version, NULL, NULL, NULL, NULL, NULL) ||
+	    (!number && version < 5))
+		return NULL;
+	return dwarf_getsrcfiles(&unit, &files, NULL) == 0 ? dwarf_filesrc(files, number, NULL, NULL) : NULL;
 }
 
 static void walk_scope(struct search *search, Dwarf_Die *scope, unsigned depth)

@@ -11,5 +11,6 @@ void variables_resolve(struct profile *profile, const struct search_path *search
 
 /// A variable's address in the file, or its offset in each thread's copy. False if it has no fixed place.
 bool variable_fixed_place(Dwarf_Die *variable, uint64_t *out, bool *is_thread_local);
-/// As dwarf_decl_file(), which in older elfutils takes file 0 for none. In DWARF 5 it is the unit's own.
+/// As dwarf_decl_file(), which in older elfutils aborts on split DWARF, and takes file 0 for none. In DWARF 5
+/// it is the unit's own.
 const char *variable_declaring_file(Dwarf_Die *die);

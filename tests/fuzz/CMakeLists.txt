@@ -1,6 +1,8 @@
 # Each file in targets/ is one fuzzer: targets/NAME.c becomes the target fuzz_NAME, in fuzzers/ of the build folder.
 file(GLOB targets CONFIGURE_DEPENDS targets/*.c)
 include_directories(.)
+# seeds.py puts the programs whose memory is read beside the fuzzers' build folders.
+add_compile_definitions(FUZZ_SUBJECTS="${PROJECT_BINARY_DIR}/../fuzz-subjects")
 if(NOT HEAPTALLY_SANITIZE STREQUAL "fuzzer")
 	# Other builds only compile them, which keeps them in step with the code and gives clang-tidy their flags.
 	add_library(fuzz OBJECT fuzz.c tables.c ${targets})

@@ -4,13 +4,15 @@ import gzip
 import json
 import lzma
 import os
+import random
+import shutil
 import struct
 from pathlib import Path
 
 import perf_files
 import small_heap
 from chunks import chunks_of
-from harness import BUILD, HEAPTALLY, ROOT
+from harness import BUILD, HEAPTALLY, PROGRAMS, ROOT
 
 HERE = Path(__file__).resolve().parent
 EVERY_TRACKER = "--track=memory,file,thread,mapping,stack,pagemap"
@@ -153,3 +155,15 @@ def core(lab):
         whole = small_heap.core(small_heap.memory(has_fast_bins))
         yield whole
         yield lzma.compress(whole)
+
+
+def objects(lab):
+    """Also builds the programs that the target starts."""
+    folder = BUILD / "fuzz-subjects"
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    lab.build("holders/containers.cpp", "-std=c++17", "-O0", output=folder / "containers")
+    if shutil.which("rustc"):
+        lab.run("rustc", "--edition=2021", "-g", PROGRAMS / "holders/collections.rs", "--out-dir", folder)
+    for number in range(8 * len(list(folder.iterdir()))):
+        yield bytes([number]) + random.Random(number).randbytes(14 * 12 * number)

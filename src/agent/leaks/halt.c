@@ -58,6 +58,7 @@ static void park_thread(const ucontext_t *context, uint32_t index)
 	uint32_t turn = is_halted;
 	describe_self(&list->threads[index]);
 	context_save(context, &list->threads[index]);
+	list->threads[index].pc = context_pc(context);
 	list->threads[index].is_stopped = true;
 	list->answers[index] = ANSWER_STOPPED;
 	while (turn && is_halted == turn)

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "graph/native/follow.h"
 #include "graph/native/layouts.h"
+#include "graph/native/ownership.h"
 #include "graph/native/type_names.h"
 
 #include <dwarf.h>
@@ -16,7 +17,7 @@ static bool is_libcxx(struct type type)
 static void follow_room(struct native *native, struct slot slot, const struct graph_block *block,
 			uint64_t room_bytes, uint64_t first, uint64_t count)
 {
-	if (!block_has_size(block, room_bytes))
+	if (!block_has_size(native, block, room_bytes))
 		slot.name = 0;
 	follow_storage(native, &slot, first, count);
 }
@@ -88,7 +89,8 @@ static void walk_string(struct native *native, const struct slot *slot, uint64_t
 	const uint64_t capacity =
 		native_word(native, slot->fields[STRING_IS_LIBCXX] ? address : address + 16);
 	const bool is_whole = block && block->size >= capacity - 1 &&
-			      block->size <= 4 * (capacity + 1) + block_slack(block);
+			      block->size <= 4 * (capacity + 1) + block_slack(native, block);
+	ownership_note(native, slot, is_whole ? block : NULL);
 	traversal_follow(native->traversal, pointer,
 			 (struct target){ slot->step, .type = is_whole ? slot->name : 0,
 					  .evidence = EVIDENCE_DEBUG_INFO, .is_leaf = is_whole });
@@ -137,7 +139,7 @@ static void walk_nodes(struct native *native, const struct slot *slot, uint64_t 
 		native_discard(native, node, node + slot->fields[NODE_LINKS_SIZE]);
 		// A node may have padding, and its hash after the value.
 		struct slot own = *slot;
-		if (block->start != node || block->size > size + 16 + block_slack(block))
+		if (block->start != node || block->size > size + 16 + block_slack(native, block))
 			own.name = 0;
 		follow_storage(native, &own, node + slot->fields[NODE_VALUE], 1);
 	}
@@ -157,7 +159,7 @@ static void walk_buckets(struct native *native, const struct slot *slot, uint64_
 		native_discard(native, buckets, buckets + 8);
 	if (!block || (native->object && block == native->object->block))
 		return;
-	const bool is_whole = block->start == buckets && block_has_size(block, 8 * count);
+	const bool is_whole = block->start == buckets && block_has_size(native, block, 8 * count);
 	native_discard(native, buckets, buckets + 8 * count);
 	traversal_follow(native->traversal, buckets,
 			 (struct target){ slot->step, .type = is_whole ? slot->name : 0,

@@ -54,25 +54,17 @@ static bool add_shared(struct builder *builder, struct type type, struct positio
 /// What a control block owns is destroyed with the last shared_ptr, while weak ones keep the block.
 static bool add_control_block(struct builder *builder, struct type type, struct position position)
 {
-	struct type_table *types = builder->types;
-	struct member count = type_member(types, type, "_M_use_count|__shared_owners_");
-	struct member value = type_member(types, type, "_M_storage|__storage_|_M_ptr|__data_");
-	struct type argument = type_argument(types, type, 0);
-	if (!count.exists || !value.exists || !type_exists(argument))
+	struct member value = type_member(builder->types, type, "_M_storage|__storage_|_M_ptr|__data_");
+	value.type = type_argument(builder->types, type, 0);
+	if (!value.exists || !type_exists(value.type))
 		return false;
-	struct builder inner = *builder;
-	inner.layout = layout_new(builder->native);
-	inner.layout->size = size_of(builder, type);
-	struct position place = position;
-	place.offset = value.offset;
-	place.is_pointee = true;
-	place.is_last = false;
-	place.flags = type_tag(argument) == DW_TAG_pointer_type ? STEP_OWNS : 0;
-	builder_add_value(&inner, argument, place);
-	// libc++ counts from -1.
-	const struct choice choices[] = { { starts_with(type_own_name(type), "__") ? UINT64_MAX : 0 },
-					  { .is_default = true, .layout = inner.layout } };
-	builder_add_choice(builder, inner.layout->size, count, choices, LENGTH(choices), position);
+	position.is_pointee = true;
+	position.flags = type_tag(value.type) == DW_TAG_pointer_type ? STEP_OWNS : 0;
+	// The count follows the vtable, in a base that often only the library describes. libc++ counts from
+	// -1.
+	const bool is_libcxx = starts_with(type_own_name(type), "__");
+	builder_add_counted(builder, type, (struct tag){ 8, is_libcxx ? 8 : 4 }, is_libcxx ? UINT64_MAX : 0,
+			    value, position);
 	return true;
 }
 
@@ -94,7 +86,8 @@ static bool add_optional(struct builder *builder, struct type type, struct posit
 	const struct choice choices[] = {
 		{ 0 }, { .is_default = true, .layout = builder_part(builder, value, position) }
 	};
-	builder_add_choice(builder, flag.offset, flag, choices, LENGTH(choices), position);
+	builder_add_choice(builder, flag.offset, tag_of_member(builder, flag), choices, LENGTH(choices),
+			   position);
 	return true;
 }
 
@@ -109,14 +102,30 @@ static bool add_variant(struct builder *builder, struct type type, struct positi
 		choices[count] = (struct choice){ count, .layout = builder_part(builder, value, position) };
 	if (!index.exists || !count || count == MAX_ALTERNATIVES)
 		return false;
-	builder_add_choice(builder, index.offset, index, choices, count, position);
+	builder_add_choice(builder, index.offset, tag_of_member(builder, index), choices, count, position);
 	return true;
 }
 
-/// The type of what it holds is erased. If that is a block, its vtable or its stack may tell it.
+/// The type of what it holds is erased. If that is a block, its vtable or its stack may tell it. libc++ keeps
+/// a small function in place instead, with a vtable, and points to that.
+static void walk_erased(struct native *native, const struct slot *slot, uint64_t address)
+{
+	const struct vtable *vtable = vtable_of(native, address);
+	const struct layout *inner = vtable ? vtable->layouts[FORM_VALUE] : NULL;
+	bool is_in_place = false;
+	for (uint64_t at = address; inner && at < address + slot->size; at += 8)
+		is_in_place |= native_word(native, at) == address && at >= address + inner->size;
+	if (!is_in_place) {
+		walk_words(native, slot, address);
+		return;
+	}
+	follow_slots(native, layout_after_step(native, inner, slot->step), address, 1);
+	native_discard(native, address + inner->size, address + slot->size);
+}
+
 static bool add_erased(struct builder *builder, struct type type, struct position position)
 {
-	builder_add_slot(builder, (struct slot){ walk_words, .size = size_of(builder, type) }, position,
+	builder_add_slot(builder, (struct slot){ walk_erased, .size = size_of(builder, type) }, position,
 			 STEP_OWNS);
 	return true;
 }

@@ -2,6 +2,7 @@
 #include "graph/native/follow.h"
 
 #include "graph/native/layouts.h"
+#include "graph/native/ownership.h"
 #include "graph/native/sites.h"
 #include "graph/native/vtables.h"
 
@@ -53,6 +54,7 @@ void follow_storage(struct native *native, const struct slot *slot, uint64_t add
 	// An allocator of the program's own may have cut the storage from a larger block.
 	const uint64_t bytes = count * slot->layout->size;
 	const bool is_whole = slot->name;
+	ownership_note(native, slot, is_whole ? block : NULL);
 	traversal_follow(
 		native->traversal, address,
 		(struct target){ slot->step, slot->layout->row, (uint32_t)LESSER(count, UINT32_MAX),
@@ -92,7 +94,7 @@ static bool is_array(const struct native *native, const struct layout *layout,
 		     const struct graph_block *block)
 {
 	const uint64_t count = block->size / layout->size;
-	if (block->size % layout->size > block_slack(block))
+	if (block->size % layout->size > block_slack(native, block))
 		return false;
 	if (!type_is_record(layout->type))
 		return layout->slots.count || !has_heap_pointer(native, block->start, graph_block_end(block));
@@ -132,13 +134,13 @@ static struct target static_target(struct native *native, struct layout *layout,
 		// new[] puts the count before the elements, if they have a destructor.
 		uint64_t count = offset == 8 || offset == 16 ? native_word(native, pointer - 8) : 0;
 		return count && count <= block->size / layout->size &&
-				       block_has_size(block, offset + count * layout->size)
+				       block_has_size(native, block, offset + count * layout->size)
 			       ? array_target(native, layout, count)
 			       : part_target(layout, block);
 	}
 	const bool is_record = type_is_record(layout->type);
 	if (layout->is_flexible ||
-	    (is_record ? block_has_size(block, layout->size) : block->size == layout->size))
+	    (is_record ? block_has_size(native, block, layout->size) : block->size == layout->size))
 		return (struct target){ .layout = layout->row,
 					.count = 1,
 					.type = layout_name(native, layout, EXTENT_ONE) };
@@ -166,7 +168,7 @@ static bool dynamic_target(struct native *native, const struct layout *declared,
 	    layout->size > graph_block_end(block) - (*pointer - vtable->offset))
 		return false;
 	*pointer -= vtable->offset;
-	if (*pointer == block->start && block_has_size(block, layout->size))
+	if (*pointer == block->start && block_has_size(native, block, layout->size))
 		*out = (struct target){ 0, layout->row, 1, 0, vtable->type, EVIDENCE_VTABLE };
 	else if (*pointer != block->start && vtable_of(native, block->start) &&
 		 block->size < 4 * layout->size)
@@ -182,10 +184,10 @@ static bool identifies_itself(struct native *native, const struct slot *slot, co
 {
 	if (traversal_is_identified_earlier(native->traversal, pointer, block))
 		return true;
-	if (slot->owns && pointer == block->start)
+	if (slot->owns && pointer == block->start && block_has_size(native, block, layout->size))
 		return false;
 	const struct vtable *vtable = vtable_of(native, block->start);
-	if (vtable && vtable->layouts[0] && block_has_size(block, vtable->layouts[0]->size) &&
+	if (vtable && vtable->layouts[0] && block_has_size(native, block, vtable->layouts[0]->size) &&
 	    (vtable->layouts[0]->size > layout->size || !fits_layout(native, layout, pointer) ||
 	     !layout->slots.count))
 		return true;
@@ -198,6 +200,7 @@ void follow_pointer(struct native *native, const struct slot *slot, struct layou
 	const struct graph_block *block = pointer ? heap_image_block(native->image, pointer) : NULL;
 	if (!block)
 		return;
+	ownership_note(native, slot, pointer == block->start ? block : NULL);
 	struct target target = { 0 };
 	if (layout && !(layout->is_polymorphic && dynamic_target(native, layout, block, &pointer, &target)) &&
 	    layout->size && layout->size <= graph_block_end(block) - pointer &&
@@ -216,7 +219,9 @@ void follow_pointer(struct native *native, const struct slot *slot, struct layou
 
 void walk_pointer(struct native *native, const struct slot *slot, uint64_t address)
 {
-	follow_pointer(native, slot, slot->layout, native_take(native, address));
+	const uint64_t pointer = native_take(native, address);
+	if (slot->owns || ownership_admits(native, slot, pointer))
+		follow_pointer(native, slot, slot->layout, pointer);
 }
 
 void walk_words(struct native *native, const struct slot *slot, uint64_t address)

@@ -9,7 +9,7 @@ static void walk_descriptor(struct native *native, const struct slot *slot, uint
 {
 	const uint64_t pointer = native_take(native, address), size = slot->layout->size;
 	const struct graph_block *block = follow_block_at(native, pointer, size);
-	if (block && block->size % size <= block_slack(block))
+	if (block && block->size % size <= block_slack(native, block))
 		follow_storage(native, slot, pointer, block->size / size);
 	else
 		follow_pointer(native, slot, NULL, pointer);

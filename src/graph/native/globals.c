@@ -11,6 +11,10 @@
 #include <dwarf.h>
 #include <string.h>
 
+enum {
+	MAX_SEGMENTS = 256
+};
+
 static bool points_into_heap(const struct native *native, uint64_t start, uint64_t end)
 {
 	for (; (start = native_next_pointer(native, start, end)) < end; start += 8)
@@ -28,18 +32,19 @@ bool module_is_interpreter(const struct native *native, const struct loaded_modu
 	return false;
 }
 
-struct layout *variable_begin(struct native *native, struct type variable, enum path_kind kind,
-			      const char *name)
+struct layout *variable_layout(struct native *native, struct type variable)
 {
 	struct layout *layout = layout_of(native, type_target(&native->types, variable), FORM_VALUE);
-	if (!layout || !layout_complete(native, layout)->slots.count)
-		return NULL;
+	return layout && layout_complete(native, layout)->slots.count ? layout : NULL;
+}
+
+void variable_begin_root(struct native *native, struct type variable, enum path_kind kind, const char *name)
+{
 	int line = 0;
 	dwarf_decl_line(&variable.die, &line);
 	traversal_root(native->traversal,
 		       (struct root_name){ kind, name, variable_declaring_file(&variable.die),
 					   (uint32_t)GREATER(line, 0) });
-	return layout;
 }
 
 /// `symbol` may be NULL.
@@ -58,9 +63,11 @@ static void follow_variable(struct native *native, struct type variable, enum pa
 	char *inner = kind == PATH_THREAD_LOCAL ? strstr(name, "::{") : NULL;
 	if (inner)
 		*inner = '\0';
-	struct layout *layout = *name ? variable_begin(native, variable, kind, name) : NULL;
-	if (layout)
-		follow_slots(native, layout, address, 1);
+	struct layout *layout = *name ? variable_layout(native, variable) : NULL;
+	if (!layout)
+		return;
+	variable_begin_root(native, variable, kind, name);
+	follow_slots(native, layout, address, 1);
 }
 
 static void follow_module(struct native *native, const struct loaded_module *module)
@@ -84,21 +91,14 @@ static void follow_module(struct native *native, const struct loaded_module *mod
 	}
 }
 
-/// The segment of the thread-local variables, if the module is the program itself. Only those lie at a fixed
-/// distance from each thread's descriptor.
-static bool find_program_locals(const struct native *native, const struct loaded_module *module,
-				GElf_Phdr *out)
+bool module_find_segment(const struct native *native, const struct loaded_module *module, uint32_t type,
+			 GElf_Phdr *out)
 {
 	const struct elf_file *binary = loaded_module_files(&native->image->code, module)->binary;
-	bool is_program = false, has_locals = false;
-	GElf_Phdr header;
-	for (int i = 0; binary && i < 256 && gelf_getphdr(binary->elf, i, &header); i++) {
-		is_program |= header.p_type == PT_INTERP;
-		has_locals |= header.p_type == PT_TLS;
-		if (header.p_type == PT_TLS)
-			*out = header;
-	}
-	return is_program && has_locals;
+	for (int i = 0; binary && i < MAX_SEGMENTS && gelf_getphdr(binary->elf, i, out); i++)
+		if (out->p_type == type)
+			return true;
+	return false;
 }
 
 static uint64_t round_up(uint64_t value, uint64_t alignment)
@@ -106,10 +106,12 @@ static uint64_t round_up(uint64_t value, uint64_t alignment)
 	return alignment ? (value + alignment - 1) & -alignment : value;
 }
 
+/// Only those of the program itself lie at a fixed distance from each thread's descriptor.
 static void follow_thread_locals(struct native *native, const struct loaded_module *module)
 {
 	GElf_Phdr segment = { 0 };
-	if (!find_program_locals(native, module, &segment))
+	if (!module_find_segment(native, module, PT_INTERP, &segment) ||
+	    !module_find_segment(native, module, PT_TLS, &segment))
 		return;
 	ARRAY_EACH(thread, &native->image->stopped->threads) {
 		// The ABI puts them right below the thread pointer, or else after two words above it.
@@ -122,12 +124,16 @@ static void follow_thread_locals(struct native *native, const struct loaded_modu
 				: NULL;
 		if (!index)
 			continue;
-		ARRAY_EACH(variable, dwarf_index_variables(index, true))
-			if (variable->address < segment.p_memsz)
+		ARRAY_EACH(variable, dwarf_index_variables(index, true)) {
+			// In split DWARF, gcc gives the address in the file.
+			const uint64_t offset = variable->address -
+						(variable->address < segment.p_memsz ? 0 : segment.p_vaddr);
+			if (offset < segment.p_memsz)
 				follow_variable(
 					native,
 					(struct type){ dwarf_index_entry(index, variable->entry), index },
-					PATH_THREAD_LOCAL, NULL, start + variable->address);
+					PATH_THREAD_LOCAL, NULL, start + offset);
+		}
 	}
 }
 

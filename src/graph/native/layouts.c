@@ -120,8 +120,13 @@ void builder_add_array(struct builder *builder, struct type element, uint64_t co
 			position, 0);
 }
 
-void builder_add_choice(struct builder *builder, uint64_t size, struct member tag,
-			const struct choice *choices, size_t count, struct position position)
+struct tag tag_of_member(struct builder *builder, struct member member)
+{
+	return (struct tag){ member.offset, (uint32_t)LESSER(type_size(builder->types, member.type), 8u) };
+}
+
+void builder_add_choice(struct builder *builder, uint64_t size, struct tag tag, const struct choice *choices,
+			size_t count, struct position position)
 {
 	struct native *native = builder->native;
 	bool has_slots = false;
@@ -131,11 +136,25 @@ void builder_add_choice(struct builder *builder, uint64_t size, struct member ta
 		return;
 	struct slot slot = { walk_choice, .size = (uint32_t)size };
 	slot.fields[CHOICE_TAG_OFFSET] = tag.offset;
-	slot.fields[CHOICE_TAG_SIZE] = (uint32_t)LESSER(type_size(builder->types, tag.type), 8u);
+	slot.fields[CHOICE_TAG_SIZE] = tag.size;
 	slot.fields[CHOICE_FIRST] = (uint32_t)native->choices.count;
 	slot.fields[CHOICE_COUNT] = (uint32_t)count;
 	memcpy(array_extend(&native->choices, count), choices, count * sizeof *choices);
 	builder_add_slot(builder, slot, position, 0);
+}
+
+void builder_add_counted(struct builder *builder, struct type type, struct tag count, uint64_t dead,
+			 struct member value, struct position position)
+{
+	struct builder inner = *builder;
+	inner.layout = layout_new(builder->native);
+	inner.layout->size = type_size(builder->types, type);
+	struct position place = position;
+	place.offset = value.offset;
+	place.is_last = false;
+	builder_add_value(&inner, value.type, place);
+	const struct choice choices[] = { { dead }, { .is_default = true, .layout = inner.layout } };
+	builder_add_choice(builder, inner.layout->size, count, choices, LENGTH(choices), position);
 }
 
 static void add_pointer(struct builder *builder, struct type type, struct position position)
@@ -154,8 +173,10 @@ static void add_pointer(struct builder *builder, struct type type, struct positi
 		flags = STEP_LINK;
 		builder->whole->has_links = true;
 	}
-	builder_add_slot(builder, (struct slot){ walk_pointer, .size = 8, .layout = layout }, position,
-			 flags);
+	builder_add_slot(builder,
+			 (struct slot){ walk_pointer, .size = 8, .layout = layout,
+					.may_be_borrowed = !type_is_c(type) },
+			 position, flags);
 }
 
 static void add_array(struct builder *builder, struct type type, struct position position)
@@ -326,4 +347,16 @@ struct layout *layout_complete(struct native *native, struct layout *layout)
 	else
 		builder_add_value(&builder, layout->type, position);
 	return layout;
+}
+
+struct layout *layout_after_step(struct native *native, const struct layout *layout, uint32_t step)
+{
+	const uint64_t key = map_pair(layout->row, step);
+	if (!map_get(&native->rows_after_steps, key)) {
+		struct layout *whole = layout_new(native);
+		struct builder builder = { native, &native->types, whole, whole, &(int){ MAX_PARTS } };
+		builder_add_value(&builder, layout->type, (struct position){ .before = step, .text = "" });
+		map_put(&native->rows_after_steps, key, whole->row);
+	}
+	return native->layouts.items[map_get(&native->rows_after_steps, key)];
 }

@@ -27,6 +27,9 @@ struct layout *layout_of(struct native *native, struct type type, enum form form
 /// An empty one.
 struct layout *layout_new(struct native *native);
 struct layout *layout_complete(struct native *native, struct layout *layout);
+/// The same for an object whose type is found only during a visit, and that lies in place at the end of
+/// `step`.
+struct layout *layout_after_step(struct native *native, const struct layout *layout, uint32_t step);
 struct layout *layout_as_element(struct native *native, struct layout *layout);
 /// The graph's type for a block that starts with such an object; 0 if it has no name.
 uint32_t layout_name(struct native *native, struct layout *layout, enum extent extent);
@@ -50,9 +53,20 @@ struct layout *builder_part(struct builder *builder, struct type type, struct po
 /// `position` names each of the `count` elements.
 void builder_add_array(struct builder *builder, struct type element, uint64_t count,
 		       struct position position);
-/// Adds a slot that chooses by the tag at `tag_offset`. `choices` are copied.
-void builder_add_choice(struct builder *builder, uint64_t size, struct member tag,
-			const struct choice *choices, size_t count, struct position position);
+
+/// The number within a value that says which of its alternatives it is.
+struct tag {
+	uint32_t offset, size;
+};
+
+struct tag tag_of_member(struct builder *builder, struct member member);
+/// Adds a slot that chooses by the tag. `choices` are copied.
+void builder_add_choice(struct builder *builder, uint64_t size, struct tag tag, const struct choice *choices,
+			size_t count, struct position position);
+
+/// Adds the slots of a member of `type`, which is gone once the count has the value `dead`.
+void builder_add_counted(struct builder *builder, struct type type, struct tag count, uint64_t dead,
+			 struct member value, struct position position);
 
 /// A family of library types, and how to add their slots.
 struct library_type {

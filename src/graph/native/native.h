@@ -5,7 +5,7 @@
 #pragma once
 
 #include "graph/native/types.h"
-#include "graph/objects/earlier_readers.h"
+#include "graph/objects/precedence.h"
 
 struct native;
 struct slot;
@@ -21,6 +21,7 @@ struct slot {
 	struct layout *layout; ///< Of what it points to or contains; NULL if that is unknown.
 	uint32_t fields[6]; ///< Offsets and the like, as `walk` defines them.
 	bool owns;
+	bool may_be_borrowed; ///< A plain pointer, in a language that has owning ones too.
 };
 
 /// How the members of an object are spelled after the path that leads to it.
@@ -78,12 +79,18 @@ struct site_type {
 	uint64_t size;
 };
 
+struct deferred_pointer {
+	uint64_t pointer;
+	const struct slot *slot;
+	struct traversal_source source;
+};
+
 struct native {
 	struct traversal *traversal;
 	const struct heap_image *image;
 	struct type_table types;
 	ARRAY(struct layout *) layouts; ///< Row 0 has no slots.
-	struct map layout_rows;
+	struct map layout_rows, rows_after_steps;
 	ARRAY(struct choice) choices;
 	ARRAY(struct vtable) vtables;
 	struct map vtable_rows, frame_rows, rust_vtable_rows;
@@ -92,7 +99,11 @@ struct native {
 	ARRAY(uint32_t) rows_by_site;
 	ARRAY(uint64_t) nodes; ///< Those of one container that are still to be followed.
 	const struct object *object; ///< The one that is being visited; NULL for a variable.
+	uint64_t *is_owned; ///< A bit for each block; NULL while none is.
+	ARRAY(struct deferred_pointer) deferred;
+	bool defers_pointers;
 	uint64_t damaged_count;
+	bool has_stacks; ///< The blocks come from a recording.
 };
 
 static inline uint64_t native_word(const struct native *native, uint64_t address)
@@ -117,12 +128,12 @@ static inline uint64_t native_next_pointer(const struct native *native, uint64_t
 }
 
 /// Without a recording, sizes are those of the allocator's chunks, and may be too large by this much.
-static inline uint64_t block_slack(const struct graph_block *block)
+static inline uint64_t block_slack(const struct native *native, const struct graph_block *block)
 {
-	return block->site ? 0 : block->size <= 24 ? 23 : block->size < (128 << 10) ? 15 : 4095;
+	return native->has_stacks ? 0 : block->size <= 24 ? 23 : block->size < (128 << 10) ? 15 : 4095;
 }
 
-static inline bool block_has_size(const struct graph_block *block, uint64_t size)
+static inline bool block_has_size(const struct native *native, const struct graph_block *block, uint64_t size)
 {
-	return block->size >= size && block->size - size <= block_slack(block);
+	return block->size >= size && block->size - size <= block_slack(native, block);
 }

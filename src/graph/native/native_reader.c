@@ -5,6 +5,9 @@
 #include "graph/native/follow.h"
 #include "graph/native/globals.h"
 #include "graph/native/layouts.h"
+#include "graph/native/locals.h"
+#include "graph/native/missing_types.h"
+#include "graph/native/ownership.h"
 #include "graph/native/sites.h"
 #include "graph/native/vtables.h"
 
@@ -26,6 +29,7 @@ static bool open_reader(void *state, struct traversal *traversal, const struct h
 {
 	struct native *native = state;
 	*native = (struct native){ traversal, image, { &image->code } };
+	native->has_stacks = image->site_frames && image->site_frames->first.count;
 	layout_new(native);
 	return true;
 }
@@ -35,8 +39,17 @@ static void add_roots(void *state, struct traversal *traversal, enum strength st
 	struct native *native = state;
 	// A script's variables say more than those of the libraries behind it.
 	const bool has_runtime = traversal_has_earlier_reader(traversal);
-	if (strength == (has_runtime ? STRENGTH_INTERNALS : STRENGTH_GLOBALS))
+	if (strength == (has_runtime ? STRENGTH_INTERNALS : STRENGTH_GLOBALS)) {
+		traversal_settle(traversal);
+		ownership_begin(native);
 		globals_follow(native);
+		ownership_settle(native);
+	}
+	if (strength == (has_runtime ? STRENGTH_INTERNALS : STRENGTH_LOCALS))
+		locals_follow(native);
+	// Most of what an interpreter allocates has a type without debug information.
+	if (strength == STRENGTH_GLOBALS && !has_runtime)
+		missing_types_note(native);
 }
 
 static bool identify(void *state, struct traversal *traversal, struct object *object)
@@ -73,7 +86,10 @@ static void close_reader(void *state)
 	array_free(&native->site_types);
 	array_free(&native->rows_by_site);
 	array_free(&native->nodes);
+	array_free(&native->deferred);
+	free(native->is_owned);
 	map_free(&native->layout_rows);
+	map_free(&native->rows_after_steps);
 	map_free(&native->vtable_rows);
 	map_free(&native->frame_rows);
 	map_free(&native->rust_vtable_rows);

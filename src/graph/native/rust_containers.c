@@ -37,7 +37,7 @@ static void walk_vector(struct native *native, const struct slot *slot, uint64_t
 	native_discard(native, start + (slot->fields[VECTOR_IS_TEXT] ? 0 : end * size),
 		       start + capacity * size);
 	struct slot own = *slot;
-	if (!block_has_size(block, capacity * size))
+	if (!block_has_size(native, block, capacity * size))
 		own.name = 0;
 	follow_storage(native, &own, start, end);
 }

@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "graph/native/follow.h"
 #include "graph/native/layouts.h"
+#include "graph/native/ownership.h"
 
 #include <dwarf.h>
 
@@ -22,9 +23,9 @@ static void walk_slice(struct native *native, const struct slot *slot, uint64_t 
 	const uint64_t header = slot->fields[WIDE_HEADER_SIZE], size = slot->layout->size;
 	const struct graph_block *block = slot->owns ? follow_block_at(native, pointer, header) : NULL;
 	if (block && count && count <= (block->size - header) / size &&
-	    block->size - header - count * size < 8 + block_slack(block))
+	    block->size - header - count * size < 8 + block_slack(native, block))
 		follow_storage(native, slot, pointer + header, count);
-	else if (count)
+	else if (count && (slot->owns || ownership_admits(native, &(struct slot){ 0 }, pointer)))
 		traversal_follow(native->traversal, pointer, (struct target){ slot->step });
 }
 
@@ -134,8 +135,8 @@ static void add_enum(struct builder *builder, struct type type, Dwarf_Die *part,
 		else if (member_offset(&child, &tag.offset))
 			tag.type = type_of_entry(builder->types, type, &child);
 	}
-	builder_add_choice(builder, type_size(builder->types, type), tag, choices.items, choices.count,
-			   position);
+	builder_add_choice(builder, type_size(builder->types, type), tag_of_member(builder, tag),
+			   choices.items, choices.count, position);
 }
 
 bool rust_add_builtin(struct builder *builder, struct type type, struct position position)
@@ -165,14 +166,7 @@ static bool add_counted_value(struct builder *builder, struct type type, struct 
 	struct member value = type_member(builder->types, type, "value|data");
 	if (!count.exists || !value.exists)
 		return false;
-	struct builder inner = *builder;
-	inner.layout = layout_new(builder->native);
-	inner.layout->size = type_size(builder->types, type);
-	struct position place = position;
-	place.offset = value.offset;
-	builder_add_value(&inner, value.type, place);
-	const struct choice choices[] = { { 0 }, { .is_default = true, .layout = inner.layout } };
-	builder_add_choice(builder, inner.layout->size, count, choices, LENGTH(choices), position);
+	builder_add_counted(builder, type, tag_of_member(builder, count), 0, value, position);
 	return true;
 }
 

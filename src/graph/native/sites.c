@@ -19,7 +19,7 @@ enum {
 /// A function that calls the allocator for a type, and for nothing else unless it is `only_innermost`.
 static const struct allocating_function {
 	const char *prefix; ///< Of its demangled name.
-	const char *names; ///< Its own, or NULL for any.
+	const char *names; ///< Its own, with '|' between them.
 	bool is_array, only_innermost;
 	bool returns_pointer; ///< The type is what it returns, and not its first template argument.
 } functions[] = {
@@ -28,13 +28,27 @@ static const struct allocating_function {
 	{ "std::__1::allocator<", "allocate", .is_array = true, .returns_pointer = true },
 	{ "std::", "make_unique|make_unique_for_overwrite", .only_innermost = true },
 	{ "std::_Function_base::_Base_manager<", "_M_create|_M_init_functor", .only_innermost = true },
-	{ "alloc::raw_vec::RawVec<", NULL, .is_array = true },
+	// rustc merges the functions that grow vectors with elements of one size, so their callers are asked.
+	{ "alloc::raw_vec::RawVec<",
+	  "with_capacity|with_capacity_in|with_capacity_zeroed_in|allocate_in|reserve|reserve_exact",
+	  .is_array = true },
+	{ "alloc::vec::Vec<", "push|push_mut|insert|insert_mut", .is_array = true },
+	{ "alloc::collections::vec_deque::VecDeque<", "push_back|push_front|push_back_mut|push_front_mut",
+	  .is_array = true },
 	{ "alloc::boxed::Box<", "new|new_in|pin" },
 };
 
 /// The node's links would have to be known to walk it, and its container does that better.
 static const char node_types[] = "_Rb_tree_node|_List_node|_Fwd_list_node|_Hash_node|__tree_node|__list_node|"
 				 "__forward_list_node|__hash_node";
+
+static bool is_lambda(struct type type)
+{
+	DWARF_EACH_CHILD(child, &type.die)
+	if (starts_with(type_own_name((struct type){ child }), "operator()"))
+		return true;
+	return false;
+}
 
 static uint32_t add_site_type(struct native *native, struct type type, bool is_array)
 {
@@ -56,6 +70,8 @@ static uint32_t add_site_type(struct native *native, struct type type, bool is_a
 		site.is_array &= !(type_is_library(type) && *type_own_name(type) == '_');
 		site.layout = layout_of(native, type, site.is_array ? FORM_ELEMENT : FORM_POINTEE);
 		site.name = layout_name(native, site.layout, site.is_array ? EXTENT_ARRAY : EXTENT_ONE);
+		if (!site.name && is_lambda(type))
+			site.name = traversal_type(native->traversal, "lambda", false);
 	}
 	return (uint32_t)array_add(&native->site_types, site);
 }
@@ -75,7 +91,19 @@ static struct type first_argument(struct native *native, struct type function)
 	return (struct type){ 0 };
 }
 
-static bool is_library_function(const char *name)
+static const char *function_symbol(Dwarf_Die *function)
+{
+	Dwarf_Attribute attribute;
+	return dwarf_formstring(dwarf_attr_integrate(function, DW_AT_linkage_name, &attribute));
+}
+
+char *function_name(Dwarf_Die *function)
+{
+	const char *symbol = function_symbol(function), *name = symbol ? symbol : dwarf_diename(function);
+	return demangle_symbol(name ? name : "", &(enum language){ 0 });
+}
+
+bool function_is_library(const char *name)
 {
 	static const char *const prefixes[] = { "std::",  "__gnu_cxx::", "alloc::",
 						"core::", "__rust",      "__rdl_" };
@@ -87,15 +115,12 @@ static bool is_library_function(const char *name)
 
 static uint32_t ask_function(struct native *native, struct type function, bool is_innermost)
 {
-	Dwarf_Attribute attribute;
-	const char *own = type_own_name(function);
-	const char *symbol =
-		dwarf_formstring(dwarf_attr_integrate(&function.die, DW_AT_linkage_name, &attribute));
-	SCOPED(memory) char *name = demangle_symbol(symbol ? symbol : own, &(enum language){ 0 });
+	const char *own = type_own_name(function), *symbol = function_symbol(&function.die);
+	SCOPED(memory) char *name = function_name(&function.die);
 	for (const struct allocating_function *row = functions; row < functions + LENGTH(functions); row++) {
 		// gcc gives no symbol to a function that is made for a local type, such as a lambda's.
 		bool is_in_scope = symbol ? starts_with(name, row->prefix) : row->only_innermost;
-		if (!is_in_scope || (row->names && !type_name_is_among(own, row->names)))
+		if (!is_in_scope || !type_name_is_among(own, row->names))
 			continue;
 		if (row->only_innermost && !is_innermost)
 			return NOBODY_KNOWS;
@@ -104,7 +129,7 @@ static uint32_t ask_function(struct native *native, struct type function, bool i
 							: first_argument(native, function);
 		return add_site_type(native, type, row->is_array);
 	}
-	return is_library_function(name) ? ASK_CALLER : NOBODY_KNOWS;
+	return function_is_library(name) ? ASK_CALLER : NOBODY_KNOWS;
 }
 
 static uint32_t ask_frame(struct native *native, const struct frame *frame, bool is_innermost)
@@ -147,7 +172,7 @@ const struct site_type *site_type_of(struct native *native, const struct graph_b
 {
 	const struct site_frames *stacks = native->image->site_frames;
 	const uint32_t site = block->site;
-	if (!site || !stacks || site + 1 >= stacks->first.count)
+	if (!native->has_stacks || site + 1 >= stacks->first.count)
 		return NULL;
 	if (!native->rows_by_site.count) {
 		array_extend(&native->rows_by_site, stacks->first.count);

@@ -70,6 +70,13 @@ static int language_of(struct type type)
 	return type_exists(type) && dwarf_diecu(&type.die, &unit, NULL, NULL) ? dwarf_srclang(&unit) : -1;
 }
 
+bool type_is_c(struct type type)
+{
+	int language = language_of(type);
+	return language == DW_LANG_C || language == DW_LANG_C89 || language == DW_LANG_C99 ||
+	       language == DW_LANG_C11;
+}
+
 bool type_is_rust(struct type type)
 {
 	return language_of(type) == DW_LANG_Rust;
@@ -253,7 +260,8 @@ static uint64_t find_alignment(struct type_table *table, struct type type, int d
 		if (!member_offset(&child, &offset))
 			continue;
 		uint64_t own = find_alignment(table, type_of_entry(table, type, &child), depth + 1, budget);
-		alignment = GREATER(alignment, entry_number(&child, DW_AT_alignment, own));
+		uint64_t declared = entry_number(&child, DW_AT_alignment, 1);
+		alignment = GREATER(alignment, GREATER(own, declared));
 	}
 	return alignment;
 }

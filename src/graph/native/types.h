@@ -37,6 +37,7 @@ int type_tag(struct type type);
 const char *type_own_name(struct type type);
 /// Empty, or as in "std::".
 const char *type_scope(struct type type);
+bool type_is_c(struct type type);
 bool type_is_rust(struct type type);
 bool type_is_fortran(struct type type);
 bool type_is_record(struct type type);

@@ -8,6 +8,8 @@
 #include "symbols/demangle.h"
 #include "symbols/symbol_table.h"
 
+#include <dwarf.h>
+
 enum {
 	MAX_NAME_BYTES = 4096,
 	MAX_OFFSET = 1 << 24,
@@ -47,6 +49,25 @@ static char *class_name(const struct native *native, uint64_t address)
 		       : NULL;
 }
 
+/// For a class whose name the compiler spells differently in DWARF, such as one with a lambda among its
+/// arguments. Most vtables start with two destructors, of which the second frees the object and is never
+/// inherited.
+static struct type class_by_destructor(struct native *native, uint64_t address, const char *name)
+{
+	const uint64_t code = native_word(native, address + 8);
+	const struct loaded_module *module = loaded_code_at(&native->image->code, code);
+	struct type function = { .index = type_table_index(&native->types, module) };
+	if (function.index)
+		function.die = dwarf_index_function(function.index, code - module->bias);
+	const char *own = type_own_name(function);
+	if (*own != '~' || !memmem(name, strlen(name), own + 1, strcspn(own + 1, "<")))
+		return (struct type){ 0 };
+	DWARF_EACH_CHILD(child, &function.die)
+	if (dwarf_tag(&child) == DW_TAG_formal_parameter)
+		return type_target(&native->types, type_of_entry(&native->types, function, &child));
+	return (struct type){ 0 };
+}
+
 static struct vtable read_vtable(struct native *native, const struct loaded_module *module, uint64_t address)
 {
 	struct vtable vtable = { .offset = -native_word(native, address - 16) };
@@ -65,9 +86,12 @@ static struct vtable read_vtable(struct native *native, const struct loaded_modu
 					 argument && !has_value ? "reference count of " : "",
 					 argument ? argument : name);
 	struct type type = type_table_class(&native->types, module, whole);
+	const bool is_found_by_name = type_exists(type);
+	if (!is_found_by_name && !vtable.offset)
+		type = class_by_destructor(native, address, whole);
 	vtable.layouts[FORM_VALUE] = layout_of(native, type, FORM_VALUE);
 	vtable.layouts[FORM_POINTEE] = layout_of(native, type, FORM_POINTEE);
-	if (type_exists(type) && has_value == vtable.is_control_block)
+	if (is_found_by_name && has_value == vtable.is_control_block)
 		vtable.type = layout_name(native, vtable.layouts[FORM_POINTEE], EXTENT_ONE);
 	if (!vtable.type)
 		vtable.type = traversal_type(native->traversal, vtable.name, vtable.is_control_block);
@@ -97,8 +121,8 @@ static enum extent extent_by_vtables(struct native *native, const struct graph_b
 	for (int i = 0, objects = 0;
 	     i < SEARCHED_POINTERS && (at = native_next_pointer(native, at, end)) < end; i++, at += 8) {
 		if (native_word(native, at) == first)
-			return block->size % (at - block->start) <= block_slack(block) ? EXTENT_ARRAY
-										       : EXTENT_MORE;
+			return block->size % (at - block->start) <= block_slack(native, block) ? EXTENT_ARRAY
+											       : EXTENT_MORE;
 		const struct vtable *other = block->size >= 4096 ? vtable_of(native, at) : NULL;
 		if (other && !other->offset && ++objects == MANY_OBJECTS)
 			return EXTENT_MORE;
@@ -116,10 +140,10 @@ bool vtable_identify(struct native *native, struct object *object)
 	struct layout *layout = vtable.layouts[FORM_POINTEE];
 	if (layout && (!layout->size || layout->size > block->size))
 		return false;
-	enum extent extent = layout && block_has_size(block, layout->size) ? EXTENT_ONE
-			     : vtable.is_control_block                     ? EXTENT_ONE
-									   : extent_by_vtables(native, block);
-	if (layout && !block_has_size(block, layout->size) && !vtable.is_control_block &&
+	enum extent extent = layout && block_has_size(native, block, layout->size) ? EXTENT_ONE
+			     : vtable.is_control_block                             ? EXTENT_ONE
+						       : extent_by_vtables(native, block);
+	if (layout && !block_has_size(native, block, layout->size) && !vtable.is_control_block &&
 	    extent != EXTENT_ARRAY)
 		extent = EXTENT_MORE;
 	if (extent == EXTENT_MORE)

@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "symbols/debug_info.h"
+#include "symbols/unwind_table.h"
 
 #include <string.h>
 
@@ -20,7 +21,8 @@ struct cached_module {
 	struct module_files *files;
 	struct symbol_table *symbols;
 	struct debug_info *debug_info;
-	bool has_tried_dwarf, has_variables;
+	struct unwind_table *unwind_table;
+	bool has_tried_unwinding, has_tried_dwarf, has_variables;
 	ARRAY(struct file_segment) segments;
 	ARRAY(struct data_symbol) variables; ///< Sorted, and none overlaps the next.
 	struct map found_rows; ///< From the hash of a name that was looked for, to one more than its row.
@@ -47,6 +49,7 @@ static void cached_module_free(struct cached_module *module)
 		return;
 	if (module->notes.free)
 		module->notes.free(module->notes.state);
+	unwind_table_free(module->unwind_table);
 	debug_info_free(module->debug_info);
 	symbol_table_free(module->symbols);
 	module_files_free(module->files);
@@ -159,6 +162,21 @@ Dwarf *loaded_module_dwarf(const struct loaded_code *code, const struct loaded_m
 		error_free(debug_info_open(files, cached->symbols, &cached->debug_info));
 	cached->has_tried_dwarf = true;
 	return cached->debug_info ? debug_info_dwarf(cached->debug_info) : NULL;
+}
+
+struct unwind_table *loaded_module_unwind_table(const struct loaded_code *code,
+						const struct loaded_module *module)
+{
+	struct cached_module *cached = module->cached;
+	if (!cached->has_tried_unwinding) {
+		// The table needs files of its own, since it hides the sections that it does not read.
+		SCOPED(module_files)
+		struct module_files *files = module_files_open(
+			code->profile, &code->profile->modules.items[module->row], &code->cache->search);
+		cached->unwind_table = files->binary ? unwind_table_new(TAKE(files)) : NULL;
+	}
+	cached->has_tried_unwinding = true;
+	return cached->unwind_table;
 }
 
 struct module_notes *loaded_module_notes(const struct loaded_module *module)

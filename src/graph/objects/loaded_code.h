@@ -9,6 +9,7 @@
 
 struct data_symbol;
 struct symbol_table;
+struct unwind_table;
 
 /// Keeps modules' files open from one process or moment to the next.
 struct module_cache;
@@ -58,6 +59,10 @@ struct symbol_table *loaded_module_symbols(const struct loaded_code *code,
 					   const struct loaded_module *module);
 /// NULL if it has no debug information that can be read.
 Dwarf *loaded_module_dwarf(const struct loaded_code *code, const struct loaded_module *module);
+
+/// NULL if its file is gone.
+struct unwind_table *loaded_module_unwind_table(const struct loaded_code *code,
+						const struct loaded_module *module);
 
 /// What a reader of objects has learned about a module, and keeps for the next graph.
 struct module_notes {

@@ -40,7 +40,12 @@ static inline bool context_is_after_call(const ucontext_t *context)
 static inline void context_save(const ucontext_t *context, struct scan_thread *thread)
 {
 	const mcontext_t *machine = &context->uc_mcontext;
-	memcpy(thread->registers, machine->gregs, REG_RSP * sizeof *machine->gregs);
+	// In the order that ptrace gives, which the collector's unwinder expects.
+	static const uint8_t order[REG_RSP] = { REG_R15, REG_R14, REG_R13, REG_R12, REG_RBP,
+						REG_RBX, REG_R11, REG_R10, REG_R9,  REG_R8,
+						REG_RAX, REG_RCX, REG_RDX, REG_RSI, REG_RDI };
+	for (int i = 0; i < REG_RSP; i++)
+		thread->registers[i] = (uint64_t)machine->gregs[order[i]];
 	// No vector register lives through a call, and they are full of stale pointers.
 	if (machine->fpregs && !context_is_in_call(context))
 		memcpy(thread->registers + REG_RSP, machine->fpregs->_xmm, sizeof machine->fpregs->_xmm);
