@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "graph/holders/summary.h"
+#include "graph/leaks/from_objects.h"
 #include "graph/objects/copy_source.h"
 #include "graph/readers.h"
 #include "symbols/fault_guard.h"
@@ -35,7 +36,7 @@ void scan_read(struct scan *scan, struct module_cache *cache)
 	root_ranges_read(&scan->stopped);
 	struct sweep_visitor visitors[2];
 	size_t count = 0;
-	if (scan->wants_leaks && !scan->finds_leaks_later)
+	if (scan->wants_leaks && !scan->finds_leaks_later && !scan->leaks_follow_objects)
 		visitors[count++] = leak_scan_begin(&scan->leaks, &scan->stopped, scan->index);
 	if (scan->code) {
 		scan->copy = sparse_copy_new(&scan->stopped, scan->index, choose_rule(scan, cache));
@@ -63,6 +64,8 @@ static void read_leaks_from_copy(struct scan *scan)
 
 void scan_conclude_leaks(struct scan *scan)
 {
+	if (scan->leaks_follow_objects)
+		return;
 	if (scan->wants_leaks && scan->finds_leaks_later && !scan->failure)
 		read_leaks_from_copy(scan);
 	if (scan->wants_leaks && !scan->failure)
@@ -87,6 +90,10 @@ void scan_conclude_holders(struct scan *scan, struct module_cache *cache)
 		scan->failure = "one of its libraries was overwritten meanwhile";
 		return;
 	}
+	if (scan->wants_leaks && scan->leaks_follow_objects)
+		leak_scan_from_objects(&scan->leaks, graph);
+	if (scan->skips_holders)
+		return;
 	scan->holders = holders_summarize(graph);
 	scan->holders->heap_graphs.items[1].stop_ns = scan->read_ns;
 	scan->holders->heap_graphs.items[1].work_ns = clock_now_ns() - started_ns;

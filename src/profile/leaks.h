@@ -38,6 +38,11 @@ struct holder {
 	text_id name; ///< Of the variable, the thread or the mapping. May be empty.
 };
 
+enum {
+	/// As `at_end`: the scan came before an interpreter's shutdown, which allocates a little more.
+	REACH_BEFORE_SHUTDOWN = 2
+};
+
 /// Some of a site's blocks, as one scan found them. Sorted by site. Inherited blocks are left out.
 struct reachability {
 	uint32_t site;

@@ -43,6 +43,7 @@ enum scan_flag {
 	/// unasked.
 	SCAN_DESCRIBES = 1 << 8,
 	SCAN_LISTENS = 1 << 9, ///< The agent keeps its handler of STOP_SIGNAL installed at all times.
+	SCAN_IS_PYTHON = 1 << 10, ///< The program is Python's interpreter, which leaks as it shuts down.
 };
 
 /// The collector stores the record's ticket plus one of these in the ring's `answered`.

@@ -28,7 +28,8 @@ _Static_assert((int)SCAN_GUARD_LIMIT == (int)MAX_GENERATION && offsetof(struct t
 static _Atomic uint32_t known_snapshots;
 /// glibc's `__libc_single_threaded`, until that has turned false; otherwise NULL.
 static const char *_Atomic is_single_threaded;
-static bool listens_always;
+static bool listens_always, is_python;
+static int (*_Atomic python_is_shutting_down)(void); ///< NULL once it has said so.
 
 void leaks_start(void)
 {
@@ -134,7 +135,7 @@ static struct scan_record new_record(enum scan_flag flag)
 	return (struct scan_record){
 		.flags = flag | (object_is_named(real.allocator, "libc.so") ? 0 : SCAN_OTHER_ALLOCATOR) |
 			 (patched_allocators_exist() ? SCAN_PATCHED_ALLOCATOR : 0) |
-			 (listens_always ? SCAN_LISTENS : 0),
+			 (listens_always ? SCAN_LISTENS : 0) | (is_python ? SCAN_IS_PYTHON : 0),
 		.tid = agent_translate_pid((int32_t)SYSTEM(gettid)),
 		.own_tid = (int32_t)SYSTEM(gettid),
 	};
@@ -189,6 +190,12 @@ void leaks_scan(struct thread *self, enum scan_flag occasion)
 		scan(self, occasion, NULL);
 }
 
+void leaks_watch_python(int (*is_shutting_down)(void))
+{
+	is_python = true;
+	python_is_shutting_down = is_shutting_down;
+}
+
 void leaks_poll(struct thread *self, const void *block, enum record_type type)
 {
 	// pthread_create() allocates right after it has replaced our handler.
@@ -199,6 +206,9 @@ void leaks_poll(struct thread *self, const void *block, enum record_type type)
 	// Between the two halves of a realloc, its block is in no table.
 	bool is_safe = type != RECORD_ALLOC || !self->is_resizing;
 	self->is_resizing = type == RECORD_RESIZING;
+	int (*is_shutting_down)(void) = atomic_load_explicit(&python_is_shutting_down, memory_order_relaxed);
+	if (is_safe && is_shutting_down && is_shutting_down() && atomic_exchange(&python_is_shutting_down, NULL))
+		scan(self, SCAN_BEFORE_TEARDOWN, block);
 	uint32_t count = atomic_load_explicit(&agent.control->snapshot_count, memory_order_relaxed);
 	if (is_safe && count != known_snapshots && atomic_exchange(&known_snapshots, count) != count)
 		scan(self, 0, block);

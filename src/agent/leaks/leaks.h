@@ -13,6 +13,9 @@ void leaks_describe_process(struct thread *self);
 /// guard. `occasion` is SCAN_AT_END, SCAN_BEFORE_TEARDOWN, or 0 for a snapshot.
 void leaks_scan(struct thread *self, enum scan_flag occasion);
 
+/// For a program that is Python's interpreter: has it scanned at its first allocation or free once
+/// `is_shutting_down` says so, while its modules still have their variables.
+void leaks_watch_python(int (*is_shutting_down)(void));
 /// Has the process scanned when main() returns or exit() is called, before any destructor runs.
 void teardown_hooks_start(void);
 

@@ -3,6 +3,7 @@
 /// What an allocator takes from `malloc` is nested in our hook, and so counts once.
 #include "agent/core/heap.h"
 #include "agent/core/real.h"
+#include "agent/leaks/leaks.h"
 #include "agent/runtimes/pools.h"
 #include "agent/runtimes/python.h"
 
@@ -112,6 +113,15 @@ void python_domains_hook(void)
 	is_busy = false;
 }
 
+/// A program that embeds Python may go on long after it has shut that down.
+static void watch_shutdown(struct link_map *object)
+{
+	static const char *const entries[] = { "Py_BytesMain", NULL };
+	struct link_map *program = objects_first();
+	if (agent.settings.leaks && (object == program || object_imports_any(program, entries)))
+		leaks_watch_python(runtime_symbol(object, python.layout.minor >= 13 ? "Py_IsFinalizing" : "_Py_IsFinalizing"));
+}
+
 bool python_domains_start(struct link_map *object)
 {
 	get_allocator = runtime_symbol(object, "PyMem_GetAllocator");
@@ -122,6 +132,7 @@ bool python_domains_start(struct link_map *object)
 	// These allocators call malloc, so even a block that is not sampled needs the guard.
 	real.allocator_is_plain = false;
 	python_domains_hook();
+	watch_shutdown(object);
 	if (runtime_is_wanted(PYTHON_MEM | PYTHON_OBJECT))
 		pools_watch(object, false);
 	return true;

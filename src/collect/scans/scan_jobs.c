@@ -40,6 +40,20 @@ static void end_job(struct scan_job *job)
 	free(job);
 }
 
+static void enter_leaks(struct scan_job *job)
+{
+	struct profile *profile = job->jobs->intake->accounts->profile;
+	const struct scan *scan = &job->scan;
+	if (scan->failure) {
+		profile_note(profile, "leaks_unscanned", 0,
+			     "A process was not scanned for leaks, because %s.", scan->failure);
+		return;
+	}
+	leaks_store(profile, &job->jobs->holder_rows, &scan->leaks,
+		    (struct leak_scan_facts){ job->purpose.occasion == OCCASION_END, job->time,
+					      job->copy->new_sites, scan->unread_places, job->took_ns, job->process.record.flags & SCAN_BEFORE_TEARDOWN });
+}
+
 static void note_no_graph(const struct scan_job *job)
 {
 	profile_note(job->jobs->intake->accounts->profile, "holders_unscanned", 0,
@@ -63,31 +77,21 @@ static void enter_graph(void *argument)
 		if (job->copy->new_sites)
 			holders_renumber_sites(summary, job->copy->new_sites);
 		kept_graphs_add(&job->jobs->graphs, (struct kept_graph){ job->thread.image, summary });
-	} else {
+	} else if (job->purpose.wants_graph) {
 		note_no_graph(job);
 	}
+	if (job->scan.leaks_follow_objects)
+		enter_leaks(job);
 	end_job(job);
 }
 
 static void run_analysis(void *argument)
 {
 	struct scan_job *job = argument;
+	uint64_t started_ns = clock_now_ns();
 	scan_conclude_holders(&job->scan, job->jobs->analyser_cache);
+	job->took_ns += clock_now_ns() - started_ns;
 	post(job, enter_graph);
-}
-
-static void enter_leaks(struct scan_job *job)
-{
-	struct profile *profile = job->jobs->intake->accounts->profile;
-	const struct scan *scan = &job->scan;
-	if (scan->failure) {
-		profile_note(profile, "leaks_unscanned", 0,
-			     "A process was not scanned for leaks, because %s.", scan->failure);
-		return;
-	}
-	leaks_store(profile, &job->jobs->holder_rows, &scan->leaks,
-		    (struct leak_scan_facts){ job->purpose.occasion == OCCASION_END, job->time,
-					      job->copy->new_sites, scan->unread_places, job->took_ns });
 }
 
 static void enter_reading(void *argument)
@@ -100,14 +104,14 @@ static void enter_reading(void *argument)
 			accounts->profile, "leaks_disturbed", 0,
 			"Stopping a thread for a scan may have made one of its system calls return early, or "
 			"wait longer than its timeout.");
-	if (job->purpose.wants_leaks)
+	if (job->purpose.wants_leaks && !job->scan.leaks_follow_objects)
 		enter_leaks(job);
 	if (!job->scan.failure)
 		leaks_note_limits(accounts->profile, job->process.record.flags,
 				  job->scan.stopped.gaps_unknown);
 	// Only the copy's numbers for sites are still needed.
 	live_table_free(&job->copy->blocks);
-	if (!job->purpose.wants_graph) {
+	if (!job->scan.code) {
 		end_job(job);
 		return;
 	}
@@ -171,7 +175,7 @@ size_t scan_jobs_backlog(const struct scan_jobs *jobs, uint32_t image_number)
 {
 	size_t count = 0;
 	ARRAY_EACH(job, &jobs->all)
-		count += (*job)->thread.image == image_number && (*job)->purpose.wants_graph &&
+		count += (*job)->thread.image == image_number && (*job)->scan.code &&
 			 (*job)->purpose.occasion == OCCASION_MOMENT;
 	return count;
 }

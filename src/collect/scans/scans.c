@@ -208,12 +208,12 @@ static struct scan_purpose purpose_of(const struct scans *scans, struct image *i
 	if (image->space->is_exiting)
 		return (struct scan_purpose){ 0 };
 	struct scan_purpose purpose = scan_schedule_purpose(&scans_of(scans, image)->schedule, offer);
-	if (purpose.wants_graph && purpose.occasion == OCCASION_MOMENT &&
+	if ((purpose.wants_graph || offer.flags & SCAN_IS_PYTHON) && purpose.occasion == OCCASION_MOMENT &&
 	    scan_jobs_backlog(&scans->jobs, image->number) >= MAX_BACKLOG) {
 		profile_note(scans->collector->profile, "holders_skipped", 0,
-			     "Snapshots came faster than their types and holders could be worked out, so "
-			     "some have none.");
+			     "Snapshots came faster than their objects could be followed, so some were not scanned.");
 		purpose.wants_graph = false;
+		purpose.wants_leaks &= !(offer.flags & SCAN_IS_PYTHON);
 		purpose.is_due = purpose.wants_leaks;
 	}
 	return purpose;
@@ -248,7 +248,10 @@ static bool begin_scan(struct scans *scans, struct image *image, const struct sc
 				  .jobs = &scans->jobs };
 	job->scan.wants_leaks = purpose.wants_leaks;
 	job->scan.stopped.gaps_unknown = collector->was_paused || collector->options->is_attached;
-	scan_inputs_copy(&job->scan, collector->accounts, image, job->copy, purpose.wants_graph);
+	job->scan.leaks_follow_objects = purpose.wants_leaks && record->flags & SCAN_IS_PYTHON;
+	job->scan.skips_holders = !purpose.wants_graph;
+	scan_inputs_copy(&job->scan, collector->accounts, image, job->copy,
+			 purpose.wants_graph || job->scan.leaks_follow_objects);
 	collector_post(collector, start_job, job);
 	return true;
 }
@@ -267,7 +270,7 @@ static void read_scan(const struct incoming_record *in)
 	own->description.thread_count = 1;
 	own->description.flags =
 		SCAN_DESCRIBES |
-		(record->flags & (SCAN_LISTENS | SCAN_OTHER_ALLOCATOR | SCAN_PATCHED_ALLOCATOR));
+		(record->flags & (SCAN_LISTENS | SCAN_IS_PYTHON | SCAN_OTHER_ALLOCATOR | SCAN_PATCHED_ALLOCATOR));
 	if (record->flags & SCAN_DESCRIBES)
 		return;
 

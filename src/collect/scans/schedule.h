@@ -6,7 +6,7 @@
 /// Kept for each image. A zeroed one has had no scan.
 struct scan_schedule {
 	uint64_t snapshot_time; ///< Of the last snapshot that it was scanned for.
-	bool has_ended, has_end_graph;
+	bool has_ended, has_end_graph, has_end_leaks;
 	bool is_forked;
 	bool wants_peak; ///< It has been asked for a graph near its peak.
 	uint64_t largest_bytes; ///< The heap of its largest graph.

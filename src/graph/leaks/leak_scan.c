@@ -11,6 +11,7 @@ void drop_leak_scan(struct leak_scan *scan)
 	array_free(&scan->reaches);
 	array_free(&scan->constants);
 	map_free(&scan->shared_holders);
+	map_free(&scan->reach_rows);
 	leak_graph_free(scan->graph);
 	free(scan->sample_bytes);
 }
@@ -115,6 +116,22 @@ static void hold_collected_objects(struct leak_scan *scan)
 			leak_graph_add_root(scan->graph, block->start, holder);
 }
 
+void leak_scan_count(struct leak_scan *scan, const struct graph_block *block, enum leak_class leak_class, uint32_t owner)
+{
+	scan->live_bytes += block->size;
+	if (block->is_inherited)
+		return;
+	uint64_t key = map_pair(block->site, owner << 2 | leak_class);
+	uint32_t row = map_get(&scan->reach_rows, key);
+	if (!row) {
+		row = 1 + (uint32_t)array_add(&scan->reaches, { block->site, leak_class,
+								.holder = leak_class >= LEAK_POSSIBLE ? owner : 0,
+								.leader_site = leak_class == LEAK_INDIRECT ? owner : 0 });
+		map_put(&scan->reach_rows, key, row);
+	}
+	amount_add(&scan->reaches.items[row - 1].amount, (struct amount){ 1, block->size });
+}
+
 void leak_scan_conclude(struct leak_scan *scan)
 {
 	if (scan->has_too_many_pointers)
@@ -123,27 +140,9 @@ void leak_scan_conclude(struct leak_scan *scan)
 	add_kernel_roots(scan);
 	hold_collected_objects(scan);
 	leak_graph_classify(scan->graph);
-	SCOPED(map) struct map rows = { 0 };
-	const struct graph_block *blocks = scan->index->blocks;
-	uint64_t last_key = UINT64_MAX;
-	for (uint32_t i = 0, row = 0; i < scan->index->count; i++) {
-		scan->live_bytes += blocks[i].size;
-		if (blocks[i].is_inherited)
-			continue;
-		uint32_t owner, site = blocks[i].site;
+	for (uint32_t i = 0, owner; i < scan->index->count; i++) {
 		enum leak_class leak_class = leak_graph_class(scan->graph, i, &owner);
-		uint64_t key = map_pair(site, owner << 2 | leak_class);
-		row = key == last_key ? row : map_get(&rows, key);
-		last_key = key;
-		if (!row) {
-			row = 1 +
-			      (uint32_t)array_add(&scan->reaches,
-						  { site, leak_class,
-						    .holder = leak_class >= LEAK_POSSIBLE ? owner : 0,
-						    .leader_site = leak_class == LEAK_INDIRECT ? owner : 0 });
-			map_put(&rows, key, row);
-		}
-		amount_add(&scan->reaches.items[row - 1].amount, (struct amount){ 1, blocks[i].size });
+		leak_scan_count(scan, &scan->index->blocks[i], leak_class, owner);
 	}
 	leak_graph_free(TAKE(scan->graph));
 }

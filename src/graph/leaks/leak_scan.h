@@ -29,6 +29,7 @@ struct leak_scan {
 	struct leak_graph *graph;
 	struct address_ranges constants;
 	struct map shared_holders; ///< From a root range's kind and index to one more than its holder.
+	struct map reach_rows;
 };
 
 /// Gives what the sweep is to call. `stopped` and `index` must last until the scan is concluded.
@@ -36,4 +37,6 @@ struct sweep_visitor leak_scan_begin(struct leak_scan *scan, const struct stoppe
 				     const struct block_index *index);
 /// After the sweep, fills in the result. It reads no memory of the process.
 void leak_scan_conclude(struct leak_scan *scan);
+/// Adds a block to the result. `owner` is as from leak_graph_class().
+void leak_scan_count(struct leak_scan *scan, const struct graph_block *block, enum leak_class leak_class, uint32_t owner);
 void drop_leak_scan(struct leak_scan *scan);

@@ -76,7 +76,7 @@ void leaks_store(struct profile *profile, struct map *holder_rows, const struct 
 		}
 		if (reach.leak_class >= LEAK_POSSIBLE)
 			reach.holder = enter_holder(profile, holder_rows, &scan->holders.items[reach.holder]);
-		reach.at_end = facts.at_end;
+		reach.at_end = facts.is_before_shutdown ? REACH_BEFORE_SHUTDOWN : facts.at_end;
 		reach.time = facts.at_end ? 0 : facts.time;
 		array_add(&profile->reaches, reach);
 	}

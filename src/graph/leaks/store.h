@@ -10,6 +10,7 @@ struct leak_scan_facts {
 	const uint32_t *new_sites; ///< The profile's site for each of the scan's; NULL if they are the same.
 	unsigned unread_places; ///< Bits of `enum unread_place`.
 	uint64_t took_ns;
+	bool is_before_shutdown;
 };
 
 /// `holder_rows` finds the profile's holders again: it is empty at first, and the same in each call.

@@ -288,6 +288,7 @@ static void drop_traversal(struct traversal *traversal)
 	map_free(&traversal->type_rows);
 	map_free(&traversal->root_nodes);
 	map_free(&traversal->closing_rows);
+	map_free(&traversal->leader_references);
 }
 
 /// Room that stays unused costs no memory.

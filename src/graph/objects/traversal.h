@@ -51,6 +51,7 @@ struct traversal {
 	struct pending_edge pending[PENDING_EDGES];
 	size_t pending_count;
 	struct map step_rows, type_rows, root_nodes, closing_rows;
+	struct map leader_references; ///< By block; see `reference_count` of an object.
 };
 
 /// Starts the next strength.

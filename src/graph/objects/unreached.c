@@ -14,6 +14,7 @@ static void elect(struct traversal *traversal, uint32_t leader, struct block_num
 	struct block_state *states = traversal->graph->states;
 	const struct sparse_copy *copy = traversal->image->copy;
 	states[leader].is_seen = true;
+	uint32_t reference_count = 0;
 	for (array_add(stack, leader); stack->count;) {
 		const struct graph_block *block = &index->blocks[stack->items[--stack->count]];
 		const uint64_t end = graph_block_end(block);
@@ -22,6 +23,7 @@ static void elect(struct traversal *traversal, uint32_t leader, struct block_num
 			uint32_t target = block_index_find(index, heap_image_word(traversal->image, at));
 			if (target == NO_BLOCK || states[target].node)
 				continue;
+			reference_count += target == leader;
 			states[target].is_leader = false;
 			if (!states[target].is_seen)
 				array_add(stack, target);
@@ -29,6 +31,8 @@ static void elect(struct traversal *traversal, uint32_t leader, struct block_num
 		}
 	}
 	states[leader].is_leader = true;
+	if (reference_count)
+		map_put(&traversal->leader_references, leader, reference_count);
 }
 
 static void follow_leader(struct traversal *traversal, uint32_t leader)
@@ -36,7 +40,7 @@ static void follow_leader(struct traversal *traversal, uint32_t leader)
 	static const struct root_name garbage = { PATH_GARBAGE, "[garbage]" }, lost = { PATH_LOST, "[lost]" },
 				      weak = { PATH_WEAK, "[held only by weak references]" };
 	const struct graph_block *block = &traversal->graph->index->blocks[leader];
-	struct object object = { block->start, block };
+	struct object object = { block->start, block, .reference_count = map_get(&traversal->leader_references, leader) };
 	const struct open_reader *open = traversal_identify(traversal, &object);
 	const struct root_name *root =
 		open && open->reader->is_garbage && open->reader->is_garbage(open->state, &object) ? &garbage

@@ -1,15 +1,17 @@
-// Compiled against one version's headers. Exits with 0 if the agent's table agrees with them.
+// Compiled against one version's headers. Exits with 0 if our tables agree with them.
 #define Py_BUILD_CORE 1
-#include "agent/runtimes/python_layouts.h"
+#include "graph/python/layouts.h"
+#include "wire/python_layouts.h"
 
 #include <Python.h>
 #include <frameobject.h>
-#include <stddef.h>
-#if PY_MINOR_VERSION >= 11
-#include <internal/pycore_frame.h>
-#endif
-#if PY_MINOR_VERSION >= 13
+#include <internal/pycore_interp.h>
 #include <internal/pycore_runtime.h>
+#include <stddef.h>
+#include <structmember.h>
+#if PY_MINOR_VERSION >= 11
+#include <internal/pycore_dict.h>
+#include <internal/pycore_frame.h>
 #endif
 #if PY_MINOR_VERSION >= 14
 #include <internal/pycore_interpframe.h>
@@ -94,12 +96,83 @@ static void check_objects(const struct python_layout *layout)
 	SAME(sizeof(PyASCIIObject) + layout->wide_text_gap, sizeof(PyCompactUnicodeObject));
 }
 
+static void check_fields(void)
+{
+#define FIELD(ours, type, field) SAME(sizeof(PyObject) + (ours), offsetof(type, field))
+	FIELD(PY_STRING_STATE, PyASCIIObject, state);
+	FIELD(PY_TYPE_NAME, PyTypeObject, tp_name);
+	FIELD(PY_TYPE_BASIC_SIZE, PyTypeObject, tp_basicsize);
+	FIELD(PY_TYPE_ITEM_SIZE, PyTypeObject, tp_itemsize);
+	FIELD(PY_TYPE_AS_BUFFER, PyTypeObject, tp_as_buffer);
+	FIELD(PY_TYPE_FLAGS, PyTypeObject, tp_flags);
+	FIELD(PY_TYPE_WEAK_LIST_OFFSET, PyTypeObject, tp_weaklistoffset);
+	FIELD(PY_TYPE_MEMBERS, PyTypeObject, tp_members);
+	FIELD(PY_TYPE_BASE, PyTypeObject, tp_base);
+	FIELD(PY_TYPE_DICT, PyTypeObject, tp_dict);
+	FIELD(PY_TYPE_DICT_OFFSET, PyTypeObject, tp_dictoffset);
+	FIELD(PY_DICT_KEYS, PyDictObject, ma_keys);
+	FIELD(PY_DICT_VALUES, PyDictObject, ma_values);
+	FIELD(PY_LIST_ITEMS, PyListObject, ob_item);
+	FIELD(PY_SET_MASK, PySetObject, mask);
+	FIELD(PY_SET_TABLE, PySetObject, table);
+	FIELD(PY_BYTEARRAY_BYTES, PyByteArrayObject, ob_bytes);
+	FIELD(PY_WEAKREF_OBJECT, PyWeakReference, wr_object);
+	FIELD(PY_WEAKREF_CALLBACK, PyWeakReference, wr_callback);
+	SAME(offsetof(PyHeapTypeObject, as_buffer) + PY_BUFFER_TO_SHARED_KEYS, offsetof(PyHeapTypeObject, ht_cached_keys));
+	SAME(PY_MEMBER_BYTES, sizeof(PyMemberDef));
+	SAME(PY_MEMBER_OBJECT_OR_ERROR, T_OBJECT_EX);
+	SAME(PY_FLAG_HAS_GC, Py_TPFLAGS_HAVE_GC);
+#if PY_MINOR_VERSION >= 11
+	SAME(PY_KEYS_LOG_INDEX_BYTES, offsetof(PyDictKeysObject, dk_log2_index_bytes));
+	SAME(PY_KEYS_KIND, offsetof(PyDictKeysObject, dk_kind));
+	SAME(PY_KEYS_COUNT, offsetof(PyDictKeysObject, dk_nentries));
+	SAME(PY_KEYS_INDICES, offsetof(PyDictKeysObject, dk_indices));
+	SAME(PY_FLAG_MANAGED_DICT, Py_TPFLAGS_MANAGED_DICT);
+#endif
+#if PY_MINOR_VERSION >= 13
+	SAME(PY_VALUES_ITEMS, offsetof(PyDictValues, values));
+	SAME(PY_VALUES_ARE_VALID, offsetof(PyDictValues, valid));
+	SAME(PY_FLAG_INLINE_VALUES, Py_TPFLAGS_INLINE_VALUES);
+#endif
+#ifdef Py_GIL_DISABLED
+	SAME(PY_LOCAL_COUNT, offsetof(PyObject, ob_ref_local));
+	SAME(PY_SHARED_COUNT, offsetof(PyObject, ob_ref_shared));
+#endif
+}
+
+static void check_threads(struct python_thread_offsets at)
+{
+#if PY_MINOR_VERSION >= 13
+	PUBLISHED(at.first_interpreter, runtime_state.interpreters_head);
+	PUBLISHED(at.first_thread, interpreter_state.threads_head);
+	PUBLISHED(at.next_thread, thread_state.next);
+	PUBLISHED(at.frame_stack, thread_state.datastack_chunk);
+	PUBLISHED(at.locals, interpreter_frame.localsplus);
+	PUBLISHED(at.local_names, code_object.localsplusnames);
+#else
+	SAME(at.first_interpreter, offsetof(_PyRuntimeState, interpreters.head));
+	SAME(at.next_thread, offsetof(PyThreadState, next));
+#if PY_MINOR_VERSION >= 11
+	SAME(at.first_thread, offsetof(PyInterpreterState, threads.head));
+	SAME(at.frame_stack, offsetof(PyThreadState, datastack_chunk));
+	SAME(at.locals, offsetof(_PyInterpreterFrame, localsplus));
+	SAME(at.local_names, offsetof(PyCodeObject, co_localsplusnames));
+#else
+	SAME(at.first_thread, offsetof(PyInterpreterState, tstate_head));
+	SAME(at.locals, offsetof(PyFrameObject, f_localsplus));
+	SAME(at.local_names, offsetof(PyCodeObject, co_varnames));
+#endif
+#endif
+}
+
 int main(void)
 {
 	for (size_t i = 0; i < sizeof python_layouts / sizeof *python_layouts; i++) {
 		if (python_layouts[i].minor == PY_MINOR_VERSION) {
 			check_frames(&python_layouts[i]);
 			check_objects(&python_layouts[i]);
+			check_fields();
+			check_threads(python_thread_offsets[i]);
 			return failures;
 		}
 	}
