@@ -3,6 +3,8 @@
 
 #include "base/memory.h"
 
+#include <string.h>
+
 enum {
 	/// A process counts as missing if its own peak is one part in this many of the run's.
 	NOTABLE_SHARE = 100,
@@ -297,4 +299,15 @@ char *holder_tree_limits(const struct holder_tree *tree)
 		&pool, "%s%s%s%s", near, missing, unplaced,
 		tree->query->window.from.moment ? " Blocks from before the window count too." : "");
 	return string_copy(all + (*all == ' '));
+}
+
+char *join_lines(const char *lines)
+{
+	struct buffer text = { 0 };
+	for (const char *end; (end = strchr(lines, '\n')); lines = end + 1) {
+		buffer_add(&text, lines, (size_t)(end - lines));
+		buffer_add_text(&text, strchr(end + 1, '\n') ? ", " : " and ");
+	}
+	buffer_add(&text, lines, strlen(lines) + 1);
+	return (char *)text.items;
 }

@@ -71,6 +71,8 @@ char *holder_tree_when(const struct holder_tree *tree);
 /// Whole sentences on what limits its figures; may be empty. The caller frees it.
 char *holder_tree_limits(const struct holder_tree *tree);
 
+/// "a", "a and b" or "a, b and c", from names that each have a line. The caller frees it.
+char *join_lines(const char *lines);
 /// A word for scripts, such as "vtable".
 const char *evidence_name(enum evidence evidence);
 const char *path_kind_name(enum path_kind kind);

@@ -28,6 +28,11 @@ void drop_stopped_process(struct stopped_process *stopped)
 	array_free(&stopped->roots);
 }
 
+bool is_libc(const char *path)
+{
+	return starts_with(basename(path), "libc.so") || starts_with(basename(path), "libc-2.");
+}
+
 bool area_is_shared_memory(const struct proc_area *area)
 {
 	return area->shared &&
@@ -209,7 +214,7 @@ bool root_is_bin_pointer(const struct stopped_process *stopped, uint64_t address
 		return false;
 	const struct proc_area *area = stopped_process_area(stopped, address);
 	return area &&
-	       (starts_with(basename(area->name), "libc.so") || starts_with(basename(area->name), "libc-2."));
+	       is_libc(area->name);
 }
 
 void root_ranges_read(struct stopped_process *stopped)

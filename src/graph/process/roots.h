@@ -46,6 +46,7 @@ struct stopped_process {
 };
 
 void drop_stopped_process(struct stopped_process *stopped);
+bool is_libc(const char *path);
 /// Whether it is shared, and has no file on a disk.
 bool area_is_shared_memory(const struct proc_area *area);
 /// Whether an area may hold pointers of the program's, and is safe to read.

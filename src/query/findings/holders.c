@@ -12,18 +12,6 @@ enum {
 	GROWTH_SHARE = 10
 };
 
-/// "a", "a and b", "a, b and c", from lines. The caller frees it.
-static char *join_lines(const char *lines)
-{
-	struct buffer text = { 0 };
-	for (const char *end; (end = strchr(lines, '\n')); lines = end + 1) {
-		buffer_add(&text, lines, (size_t)(end - lines));
-		buffer_add_text(&text, strchr(end + 1, '\n') ? ", " : " and ");
-	}
-	buffer_add(&text, lines, strlen(lines) + 1);
-	return (char *)text.items;
-}
-
 static void add_cycle(const struct query *query, const struct lost_cycle *cycle, struct findings *findings)
 {
 	const struct profile *profile = query->profile;

@@ -94,9 +94,7 @@ static void print_sharers(struct page *page, const struct holder_row *holder)
 {
 	if (holder->shared_bytes <= holder->retained.bytes / 10)
 		return;
-	SCOPED(memory) char *sharers = string_copy(holder->sharers);
-	for (char *at = sharers; (at = strchr(at, '\n'));)
-		*at = ',';
+	SCOPED(memory) char *sharers = join_lines(holder->sharers);
 	SCOPED(memory)
 	char *text = string_format("%s of %s is also held through %s.",
 				   format_size(holder->shared_bytes).text, holder->path, sharers);
