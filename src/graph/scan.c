@@ -92,8 +92,10 @@ void scan_conclude_holders(struct scan *scan, struct module_cache *cache)
 	}
 	if (scan->wants_leaks && scan->leaks_follow_objects)
 		leak_scan_from_objects(&scan->leaks, graph);
-	if (scan->skips_holders)
+	if (scan->skips_holders) {
+		holders_add_notes(graph, scan->holders = profile_new());
 		return;
+	}
 	scan->holders = holders_summarize(graph);
 	scan->holders->heap_graphs.items[1].stop_ns = scan->read_ns;
 	scan->holders->heap_graphs.items[1].work_ns = clock_now_ns() - started_ns;

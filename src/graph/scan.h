@@ -20,7 +20,7 @@ struct scan {
 	/// With `code`: the classes of leaks come from the graph of objects, and so only with the holders. That suits
 	/// Python, whose pools and lists of objects would keep everything reachable.
 	bool leaks_follow_objects;
-	bool skips_holders; ///< `code` is only for that.
+	bool skips_holders; ///< `code` is only for that, so `holders` gets nothing but notes.
 
 	/// Why there is no result, to follow "because"; NULL if there is one.
 	const char *failure;

@@ -66,6 +66,7 @@ struct holder_path {
 	struct amount retained;
 	uint64_t shared_bytes; ///< The part of `retained` that other paths lead to as well.
 	text_id sharers; ///< The main ones of those, each on a line.
+	uint32_t type; ///< Of the first block that it leads to, or 0.
 };
 
 /// Blocks of one type and site that a path retains, and no path within it that has a row. A path, type or

@@ -466,6 +466,7 @@ static const struct column holder_path_columns[] = {
 	AMOUNT_COLUMNS(holder_path, retained),
 	COLUMN(holder_path, shared_bytes),
 	TEXT_COLUMN(holder_path, sharers),
+	COLUMN(holder_path, type, .refers = "object_types"),
 	{ 0 },
 };
 

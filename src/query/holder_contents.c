@@ -123,16 +123,17 @@ struct held_share holder_tree_main_type(const struct holder_tree *tree, uint32_t
 {
 	SCOPED(array) struct weighted_rows children = { 0 };
 	holder_tree_children(tree, holder, &children);
+	const bool is_collection = children.count && is_element(tree, children.items[0].row) &&
+				   children.items[0].weight >= tree->holders.items[holder].retained.bytes / 2;
+	const uint32_t elements = is_collection ? children.items[0].row : is_element(tree, holder) ? holder : 0;
+	struct held_share share = { tree->holders.items[elements].type };
+	ARRAY_EACH(blocks, &tree->blocks)
+		if (blocks->holder == elements && blocks->type == share.row)
+			amount_add(&share.amount, blocks->amount);
+	if (share.row && share.amount.count > FEW_ELEMENTS)
+		return share;
 	SCOPED(array) struct held_shares types = { 0 };
-	SCOPED(map) struct map index = { 0 };
-	if (children.count && is_element(tree, children.items[0].row) &&
-	    children.items[0].weight >= tree->holders.items[holder].retained.bytes / 2)
-		ARRAY_EACH(blocks, &tree->blocks)
-			if (blocks->holder == children.items[0].row)
-				add_share(&types, &index, blocks->type, blocks->amount);
-	array_sort(&types, compare_shares);
-	if (!types.count)
-		holder_tree_types_of(tree, holder, &types);
+	holder_tree_types_of(tree, holder, &types);
 	return types.count ? types.items[0] : (struct held_share){ 0 };
 }
 

@@ -137,6 +137,7 @@ static void join_paths(struct joining *joining)
 			holder->sharers = profile_text(profile, path->sharers);
 		amount_add(&holder->retained, path->retained);
 		holder->shared_bytes += path->shared_bytes;
+		holder->type = holder->type ? holder->type : joining->type_rows[path->type];
 	}
 }
 

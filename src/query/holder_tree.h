@@ -12,6 +12,7 @@ struct holder_row {
 	struct amount retained;
 	uint64_t shared_bytes; ///< The part of `retained` that other paths lead to as well.
 	const char *sharers; ///< The main ones of those, each on a line.
+	uint32_t type; ///< Of the first block that it leads to, or 0.
 };
 
 struct type_row {

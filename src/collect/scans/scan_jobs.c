@@ -68,7 +68,10 @@ static void enter_graph(void *argument)
 {
 	struct scan_job *job = argument;
 	struct profile *summary = TAKE(job->scan.holders);
-	if (summary) {
+	if (summary && job->scan.skips_holders) {
+		holders_store_notes(job->jobs->intake->accounts->profile, summary);
+		profile_free(summary);
+	} else if (summary) {
 		struct heap_graph *graph = &summary->heap_graphs.items[1];
 		graph->process = job->process_row;
 		graph->occasion = (uint8_t)job->purpose.occasion;
@@ -106,8 +109,10 @@ static void enter_reading(void *argument)
 			"wait longer than its timeout.");
 	if (job->purpose.wants_leaks && !job->scan.leaks_follow_objects)
 		enter_leaks(job);
+	// Another allocator's free memory takes no block from a holder; it only hides those that are lost.
+	unsigned unheeded = job->purpose.wants_leaks ? 0 : SCAN_OTHER_ALLOCATOR | SCAN_PATCHED_ALLOCATOR;
 	if (!job->scan.failure)
-		leaks_note_limits(accounts->profile, job->process.record.flags,
+		leaks_note_limits(accounts->profile, job->process.record.flags & ~unheeded,
 				  job->scan.stopped.gaps_unknown);
 	// Only the copy's numbers for sites are still needed.
 	live_table_free(&job->copy->blocks);

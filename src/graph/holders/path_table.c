@@ -76,3 +76,12 @@ void path_table_fill(struct summary *summary)
 						   retained[path] });
 	}
 }
+
+void path_table_add_types(struct summary *summary)
+{
+	const struct path_tree *paths = &summary->paths;
+	for (uint32_t path = 1; path < paths->paths.count; path++)
+		if (summary->path_rows[path] != summary->path_rows[paths->paths.items[path].parent])
+			summary->out->holder_paths.items[summary->path_rows[path]].type =
+				summary->type_rows[paths->names.items[paths->paths.items[path].name].type];
+}

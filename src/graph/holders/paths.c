@@ -70,6 +70,8 @@ static uint32_t extend_name(struct builder *builder, uint32_t before, uint32_t s
 					    (uint8_t)(earlier->depth + 1) });
 		map_put(&builder->name_rows, key, row);
 	}
+	if (!out->names.items[row].type)
+		out->names.items[row].type = type;
 	uint32_t repeats = out->names.items[row].repeats;
 	if (!repeats || (out->names.items[repeats].type != type && step->text != builder->element_text))
 		return row;

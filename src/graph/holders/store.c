@@ -24,6 +24,7 @@ void holders_store(struct profile *profile, const struct profile *summary)
 	ROWS_EACH(row, &summary->holder_paths) {
 		struct holder_path path = *row;
 		path.graph = graph;
+		path.type = shift(path.type, type_count);
 		path.parent = shift(path.parent, path_count);
 		path.path = copy_text(profile, summary, path.path);
 		path.file = copy_text(profile, summary, path.file);
@@ -41,9 +42,13 @@ void holders_store(struct profile *profile, const struct profile *summary)
 		cycle.members = copy_text(profile, summary, cycle.members);
 		array_add(&profile->lost_cycles, cycle);
 	}
+	holders_store_notes(profile, summary);
+}
+
+void holders_store_notes(struct profile *profile, const struct profile *summary)
+{
 	ARRAY_EACH(note, &summary->notes)
-		profile_note(profile, profile_text(summary, note->kind), 0, "%s",
-			     profile_text(summary, note->text));
+		profile_note(profile, profile_text(summary, note->kind), 0, "%s", profile_text(summary, note->text));
 }
 
 void holders_renumber_sites(struct profile *summary, const uint32_t *new_sites)

@@ -91,6 +91,12 @@ static void fill_parts(struct summary *summary)
 		array_add(&summary->out->holder_parts, *part);
 }
 
+void holders_add_notes(const struct object_graph *graph, struct profile *out)
+{
+	ARRAY_EACH(note, &graph->notes)
+		profile_note(out, string_pool_text(&graph->texts, note->kind), 0, "%s", string_pool_text(&graph->texts, note->text));
+}
+
 struct profile *holders_summarize(struct object_graph *graph)
 {
 	struct summary summary = { graph, predecessors_new(graph), .out = profile_new() };
@@ -102,12 +108,11 @@ struct profile *holders_summarize(struct object_graph *graph)
 	sharers_fill(&summary);
 	drop_predecessors(&summary.predecessors);
 	type_table_fill(&summary);
+	path_table_add_types(&summary);
 	cycle_table_fill(&summary);
 	fill_parts(&summary);
 
-	ARRAY_EACH(note, &graph->notes)
-		array_add(&summary.out->notes,
-			  { summary_text(&summary, note->kind), summary_text(&summary, note->text) });
+	holders_add_notes(graph, summary.out);
 	if (summary.paths.is_cut)
 		profile_note(
 			summary.out, "holders_limit", 0,

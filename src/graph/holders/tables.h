@@ -20,6 +20,8 @@ void path_table_fill(struct summary *summary);
 void sharers_fill(struct summary *summary);
 /// Sets `type_rows`. Afterwards, every block has a type with a name.
 void type_table_fill(struct summary *summary);
+/// Needs `type_rows`.
+void path_table_add_types(struct summary *summary);
 void cycle_table_fill(struct summary *summary);
 
 /// Nothing for a block that the process has inherited.

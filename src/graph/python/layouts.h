@@ -49,6 +49,8 @@ enum {
 	PY_OLD_KEYS_SIZE = 8, ///< Before 3.11.
 	PY_OLD_KEYS_COUNT = 32,
 	PY_OLD_KEYS_INDICES = 40,
+	PY_OLD_SMALL_KEYS_BYTES = 168,
+	PY_SMALL_KEYS_BYTES = 120,
 	PY_KEYS_LOG_INDEX_BYTES = 9,
 	PY_KEYS_KIND = 10, ///< With 0, each entry starts with a hash.
 	PY_KEYS_COUNT = 24,

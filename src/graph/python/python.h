@@ -61,6 +61,7 @@ struct python_reader {
 
 	ARRAY(struct python_type) types; ///< Row 0 is a blank.
 	ARRAY(struct python_member) members;
+	ARRAY(uint64_t) immortals;
 	struct map type_rows, attribute_steps;
 	uint32_t element_step, key_step;
 	uint32_t buffer_types[KIND_NDARRAY + 1], values_type;
@@ -88,7 +89,7 @@ struct python_type python_named_type_of(struct python_reader *python, uint64_t o
 uint64_t python_object_in(struct python_reader *python, const struct graph_block *block);
 uint64_t python_reference_count(const struct python_reader *python, uint64_t object);
 /// A string as UTF-8. False if it is none, or if it could not be a name: too long, or with other characters
-/// than those of identifiers and dots.
+/// than those of identifiers, dots and angle brackets.
 bool python_name(struct python_reader *python, uint64_t string, char out[PYTHON_NAME_BYTES]);
 
 // dicts.c
@@ -116,9 +117,15 @@ void python_follow(struct python_reader *python, uint64_t address, uint32_t step
 void python_follow_buffer(struct python_reader *python, uint64_t pointer, uint32_t type);
 void python_visit(struct python_reader *python, const struct object *object);
 
+// stale.c
+
+/// Also sets `sys_dict` and `immortals`.
+void python_discard_bookkeeping(struct python_reader *python);
+
 // roots.c
 
-/// Takes the pointers that hold nothing: the garbage collector's links, and what is left in free memory.
-void python_discard_bookkeeping(struct python_reader *python);
 void python_add_modules(struct python_reader *python);
-void python_add_frames(struct python_reader *python);
+/// With STRENGTH_LOCALS their variables, and otherwise the values that they are working on.
+void python_add_frames(struct python_reader *python, enum strength strength);
+/// Such objects are never freed, by design, and so are neither lost nor garbage.
+void python_add_immortals(struct python_reader *python);

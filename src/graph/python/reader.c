@@ -90,6 +90,10 @@ static bool open_python(void *state, struct traversal *traversal, const struct h
 	python->element_step = traversal_step(traversal, 0, "[*]", 0);
 	python->key_step = traversal_step(traversal, 0, ".keys()", 0);
 	name_buffers(python);
+	if (python->is_free_threaded)
+		traversal_note(traversal, "leaks_allocator",
+			       "In a free-threaded Python, the allocator's free memory counts as roots, so garbage and leaks can be "
+			       "missed. A few small blocks of the interpreter's own may be called lost.");
 	return true;
 }
 
@@ -99,8 +103,10 @@ static void add_roots(void *state, struct traversal *traversal, enum strength st
 	if (strength == STRENGTH_GLOBALS) {
 		python_discard_bookkeeping(state);
 		python_add_modules(state);
-	} else if (strength == STRENGTH_LOCALS) {
-		python_add_frames(state);
+	} else if (strength == STRENGTH_LOCALS || strength == STRENGTH_INTERNALS) {
+		python_add_frames(state, strength);
+	} else if (strength == STRENGTH_MAPPINGS) {
+		python_add_immortals(state);
 	}
 }
 
@@ -138,6 +144,7 @@ static void close_python(void *state)
 	struct python_reader *python = state;
 	array_free(&python->types);
 	array_free(&python->members);
+	array_free(&python->immortals);
 	map_free(&python->type_rows);
 	map_free(&python->attribute_steps);
 }

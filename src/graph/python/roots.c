@@ -5,86 +5,11 @@
 #include <string.h>
 
 enum {
-	PAGE_BYTES = 4096,
-	MAX_POOL_BYTES = 16384,
-	POOL_SIZE_CLASS = 36, ///< In the header of one of pymalloc's pools.
-	POOL_LAST_OFFSET = 44,
 	MAX_THREADS = 1 << 15,
 	MAX_FRAMES = 1 << 20,
 	MAX_LOCALS = 1 << 12,
 	MAX_FRAME_STACK_BYTES = 1 << 24,
 };
-
-static void discard_link(struct python_reader *python, uint64_t address, const struct graph_block *interpreter)
-{
-	uint64_t neighbour = sparse_copy_take(python->image->copy, address) & -8;
-	// The heads of the collector's lists are part of the interpreter's state.
-	if ((interpreter && neighbour - interpreter->start < interpreter->size) || loaded_code_at(&python->image->code, neighbour))
-		sparse_copy_discard(python->image->copy, neighbour, neighbour + 16);
-}
-
-static void note_if_sys(struct python_reader *python, uint64_t module)
-{
-	char name[PYTHON_NAME_BYTES];
-	uint64_t dict = python_field(python, module, PY_MODULE_DICT);
-	if (python_name(python, python_dict_get(python, dict, "__name__"), name) && strcmp(name, "sys") == 0 &&
-	    python_dict_get(python, dict, "modules"))
-		python->sys_dict = dict;
-}
-
-static void discard_links(struct python_reader *python)
-{
-	const struct block_index *index = python->image->index;
-	const struct graph_block *interpreter = heap_image_block(python->image, python->interpreter);
-	for (const struct graph_block *block = index->blocks; block < index->blocks + index->count; block++) {
-		uint64_t object = python_object_in(python, block);
-		const struct python_type type = python_type_of(python, object);
-		if (type.flags & PY_FLAG_HAS_GC && !python->is_free_threaded) {
-			discard_link(python, object - 16, interpreter);
-			discard_link(python, object - 8, interpreter);
-		}
-		if (type.kind == KIND_MODULE && !python->sys_dict)
-			note_if_sys(python, object);
-	}
-}
-
-/// 0 unless one of pymalloc's pools starts there.
-static uint64_t pool_bytes_at(const struct python_reader *python, uint64_t page)
-{
-	uint64_t size_class = python_word(python, page + (POOL_SIZE_CLASS & -8)) >> 32;
-	uint64_t bytes = (python_word(python, page + (POOL_LAST_OFFSET & -8)) >> 32) + 16 * (size_class + 1);
-	return size_class < 32 && (bytes == PAGE_BYTES || bytes == MAX_POOL_BYTES) && page % bytes == 0 ? bytes : 0;
-}
-
-static void discard_between_blocks(struct python_reader *python, uint64_t start, uint64_t end)
-{
-	struct sparse_copy *copy = python->image->copy;
-	for (uint64_t at = start; (at = sparse_copy_next_pointer(copy, at, end)) < end; at += 8) {
-		const struct graph_block *block = heap_image_block(python->image, at);
-		if (block)
-			at = GREATER(at, (LESSER(graph_block_end(block), end) - 1) & -8);
-		else
-			sparse_copy_take(copy, at);
-	}
-}
-
-static void discard_free_memory(struct python_reader *python, const struct root_range *range)
-{
-	for (uint64_t at = range->start; (at = sparse_copy_next_pointer(python->image->copy, at, range->end)) < range->end;) {
-		uint64_t page = at & -(uint64_t)PAGE_BYTES, bytes = pool_bytes_at(python, page);
-		if (bytes)
-			discard_between_blocks(python, page, page + bytes);
-		at = page + GREATER(bytes, (uint64_t)PAGE_BYTES);
-	}
-}
-
-void python_discard_bookkeeping(struct python_reader *python)
-{
-	discard_links(python);
-	ARRAY_EACH(range, &python->image->stopped->roots)
-		if (range->kind == ROOT_MAPPING || range->kind == ROOT_POOL)
-			discard_free_memory(python, range);
-}
 
 /// Another module among its variables is a root by itself.
 static void add_variables(struct python_reader *python, uint64_t module, const char *module_name)
@@ -126,27 +51,43 @@ void python_add_modules(struct python_reader *python)
 }
 
 /// From 3.14, the lowest bits of a frame's pointers are tags.
-static void add_locals(struct python_reader *python, uint64_t frame)
+static void follow_slot(struct python_reader *python, uint64_t at, const char *function, const char *name)
 {
-	const uint64_t code = python_word(python, frame + python->layout.at.code) & -8;
+	SCOPED(memory) char *path = string_format("%s():%s", function, name);
+	traversal_root(python->traversal, (struct root_name){ PATH_LOCAL, path });
+	traversal_follow(python->traversal, sparse_copy_take(python->image->copy, at) & -8,
+			 (struct target){ .layout = PYTHON_OBJECT });
+}
+
+/// After its variables, a frame has the values of the expression that is being worked out, and then old ones.
+static void add_temporaries(struct python_reader *python, uint64_t start, uint64_t end, const char *function)
+{
+	for (uint64_t at = start; at < end && end - start <= 8 * (uint64_t)MAX_LOCALS; at += 8) {
+		uint64_t value = python_word(python, at) & -8;
+		const struct graph_block *block = heap_image_block(python->image, value);
+		if (block && python_object_in(python, block) == value)
+			follow_slot(python, at, function, "[temporary]");
+	}
+}
+
+static void add_frame(struct python_reader *python, struct address_range frame, enum strength strength)
+{
+	const uint64_t code = python_word(python, frame.start + python->layout.at.code) & -8;
 	const uint64_t names = python_word(python, code + python->threads.local_names);
 	const struct python_type tuple = python_type_of(python, names);
 	if (python_type_of(python, code).kind != KIND_CODE || tuple.kind != KIND_TUPLE)
 		return;
-	char function[PYTHON_NAME_BYTES], name[PYTHON_NAME_BYTES];
-	if (!python_name(python, python_word(python, code + python->layout.at.name), function))
-		strcpy(function, "<lambda or comprehension>"); // NOLINT: it fits.
-	const uint64_t count = python_field(python, names, PY_SIZE);
-	for (uint64_t i = 0; i < LESSER(count, (uint64_t)MAX_LOCALS); i++) {
-		const uint64_t at = frame + python->threads.locals + 8 * i;
-		if (!heap_image_block(python->image, python_word(python, at)) ||
-		    !python_name(python, python_word(python, names + tuple.built_in_bytes + 8 * i), name))
-			continue;
-		SCOPED(memory) char *path = string_format("%s():%s", function, name);
-		traversal_root(python->traversal, (struct root_name){ PATH_LOCAL, path });
-		traversal_follow(python->traversal, sparse_copy_take(python->image->copy, at) & -8,
-				 (struct target){ .layout = PYTHON_OBJECT });
+	char name[PYTHON_NAME_BYTES], own_name[PYTHON_NAME_BYTES];
+	const char *function = python_name(python, python_word(python, code + python->layout.at.name), own_name) ? own_name : "<function>";
+	const uint64_t count = LESSER(python_field(python, names, PY_SIZE), (uint64_t)MAX_LOCALS), first = frame.start + python->threads.locals;
+	if (strength != STRENGTH_LOCALS) {
+		add_temporaries(python, first, frame.end, function);
+		return;
 	}
+	for (uint64_t i = 0; i < count; i++)
+		if (heap_image_block(python->image, python_word(python, first + 8 * i)) &&
+		    python_name(python, python_word(python, names + tuple.built_in_bytes + 8 * i), name))
+			follow_slot(python, first + 8 * i, function, name);
 }
 
 /// The frames of functions that have returned still lie above the top.
@@ -158,17 +99,38 @@ static void discard_dead_frames(struct python_reader *python, uint64_t thread)
 		sparse_copy_discard(python->image->copy, top, limit);
 }
 
-void python_add_frames(struct python_reader *python)
+/// A frame lies in an object of its own or a generator's, or else just below the frame that it has called.
+static void list_frames(const struct python_reader *python, uint64_t thread, struct address_ranges *frames)
 {
 	const struct python_layout *layout = &python->layout;
+	uint64_t frame = python_word(python, thread + layout->at.top_frame);
+	uint64_t top = python->threads.frame_stack ? python_word(python, thread + python->threads.frame_stack + 8) : 0;
+	if (frame && layout->cframe_previous)
+		frame = python_word(python, frame + layout->cframe_frame);
+	for (; frame && frames->count < MAX_FRAMES; frame = python_word(python, frame + layout->at.previous)) {
+		const struct graph_block *block = heap_image_block(python->image, frame);
+		array_add(frames, { frame, block ? graph_block_end(block) : top });
+		top = !block && top - frame < MAX_FRAME_STACK_BYTES ? frame : top;
+	}
+}
+
+/// The outermost come first, so that an argument is named by the caller's variable.
+void python_add_frames(struct python_reader *python, enum strength strength)
+{
+	SCOPED(array) struct address_ranges frames = { 0 };
 	uint64_t thread = python_word(python, python->interpreter + python->threads.first_thread);
-	for (int threads = 0, frames = 0; thread && threads < MAX_THREADS; threads++) {
-		uint64_t frame = python_word(python, thread + layout->at.top_frame);
-		if (frame && layout->cframe_previous)
-			frame = python_word(python, frame + layout->cframe_frame);
-		for (; frame && frames < MAX_FRAMES; frames++, frame = python_word(python, frame + layout->at.previous))
-			add_locals(python, frame);
+	for (int count = 0; thread && count < MAX_THREADS; count++) {
+		list_frames(python, thread, &frames);
 		discard_dead_frames(python, thread);
 		thread = python_word(python, thread + python->threads.next_thread);
 	}
+	for (size_t i = frames.count; i--;)
+		add_frame(python, frames.items[i], strength);
+}
+
+void python_add_immortals(struct python_reader *python)
+{
+	traversal_root(python->traversal, (struct root_name){ PATH_RUNTIME, "[immortal objects]" });
+	ARRAY_EACH(object, &python->immortals)
+		traversal_follow(python->traversal, *object, (struct target){ .layout = PYTHON_OBJECT });
 }

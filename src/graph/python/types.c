@@ -198,7 +198,7 @@ bool python_name(struct python_reader *python, uint64_t string, char out[PYTHON_
 	for (size_t i = 0; i < length; i++) {
 		uint32_t character = 0;
 		memcpy(&character, bytes + i * width, width);
-		if (character < 0x80 ? !isalnum((int)character) && character != '_' && character != '.'
+		if (character < 0x80 ? !isalnum((int)character) && character != '_' && character != '.' && character != '<' && character != '>'
 				     : state & STRING_IS_ASCII || character < 0xa0 || character > 0x10ffff)
 			return false;
 		out = put_character(out, character);

@@ -1,0 +1,125 @@
+/// Takes the pointers that hold nothing out of a copy of CPython's memory: the garbage collector's links, and
+/// what is left in dead objects and in free memory. The same pass over all objects finds the module `sys`.
+#include "graph/python/python.h"
+
+#include <string.h>
+
+enum {
+	PAGE_BYTES = 4096,
+	MAX_POOL_BYTES = 16384,
+	POOL_SIZE_CLASS = 36, ///< In the header of one of pymalloc's pools.
+	POOL_LAST_OFFSET = 44,
+	IMMORTAL_BITS = 30, ///< A count of references with either of the next two set never changes.
+};
+
+static void discard_link(struct python_reader *python, uint64_t address, const struct graph_block *interpreter)
+{
+	uint64_t neighbour = sparse_copy_take(python->image->copy, address) & -8;
+	// The heads of the collector's lists are part of the interpreter's state.
+	if ((interpreter && neighbour - interpreter->start < interpreter->size) || loaded_code_at(&python->image->code, neighbour))
+		sparse_copy_discard(python->image->copy, neighbour, neighbour + 16);
+}
+
+static void note_if_sys(struct python_reader *python, uint64_t module)
+{
+	char name[PYTHON_NAME_BYTES];
+	uint64_t dict = python_field(python, module, PY_MODULE_DICT);
+	if (python_name(python, python_dict_get(python, dict, "__name__"), name) && strcmp(name, "sys") == 0 &&
+	    python_dict_get(python, dict, "modules"))
+		python->sys_dict = dict;
+}
+
+/// The blocks that stacks and registers point to.
+static void find_blocks_in_use(const struct python_reader *python, struct map *out)
+{
+	const struct heap_image *image = python->image;
+	ARRAY_EACH(range, &image->stopped->roots)
+		for (uint64_t at = range->start;
+		     range->kind == ROOT_STACK && (at = sparse_copy_next_pointer(image->copy, at, range->end)) < range->end; at += 8)
+			map_put(out, block_index_find(image->index, python_word(python, at)), true);
+	ARRAY_EACH(thread, &image->stopped->threads)
+		for (size_t i = 0; i < SCAN_REGISTER_WORDS; i++)
+			map_put(out, block_index_find(image->index, thread->registers[i]), true);
+}
+
+/// Python keeps some dead objects, and the smallest tables of dicts, for the next ones of their kind.
+static bool is_on_free_list(struct python_reader *python, const struct graph_block *block)
+{
+	const uint64_t start = block->start, sizes = python_word(python, start + 8);
+	bool is_table = python->layout.minor < 11 ? block->size == PY_OLD_SMALL_KEYS_BYTES && sizes == 8
+						  : block->size == PY_SMALL_KEYS_BYTES && (uint16_t)sizes == 0x303;
+	return is_table ? !python_reference_count(python, start) : block->size > 32 && python_type_of(python, start + 16).before_bytes == 16;
+}
+
+/// What it held when it died is still written in it. One that a thread points to may still be dying.
+static void discard_old_items(struct python_reader *python, const struct graph_block *block)
+{
+	struct sparse_copy *copy = python->image->copy;
+	const uint64_t end = graph_block_end(block);
+	for (uint64_t at = block->start; (at = sparse_copy_next_pointer(copy, at, end)) < end; at += 8) {
+		const struct graph_block *target = heap_image_block(python->image, python_word(python, at));
+		if (target && python_object_in(python, target))
+			sparse_copy_take(copy, at);
+	}
+}
+
+static void discard_links(struct python_reader *python)
+{
+	const struct block_index *index = python->image->index;
+	const struct graph_block *interpreter = heap_image_block(python->image, python->interpreter);
+	SCOPED(map) struct map in_use = { 0 };
+	find_blocks_in_use(python, &in_use);
+	for (const struct graph_block *block = index->blocks; block < index->blocks + index->count; block++) {
+		uint64_t object = python_object_in(python, block);
+		const struct python_type type = python_type_of(python, object);
+		if (type.flags & PY_FLAG_HAS_GC && !python->is_free_threaded) {
+			discard_link(python, object - 16, interpreter);
+			discard_link(python, object - 8, interpreter);
+		}
+		if (object && python_reference_count(python, object) >> IMMORTAL_BITS & 3)
+			array_add(&python->immortals, object);
+		if (!object && !python->is_free_threaded && is_on_free_list(python, block) &&
+		    !map_get(&in_use, (uint64_t)(block - index->blocks)))
+			discard_old_items(python, block);
+		if (type.kind == KIND_MODULE && !python->sys_dict)
+			note_if_sys(python, object);
+	}
+}
+
+/// 0 unless one of pymalloc's pools starts there.
+static uint64_t pool_bytes_at(const struct python_reader *python, uint64_t page)
+{
+	uint64_t size_class = python_word(python, page + (POOL_SIZE_CLASS & -8)) >> 32;
+	uint64_t bytes = (python_word(python, page + (POOL_LAST_OFFSET & -8)) >> 32) + 16 * (size_class + 1);
+	return size_class < 32 && (bytes == PAGE_BYTES || bytes == MAX_POOL_BYTES) && page % bytes == 0 ? bytes : 0;
+}
+
+static void discard_between_blocks(struct python_reader *python, uint64_t start, uint64_t end)
+{
+	struct sparse_copy *copy = python->image->copy;
+	for (uint64_t at = start; (at = sparse_copy_next_pointer(copy, at, end)) < end; at += 8) {
+		const struct graph_block *block = heap_image_block(python->image, at);
+		if (block)
+			at = GREATER(at, (LESSER(graph_block_end(block), end) - 1) & -8);
+		else
+			sparse_copy_take(copy, at);
+	}
+}
+
+static void discard_free_memory(struct python_reader *python, const struct root_range *range)
+{
+	for (uint64_t at = range->start; (at = sparse_copy_next_pointer(python->image->copy, at, range->end)) < range->end;) {
+		uint64_t page = at & -(uint64_t)PAGE_BYTES, bytes = pool_bytes_at(python, page);
+		if (bytes)
+			discard_between_blocks(python, page, page + bytes);
+		at = page + GREATER(bytes, (uint64_t)PAGE_BYTES);
+	}
+}
+
+void python_discard_bookkeeping(struct python_reader *python)
+{
+	discard_links(python);
+	ARRAY_EACH(range, &python->image->stopped->roots)
+		if (range->kind == ROOT_MAPPING || range->kind == ROOT_POOL)
+			discard_free_memory(python, range);
+}
