@@ -73,10 +73,11 @@ def count():
     kinds = {"Order": Order, "collections.deque": collections.deque, "set": set, "function": type(count),
              "argparse.ArgumentParser": argparse.ArgumentParser, "list": list, "module": type(sys),
              "property": property}
-    print(json.dumps({name: counts[kind] for name, kind in kinds.items()}))
+    return json.dumps({name: counts[kind] for name, kind in kinds.items()})
+count()
 gc.collect()
 gc.disable()
-count()
+print(count())
 """)
     ours = {row["name"]: row["blocks"] for row in recording.json("--top", "0")["types"]}
     theirs = json.loads(recording.stdout)

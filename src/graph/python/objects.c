@@ -125,9 +125,11 @@ static void visit_built_in(struct python_reader *python, const struct object *ob
 		visit_ndarray(python, address);
 		break;
 	case KIND_CODE: // Its instructions remember objects that they do not hold.
-	case KIND_TEXT:
-		if (!(type->flags & PY_FLAG_HEAP_TYPE))
-			sparse_copy_discard(copy, address + (type->built_in_bytes & -8), graph_block_end(object->block));
+		sparse_copy_discard(copy, address + (type->built_in_bytes & -8), graph_block_end(object->block));
+		break;
+	case KIND_TEXT: // The unused bits beside a string's flags may be those of an old pointer.
+		if (PY_STRING_STATE + python->header_bytes < type->built_in_bytes)
+			take_field(python, address, PY_STRING_STATE);
 		break;
 	default:
 		break;
@@ -192,4 +194,6 @@ void python_visit(struct python_reader *python, const struct object *object)
 	follow_members(python, object, &type);
 	visit_built_in(python, object, &type);
 	follow_other_fields(python, object, &type);
+	if (type.kind == KIND_TEXT && !(type.flags & PY_FLAG_HEAP_TYPE))
+		sparse_copy_discard(python->image->copy, object->address, graph_block_end(object->block));
 }

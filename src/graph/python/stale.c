@@ -48,17 +48,26 @@ static bool is_on_free_list(struct python_reader *python, const struct graph_blo
 	const uint64_t start = block->start, sizes = python_word(python, start + 8);
 	bool is_table = python->layout.minor < 11 ? block->size == PY_OLD_SMALL_KEYS_BYTES && sizes == 8
 						  : block->size == PY_SMALL_KEYS_BYTES && (uint16_t)sizes == 0x303;
-	return is_table ? !python_reference_count(python, start) : block->size > 32 && python_type_of(python, start + 16).before_bytes == 16;
+	if (is_table)
+		return !python_reference_count(python, start);
+	const struct python_type type = python_type_of(python, start + 16);
+	bool has_free_list = type.kind == KIND_TUPLE || type.kind == KIND_LIST || type.kind == KIND_DICT || type.kind == KIND_FRAME;
+	return has_free_list && !(type.flags & PY_FLAG_HEAP_TYPE) && block->size >= 16 + type.basic_bytes && !python_word(python, start);
 }
 
-/// What it held when it died is still written in it. One that a thread points to may still be dying.
-static void discard_old_items(struct python_reader *python, const struct graph_block *block)
+/// What it held when it died is still written in it. One that a thread points to may still be dying,
+/// but even then a frame is done with its values.
+static void discard_old_items(struct python_reader *python, const struct graph_block *block, bool is_in_use)
 {
 	struct sparse_copy *copy = python->image->copy;
 	const uint64_t end = graph_block_end(block);
-	for (uint64_t at = block->start; (at = sparse_copy_next_pointer(copy, at, end)) < end; at += 8) {
+	const uint64_t frame = block->start + (uint64_t)16;
+	uint64_t start = is_in_use ? end : block->start;
+	if (is_in_use && python->layout.minor < 11 && python_type_of(python, frame).kind == KIND_FRAME)
+		start = GREATER(python_field(python, frame, PY_OLD_FRAME_VALUES), frame);
+	for (uint64_t at = start; (at = sparse_copy_next_pointer(copy, at, end)) < end; at += 8) {
 		const struct graph_block *target = heap_image_block(python->image, python_word(python, at));
-		if (target && python_object_in(python, target))
+		if (target && (python_object_in(python, target) || !is_on_free_list(python, target)))
 			sparse_copy_take(copy, at);
 	}
 }
@@ -78,9 +87,8 @@ static void discard_links(struct python_reader *python)
 		}
 		if (object && python_reference_count(python, object) >> IMMORTAL_BITS & 3)
 			array_add(&python->immortals, object);
-		if (!object && !python->is_free_threaded && is_on_free_list(python, block) &&
-		    !map_get(&in_use, (uint64_t)(block - index->blocks)))
-			discard_old_items(python, block);
+		if (!object && !python->is_free_threaded && is_on_free_list(python, block))
+			discard_old_items(python, block, map_get(&in_use, (uint64_t)(block - index->blocks)));
 		if (type.kind == KIND_MODULE && !python->sys_dict)
 			note_if_sys(python, object);
 	}

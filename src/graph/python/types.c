@@ -23,7 +23,7 @@ static const struct {
 	{ "str", KIND_TEXT }, { "bytes", KIND_TEXT }, { "int", KIND_TEXT }, { "float", KIND_TEXT },
 	{ "tuple", KIND_TUPLE }, { "list", KIND_LIST }, { "dict", KIND_DICT }, { "frozendict", KIND_DICT },
 	{ "set", KIND_SET }, { "frozenset", KIND_SET }, { "collections.deque", KIND_DEQUE },
-	{ "type", KIND_TYPE }, { "module", KIND_MODULE }, { "code", KIND_CODE },
+	{ "type", KIND_TYPE }, { "module", KIND_MODULE }, { "code", KIND_CODE }, { "frame", KIND_FRAME },
 	{ "weakref", KIND_WEAKREF }, { "weakref.ReferenceType", KIND_WEAKREF },
 	{ "weakproxy", KIND_WEAKREF }, { "weakref.ProxyType", KIND_WEAKREF },
 	{ "weakcallableproxy", KIND_WEAKREF }, { "weakref.CallableProxyType", KIND_WEAKREF },

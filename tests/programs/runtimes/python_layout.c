@@ -128,6 +128,8 @@ static void check_fields(void)
 	SAME(PY_KEYS_COUNT, offsetof(PyDictKeysObject, dk_nentries));
 	SAME(PY_KEYS_INDICES, offsetof(PyDictKeysObject, dk_indices));
 	SAME(PY_FLAG_MANAGED_DICT, Py_TPFLAGS_MANAGED_DICT);
+#else
+	FIELD(PY_OLD_FRAME_VALUES, PyFrameObject, f_valuestack);
 #endif
 #if PY_MINOR_VERSION >= 13
 	SAME(PY_VALUES_ITEMS, offsetof(PyDictValues, values));
