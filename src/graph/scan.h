@@ -17,8 +17,8 @@ struct scan {
 	/// NULL unless holders are wanted. It needs only the `modules` that the placements name.
 	struct profile *code;
 	struct site_frames site_frames;
-	/// With `code`: the classes of leaks come from the graph of objects, and so only with the holders. That suits
-	/// Python, whose pools and lists of objects would keep everything reachable.
+	/// With `code`: the classes of leaks come from the graph of objects, and so only with the holders.
+	/// That suits Python, whose pools and lists of objects would keep everything reachable.
 	bool leaks_follow_objects;
 	bool skips_holders; ///< `code` is only for that, so `holders` gets nothing but notes.
 

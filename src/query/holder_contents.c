@@ -125,7 +125,9 @@ struct held_share holder_tree_main_type(const struct holder_tree *tree, uint32_t
 	holder_tree_children(tree, holder, &children);
 	const bool is_collection = children.count && is_element(tree, children.items[0].row) &&
 				   children.items[0].weight >= tree->holders.items[holder].retained.bytes / 2;
-	const uint32_t elements = is_collection ? children.items[0].row : is_element(tree, holder) ? holder : 0;
+	const uint32_t elements = is_collection              ? children.items[0].row
+				  : is_element(tree, holder) ? holder
+							     : 0;
 	struct held_share share = { tree->holders.items[elements].type };
 	ARRAY_EACH(blocks, &tree->blocks)
 		if (blocks->holder == elements && blocks->type == share.row)

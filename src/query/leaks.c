@@ -126,7 +126,8 @@ struct leak_totals leak_totals_of(const struct query *query)
 	SCOPED(memory) bool *was_scanned_early = NEW_ARRAY(bool, profile->processes.count);
 	ARRAY_EACH(reach, &profile->reaches)
 		if (reach->at_end == REACH_BEFORE_SHUTDOWN && is_at_end(query))
-			was_scanned_early[profile->threads.items[profile->sites.items[reach->site].thread].process] = true;
+			was_scanned_early[profile->threads.items[profile->sites.items[reach->site].thread]
+						  .process] = true;
 	struct amount after_scan = { 0 };
 	ARRAY_EACH(site, &query->sites) {
 		struct amount live = metric_live.measure(query, *site), seen = { 0 };
@@ -142,7 +143,12 @@ struct leak_totals leak_totals_of(const struct query *query)
 			amount_add(&seen, reach->amount);
 		}
 		if (!seen.count)
-			amount_add(was_scanned_early[profile->threads.items[profile->sites.items[*site].thread].process] ? &after_scan : &totals.unscanned, live);
+			amount_add(
+				was_scanned_early[profile->threads.items[profile->sites.items[*site].thread]
+							  .process]
+					? &after_scan
+					: &totals.unscanned,
+				live);
 	}
 	// More than an interpreter's shutdown leaves is from a program that the process ran before.
 	if (after_scan.bytes > MIB)

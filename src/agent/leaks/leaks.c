@@ -207,7 +207,8 @@ void leaks_poll(struct thread *self, const void *block, enum record_type type)
 	bool is_safe = type != RECORD_ALLOC || !self->is_resizing;
 	self->is_resizing = type == RECORD_RESIZING;
 	int (*is_shutting_down)(void) = atomic_load_explicit(&python_is_shutting_down, memory_order_relaxed);
-	if (is_safe && is_shutting_down && is_shutting_down() && atomic_exchange(&python_is_shutting_down, NULL))
+	if (is_safe && is_shutting_down && is_shutting_down() &&
+	    atomic_exchange(&python_is_shutting_down, NULL))
 		scan(self, SCAN_BEFORE_TEARDOWN, block);
 	uint32_t count = atomic_load_explicit(&agent.control->snapshot_count, memory_order_relaxed);
 	if (is_safe && count != known_snapshots && atomic_exchange(&known_snapshots, count) != count)

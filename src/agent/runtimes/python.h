@@ -2,8 +2,8 @@
 /// function that needs the GIL, or allocates.
 #pragma once
 
-#include "agent/runtimes/python_layouts.h"
 #include "agent/runtimes/scripts.h"
+#include "wire/python_layouts.h"
 
 #define PYTHON_IMPORT_FILE "<frozen importlib._bootstrap>"
 

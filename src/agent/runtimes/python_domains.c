@@ -119,7 +119,8 @@ static void watch_shutdown(struct link_map *object)
 	static const char *const entries[] = { "Py_BytesMain", NULL };
 	struct link_map *program = objects_first();
 	if (agent.settings.leaks && (object == program || object_imports_any(program, entries)))
-		leaks_watch_python(runtime_symbol(object, python.layout.minor >= 13 ? "Py_IsFinalizing" : "_Py_IsFinalizing"));
+		leaks_watch_python(runtime_symbol(object, python.layout.minor >= 13 ? "Py_IsFinalizing"
+										    : "_Py_IsFinalizing"));
 }
 
 bool python_domains_start(struct link_map *object)

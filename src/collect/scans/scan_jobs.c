@@ -51,7 +51,8 @@ static void enter_leaks(struct scan_job *job)
 	}
 	leaks_store(profile, &job->jobs->holder_rows, &scan->leaks,
 		    (struct leak_scan_facts){ job->purpose.occasion == OCCASION_END, job->time,
-					      job->copy->new_sites, scan->unread_places, job->took_ns, job->process.record.flags & SCAN_BEFORE_TEARDOWN });
+					      job->copy->new_sites, scan->unread_places, job->took_ns,
+					      job->process.record.flags & SCAN_BEFORE_TEARDOWN });
 }
 
 static void note_no_graph(const struct scan_job *job)

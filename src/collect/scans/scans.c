@@ -211,7 +211,8 @@ static struct scan_purpose purpose_of(const struct scans *scans, struct image *i
 	if ((purpose.wants_graph || offer.flags & SCAN_IS_PYTHON) && purpose.occasion == OCCASION_MOMENT &&
 	    scan_jobs_backlog(&scans->jobs, image->number) >= MAX_BACKLOG) {
 		profile_note(scans->collector->profile, "holders_skipped", 0,
-			     "Snapshots came faster than their objects could be followed, so some were not scanned.");
+			     "Snapshots came faster than their objects could be followed, so some were not "
+			     "scanned.");
 		purpose.wants_graph = false;
 		purpose.wants_leaks &= !(offer.flags & SCAN_IS_PYTHON);
 		purpose.is_due = purpose.wants_leaks;
@@ -269,8 +270,8 @@ static void read_scan(const struct incoming_record *in)
 	own->description = *record;
 	own->description.thread_count = 1;
 	own->description.flags =
-		SCAN_DESCRIBES |
-		(record->flags & (SCAN_LISTENS | SCAN_IS_PYTHON | SCAN_OTHER_ALLOCATOR | SCAN_PATCHED_ALLOCATOR));
+		SCAN_DESCRIBES | (record->flags & (SCAN_LISTENS | SCAN_IS_PYTHON | SCAN_OTHER_ALLOCATOR |
+						   SCAN_PATCHED_ALLOCATOR));
 	if (record->flags & SCAN_DESCRIBES)
 		return;
 

@@ -32,10 +32,11 @@ struct scan_purpose scan_schedule_purpose(const struct scan_schedule *schedule, 
 	if (schedule->has_ended)
 		return purpose;
 	if (offer.flags & (SCAN_AT_END | SCAN_BEFORE_TEARDOWN))
-		purpose = (struct scan_purpose){ .wants_leaks = offer.with_leaks && !schedule->has_end_leaks &&
- offer.flags & (SCAN_AT_END | SCAN_IS_PYTHON),
-						 may_graph,
-						 OCCASION_END };
+		purpose =
+			(struct scan_purpose){ .wants_leaks = offer.with_leaks && !schedule->has_end_leaks &&
+							      offer.flags & (SCAN_AT_END | SCAN_IS_PYTHON),
+					       may_graph,
+					       OCCASION_END };
 	else if (offer.snapshot_time > schedule->snapshot_time)
 		purpose =
 			(struct scan_purpose){ .wants_leaks = offer.with_leaks, may_graph, OCCASION_MOMENT };
@@ -51,7 +52,8 @@ void scan_schedule_enter(struct scan_schedule *schedule, struct scan_offer offer
 	schedule->has_ended |= offer.flags & SCAN_AT_END;
 	if (purpose.occasion == OCCASION_MOMENT)
 		schedule->snapshot_time = offer.snapshot_time;
-	schedule->has_end_leaks |= purpose.wants_leaks && purpose.occasion == OCCASION_END && !(offer.flags & SCAN_OTHERS_RUN);
+	schedule->has_end_leaks |=
+		purpose.wants_leaks && purpose.occasion == OCCASION_END && !(offer.flags & SCAN_OTHERS_RUN);
 	if (!purpose.wants_graph)
 		return;
 	// If the threads could not be stopped before the teardown, the scan at the very end stands in.

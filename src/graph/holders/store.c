@@ -48,7 +48,8 @@ void holders_store(struct profile *profile, const struct profile *summary)
 void holders_store_notes(struct profile *profile, const struct profile *summary)
 {
 	ARRAY_EACH(note, &summary->notes)
-		profile_note(profile, profile_text(summary, note->kind), 0, "%s", profile_text(summary, note->text));
+		profile_note(profile, profile_text(summary, note->kind), 0, "%s",
+			     profile_text(summary, note->text));
 }
 
 void holders_renumber_sites(struct profile *summary, const uint32_t *new_sites)

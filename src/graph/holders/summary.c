@@ -94,7 +94,8 @@ static void fill_parts(struct summary *summary)
 void holders_add_notes(const struct object_graph *graph, struct profile *out)
 {
 	ARRAY_EACH(note, &graph->notes)
-		profile_note(out, string_pool_text(&graph->texts, note->kind), 0, "%s", string_pool_text(&graph->texts, note->text));
+		profile_note(out, string_pool_text(&graph->texts, note->kind), 0, "%s",
+			     string_pool_text(&graph->texts, note->text));
 }
 
 struct profile *holders_summarize(struct object_graph *graph)

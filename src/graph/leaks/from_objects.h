@@ -1,5 +1,5 @@
-/// Takes the classes of --leaks from the graph of a heap's objects. Unlike the plain scan, that knows which of a
-/// runtime's pointers hold nothing, and which objects are garbage and so not lost.
+/// Takes the classes of --leaks from the graph of a heap's objects. Unlike the plain scan, that knows which
+/// of a runtime's pointers hold nothing, and which objects are garbage and so not lost.
 #pragma once
 
 #include "graph/leaks/leak_scan.h"

@@ -116,7 +116,8 @@ static void hold_collected_objects(struct leak_scan *scan)
 			leak_graph_add_root(scan->graph, block->start, holder);
 }
 
-void leak_scan_count(struct leak_scan *scan, const struct graph_block *block, enum leak_class leak_class, uint32_t owner)
+void leak_scan_count(struct leak_scan *scan, const struct graph_block *block, enum leak_class leak_class,
+		     uint32_t owner)
 {
 	scan->live_bytes += block->size;
 	if (block->is_inherited)
@@ -124,9 +125,10 @@ void leak_scan_count(struct leak_scan *scan, const struct graph_block *block, en
 	uint64_t key = map_pair(block->site, owner << 2 | leak_class);
 	uint32_t row = map_get(&scan->reach_rows, key);
 	if (!row) {
-		row = 1 + (uint32_t)array_add(&scan->reaches, { block->site, leak_class,
-								.holder = leak_class >= LEAK_POSSIBLE ? owner : 0,
-								.leader_site = leak_class == LEAK_INDIRECT ? owner : 0 });
+		row = 1 + (uint32_t)array_add(&scan->reaches,
+					      { block->site, leak_class,
+						.holder = leak_class >= LEAK_POSSIBLE ? owner : 0,
+						.leader_site = leak_class == LEAK_INDIRECT ? owner : 0 });
 		map_put(&scan->reach_rows, key, row);
 	}
 	amount_add(&scan->reaches.items[row - 1].amount, (struct amount){ 1, block->size });

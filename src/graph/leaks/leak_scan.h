@@ -38,5 +38,6 @@ struct sweep_visitor leak_scan_begin(struct leak_scan *scan, const struct stoppe
 /// After the sweep, fills in the result. It reads no memory of the process.
 void leak_scan_conclude(struct leak_scan *scan);
 /// Adds a block to the result. `owner` is as from leak_graph_class().
-void leak_scan_count(struct leak_scan *scan, const struct graph_block *block, enum leak_class leak_class, uint32_t owner);
+void leak_scan_count(struct leak_scan *scan, const struct graph_block *block, enum leak_class leak_class,
+		     uint32_t owner);
 void drop_leak_scan(struct leak_scan *scan);

@@ -41,7 +41,8 @@ struct object {
 	uint64_t address; ///< The pointer that led to it.
 	const struct graph_block *block;
 	uint32_t layout, count; ///< As in the `target`.
-	uint32_t reference_count; ///< For `is_garbage`: how many pointers to it lie in the blocks that it leads to.
+	uint32_t reference_count; ///< For `is_garbage`: how many pointers to it lie in the blocks that it
+				  ///< leads to.
 };
 
 struct graph_blocks {

@@ -40,7 +40,8 @@ static void follow_leader(struct traversal *traversal, uint32_t leader)
 	static const struct root_name garbage = { PATH_GARBAGE, "[garbage]" }, lost = { PATH_LOST, "[lost]" },
 				      weak = { PATH_WEAK, "[held only by weak references]" };
 	const struct graph_block *block = &traversal->graph->index->blocks[leader];
-	struct object object = { block->start, block, .reference_count = map_get(&traversal->leader_references, leader) };
+	struct object object = { block->start, block,
+				 .reference_count = map_get(&traversal->leader_references, leader) };
 	const struct open_reader *open = traversal_identify(traversal, &object);
 	const struct root_name *root =
 		open && open->reader->is_garbage && open->reader->is_garbage(open->state, &object) ? &garbage

@@ -10,7 +10,8 @@
 static enum strength strength_of(const struct heap_image *image, const struct root_range *range)
 {
 	// malloc's own variables have stale pointers to anywhere in the heap.
-	const struct loaded_module *module = range->kind == ROOT_GLOBALS ? loaded_code_at(&image->code, range->start) : NULL;
+	const struct loaded_module *module =
+		range->kind == ROOT_GLOBALS ? loaded_code_at(&image->code, range->start) : NULL;
 	if (module && is_libc(module->path))
 		return STRENGTH_MAPPINGS;
 	return range->kind == ROOT_GLOBALS || range->kind == ROOT_THREAD_LOCALS ? STRENGTH_UNTYPED_GLOBALS
@@ -123,7 +124,8 @@ void traversal_add_untyped_roots(struct traversal *traversal)
 {
 	const struct stopped_process *stopped = traversal->image->stopped;
 	ARRAY_EACH(range, &stopped->roots)
-		if (range->kind != ROOT_NO_ROOT && strength_of(traversal->image, range) == traversal->strength)
+		if (range->kind != ROOT_NO_ROOT &&
+		    strength_of(traversal->image, range) == traversal->strength)
 			follow_range(traversal, range);
 	if (traversal->strength != STRENGTH_STACKS)
 		return;

@@ -213,8 +213,7 @@ bool root_is_bin_pointer(const struct stopped_process *stopped, uint64_t address
 	if (word == target->start || word % 16 || graph_block_end(target) - word > 8)
 		return false;
 	const struct proc_area *area = stopped_process_area(stopped, address);
-	return area &&
-	       is_libc(area->name);
+	return area && is_libc(area->name);
 }
 
 void root_ranges_read(struct stopped_process *stopped)

@@ -27,7 +27,8 @@ static void follow_items(struct python_reader *python, uint64_t first, uint64_t 
 	const uint64_t room = graph_block_end(block) - first;
 	python->damaged_count += count > (room + stride - 1) / stride;
 	const uint64_t end = first + (count > room / stride ? room : count * stride);
-	for (uint64_t at = first; (at = sparse_copy_next_pointer(python->image->copy, at, end)) < end; at += 8)
+	for (uint64_t at = first; (at = sparse_copy_next_pointer(python->image->copy, at, end)) < end;
+	     at += 8)
 		if ((at - first) % stride == 0)
 			python_follow(python, at, python->element_step);
 }
@@ -43,38 +44,47 @@ static void visit_set(struct python_reader *python, const struct object *object)
 /// Each block is a link back, the items, and a link on.
 static void visit_deque(struct python_reader *python, uint64_t deque)
 {
-	uint64_t left = python_field(python, deque, PY_SIZE), index = python_field(python, deque, PY_DEQUE_FIRST_INDEX);
-	for (uint64_t block = take_field(python, deque, PY_DEQUE_FIRST_BLOCK), next; block && index <= PY_DEQUE_BLOCK_ITEMS;
-	     block = next, index = 0) {
+	uint64_t left = python_field(python, deque, PY_SIZE),
+		 index = python_field(python, deque, PY_DEQUE_FIRST_INDEX);
+	for (uint64_t block = take_field(python, deque, PY_DEQUE_FIRST_BLOCK), next;
+	     block && index <= PY_DEQUE_BLOCK_ITEMS; block = next, index = 0) {
 		uint64_t count = LESSER(left, PY_DEQUE_BLOCK_ITEMS - index);
 		follow_items(python, block + 8 + 8 * index, count, 8);
 		left -= count;
-		next = left ? sparse_copy_take(python->image->copy, block + 8 * (UINT64_C(1) + PY_DEQUE_BLOCK_ITEMS)) : 0;
+		next = left ? sparse_copy_take(python->image->copy,
+					       block + 8 * (UINT64_C(1) + PY_DEQUE_BLOCK_ITEMS))
+			    : 0;
 		python_follow_buffer(python, block, python->buffer_types[KIND_DEQUE]);
 	}
 	// The rest are the last block again, and spare ones with old items in them.
 	const uint64_t end = deque + python_type_of(python, deque).built_in_bytes;
-	for (uint64_t at = deque + python->header_bytes; (at = sparse_copy_next_pointer(python->image->copy, at, end)) < end; at += 8) {
+	for (uint64_t at = deque + python->header_bytes;
+	     (at = sparse_copy_next_pointer(python->image->copy, at, end)) < end; at += 8) {
 		const struct graph_block *block = heap_image_block(python->image, python_word(python, at));
 		if (block && block->size / 8 - (PY_DEQUE_BLOCK_ITEMS + 2) < 2)
-			python_follow_buffer(python, sparse_copy_take(python->image->copy, at), python->buffer_types[KIND_DEQUE]);
+			python_follow_buffer(python, sparse_copy_take(python->image->copy, at),
+					     python->buffer_types[KIND_DEQUE]);
 	}
 }
 
 /// A view's data is held through its base.
 static void visit_ndarray(struct python_reader *python, uint64_t array)
 {
-	python_follow(python, array + python->header_bytes + NUMPY_BASE, traversal_step(python->traversal, 0, ".base", 0));
+	python_follow(python, array + python->header_bytes + NUMPY_BASE,
+		      traversal_step(python->traversal, 0, ".base", 0));
 	if (!(python_field(python, array, NUMPY_FLAGS) & NUMPY_OWNS_DATA))
 		return;
-	uint64_t data = take_field(python, array, NUMPY_DATA), dtype = python_field(python, array, NUMPY_DTYPE);
+	uint64_t data = take_field(python, array, NUMPY_DATA),
+		 dtype = python_field(python, array, NUMPY_DTYPE);
 	const struct graph_block *block = heap_image_block(python->image, data);
 	const char kind = (char)python_field(python, dtype, NUMPY_DTYPE_KIND);
 	if (block && kind == 'O')
 		follow_items(python, data, (graph_block_end(block) - data) / 8, 8);
 	// Records may have objects among their fields.
 	traversal_follow(python->traversal, data,
-			 (struct target){ .type = python->buffer_types[KIND_NDARRAY], .evidence = EVIDENCE_RUNTIME, .is_leaf = kind != 'V' && kind != 'T' });
+			 (struct target){ .type = python->buffer_types[KIND_NDARRAY],
+					  .evidence = EVIDENCE_RUNTIME,
+					  .is_leaf = kind != 'V' && kind != 'T' });
 }
 
 /// From 3.15, a bytearray's bytes are those of a bytes object.
@@ -87,18 +97,22 @@ static void follow_bytes(struct python_reader *python, uint64_t object, int offs
 }
 
 /// Whatever follows the built-in part of the object is not touched, unless it is all items.
-static void visit_built_in(struct python_reader *python, const struct object *object, const struct python_type *type)
+static void visit_built_in(struct python_reader *python, const struct object *object,
+			   const struct python_type *type)
 {
 	struct sparse_copy *copy = python->image->copy;
 	const uint64_t address = object->address, fields = address + python->header_bytes;
 	switch (type->kind) {
 	case KIND_TUPLE:
 		// A struct sequence has more items than it shows.
-		follow_items(python, address + type->built_in_bytes, python_field(python, address, PY_SIZE), 8);
+		follow_items(python, address + type->built_in_bytes, python_field(python, address, PY_SIZE),
+			     8);
 		break;
 	case KIND_LIST:
-		follow_items(python, python_field(python, address, PY_LIST_ITEMS), python_field(python, address, PY_SIZE), 8);
-		python_follow_buffer(python, take_field(python, address, PY_LIST_ITEMS), python->buffer_types[KIND_LIST]);
+		follow_items(python, python_field(python, address, PY_LIST_ITEMS),
+			     python_field(python, address, PY_SIZE), 8);
+		python_follow_buffer(python, take_field(python, address, PY_LIST_ITEMS),
+				     python->buffer_types[KIND_LIST]);
 		break;
 	case KIND_DICT:
 		python_visit_dict(python, address, object->layout == PYTHON_ATTRIBUTES);
@@ -111,7 +125,8 @@ static void visit_built_in(struct python_reader *python, const struct object *ob
 		break;
 	case KIND_WEAKREF:
 		traversal_follow_weak(python->traversal, take_field(python, address, PY_WEAKREF_OBJECT));
-		python_follow(python, fields + PY_WEAKREF_CALLBACK, traversal_step(python->traversal, 0, ".__callback__", 0));
+		python_follow(python, fields + PY_WEAKREF_CALLBACK,
+			      traversal_step(python->traversal, 0, ".__callback__", 0));
 		sparse_copy_discard(copy, fields, address + type->built_in_bytes);
 		break;
 	case KIND_BYTEARRAY:
@@ -125,7 +140,8 @@ static void visit_built_in(struct python_reader *python, const struct object *ob
 		visit_ndarray(python, address);
 		break;
 	case KIND_CODE: // Its instructions remember objects that they do not hold.
-		sparse_copy_discard(copy, address + (type->built_in_bytes & -8), graph_block_end(object->block));
+		sparse_copy_discard(copy, address + (type->built_in_bytes & -8),
+				    graph_block_end(object->block));
 		break;
 	case KIND_TEXT: // The unused bits beside a string's flags may be those of an old pointer.
 		if (PY_STRING_STATE + python->header_bytes < type->built_in_bytes)
@@ -144,29 +160,36 @@ static bool is_member(const struct python_reader *python, const struct python_ty
 	return false;
 }
 
-/// The fields of a type written in C are unknown. One that is exactly an object or a block is taken to hold it.
-static void follow_other_fields(struct python_reader *python, const struct object *object, const struct python_type *type)
+/// The fields of a type written in C are unknown. One that is exactly an object or a block is taken to hold
+/// it.
+static void follow_other_fields(struct python_reader *python, const struct object *object,
+				const struct python_type *type)
 {
 	struct sparse_copy *copy = python->image->copy;
 	const uint64_t end = LESSER(object->address + type->basic_bytes, graph_block_end(object->block));
-	for (uint64_t at = object->address + python->header_bytes; (at = sparse_copy_next_pointer(copy, at, end)) < end; at += 8) {
+	for (uint64_t at = object->address + python->header_bytes;
+	     (at = sparse_copy_next_pointer(copy, at, end)) < end; at += 8) {
 		uint64_t pointer = python_word(python, at);
 		const struct graph_block *block = heap_image_block(python->image, pointer);
 		uint64_t held = block ? python_object_in(python, block) : 0;
 		enum python_kind kind = held ? python_type_of(python, held).kind : KIND_OTHER;
-		bool is_views_data = type->kind == KIND_NDARRAY && at == object->address + python->header_bytes + NUMPY_DATA;
-		if (!block || is_views_data || kind == KIND_TYPE || kind == KIND_MODULE || is_member(python, type, at - object->address))
+		bool is_views_data = type->kind == KIND_NDARRAY &&
+				     at == object->address + python->header_bytes + NUMPY_DATA;
+		if (!block || is_views_data || kind == KIND_TYPE || kind == KIND_MODULE ||
+		    is_member(python, type, at - object->address))
 			continue;
 		if (held == pointer)
 			python_follow(python, at, 0);
 		else if (!held && block->start == pointer && type->kind == KIND_TEXT)
-			python_follow_buffer(python, sparse_copy_take(copy, at), python->buffer_types[KIND_TEXT]);
+			python_follow_buffer(python, sparse_copy_take(copy, at),
+					     python->buffer_types[KIND_TEXT]);
 		else if (!held && block->start == pointer && type->kind != KIND_DICT)
 			traversal_follow(python->traversal, sparse_copy_take(copy, at), (struct target){ 0 });
 	}
 }
 
-static void follow_members(struct python_reader *python, const struct object *object, const struct python_type *type)
+static void follow_members(struct python_reader *python, const struct object *object,
+			   const struct python_type *type)
 {
 	for (uint32_t i = type->first_member; i < type->first_member + type->member_count; i++) {
 		const struct python_member member = python->members.items[i];
@@ -175,8 +198,8 @@ static void follow_members(struct python_reader *python, const struct object *ob
 	}
 }
 
-/// An object's class, a class's bases and a function's module are left to be followed later, as untyped pointers. Otherwise every
-/// instance would share what its class holds.
+/// An object's class, a class's bases and a function's module are left to be followed later, as untyped
+/// pointers. Otherwise every instance would share what its class holds.
 void python_visit(struct python_reader *python, const struct object *object)
 {
 	const struct python_type type = python_named_type_of(python, object->address);
@@ -186,7 +209,8 @@ void python_visit(struct python_reader *python, const struct object *object)
 		return;
 	}
 	traversal_set_type(python->traversal, object->block, type.name, EVIDENCE_RUNTIME);
-	if (type.weak_list_offset && (uint64_t)type.weak_list_offset + type.before_bytes < object->block->size)
+	if (type.weak_list_offset &&
+	    (uint64_t)type.weak_list_offset + type.before_bytes < object->block->size)
 		sparse_copy_take(python->image->copy, object->address + (uint64_t)type.weak_list_offset);
 	python_visit_attributes(python, object, &type);
 	if (type.kind == KIND_TYPE)

@@ -108,7 +108,8 @@ struct python_entries python_dict_entries(const struct python_reader *python, ui
 uint64_t python_dict_get(struct python_reader *python, uint64_t dict, const char *name);
 void python_visit_dict(struct python_reader *python, uint64_t dict, bool has_attributes);
 /// Follows the attributes of an object that has a dict or what stands for one.
-void python_visit_attributes(struct python_reader *python, const struct object *object, const struct python_type *type);
+void python_visit_attributes(struct python_reader *python, const struct object *object,
+			     const struct python_type *type);
 
 // objects.c
 

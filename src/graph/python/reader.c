@@ -30,7 +30,9 @@ static unsigned find_minor(const struct python_reader *python)
 	uint64_t number = python_word(python, loaded_code_symbol(code, "Py_Version"));
 	if (number >> 24 == 3)
 		return number >> 16 & 0xff;
-	return loaded_code_symbol(code, "Py_NewRef") ? 10 : loaded_code_symbol(code, "PyCMethod_New") ? FIRST_MINOR : 0;
+	return loaded_code_symbol(code, "Py_NewRef")       ? 10
+	       : loaded_code_symbol(code, "PyCMethod_New") ? FIRST_MINOR
+							   : 0;
 }
 
 static bool read_published(struct python_reader *python, uint16_t *offsets, size_t size)
@@ -52,22 +54,28 @@ static bool find_layout(struct python_reader *python)
 	python->layout = python_layouts[row];
 	python->threads = python_thread_offsets[row];
 	if (python->layout.is_published) {
-		python->is_free_threaded = python_word(python, python->runtime + PYTHON_PUBLISHED_FREE_THREADED);
+		python->is_free_threaded =
+			python_word(python, python->runtime + PYTHON_PUBLISHED_FREE_THREADED);
 		if (!read_published(python, (uint16_t *)&python->layout.at, sizeof python->layout.at) ||
 		    !read_published(python, (uint16_t *)&python->threads, sizeof python->threads))
 			return false;
 	}
 	python->header_bytes = python->layout.at.type + 8u;
-	return python->type_type && python_word(python, python->type_type + python->layout.at.type) == python->type_type;
+	return python->type_type &&
+	       python_word(python, python->type_type + python->layout.at.type) == python->type_type;
 }
 
 static void name_buffers(struct python_reader *python)
 {
 	static const char *const names[] = {
-		[KIND_TEXT] = "str data",           [KIND_LIST] = "list items",
-		[KIND_DICT] = "dict entries",       [KIND_SET] = "set entries",
-		[KIND_DEQUE] = "collections.deque items", [KIND_BYTEARRAY] = "bytearray data",
-		[KIND_ARRAY] = "array.array data",  [KIND_NDARRAY] = "numpy.ndarray data",
+		[KIND_TEXT] = "str data",
+		[KIND_LIST] = "list items",
+		[KIND_DICT] = "dict entries",
+		[KIND_SET] = "set entries",
+		[KIND_DEQUE] = "collections.deque items",
+		[KIND_BYTEARRAY] = "bytearray data",
+		[KIND_ARRAY] = "array.array data",
+		[KIND_NDARRAY] = "numpy.ndarray data",
 	};
 	for (size_t kind = 0; kind < LENGTH(names); kind++)
 		if (names[kind])
@@ -78,12 +86,14 @@ static void name_buffers(struct python_reader *python)
 static bool open_python(void *state, struct traversal *traversal, const struct heap_image *image)
 {
 	struct python_reader *python = state;
-	*python = (struct python_reader){ image, traversal, .runtime = loaded_code_symbol(&image->code, MARKER),
-					  .type_type = loaded_code_symbol(&image->code, "PyType_Type") };
+	*python =
+		(struct python_reader){ image, traversal, .runtime = loaded_code_symbol(&image->code, MARKER),
+					.type_type = loaded_code_symbol(&image->code, "PyType_Type") };
 	array_extend(&python->types, 1);
 	if (!find_layout(python)) {
 		traversal_note(traversal, "holders_runtime",
-			       "The types and attributes of Python's objects, since this version or build of it is unknown.");
+			       "The types and attributes of Python's objects, since this version or build of "
+			       "it is unknown.");
 		return false;
 	}
 	python->interpreter = python_word(python, python->runtime + python->threads.first_interpreter);
@@ -92,7 +102,8 @@ static bool open_python(void *state, struct traversal *traversal, const struct h
 	name_buffers(python);
 	if (python->is_free_threaded)
 		traversal_note(traversal, "leaks_allocator",
-			       "In a free-threaded Python, the allocator's free memory counts as roots, so garbage and leaks can be "
+			       "In a free-threaded Python, the allocator's free memory counts as roots, so "
+			       "garbage and leaks can be "
 			       "missed. A few small blocks of the interpreter's own may be called lost.");
 	return true;
 }
@@ -124,17 +135,19 @@ static void visit(void *state, struct traversal *traversal, const struct object 
 	if (python->damaged_count >= MANY_DAMAGED) {
 		python->damaged_count = 0;
 		traversal_note(traversal, "holders_damaged",
-			       "Some of Python's objects make no sense, as in a corrupt heap, so they have no type, and "
+			       "Some of Python's objects make no sense, as in a corrupt heap, so they have "
+			       "no type, and "
 			       "what they hold may be charged to another holder.");
 	}
 }
 
-/// Without a cycle, or with more references than its cycle has, it would have been freed already: some code has
-/// taken a reference and never given it back.
+/// Without a cycle, or with more references than its cycle has, it would have been freed already: some code
+/// has taken a reference and never given it back.
 static bool is_garbage(void *state, const struct object *object)
 {
 	struct python_reader *python = state;
-	// Without the GIL, the counts of functions, classes and modules are deferred, and then stand very high.
+	// Without the GIL, the counts of functions, classes and modules are deferred, and then stand very
+	// high.
 	uint64_t count = python_reference_count(python, object->address);
 	return count <= object->reference_count || (python->is_free_threaded && count >> 40);
 }

@@ -15,18 +15,24 @@ enum {
 static void add_variables(struct python_reader *python, uint64_t module, const char *module_name)
 {
 	const uint64_t dict = python_field(python, module, PY_MODULE_DICT);
-	const struct python_entries entries = python_dict_entries(python, python_type_of(python, dict).kind == KIND_DICT ? dict : 0);
+	const struct python_entries entries =
+		python_dict_entries(python, python_type_of(python, dict).kind == KIND_DICT ? dict : 0);
 	for (uint64_t i = 0; i < entries.count; i++) {
 		char name[PYTHON_NAME_BYTES];
-		const uint64_t at = entries.first_value + i * entries.value_stride, value = python_word(python, at);
-		if (!heap_image_block(python->image, value) || python_type_of(python, value).kind == KIND_MODULE ||
-		    !python_name(python, python_word(python, entries.first_key + i * entries.key_stride), name))
+		const uint64_t at = entries.first_value + i * entries.value_stride,
+			       value = python_word(python, at);
+		if (!heap_image_block(python->image, value) ||
+		    python_type_of(python, value).kind == KIND_MODULE ||
+		    !python_name(python, python_word(python, entries.first_key + i * entries.key_stride),
+				 name))
 			continue;
-		if (strcmp(name, "__builtins__") == 0 || (dict == python->sys_dict && strcmp(name, "modules") == 0)) {
+		if (strcmp(name, "__builtins__") == 0 ||
+		    (dict == python->sys_dict && strcmp(name, "modules") == 0)) {
 			sparse_copy_take(python->image->copy, at);
 			continue;
 		}
-		SCOPED(memory) char *path = module_name ? string_format("%s.%s", module_name, name) : string_copy(name);
+		SCOPED(memory)
+		char *path = module_name ? string_format("%s.%s", module_name, name) : string_copy(name);
 		traversal_root(python->traversal, (struct root_name){ PATH_GLOBAL, path });
 		python_follow(python, at, 0);
 	}
@@ -38,12 +44,14 @@ void python_add_modules(struct python_reader *python)
 	const uint64_t main_module = python_dict_get(python, modules, "__main__");
 	if (python_type_of(python, main_module).kind == KIND_MODULE)
 		add_variables(python, main_module, NULL);
-	const struct python_entries entries = python_dict_entries(python, python_type_of(python, modules).kind == KIND_DICT ? modules : 0);
+	const struct python_entries entries =
+		python_dict_entries(python, python_type_of(python, modules).kind == KIND_DICT ? modules : 0);
 	for (uint64_t i = 0; i < entries.count; i++) {
 		char name[PYTHON_NAME_BYTES];
 		uint64_t module = python_word(python, entries.first_value + i * entries.value_stride);
 		if (module != main_module && python_type_of(python, module).kind == KIND_MODULE &&
-		    python_name(python, python_word(python, entries.first_key + i * entries.key_stride), name))
+		    python_name(python, python_word(python, entries.first_key + i * entries.key_stride),
+				name))
 			add_variables(python, module, name);
 	}
 	traversal_root(python->traversal, (struct root_name){ PATH_GLOBAL, "sys.modules" });
@@ -78,8 +86,12 @@ static void add_frame(struct python_reader *python, struct address_range frame, 
 	if (python_type_of(python, code).kind != KIND_CODE || tuple.kind != KIND_TUPLE)
 		return;
 	char name[PYTHON_NAME_BYTES], own_name[PYTHON_NAME_BYTES];
-	const char *function = python_name(python, python_word(python, code + python->layout.at.name), own_name) ? own_name : "<function>";
-	const uint64_t count = LESSER(python_field(python, names, PY_SIZE), (uint64_t)MAX_LOCALS), first = frame.start + python->threads.locals;
+	const char *function =
+		python_name(python, python_word(python, code + python->layout.at.name), own_name)
+			? own_name
+			: "<function>";
+	const uint64_t count = LESSER(python_field(python, names, PY_SIZE), (uint64_t)MAX_LOCALS),
+		       first = frame.start + python->threads.locals;
 	if (strength != STRENGTH_LOCALS) {
 		add_temporaries(python, first, frame.end, function);
 		return;
@@ -104,10 +116,13 @@ static void list_frames(const struct python_reader *python, uint64_t thread, str
 {
 	const struct python_layout *layout = &python->layout;
 	uint64_t frame = python_word(python, thread + layout->at.top_frame);
-	uint64_t top = python->threads.frame_stack ? python_word(python, thread + python->threads.frame_stack + 8) : 0;
+	uint64_t top = python->threads.frame_stack
+			       ? python_word(python, thread + python->threads.frame_stack + 8)
+			       : 0;
 	if (frame && layout->cframe_previous)
 		frame = python_word(python, frame + layout->cframe_frame);
-	for (; frame && frames->count < MAX_FRAMES; frame = python_word(python, frame + layout->at.previous)) {
+	for (; frame && frames->count < MAX_FRAMES;
+	     frame = python_word(python, frame + layout->at.previous)) {
 		const struct graph_block *block = heap_image_block(python->image, frame);
 		array_add(frames, { frame, block ? graph_block_end(block) : top });
 		top = !block && top - frame < MAX_FRAME_STACK_BYTES ? frame : top;

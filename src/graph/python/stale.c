@@ -12,11 +12,13 @@ enum {
 	IMMORTAL_BITS = 30, ///< A count of references with either of the next two set never changes.
 };
 
-static void discard_link(struct python_reader *python, uint64_t address, const struct graph_block *interpreter)
+static void discard_link(struct python_reader *python, uint64_t address,
+			 const struct graph_block *interpreter)
 {
 	uint64_t neighbour = sparse_copy_take(python->image->copy, address) & -8;
 	// The heads of the collector's lists are part of the interpreter's state.
-	if ((interpreter && neighbour - interpreter->start < interpreter->size) || loaded_code_at(&python->image->code, neighbour))
+	if ((interpreter && neighbour - interpreter->start < interpreter->size) ||
+	    loaded_code_at(&python->image->code, neighbour))
 		sparse_copy_discard(python->image->copy, neighbour, neighbour + 16);
 }
 
@@ -24,8 +26,8 @@ static void note_if_sys(struct python_reader *python, uint64_t module)
 {
 	char name[PYTHON_NAME_BYTES];
 	uint64_t dict = python_field(python, module, PY_MODULE_DICT);
-	if (python_name(python, python_dict_get(python, dict, "__name__"), name) && strcmp(name, "sys") == 0 &&
-	    python_dict_get(python, dict, "modules"))
+	if (python_name(python, python_dict_get(python, dict, "__name__"), name) &&
+	    strcmp(name, "sys") == 0 && python_dict_get(python, dict, "modules"))
 		python->sys_dict = dict;
 }
 
@@ -35,7 +37,9 @@ static void find_blocks_in_use(const struct python_reader *python, struct map *o
 	const struct heap_image *image = python->image;
 	ARRAY_EACH(range, &image->stopped->roots)
 		for (uint64_t at = range->start;
-		     range->kind == ROOT_STACK && (at = sparse_copy_next_pointer(image->copy, at, range->end)) < range->end; at += 8)
+		     range->kind == ROOT_STACK &&
+		     (at = sparse_copy_next_pointer(image->copy, at, range->end)) < range->end;
+		     at += 8)
 			map_put(out, block_index_find(image->index, python_word(python, at)), true);
 	ARRAY_EACH(thread, &image->stopped->threads)
 		for (size_t i = 0; i < SCAN_REGISTER_WORDS; i++)
@@ -46,13 +50,16 @@ static void find_blocks_in_use(const struct python_reader *python, struct map *o
 static bool is_on_free_list(struct python_reader *python, const struct graph_block *block)
 {
 	const uint64_t start = block->start, sizes = python_word(python, start + 8);
-	bool is_table = python->layout.minor < 11 ? block->size == PY_OLD_SMALL_KEYS_BYTES && sizes == 8
-						  : block->size == PY_SMALL_KEYS_BYTES && (uint16_t)sizes == 0x303;
+	bool is_table = python->layout.minor < 11
+				? block->size == PY_OLD_SMALL_KEYS_BYTES && sizes == 8
+				: block->size == PY_SMALL_KEYS_BYTES && (uint16_t)sizes == 0x303;
 	if (is_table)
 		return !python_reference_count(python, start);
 	const struct python_type type = python_type_of(python, start + 16);
-	bool has_free_list = type.kind == KIND_TUPLE || type.kind == KIND_LIST || type.kind == KIND_DICT || type.kind == KIND_FRAME;
-	return has_free_list && !(type.flags & PY_FLAG_HEAP_TYPE) && block->size >= 16 + type.basic_bytes && !python_word(python, start);
+	bool has_free_list = type.kind == KIND_TUPLE || type.kind == KIND_LIST || type.kind == KIND_DICT ||
+			     type.kind == KIND_FRAME;
+	return has_free_list && !(type.flags & PY_FLAG_HEAP_TYPE) && block->size >= 16 + type.basic_bytes &&
+	       !python_word(python, start);
 }
 
 /// What it held when it died is still written in it. One that a thread points to may still be dying,
@@ -99,7 +106,9 @@ static uint64_t pool_bytes_at(const struct python_reader *python, uint64_t page)
 {
 	uint64_t size_class = python_word(python, page + (POOL_SIZE_CLASS & -8)) >> 32;
 	uint64_t bytes = (python_word(python, page + (POOL_LAST_OFFSET & -8)) >> 32) + 16 * (size_class + 1);
-	return size_class < 32 && (bytes == PAGE_BYTES || bytes == MAX_POOL_BYTES) && page % bytes == 0 ? bytes : 0;
+	return size_class < 32 && (bytes == PAGE_BYTES || bytes == MAX_POOL_BYTES) && page % bytes == 0
+		       ? bytes
+		       : 0;
 }
 
 static void discard_between_blocks(struct python_reader *python, uint64_t start, uint64_t end)
@@ -116,7 +125,8 @@ static void discard_between_blocks(struct python_reader *python, uint64_t start,
 
 static void discard_free_memory(struct python_reader *python, const struct root_range *range)
 {
-	for (uint64_t at = range->start; (at = sparse_copy_next_pointer(python->image->copy, at, range->end)) < range->end;) {
+	for (uint64_t at = range->start;
+	     (at = sparse_copy_next_pointer(python->image->copy, at, range->end)) < range->end;) {
 		uint64_t page = at & -(uint64_t)PAGE_BYTES, bytes = pool_bytes_at(python, page);
 		if (bytes)
 			discard_between_blocks(python, page, page + bytes);

@@ -45,14 +45,16 @@ static bool is_type(const struct python_reader *python, uint64_t address)
 
 static bool read_type_name(const struct python_reader *python, uint64_t type, char out[PYTHON_NAME_BYTES])
 {
-	return heap_image_name(python->image, python_field(python, type, PY_TYPE_NAME), out, PYTHON_NAME_BYTES);
+	return heap_image_name(python->image, python_field(python, type, PY_TYPE_NAME), out,
+			       PYTHON_NAME_BYTES);
 }
 
 /// A class of the program's may be called `list` too, but its name then has no module and lies in the heap.
 static void find_kind(const struct python_reader *python, struct python_type *type)
 {
 	uint64_t base = type->address;
-	for (int depth = 0; base && depth < MAX_BASES; depth++, base = python_field(python, base, PY_TYPE_BASE)) {
+	for (int depth = 0; base && depth < MAX_BASES;
+	     depth++, base = python_field(python, base, PY_TYPE_BASE)) {
 		char name[PYTHON_NAME_BYTES];
 		if (!read_type_name(python, base, name) ||
 		    (python_field(python, base, PY_TYPE_FLAGS) & PY_FLAG_HEAP_TYPE && !strchr(name, '.')))
@@ -61,7 +63,8 @@ static void find_kind(const struct python_reader *python, struct python_type *ty
 			if (strcmp(name, built_in_types[i].name) != 0)
 				continue;
 			type->kind = built_in_types[i].kind;
-			type->built_in_bytes = (uint32_t)LESSER(python_field(python, base, PY_TYPE_BASIC_SIZE), type->basic_bytes);
+			type->built_in_bytes = (uint32_t)LESSER(
+				python_field(python, base, PY_TYPE_BASIC_SIZE), type->basic_bytes);
 			return;
 		}
 	}
@@ -70,13 +73,14 @@ static void find_kind(const struct python_reader *python, struct python_type *ty
 static uint32_t add_type(struct python_reader *python, uint64_t address)
 {
 	const unsigned minor = python->layout.minor;
-	const uint64_t known_flags = ~(uint64_t)((minor < 13 ? PY_FLAG_INLINE_VALUES : 0) | (minor < 12 ? PY_FLAG_MANAGED_WEAK_LIST : 0) |
+	const uint64_t known_flags = ~(uint64_t)((minor < 13 ? PY_FLAG_INLINE_VALUES : 0) |
+						 (minor < 12 ? PY_FLAG_MANAGED_WEAK_LIST : 0) |
 						 (minor < 11 ? PY_FLAG_MANAGED_DICT : 0));
 	const uint64_t flags = python_field(python, address, PY_TYPE_FLAGS) & known_flags;
 	const uint64_t basic_bytes = python_field(python, address, PY_TYPE_BASIC_SIZE),
 		       item_bytes = python_field(python, address, PY_TYPE_ITEM_SIZE);
-	if (basic_bytes < python->header_bytes || basic_bytes > MAX_OBJECT_BYTES || item_bytes > MAX_OBJECT_BYTES ||
-	    !read_type_name(python, address, (char[PYTHON_NAME_BYTES]){ 0 }))
+	if (basic_bytes < python->header_bytes || basic_bytes > MAX_OBJECT_BYTES ||
+	    item_bytes > MAX_OBJECT_BYTES || !read_type_name(python, address, (char[PYTHON_NAME_BYTES]){ 0 }))
 		return 0;
 	const uint64_t as_buffer = python_field(python, address, PY_TYPE_AS_BUFFER);
 	struct python_type type = {
@@ -115,15 +119,18 @@ static void add_members(struct python_reader *python, uint64_t type, uint32_t ba
 {
 	char name[PYTHON_NAME_BYTES + 1] = ".";
 	uint64_t member = python_field(python, type, PY_TYPE_MEMBERS);
-	for (int i = 0; member && i < MAX_MEMBERS && python_word(python, member); i++, member += PY_MEMBER_BYTES) {
+	for (int i = 0; member && i < MAX_MEMBERS && python_word(python, member);
+	     i++, member += PY_MEMBER_BYTES) {
 		uint32_t kind = (uint32_t)python_word(python, member + PY_MEMBER_KIND);
 		uint64_t offset = python_word(python, member + PY_MEMBER_OFFSET);
-		if ((kind != PY_MEMBER_OBJECT && kind != PY_MEMBER_OBJECT_OR_ERROR) || offset + 8 > basic_bytes ||
-		    offset < python->header_bytes ||
+		if ((kind != PY_MEMBER_OBJECT && kind != PY_MEMBER_OBJECT_OR_ERROR) ||
+		    offset + 8 > basic_bytes || offset < python->header_bytes ||
 		    !heap_image_name(python->image, python_word(python, member), name + 1, PYTHON_NAME_BYTES))
 			continue;
 		bool is_of_module = strcmp(name, ".__globals__") == 0 || strcmp(name, ".__builtins__") == 0;
-		array_add(&python->members, { (uint32_t)offset, is_of_module ? 0 : traversal_step(python->traversal, 0, name, 0) });
+		array_add(&python->members,
+			  { (uint32_t)offset,
+			    is_of_module ? 0 : traversal_step(python->traversal, 0, name, 0) });
 	}
 }
 
@@ -137,13 +144,18 @@ struct python_type python_named_type_of(struct python_reader *python, uint64_t o
 	read_type_name(python, type.address, name);
 	bool has_module =
 		type.flags & PY_FLAG_HEAP_TYPE && !strchr(name, '.') &&
-		python_name(python, python_dict_get(python, python_field(python, type.address, PY_TYPE_DICT), "__module__"), module) &&
+		python_name(python,
+			    python_dict_get(python, python_field(python, type.address, PY_TYPE_DICT),
+					    "__module__"),
+			    module) &&
 		strcmp(module, "__main__") != 0 && strcmp(module, "builtins") != 0;
-	SCOPED(memory) char *full_name = has_module ? string_format("%s.%s", module, name) : string_copy(name);
+	SCOPED(memory)
+	char *full_name = has_module ? string_format("%s.%s", module, name) : string_copy(name);
 	type.name = traversal_type(python->traversal, full_name, false);
 	type.first_member = (uint32_t)python->members.count;
 	uint64_t base = type.address;
-	for (int depth = 0; base && depth < MAX_BASES; depth++, base = python_field(python, base, PY_TYPE_BASE))
+	for (int depth = 0; base && depth < MAX_BASES;
+	     depth++, base = python_field(python, base, PY_TYPE_BASE))
 		add_members(python, base, type.basic_bytes);
 	type.member_count = (uint32_t)python->members.count - type.first_member;
 	return python->types.items[row] = type;
@@ -153,18 +165,24 @@ uint64_t python_reference_count(const struct python_reader *python, uint64_t obj
 {
 	if (python->is_free_threaded)
 		return (python_word(python, object + (PY_LOCAL_COUNT & -8)) >> 32) +
-		       (uint64_t)((int64_t)python_word(python, object + PY_SHARED_COUNT) >> PY_SHARED_COUNT_SHIFT);
+		       (uint64_t)((int64_t)python_word(python, object + PY_SHARED_COUNT) >>
+				  PY_SHARED_COUNT_SHIFT);
 	// A dead object on a free list may have the link to the next here.
 	uint64_t count = python_word(python, object);
-	return count > UINT16_MAX && (heap_image_block(python->image, count) || loaded_code_at(&python->image->code, count)) ? 0 : count;
+	return count > UINT16_MAX && (heap_image_block(python->image, count) ||
+				      loaded_code_at(&python->image->code, count))
+		       ? 0
+		       : count;
 }
 
 uint64_t python_object_in(struct python_reader *python, const struct graph_block *block)
 {
-	for (uint32_t before = 0; before <= 2 * LINK_BYTES && before + python->header_bytes <= block->size; before += LINK_BYTES) {
+	for (uint32_t before = 0; before <= 2 * LINK_BYTES && before + python->header_bytes <= block->size;
+	     before += LINK_BYTES) {
 		uint64_t object = block->start + (uint64_t)before;
 		uint32_t row = type_row_of(python, object);
-		if (row && python->types.items[row].before_bytes == before && python_reference_count(python, object))
+		if (row && python->types.items[row].before_bytes == before &&
+		    python_reference_count(python, object))
 			return object;
 	}
 	return 0;
@@ -184,12 +202,15 @@ bool python_name(struct python_reader *python, uint64_t string, char out[PYTHON_
 	const struct python_layout *layout = &python->layout;
 	char type_name[PYTHON_NAME_BYTES];
 	struct python_type type = python_type_of(python, string);
-	if (type.kind != KIND_TEXT || !read_type_name(python, type.address, type_name) || strcmp(type_name, "str") != 0)
+	if (type.kind != KIND_TEXT || !read_type_name(python, type.address, type_name) ||
+	    strcmp(type_name, "str") != 0)
 		return false;
 	// The shift passes over the field `interned`.
-	uint64_t state = python_field(python, string, PY_STRING_STATE) >> (python->is_free_threaded && layout->minor >= 14 ? 8 : 2);
+	uint64_t state = python_field(python, string, PY_STRING_STATE) >>
+			 (python->is_free_threaded && layout->minor >= 14 ? 8 : 2);
 	uint64_t length = python_field(python, string, PY_SIZE), width = state & 7;
-	uint64_t text = string + layout->at.ascii_text + (state & STRING_IS_ASCII ? 0 : layout->wide_text_gap);
+	uint64_t text =
+		string + layout->at.ascii_text + (state & STRING_IS_ASCII ? 0 : layout->wide_text_gap);
 	uint8_t bytes[PYTHON_NAME_BYTES];
 	if (!(state & STRING_IS_COMPACT) || !length || (width != 1 && width != 2 && width != 4) ||
 	    length >= PYTHON_NAME_BYTES / (state & STRING_IS_ASCII && width == 1 ? 1 : 4) ||
@@ -198,7 +219,8 @@ bool python_name(struct python_reader *python, uint64_t string, char out[PYTHON_
 	for (size_t i = 0; i < length; i++) {
 		uint32_t character = 0;
 		memcpy(&character, bytes + i * width, width);
-		if (character < 0x80 ? !isalnum((int)character) && character != '_' && character != '.' && character != '<' && character != '>'
+		if (character < 0x80 ? !isalnum((int)character) && character != '_' && character != '.' &&
+					       character != '<' && character != '>'
 				     : state & STRING_IS_ASCII || character < 0xa0 || character > 0x10ffff)
 			return false;
 		out = put_character(out, character);

@@ -118,7 +118,8 @@ static void check_fields(void)
 	FIELD(PY_BYTEARRAY_BYTES, PyByteArrayObject, ob_bytes);
 	FIELD(PY_WEAKREF_OBJECT, PyWeakReference, wr_object);
 	FIELD(PY_WEAKREF_CALLBACK, PyWeakReference, wr_callback);
-	SAME(offsetof(PyHeapTypeObject, as_buffer) + PY_BUFFER_TO_SHARED_KEYS, offsetof(PyHeapTypeObject, ht_cached_keys));
+	SAME(offsetof(PyHeapTypeObject, as_buffer) + PY_BUFFER_TO_SHARED_KEYS,
+	     offsetof(PyHeapTypeObject, ht_cached_keys));
 	SAME(PY_MEMBER_BYTES, sizeof(PyMemberDef));
 	SAME(PY_MEMBER_OBJECT_OR_ERROR, T_OBJECT_EX);
 	SAME(PY_FLAG_HAS_GC, Py_TPFLAGS_HAVE_GC);
