@@ -150,9 +150,8 @@ struct error *inspection_conclude(struct inspection *inspection)
 		block_allocated(actor, RESOURCE_HEAP, block->start, block->size, block->site);
 	accounts->profile->run.heap_free_bytes = inspection->walk.free_bytes;
 	profile_note(accounts->profile, "inspected", 0,
-		     "This is one moment, without stacks. Sizes are those that the allocator gave, which can "
-		     "be up "
-		     "to 24 B or a page more than was asked for.");
+		     "This is one moment, without stacks. Sizes are those that the allocator gave, which are "
+		     "a little more than was asked for.");
 	walk_notes_add(&inspection->walk, accounts->profile->run.inspected == INSPECTED_RUNNING,
 		       accounts->profile);
 	return NULL;

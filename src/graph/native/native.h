@@ -127,10 +127,11 @@ static inline uint64_t native_next_pointer(const struct native *native, uint64_t
 	return sparse_copy_next_pointer(native->image->copy, start, end);
 }
 
-/// Without a recording, sizes are those of the allocator's chunks, and may be too large by this much.
+/// Without a recording, sizes are those of the allocator's chunks, and may be too large by this much. glibc
+/// rounds to 16 bytes, and adds another 16 where the rest of a free chunk would be too small to keep.
 static inline uint64_t block_slack(const struct native *native, const struct graph_block *block)
 {
-	return native->has_stacks ? 0 : block->size <= 24 ? 23 : block->size < (128 << 10) ? 15 : 4095;
+	return native->has_stacks ? 0 : block->size <= 24 ? 23 : block->size < (128 << 10) ? 31 : 4095;
 }
 
 static inline bool block_has_size(const struct native *native, const struct graph_block *block, uint64_t size)

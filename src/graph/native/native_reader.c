@@ -18,10 +18,10 @@ enum {
 
 static bool is_present(const struct loaded_code *code, struct keep_rule *rule)
 {
-	(void)code;
 	rule->before = GREATER(rule->before, (uint32_t)KEPT_WORDS);
 	rule->after = GREATER(rule->after, (uint32_t)KEPT_WORDS);
-	rule->block_tail = true; // Rust's hash tables end with the bytes that say which entries are in use.
+	// Rust's hash tables end with the bytes that say which entries are in use.
+	rule->block_tail |= loaded_code_definer(code, "rust_eh_personality") != NULL;
 	return true;
 }
 

@@ -21,6 +21,11 @@ void find_lost(const struct query *query, struct findings *findings)
 	SCOPED(groups) struct groups *lost = finder_places(query, &metric_lost);
 	if (!lost || !lost->top.count)
 		return;
+	// An inspection has no line to point to, and nearly every large program has lost a few bytes.
+	const struct profile *profile = query->profile;
+	if (profile->run.inspected &&
+	    lost->total.amount.bytes < profile->resources.items[RESOURCE_HEAP].peak_bytes / 100)
+		return;
 	// The fault lies where the first block of a lost structure was dropped.
 	SCOPED(groups) struct groups *leaders = finder_places(query, &leak_class_metrics[LEAK_DEFINITE]);
 	const struct groups *places = leaders->top.count ? leaders : lost;
