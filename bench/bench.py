@@ -55,8 +55,9 @@ class Bench:
         return names
 
     def compile(self, name: str) -> str:
-        """Builds workloads/NAME.c, and returns the command that runs it."""
-        measure(["cc", "-O2", "-g", "-pthread", f"{SOURCES}/{name}.c", "-o", name], self.folder)
+        """Builds workloads/NAME.c or NAME.cpp, and returns the command that runs it."""
+        compiler, suffix = ("cc", "c") if Path(f"{SOURCES}/{name}.c").exists() else ("c++", "cpp")
+        measure([compiler, "-O2", "-g", "-pthread", f"{SOURCES}/{name}.{suffix}", "-o", name], self.folder)
         return f"./{name}"
 
     def workloads(self) -> Iterator[tuple[str, list[str]]]:

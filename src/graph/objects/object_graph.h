@@ -28,6 +28,7 @@ struct block_state {
 	uint32_t node; ///< 0 until it is reached.
 	uint32_t type : 22; ///< Below CONTENT_COUNT, the kind of its content.
 	uint32_t evidence : 3;
+	uint32_t is_deferred : 1; ///< An untyped word points far into it.
 	uint32_t is_listed : 1; ///< A reader has found it in a pool, so it may have no site.
 	// For the traversal.
 	uint32_t is_covered : 1, is_asked : 1, is_weakly_held : 1, is_seen : 1, is_leader : 1;

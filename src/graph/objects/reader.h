@@ -14,6 +14,8 @@ enum strength {
 	STRENGTH_INTERNALS, ///< Typed pointers, from a runtime's own tables and caches.
 	/// From here on, every word that nobody has taken counts, in the roots and in all that was reached.
 	STRENGTH_UNTYPED_GLOBALS,
+	/// Such words that point far into a block, as stale ones often do.
+	STRENGTH_INTERIOR,
 	STRENGTH_STACKS,
 	STRENGTH_MAPPINGS,
 	STRENGTH_UNREACHED,
@@ -74,6 +76,7 @@ struct object_reader {
 	bool (*is_garbage)(void *state, const struct object *object);
 	/// Words on stacks and in registers do not hold the objects that it identifies.
 	bool ignores_stacks;
+	bool ignores_interior; ///< Nor do untyped words that point far into them.
 	void (*close)(void *state); ///< Also after `open` has failed.
 };
 

@@ -8,6 +8,10 @@ enum {
 	MEMBER_NODES = 1 << 18,
 	ROOT_NODES = 1 << 20,
 	LOOK_AHEAD = 8,
+	/// Headers and base classes lie within this much of the start of a block.
+	NEAR_START_BYTES = 128,
+	/// Past this many, only the first for each block is kept.
+	MANY_DEFERRED = 1 << 20,
 };
 
 static uint32_t add_node(struct object_graph *graph, struct object_node node)
@@ -103,14 +107,35 @@ static void queue_visit(struct traversal *traversal, const struct pending_edge *
 		  { edge->pointer, edge->block, target->count, target->layout, edge->reader });
 }
 
+/// For an untyped word that points far into its block. False if it is not to be followed now.
+static bool admit_interior(struct traversal *traversal, const struct pending_edge *edge)
+{
+	struct block_state *state = &traversal->graph->states[edge->block];
+	if (traversal->strength == STRENGTH_UNTYPED_GLOBALS) {
+		if (!state->node && (!state->is_deferred || traversal->deferred.count < MANY_DEFERRED))
+			array_add(&traversal->deferred, { edge->pointer, edge->source });
+		state->is_deferred = true;
+		return false;
+	}
+	struct object object = { edge->pointer, &traversal->graph->index->blocks[edge->block] };
+	const struct open_reader *open = state->node || traversal->strength == STRENGTH_UNREACHED
+						 ? NULL
+						 : traversal_identify(traversal, &object);
+	return !open || !open->reader->ignores_interior;
+}
+
 static void enter_pending(struct traversal *traversal)
 {
 	const struct object_graph *graph = traversal->graph;
 	struct pending_edge *const end = traversal->pending + traversal->pending_count;
 	for (struct pending_edge *edge = traversal->pending; edge < end; edge++) {
-		edge->block = block_index_find_in(graph->index, edge->zone, edge->pointer, &(uint64_t){ 0 });
+		uint64_t offset = 0;
+		edge->block = block_index_find_in(graph->index, edge->zone, edge->pointer, &offset);
 		if (edge->block == NO_BLOCK)
 			continue;
+		edge->is_interior = offset > NEAR_START_BYTES &&
+				    traversal->strength >= STRENGTH_UNTYPED_GLOBALS && !edge->target.step &&
+				    !edge->target.layout && !edge->target.type;
 		__builtin_prefetch(&graph->states[edge->block], 1);
 		if (edge->target.layout)
 			__builtin_prefetch(&graph->index->blocks[edge->block]);
@@ -119,7 +144,7 @@ static void enter_pending(struct traversal *traversal)
 		if (edge->block != NO_BLOCK && edge->target.step)
 			__builtin_prefetch(&graph->nodes[graph->states[edge->block].node]);
 	for (struct pending_edge *edge = traversal->pending; edge < end; edge++) {
-		if (edge->block == NO_BLOCK)
+		if (edge->block == NO_BLOCK || (edge->is_interior && !admit_interior(traversal, edge)))
 			continue;
 		add_edge(traversal, edge->source, edge->target.step, edge->block);
 		queue_visit(traversal, edge);
@@ -260,6 +285,15 @@ void traversal_begin(struct traversal *traversal, enum strength strength)
 	traversal->member_budget = MEMBER_NODES;
 }
 
+static void follow_deferred(struct traversal *traversal)
+{
+	ARRAY_EACH(edge, &traversal->deferred) {
+		traversal->source = edge->source;
+		traversal_follow(traversal, edge->pointer, (struct target){ 0 });
+	}
+	array_free(&traversal->deferred);
+}
+
 static void open_readers(struct traversal *traversal, const struct object_reader *const *readers)
 {
 	for (; *readers && traversal->reader_count < MAX_READERS; readers++) {
@@ -284,6 +318,7 @@ static void drop_traversal(struct traversal *traversal)
 		free(open->state);
 	}
 	array_free(&traversal->queue);
+	array_free(&traversal->deferred);
 	map_free(&traversal->step_rows);
 	map_free(&traversal->type_rows);
 	map_free(&traversal->root_nodes);
@@ -323,6 +358,8 @@ struct object_graph *object_graph_new(struct heap_image *image, struct block_ind
 			if (open->reader->add_roots)
 				open->reader->add_roots(open->state, &traversal, strength);
 		}
+		if (strength == STRENGTH_INTERIOR)
+			follow_deferred(&traversal);
 		traversal_add_untyped_roots(&traversal);
 		traversal_finish(&traversal);
 	}

@@ -32,6 +32,12 @@ struct pending_edge {
 	struct target target;
 	uint32_t source, block;
 	uint8_t reader;
+	bool is_interior;
+};
+
+struct deferred_edge {
+	uint64_t pointer;
+	uint32_t source;
 };
 
 struct traversal {
@@ -50,6 +56,7 @@ struct traversal {
 	struct object_queue queue;
 	struct pending_edge pending[PENDING_EDGES];
 	size_t pending_count;
+	ARRAY(struct deferred_edge) deferred; ///< Until STRENGTH_INTERIOR.
 	struct map step_rows, type_rows, root_nodes, closing_rows;
 	struct map leader_references; ///< By block; see `reference_count` of an object.
 };

@@ -1,6 +1,7 @@
 /// Follows the words in globals, stacks, registers and mappings that look like pointers, and that no reader
 /// of objects has accounted for.
 #include "base/memory.h"
+#include "base/text.h"
 #include "graph/objects/traversal.h"
 #include "symbols/demangle.h"
 #include "symbols/symbol_table.h"
@@ -9,10 +10,10 @@
 
 static enum strength strength_of(const struct heap_image *image, const struct root_range *range)
 {
-	// malloc's own variables have stale pointers to anywhere in the heap.
+	// The variables of malloc and of the loader have stale pointers to anywhere in the heap.
 	const struct loaded_module *module =
 		range->kind == ROOT_GLOBALS ? loaded_code_at(&image->code, range->start) : NULL;
-	if (module && is_libc(module->path))
+	if (module && (is_libc(module->path) || starts_with(basename(module->path), "ld-")))
 		return STRENGTH_MAPPINGS;
 	return range->kind == ROOT_GLOBALS || range->kind == ROOT_THREAD_LOCALS ? STRENGTH_UNTYPED_GLOBALS
 	       : range->kind == ROOT_STACK                                      ? STRENGTH_STACKS

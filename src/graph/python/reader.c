@@ -171,5 +171,6 @@ const struct object_reader python_reader = {
 	.identify = identify,
 	.visit = visit,
 	.is_garbage = is_garbage,
+	.ignores_interior = true,
 	.close = close_python,
 };
