@@ -4,11 +4,8 @@
 #include "base/clock.h"
 #include "graph/holders/summary.h"
 #include "graph/leaks/from_objects.h"
-#include "graph/objects/copy_source.h"
 #include "graph/readers.h"
 #include "symbols/fault_guard.h"
-
-#define TOO_MANY_POINTERS "its blocks hold over 4 billion pointers"
 
 static struct keep_rule choose_rule(const struct scan *scan, struct module_cache *cache)
 {
@@ -36,7 +33,7 @@ void scan_read(struct scan *scan, struct module_cache *cache)
 	root_ranges_read(&scan->stopped);
 	struct sweep_visitor visitors[2];
 	size_t count = 0;
-	if (scan->wants_leaks && !scan->finds_leaks_later && !scan->leaks_follow_objects)
+	if (scan->wants_leaks && !scan->leaks_follow_objects)
 		visitors[count++] = leak_scan_begin(&scan->leaks, &scan->stopped, scan->index);
 	if (scan->code) {
 		scan->copy = sparse_copy_new(&scan->stopped, scan->index, choose_rule(scan, cache));
@@ -45,29 +42,16 @@ void scan_read(struct scan *scan, struct module_cache *cache)
 	if (!sweep_process(&scan->stopped, scan->index, visitors, count))
 		scan->failure = "it was killed meanwhile";
 	else if (scan->leaks.has_too_many_pointers)
-		scan->failure = TOO_MANY_POINTERS;
+		scan->failure = "its blocks hold over 4 billion pointers";
 	scan->unread_places |= scan->stopped.memory->unread_places;
 	scan->stopped.memory = NULL;
 	scan->read_ns = clock_now_ns() - started_ns;
-}
-
-static void read_leaks_from_copy(struct scan *scan)
-{
-	struct copy_source source = copy_source_new(scan->copy);
-	scan->stopped.memory = &source.source;
-	const struct sweep_visitor visitor = leak_scan_begin(&scan->leaks, &scan->stopped, scan->index);
-	sweep_process(&scan->stopped, scan->index, &visitor, 1);
-	scan->stopped.memory = NULL;
-	if (scan->leaks.has_too_many_pointers)
-		scan->failure = TOO_MANY_POINTERS;
 }
 
 void scan_conclude_leaks(struct scan *scan)
 {
 	if (scan->leaks_follow_objects)
 		return;
-	if (scan->wants_leaks && scan->finds_leaks_later && !scan->failure)
-		read_leaks_from_copy(scan);
 	if (scan->wants_leaks && !scan->failure)
 		leak_scan_conclude(&scan->leaks);
 }

@@ -10,9 +10,6 @@ struct scan {
 	struct stopped_process stopped; ///< With its `areas`, but without `roots`.
 	struct block_index *index; ///< Sealed.
 	bool wants_leaks;
-	/// Only with holders: the leaks are found in their copy, which makes the stop shorter. That lacks the
-	/// counts before arrays, so more blocks are possibly lost.
-	bool finds_leaks_later;
 	struct leak_scan leaks; ///< As far as its header says.
 	/// NULL unless holders are wanted. It needs only the `modules` that the placements name.
 	struct profile *code;

@@ -110,7 +110,7 @@ void graph_scan_read(struct inspection *inspection)
 	find_thread_handles(inspection);
 	// While pointers move, a block may be missed at both places.
 	scan->wants_leaks = !stopped->threads_unknown;
-	scan->finds_leaks_later = true;
+	scan->leaks_follow_objects = true; // That also keeps the work out of the stop.
 	scan->leaks.holder_budget = HOLDER_BUDGET;
 	scan_read(scan, inspection->cache);
 }
@@ -137,15 +137,14 @@ static void store_leaks(struct inspection *inspection, struct profile *profile)
 void graph_scan_conclude(struct inspection *inspection, struct profile *profile)
 {
 	struct scan *scan = &inspection->scan;
-	scan_conclude_leaks(scan);
-	if (scan->wants_leaks && !scan->failure)
-		store_leaks(inspection, profile);
 	scan_conclude_holders(scan, inspection->cache);
 	if (!scan->holders) {
 		profile_note(profile, "holders_unscanned", 0, "Types, holders and lost blocks, because %s.",
 			     scan->failure);
 		return;
 	}
+	if (scan->wants_leaks)
+		store_leaks(inspection, profile);
 	struct heap_graph *graph = &scan->holders->heap_graphs.items[1];
 	graph->process = inspection->process.row;
 	graph->occasion = OCCASION_END;

@@ -52,7 +52,7 @@ def main_holders(inspection):
 def assert_named(inspection, difference, name):
     assert any(name in path for path in main_holders(inspection)), inspection.stdout
     assert name in inspection.stdout and name in difference
-    assert inspection.total(metric="lost") == 0
+    assert inspection.total(metric="lost") < 1000 and not inspection.report["findings"]
 
 
 def test_a_cpp_server(lab):
@@ -68,8 +68,8 @@ def test_a_rust_server(lab):
 
 def test_a_python_service(lab):
     inspection, difference = grow_and_inspect(lab, "/usr/bin/python3", PROGRAMS / "inspect/service.py")
-    assert "Python objects of 112 B" in inspection.stdout and "Python objects of 112 B" in difference
-    assert inspection.total(metric="lost") < 100000
+    assert_named(inspection, difference, "audit_log")
+    assert f"{REQUESTS + 500:,} x Entry" in inspection.stdout.replace("×", "x")
 
 
 @pytest.mark.slow
