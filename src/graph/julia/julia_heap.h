@@ -99,11 +99,13 @@ struct julia_heap {
 	ARRAY(struct julia_type) types;
 	struct map type_rows; ///< By tag, one more than the row.
 	struct map fields;
+	struct map root_tasks; ///< Those that threads run or started with. Nothing else holds them.
 	struct julia_values modules;
 	struct julia_values postponed; ///< Objects of JULIA_KIND_CODE that variables have led to.
 	enum strength strength;
 	uint32_t element_step;
 	uint64_t link_budget; ///< Ends the walks that a corrupt heap has made too long.
+	/// A value led to no object, as while a collection has the pages off their lists, or a list is broken.
 	bool is_incomplete;
 };
 
@@ -138,6 +140,8 @@ enum julia_word julia_field_at(struct julia_heap *heap, uint64_t type, uint32_t 
 
 /// julia_pages.c: adds the objects in the pools, and finds the large ones and the blocks of arrays.
 void julia_list_objects(struct julia_heap *heap, struct graph_blocks *out);
+/// Whether the address lies in a page of the pools, even in one that is not listed.
+bool julia_is_in_page(const struct julia_heap *heap, uint64_t address);
 
 /// julia_objects.c: where the elements of an Array or a Memory are.
 struct julia_elements {

@@ -93,7 +93,6 @@ static bool open_heap(void *state, struct traversal *traversal, const struct hea
 	for (uint64_t i = 0; i < LESSER(thread_count, (uint32_t)MAX_THREADS); i++)
 		if (julia_word(heap, states + 8 * i))
 			array_add(&heap->threads, julia_word(heap, states + 8 * i));
-	heap->is_incomplete = (uint32_t)own_variable(heap, "jl_gc_running");
 	heap->element_step = traversal_step(traversal, 0, "[*]", 0);
 	heap->link_budget = LINKS_PER_POINTER * sparse_copy_pointer_count(image->copy);
 	return true;
@@ -146,6 +145,7 @@ static void close_heap(void *state)
 	map_free(&heap->buffers);
 	map_free(&heap->type_rows);
 	map_free(&heap->fields);
+	map_free(&heap->root_tasks);
 }
 
 const struct object_reader julia_reader = {
