@@ -24,6 +24,10 @@ enum {
 	FRAME_HAS_ADDRESSES = 1,
 	FRAME_COUNT_SHIFT = 2,
 	MAX_FRAME_VALUES = 1 << 24,
+	FRAMES_TO_EXCEPTIONS = 24, ///< In a Task.
+	EXCEPTIONS_FIRST = 16, ///< After the number of words in use, and the capacity.
+
+	MODULE_VALUES_END = 64, ///< A Module has more fields than its type tells.
 };
 
 /// An object whose pointers are followed.
@@ -80,9 +84,11 @@ struct julia_elements julia_elements_of(const struct julia_heap *heap, uint64_t 
 static void follow_value(struct julia_heap *heap, uint64_t value, struct walked from)
 {
 	if (object_set_find(&heap->objects, value)) {
-		traversal_follow(heap->traversal, value, (struct target){ from.step, JULIA_LAYOUT_OBJECT });
+		if (!map_get(&heap->root_tasks, value))
+			traversal_follow(heap->traversal, value, (struct target){ from.step, JULIA_LAYOUT_OBJECT });
 		return;
 	}
+	heap->is_incomplete |= julia_is_in_page(heap, value);
 	if (!value || !from.image_depth || from.image_depth > MAX_IMAGE_DEPTH ||
 	    heap_image_block(heap->image, value))
 		return;
@@ -194,6 +200,19 @@ static void follow_frames(struct julia_heap *heap, uint64_t task)
 	}
 }
 
+/// The buffer has a stack of the exceptions that the task is handling, with their backtraces.
+static void follow_exceptions(struct julia_heap *heap, uint64_t task)
+{
+	const uint64_t stack = julia_word(heap, task + heap->task_frames + FRAMES_TO_EXCEPTIONS);
+	const struct graph_block *block = object_set_find(&heap->objects, stack);
+	if (!block)
+		return;
+	const uint64_t top = stack + EXCEPTIONS_FIRST + 8 * julia_word(heap, stack);
+	julia_follow_values_in(heap, stack, LESSER(top, graph_block_end(block)), 0);
+	sparse_copy_discard(heap->image->copy, stack, graph_block_end(block));
+	traversal_follow(heap->traversal, stack, (struct target){ .layout = JULIA_LAYOUT_OBJECT });
+}
+
 static void follow_members(struct julia_heap *heap, struct walked place, struct julia_type type)
 {
 	switch (type.kind) {
@@ -216,7 +235,7 @@ static void follow_members(struct julia_heap *heap, struct walked place, struct 
 	case JULIA_KIND_TASK:
 		follow_fields(heap, place, type);
 		follow_frames(heap, place.value);
-		julia_follow_values_in(heap, place.value, place.end, 0);
+		follow_exceptions(heap, place.value);
 		break;
 	case JULIA_KIND_BUFFER:
 		julia_follow_values_in(heap, place.value, place.end, 0);
@@ -230,9 +249,14 @@ static void follow_members(struct julia_heap *heap, struct walked place, struct 
 
 void julia_follow_code(struct julia_heap *heap, const struct graph_block *block)
 {
-	const uint64_t value = value_of(heap, block), end = graph_block_end(block);
-	julia_follow_values_in(heap, value, end, 0);
-	POINTERS_EACH(at, heap->image->copy, value, end)
+	const uint64_t value = value_of(heap, block);
+	const struct julia_type *type = julia_type_of(heap, value);
+	const bool is_module = julia_tag(heap, value) == JULIA_MODULE;
+	// The rest of its cell is stale.
+	const uint64_t end = is_module || !type ? graph_block_end(block) : LESSER(value + type->bytes, graph_block_end(block));
+	julia_follow_values_in(heap, value, is_module ? LESSER(value + MODULE_VALUES_END, end) : end, 0);
+	sparse_copy_discard(heap->image->copy, end, graph_block_end(block));
+POINTERS_EACH(at, heap->image->copy, value, end)
 	{
 		uint64_t pointer = sparse_copy_take(heap->image->copy, at);
 		if (!object_set_find(&heap->objects, pointer))

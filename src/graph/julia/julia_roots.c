@@ -16,6 +16,8 @@ enum {
 	LIST_ITEMS = 16,
 	/// Compiled code may have values in so many bytes of its stack that are in no frame's list yet.
 	SPILL_BYTES = 512,
+	FRAMES_TO_THREAD = 16, ///< In a Task.
+	CURRENT_TO_FIRST_TASK = 24, ///< In a thread's state.
 };
 
 #define OWN_ROOT "[Julia's code and types]"
@@ -121,13 +123,38 @@ static void add_variables(struct julia_heap *heap, bool wants_julias_own)
 	}
 }
 
-static void add_tasks(struct julia_heap *heap)
+/// The place of the thread's current task, which points back to the thread. 0 if it has none.
+static uint64_t find_current_task(const struct julia_heap *heap, uint64_t thread)
 {
-	traversal_root(heap->traversal, (struct root_name){ PATH_LOCAL, "current_task()" });
+	for (uint64_t at = thread + JULIA_THREAD_BYTES; at > thread; at -= 8) {
+		uint64_t task = julia_word(heap, at);
+		if (julia_tag(heap, task) == JULIA_TASK &&
+		    julia_word(heap, task + heap->task_frames + FRAMES_TO_THREAD) == thread &&
+		    julia_tag(heap, julia_word(heap, at + CURRENT_TO_FIRST_TASK)) == JULIA_TASK)
+			return at;
+	}
+	return 0;
+}
+
+static void find_root_tasks(struct julia_heap *heap)
+{
+	ARRAY_EACH(thread, &heap->threads) {
+		uint64_t at = find_current_task(heap, *thread);
+		if (!at)
+			continue;
+		map_put(&heap->root_tasks, julia_word(heap, at), true);
+		map_put(&heap->root_tasks, julia_word(heap, at + CURRENT_TO_FIRST_TASK), true);
+	}
+}
+
+/// The others that a thread knows are those between which it switches, and the first few that have stacks.
+static void add_tasks(struct julia_heap *heap, bool wants_root_tasks)
+{
 	ARRAY_EACH(thread, &heap->threads)
 		POINTERS_EACH(at, heap->image->copy, *thread, *thread + JULIA_THREAD_BYTES)
-	if (julia_tag(heap, julia_word(heap, at)) == JULIA_TASK)
-		julia_follow_values_in(heap, at, at + 8, 0);
+			if (julia_tag(heap, julia_word(heap, at)) == JULIA_TASK &&
+			    (!wants_root_tasks || map_get(&heap->root_tasks, julia_word(heap, at))))
+				julia_follow_values_in(heap, at, at + 8, 0);
 }
 
 /// The list has pairs of an object, which it does not hold, and a function.
@@ -183,6 +210,7 @@ static void follow_image(struct julia_heap *heap, const struct loaded_module *mo
 static void add_own_roots(struct julia_heap *heap)
 {
 	traversal_root(heap->traversal, (struct root_name){ PATH_RUNTIME, OWN_ROOT });
+	add_tasks(heap, false);
 	ARRAY_EACH(value, &heap->postponed)
 		julia_follow_code(heap, heap_image_block(heap->image, *value));
 	ARRAY_EACH(module, &heap->modules)
@@ -234,9 +262,11 @@ static void add_native_tables(struct julia_heap *heap)
 		if (!starts_with(basename(module->path), "libjulia"))
 			continue;
 		POINTERS_EACH(at, heap->image->copy, module->start, module->end)
-		traversal_follow(heap->traversal, sparse_copy_take(heap->image->copy, at),
-				 (struct target){ 0 });
+			if (!object_set_find(&heap->objects, julia_word(heap, at)))
+				traversal_follow(heap->traversal, sparse_copy_take(heap->image->copy, at), (struct target){ 0 });
 	}
+	ARRAY_EACH(thread, &heap->threads)
+		traversal_follow(heap->traversal, *thread, (struct target){ 0 });
 }
 
 static void add_spilled_values(struct julia_heap *heap)
@@ -258,16 +288,18 @@ void julia_add_roots(struct julia_heap *heap)
 {
 	if (heap->strength == STRENGTH_GLOBALS) {
 		find_modules(heap);
+		find_root_tasks(heap);
 		add_variables(heap, false);
 	} else if (heap->strength == STRENGTH_LOCALS) {
-		add_tasks(heap);
+		traversal_root(heap->traversal, (struct root_name){ PATH_LOCAL, "current_task()" });
+		add_tasks(heap, true);
 	} else if (heap->strength == STRENGTH_INTERNALS) {
 		add_variables(heap, true);
 		add_finalizers(heap);
 		add_own_roots(heap);
+		add_native_tables(heap);
 	} else if (heap->strength == STRENGTH_UNTYPED_GLOBALS) {
 		drop_native_pointers(heap);
-		add_native_tables(heap);
 	} else if (heap->strength == STRENGTH_STACKS) {
 		object_set_follow_registers(&heap->objects, heap->traversal, heap->image->stopped);
 		add_spilled_values(heap);

@@ -90,6 +90,7 @@ struct r_heap {
 	struct map types, steps;
 	uint32_t element_step;
 	uint64_t link_budget; ///< Ends the walks along lists that a corrupt heap has made circular.
+	bool is_within_r; ///< R's own tables are being followed, whose members mean nothing to a user.
 	bool is_incomplete; ///< A list is broken, or an object points to something that is no object.
 };
 

@@ -136,7 +136,7 @@ void r_follow_at(struct r_heap *heap, uint64_t address, uint32_t step, enum r_la
 	}
 	unsigned type = r_type_of(heap, object);
 	if (type != R_SYMBOL && !(type == R_ENVIRONMENT && map_get(&heap->root_environments, object)))
-		traversal_follow(heap->traversal, object, (struct target){ step, layout });
+		traversal_follow(heap->traversal, object, (struct target){ heap->is_within_r ? 0 : step, layout });
 }
 
 void r_follow_binding(struct r_heap *heap, uint64_t cell, uint32_t step)

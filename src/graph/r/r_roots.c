@@ -286,6 +286,7 @@ static void add_native_tables(struct r_heap *heap)
 
 void r_add_roots(struct r_heap *heap, enum strength strength)
 {
+	heap->is_within_r = strength == STRENGTH_UNTYPED_GLOBALS;
 	if (strength == STRENGTH_GLOBALS) {
 		add_globals(heap);
 	} else if (strength == STRENGTH_LOCALS) {
