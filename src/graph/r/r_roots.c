@@ -264,6 +264,7 @@ static void add_tables(struct r_heap *heap)
 	}
 	follow_objects_in(heap, heap->library->start, heap->library->end);
 	// Without a recording, a page that has no object is still a block.
+	begin_own_root(heap, "[R's empty pages]");
 	struct target empty = { .type = traversal_type(heap->traversal, "[R's empty page]", false),
 				.evidence = EVIDENCE_RUNTIME,
 				.is_leaf = true };
