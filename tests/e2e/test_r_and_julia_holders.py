@@ -183,7 +183,7 @@ def test_julia_paths_and_totals(lab, julia):
 
 
 def test_julia_without_a_recording(lab, julia):
-    script = lab.write("script.jl", JULIA_OBJECTS.replace("FINISH", "(flush(stdout); ccall(:getchar, Cint, ()))"))
+    script = lab.write("script.jl", JULIA_OBJECTS.replace("FINISH", "(flush(stdout); sleep(600))"))
     check_julia_objects(*inspect_waiting(lab, *julia, "--threads=2", script))
 
 

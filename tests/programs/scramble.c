@@ -1,4 +1,5 @@
 /// A library that damages a runtime's heap, and then waits for its standard input to end.
+#include <poll.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -45,7 +46,7 @@ void *scramble(void *root, int first_word, int word_count)
 {
 	srand(1);
 	find_places((uintptr_t)root, first_word, word_count);
-	for (char line; write(1, "ready\n", 6) == 6 && read(0, &line, 1) == 1;) {
+	for (char line; write(1, "ready\n", 6) == 6 && poll(&(struct pollfd){ 0, POLLIN }, 1, -1) == 1 && read(0, &line, 1) == 1;) {
 		for (int i = 0; i < WRITES_PER_ROUND; i++) {
 			uintptr_t *place = places[rand() % PLACE_COUNT], *other = places[rand() % PLACE_COUNT];
 			uintptr_t words[] = { *other, (uintptr_t)other, (uintptr_t)place, *place ^ 1ul << rand() % 64,

@@ -22,8 +22,8 @@ enum {
 
 	R_VECTOR_LENGTH = 32,
 	R_VECTOR_DATA = 48,
-	R_WEAK_KEY = R_VECTOR_DATA, ///< The value and the finalizer follow.
-	R_WEAK_NEXT = R_VECTOR_DATA + 24,
+	R_WEAK_KEY = R_VECTOR_DATA, ///< The value, the finalizer and the next one follow.
+	R_WEAK_END = R_VECTOR_DATA + 32,
 };
 
 /// Parts of an object's first word.

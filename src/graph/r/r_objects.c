@@ -125,9 +125,8 @@ static uint32_t fixed_step(struct r_heap *heap, const char *text)
 	return traversal_step(heap->traversal, 0, text, 0);
 }
 
-void r_follow_at(struct r_heap *heap, uint64_t address, uint32_t step, enum r_layout layout)
+static void follow_object(struct r_heap *heap, uint64_t object, uint32_t step, enum r_layout layout)
 {
-	uint64_t object = sparse_copy_take(heap->image->copy, address);
 	if (!object || object == heap->null)
 		return;
 	if (!r_is_object(heap, object)) {
@@ -137,6 +136,11 @@ void r_follow_at(struct r_heap *heap, uint64_t address, uint32_t step, enum r_la
 	unsigned type = r_type_of(heap, object);
 	if (type != R_SYMBOL && !(type == R_ENVIRONMENT && map_get(&heap->root_environments, object)))
 		traversal_follow(heap->traversal, object, (struct target){ heap->is_within_r ? 0 : step, layout });
+}
+
+void r_follow_at(struct r_heap *heap, uint64_t address, uint32_t step, enum r_layout layout)
+{
+	follow_object(heap, sparse_copy_take(heap->image->copy, address), step, layout);
 }
 
 void r_follow_binding(struct r_heap *heap, uint64_t cell, uint32_t step)
@@ -250,9 +254,9 @@ static void follow_weak_values(struct r_heap *heap, uint64_t key)
 {
 	for (uint32_t row = map_get(&heap->weak_rows, key); row;) {
 		const struct r_weak_reference *weak = &heap->weak_references.items[row - 1];
-		r_follow_at(heap, weak->address + R_WEAK_KEY + 8, fixed_step(heap, "@weak.value"),
+		follow_object(heap, r_word(heap, weak->address + R_WEAK_KEY + 8), fixed_step(heap, "@weak.value"),
 			    R_LAYOUT_VALUE);
-		r_follow_at(heap, weak->address + R_WEAK_KEY + 16, fixed_step(heap, "@finalizer"),
+		follow_object(heap, r_word(heap, weak->address + R_WEAK_KEY + 16), fixed_step(heap, "@finalizer"),
 			    R_LAYOUT_VALUE);
 		row = weak->earlier;
 	}
@@ -324,9 +328,6 @@ void r_visit(struct r_heap *heap, const struct object *object)
 	traversal_set_type(heap->traversal, object->block, type_with_class(heap, type, attributes.class_name),
 			   EVIDENCE_RUNTIME);
 	follow_weak_values(heap, start);
-	// The value and the finalizer are left for the visit of the key.
-	if (type == R_WEAK)
-		return;
 	follow_members(heap, object, attributes);
 	sparse_copy_discard(copy, start, graph_block_end(object->block));
 }

@@ -100,7 +100,7 @@ static void enter_object(struct r_heap *heap, uint64_t object)
 		sparse_copy_take(heap->image->copy, object + R_ATTRIBUTES);
 	} else if (type == R_WEAK) {
 		uint64_t key = sparse_copy_take(heap->image->copy, object + R_WEAK_KEY);
-		sparse_copy_take(heap->image->copy, object + R_WEAK_NEXT);
+		sparse_copy_discard(heap->image->copy, object + R_WEAK_KEY, object + R_WEAK_END);
 		array_add(&heap->weak_references, { object, map_get(&heap->weak_rows, key) });
 		map_put(&heap->weak_rows, key, (uint32_t)heap->weak_references.count);
 	}
