@@ -35,6 +35,9 @@ static bool runs_no_code(int32_t tid)
 int thread_seize(int32_t tid, struct stopped_thread *out)
 {
 	*out = (struct stopped_thread){ tid };
+	// The kernel lets a tracer seize a thread of io_uring's, which then spins and never stops.
+	if (runs_no_code(tid))
+		return ESRCH;
 	if (ptrace(PTRACE_SEIZE, tid, NULL, PTRACE_O_TRACESYSGOOD) == 0)
 		return 0;
 	int failure = errno;
