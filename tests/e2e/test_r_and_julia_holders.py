@@ -90,7 +90,7 @@ def check_r_objects(recording, printed):
     assert sizes["orders"] == pytest.approx(orders, rel=0.01)
     assert sizes["by_user"] == pytest.approx(by_user, rel=0.01)
     for path, size in [("orders$price", 1.6e6), ("by_user[*]", 4e6), ("counter@environment$seen", 4e6),
-                       ("fit$residuals", 2.4e6), ("fit@extra", 3.2e6), ("main()::work", 8e6),
+                       ("fit$residuals", 2.4e6), ("fit@extra", 3.2e6), ("main():work", 8e6),
                        ("cache[*]", 20000 * 176)]:
         assert sizes[path] == pytest.approx(size, rel=0.01), path
     assert types(report)["fit (list)"]["retained"] == pytest.approx(5.6e6, rel=0.01)

@@ -17,12 +17,14 @@ static uintptr_t *places[PLACE_COUNT];
 /// False where the word cannot be written.
 static int poke(uintptr_t *place, uintptr_t word)
 {
-	return process_vm_writev(getpid(), &(struct iovec){ &word, 8 }, 1, &(struct iovec){ place, 8 }, 1, 0) == 8;
+	return process_vm_writev(getpid(), &(struct iovec){ &word, 8 }, 1, &(struct iovec){ place, 8 }, 1,
+				 0) == 8;
 }
 
 static int peek(uintptr_t *place, uintptr_t *word)
 {
-	return process_vm_readv(getpid(), &(struct iovec){ word, 8 }, 1, &(struct iovec){ place, 8 }, 1, 0) == 8;
+	return process_vm_readv(getpid(), &(struct iovec){ word, 8 }, 1, &(struct iovec){ place, 8 }, 1, 0) ==
+	       8;
 }
 
 /// Words of the objects that random walks from `root` pass, headers among them.
@@ -46,11 +48,18 @@ void *scramble(void *root, int first_word, int word_count)
 {
 	srand(1);
 	find_places((uintptr_t)root, first_word, word_count);
-	for (char line; write(1, "ready\n", 6) == 6 && poll(&(struct pollfd){ 0, POLLIN }, 1, -1) == 1 && read(0, &line, 1) == 1;) {
+	for (char line; write(1, "ready\n", 6) == 6 && poll(&(struct pollfd){ 0, POLLIN }, 1, -1) == 1 &&
+			read(0, &line, 1) == 1;) {
 		for (int i = 0; i < WRITES_PER_ROUND; i++) {
-			uintptr_t *place = places[rand() % PLACE_COUNT], *other = places[rand() % PLACE_COUNT];
-			uintptr_t words[] = { *other, (uintptr_t)other, (uintptr_t)place, *place ^ 1ul << rand() % 64,
-					      0, -1ul, (uintptr_t)rand() % 256 };
+			uintptr_t *place = places[rand() % PLACE_COUNT],
+				  *other = places[rand() % PLACE_COUNT];
+			uintptr_t words[] = { *other,
+					      (uintptr_t)other,
+					      (uintptr_t)place,
+					      *place ^ 1ul << rand() % 64,
+					      0,
+					      -1ul,
+					      (uintptr_t)rand() % 256 };
 			poke(place, words[rand() % 7]);
 		}
 	}

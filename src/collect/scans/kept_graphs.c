@@ -1,6 +1,7 @@
 /// Keeps the summaries of a recording's graphs, and drops the least useful once there are too many.
 #include "collect/scans/kept_graphs.h"
 
+#include "graph/holders/garbage.h"
 #include "graph/holders/store.h"
 
 #include <string.h>
@@ -72,8 +73,10 @@ void kept_graphs_renumber(struct kept_graphs *graphs, const struct renumbering *
 
 void kept_graphs_save(const struct kept_graphs *graphs, struct profile *profile)
 {
-	ARRAY_EACH(graph, &graphs->all)
+	ARRAY_EACH(graph, &graphs->all) {
 		holders_store(profile, graph->summary);
+		garbage_enter(profile, graph->summary);
+	}
 	if (graphs->has_dropped)
 		profile_note(
 			profile, "holders_dropped", 0,

@@ -11,6 +11,7 @@ enum {
 	SPARE_ROWS = 1 << 20,
 	/// Enough to get from malloc to the function that knows the type, in code that is not optimised.
 	MAX_SITE_FRAMES = 12,
+	CHUNK_HEADER_BYTES = 8,
 };
 
 static void note_block(void *context, uint64_t address, struct block block)
@@ -76,14 +77,29 @@ static void copy_site_frames(const struct accounts *accounts, struct site_frames
 	}
 }
 
+/// `out` is empty. Pages that only a header of malloc's parts become one range, and in order they are cheap
+/// to enter among the roots.
+static void add_runtime_pools(const struct address_ranges *pools, struct address_ranges *out)
+{
+	ARRAY_EACH(pool, pools)
+		array_add(out, { pool->start, pool->end + CHUNK_HEADER_BYTES });
+	address_ranges_tidy(out);
+	ARRAY_EACH(pool, out)
+		pool->end -= CHUNK_HEADER_BYTES;
+}
+
 void scan_inputs_copy(struct scan *scan, const struct accounts *accounts, const struct image *image,
-		      const struct heap_copy *copy, bool wants_graph)
+		      const struct heap_copy *copy, const struct address_ranges *runtime_pools,
+		      bool wants_graph)
 {
 	const struct profile *profile = accounts->profile;
 	struct stopped_process *stopped = &scan->stopped;
 	scan->leaks.holder_budget = profile->reaches.count < SPARE_ROWS ? HOLDERS_PER_SCAN : 0;
 	scan->leaks.sample_bytes = heap_copy_sample_bytes(accounts, copy);
-	stopped->gaps_unknown |= scan->leaks.sample_bytes || image->gaps_unknown;
+	// With a graph, the only samples are those of R and Julia, which lie in their pools.
+	stopped->gaps_unknown |= (scan->leaks.sample_bytes && !wants_graph) || image->gaps_unknown;
+	if (scan->leaks.sample_bytes && wants_graph)
+		add_runtime_pools(runtime_pools, &stopped->pools);
 	list_ranges(profile, image->space, "pool", &stopped->pools);
 	list_ranges(profile, image->space, MAPPING_NAME, &stopped->mappings);
 	scan->unread_places = image->has_write_only ? UNREAD_PAGES : 0;

@@ -9,4 +9,5 @@
 bool image_has_own_blocks(const struct image *image);
 /// Sets all inputs of the scan but its `index`, which comes from `copy`, and what is read from the process.
 void scan_inputs_copy(struct scan *scan, const struct accounts *accounts, const struct image *image,
-		      const struct heap_copy *copy, bool wants_graph);
+		      const struct heap_copy *copy, const struct address_ranges *runtime_pools,
+		      bool wants_graph);

@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "collect/core/state.h"
+#include "collect/resident/resident_notes.h"
 #include "collect/scans/scan_inputs.h"
 #include "collect/scans/scan_jobs.h"
 #include "graph/leaks/store.h"
@@ -68,12 +69,21 @@ static bool is_wanted(const struct collector_options *options)
 	return options->recording.leaks || options->recording.holders;
 }
 
+static uint64_t written_file_bytes(const struct stopped_process *stopped)
+{
+	uint64_t bytes = 0;
+	ARRAY_EACH(area, &stopped->areas)
+		bytes += area->inode && area->writable && !area->shared ? area->resident_bytes : 0;
+	return bytes;
+}
+
 static void note_reading(struct scan_jobs *jobs, const struct scan_job *job)
 {
 	struct image *image = find_image((struct scans *)jobs, job->thread.image);
 	if (image)
 		scan_schedule_note_stop(&scans_of((struct scans *)jobs, image)->schedule,
-					jobs->intake->accounts->clock.now_us, job->scan.read_ns);
+					jobs->intake->accounts->clock.now_us, job->scan.read_ns,
+					written_file_bytes(&job->scan.stopped));
 }
 
 static struct error *start(void *state, struct collector *collector)
@@ -252,6 +262,7 @@ static bool begin_scan(struct scans *scans, struct image *image, const struct sc
 	job->scan.leaks_follow_objects = purpose.wants_leaks && record->flags & SCAN_IS_PYTHON;
 	job->scan.skips_holders = !purpose.wants_graph;
 	scan_inputs_copy(&job->scan, collector->accounts, image, job->copy,
+			 &resident_notes_of(collector, image)->pools,
 			 purpose.wants_graph || job->scan.leaks_follow_objects);
 	collector_post(collector, start_job, job);
 	return true;

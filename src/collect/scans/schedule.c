@@ -21,7 +21,8 @@ enum {
 static bool has_grown(const struct scan_schedule *schedule, uint64_t heap_bytes, unsigned share)
 {
 	return heap_bytes >= LEAST_PEAK_BYTES &&
-	       heap_bytes > schedule->largest_bytes + schedule->largest_bytes / share;
+	       heap_bytes > schedule->largest_bytes +
+				    GREATER(schedule->largest_bytes, schedule->global_bytes) / share;
 }
 
 struct scan_purpose scan_schedule_purpose(const struct scan_schedule *schedule, struct scan_offer offer)
@@ -62,8 +63,10 @@ void scan_schedule_enter(struct scan_schedule *schedule, struct scan_offer offer
 	schedule->next_peak_us = UINT64_MAX;
 }
 
-void scan_schedule_note_stop(struct scan_schedule *schedule, uint64_t now_us, uint64_t took_ns)
+void scan_schedule_note_stop(struct scan_schedule *schedule, uint64_t now_us, uint64_t took_ns,
+			     uint64_t global_bytes)
 {
+	schedule->global_bytes = global_bytes;
 	schedule->next_peak_us = now_us + took_ns / NS_PER_US * DUTY;
 }
 

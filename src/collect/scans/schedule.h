@@ -10,6 +10,8 @@ struct scan_schedule {
 	bool is_forked;
 	bool wants_peak; ///< It has been asked for a graph near its peak.
 	uint64_t largest_bytes; ///< The heap of its largest graph.
+	uint64_t
+		global_bytes; ///< Of its global variables, which each graph reads too. Julia has over 80 MiB.
 	uint64_t next_peak_us; ///< Until then, only much growth calls for another.
 };
 
@@ -32,6 +34,7 @@ struct scan_purpose scan_schedule_purpose(const struct scan_schedule *schedule, 
 void scan_schedule_enter(struct scan_schedule *schedule, struct scan_offer offer,
 			 struct scan_purpose purpose);
 /// The process was read for a graph, which took so long.
-void scan_schedule_note_stop(struct scan_schedule *schedule, uint64_t now_us, uint64_t took_ns);
+void scan_schedule_note_stop(struct scan_schedule *schedule, uint64_t now_us, uint64_t took_ns,
+			     uint64_t global_bytes);
 /// Whether the heap has grown enough for another graph near its peak.
 bool scan_schedule_is_peak(const struct scan_schedule *schedule, uint64_t heap_bytes, uint64_t now_us);

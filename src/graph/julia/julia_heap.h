@@ -105,7 +105,8 @@ struct julia_heap {
 	enum strength strength;
 	uint32_t element_step;
 	uint64_t link_budget; ///< Ends the walks that a corrupt heap has made too long.
-	/// A value led to no object, as while a collection has the pages off their lists, or a list is broken.
+	/// A value led to no object, as while a collection has the pages off their lists, or a list is
+	/// broken.
 	bool is_incomplete;
 };
 

@@ -85,7 +85,8 @@ static void follow_value(struct julia_heap *heap, uint64_t value, struct walked 
 {
 	if (object_set_find(&heap->objects, value)) {
 		if (!map_get(&heap->root_tasks, value))
-			traversal_follow(heap->traversal, value, (struct target){ from.step, JULIA_LAYOUT_OBJECT });
+			traversal_follow(heap->traversal, value,
+					 (struct target){ from.step, JULIA_LAYOUT_OBJECT });
 		return;
 	}
 	heap->is_incomplete |= julia_is_in_page(heap, value);
@@ -253,10 +254,11 @@ void julia_follow_code(struct julia_heap *heap, const struct graph_block *block)
 	const struct julia_type *type = julia_type_of(heap, value);
 	const bool is_module = julia_tag(heap, value) == JULIA_MODULE;
 	// The rest of its cell is stale.
-	const uint64_t end = is_module || !type ? graph_block_end(block) : LESSER(value + type->bytes, graph_block_end(block));
+	const uint64_t end = is_module || !type ? graph_block_end(block)
+						: LESSER(value + type->bytes, graph_block_end(block));
 	julia_follow_values_in(heap, value, is_module ? LESSER(value + MODULE_VALUES_END, end) : end, 0);
 	sparse_copy_discard(heap->image->copy, end, graph_block_end(block));
-POINTERS_EACH(at, heap->image->copy, value, end)
+	POINTERS_EACH(at, heap->image->copy, value, end)
 	{
 		uint64_t pointer = sparse_copy_take(heap->image->copy, at);
 		if (!object_set_find(&heap->objects, pointer))

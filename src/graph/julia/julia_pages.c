@@ -46,7 +46,8 @@ static uint64_t described_page(const struct julia_heap *heap, uint64_t descripti
 bool julia_is_in_page(const struct julia_heap *heap, uint64_t address)
 {
 	const uint64_t page = address & -(uint64_t)JULIA_PAGE_BYTES;
-	return page && !loaded_code_at(&heap->image->code, page) && described_page(heap, julia_word(heap, page)) == page;
+	return page && !loaded_code_at(&heap->image->code, page) &&
+	       described_page(heap, julia_word(heap, page)) == page;
 }
 
 static void add_pages(struct julia_heap *heap, uint64_t description, struct pages *pages)
@@ -139,7 +140,8 @@ static void discard_empty_pages(const struct julia_heap *heap, const struct page
 			continue;
 		POINTERS_EACH(at, heap->image->copy, range->start, range->end)
 		{
-			if (at % JULIA_PAGE_BYTES == 0 && !map_get(&pages->used_bytes, at) && julia_is_in_page(heap, at))
+			if (at % JULIA_PAGE_BYTES == 0 && !map_get(&pages->used_bytes, at) &&
+			    julia_is_in_page(heap, at))
 				sparse_copy_discard(heap->image->copy, at + 8, at + JULIA_PAGE_BYTES);
 			at = (at | (JULIA_PAGE_BYTES - 1)) - 7;
 		}

@@ -1,6 +1,4 @@
 /// Finds Julia in a process, and gives the traversal of its heap the functions that read Julia's objects.
-#include "graph/julia/julia_reader.h"
-
 #include "base/text.h"
 #include "graph/julia/julia_heap.h"
 

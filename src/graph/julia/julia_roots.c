@@ -152,9 +152,9 @@ static void add_tasks(struct julia_heap *heap, bool wants_root_tasks)
 {
 	ARRAY_EACH(thread, &heap->threads)
 		POINTERS_EACH(at, heap->image->copy, *thread, *thread + JULIA_THREAD_BYTES)
-			if (julia_tag(heap, julia_word(heap, at)) == JULIA_TASK &&
-			    (!wants_root_tasks || map_get(&heap->root_tasks, julia_word(heap, at))))
-				julia_follow_values_in(heap, at, at + 8, 0);
+	if (julia_tag(heap, julia_word(heap, at)) == JULIA_TASK &&
+	    (!wants_root_tasks || map_get(&heap->root_tasks, julia_word(heap, at))))
+		julia_follow_values_in(heap, at, at + 8, 0);
 }
 
 /// The list has pairs of an object, which it does not hold, and a function.
@@ -262,8 +262,9 @@ static void add_native_tables(struct julia_heap *heap)
 		if (!starts_with(basename(module->path), "libjulia"))
 			continue;
 		POINTERS_EACH(at, heap->image->copy, module->start, module->end)
-			if (!object_set_find(&heap->objects, julia_word(heap, at)))
-				traversal_follow(heap->traversal, sparse_copy_take(heap->image->copy, at), (struct target){ 0 });
+		if (!object_set_find(&heap->objects, julia_word(heap, at)))
+			traversal_follow(heap->traversal, sparse_copy_take(heap->image->copy, at),
+					 (struct target){ 0 });
 	}
 	ARRAY_EACH(thread, &heap->threads)
 		traversal_follow(heap->traversal, *thread, (struct target){ 0 });

@@ -185,7 +185,8 @@ static void spell_data_type(const struct julia_heap *heap, uint64_t type, int de
 	if (rank == 1 || rank == 2) {
 		buffer_add_text(out, rank == 1 ? "Vector" : "Matrix");
 		spell_parameters(heap, type, 0, 1, depth, out);
-	} else if (is_core_type(heap, type, "GenericMemory") || is_core_type(heap, type, "GenericMemoryRef")) {
+	} else if (is_core_type(heap, type, "GenericMemory") ||
+		   is_core_type(heap, type, "GenericMemoryRef")) {
 		buffer_add_text(out, is_core_type(heap, type, "GenericMemory") ? "Memory" : "MemoryRef");
 		spell_parameters(heap, type, 1, 2, depth, out);
 	} else {

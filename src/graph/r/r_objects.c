@@ -135,7 +135,8 @@ static void follow_object(struct r_heap *heap, uint64_t object, uint32_t step, e
 	}
 	unsigned type = r_type_of(heap, object);
 	if (type != R_SYMBOL && !(type == R_ENVIRONMENT && map_get(&heap->root_environments, object)))
-		traversal_follow(heap->traversal, object, (struct target){ heap->is_within_r ? 0 : step, layout });
+		traversal_follow(heap->traversal, object,
+				 (struct target){ heap->is_within_r ? 0 : step, layout });
 }
 
 void r_follow_at(struct r_heap *heap, uint64_t address, uint32_t step, enum r_layout layout)
@@ -254,10 +255,10 @@ static void follow_weak_values(struct r_heap *heap, uint64_t key)
 {
 	for (uint32_t row = map_get(&heap->weak_rows, key); row;) {
 		const struct r_weak_reference *weak = &heap->weak_references.items[row - 1];
-		follow_object(heap, r_word(heap, weak->address + R_WEAK_KEY + 8), fixed_step(heap, "@weak.value"),
-			    R_LAYOUT_VALUE);
-		follow_object(heap, r_word(heap, weak->address + R_WEAK_KEY + 16), fixed_step(heap, "@finalizer"),
-			    R_LAYOUT_VALUE);
+		follow_object(heap, r_word(heap, weak->address + R_WEAK_KEY + 8),
+			      fixed_step(heap, "@weak.value"), R_LAYOUT_VALUE);
+		follow_object(heap, r_word(heap, weak->address + R_WEAK_KEY + 16),
+			      fixed_step(heap, "@finalizer"), R_LAYOUT_VALUE);
 		row = weak->earlier;
 	}
 }

@@ -1,6 +1,4 @@
 /// Finds R in a process, and gives the traversal of its heap the functions that read R's objects.
-#include "graph/r/r_reader.h"
-
 #include "graph/r/r_heap.h"
 
 #include <string.h>

@@ -126,7 +126,7 @@ static void add_locals(struct r_heap *heap)
 		map_put(&seen, frame, true);
 		char name[R_NAME_BYTES];
 		bool has_name = read_callee(heap, r_word(heap, context + CONTEXT_CALL), name);
-		SCOPED(memory) char *before = string_format("%s()::", has_name ? name : "function");
+		SCOPED(memory) char *before = string_format("%s():", has_name ? name : "function");
 		r_each_binding(heap, frame, add_variable, &(struct scope){ PATH_LOCAL, before, "" });
 	}
 }
