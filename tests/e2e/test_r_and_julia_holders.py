@@ -99,6 +99,7 @@ def check_r_objects(recording, printed):
     return report
 
 
+@pytest.mark.slow
 def test_r_paths_and_totals(lab, rscript):
     recording = record(lab, [rscript], "script.R", R_OBJECTS.replace("FINISH", "quit()"))
     site = holders(check_r_objects(recording, recording.stdout))["cache[*]"]["sites"][0]
@@ -155,7 +156,8 @@ def test_r_external_pointer_holds_its_native_block(lab, rscript):
         extern void *R_NilValue, *R_MakeExternalPtr(void *address, void *tag, void *kept);
         void *make(void) { return R_MakeExternalPtr(calloc(1, 30 << 20), R_NilValue, R_NilValue); }
         """)
-    recording = record(lab, [rscript], "script.R", f'dyn.load("{library}"); db <- list(handle = .Call("make"))')
+    source = f'dyn.load("{library}"); db <- list(handle = .Call("make"))'
+    recording = record(lab, [rscript], "script.R", source)
     assert retained(recording.report)["db$handle"] == 30 * MIB + 56
 
 
@@ -167,7 +169,8 @@ def check_julia_objects(recording, printed):
     # summarysize() leaves out the headers, and what a cell has beyond its object.
     assert orders < sizes["Shop.orders"] < orders * 1.15
     for path, size in [("list", 200_000 * 32), ("handler.buffer", 8e6), ("worker.[local variables]", 16e6),
-                       ("pair.left", 2.4e6), ("pair.right[2]", 3e6), ("current_task().[local variables]", 24e6)]:
+                       ("pair.left", 2.4e6), ("pair.right[2]", 3e6),
+                       ("current_task().[local variables]", 24e6)]:
         assert sizes[path] == pytest.approx(size, rel=0.01), path
     assert "Shop.orders.vals[*].prices" in sizes
     assert types(report)["Node"]["blocks"] == 200_000 and "Dict{String, Shop.Order}" in types(report)
@@ -192,7 +195,8 @@ def test_julia_weak_references_and_finalizers_hold_nothing(lab, julia):
         mutable struct Box; data::Vector{Float64}; end
         kept = ones(5 * 10^6)
         GC.enable(false)
-        @noinline weakly() = WeakRef(finalizer(_ -> ccall(:puts, Cint, (Cstring,), "finalized"), Box(ones(10^7))))
+        announce(box) = ccall(:puts, Cint, (Cstring,), "finalized")
+        @noinline weakly() = WeakRef(finalizer(announce, Box(ones(10^7))))
         weak = weakly()
         nothing
         """)
