@@ -5,6 +5,7 @@ import json
 import lzma
 import os
 import random
+import re
 import shutil
 import struct
 from pathlib import Path
@@ -162,8 +163,14 @@ def objects(lab):
     folder = BUILD / "fuzz-subjects"
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
-    lab.build("holders/containers.cpp", "-std=c++17", "-O0", output=folder / "containers")
+
+    def small(name):
+        return re.sub("100_?000", "100", (PROGRAMS / "holders" / name).read_text())
+
+    lab.build("containers.cpp", "-std=c++17", "-O0", source=small("containers.cpp"),
+              output=folder / "containers")
     if shutil.which("rustc"):
-        lab.run("rustc", "--edition=2021", "-g", PROGRAMS / "holders/collections.rs", "--out-dir", folder)
+        source = lab.write("collections.rs", small("collections.rs"))
+        lab.run("rustc", "--edition=2021", "-g", source, "--out-dir", folder)
     for number in range(8 * len(list(folder.iterdir()))):
         yield bytes([number]) + random.Random(number).randbytes(14 * 12 * number)
