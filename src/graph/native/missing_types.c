@@ -40,9 +40,14 @@ static bool lacks_types(const struct native *native, const struct loaded_module 
 	return !index || !dwarf_index_has_types(index);
 }
 
-#define ADVICE \
-	"no debug information on types. With -g (for Rust, debug = true) or its package of debug symbols, " \
-	"more blocks would have types, and holders would name their members."
+static void note(struct native *native, const char *code)
+{
+	traversal_note(
+		native->traversal, "holders_debug_info",
+		"Many types and the members that hold memory, since %s no debug information on types. Build "
+		"with -g (in Cargo, debug = true), or install the debug symbols.",
+		code);
+}
 
 static void note_by_stacks(struct native *native)
 {
@@ -64,14 +69,20 @@ static void note_by_stacks(struct native *native)
 			map_put(&indexes, image->code.modules.items[i].row, i + 1);
 	for (uint32_t site = 0; site < site_count; site++)
 		by_module[allocating_module(image, &indexes, site)] += by_site[site];
+	SCOPED(array) struct buffer names = { 0 };
+	int count = 0;
 	for (size_t i = 0; i < module_count; i++) {
 		const struct loaded_module *module = &image->code.modules.items[i];
-		if (by_module[i + 1] >= GREATER(NOTABLE_BYTES, total_bytes / NOTABLE_SHARE) &&
-		    lacks_types(native, module))
-			traversal_note(native->traversal, "holders_debug_info",
-				       "%s allocated much of the heap, but has " ADVICE,
-				       basename(module->path));
+		if (by_module[i + 1] < GREATER(NOTABLE_BYTES, total_bytes / NOTABLE_SHARE) ||
+		    !lacks_types(native, module))
+			continue;
+		buffer_add_text(&names, count++ ? " and " : "");
+		buffer_add_text(&names, basename(module->path));
 	}
+	buffer_add_text(&names, count > 1 ? " have" : " has");
+	buffer_add(&names, "", 1);
+	if (count)
+		note(native, (char *)names.items);
 }
 
 /// Without stacks, only the program itself is likely to matter.
@@ -85,8 +96,8 @@ static void note_program(struct native *native)
 		if (total_bytes >= NOTABLE_BYTES && !is_language_library(module) &&
 		    module_find_segment(native, module, PT_INTERP, &(GElf_Phdr){ 0 }) &&
 		    lacks_types(native, module))
-			traversal_note(native->traversal, "holders_debug_info", "%s has " ADVICE,
-				       basename(module->path));
+			note(native,
+			     string_pool_format(&native->types.texts, "%s has", basename(module->path)));
 }
 
 void missing_types_note(struct native *native)
