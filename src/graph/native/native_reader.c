@@ -1,6 +1,5 @@
 /// Joins the sources of native types, which are vtables, debug information and allocating stacks, into a
 /// reader.
-#include "graph/native/native_reader.h"
 
 #include "graph/native/follow.h"
 #include "graph/native/globals.h"
