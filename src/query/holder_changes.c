@@ -35,7 +35,7 @@ static struct held_change compare(const char *name, uint32_t row, enum side larg
 	return change;
 }
 
-static uint64_t size_of(const struct held_change *change)
+uint64_t held_change_bytes(const struct held_change *change)
 {
 	uint64_t old = change->amounts[SIDE_OLD].bytes, new = change->amounts[SIDE_NEW].bytes;
 	return !change->row ? 0 : new > old ? new - old : old - new;
@@ -44,7 +44,9 @@ static uint64_t size_of(const struct held_change *change)
 static int compare_sizes(const void *left, const void *right)
 {
 	const struct held_change *a = left, *b = right;
-	return size_of(a) != size_of(b) ? COMPARE(size_of(b), size_of(a)) : COMPARE(a->row, b->row);
+	return held_change_bytes(a) != held_change_bytes(b)
+		       ? COMPARE(held_change_bytes(b), held_change_bytes(a))
+		       : COMPARE(a->row, b->row);
 }
 
 void types_compare(const struct holder_tree *const trees[SIDE_COUNT], int sign, struct held_changes *out)
@@ -81,7 +83,8 @@ void holders_compare(const struct holder_tree *const trees[SIDE_COUNT], int sign
 		const char *path = tree->holders.items[row].path;
 		changes[row] = compare(path, row, larger, *amount_named(&own, path),
 				       *amount_named(&other, path), trees[!larger]->least_path_bytes);
-		sizes[row] = LESSER(size_of(&changes[row]), tree->holders.items[row].retained.bytes);
+		sizes[row] =
+			LESSER(held_change_bytes(&changes[row]), tree->holders.items[row].retained.bytes);
 		if (!only_main && sizes[row])
 			array_add(&rows, { sizes[row], row });
 	}

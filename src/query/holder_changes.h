@@ -18,6 +18,8 @@ struct held_changes {
 	size_t count, capacity;
 };
 
+/// By how much it grew or shrank.
+uint64_t held_change_bytes(const struct held_change *change);
 /// These fill the empty `out` with what grew, or with a `sign` of -1 with what shrank.
 void types_compare(const struct holder_tree *const trees[SIDE_COUNT], int sign, struct held_changes *out);
 /// With `only_main`, it takes the holders as holder_tree_main() does; otherwise nested ones too.

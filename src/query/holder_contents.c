@@ -31,6 +31,12 @@ static bool is_element(const struct holder_tree *tree, uint32_t holder)
 	return tree->holders.items[holder].parent && starts_with(holder_tree_step(tree, holder), "[*]");
 }
 
+static bool ends_in_elements(const struct holder_row *row)
+{
+	size_t length = strlen(row->path);
+	return length > 3 && strcmp(row->path + length - 3, "[*]") == 0;
+}
+
 static bool gives_way(const struct below *below, uint64_t weight)
 {
 	return below->open_weight && below->open_weight >= weight - weight / 5;
@@ -47,9 +53,10 @@ void holder_tree_main(const struct holder_tree *tree, const uint64_t *weights, s
 	}
 	SCOPED(memory) struct below *below = NEW_ARRAY(struct below, tree->holders.count);
 	for (uint32_t row = (uint32_t)tree->holders.count; --row;) {
-		bool is_open = !is_element(tree, row) ||
-			       (rows[row].retained.count - below[row].block_count <= FEW_ELEMENTS &&
-				gives_way(&below[row], retained[row]));
+		if (ends_in_elements(&rows[row]) &&
+		    rows[row].retained.count - below[row].block_count > FEW_ELEMENTS)
+			below[row].open_weight = 0;
+		bool is_open = !is_element(tree, row) || gives_way(&below[row], retained[row]);
 		// The members of something lost are of less interest than that it is lost.
 		if (is_open && retained[row] >= whole / NOTABLE_SHARE && rows[row].kind < PATH_WEAK)
 			below[rows[row].parent].open_weight += retained[row];
@@ -125,9 +132,9 @@ struct held_share holder_tree_main_type(const struct holder_tree *tree, uint32_t
 	holder_tree_children(tree, holder, &children);
 	const bool is_collection = children.count && is_element(tree, children.items[0].row) &&
 				   children.items[0].weight >= tree->holders.items[holder].retained.bytes / 2;
-	const uint32_t elements = is_collection              ? children.items[0].row
-				  : is_element(tree, holder) ? holder
-							     : 0;
+	const uint32_t elements = is_collection                                    ? children.items[0].row
+				  : ends_in_elements(&tree->holders.items[holder]) ? holder
+										   : 0;
 	struct held_share share = { tree->holders.items[elements].type };
 	ARRAY_EACH(blocks, &tree->blocks)
 		if (blocks->holder == elements && blocks->type == share.row)

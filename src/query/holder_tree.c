@@ -274,6 +274,14 @@ char *holder_tree_when(const struct holder_tree *tree)
 	return string_format("at %s", format_time(profile, tree->time).text);
 }
 
+static bool was_mostly_freed(const struct holder_tree *tree)
+{
+	const struct query whole = query_with_window(tree->query, window_whole(tree->query->profile));
+	const struct query unfreed = query_with_metric(&whole, &metric_unfreed);
+	const uint64_t bytes = tree->holders.items[0].retained.bytes;
+	return bytes > MIB && query_total(&unfreed).amount.bytes < bytes / 2;
+}
+
 char *holder_tree_limits(const struct holder_tree *tree)
 {
 	SCOPED(string_pool) struct string_pool pool = { 0 };
@@ -286,6 +294,9 @@ char *holder_tree_limits(const struct holder_tree *tree)
 	else if (tree->is_early)
 		near = " A process was not read at its end, since it was killed or still runs, so its last "
 		       "reading stands in.";
+	else if (tree->occasion == OCCASION_END && was_mostly_freed(tree))
+		near = " This was read before the program's destructors or its interpreter's shutdown freed "
+		       "it.";
 	if (tree->missing_count)
 		missing = string_pool_format(&pool, " %s %s not read then, and %s left out.",
 					     format_count(tree->missing_count).text,

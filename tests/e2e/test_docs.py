@@ -42,7 +42,7 @@ def test_commands_run(lab, page):
         shutil.copy(recording.path, lab.path / name)
 
     folders = [HEAPTALLY.parent, BUILD / "compat/bin", lab.path, os.environ["PATH"]]
-    variables = {"PATH": ":".join(map(str, folders)), "CPATH": ROOT / "include"}
+    variables = {"PATH": ":".join(map(str, folders)), "CPATH": ROOT / "include", "PYTHONPATH": ROOT / "languages/python"}
     for command in commands(page):
         if not IMAGINED.search(command):
             # A budget that is shown to fail does so.

@@ -4,10 +4,10 @@
 #include "views/text/grid.h"
 #include "views/text/holders.h"
 
-#include <inttypes.h>
-
 enum {
-	FIGURE_COLUMNS = 48
+	FIGURE_COLUMNS = 48,
+	/// Unless all are asked for, a change is listed if it is one part in this many of the heap.
+	LEAST_SHARE = 1000,
 };
 
 static void add_change(struct grid *grid, const struct held_change *change, bool is_path)
@@ -40,6 +40,11 @@ static void print_changes(struct page *page, const struct holder_tree *const tre
 		holders_compare(trees, sign, true, &changes);
 	else
 		types_compare(trees, sign, &changes);
+	const uint64_t least_bytes =
+		GREATER(trees[SIDE_OLD]->heap.bytes, trees[SIDE_NEW]->heap.bytes) / LEAST_SHARE;
+	while (limit != SIZE_MAX && changes.count &&
+	       held_change_bytes(&changes.items[changes.count - 1]) < least_bytes)
+		changes.count--;
 	if (!changes.count)
 		return;
 	SCOPED(grid) struct grid grid = { page, "lr" };

@@ -9,6 +9,7 @@
 
 enum {
 	SUMMARY_HOLDERS = 5,
+	SUMMARY_SHARERS = 2,
 	DETAIL_ROWS = 3,
 	LEAST_COLUMNS = 14,
 	FIGURE_COLUMNS = 22,
@@ -90,15 +91,17 @@ static void begin_table(struct grid *grid, const struct holder_tree *tree, const
 	grid_cell(grid, "share");
 }
 
-static void print_sharers(struct page *page, const struct holder_row *holder)
+/// False if there is nothing to say.
+static bool print_sharers(struct page *page, const struct holder_row *holder)
 {
 	if (holder->shared_bytes <= holder->retained.bytes / 10)
-		return;
+		return false;
 	SCOPED(memory) char *sharers = join_lines(holder->sharers);
 	SCOPED(memory)
 	char *text = string_format("%s of %s is also held through %s.",
 				   format_size(holder->shared_bytes).text, holder->path, sharers);
 	page_paragraph(page, "  ", text);
+	return true;
 }
 
 static void print_limits(struct page *page, const struct holder_tree *tree)
@@ -145,8 +148,8 @@ void print_holder_summary(struct report *report)
 	add_contents(&grid, tree, &shown);
 	page_gap(page);
 	grid_print(&grid);
-	for (size_t i = 0; i < LESSER(shown.count, (size_t)2); i++)
-		print_sharers(page, &tree->holders.items[shown.items[i]]);
+	for (size_t i = 0, said = 0; i < shown.count && said < SUMMARY_SHARERS; i++)
+		said += print_sharers(page, &tree->holders.items[shown.items[i]]);
 	print_limits(page, tree);
 }
 
@@ -167,7 +170,8 @@ static void add_branches(struct tree_table *table, uint32_t holder, size_t depth
 	const size_t indent = LESSER(2 * depth, page->width / 5);
 	for (size_t i = 0; i < children.count; i++) {
 		const struct weighted_row *child = &children.items[i];
-		if (child->weight < table->least_bytes && (depth || i >= report_limit(table->report)))
+		if (child->weight < table->least_bytes &&
+		    (depth || i >= report_limit(table->report) || child->weight < table->least_bytes / 10))
 			break;
 		SCOPED(memory)
 		char *step =
@@ -197,7 +201,8 @@ static void print_tree(struct report *report, const struct holder_tree *tree)
 	page_gap(report->page);
 	grid_print(&table.grid);
 	ARRAY_EACH(holder, &table.holders)
-		print_sharers(report->page, &tree->holders.items[*holder]);
+		if (tree->holders.items[*holder].retained.bytes >= table.least_bytes)
+			print_sharers(report->page, &tree->holders.items[*holder]);
 	print_limits(report->page, tree);
 	drop_grid(&table.grid);
 	array_free(&table.holders);
