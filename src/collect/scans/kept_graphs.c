@@ -58,8 +58,8 @@ void kept_graphs_add(struct kept_graphs *graphs, struct kept_graph graph)
 		least = worth < least_worth ? i : least;
 		least_worth = LESSER(least_worth, worth);
 	}
+	graphs->has_dropped |= row_of(&graphs->all.items[least])->heap.count > 0;
 	remove_graph(graphs, &graphs->all.items[least]);
-	graphs->has_dropped = true;
 }
 
 void kept_graphs_renumber(struct kept_graphs *graphs, const struct renumbering *numbers)

@@ -230,6 +230,15 @@ static struct scan_purpose purpose_of(const struct scans *scans, struct image *i
 	return purpose;
 }
 
+/// It tells a heap that was empty from one that was not read.
+static void keep_empty_graph(struct scans *scans, const struct image *image, enum occasion occasion,
+			     uint64_t time)
+{
+	struct profile *summary = profile_new();
+	array_add(&summary->heap_graphs, { image->process->account.row, occasion, time });
+	kept_graphs_add(&scans->jobs.graphs, (struct kept_graph){ image->number, summary });
+}
+
 /// All threads of the image are stopped, or wait. False if it needs no scan.
 static bool begin_scan(struct scans *scans, struct image *image, const struct scan_record *record,
 		       struct ring *waiting_ring)
@@ -239,11 +248,15 @@ static bool begin_scan(struct scans *scans, struct image *image, const struct sc
 	SCOPED(process_stop) struct process_stop *stop = TAKE(own->stop);
 	const struct scan_offer offer = offer_of(scans, image, record->flags);
 	const struct scan_purpose purpose = purpose_of(scans, image, offer);
+	const uint64_t time =
+		purpose.occasion == OCCASION_MOMENT ? offer.snapshot_time : collector->accounts->time;
 	scan_schedule_enter(&own->schedule, offer, purpose);
 	if (!purpose.is_due || !image_has_own_blocks(image)) {
 		collector->profile->leak_check.end_scan_count +=
 			purpose.wants_leaks && purpose.occasion == OCCASION_END;
 		post_memory_fd((struct lent_memory){ scans, image->process->pid, -1 });
+		if (purpose.wants_graph)
+			keep_empty_graph(scans, image, purpose.occasion, time);
 		return false;
 	}
 	struct scan_job *job = NEW(struct scan_job);
@@ -251,8 +264,7 @@ static bool begin_scan(struct scans *scans, struct image *image, const struct sc
 				  { waiting_ring, image->number },
 				  purpose,
 				  image->process->account.row,
-				  purpose.occasion == OCCASION_MOMENT ? offer.snapshot_time
-								      : collector->accounts->time,
+				  time,
 				  offer.heap_bytes,
 				  scans->snapshot_us,
 				  heap_copy_new(collector->accounts, image->space),

@@ -27,8 +27,9 @@ static bool has_grown(const struct scan_schedule *schedule, uint64_t heap_bytes,
 
 struct scan_purpose scan_schedule_purpose(const struct scan_schedule *schedule, struct scan_offer offer)
 {
-	bool may_graph = offer.with_holders && !schedule->has_end_graph &&
-			 (!schedule->is_forked || offer.heap_bytes >= LEAST_FORKED_BYTES);
+	bool may_graph =
+		offer.with_holders && !schedule->has_end_graph &&
+		(!schedule->is_forked || schedule->largest_bytes || offer.heap_bytes >= LEAST_FORKED_BYTES);
 	struct scan_purpose purpose = { 0 };
 	if (schedule->has_ended)
 		return purpose;
