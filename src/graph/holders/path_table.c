@@ -80,8 +80,10 @@ void path_table_fill(struct summary *summary)
 void path_table_add_types(struct summary *summary)
 {
 	const struct path_tree *paths = &summary->paths;
-	for (uint32_t path = 1; path < paths->paths.count; path++)
+	for (uint32_t path = 1; path < paths->paths.count; path++) {
+		const struct path_name *name = &paths->names.items[paths->paths.items[path].name];
 		if (summary->path_rows[path] != summary->path_rows[paths->paths.items[path].parent])
 			summary->out->holder_paths.items[summary->path_rows[path]].type =
-				summary->type_rows[paths->names.items[paths->paths.items[path].name].type];
+				summary->type_rows[name->owned_type ? name->owned_type : name->type];
+	}
 }

@@ -54,6 +54,9 @@ static uint32_t extend_name(struct builder *builder, uint32_t before, uint32_t s
 	const struct step *step = &builder->graph->steps.items[step_row];
 	if (step->flags & STEP_LINK)
 		out->names.items[before].is_linked = true;
+	else if (!step->text && step->all_flags & (STEP_OWNS | STEP_COUNTED) &&
+		 !out->names.items[before].owned_type && type != out->names.items[before].type)
+		out->names.items[before].owned_type = type;
 	if (!step->text || step->flags & STEP_LINK || out->names.items[before].depth == MAX_DEPTH)
 		return before;
 	uint64_t key = map_pair(before, before ? step->text : step_row);
@@ -66,7 +69,7 @@ static uint32_t extend_name(struct builder *builder, uint32_t before, uint32_t s
 		const struct path_name *earlier = &out->names.items[before];
 		row = (uint32_t)array_add(&out->names,
 					  { before, step_row, before ? earlier->root_step : step_row, type,
-					    find_repeat(builder, before, step->text),
+					    .repeats = find_repeat(builder, before, step->text),
 					    (uint8_t)(earlier->depth + 1) });
 		map_put(&builder->name_rows, key, row);
 	}

@@ -10,6 +10,8 @@ struct path_name {
 	uint32_t step; ///< Only its own text counts.
 	uint32_t root_step;
 	uint32_t type; ///< Of the first block that had this name.
+	uint32_t owned_type; ///< Of the first that such a block owns with no further name, as a map's node
+			     ///< does.
 	uint32_t repeats; ///< The earlier name on its way that ends in the same step, or 0.
 	uint8_t depth;
 	bool is_linked; ///< Its blocks form a list or a tree.
