@@ -49,27 +49,27 @@ def main_holders(inspection):
             if holder["retained"] > 0.7 * inspection.report["heap"]["peak"]]
 
 
-def assert_named(inspection, difference, name):
+def assert_named(inspection, difference, name, type=None):
+    assert not type or f"{REQUESTS + 500:,} x {type}" in inspection.stdout.replace("×", "x")
     assert any(name in path for path in main_holders(inspection)), inspection.stdout
     assert name in inspection.stdout and name in difference
     assert inspection.total(metric="lost") < 1000 and not inspection.report["findings"]
 
 
 def test_a_cpp_server(lab):
-    assert_named(*grow_and_inspect(lab, lab.build("inspect/server.cpp")), "server")
+    assert_named(*grow_and_inspect(lab, lab.build("inspect/server.cpp")), "server->closed", "Session")
 
 
 @pytest.mark.slow
 def test_a_rust_server(lab):
     need("rustc")
     lab.run("rustc", "-O", "-g", PROGRAMS / "inspect/server.rs")
-    assert_named(*grow_and_inspect(lab, "./server"), "HISTORY")
+    assert_named(*grow_and_inspect(lab, "./server"), "HISTORY", "server::Request")
 
 
 def test_a_python_service(lab):
     inspection, difference = grow_and_inspect(lab, "/usr/bin/python3", PROGRAMS / "inspect/service.py")
-    assert_named(inspection, difference, "audit_log")
-    assert f"{REQUESTS + 500:,} x Entry" in inspection.stdout.replace("×", "x")
+    assert_named(inspection, difference, "audit_log", "Entry")
 
 
 @pytest.mark.slow
