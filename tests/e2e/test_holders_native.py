@@ -83,7 +83,7 @@ def test_paths_go_through_the_containers_of_libcxx(lab, level):
 @slow
 def test_a_forked_child_holds_its_own_blocks_through_inherited_ones(lab):
     report = record(lab, lab.build("holders/containers.cpp", "-std=c++17", "-O0"), "fork").json("--top", "0")
-    assert payloads(report)["store->map[*]->data"] == 30  # The parent ends without a reading.
+    assert payloads(report)["store->map[*]->data"] == 8 + 30  # The parent's eight count once.
 
 
 @slow
