@@ -40,6 +40,16 @@ static uint64_t worth_of(const struct kept_graphs *graphs, size_t index)
 		       : 0;
 }
 
+/// Which code lacks debug information is said once for each image, by its largest graph.
+static void drop_debug_info_note(struct profile *summary)
+{
+	size_t kept = 0;
+	ARRAY_EACH(note, &summary->notes)
+		if (strcmp(profile_text(summary, note->kind), "holders_debug_info") != 0)
+			summary->notes.items[kept++] = *note;
+	summary->notes.count = kept;
+}
+
 void kept_graphs_add(struct kept_graphs *graphs, struct kept_graph graph)
 {
 	ARRAY_EACH(old, &graphs->all)
@@ -48,6 +58,11 @@ void kept_graphs_add(struct kept_graphs *graphs, struct kept_graph graph)
 			remove_graph(graphs, old);
 			break;
 		}
+	ARRAY_EACH(old, &graphs->all)
+		if (old->image_number == graph.image_number)
+			drop_debug_info_note(row_of(old)->heap.bytes < row_of(&graph)->heap.bytes
+						     ? old->summary
+						     : graph.summary);
 	array_add(&graphs->all, graph);
 	if (graphs->all.count <= MAX_GRAPHS)
 		return;

@@ -117,10 +117,10 @@ void python_visit_dict(struct python_reader *python, uint64_t dict, bool has_att
 				     python->buffer_types[KIND_DICT]);
 		return;
 	}
-	// The values may lie inside the object whose attributes they are.
-	const struct graph_block *block =
-		heap_image_block(python->image, sparse_copy_take(copy, fields + PY_DICT_VALUES));
-	if (block && !python_object_in(python, block))
+	sparse_copy_take(copy, fields + PY_DICT_VALUES);
+	if (python->layout.minor < 13)
+		python_follow_buffer(python, values - (python->layout.minor > 10), python->values_type);
+	else if (!(python_word(python, values) >> PY_VALUES_ARE_INLINE * 8 & 0xff))
 		python_follow_buffer(python, values, python->values_type);
 }
 

@@ -57,6 +57,7 @@ enum {
 	PY_KEYS_COUNT = 24,
 	PY_KEYS_INDICES = 32,
 	PY_VALUES_ITEMS = 8, ///< From 3.13. Before, the pointer is to the items.
+	PY_VALUES_ARE_INLINE = 2, ///< They lie in the object whose attributes they are.
 	PY_VALUES_ARE_VALID = 3,
 
 	PY_MEMBER_BYTES = 40,

@@ -134,6 +134,7 @@ static void check_fields(void)
 #endif
 #if PY_MINOR_VERSION >= 13
 	SAME(PY_VALUES_ITEMS, offsetof(PyDictValues, values));
+	SAME(PY_VALUES_ARE_INLINE, offsetof(PyDictValues, embedded));
 	SAME(PY_VALUES_ARE_VALID, offsetof(PyDictValues, valid));
 	SAME(PY_FLAG_INLINE_VALUES, Py_TPFLAGS_INLINE_VALUES);
 #endif
