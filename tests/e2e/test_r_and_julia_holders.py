@@ -206,6 +206,45 @@ def test_julia_weak_references_and_finalizers_hold_nothing(lab, julia):
     assert 8e7 < recording.report["resident"]["at_end"]["garbage"] < 9e7
 
 
+@pytest.mark.parametrize("library", ["libR.so", "libjulia-internal.so.1.99"])
+def test_an_unknown_version_gets_a_note_and_no_figure_for_garbage(lab, library):
+    lab.build("runtime.c", "-shared", "-fPIC", output=library,
+              source="long nil[7]; void *R_NilValue = nil; void Rf_allocVector(void) {}")
+    program = lab.build("main.c", lab.path / library, source="""
+        #include <stdlib.h>
+        void Rf_allocVector(void), *volatile kept;
+        int main(void) { Rf_allocVector(); kept = malloc(1 << 20); }
+        """)
+    recording = lab.record(program, options=["--holders"])
+    assert "holders_runtime" in notes(recording) and retained(recording.report)["kept"] == MIB
+    assert recording.report["resident"]["at_end"]["garbage"] is None
+
+
+@pytest.mark.slow
+def test_r_is_read_rightly_while_it_collects(lab, rscript):
+    script = lab.write("script.R", """
+        kept <- lapply(1:1e5, function(i) list(i, runif(3)))
+        cat("ready\\n")
+        repeat { young <- lapply(1:100, function(i) runif(100)); gc() }
+        """)
+    with lab.start(rscript, script) as child:
+        child.stdout.readline()
+        for _ in range(4):
+            recording = inspect(lab, child.pid)
+            sizes = retained(recording.report)
+            assert sizes.get("[garbage]", 0) < 4 * MIB
+            assert "holders_runtime" in notes(recording) or sizes["kept"] == pytest.approx(20.8e6, rel=0.001)
+
+
+@pytest.mark.slow
+def test_forked_children_of_r_do_not_count_what_they_inherit(lab):
+    recording = record(lab, ["/usr/bin/Rscript"], "script.R", """
+        kept <- lapply(1:1e5, function(i) runif(3))
+        sums <- parallel::mclapply(1:2, function(i) sum(runif(3e6)), mc.cores = 2)
+        """)
+    assert retained(recording.report)["kept"] == pytest.approx(8.8e6, rel=0.25)
+
+
 def inspect_scrambled(lab, *command):
     """Each round damages more of the heap."""
     with lab.start(*command) as child:

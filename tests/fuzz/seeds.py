@@ -172,5 +172,13 @@ def objects(lab):
     if shutil.which("rustc"):
         source = lab.write("collections.rs", small("collections.rs"))
         lab.run("rustc", "--edition=2021", "-g", source, "--out-dir", folder)
+    if shutil.which("Rscript"):
+        # Without its usual packages, R has few enough objects to be read many times a second.
+        lab.write(folder / "r", """#!/usr/bin/env -S Rscript --default-packages=NULL
+            things <- list(as.environment(list(a = 1:9)), function(x) x, factor(letters), y ~ x, 1:99 / 2)
+            invisible(reg.finalizer(things[[1]], identity))
+            wait <- function(kept) { cat("ready\\n"); flush(stdout()); readLines("stdin") }
+            wait(things)
+            """).chmod(0o755)
     for number in range(8 * len(list(folder.iterdir()))):
         yield bytes([number]) + random.Random(number).randbytes(14 * 12 * number)

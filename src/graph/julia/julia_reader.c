@@ -103,10 +103,11 @@ static void list_objects(void *state, struct graph_blocks *out)
 
 static void add_roots(void *state, struct traversal *traversal, enum strength strength)
 {
-	(void)traversal;
 	struct julia_heap *heap = state;
-	if (!heap->objects.index)
+	if (!heap->objects.index) {
 		object_set_seal(&heap->objects, heap->image->index);
+		object_set_note_inherited(&heap->objects, traversal);
+	}
 	heap->strength = strength;
 	julia_add_roots(heap);
 }

@@ -28,6 +28,8 @@ static inline const struct graph_block *object_set_find(const struct object_set 
 										: NULL;
 }
 
+/// Adds a note if the process is a forked child, since a listed object does not tell who made it.
+void object_set_note_inherited(const struct object_set *set, struct traversal *traversal);
 /// Follows the registers that point into the set. A thread that was stopped between two allocations need not
 /// have told its garbage collector of the objects that it works on.
 void object_set_follow_registers(const struct object_set *set, struct traversal *traversal,

@@ -46,6 +46,9 @@ static struct block_index *merge_blocks(const struct block_index *old, const uin
 		if (next < old->count && old->blocks[next].start < graph_block_end(&object)) {
 			object.is_inherited = old->blocks[next].is_inherited;
 			object.site = object.site ? object.site : old->blocks[next].site;
+		} else if (next) {
+			// An object that was not recorded is most likely as old as the last block before it.
+			object.is_inherited = old->blocks[next - 1].is_inherited;
 		}
 		contents[index->count] = CONTENT_MIXED | IS_LISTED;
 		block_index_add(index, object);

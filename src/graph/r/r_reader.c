@@ -60,10 +60,11 @@ static void list_objects(void *state, struct graph_blocks *out)
 
 static void add_roots(void *state, struct traversal *traversal, enum strength strength)
 {
-	(void)traversal;
 	struct r_heap *heap = state;
-	if (!heap->objects.index)
+	if (!heap->objects.index) {
 		object_set_seal(&heap->objects, heap->image->index);
+		object_set_note_inherited(&heap->objects, traversal);
+	}
 	r_add_roots(heap, strength);
 }
 
