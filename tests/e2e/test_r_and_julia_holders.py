@@ -80,7 +80,7 @@ def object_bytes(report):
 
 
 def check_r_objects(recording, printed):
-    report = recording.json("--top", "0")
+    report = recording.json("--top", "1000")
     node_count, vector_bytes, orders, by_user = map(float, printed.split())
     sizes = retained(report)
     # R counts 56 bytes for the node of every vector, whose header has 48.
@@ -162,7 +162,7 @@ def test_r_external_pointer_holds_its_native_block(lab, rscript):
 
 
 def check_julia_objects(recording, printed):
-    report = recording.json("--top", "0")
+    report = recording.json("--top", "1000")
     live_bytes, orders = map(int, printed.split())
     sizes = retained(report)
     assert object_bytes(report) == pytest.approx(live_bytes, rel=0.05)
@@ -209,7 +209,9 @@ def test_julia_weak_references_and_finalizers_hold_nothing(lab, julia):
 @pytest.mark.parametrize("library", ["libR.so", "libjulia-internal.so.1.99"])
 def test_an_unknown_version_gets_a_note_and_no_figure_for_garbage(lab, library):
     lab.build("runtime.c", "-shared", "-fPIC", output=library,
-              source="long nil[7]; void *R_NilValue = nil; void Rf_allocVector(void) {}")
+              source="""#include <stdlib.h>
+                        void *R_NilValue;
+                        void Rf_allocVector(void) { R_NilValue = calloc(1, 56); }""")
     program = lab.build("main.c", lab.path / library, source="""
         #include <stdlib.h>
         void Rf_allocVector(void), *volatile kept;
@@ -224,8 +226,11 @@ def test_an_unknown_version_gets_a_note_and_no_figure_for_garbage(lab, library):
 def test_r_is_read_rightly_while_it_collects(lab, rscript):
     script = lab.write("script.R", """
         kept <- lapply(1:1e5, function(i) list(i, runif(3)))
-        cat("ready\\n")
-        repeat { young <- lapply(1:100, function(i) runif(100)); gc() }
+        for (round in 1:1e6) {
+          young <- lapply(1:100, function(i) runif(100))
+          gc()
+          if (round == 1) cat("ready\\n")
+        }
         """)
     with lab.start(rscript, script) as child:
         child.stdout.readline()
@@ -243,6 +248,25 @@ def test_forked_children_of_r_do_not_count_what_they_inherit(lab):
         sums <- parallel::mclapply(1:2, function(i) sum(runif(3e6)), mc.cores = 2)
         """)
     assert retained(recording.report)["kept"] == pytest.approx(8.8e6, rel=0.25)
+
+
+@pytest.mark.parametrize("as_library", ["yes", "no"])
+def test_julia_package_images_hold_their_objects(lab, julia, as_library):
+    """The variables and their first objects lie in the package's image, not on the heap."""
+    julia = *julia, f"--pkgimages={as_library}"
+    lab.write("packages/Store/src/Store.jl", """module Store
+        struct Shelf; number::Int; goods::Vector{Float64}; end
+        const shelves, labels = Dict{Int,Shelf}(), string.(1:20000)
+        let hidden = Any[]
+            global hide(thing) = (push!(hidden, thing); nothing)
+        end
+        end""")
+    environment = {"JULIA_LOAD_PATH": lab.path / "packages", "JULIA_DEPOT_PATH": f"{lab.path / 'depot'}:"}
+    lab.run(*julia, "-e", "using Store", env=environment)
+    script = "using Store; Store.shelves[1] = Store.Shelf(1, ones(4 * 10^6)); Store.hide(ones(3 * 10^6))"
+    sizes = retained(lab.record(*julia, "-e", script, options=["--holders"], env=environment).report)
+    assert sizes["Store.shelves"] == pytest.approx(32e6, rel=0.01)
+    assert sizes["[Julia's code and types]"] > 24e6 and sizes.get("[garbage]", 0) < 20e6
 
 
 def inspect_scrambled(lab, *command):

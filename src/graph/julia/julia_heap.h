@@ -63,6 +63,7 @@ struct julia_type {
 	uint32_t bytes; ///< Of its fields, or for a Memory of an element.
 	uint32_t row; ///< In the graph; 0 until it is needed.
 	uint8_t kind;
+	bool lacks_layout; ///< It lay too far from any pointer to be copied.
 	bool has_boxed_elements; ///< For a Memory.
 };
 
@@ -71,6 +72,7 @@ enum julia_word {
 	JULIA_WORD_BITS,
 	JULIA_WORD_VALUE,
 	JULIA_WORD_NATIVE, ///< A Ptr.
+	JULIA_WORD_UNKNOWN,
 };
 
 enum julia_layout {

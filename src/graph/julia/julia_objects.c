@@ -90,8 +90,7 @@ static void follow_value(struct julia_heap *heap, uint64_t value, struct walked 
 		return;
 	}
 	heap->is_incomplete |= julia_is_in_page(heap, value);
-	if (!value || !from.image_depth || from.image_depth > MAX_IMAGE_DEPTH ||
-	    heap_image_block(heap->image, value))
+	if (!value || !from.image_depth || from.image_depth > MAX_IMAGE_DEPTH)
 		return;
 	const struct julia_type *type = julia_type_of(heap, value);
 	if (type && type->kind <= JULIA_KIND_MEMORY)
@@ -111,6 +110,10 @@ static void follow_word(struct julia_heap *heap, uint64_t address, uint64_t type
 			struct walked from)
 {
 	enum julia_word word = julia_field_at(heap, type, offset, &from.step);
+	if (word == JULIA_WORD_UNKNOWN) {
+		julia_follow_values_in(heap, address, address + 8, from.step);
+		return;
+	}
 	if (word == JULIA_WORD_BITS) {
 		// Bytes may stand for a struct of C, as in an IOStream.
 		const struct graph_block *block = heap_image_block(heap->image, julia_word(heap, address));
@@ -146,6 +149,7 @@ static void follow_elements(struct julia_heap *heap, struct walked place, struct
 		follow_value(heap, sparse_copy_take(copy, elements.owner), place);
 		return;
 	}
+	heap->is_incomplete |= type.lacks_layout && type.kind == JULIA_KIND_MEMORY && block && sparse_copy_next_pointer(copy, elements.data, elements.data + room) < elements.data + room;
 	struct walked element = place;
 	element.step = element_step(heap, place.step);
 	POINTERS_EACH(at, copy, elements.data,
@@ -278,7 +282,9 @@ void julia_visit(struct julia_heap *heap, const struct object *object)
 	if (!type)
 		return;
 	traversal_set_type(heap->traversal, block, julia_type_row(heap, type), EVIDENCE_RUNTIME);
-	if (type->kind != JULIA_KIND_CODE)
+	if (type->lacks_layout && type->kind == JULIA_KIND_STRUCT)
+		julia_follow_values_in(heap, value, end, 0);
+	else if (type->kind != JULIA_KIND_CODE)
 		follow_members(heap, (struct walked){ value, end }, *type);
 	else if (heap->strength >= STRENGTH_INTERNALS)
 		julia_follow_code(heap, block);

@@ -6,7 +6,7 @@
 
 enum {
 	KEPT_BEFORE = 3,
-	KEPT_AFTER = 8,
+	KEPT_AFTER = 512, ///< A package's image, with its types and their layouts, may be a block.
 	KEPT_AT_HEAD = 12, ///< Up to the first fields of a large object.
 	/// A page of strings has no pointer but its first word. Nor have the symbols, the layouts of types
 	/// and the boxes of small numbers, which share some mappings.
@@ -72,7 +72,7 @@ static bool open_heap(void *state, struct traversal *traversal, const struct hea
 	heap->small_types = loaded_module_symbol(&image->code, heap->library, "ijl_small_typeof");
 	heap->task_frames = (uint32_t)julia_variable(heap, "jl_task_gcstack_offset");
 	// Another garbage collector lacks the pages.
-	if (!heap->version || !heap->small_types ||
+	if (!heap->version || !heap->small_types || !loaded_code_symbol(&image->code, "jl_main_module") ||
 	    !loaded_module_symbol(&image->code, heap->library, "global_page_pool_freed")) {
 		traversal_note(
 			traversal, "holders_runtime",

@@ -111,6 +111,7 @@ static bool describe_type(const struct julia_heap *heap, uint64_t tag, struct ju
 			out->kind = core_types[i].kind;
 	struct layout layout = layout_of(heap, out->address);
 	out->bytes = layout.bytes;
+	out->lacks_layout = !layout.alignment;
 	out->has_boxed_elements = layout.flags & LAYOUT_BOXED_ELEMENTS;
 	out->element = parameter_of(heap, out->address, out->kind == JULIA_KIND_MEMORY);
 	return true;
@@ -321,10 +322,14 @@ static enum julia_word describe_word(struct julia_heap *heap, uint64_t type, uin
 		if (is_core_type(heap, type, "Ptr"))
 			return JULIA_WORD_NATIVE;
 		struct layout layout = layout_of(heap, type);
+		if (!layout.alignment)
+			return JULIA_WORD_UNKNOWN;
 		if (!layout.field_count)
 			break;
 		uint32_t index = find_field(heap, type, layout, offset);
 		struct field field = read_field(heap, type, layout, index);
+		if (!field.bytes)
+			return JULIA_WORD_UNKNOWN;
 		if (offset - field.offset >= field.bytes)
 			break;
 		*step = field_step(heap, type, layout, index, *step);
@@ -342,9 +347,9 @@ enum julia_word julia_field_at(struct julia_heap *heap, uint64_t type, uint32_t 
 	uint32_t known = map_get(&heap->fields, key);
 	if (!known) {
 		enum julia_word word = describe_word(heap, type, offset, step);
-		known = *step << 2 | (word + 1);
+		known = *step << 3 | (word + 1);
 		map_put(&heap->fields, key, known);
 	}
-	*step = known >> 2;
-	return (known & 3) - 1;
+	*step = known >> 3;
+	return (known & 7) - 1;
 }

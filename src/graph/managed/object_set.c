@@ -35,10 +35,12 @@ void drop_object_set(struct object_set *set)
 
 void object_set_note_inherited(const struct object_set *set, struct traversal *traversal)
 {
-	for (const struct graph_block *block = set->index->blocks; block < set->index->blocks + set->index->count; block++) {
+	for (const struct graph_block *block = set->index->blocks;
+	     block < set->index->blocks + set->index->count; block++) {
 		if (block->is_inherited && object_set_has(set, block)) {
 			traversal_note(traversal, "holders_inherited",
-				       "Which of a forked child's small R or Julia objects are its own is estimated from the samples next to them.");
+				       "Which of a forked child's small R or Julia objects are its own is "
+				       "estimated from the samples next to them.");
 			return;
 		}
 	}
