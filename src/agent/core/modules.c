@@ -237,6 +237,16 @@ struct module *modules_find(uintptr_t address)
 	return module;
 }
 
+/// Another thread may be unloading a library, so each link is probed before it is followed.
+void modules_find_all(void)
+{
+	const struct link_map *object = objects_first();
+	for (size_t left = LENGTH(modules); left && object && nolibc_readable((uintptr_t)object);
+	     left--, object = object->l_next)
+		if (nolibc_readable((uintptr_t)object->l_ld))
+			modules_find((uintptr_t)object->l_ld);
+}
+
 void modules_blind_spot(struct thread *self, enum blind_spot kind, uintptr_t address)
 {
 	modules_find(address);

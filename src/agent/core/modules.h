@@ -18,6 +18,8 @@ struct module {
 void modules_start(void);
 /// NULL for code outside any file. The caller is inside its thread's guard, and between records.
 struct module *modules_find(uintptr_t address);
+/// The same for every library, also those that no stack has passed through.
+void modules_find_all(void);
 /// The same without describing it to the collector.
 struct link_map *modules_object_at(uintptr_t address);
 /// Reports a blind spot after describing the file at `address`, so that the profile's note can name it.

@@ -2,6 +2,7 @@
 #include "agent/leaks/leaks.h"
 
 #include "agent/core/channel.h"
+#include "agent/core/modules.h"
 #include "agent/core/real.h"
 #include "agent/core/sandbox.h"
 #include "agent/core/upcalls.h"
@@ -165,6 +166,9 @@ static COLD void scan(struct thread *self, enum scan_flag occasion, const void *
 {
 	if (!may_scan())
 		return;
+	// Any library may have variables that hold memory, or describe the types of objects.
+	if (agent.settings.holders)
+		modules_find_all();
 	struct general_frame live = find_live_frame(self, occasion == SCAN_AT_END);
 	struct scan_record record = new_record(occasion);
 	if (!halt_begin(&record))

@@ -149,9 +149,11 @@ static void follow_elements(struct julia_heap *heap, struct walked place, struct
 		follow_value(heap, sparse_copy_take(copy, elements.owner), place);
 		return;
 	}
-	heap->is_incomplete |= type.lacks_layout && type.kind == JULIA_KIND_MEMORY && block && sparse_copy_next_pointer(copy, elements.data, elements.data + room) < elements.data + room;
 	struct walked element = place;
 	element.step = element_step(heap, place.step);
+	if (type.lacks_layout && type.kind == JULIA_KIND_MEMORY && block &&
+	    object_set_has(&heap->objects, block))
+		julia_follow_values_in(heap, elements.data, elements.data + room, element.step);
 	POINTERS_EACH(at, copy, elements.data,
 		      elements.data + (elements.stride ? LESSER(elements.bytes, room) : 0))
 	{

@@ -6,11 +6,10 @@
 
 enum {
 	KEPT_BEFORE = 3,
-	KEPT_AFTER = 512, ///< A package's image, with its types and their layouts, may be a block.
 	KEPT_AT_HEAD = 12, ///< Up to the first fields of a large object.
-	/// A page of strings has no pointer but its first word. Nor have the symbols, the layouts of types
-	/// and the boxes of small numbers, which share some mappings.
-	KEPT_IN_MAPPINGS = 32768,
+	/// A page of strings has no pointer but its first word. Nor have the layouts of types, which follow
+	/// the strings in a package's image, and that may be a block.
+	KEPT_AFTER = 1 << 19,
 	MAX_THREADS = 1 << 15,
 	MAX_TASK_BYTES = 1024,
 	LINKS_PER_POINTER = 4,
@@ -40,7 +39,7 @@ static bool is_present(const struct loaded_code *code, struct keep_rule *rule)
 	rule->before = GREATER(rule->before, (uint32_t)KEPT_BEFORE);
 	rule->after = GREATER(rule->after, (uint32_t)KEPT_AFTER);
 	rule->block_head = GREATER(rule->block_head, (uint32_t)KEPT_AT_HEAD);
-	rule->after_in_roots = GREATER(rule->after_in_roots, (uint32_t)KEPT_IN_MAPPINGS);
+	rule->after_in_roots = GREATER(rule->after_in_roots, (uint32_t)KEPT_AFTER);
 	return true;
 }
 

@@ -193,12 +193,16 @@ static bool is_image(const struct julia_heap *heap, const struct loaded_module *
 /// The system image and those of packages are libraries that are full of objects.
 static void follow_image(struct julia_heap *heap, uint64_t start, uint64_t end)
 {
-	POINTERS_EACH(at, heap->image->copy, start, end) {
+	POINTERS_EACH(at, heap->image->copy, start, end)
+	{
 		uint64_t pointer = sparse_copy_take(heap->image->copy, at);
-		const struct graph_block *block = pointer - start < end - start ? NULL : heap_image_block(heap->image, pointer);
+		const struct graph_block *block =
+			pointer - start < end - start ? NULL : heap_image_block(heap->image, pointer);
 		if (block)
 			traversal_follow(heap->traversal, pointer,
-					 (struct target){ .layout = object_set_has(&heap->objects, block) ? JULIA_LAYOUT_OBJECT : JULIA_LAYOUT_TABLE });
+					 (struct target){ .layout = object_set_has(&heap->objects, block)
+									    ? JULIA_LAYOUT_OBJECT
+									    : JULIA_LAYOUT_TABLE });
 	}
 }
 
@@ -222,7 +226,8 @@ static void add_own_roots(struct julia_heap *heap)
 	}
 	// These are the bounds of all images, also of those that were read from a file into plain memory.
 	const uint64_t list = loaded_module_symbol(&heap->image->code, heap->library, "jl_linkage_blobs");
-	const uint64_t count = list ? spend(heap, julia_word(heap, list)) : 0, bounds = julia_word(heap, list + LIST_ITEMS);
+	const uint64_t count = list ? spend(heap, julia_word(heap, list)) : 0,
+		       bounds = julia_word(heap, list + LIST_ITEMS);
 	for (uint64_t i = 0; i + 1 < count; i += 2)
 		follow_image(heap, julia_word(heap, bounds + 8 * i), julia_word(heap, bounds + 8 * i + 8));
 	heap->is_incomplete |= !count;
@@ -252,7 +257,7 @@ static void drop_native_pointers(struct julia_heap *heap)
 		const struct proc_area *area = stopped_process_area(heap->image->stopped, range->start);
 		const bool has_variables = range->kind == ROOT_GLOBALS || (area && area->inode);
 		POINTERS_EACH(at, heap->image->copy, range->start, range->end)
-			if (!heap_image_block(heap->image, at))
+		if (!heap_image_block(heap->image, at))
 			drop_pointers_to_objects(heap, at, at + 8, has_variables);
 	}
 }

@@ -6,7 +6,6 @@
 #include <string.h>
 
 enum {
-	BUFFER_TAG_TOP = 0x4ead, ///< The bits above the lowest 16.
 	MAX_TYPE_DEPTH = 5,
 	MAX_PARAMETERS = 8,
 	MAX_MODULE_DEPTH = 8,
@@ -100,7 +99,8 @@ static bool describe_type(const struct julia_heap *heap, uint64_t tag, struct ju
 {
 	*out = (struct julia_type){ type_of_tag(heap, tag) };
 	char name[JULIA_NAME_BYTES];
-	if (tag >> 16 == BUFFER_TAG_TOP) {
+	// A buffer's tag is the address of some function of the runtime's.
+	if (tag >= heap->library->start && tag < heap->library->end) {
 		out->kind = JULIA_KIND_BUFFER;
 		return true;
 	}
