@@ -4,23 +4,27 @@
 #include "base/file.h"
 #include "base/ini.h"
 #include "base/memory.h"
+#include "base/text.h"
 #include "symbols/demangle.h"
 
 #include <ctype.h>
 #include <string.h>
 
 enum {
-	MAX_FILE_BYTES = 4 << 20,
+	MAX_FILE_BYTES = 16 << 20,
 	MAX_RULES = 10000,
 	MAX_LINE_BYTES = 4096,
+	MAX_SYMBOL_LINE_BYTES = 64 << 10, ///< For a function that is named in full, as Valgrind does.
 	ALL_CLASSES = (1 << LEAK_CLASS_COUNT) - 1,
 };
 
 struct parser {
 	struct profile *rules;
 	char *rest;
+	const char *file_name;
 	unsigned line_number;
 	bool met_long_line;
+	bool is_log; ///< It has Valgrind's messages, so it may have the program's output too.
 };
 
 static bool skip(char **text, const char *start)
@@ -46,7 +50,24 @@ static char *trim(char *text)
 	return text;
 }
 
-/// The next line that is neither empty nor a comment. NULL at the end, and from a line that is too long on.
+/// Whether it starts as Valgrind's messages do: `==123==`, `--123--` or `**123**`, perhaps with a time.
+static bool is_message(const char *line)
+{
+	if (!*line || !strchr("=-*", *line) || line[1] != *line || !isdigit((unsigned char)line[2]))
+		return false;
+	return strncmp(line + 2 + strspn(line + 2, "0123456789:. "), line, 2) == 0;
+}
+
+static bool has_messages(const char *text)
+{
+	for (; *text; text += strcspn(text, "\r\n"), text += strspn(text, "\r\n"))
+		if (is_message(text))
+			return true;
+	return false;
+}
+
+/// The next line that is not empty, a comment or a message of Valgrind's. NULL at the end, and from a line
+/// that is too long on.
 static char *next_line(struct parser *parser)
 {
 	while (*parser->rest && !parser->met_long_line) {
@@ -54,14 +75,18 @@ static char *next_line(struct parser *parser)
 		parser->rest = end + (strncmp(end, "\r\n", 2) == 0 ? 2 : *end != '\0');
 		parser->line_number++;
 		*end = '\0';
+		if (is_message(line))
+			continue;
 		char *hash = strchr(line, '#');
 		while (hash && hash > line && !isspace((unsigned char)hash[-1]))
 			hash = strchr(hash + 1, '#');
 		if (hash)
 			*hash = '\0';
 		line = trim(line);
-		parser->met_long_line = strlen(line) > MAX_LINE_BYTES;
-		if (*line && !parser->met_long_line)
+		bool is_long =
+			strlen(line) > (starts_with(line, "fun:") ? MAX_SYMBOL_LINE_BYTES : MAX_LINE_BYTES);
+		parser->met_long_line = is_long && (!parser->is_log || starts_with(line, "fun:"));
+		if (*line && !is_long)
 			return line;
 	}
 	return NULL;
@@ -167,9 +192,12 @@ static struct error *read_frame(char *line, struct buffer *frames)
 /// Rules for other errors than leaks are passed over.
 static struct error *read_valgrind_rule(struct parser *parser)
 {
+	SCOPED(memory) char *place = string_format("%s:%u", parser->file_name, parser->line_number);
 	char *name = next_line(parser), *kind = next_line(parser), *line;
 	if (!kind || !strchr(kind, ':'))
 		return error_new("a name and then a kind, such as 'Memcheck:Leak', must follow '{'");
+	if (strcmp(name, "<insert_a_suppression_name_here>") == 0)
+		name = place;
 	kind = trim(strchr(kind, ':') + 1);
 	bool is_leak = strcasecmp(kind, "Leak") == 0 || strcasecmp(kind, "FdNotClosed") == 0;
 	uint8_t classes = ALL_CLASSES;
@@ -186,16 +214,24 @@ static struct error *read_valgrind_rule(struct parser *parser)
 	return NULL;
 }
 
+/// Whether a name and a kind such as `Memcheck:Leak` come next, and not a program's JSON, say.
+static bool is_rule_next(const struct parser *parser)
+{
+	SCOPED(memory) char *ahead = string_copy_n(parser->rest, strnlen(parser->rest, MAX_LINE_BYTES));
+	char letter;
+	return sscanf(ahead, " %*[^\r\n] %*[A-Za-z,]:%c", &letter) == 1 && isupper((unsigned char)letter);
+}
+
 static struct error *read_rules(struct parser *parser)
 {
 	for (char *line; (line = next_line(parser));) {
 		if (parser->rules->suppressions.count == MAX_RULES)
 			return error_new("there may be at most %d rules", MAX_RULES);
-		if (strcmp(line, "{") == 0)
+		if (strcmp(line, "{") == 0 && (!parser->is_log || is_rule_next(parser)))
 			TRY(read_valgrind_rule(parser));
 		else if (skip(&line, "leak:"))
 			TRY(read_sanitizer_rule(parser, trim(line)));
-		else
+		else if (!parser->is_log)
 			return error_new("expected 'leak:PATTERN', or the '{' of a rule for Valgrind");
 	}
 	return NULL;
@@ -209,12 +245,14 @@ static struct error *read_file(const char *path, struct profile *rules)
 	SCOPED(memory) char *text = ini_decode(bytes, size);
 	if (!text)
 		return error_new("%s is not a text file", path);
-	struct parser parser = { rules, text };
+	struct parser parser = { rules, text, basename(path) };
 	skip(&parser.rest, "\xef\xbb\xbf");
+	parser.is_log = has_messages(parser.rest);
 	struct error *err = read_rules(&parser);
 	if (parser.met_long_line) {
 		error_free(err);
-		err = error_new("a line may have at most %d bytes", MAX_LINE_BYTES);
+		err = error_new("a line may have at most %d bytes, and a 'fun:' line %d", MAX_LINE_BYTES,
+				MAX_SYMBOL_LINE_BYTES);
 	}
 	return error_wrap(err, "%s:%u", path, parser.line_number);
 }

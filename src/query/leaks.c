@@ -157,6 +157,8 @@ struct leak_totals leak_totals_of(const struct query *query)
 		amount_add(&totals.suppressed, hidden[rule]);
 		if (hidden[rule].count)
 			array_add(&totals.rules, { suppressions->rules.items[rule].name, hidden[rule] });
+		if (rule <= profile->suppressions.count && !suppressions->rules.items[rule].has_matched)
+			array_add(&totals.unused_rules, suppressions->rules.items[rule].name);
 	}
 	array_sort(&totals.rules, compare_uses);
 	return totals;

@@ -19,6 +19,7 @@ struct leak_totals {
 	struct amount suppressed;
 	struct amount unscanned; ///< Live, but in a process that was not scanned then.
 	ARRAY(struct rule_use) rules; ///< Those that hid something, the largest first.
+	struct text_list unused_rules; ///< The names of the user's that match nothing in the whole profile.
 };
 
 /// The query must support `metric_lost`.
@@ -27,6 +28,7 @@ struct leak_totals leak_totals_of(const struct query *query);
 static inline void drop_leak_totals(struct leak_totals *totals)
 {
 	array_free(&totals->rules);
+	array_free(&totals->unused_rules);
 }
 
 struct holder_total {

@@ -2,7 +2,8 @@
 #include "query/suppressions.h"
 
 #include "base/memory.h"
-#include "base/wildcard.h"
+#include "base/text.h"
+#include "query/frame_rules.h"
 
 #include <string.h>
 
@@ -21,27 +22,18 @@ static const struct rule built_in[] = {
 	{ "NVIDIA's drivers", "...\nobj:*/libcuda.so*", NOT_REACHABLE },
 };
 
-/// The parts of a label that a line may match.
-enum field {
-	FIELD_NAME,
-	FIELD_FILE,
-	FIELD_MODULE,
-	FIELD_SOURCE,
-	FIELD_COUNT
-};
-
 struct rule_lines {
 	size_t first; ///< In `matcher.lines`.
-	/// Its longest line but for dots, or NULL. The rule is tried only on stacks with a frame that matches
-	/// this.
-	const char *key;
+	/// Its longest line but for dots, or a zeroed one. The rule is tried only on stacks with a frame that
+	/// matches this.
+	struct rule_line key;
 	uint32_t last_search; ///< The latest in which it was listed as a candidate.
 };
 
 struct matcher {
 	struct suppressions *suppressions;
 	const struct stacks *stacks;
-	struct text_list lines; ///< Those of all rules, each rule's ended by a NULL.
+	ARRAY(struct rule_line) lines; ///< Those of all rules, each rule's ended by a zeroed one.
 	ARRAY(struct rule_lines) rules;
 	ARRAY(char *) texts;
 	/// Lists of rules, each ended by a 0. The first has those without a key, and the others those whose
@@ -51,7 +43,10 @@ struct matcher {
 	ARRAY(uint32_t) candidates;
 	uint32_t search_count;
 	unsigned classes; ///< Those that any rule is for.
-	ARRAY(struct label) stack; ///< Innermost first.
+	ARRAY(struct rule_frame) stack; ///< Innermost first.
+	size_t last_start; ///< The outermost of its frames that a rule's first line may be about.
+	ARRAY(bool) positions; ///< For lines_match().
+	struct map bare_names; ///< From a name's address to one more than its bare form's row of `texts`.
 	struct map known; ///< From a site and a class to one more than its rule.
 };
 
@@ -62,12 +57,38 @@ static void drop_matcher(struct matcher *matcher)
 	array_free(&matcher->texts);
 	array_free(&matcher->lines);
 	array_free(&matcher->stack);
+	array_free(&matcher->positions);
+	map_free(&matcher->bare_names);
 	array_free(&matcher->rules);
 	array_free(&matcher->lists);
 	array_free(&matcher->candidates);
 	for (size_t i = 0; i < FIELD_COUNT; i++)
 		map_free(&matcher->list_index[i]);
 	map_free(&matcher->known);
+}
+
+static const char *bare_name(struct matcher *matcher, const char *name)
+{
+	if (!strpbrk(name, "<{"))
+		return name;
+	uint32_t row = map_get(&matcher->bare_names, (uintptr_t)name);
+	if (!row) {
+		row = (uint32_t)array_add(&matcher->texts, bare_function_name(name)) + 1;
+		map_put(&matcher->bare_names, (uintptr_t)name, row);
+	}
+	return matcher->texts.items[row - 1];
+}
+
+static bool names_one_function(const struct rule_line *line)
+{
+	return line->bare && !strpbrk(line->bare, "*?");
+}
+
+/// `earlier_count` lines of its rule lie before `end`. Three of a name are recursion.
+static bool may_repeat(const struct rule_line *line, const struct rule_line *end, size_t earlier_count)
+{
+	return earlier_count >= 2 && names_one_function(line) && names_one_function(&end[-1]) &&
+	       strcmp(line->text, end[-2].text) != 0;
 }
 
 static void add_rule(struct matcher *matcher, struct rule rule)
@@ -78,69 +99,87 @@ static void add_rule(struct matcher *matcher, struct rule rule)
 	array_add(&matcher->texts, rest);
 	struct rule_lines lines = { matcher->lines.count };
 	while (rest) {
-		const char *line = strsep(&rest, "\n");
+		struct rule_line line = { strsep(&rest, "\n") };
+		if (*line.text == 'f')
+			line.bare = bare_name(matcher, line.text + strnlen(line.text, strlen("fun:")));
+		line.may_repeat = may_repeat(&line, matcher->lines.items + matcher->lines.count,
+					     matcher->lines.count - lines.first);
 		array_add(&matcher->lines, line);
-		if (strcmp(line, "...") != 0 && (!lines.key || strlen(line) > strlen(lines.key)))
+		if (strcmp(line.text, "...") != 0 &&
+		    (!lines.key.text || strlen(line.text) > strlen(lines.key.text)))
 			lines.key = line;
 	}
-	array_add(&matcher->lines, NULL);
+	array_extend(&matcher->lines, 1);
 	size_t number = array_add(&matcher->rules, lines);
-	if (!lines.key)
+	if (!lines.key.text)
 		array_add(&matcher->lists, (uint32_t)number);
 }
 
-static bool source_matches(const char *pattern, const struct label *label)
+/// The lines need only match the start of the stack. `positions` has the frames that the next line may be
+/// about, which are all from `low` to `high`, with `depth` for the end.
+static bool lines_match(struct matcher *matcher, const struct rule_line *line)
 {
-	char text[512];
-	snprintf(text, sizeof text, "%s:%u", basename(label->file), label->line);
-	return wildcard_matches(pattern, basename(label->file)) || wildcard_matches(pattern, text);
-}
-
-static const char *field_text(const struct label *label, enum field field)
-{
-	return field == FIELD_NAME ? label->name : field == FIELD_MODULE ? label->module : label->file;
-}
-
-static bool field_matches(const char *line, const struct label *label, enum field field)
-{
-	enum field only = *line == 'f'   ? FIELD_NAME
-			  : *line == 'o' ? FIELD_MODULE
-			  : *line == 's' ? FIELD_SOURCE
-					 : FIELD_COUNT;
-	if (only == FIELD_COUNT ? field == FIELD_SOURCE : field != only)
-		return false;
-	const char *pattern = line + strnlen(line, 4);
-	return field == FIELD_SOURCE ? source_matches(pattern, label)
-				     : wildcard_matches(pattern, field_text(label, field));
-}
-
-static bool line_matches(const char *line, const struct label *label)
-{
-	for (enum field field = 0; field < FIELD_COUNT; field++)
-		if (field_matches(line, label, field))
-			return true;
-	return false;
-}
-
-/// The lines need only match the start of the stack.
-static bool lines_match(const char *const *line, const struct label *stack, size_t depth)
-{
-	const char *const *after_dots = NULL;
-	for (size_t at = 0, resume = 0; *line;) {
-		if (strcmp(*line, "...") == 0) {
-			after_dots = ++line;
-			resume = at;
-		} else if (at < depth && line_matches(*line, &stack[at])) {
-			line++;
-			at++;
-		} else if (after_dots && resume < depth) {
-			line = after_dots;
-			at = ++resume;
-		} else {
-			return false;
+	const struct rule_frame *stack = matcher->stack.items;
+	size_t depth = matcher->stack.count, low = 0, high = matcher->last_start;
+	bool *positions = matcher->positions.items;
+	memset(positions, true, high + 1);
+	for (; line->text; line++) {
+		if (strcmp(line->text, "...") == 0) {
+			memset(positions + low, true, depth + 1 - low);
+			high = depth;
+			continue;
 		}
+		// Valgrind may walk on past the root, and writes this for what it finds there.
+		bool stays_at_end = high == depth && positions[depth] && strcmp(line->text, "obj:*") == 0;
+		if (high < depth)
+			positions[++high] = false;
+		for (size_t at = high + 1; at-- > low;) {
+			bool is_next = at > low && positions[at - 1];
+			bool is_again = line->may_repeat && at && positions[at] &&
+					rule_line_matches(line - 1, &stack[at - 1]);
+			positions[at] = (is_next || is_again) && rule_line_matches(line, &stack[at - 1]);
+		}
+		if (stays_at_end)
+			positions[depth] = true;
+		for (size_t at = low; at <= high && at < depth; at++) {
+			if (positions[at] && stack[at].is_optional) {
+				positions[at + 1] = true;
+				high = GREATER(high, at + 1);
+			}
+		}
+		while (low <= high && !positions[low])
+			low++;
+		if (low > high)
+			return false;
 	}
 	return true;
+}
+
+static void push_frame(struct matcher *matcher, struct label label, bool is_inlined, bool is_optional)
+{
+	array_add(&matcher->stack, { label, bare_name(matcher, label.name), is_inlined, is_optional });
+}
+
+/// Adds the functions at one return address, and those that only Valgrind would show there.
+static void push_call(struct matcher *matcher, struct label_span labels)
+{
+	if (!labels.count)
+		return;
+	const char *outer = stacks_label(matcher->stacks, labels.items[0])->name;
+	bool is_first = matcher->stack.count == matcher->last_start + 1;
+	// Valgrind does not see what is inlined into a lambda.
+	bool is_lambda = labels.count > 1 && strchr(bare_name(matcher, outer), '{');
+	for (size_t i = labels.count; i--;)
+		push_frame(matcher, *stacks_label(matcher->stacks, labels.items[i]), i > 0,
+			   i > 0 && is_lambda);
+	// Valgrind replaces these callers, which otherwise leave no frame. Its stack starts at any operator
+	// new.
+	if (is_first && starts_with(outer, "operator new")) {
+		matcher->last_start = matcher->stack.count;
+		push_frame(matcher, (struct label){ "operator new[]", "", "" }, false, true);
+	} else if (strcmp(outer, "__add_to_environ") == 0) {
+		push_frame(matcher, (struct label){ "setenv", "", "" }, false, true);
+	}
 }
 
 /// From the profile's own nodes, so that folding recursion hides no frame from a rule.
@@ -148,30 +187,37 @@ static void expand_site(struct matcher *matcher, uint32_t row)
 {
 	const struct profile *profile = matcher->stacks->profile;
 	const struct site *site = &profile->sites.items[row];
+	const char *entry = profile_text(profile, site->entry);
 	matcher->stack.count = 0;
-	array_add(&matcher->stack, { profile_text(profile, site->entry), "", "" });
-	for (uint32_t node = site->node; node; node = profile->nodes.items[node].parent) {
-		struct label_span labels =
-			stacks_frame_labels(matcher->stacks, profile->nodes.items[node].frame);
-		while (labels.count)
-			array_add(&matcher->stack,
-				  *stacks_label(matcher->stacks, labels.items[--labels.count]));
-	}
+	for (const char *const *callee = entry_point_callees(entry); *callee; callee++)
+		push_frame(matcher, (struct label){ *callee, "", "" }, false, true);
+	matcher->last_start = matcher->stack.count;
+	push_frame(matcher, (struct label){ entry, "", "" }, false, true);
+	for (uint32_t node = site->node; node; node = profile->nodes.items[node].parent)
+		push_call(matcher, stacks_frame_labels(matcher->stacks, profile->nodes.items[node].frame));
+	matcher->positions.count = 0;
+	array_extend(&matcher->positions, matcher->stack.count + 1);
 }
 
 /// Where the list of the rules starts whose key matches that field. Each text is matched against the keys
 /// once.
-static uint32_t list_for(struct matcher *matcher, const struct label *label, enum field field)
+static uint32_t list_for(struct matcher *matcher, const struct rule_frame *frame, enum frame_field field)
 {
-	uint64_t key = (uintptr_t)field_text(label, field);
-	key = field == FIELD_SOURCE ? hash_mix(key) + label->line : key;
+	const struct label *label = &frame->label;
+	uint64_t key = (uintptr_t)(field == FIELD_NAME     ? label->name
+				   : field == FIELD_MODULE ? label->module
+							   : label->file);
+	if (field == FIELD_SOURCE)
+		key = hash_mix(key) + label->line;
+	else if (field == FIELD_NAME)
+		key = hash_mix(hash_mix(key) + (uintptr_t)label->module) + frame->is_inlined;
 	uint32_t start = map_get(&matcher->list_index[field], key);
 	if (start)
 		return start;
 	start = (uint32_t)matcher->lists.count;
 	for (uint32_t rule = 1; rule < matcher->rules.count; rule++)
-		if (matcher->rules.items[rule].key &&
-		    field_matches(matcher->rules.items[rule].key, label, field))
+		if (matcher->rules.items[rule].key.text &&
+		    rule_line_matches_field(&matcher->rules.items[rule].key, frame, field))
 			array_add(&matcher->lists, rule);
 	array_add(&matcher->lists, 0);
 	map_put(&matcher->list_index[field], key, start);
@@ -189,7 +235,7 @@ static void add_candidates(struct matcher *matcher, uint32_t start, enum leak_cl
 	}
 }
 
-/// The first rule that matches, or 0.
+/// The first rule that matches, or 0. The later ones are marked as having matched too.
 static uint32_t find_rule(struct matcher *matcher, uint32_t site, enum leak_class leak_class)
 {
 	uint32_t known = map_get(&matcher->known, map_pair(site, leak_class)), found = 0;
@@ -199,14 +245,18 @@ static uint32_t find_rule(struct matcher *matcher, uint32_t site, enum leak_clas
 	matcher->search_count++;
 	matcher->candidates.count = 0;
 	add_candidates(matcher, 0, leak_class);
-	ARRAY_EACH(label, &matcher->stack)
-		for (enum field field = 0; field < FIELD_COUNT; field++)
-			add_candidates(matcher, list_for(matcher, label, field), leak_class);
-	ARRAY_EACH(rule, &matcher->candidates)
-		if ((!found || *rule < found) &&
-		    lines_match(matcher->lines.items + matcher->rules.items[*rule].first,
-				matcher->stack.items, matcher->stack.count))
-			found = *rule;
+	ARRAY_EACH(frame, &matcher->stack)
+		for (enum frame_field field = 0; field < FIELD_COUNT; field++)
+			add_candidates(matcher, list_for(matcher, frame, field), leak_class);
+	ARRAY_EACH(number, &matcher->candidates) {
+		struct rule *rule = &matcher->suppressions->rules.items[*number];
+		bool is_first = !found || *number < found;
+		if ((is_first || !rule->has_matched) &&
+		    lines_match(matcher, matcher->lines.items + matcher->rules.items[*number].first)) {
+			rule->has_matched = true;
+			found = is_first ? *number : found;
+		}
+	}
 	map_put(&matcher->known, map_pair(site, leak_class), found + 1);
 	return found;
 }

@@ -6,6 +6,7 @@
 struct rule {
 	const char *name, *frames; ///< As in `struct suppression`.
 	uint8_t classes;
+	bool has_matched; ///< Anything in the profile, even if an earlier rule hides that.
 };
 
 /// Read-only once made. Rules are numbered from 1, and 0 is none.

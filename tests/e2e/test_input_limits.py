@@ -63,10 +63,10 @@ def test_settings_file(lab, limit, text, cause):
 
 
 @pytest.mark.parametrize("limit, text, cause", [
-    (4 * MIB, lambda n: padded("leak:lose\n", n), "larger than the limit of 4194304 bytes"),
+    (16 * MIB, lambda n: padded("leak:lose\n", n), "larger than the limit of 16777216 bytes"),
     (4096, lambda n: "leak:lose".ljust(n, "*"), ":1: a line may have at most 4096 bytes"),
     (4096, lambda n: f"{{\n{'n' * n}\nMemcheck:Leak\n...\nfun:lose\n}}", ":2: a line may have at most"),
-    (4096, lambda n: f"{{\nn\nMemcheck:Leak\n...\n{'fun:lose':*<{n}}\n}}", ":5: a line may have at most"),
+    (65536, lambda n: f"{{\nn\nMemcheck:Leak\n...\n{'fun:lose':*<{n}}\n}}", ":5: a line may have at most"),
     (10_000, lambda n: lines("leak:other{}", n - 1) + "leak:lose", "at most 10000 rules"),
 ], ids=["file", "line", "name", "frame", "rules"])
 def test_suppressions(lab, leaky, limit, text, cause):

@@ -263,10 +263,40 @@ static void flood_from_roots(struct leak_graph *graph, enum state to)
 	flood(graph, STATE_UNSEEN, to);
 }
 
-/// The lowest block that is left leads all that it reaches, earlier leaders too.
+/// The blocks that nothing has reached, by site and then by address. Sites are numbered as they first
+/// allocate. The result is from pages_new(), with room for all blocks.
+static uint32_t *list_unseen(const struct leak_graph *graph, size_t *count)
+{
+	const struct graph_block *blocks = graph->index->blocks;
+	SCOPED(array) ARRAY(uint32_t) starts = { 0 };
+	for (uint32_t block = 0; block < graph->count; block++) {
+		if (graph->vertices[block].state != STATE_UNSEEN)
+			continue;
+		size_t site = blocks[block].site;
+		if (site >= starts.count)
+			array_extend(&starts, site + 1 - starts.count);
+		starts.items[site]++;
+	}
+	*count = 0;
+	ARRAY_EACH(start, &starts) {
+		*count += *start;
+		*start = (uint32_t)*count - *start;
+	}
+	uint32_t *unseen = pages_new(graph->count * sizeof *unseen);
+	for (uint32_t block = 0; starts.items && block < graph->count; block++)
+		if (graph->vertices[block].state == STATE_UNSEEN)
+			unseen[starts.items[blocks[block].site]++] = block;
+	return unseen;
+}
+
+/// The first block that is left leads all that it reaches, earlier leaders too. So a cycle is led by the site
+/// that allocated first, such as a container and not its node, whichever addresses malloc has reused.
 static void elect_leaders(struct leak_graph *graph)
 {
-	for (uint32_t block = 0; block < graph->count; block++) {
+	size_t count;
+	uint32_t *unseen = list_unseen(graph, &count);
+	for (size_t rank = 0; rank < count; rank++) {
+		uint32_t block = unseen[rank];
 		if (graph->vertices[block].state != STATE_UNSEEN)
 			continue;
 		graph->queued_count = 0;
@@ -280,6 +310,7 @@ static void elect_leaders(struct leak_graph *graph)
 		}
 		graph->vertices[block].state = STATE_LEADER;
 	}
+	pages_free(unseen, graph->count * sizeof *unseen);
 }
 
 void leak_graph_classify(struct leak_graph *graph)

@@ -59,6 +59,10 @@ void write_leaks(const struct document *document)
 		json_end_object(json);
 	}
 	json_end_list(json);
+	json_begin_list(json, "unused_suppressions");
+	ARRAY_EACH(name, &totals.unused_rules)
+		json_put_text(json, NULL, *name);
+	json_end_list(json);
 	write_roots(document);
 	json_end_object(json);
 }

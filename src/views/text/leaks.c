@@ -80,13 +80,33 @@ static bool print_totals_of(struct report *report)
 	return !refusal;
 }
 
+static void print_unused_count(struct report *report)
+{
+	if (!report->query->profile->suppressions.count)
+		return;
+	SCOPED(leak_totals) struct leak_totals totals = leak_totals_of(report->query);
+	size_t count = totals.unused_rules.count;
+	if (!count)
+		return;
+	SCOPED(memory)
+	char *text =
+		count == 1
+			? string_format("The suppression %s matched nothing.", totals.unused_rules.items[0])
+			: string_format("%zu suppressions matched nothing; 'report --show leaks' lists them.",
+					count);
+	page_paragraph(report->page, "", text);
+}
+
 void print_leak_summary(struct report *report)
 {
 	if (report->query->profile->run.inspected) {
 		print_inspected_leaks(report);
 		return;
 	}
-	if (!print_totals_of(report) || report->query->metric == &metric_lost)
+	if (!print_totals_of(report))
+		return;
+	print_unused_count(report);
+	if (report->query->metric == &metric_lost)
 		return;
 	struct query lost = query_with_metric(report->query, &metric_lost);
 	print_ranking(report, &lost);
@@ -160,7 +180,7 @@ static void print_holders(struct report *report)
 static void print_rules(struct report *report)
 {
 	SCOPED(leak_totals) struct leak_totals totals = leak_totals_of(report->query);
-	if (!totals.rules.count)
+	if (!totals.rules.count && !totals.unused_rules.count)
 		return;
 	SCOPED(grid) struct grid grid = { report->page, "lr" };
 	grid_row(&grid, STYLE_BOLD);
@@ -170,6 +190,11 @@ static void print_rules(struct report *report)
 		grid_give(&grid, grid.rows.count - 1,
 			  page_cut(report->page, use->name, report->page->width / 2));
 		grid_cell(&grid, "%s", format_amount(report->query, use->amount).text);
+	}
+	ARRAY_EACH(name, &totals.unused_rules) {
+		grid_row(&grid, STYLE_PLAIN);
+		grid_give(&grid, grid.rows.count - 1, page_cut(report->page, *name, report->page->width / 2));
+		grid_cell(&grid, "matched nothing");
 	}
 	page_gap(report->page);
 	grid_print(&grid);
