@@ -80,3 +80,28 @@ def test_report_reads_what_valgrind_writes(lab, known):
 def test_heaptallys_own_variables_give_the_other_options(lab):
     lab.heaptally("massif", "-q", "true", env={"HEAPTALLY_LOG_FILE": "events", "HEAPTALLY_TIME_UNIT": "odd"})
     assert (lab.path / "events").exists()
+
+
+@pytest.mark.parametrize("options", ["-v", "--stats=yes", "--read-inline-info=yes", "--num-callers=20",
+                                     "--peak-inaccuracy=0", "--time-unit=B --pages-as-heap=yes"])
+def test_an_option_that_does_nothing_says_so(lab, known, options):
+    said = lab.heaptally("massif", *options.split(), "--massif-out-file=out", known).stderr
+    assert re.search(options.split("=")[0] + ".* does nothing", said)
+    assert peak_of(lab.path / "out")[0] >= PEAK
+
+
+def test_log_file_takes_the_warnings(lab, known):
+    result = lab.heaptally("massif", "--log-file=%q{NAME}.log", "-v", known, env={"NAME": "x"})
+    assert not result.stderr and "-v is for Valgrind itself" in (lab.path / "x.log").read_text()
+
+
+def test_ignored_function_is_found_past_frames_without_names(lab):
+    library = lab.build("hidden.c", "-shared", "-fPIC", "-s", output="libhidden.so", source="""
+        #include <stdlib.h>
+        static __attribute__((noipa)) void *unnamed(void) { return malloc(5000); }
+        void *named(void) { return unnamed(); }""")
+    program = lab.build("main.c", library, source="""#include <stdlib.h>
+        void *named(void);
+        int main(void) { return !named() + !malloc(4000); }""")
+    lab.heaptally("massif", "--ignore-fn=named", "--massif-out-file=out", program)
+    assert peak_of(lab.path / "out")[0] == 4000

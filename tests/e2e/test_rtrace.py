@@ -267,3 +267,13 @@ def test_streams_and_mappings_are_released(lab):
         }""")
     text = shell(lab, f"sp-rtrace -s -e file:shmposix -o stdout -P -l -x {program}")
     assert re.findall(r"(\w+<\w+>)\((\d+)\)", text) == [("mmap<shmmap>", "65536"), ("fopen<fp>", "1")]
+
+
+@pytest.mark.parametrize("command, option", [
+    ("sp-rtrace -s -e memory -B -x true", "-B"), ("sp-rtrace -s -e memory -f -x true", "-f"),
+    ("sp-rtrace -s -e memory -i in -x true", "-i"), ("sp-rtrace -t 0 -b 4", "-b"),
+    ("sp-rtrace-postproc -a", "-a"), ("sp-rtrace-resolve -m multi-pass", "-m"),
+    ("sp-rtrace-timeline -W . -t", "-W"), ("sp-rtrace-pagemap -p -d", "-p"),
+    ("rtrace-calltree --keep-types", "--keep-types")])
+def test_an_option_that_does_nothing_says_so(lab, command, option):
+    assert f"{option} does nothing here" in lab.heaptally(*command.split(), input="", status=None).stderr

@@ -7,11 +7,13 @@
 #include "base/terminal.h"
 #include "base/units.h"
 #include "compat/front_end.h"
+#include "compat/massif/core_options.h"
 #include "compat/massif/job.h"
 #include "compat/recording.h"
 #include "open/import.h"
 #include "wire/program.h"
 
+#include <errno.h>
 #include <string.h>
 
 enum {
@@ -36,6 +38,7 @@ enum setting {
 	DETAILED,
 	SNAPSHOTS,
 	TOOL,
+	LOG_FILE,
 	SETTING_COUNT,
 };
 
@@ -59,12 +62,14 @@ static const struct {
 	[DETAILED] = { "--detailed-freq", "10", "every so many snapshots have a tree" },
 	[SNAPSHOTS] = { "--max-snapshots", "100", "the most snapshots in a file" },
 	[TOOL] = { "--tool", "massif", "accepted" },
+	[LOG_FILE] = { "--log-file", "", "write warnings and notes here, and not to standard error" },
 };
 
 struct request {
 	struct massif_job job;
 	const char *values[SETTING_COUNT];
 	struct text_list given; ///< The options as they were typed.
+	struct text_list idle; ///< Those that are Valgrind's own, and do nothing here.
 	struct option_values options; ///< Of the recording.
 };
 
@@ -73,6 +78,7 @@ static void drop_request(struct request *request)
 	array_free(&request->job.allocating);
 	array_free(&request->job.ignored);
 	array_free(&request->given);
+	array_free(&request->idle);
 	drop_option_values(&request->options);
 }
 
@@ -85,6 +91,7 @@ static void print_help(void)
 		printf("  %s=%-*s %s\n", settings[i].name, 31 - (int)strlen(settings[i].name),
 		       settings[i].default_value, settings[i].help);
 	printf("  %-32s %s\n", "-q, --quiet", "print nothing unless something failed");
+	puts("\nValgrind's general options are accepted, with a warning that they do nothing.");
 }
 
 static struct error *take_option(struct request *request, const char *word)
@@ -107,6 +114,10 @@ static struct error *take_option(struct request *request, const char *word)
 			array_add(i == ALLOC_FN ? &request->job.allocating : &request->job.ignored,
 				  string_pool_format(&request->options.texts, "%.*s",
 						     (int)function_name_length(value), value));
+		return NULL;
+	}
+	if (is_valgrind_core_option(name)) {
+		array_add(&request->idle, word);
 		return NULL;
 	}
 	return suggestion.best ? error_new("unknown option %s; did you mean %s?", name, suggestion.best)
@@ -158,13 +169,45 @@ static struct error *read_values(struct request *request, const char *program)
 	if (strcmp(request->values[TOOL], "massif") != 0)
 		return error_new("--tool can only be massif");
 	SCOPED(memory) char *path = NULL, *id = string_format("%d", getpid());
-	TRY(massif_output_name(job->name, id, &path));
+	TRY(error_wrap(massif_output_name(job->name, id, &path), "--massif-out-file"));
 	char program_path[PATH_MAX];
 	SCOPED(file_uses) struct file_uses files = { 0 };
 	if (program_search(program, getenv("PATH"), program_path))
 		TRY(file_uses_read(&files, "the program", program_path));
 	TRY(file_uses_write(&files, "--massif-out-file", path));
-	return file_check_writable(path);
+	TRY(file_check_writable(path));
+	if (!*request->values[LOG_FILE])
+		return NULL;
+	SCOPED(memory) char *log_path = NULL;
+	TRY(error_wrap(massif_output_name(request->values[LOG_FILE], id, &log_path), "--log-file"));
+	TRY(file_uses_write(&files, "--log-file", log_path));
+	SCOPED(file) FILE *log = fopen(log_path, "we");
+	if (!log)
+		return error_from_errno(errno, "cannot write %s", log_path);
+	job->log_path = string_pool_format(&request->options.texts, "%s", log_path);
+	return NULL;
+}
+
+static bool is_changed(const struct request *request, enum setting setting)
+{
+	return strcmp(request->values[setting], settings[setting].default_value) != 0;
+}
+
+static void tell_of_idle_options(const struct request *request)
+{
+	static const enum setting only_for_blocks[] = { CHILDREN_SKIP, TIME_UNIT, STACKS, ADMIN, ALIGNMENT };
+	const struct massif_job *job = &request->job;
+	ARRAY_EACH(word, &request->idle)
+		massif_say(job, "%.100s is for Valgrind itself, and does nothing here", *word);
+	if (is_changed(request, INACCURACY))
+		massif_say(job, "--peak-inaccuracy does nothing here, since the peak is not approximated");
+	for (const enum setting *setting = only_for_blocks;
+	     job->counts_pages && setting < only_for_blocks + LENGTH(only_for_blocks); setting++)
+		if (is_changed(request, *setting) && strcmp(request->values[*setting], "ms") != 0)
+			massif_say(job, "%s does nothing with --pages-as-heap=yes", settings[*setting].name);
+	const char *variable = getenv("VALGRIND_OPTS");
+	if (variable && *variable)
+		massif_say(job, "VALGRIND_OPTS is not read; give its options on the command line");
 }
 
 static struct error *translate(struct request *request)
@@ -211,6 +254,7 @@ static struct error *record(struct request *request, char **words, int *status)
 		return error_new("massif needs a command; see 'heaptally massif --help'");
 	TRY(read_values(request, *words));
 	TRY(translate(request));
+	tell_of_idle_options(request);
 	array_add(&request->given, NULL);
 	SCOPED(memory) char *description = shell_join((char *const *)request->given.items);
 	request->job.format.description = *description ? description : "(none)";

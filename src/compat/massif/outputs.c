@@ -8,6 +8,21 @@
 
 #include <string.h>
 
+void massif_say(const struct massif_job *job, const char *format, ...)
+{
+	if (job->is_quiet)
+		return;
+	va_list arguments;
+	va_start(arguments, format);
+	SCOPED(memory) char *text = string_vformat(format, arguments);
+	va_end(arguments);
+	SCOPED(file) FILE *log = job->log_path ? fopen(job->log_path, "ae") : NULL;
+	if (log)
+		fprintf(log, "heaptally: %s\n", text);
+	else
+		terminal_say("%s", text);
+}
+
 struct error *massif_output_name(const char *pattern, const char *id, char **out)
 {
 	SCOPED(array) struct buffer name = { 0 };
@@ -20,15 +35,15 @@ struct error *massif_output_name(const char *pattern, const char *id, char **out
 			SCOPED(memory) char *variable = string_copy_n(at + 2, strcspn(at + 2, "}"));
 			const char *value = getenv(variable);
 			if (!value)
-				return error_new("--massif-out-file: the variable %s is not set", variable);
+				return error_new("the variable %s is not set", variable);
 			buffer_add(&name, value, strlen(value));
 			at += strcspn(at, "}");
 		} else {
-			return error_new("--massif-out-file: a %% must start %%p, %%q{VARIABLE} or %%%%");
+			return error_new("a %% must start %%p, %%q{VARIABLE} or %%%%");
 		}
 	}
 	if (!name.count)
-		return error_new("--massif-out-file needs a name");
+		return error_new("it needs a name");
 	*out = string_copy_n((const char *)name.items, name.count);
 	return NULL;
 }
@@ -36,6 +51,10 @@ struct error *massif_output_name(const char *pattern, const char *id, char **out
 static bool is_ignored(const struct massif_job *job, const struct stacks *stacks, uint32_t site)
 {
 	struct stack_end end = stacks_end(stacks, stacks_node_of(stacks, site), job->format.fold_wrappers);
+	// As in Massif, the innermost frame that has a name decides.
+	while (job->ignored.count && end.count &&
+	       stacks_label(stacks, stacks_innermost(stacks, end))->flags & LABEL_UNNAMED)
+		end = stacks_caller(stacks, end);
 	ARRAY_EACH(pattern, &job->ignored)
 		if (wildcard_matches(*pattern, stacks_label(stacks, stacks_innermost(stacks, end))->name))
 			return true;
@@ -104,7 +123,7 @@ bool massif_deliver(struct profile *profile, bool is_final, void *context)
 		succeeded &= !err;
 	}
 	ARRAY_EACH(note, &profile->notes)
-		if (is_final && !job->is_quiet && strcmp(profile_text(profile, note->kind), "filtered") != 0)
-			terminal_say("%s", profile_text(profile, note->text));
+		if (is_final && strcmp(profile_text(profile, note->kind), "filtered") != 0)
+			massif_say(job, "%s", profile_text(profile, note->text));
 	return succeeded;
 }

@@ -29,7 +29,7 @@ static const char help[] =
 	"  -t, --toggle PID          switch tracing on or off, for all processes of that run\n"
 	"  -l, --list                list the modules\n"
 	"  -q, --quiet               hide warnings\n"
-	"  -B, -f, -u                accepted, and not needed\n";
+	"  -B, -f, -u                not needed; they get a warning\n";
 
 static const struct option long_options[] = {
 	{ "execute", 1, NULL, 'x' },
@@ -262,6 +262,13 @@ static void read_variables(struct request *request)
 	}
 }
 
+static bool is_from_variable(const struct request *request, char letter)
+{
+	struct request defaults = { 0 };
+	read_variables(&defaults);
+	return request->values[(int)letter] == defaults.values[(int)letter];
+}
+
 static struct error *read_request(int argc, char **argv, struct request *request)
 {
 	read_variables(request);
@@ -280,6 +287,26 @@ static struct error *read_request(int argc, char **argv, struct request *request
 			     : NULL;
 }
 
+static void warn_of_idle_options(const struct request *request)
+{
+	static const struct {
+		char letter;
+		const char *reason;
+	} idle[] = { { 'B', "a crash loses no events" },
+		     { 'u', "stacks are always unwound by their tables" },
+		     { 'i', "sp-rtrace-postproc reads traces" },
+		     { 'F', "it has no meaning" } };
+	for (size_t i = 0; i < LENGTH(idle); i++)
+		if (request->values[(int)idle[i].letter])
+			tool_warn_idle(idle[i].letter, idle[i].reason);
+	if (request->values['f'] && request->command)
+		tool_warn_idle('f', "it goes with -t, and -m traces children");
+	for (const char *letter = "esoPbAMTS"; request->values['t'] && *letter; letter++)
+		if (request->values[(int)*letter] && !is_from_variable(request, *letter))
+			tool_warn_idle(*letter,
+				       "a toggle follows the options that the program was started with");
+}
+
 static struct error *obey(int argc, char **argv, struct request *request)
 {
 	TRY(read_request(argc, argv, request));
@@ -296,6 +323,7 @@ static struct error *obey(int argc, char **argv, struct request *request)
 		return error_new("--listen serves the original's own library; start the program with -x");
 	if (request->values['t'] && request->command)
 		return error_new("give -t or -x, not both");
+	warn_of_idle_options(request);
 	uint64_t pid = 0;
 	if (request->values['t']) {
 		TRY(tool_number("--toggle", request->values['t'], 10, &pid));

@@ -130,6 +130,7 @@ static struct error *set_option(int letter, char **argv, struct postproc_options
 		return NULL;
 	case 'a':
 	case 't':
+		options->idle_letter = (char)letter;
 		return NULL;
 	default:
 		return tool_bad_option(letter, argv);
@@ -146,6 +147,8 @@ struct error *postproc_parse(int argc, char **argv, struct postproc_options *opt
 		return error_new("'%s' is not an option; name a trace with -i", argv[optind]);
 	if (options->has_order && !options->compress)
 		return error_new("--sort orders the groups of --compress, which is not given");
+	if (options->idle_letter)
+		tool_warn_idle(options->idle_letter, "it is accepted only for old scripts");
 	return NULL;
 }
 

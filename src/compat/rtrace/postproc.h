@@ -13,6 +13,7 @@ struct postproc_options {
 	const char *call_module; ///< Not terminated: it is the start of --call-address.
 	size_t call_module_length;
 	uint64_t call_start, call_bytes;
+	char idle_letter; ///< Of an option that does nothing, or 0.
 };
 
 /// `options` starts zeroed, and borrows from `argv`.

@@ -135,7 +135,7 @@ static struct error *resolve(int argc, char **argv)
 {
 	struct resolve_options options = { 0 };
 	const char *input = NULL, *output = NULL;
-	bool is_single_cache = false;
+	bool is_single_cache = false, has_mode = false;
 	for (int letter; (letter = getopt_long(argc, argv, ":i:o:t:m:pkr:qh", long_options, NULL)) != -1;) {
 		switch (letter) {
 		case 'i':
@@ -149,6 +149,7 @@ static struct error *resolve(int argc, char **argv)
 			break;
 		case 'm':
 			TRY(choose("mode", "multi-pass", "single-cache", &is_single_cache));
+			has_mode = true;
 			break;
 		case 'p':
 			options.full_paths = true;
@@ -170,6 +171,8 @@ static struct error *resolve(int argc, char **argv)
 	}
 	if (optind < argc)
 		return error_new("'%s' is not an option; name a trace with -i", argv[optind]);
+	if (has_mode)
+		tool_warn_idle('m', "both modes give the same");
 	if (options.root)
 		TRY(folder_check("--root", options.root));
 	SCOPED(file) FILE *in = NULL;

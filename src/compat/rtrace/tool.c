@@ -42,6 +42,11 @@ struct error *tool_bad_option(int letter, char *const *argv)
 	return error_new("there is no option %s; see --help", word);
 }
 
+void tool_warn_idle(int letter, const char *reason)
+{
+	tool_warn("-%c does nothing here: %s", letter, reason);
+}
+
 struct error *tool_number(const char *what, const char *text, int base, uint64_t *out)
 {
 	char *end = NULL;

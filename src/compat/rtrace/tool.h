@@ -17,6 +17,8 @@ struct error *tool_help(const char *text);
 bool tool_wants_help(char *const *argv);
 /// For what getopt_long() returned when it met a fault. The short options must start with ':'.
 MUST_USE struct error *tool_bad_option(int letter, char *const *argv);
+/// Warns that the option with this letter does nothing, and why.
+void tool_warn_idle(int letter, const char *reason);
 /// All of `text` as a number; `base` as for strtoull(). The error starts with `what`.
 MUST_USE struct error *tool_number(const char *what, const char *text, int base, uint64_t *out);
 

@@ -133,6 +133,8 @@ static struct error *add_setting(struct graph *graph, const char *word)
 	SCOPED(memory) char *spaced = string_format(" %s ", setting.name);
 	if (!strstr(PLAIN_OPTIONS, spaced))
 		return error_new("there is no option --%s; see --help", setting.name);
+	if (strstr(" keep-types show-references progress verbose ", spaced))
+		tool_warn("--%s does nothing here", setting.name);
 	char *end = NULL;
 	if (strstr(" depth limit emph-limit own-alloc-emph-limit own-alloc-limit ", spaced) &&
 	    (strtod(setting.value, &end) < 0 || end == setting.value || *end))

@@ -84,6 +84,8 @@ static struct error *set_option(struct page_report *report, int letter, char **a
 	case 'p':
 	case 'd':
 	case 'c':
+		if (report->map && report->map != letter)
+			tool_warn_idle(report->map, "only the last kind of map is drawn");
 		report->map = (char)letter;
 		return NULL;
 	case 's':

@@ -141,6 +141,7 @@ static struct error *set_option(struct timeline *timeline, int letter, char **ar
 		timeline->output = optarg;
 		return NULL;
 	case 'W':
+		tool_warn_idle('W', "no working files are made");
 		return folder_check("--working-dir", optarg);
 	case 'e':
 	case 'g':
