@@ -185,9 +185,13 @@ static void read_run(struct reader *reader)
 	for (size_t i = 1; i < LESSER(json_array_size(notes), 100);
 	     i++) // The first is about figures that go unread.
 		profile_note(profile, "imported", 0, "%s", text_of(json_array_get(notes, i)));
-	if (json_is_true(member(member(member(reader->root, "config"), "stack"), "sampling")))
+	const json_t *config = member(reader->root, "config");
+	if (json_is_true(member(member(config, "stack"), "sampling")) ||
+	    json_is_true(member(member(config, "sampling"), "enabled")))
 		profile_note(profile, "imported", 0,
 			     "Its stacks were sampled, so their figures are estimates.");
+	if (count_at(member(member(reader->root, "domains"), "counters"), "gpu"))
+		profile_note(profile, "imported", 0, "Its figures for the memory of GPUs are not read.");
 }
 
 /// A figure that is missing or quoted would pass for 0.

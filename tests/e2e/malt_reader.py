@@ -60,6 +60,33 @@ FORM = {
     "domains": each(each(int, "c pyObj pyMem pyRaw mmap"), "counters mem"),
 }
 
+FORM_1_6 = {
+    **FORM,
+    "config": {
+        "time": FORM["config"]["time"],
+        "stack": {**each(bool, "enabled resolve libunwind"), "mode": str, "skip": int},
+        "addr2line": each(int, "bucket threads huge"),
+        "sampling": {"enabled": bool, **each(int, "volume count")},
+        "python": {**each(bool, "instru mix obj mem raw hide-imports"), **each(str, "stack mode")},
+        "c": each(bool, "gpu-malloc malloc mmap"),
+        "output": {**each(bool, "callgrind config indent json lua stack-tree loop-suppress"),
+                   **each(str, "name verbosity")},
+        **each({"enabled": bool}, "max-stack trace"),
+        "distr": each(bool, "alloc-size realloc-jump"),
+        "info": FORM["config"]["info"],
+        "filter": FORM["config"]["filter"],
+        "dump": {**each(str, "on-signal on-sys-full-at on-app-using-rss on-app-using-virt on-app-using-req "
+                             "on-thread-stack-using on-alloc-count"),
+                 "after-seconds": int, "watch-dog": bool},
+        "tools": {"nm": bool, "nm-max-size": str},
+    },
+    "stacks": {"count": int, "stats": [{"stack": [ADDRESS], "stackId": ADDRESS, "infos": {
+        **FORM["stacks"]["stats"][0]["infos"], **each(int, "maxAliveReqGPU aliveReqGPU globalPeakGPU"),
+        **each(each(int, "count min max sum"), "gpuAlloc gpuFree")}}]},
+    "timeline": {**FORM["timeline"], "memoryGpuBandwidth": series()},
+    "domains": each(each(int, "c pyObj pyMem pyRaw mmap gpu"), "counters mem atGlobalPeak localPeak"),
+}
+
 
 def check_form(value, form, path):
     if isinstance(form, dict):
@@ -99,7 +126,8 @@ def load(path):
     assert "null" not in re.sub(r'"([^"\\]|\\["\\])*"', "", text) and not re.search(r"\\", re.sub(
         r'\\["\\]', "", text))
     profile = json.loads(text, parse_float=refuse, parse_constant=refuse, object_pairs_hook=unique_keys)
-    check_form(profile, FORM, "")
+    form, memory_width = {"1.1": (FORM, 5), "1.6": (FORM_1_6, 7)}[profile["run"]["formatVersion"]]
+    check_form(profile, form, "")
 
     sites, stats = profile["sites"], profile["stacks"]["stats"]
     assert all(sites["strings"]), "it reads the last letter of every name"
@@ -113,7 +141,7 @@ def load(path):
     assert profile["threads"]
     for thread in profile["threads"]:
         assert len(thread["stackMem"]["mem"]) == len(names(profile, thread["stackMem"])) + 1
-    for name, width in ("memoryTimeline", 5), ("systemTimeline", 3), ("memoryBandwidth", 4):
+    for name, width in ("memoryTimeline", memory_width), ("systemTimeline", 3), ("memoryBandwidth", 4):
         line = profile["timeline"][name]
         assert {len(row) for row in [line["fields"], line["peak"], *line["values"]]} == {width}
         assert line["perPoints"] and len(line["callsite"]) == len(line["values"])

@@ -113,9 +113,10 @@ READERS = {
     "speedscope": lambda path, metric: sum(json.loads(path.read_text())["profiles"][0]["weights"]),
     "sqlite": read_sqlite,
     "pprof": read_pprof, "callgrind": read_callgrind, "csv": read_csv, "rtrace": read_rtrace,
-    "dhat": read_dhat, "malt": read_malt, "massif": read_massif, "chrome": read_chrome,
+    "dhat": read_dhat, "malt": read_malt, "malt-1.6": read_malt,
+    "massif": read_massif, "chrome": read_chrome,
 }
-WHOLE_RUN = {"dhat", "malt"}
+WHOLE_RUN = {"dhat", "malt", "malt-1.6"}
 OVER_TIME = {"massif", "chrome"}
 
 

@@ -109,6 +109,10 @@ def test_ini_as_people_save_it(lab, known):
     (["-c", "two.ini"], 1, "two.ini:2: line 2 has several keys"),
     (["-o", "output:calgrind=true"], 0, "did you mean output:callgrind?"),
     (["-v", "-o", "stack:skip=3"], 0, "stack:skip tunes MALT's internals"),
+    (["-o", "addr2line:threads=2"], 0, "stack:addr2lineThreads tunes MALT's internals"),
+    (["-o", "c:malloc=false"], 0, "c:malloc does nothing here"),
+    (["-o", "filter:ranks=1"], 0, "filter:ranks does nothing"),
+    (["-o", "output:format-version=1.5"], 1, "not one of 1.1, 1.6"),
     (["-o", "output:lua"], 1, "section:key=value"),
     (["-o", "output:name=no/folder/%3"], 1, "no/folder"),
     (["-o", "dump:on-signal=SIGUSR1,on"], 1, "'on' is not a signal"),
@@ -151,12 +155,15 @@ def test_gdb(lab, known):
 
 
 @pytest.mark.parametrize("options, expected", [("", 1 + 100), ("filter:enabled=false", 100)])
-def test_program_pauses_its_thread(lab, options, expected):
-    program = lab.build("api.c", *LINKED, source="""#include <malt/malt.h>
+@pytest.mark.parametrize("calls", ["maltEnable maltDisable maltInitStatus",
+                                   "malt_enable malt_disable malt_init_status"])
+def test_program_pauses_its_thread(lab, options, expected, calls):
+    macros = [f"-D{macro}={call}" for macro, call in zip(("ON", "OFF", "STATUS"), calls.split())]
+    program = lab.build("api.c", *LINKED, *macros, source="""#include <malt/malt.h>
         #include <stdlib.h>
         int main(void) {
-            malloc(1); maltDisable(); maltDisable(); malloc(10); maltEnable(); malloc(100);
-            return maltInitStatus();
+            malloc(1); OFF(); OFF(); malloc(10); ON(); malloc(100);
+            return STATUS();
         }""")
     lab.run(program, status=0)
     assert totals(malt(lab, "-o", options, program, status=1))[1] == expected
@@ -243,3 +250,50 @@ def test_webview_serves_a_malt_profile(lab, known):
     with lab.start(COMPAT / "bin/malt-webview", "-n", "-p", "0", "-o", "/old:.", "out.json") as server:
         address = re.search(r"http://127\.0\.0\.1\S+", server.stdout.readline())[0]
         assert urllib.request.urlopen(address).status == 200
+
+
+def test_newer_format_is_written_and_read(lab, known):
+    profile = malt(lab, "-o", "output:format-version=1.6", known)
+    assert profile["run"]["formatVersion"] == "1.6" and totals(profile) == (CALLS, BYTES, PEAK, UNFREED)
+    assert profile["domains"]["atGlobalPeak"]["c"] == profile["domains"]["localPeak"]["c"] == PEAK
+    heap = Recording(lab, lab.path / "out.json").report["heap"]
+    assert (heap["calls"], heap["bytes"], heap["peak"], heap["unfreed"]) == (CALLS, BYTES, PEAK, UNFREED)
+
+
+@pytest.mark.parametrize("version", ["1.1", "1.6"])
+def test_renamed_keys_have_both_spellings(lab, known, version):
+    older = "stack:sampling=true;stack:samplingBw=99;time:linear-index=true;python:instru=false"
+    newer = "sampling:enabled=true;sampling:volume=99;time:linear=true;python:enabled=false"
+    plain, first, second = (malt(lab, "-o", f"output:format-version={version};{keys}", known)["config"]
+                            for keys in ("", older, newer))
+    assert first == second != plain
+    assert "stacks were sampled" in Recording(lab, lab.path / "out.json").text()
+
+
+def test_mappings_can_be_left_out(lab):
+    program = lab.build(source="#include <sys/mman.h>\nint main(void) { return !mmap(0, 8192, 3, "
+                               "MAP_PRIVATE | MAP_ANONYMOUS, -1, 0); }")
+    assert [totals(malt(lab, "-o", f"c:mmap={flag}", program))[1] for flag in ("true", "false")] == [8192, 0]
+
+
+@pytest.mark.parametrize("options", [[], ["-o", "max-stack:enabled=true"], ["-s", "enter-exit"]])
+def test_stack_depth_in_every_mode(lab, options):
+    program = lab.build("deep.c", "-O0", "-finstrument-functions", source="""#include <string.h>
+        void descend(int n) { char frame[65536]; memset(frame, 1, sizeof frame); if (n) descend(n - 1); }
+        int main(void) { descend(9); }""")
+    assert 10 << 16 < malt(lab, *options, program)["threads"][0]["stackMem"]["size"] < 11 << 16
+
+
+def test_variables_of_large_files_have_no_lines(lab):
+    program = lab.build(source="int table[5000]; int main(void) { return table[0]; }")
+    for limit, has_line in ("1K", False), ("1M", True):
+        variables = malt(lab, "-o", f"tools:nmMaxSize={limit}", program)["memStats"]["globalVariables"]
+        assert ["line" in row for row in variables[str(program)] if row["name"] == "table"] == [has_line]
+
+
+def test_a_system_that_is_full_from_the_start_gets_a_dump(lab):
+    program = lab.build(source="""#include <unistd.h>
+        int main(void) { while (access("out.json", F_OK)) usleep(1000); }""")
+    for _ in range(20):
+        malt(lab, "-o", "dump:on-sys-full-at=1M", program, timeout=30)
+        (lab.path / "out.json").unlink()

@@ -23,3 +23,8 @@ EXPORT int maltInitStatus(void)
 {
 	return agent_is_recording();
 }
+
+// Newer versions of MALT have these names.
+EXPORT void malt_enable(void) __attribute__((alias("maltEnable")));
+EXPORT void malt_disable(void) __attribute__((alias("maltDisable")));
+EXPORT int malt_init_status(void) __attribute__((alias("maltInitStatus")));

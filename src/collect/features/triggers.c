@@ -108,7 +108,8 @@ static void enter_reading(void *argument)
 	uint64_t *earlier_bytes = &reading->triggers->virtual_bytes, bytes = reading->bytes[GAUGE_VIRTUAL];
 	reading->bytes[GAUGE_VIRTUAL] = LESSER(bytes, *earlier_bytes);
 	*earlier_bytes = bytes;
-	for (enum gauge_kind gauge = GAUGE_RESIDENT; gauge < GAUGE_COUNT; gauge++)
+	// A system that is full already would use up its threshold before the program has begun.
+	for (enum gauge_kind gauge = GAUGE_RESIDENT; gauge < GAUGE_COUNT && reading->pids.count; gauge++)
 		see_gauge(reading->triggers, gauge, reading->bytes[gauge]);
 	reading->triggers->is_reading = false;
 	array_free(&reading->pids);

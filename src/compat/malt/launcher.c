@@ -162,6 +162,9 @@ static struct error *configure(struct request *request)
 	request->job.rank = request->uses_mpi ? rank_in_environment(environ) : -1;
 	if (request->uses_mpi && request->job.rank < 0 && !malt_is(config, MALT_VERBOSITY, "silent"))
 		malt_say("no launcher has given this process a rank, so its id names the files");
+	if (*malt_text(config, MALT_RANKS) && rank_in_environment(environ) < 0 &&
+	    !malt_is(config, MALT_VERBOSITY, "silent"))
+		malt_say("no launcher has given this process a rank, so filter:ranks does nothing");
 	return NULL;
 }
 

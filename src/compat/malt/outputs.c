@@ -115,7 +115,7 @@ static struct error *write_process(const struct malt_job *job, struct analysis *
 				   .trace_path = trace_path,
 				   .machine_bytes =
 					   (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)getpagesize(),
-				   .with_mappings = true } };
+				   .with_mappings = malt_flag(config, MALT_C_MMAP) } };
 	for (const struct format *format = formats; format < formats + LENGTH(formats); format++) {
 		if (!malt_flag(config, format->key))
 			continue;

@@ -40,19 +40,24 @@ static enum malt_key find_key(const char *section, const char *name)
 	static const struct {
 		const char *section, *name;
 		enum malt_key key;
-	} aliases[] = { { "filter", "exec", MALT_EXE },
-			{ "filter", "children", MALT_CHILDREN },
-			{ "info", "enabled", MALT_HIDDEN },
-			{ "python", "intru", MALT_PYTHON },
-			{ "stack", "max-stack", MALT_MAX_STACK } };
+	} aliases[] = {
+		{ "filter", "exec", MALT_EXE },          { "filter", "children", MALT_CHILDREN },
+		{ "info", "enabled", MALT_HIDDEN },      { "python", "intru", MALT_PYTHON },
+		{ "python", "enabled", MALT_PYTHON },    { "sampling", "bandwidth", MALT_SAMPLING_BYTES },
+		{ "time", "linar-index", MALT_LINEAR },  { "trace", "enable", MALT_TRACE },
+		{ "stack", "max-stack", MALT_MAX_STACK }
+	};
 	for (size_t i = 0; i < LENGTH(aliases); i++)
 		if (names_agree(section, aliases[i].section) && names_agree(name, aliases[i].name))
 			return aliases[i].key;
-	enum malt_key key = 0;
-	while (key < MALT_KEY_COUNT &&
-	       !(names_agree(section, malt_keys[key].section) && names_agree(name, malt_keys[key].name)))
-		key++;
-	return key;
+	for (enum malt_key key = 0; key < MALT_KEY_COUNT; key++) {
+		struct malt_key_name newer = malt_newer_name(key);
+		if ((names_agree(section, malt_keys[key].section) &&
+		     names_agree(name, malt_keys[key].name)) ||
+		    (names_agree(section, newer.section) && names_agree(name, newer.name)))
+			return key;
+	}
+	return MALT_KEY_COUNT;
 }
 
 static void warn_of_unknown(const char *origin, const char *section, const char *name)
@@ -78,9 +83,11 @@ static void warn_of_unknown(const char *origin, const char *section, const char 
 
 static struct error *check_word(enum malt_key key, const char *value, char **out)
 {
-	const char *choices = key == MALT_MODE        ? "backtrace, libunwind, enter-exit, python, none"
-			      : key == MALT_VERBOSITY ? "silent, default, verbose"
-						      : "enter-exit, backtrace, none";
+	const char *choices = key == MALT_MODE          ? "backtrace, libunwind, enter-exit, python, none"
+			      : key == MALT_VERBOSITY   ? "silent, default, verbose"
+			      : key == MALT_PYTHON_MODE ? "profile, trace"
+			      : key == MALT_FORMAT      ? "1.1, 1.6"
+							: "enter-exit, backtrace, none";
 	for (const char *at = choices; *at; at += strcspn(at, ","), at += strspn(at, ", ")) {
 		SCOPED(memory) char *choice = string_copy_n(at, strcspn(at, ","));
 		if (names_agree(value, choice)) {

@@ -90,9 +90,11 @@ static struct error *add_triggers(struct malt_job *job, struct option_values *op
 
 static void add_stacks(const struct malt_config *config, struct option_values *options)
 {
-	recording_set(options, "track", "memory,mapping,globals%s",
-		      malt_flag(config, MALT_MAX_STACK) && malt_is(config, MALT_MODE, "enter-exit") ? ",stack"
-												    : "");
+	// Watching the stacks slows Python down, so there it has to be asked for.
+	bool watches_stacks = malt_flag(config, MALT_MAX_STACK) &&
+			      (config->values[MALT_MAX_STACK] || !config->values[MALT_PYTHON_STACK] ||
+			       malt_is(config, MALT_MODE, "enter-exit"));
+	recording_set(options, "track", "memory,mapping,globals%s", watches_stacks ? ",stack" : "");
 	if (!malt_flag(config, MALT_STACKS) || malt_is(config, MALT_MODE, "none"))
 		recording_set(options, "stack-depth", "none");
 	if (malt_flag(config, MALT_SAMPLING))
@@ -138,14 +140,35 @@ static struct error *add_wraps(const struct malt_job *job, struct option_values 
 	return NULL;
 }
 
+/// A key that has its default, as most do in a dumped file, asks for nothing and is named only under -v.
 static void tell_of_idle_keys(const struct malt_config *config)
 {
-	static const enum malt_key idle[] = { MALT_SKIP, MALT_LIBUNWIND, MALT_BUCKET, MALT_RESOLVERS,
-					      MALT_WATCH_DOG };
-	for (size_t i = 0; i < LENGTH(idle) && malt_is(config, MALT_VERBOSITY, "verbose"); i++)
-		if (config->values[idle[i]])
-			malt_say("%s:%s tunes MALT's internals, and does nothing here",
-				 malt_keys[idle[i]].section, malt_keys[idle[i]].name);
+	static const char internal[] = "tunes MALT's internals, and does nothing here";
+	static const struct {
+		enum malt_key key;
+		const char *why;
+	} idle[] = { { MALT_SKIP, internal },
+		     { MALT_LIBUNWIND, internal },
+		     { MALT_BUCKET, internal },
+		     { MALT_RESOLVERS, internal },
+		     { MALT_HUGE_FILE, internal },
+		     { MALT_WATCH_DOG, internal },
+		     { MALT_PYTHON_MODE, internal },
+		     { MALT_SAMPLING_COUNT, "does nothing here, since samples are taken by volume alone" },
+		     { MALT_C_MALLOC, "does nothing here, since malloc is always recorded" },
+		     { MALT_C_GPU, "does nothing here, since the memory of GPUs is not recorded" } };
+	static const char *const variables[] = { "MALT_WRAPPER_LOG", "MALT_WRAPPER_SHOW" };
+	if (malt_is(config, MALT_VERBOSITY, "silent"))
+		return;
+	for (size_t i = 0; i < LENGTH(idle); i++) {
+		enum malt_key key = idle[i].key;
+		if (config->values[key] && (malt_is(config, MALT_VERBOSITY, "verbose") ||
+					    !malt_is(config, key, malt_keys[key].default_value)))
+			malt_say("%s:%s %s", malt_keys[key].section, malt_keys[key].name, idle[i].why);
+	}
+	for (size_t i = 0; i < LENGTH(variables); i++)
+		if (getenv(variables[i]))
+			malt_say("%s does nothing here, since --wrap compiles nothing", variables[i]);
 }
 
 struct error *malt_translate(struct malt_job *job, struct option_values *options)

@@ -11,7 +11,7 @@ extern const struct exporter csv_exporter;
 extern const struct exporter dhat_exporter;
 extern const struct exporter dot_exporter;
 extern const struct exporter folded_exporter;
-extern const struct exporter malt_exporter, malt_lua_exporter;
+extern const struct exporter malt_exporter, malt_newer_exporter, malt_lua_exporter;
 extern const struct exporter massif_exporter;
 extern const struct exporter pprof_exporter;
 extern const struct exporter rtrace_exporter;
@@ -30,6 +30,7 @@ const struct exporter *const exporters[] = {
 	&massif_exporter,
 	&dhat_exporter,
 	&malt_exporter,
+	&malt_newer_exporter,
 	&malt_lua_exporter,
 	&chrome_exporter,
 	&csv_exporter,

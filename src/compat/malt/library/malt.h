@@ -13,6 +13,11 @@ void maltDisable(void);
 /* 1 while the program is being recorded, and otherwise 0. */
 int maltInitStatus(void);
 
+/* The same three, as newer versions of MALT name them. */
+void malt_enable(void);
+void malt_disable(void);
+int malt_init_status(void);
+
 #ifdef __cplusplus
 }
 #endif

@@ -7,7 +7,7 @@
 
 enum {
 	MAX_POINTS = 4096,
-	MAX_FIELDS = 5,
+	MAX_FIELDS = 7,
 	AXIS_CELLS = 64,
 };
 
@@ -148,7 +148,7 @@ static void put_series(struct malt_writer *writer, const char *key, const char *
 
 static void put_timelines(struct malt_writer *writer, size_t count)
 {
-	SCOPED(memory) struct point *points = NEW_ARRAY(struct point, 3 * count);
+	SCOPED(memory) struct point *points = NEW_ARRAY(struct point, 4 * count);
 	struct chart chart = { count, points, points + count, points + 2 * count };
 	if (count) {
 		add_traffic(writer, &chart);
@@ -158,13 +158,14 @@ static void put_timelines(struct malt_writer *writer, size_t count)
 	json_begin_object(&writer->json, "timeline");
 	put_series(writer, "memoryTimeline",
 		   (const char *[]){ "requestedMem", "physicalMem", "virtualMem", "internalMem", "segments",
-				     NULL },
+				     writer->is_newer ? "requestedGpuMem" : NULL, "gpuSegments", NULL },
 		   chart.memory, count);
 	put_series(writer, "systemTimeline",
 		   (const char *[]){ "freeMemory", "cachedMemory", "swapMemory", NULL }, chart.system, count);
-	put_series(writer, "memoryBandwidth",
-		   (const char *[]){ "allocMem", "allocCount", "freeMem", "freeCount", NULL },
-		   chart.bandwidth, count);
+	static const char *const traffic[] = { "allocMem", "allocCount", "freeMem", "freeCount", NULL };
+	put_series(writer, "memoryBandwidth", traffic, chart.bandwidth, count);
+	if (writer->is_newer)
+		put_series(writer, "memoryGpuBandwidth", traffic, points + 3 * count, count);
 	json_end_object(&writer->json);
 }
 

@@ -9,6 +9,19 @@
 
 const struct malt_key_spec malt_keys[MALT_KEY_COUNT] = { MALT_KEYS(KEY_ROW) };
 
+struct malt_key_name malt_newer_name(enum malt_key key)
+{
+	static const struct malt_key_name renamed[MALT_KEY_COUNT] = {
+		[MALT_LINEAR] = { "time", "linear" },
+		[MALT_BUCKET] = { "addr2line", "bucket" },
+		[MALT_RESOLVERS] = { "addr2line", "threads" },
+		[MALT_SAMPLING] = { "sampling", "enabled" },
+		[MALT_SAMPLING_BYTES] = { "sampling", "volume" },
+	};
+	return renamed[key].name ? renamed[key]
+				 : (struct malt_key_name){ malt_keys[key].section, malt_keys[key].name };
+}
+
 const char *malt_text(const struct malt_config *config, enum malt_key key)
 {
 	return config->values[key] ? config->values[key] : malt_keys[key].default_value;

@@ -3,7 +3,7 @@
 
 #include "base/array.h"
 
-/// Each is KEY(identifier, section, key, name in a profile or NULL, kind, default).
+/// Each is KEY(identifier, section, key, name in a profile of format 1.1 or NULL, kind, default).
 #define MALT_KEYS(KEY) \
 	KEY(TIME, "time", "enabled", "enabled", FLAG, "true") \
 	KEY(POINTS, "time", "points", "points", NUMBER, "512") \
@@ -17,6 +17,8 @@
 	KEY(RESOLVERS, "stack", "addr2lineThreads", "addr2lineThreads", NUMBER, "8") \
 	KEY(SAMPLING, "stack", "sampling", "sampling", FLAG, "false") \
 	KEY(SAMPLING_BYTES, "stack", "samplingBw", "samplingBw", NUMBER, "4093") \
+	KEY(SAMPLING_COUNT, "sampling", "count", NULL, NUMBER, "571") \
+	KEY(HUGE_FILE, "addr2line", "huge", NULL, NUMBER, "52428800") \
 	KEY(PYTHON, "python", "instru", "instru", FLAG, "true") \
 	KEY(PYTHON_STACK, "python", "stack", "stack", WORD, "enter-exit") \
 	KEY(PYTHON_MIX, "python", "mix", "mix", FLAG, "false") \
@@ -24,6 +26,10 @@
 	KEY(PYTHON_MEM, "python", "mem", "mem", FLAG, "true") \
 	KEY(PYTHON_RAW, "python", "raw", "raw", FLAG, "true") \
 	KEY(HIDE_IMPORTS, "python", "hide-imports", "hideImports", FLAG, "true") \
+	KEY(PYTHON_MODE, "python", "mode", NULL, WORD, "profile") \
+	KEY(C_MALLOC, "c", "malloc", NULL, FLAG, "true") \
+	KEY(C_MMAP, "c", "mmap", NULL, FLAG, "true") \
+	KEY(C_GPU, "c", "gpu-malloc", NULL, FLAG, "false") \
 	KEY(NAME, "output", "name", "name", TEXT, "malt-%1-%2.%3") \
 	KEY(LUA, "output", "lua", "lua", FLAG, "false") \
 	KEY(JSON, "output", "json", "json", FLAG, "true") \
@@ -33,6 +39,7 @@
 	KEY(VERBOSITY, "output", "verbosity", "verbosity", WORD, "default") \
 	KEY(STACK_TREE, "output", "stack-tree", "stackTree", FLAG, "false") \
 	KEY(LOOP_SUPPRESS, "output", "loop-suppress", "loopSuppress", FLAG, "false") \
+	KEY(FORMAT, "output", "format-version", NULL, WORD, "1.1") \
 	KEY(MAX_STACK, "max-stack", "enabled", "enabled", FLAG, "true") \
 	KEY(SIZE_MAP, "distr", "alloc-size", "allocSize", FLAG, "true") \
 	KEY(REALLOC_JUMP, "distr", "realloc-jump", "reallocJump", FLAG, "true") \
@@ -76,6 +83,13 @@ struct malt_key_spec {
 
 /// The keys of a section are together.
 extern const struct malt_key_spec malt_keys[MALT_KEY_COUNT];
+
+struct malt_key_name {
+	const char *section, *name;
+};
+
+/// What a profile of format 1.6 calls the key. Settings may have either name.
+struct malt_key_name malt_newer_name(enum malt_key key);
 
 /// A zeroed one holds the defaults.
 struct malt_config {

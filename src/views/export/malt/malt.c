@@ -22,6 +22,9 @@ static void put_notes(struct malt_writer *writer)
 		json, NULL,
 		"Frees are charged to the stack that allocated. Lifetimes, and sizes other than sums, are "
 		"those of classes a power of two wide.");
+	if (writer->is_newer)
+		json_put_text(json, NULL,
+			      "The memory of GPUs was not recorded. A domain's localPeak is a lower bound.");
 	if (query_has_uncertainty(writer->heap))
 		json_put_text(json, NULL, "The figures are estimates from samples.");
 	if (!writer->profile->run.complete)
@@ -52,7 +55,7 @@ static void put_run(struct malt_writer *writer)
 	text_id command = options->process && process->command ? process->command : run->command;
 
 	json_begin_object(json, "run");
-	json_put_text(json, "formatVersion", "1.1");
+	json_put_text(json, "formatVersion", malt_text(&options->config, MALT_FORMAT));
 	json_put_text(json, "tool", "heaptally");
 	json_put_text(json, "date", date);
 	json_put_count(json, "runtime", GREATER(run->duration_ns, 1));
@@ -70,28 +73,40 @@ static void put_run(struct malt_writer *writer)
 	json_end_object(json);
 }
 
-static void put_config(struct json_writer *json, const struct malt_config *config)
+/// Its `name` is NULL if this format's profiles lack the key.
+static struct malt_key_name name_in_profile(const struct malt_writer *writer, enum malt_key key)
 {
+	if (writer->is_newer && key != MALT_FORMAT)
+		return malt_newer_name(key);
+	return (struct malt_key_name){ key == MALT_MAX_STACK ? "maxStack" : malt_keys[key].section,
+				       malt_keys[key].json_name };
+}
+
+static void put_config(struct malt_writer *writer)
+{
+	struct json_writer *json = &writer->json;
+	const struct malt_config *config = &writer->options->config;
+	bool is_written[MALT_KEY_COUNT] = { 0 };
 	json_begin_object(json, "config");
-	const char *section = NULL;
-	for (enum malt_key key = 0; key < MALT_KEY_COUNT; key++) {
-		const struct malt_key_spec *spec = &malt_keys[key];
-		if (!spec->json_name)
+	for (enum malt_key first = 0; first < MALT_KEY_COUNT; first++) {
+		struct malt_key_name opening = name_in_profile(writer, first);
+		if (!opening.name || is_written[first])
 			continue;
-		if (!section || strcmp(section, spec->section) != 0) {
-			if (section)
-				json_end_object(json);
-			section = spec->section;
-			json_begin_object(json, key == MALT_MAX_STACK ? "maxStack" : section);
+		json_begin_object(json, opening.section);
+		for (enum malt_key key = first; key < MALT_KEY_COUNT; key++) {
+			struct malt_key_name own = name_in_profile(writer, key);
+			if (!own.name || strcmp(own.section, opening.section) != 0)
+				continue;
+			is_written[key] = true;
+			if (malt_keys[key].kind == MALT_KIND_FLAG)
+				json_put_bool(json, own.name, malt_flag(config, key));
+			else if (malt_keys[key].kind == MALT_KIND_NUMBER)
+				json_put_count(json, own.name, malt_number(config, key));
+			else
+				json_put_text(json, own.name, malt_text(config, key));
 		}
-		if (spec->kind == MALT_KIND_FLAG)
-			json_put_bool(json, spec->json_name, malt_flag(config, key));
-		else if (spec->kind == MALT_KIND_NUMBER)
-			json_put_count(json, spec->json_name, malt_number(config, key));
-		else
-			json_put_text(json, spec->json_name, malt_text(config, key));
+		json_end_object(json);
 	}
-	json_end_object(json);
 	json_end_object(json);
 }
 
@@ -119,7 +134,7 @@ static void put_profile(struct malt_writer *writer)
 		fputs("mattProfile=", writer->json.out); // As MALT spells it.
 	json_begin_object(&writer->json, NULL);
 	put_run(writer);
-	put_config(&writer->json, &writer->options->config);
+	put_config(writer);
 	malt_write_stacks(writer);
 	malt_write_charts(writer);
 	malt_write_statistics(writer);
@@ -154,6 +169,7 @@ struct error *malt_write(const struct query *query, const struct malt_options *o
 		.options = options,
 		.heap = query,
 		.all = &all,
+		.is_newer = malt_is(&options->config, MALT_FORMAT, "1.6"),
 		.selected = selected,
 		.used_labels = used_labels,
 	};
@@ -170,6 +186,15 @@ static struct error *write_json(const struct query *query, const struct export_o
 	return malt_write(query, &(struct malt_options){ .fold_wrappers = options->fold_wrappers }, out);
 }
 
+static struct error *write_newer(const struct query *query, const struct export_options *options, FILE *out)
+{
+	char version[] = "1.6";
+	return malt_write(query,
+			  &(struct malt_options){ .config.values[MALT_FORMAT] = version,
+						  .fold_wrappers = options->fold_wrappers },
+			  out);
+}
+
 static struct error *write_lua(const struct query *query, const struct export_options *options, FILE *out)
 {
 	return malt_write(
@@ -184,6 +209,14 @@ const struct exporter malt_exporter = {
 	.summary = "MALT's JSON, for its viewer and scripts",
 	.parts = PART_CELLS | PART_HISTOGRAM,
 	.write = write_json,
+};
+
+const struct exporter malt_newer_exporter = {
+	.name = "malt-1.6",
+	.needs = MISSING_HISTORY,
+	.summary = "the same in format 1.6, for newer versions of MALT",
+	.parts = PART_CELLS | PART_HISTOGRAM,
+	.write = write_newer,
 };
 
 const struct exporter malt_lua_exporter = {

@@ -1,5 +1,5 @@
-/// Exports the profile format of the MALT profiler, version 1.1. docs/malt.md says how its figures follow
-/// from ours.
+/// Exports the profile format of the MALT profiler, version 1.1 or 1.6. docs/malt.md says how its figures
+/// follow from ours.
 #pragma once
 
 #include "query/query.h"

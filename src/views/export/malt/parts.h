@@ -11,6 +11,7 @@ struct malt_writer {
 	const struct malt_options *options;
 	const struct query *heap;
 	const struct query *all; ///< With any mappings.
+	bool is_newer; ///< The format is 1.6, which has figures of GPUs too.
 	bool *selected; ///< By site: whether it is in `all`.
 	bool *used_labels; ///< Those that need a row in `sites.instr`.
 };

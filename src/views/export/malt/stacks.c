@@ -187,6 +187,13 @@ static void put_entry(struct malt_writer *writer, const struct paths *paths, con
 	json_put_count(json, "globalPeak", sum->at_peak_bytes);
 	json_put_count(json, "reallocCount", sum->resize_count);
 	json_put_count(json, "reallocSumDelta", sum->grown_bytes);
+	if (writer->is_newer) {
+		json_put_count(json, "maxAliveReqGPU", 0);
+		json_put_count(json, "aliveReqGPU", 0);
+		json_put_count(json, "globalPeakGPU", 0);
+		put_spread(json, "gpuAlloc", (struct spread){ 0 });
+		put_spread(json, "gpuFree", (struct spread){ 0 });
+	}
 	json_end_object(json);
 	json_end_object(json);
 }

@@ -5,6 +5,7 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <sys/stat.h>
 
 /// Any other entry point counts as the first.
 static const char *const functions[] = { "malloc",  "posix_memalign", "aligned_alloc", "memalign", "valloc",
@@ -187,6 +188,15 @@ static bool is_process_binary(const struct malt_writer *writer, const struct mod
 	return false;
 }
 
+/// The profile has it only for files without a build id.
+static uint64_t file_size(const struct profile *profile, const struct module *module)
+{
+	struct stat status;
+	return !module->file_bytes && stat(profile_text(profile, module->path), &status) == 0
+		       ? (uint64_t)status.st_size
+		       : module->file_bytes;
+}
+
 static void put_variables(struct malt_writer *writer)
 {
 	const struct profile *profile = writer->profile;
@@ -198,15 +208,15 @@ static void put_variables(struct malt_writer *writer)
 		if (!is_process_binary(writer, module))
 			continue;
 		const char *binary = profile_text(profile, module->path);
-		bool is_open = false;
+		bool is_open = false,
+		     with_lines = malt_flag(config, MALT_NM) && file_size(profile, module) <= max_bytes;
 		ARRAY_EACH(variable, &profile->variables) {
 			if (variable->module != module - profile->modules.items)
 				continue;
 			if (!is_open)
 				json_begin_list(&writer->json, binary);
 			is_open = true;
-			put_variable(writer, variable, binary,
-				     malt_flag(config, MALT_NM) && module->file_bytes <= max_bytes);
+			put_variable(writer, variable, binary, with_lines);
 		}
 		if (is_open)
 			json_end_list(&writer->json);
@@ -223,21 +233,34 @@ static void put_domains(struct malt_writer *writer)
 			{ "pyMem", "PyMem_" },
 			{ "mmap", "mmap" },
 			{ "c", "" } };
-	struct amount sums[LENGTH(domains)] = { 0 };
+	enum {
+		CALLS,
+		BYTES,
+		AT_PEAK,
+		OWN_PEAK,
+		TABLE_COUNT
+	};
+	static const char *const tables[TABLE_COUNT] = { "counters", "mem", "atGlobalPeak", "localPeak" };
+	uint64_t sums[TABLE_COUNT][LENGTH(domains)] = { 0 };
 	ARRAY_EACH(row, &writer->all->sites) {
 		const struct site *site = &writer->profile->sites.items[*row];
 		const char *entry = profile_text(writer->profile, site->entry);
 		size_t i = 0;
 		while (i + 1 < LENGTH(domains) && !starts_with(entry, domains[i].entry_start))
 			i++;
-		amount_add(&sums[i], site->allocated);
+		sums[CALLS][i] += site->allocated.count;
+		sums[BYTES][i] += site->allocated.bytes;
+		sums[AT_PEAK][i] += site->resource == writer->heap->resource ? site->at_peak.bytes : 0;
+		sums[OWN_PEAK][i] =
+			GREATER(GREATER(sums[OWN_PEAK][i], sums[AT_PEAK][i]), site->own_peak_bytes);
 	}
 	json_begin_object(&writer->json, "domains");
-	for (int in_bytes = 0; in_bytes < 2; in_bytes++) {
-		json_begin_object(&writer->json, in_bytes ? "mem" : "counters");
+	for (int table = 0; table < (writer->is_newer ? TABLE_COUNT : AT_PEAK); table++) {
+		json_begin_object(&writer->json, tables[table]);
 		for (size_t i = 0; i < LENGTH(domains); i++)
-			json_put_count(&writer->json, domains[i].name,
-				       in_bytes ? sums[i].bytes : sums[i].count);
+			json_put_count(&writer->json, domains[i].name, sums[table][i]);
+		if (writer->is_newer)
+			json_put_count(&writer->json, "gpu", 0);
 		json_end_object(&writer->json);
 	}
 	json_end_object(&writer->json);
