@@ -102,7 +102,7 @@ def mypy(files: list[Path]) -> Iterator[Command]:
         programs[Path(script).parts[0]].append(script)
     programs.pop("tests", None)
     for folder, scripts in programs.items():
-        yield ["env", f"MYPYPATH={folder}", sys.executable, "-m", "mypy", "--scripts-are-modules",
+        yield ["env", f"MYPYPATH={folder}:languages/python", sys.executable, "-m", "mypy", "--scripts-are-modules",
                "--no-error-summary", f"--cache-dir={BUILD / 'mypy' / folder}", *scripts]
 
 

@@ -1,4 +1,4 @@
-// sessions COUNT: about COUNT blocks, in a map of sessions that each have a name and share a user with others.
+// sessions COUNT: about COUNT blocks, in a map of sessions that each have a token and share a user.
 #include <cstdint>
 #include <cstdlib>
 #include <map>
