@@ -102,8 +102,9 @@ def mypy(files: list[Path]) -> Iterator[Command]:
         programs[Path(script).parts[0]].append(script)
     programs.pop("tests", None)
     for folder, scripts in programs.items():
-        yield ["env", f"MYPYPATH={folder}:languages/python", sys.executable, "-m", "mypy", "--scripts-are-modules",
-               "--no-error-summary", f"--cache-dir={BUILD / 'mypy' / folder}", *scripts]
+        yield ["env", f"MYPYPATH={folder}:languages/python", sys.executable, "-m", "mypy",
+               "--scripts-are-modules", "--no-error-summary", f"--cache-dir={BUILD / 'mypy' / folder}",
+               *scripts]
 
 
 def web_sources(files: list[Path], *suffixes: str) -> list[str]:
