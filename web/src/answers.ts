@@ -78,6 +78,8 @@ export interface Run {
 	has_stacks: boolean;
 	has_globals: boolean;
 	start: [string, string][];
+	/** The moments at which types and holders were read, and the one to show unless another is chosen. */
+	holders?: { moments: string[]; usual: string };
 	resident?: {
 		peak: number;
 		peak_time: number;
@@ -230,9 +232,13 @@ export interface Finding {
 	label: number;
 	evidence: string;
 	remedy: string;
+	/** The path of the holder that grew, and the snapshots between which it did. */
+	holder?: string;
+	from?: string;
+	to?: string;
 }
 
-interface Amount {
+export interface Amount {
 	bytes: number;
 	blocks: number;
 }
@@ -242,6 +248,43 @@ export interface Holder extends Amount {
 	name: string;
 	module?: string;
 	function: string;
+}
+
+/** A path of members, with what it retains. Row 0 is the whole heap, and a parent comes before its children. */
+export interface HolderRow extends Amount {
+	parent: number;
+	path: string;
+	/** What its path adds to that of its parent. */
+	step: string;
+	kind: string;
+	file: string;
+	line: number;
+	shared: number;
+	/** The other paths to its shared bytes, each on a line. */
+	sharers: string;
+}
+
+export interface TypeRow extends Amount {
+	name: string;
+	evidence: string;
+	retained: number;
+}
+
+/** Blocks that a holder retains, and none within it. Type 0 and label 0 stand for several. */
+export type HeldPart = [holder: number, type: number, label: number, bytes: number, blocks: number];
+
+export interface HeldChange {
+	old: number;
+	new: number;
+	change: number;
+	/** One side has no row for it, and may have had up to this many bytes. */
+	change_error?: number;
+}
+
+interface HeapReading {
+	when: string;
+	limits: string;
+	total: number;
 }
 
 export interface Unreleased {
@@ -349,6 +392,23 @@ export interface Topics {
 			holders: Holder[];
 			holders_omitted: number;
 		};
+	};
+	holders: HeapReading & {
+		/** Only some stacks are selected, so what a type retains is unknown. */
+		narrowed: boolean;
+		/** The lines come from samples. */
+		estimated: boolean;
+		holders: HolderRow[];
+		/** The holders that tell most, each with the type that it is full of and the number of those. */
+		main: { holder: number; type: number; blocks: number }[];
+		types: TypeRow[];
+		parts: HeldPart[];
+	};
+	holder_changes: {
+		old: HeapReading;
+		main: string[];
+		holders: (HeldChange & { path: string })[];
+		types: (HeldChange & { name: string })[];
 	};
 	findings: { findings: Finding[] };
 	report: object;

@@ -107,6 +107,14 @@ export function ask<T extends keyof Topics>(topic: T, parameters: Parameters = {
 	return answer as Promise<Topics[T]>;
 }
 
+/** For an answer that a panel can do without: gives the reason in its place. */
+export function orReason<T>(answer: Promise<T>): Promise<T | string> {
+	return answer.catch((error: unknown) => {
+		if (error instanceof Refusal) return error.message.replace(/\.?$/, ".");
+		throw error;
+	});
+}
+
 /** Whether `ask` can get an answer. A server has every one. */
 export function canAsk(topic: keyof Topics, parameters: Parameters): boolean {
 	return !carried || carried.has(question(topic, parameters));

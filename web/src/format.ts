@@ -82,9 +82,13 @@ function shortPath(path: string): string {
 	return /[^/]+\/(__init__\.py|mod\.rs)$/.exec(path)?.[0] ?? basename(path);
 }
 
+export function fileAndLine(file: string, line: number): string {
+	return shortPath(file) + (line ? `:${line}` : "");
+}
+
 /** "parse.c:12", or the module where the name does not already say it. */
 export function where(label: Label): string {
-	if (label.file) return shortPath(label.file) + (label.line ? `:${label.line}` : "");
+	if (label.file) return fileAndLine(label.file, label.line);
 	return label.name.startsWith(basename(label.module)) ? "" : basename(label.module);
 }
 

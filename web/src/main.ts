@@ -4,6 +4,7 @@ import "./styles/theme.css";
 import "./styles/frame.css";
 import "./styles/widgets.css";
 import "./styles/panels.css";
+import "./styles/holders.css";
 
 import type { Run } from "./answers";
 import { ask, hasChanged, offline } from "./ask";

@@ -67,7 +67,7 @@ export function begin(run: Run): void {
 		else if (run.baseline && resource.default_metric === "resident") search.set("metric", "peak");
 	}
 	if (run.baseline) {
-		search.set("panel", "flame");
+		search.set("panel", run.is_inspection && run.holders ? "holders" : "flame");
 		search.set("baseline", "1");
 	}
 	if (search.toString()) history.replaceState(null, "", `#${search.toString()}`);
@@ -204,7 +204,7 @@ export class Selection {
 	between(from: string, to: string): Parameters {
 		const { metric } = this;
 		const isKept = metric.window && (metric.name !== "live" || this.isRanged);
-		const compares = get("against") && get("panel") === "flame";
+		const compares = get("against") && ["flame", "holders"].includes(get("panel") ?? "");
 		const peak = hasOwnPeaks(this.run, this.resource) && !compares ? "own_peak" : "live";
 		return { metric: isKept ? metric.name : peak, at: undefined, from, to };
 	}

@@ -2,7 +2,7 @@
 import type { Figure, Label } from "./answers";
 import { type Parameters, Refusal, offline } from "./ask";
 import { type Attributes, type Child, fill, h, percent, svg } from "./dom";
-import { type Unit, brief, count, errorMargin, fit, number, where } from "./format";
+import { type Unit, brief, change, count, errorMargin, fit, number, where } from "./format";
 import type { Scope } from "./scope";
 import { type Selection, everything, get, go, link } from "./state";
 
@@ -32,6 +32,13 @@ export function figure(value: Figure, unit: Unit): HTMLElement {
 		brief(value, unit),
 		error && h("small", {}, ` ${error}`),
 	);
+}
+
+/** The change from one figure to another, coloured by its direction. */
+export function difference(older: Figure, newer: Figure, unit: Unit): HTMLElement {
+	const value = number(newer) - number(older);
+	const kind = value > 0 ? ".grew" : value < 0 ? ".shrank" : "";
+	return h(`span.figure${kind}`, { "data-value": value }, change(older, newer, unit));
 }
 
 export function swatch(colour: string): HTMLElement {

@@ -9,6 +9,8 @@ struct finding {
 	uint32_t place; ///< The label that it is about, or LABEL_NONE.
 	uint64_t bytes, calls; ///< How much the problem concerns. Either may be 0.
 	char *evidence, *remedy; ///< Whole sentences, which do not name the place. They are not escaped.
+	const char *holder; ///< The path of the holder that grew, which is the profile's text; or NULL.
+	uint64_t from_time, to_time; ///< Those of the snapshots between which it grew.
 };
 
 struct findings {

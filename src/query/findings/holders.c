@@ -90,7 +90,8 @@ static void add_growth(const struct holder_tree *const trees[SIDE_COUNT], const 
 	uint64_t old_bytes = change->amounts[SIDE_OLD].bytes, new_bytes = change->amounts[SIDE_NEW].bytes;
 	findings_add(findings,
 		     (struct finding){ "holder_growth", places.count ? places.items[0].row : LABEL_NONE,
-				       new_bytes - old_bytes },
+				       new_bytes - old_bytes, .holder = change->name,
+				       .from_time = trees[SIDE_OLD]->time, .to_time = tree->time },
 		     "If that is not meant, remove its old entries, or limit its size.",
 		     "%s grew from %s%s %s to %s %s%s.", change->name,
 		     change->bounds[SIDE_OLD] ? "at most " : "",

@@ -34,6 +34,8 @@ static const struct topic {
 	{ "shapes", answer_size_lifetime },
 	{ "growth", answer_growth },
 	{ "leaks", answer_leaks },
+	{ "holders", answer_holders },
+	{ "holder_changes", answer_holder_changes },
 	{ "findings", answer_findings },
 	{ "report", answer_report },
 	{ "labels", answer_labels },

@@ -3,6 +3,7 @@
 /// a row of the table in answer.c, and a type in web/src/answers.ts.
 #pragma once
 
+#include "query/address_space.h"
 #include "query/walk.h"
 #include "views/http/viewed_profile.h"
 #include "views/json/document.h"
@@ -84,6 +85,10 @@ struct tree_options answer_tree_options(const struct answer *answer);
 void answer_put_ranking(const struct answer *answer, const struct query *query);
 /// The member `resident` of the topic "run", if it was measured.
 void answer_put_rss(const struct answer *answer);
+/// The member `holders` of the topic "run", if they were asked for: the moments at which they were read.
+void answer_put_holder_moments(const struct answer *answer);
+/// Fills the empty `out` with the rows of the moments that are snapshots with holders.
+void snapshots_with_holders(const struct profile *profile, struct row_list *out);
 /// The sections of `report --json` that the topic "report" gives, from 0; NULL after the last.
 const char *report_section_name(size_t index);
 
@@ -106,5 +111,7 @@ MUST_USE struct error *answer_heaps(const struct answer *answer);
 MUST_USE struct error *answer_size_lifetime(const struct answer *answer);
 MUST_USE struct error *answer_growth(const struct answer *answer);
 MUST_USE struct error *answer_leaks(const struct answer *answer);
+MUST_USE struct error *answer_holders(const struct answer *answer);
+MUST_USE struct error *answer_holder_changes(const struct answer *answer);
 MUST_USE struct error *answer_findings(const struct answer *answer);
 MUST_USE struct error *answer_report(const struct answer *answer);

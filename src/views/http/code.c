@@ -6,6 +6,8 @@
 #include "query/rollup.h"
 #include "views/http/answer.h"
 
+#include <string.h>
+
 enum {
 	FUNCTIONS = 300, ///< By total, and as many again by their own.
 	FUNCTIONS_IN_FILE = 100,
@@ -160,12 +162,30 @@ struct error *answer_lines(const struct answer *answer)
 	return NULL;
 }
 
-/// The page names a label and never a path, so only the profile's own files can be asked for.
+/// The file of the parameter `label`, or the parameter `declaring` if a holder is declared in that file. So
+/// only the profile's own files can be asked for.
+static struct error *get_source_name(const struct answer *answer, const char **out)
+{
+	const struct profile *profile = answer->query->profile;
+	const char *declaring = question_get(answer->question, "declaring");
+	if (!declaring) {
+		uint32_t label = 0;
+		TRY(answer_get_label(answer, "label", &label));
+		*out = stacks_label(answer->query->stacks, label)->file;
+		return NULL;
+	}
+	ROWS_EACH(path, &profile->holder_paths)
+		if (strcmp(profile_text(profile, path->file), declaring) == 0) {
+			*out = declaring;
+			return NULL;
+		}
+	return error_new("no holder is declared in %s", declaring);
+}
+
 struct error *answer_source(const struct answer *answer)
 {
-	uint32_t label = 0;
-	TRY(answer_get_label(answer, "label", &label));
-	const char *name = stacks_label(answer->query->stacks, label)->file;
+	const char *name = "";
+	TRY(get_source_name(answer, &name));
 	if (!*name || !answer->viewed->sources)
 		return error_new("there is no source text for this place");
 	SCOPED(source_file) struct source_file file = { 0 };

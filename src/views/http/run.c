@@ -189,6 +189,7 @@ struct error *answer_run(const struct answer *answer)
 	list_extras(answer);
 	list_start(answer);
 	answer_put_rss(answer);
+	answer_put_holder_moments(answer);
 	return NULL;
 }
 

@@ -22,7 +22,8 @@
 enum {
 	SPACED_MOMENTS = 12,
 	MAX_MARKS = 200, ///< If there are more, an evenly spaced selection is embedded.
-	EARLY_SNAPSHOTS = 8, ///< The page maps and leaks of these come before the budget is looked at.
+	EARLY_SNAPSHOTS =
+		8, ///< The page maps, leaks and holders of these come before the budget is looked at.
 	COMPRESSION_LEVEL = 6,
 };
 
@@ -149,6 +150,13 @@ static void embed_sources(struct packer *packer)
 		SCOPED(memory) char *number = string_format("%u", label);
 		EMBED(packer, "source", { "label", number });
 	}
+	SCOPED(map) struct map embedded = { 0 };
+	ROWS_EACH(path, &stacks->profile->holder_paths) {
+		if (!path->file || map_get(&embedded, path->file) || packer->written_bytes >= limit)
+			continue;
+		map_put(&embedded, path->file, 1);
+		EMBED(packer, "source", { "declaring", profile_text(stacks->profile, path->file) });
+	}
 }
 
 static const char *address_of(struct packer *packer, uint32_t moment)
@@ -186,6 +194,46 @@ static void embed_snapshots(struct packer *packer, const struct query *asked, si
 			EMBED(packer, "leaks", { "metric", metric_lost.name },
 			      { "at", address_of(packer, i) });
 	}
+}
+
+/// The holders of one moment, and how they differ from the baseline's and from those of two other moments,
+/// which may be NULL.
+static void embed_holders(struct packer *packer, const char *at, const char *first, const char *second)
+{
+	const struct view_state state = { .metric = metric_live.name, .at = at };
+	const struct parameter none = { 0 };
+	const struct parameter sides[] = {
+		{ "against", first },
+		{ "against", second == first ? NULL : second },
+		{ "baseline", packer->viewed->baseline ? "1" : NULL },
+	};
+	embed_for(packer, &state, "holders", none, none);
+	for (size_t i = 0; i < LENGTH(sides); i++)
+		if (sides[i].value)
+			embed_for(packer, &state, "holder_changes", sides[i], none);
+}
+
+/// With `is_early`, those of the first snapshots, the last one, the peak and the end; otherwise those of the
+/// other snapshots, as far as there is room. Each is compared with the first snapshot and with the one
+/// before.
+static void embed_holder_moments(struct packer *packer, const struct profile *profile, bool is_early)
+{
+	SCOPED(array) struct row_list snapshots = { 0 };
+	snapshots_with_holders(profile, &snapshots);
+	const char *first = NULL, *before = NULL;
+	for (size_t i = 0; i < snapshots.count; i++) {
+		const char *at = address_of(packer, snapshots.items[i]);
+		if ((i < EARLY_SNAPSHOTS || i == snapshots.count - 1) == is_early &&
+		    (is_early || packer->written_bytes < ANSWER_BUDGET))
+			embed_holders(packer, at, first, before);
+		first = first ? first : at;
+		before = at;
+	}
+	if (!is_early || (!profile->leak_check.wanted_holders && profile->heap_graphs.count < 2))
+		return;
+	if (!profile->run.inspected)
+		embed_holders(packer, "peak", first, NULL);
+	embed_holders(packer, "end", first, before || profile->run.inspected ? before : "peak");
 }
 
 /// The page gives no name for the first resource that it lists, which is the heap if there is one.
@@ -273,6 +321,7 @@ void standalone_write(const struct viewed_profile *viewed, const struct query *a
 	embed_pages(&packer, "peak");
 	embed_pages(&packer, "end");
 	embed_snapshots(&packer, asked, 0, EARLY_SNAPSHOTS);
+	embed_holder_moments(&packer, profile, true);
 	for (size_t resource = 0; resource < profile->resources.count; resource++)
 		embed_resource(&packer, resource_name(profile, resource));
 	size_t count = packer.view_states.count;
@@ -281,6 +330,7 @@ void standalone_write(const struct viewed_profile *viewed, const struct query *a
 		embed_view_state(&packer, &packer.view_states.items[i]);
 	}
 	embed_snapshots(&packer, asked, EARLY_SNAPSHOTS, MAX_MARKS);
+	embed_holder_moments(&packer, profile, false);
 	if (viewed->sources)
 		embed_sources(&packer);
 	EMBED(&packer, "labels", { 0 });

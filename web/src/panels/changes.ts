@@ -2,10 +2,10 @@
 import type { Topics } from "../answers";
 import { type Parameters, label } from "../ask";
 import { type Child, h } from "../dom";
-import { change, counted, fit, metricTitle, number } from "../format";
+import { counted, fit, metricTitle, number } from "../format";
 import { type Selection, get } from "../state";
 import { type Column, figures, table } from "../table";
-import { type Choice, card, figure, footnote, hint, menu, name, place } from "../widgets";
+import { type Choice, card, difference, figure, footnote, hint, menu, name, place } from "../widgets";
 
 const MOST_COMPARISONS = 300;
 
@@ -61,11 +61,6 @@ export function changesCard(selection: Selection, answer: Topics["changes"]): Ch
 	const { unit } = selection;
 	const [oldName, newName] = sideNames(selection);
 	type Row = Topics["changes"]["functions"][0];
-	const difference = (row: Pick<Row, "old" | "new">): HTMLElement => {
-		const value = number(row.new) - number(row.old);
-		const kind = value > 0 ? ".grew" : value < 0 ? ".shrank" : "";
-		return h(`span.figure${kind}`, { "data-value": value }, change(row.old, row.new, unit));
-	};
 	const columns: Column<Row>[] = [
 		{
 			title: "Function that allocated",
@@ -78,7 +73,7 @@ export function changesCard(selection: Selection, answer: Topics["changes"]): Ch
 		},
 		{ ...figures(fit(oldName, 40), unit, (row: Row) => row.old), order: undefined },
 		{ ...figures(fit(newName, 40), unit, (row: Row) => row.new), order: undefined },
-		{ title: "Change", kind: "number", cell: difference },
+		{ title: "Change", kind: "number", cell: (row) => difference(row.old, row.new, unit) },
 	];
 	const side = (title: string, { total, window }: Topics["changes"]["old"]): Child =>
 		h(
@@ -101,7 +96,7 @@ export function changesCard(selection: Selection, answer: Topics["changes"]): Ch
 				).toLowerCase(),
 			),
 		],
-		difference({ old: answer.old.total, new: answer.new.total }),
+		difference(answer.old.total, answer.new.total, unit),
 		h("div.strip", {}, side(oldName, answer.old), "→", side(newName, answer.new)),
 		get("baseline") && answer.old.warnings.map((text) => h("p.remark", {}, `${oldName}: ${text}`)),
 		get("baseline") &&

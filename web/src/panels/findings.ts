@@ -5,10 +5,11 @@ import { type Child, h } from "../dom";
 import { capital, counted } from "../format";
 import { type Selection, link } from "../state";
 import { type Panel, card, empty, place } from "../widgets";
+import { findingLink } from "./holder-links";
 
 const ON_OVERVIEW = 2;
 
-function entry(finding: Finding): Child {
+function entry(selection: Selection, finding: Finding): Child {
 	return h(
 		"li",
 		{ "data-kind": finding.kind },
@@ -19,7 +20,7 @@ function entry(finding: Finding): Child {
 			finding.label > 0 && place(label(finding.label)),
 		),
 		h("p", {}, finding.evidence),
-		h("p.remedy", {}, finding.remedy),
+		h("p.remedy", {}, finding.remedy, " ", findingLink(selection, finding)),
 	);
 }
 
@@ -37,7 +38,11 @@ export async function firstFindings(selection: Selection): Promise<Child> {
 			scope,
 			"Worth a look",
 			more,
-			h("ul.findings", {}, all.slice(0, ON_OVERVIEW).map(entry)),
+			h(
+				"ul.findings",
+				{},
+				all.slice(0, ON_OVERVIEW).map((finding) => entry(selection, finding)),
+			),
 		)
 	);
 }
@@ -64,7 +69,7 @@ export const findings: Panel = {
 	title: "Findings",
 	group: "",
 	icon: "M7 2a5 5 0 1 0 0 10A5 5 0 0 0 7 2M10.7 10.7 14 14",
-	offered: ({ hasTimeline }) => hasTimeline,
+	offered: ({ hasTimeline, run }) => hasTimeline || run.is_inspection,
 	async render(selection) {
 		const scope = selection.scope("filters");
 		const all = (await scope.ask("findings")).findings;
@@ -73,7 +78,13 @@ export const findings: Panel = {
 			scope,
 			"Worth a look",
 			null,
-			all.length ? h("ul.findings", {}, all.map(entry)) : noFindings(selection),
+			all.length
+				? h(
+						"ul.findings",
+						{},
+						all.map((finding) => entry(selection, finding)),
+					)
+				: noFindings(selection),
 		);
 	},
 };

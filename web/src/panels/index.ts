@@ -5,6 +5,7 @@ import { findings } from "./findings";
 import { flame } from "./flame";
 import { graph } from "./graph";
 import { growth } from "./growth";
+import { holders } from "./holders";
 import { globals } from "./layout";
 import { leaks } from "./leaks";
 import { contexts, processes, ranks, threads } from "./members";
@@ -22,6 +23,7 @@ export const PANELS: Panel[] = [
 	calls,
 	graph,
 	source,
+	holders,
 	leaks,
 	shapes,
 	growth,

@@ -4,8 +4,8 @@ import { count } from "../format";
 import type { Selection } from "../state";
 import { footnote, menu } from "../widgets";
 
-interface Measured {
-	/** The selected moment if it has the figures, and otherwise the last that has. */
+export interface Measured {
+	/** The selected moment if it has the figures, and otherwise another that has. */
 	at: string;
 	/** The same for people: "at the end". */
 	when: string;
@@ -19,16 +19,17 @@ function describe(address: string): string {
 	return ["end", "peak"].includes(address) ? `at the ${address}` : `at ${address}`;
 }
 
-/** `moments` are addresses, with the one to fall back on last. Undefined if none of them can be shown. */
+/** `moments` are addresses. It falls back on `usual`, or else on the last. Undefined if none of them can be shown. */
 export function measuredMoment(
 	selection: Selection,
 	title: string,
 	moments: string[],
 	isCarried: (at: string) => boolean,
+	usual?: string,
 ): Measured | undefined {
 	const carried = moments.filter(isCarried);
 	const wanted = selection.at ?? (selection.metric.name === "peak" ? "peak" : selection.to);
-	const at = carried.find((address) => address === wanted) ?? carried.at(-1);
+	const at = [wanted, usual].find((address) => address && carried.includes(address)) ?? carried.at(-1);
 	if (at === undefined) return undefined;
 	const choices = carried.map((address) => ({
 		text: describe(address),

@@ -7,6 +7,7 @@ import { siteColours } from "../timeline";
 import { type Panel, bar, card, figure, footnote, hint, name, nothing, swatch } from "../widgets";
 import { firstFindings } from "./findings";
 import { cgroupCard, footprintCard } from "./footprint";
+import { mainHolders } from "./holder-links";
 import { leftovers } from "./leaks";
 import { rankingList } from "./ranking";
 
@@ -16,7 +17,7 @@ function measuredApart(run: Run, peak: Ledger): string | false {
 	return apart && `at ${time(run, peak.time)}, the measurement nearest to the peak in size`;
 }
 
-async function holders(selection: Selection): Promise<Child> {
+async function allocators(selection: Selection): Promise<Child> {
 	const { metric, unit } = selection;
 	const scope = selection.scope("all");
 	const [ranking, totals, colour] = await Promise.all([
@@ -245,16 +246,17 @@ export const overview: Panel = {
 	group: "",
 	icon: "M2 2h5v7H2zM9 2h5v4H9zM9 8h5v6H9zM2 11h5v3H2z",
 	async render(selection) {
-		const [owned, who, why, unseen, unreleased] = await Promise.all([
+		const [owned, who, held, why, unseen, unreleased] = await Promise.all([
 			owners(selection),
-			holders(selection),
+			allocators(selection),
+			mainHolders(selection),
 			ledger(selection),
 			caveats(selection),
 			leftovers(selection),
 		]);
 		const isWhole = !selection.isFiltered && !selection.at;
 		const outside = isWhole && [footprintCard(selection), cgroupCard(selection)];
-		const left = h("div.rows", {}, outside, owned, who, unreleased);
+		const left = h("div.rows", {}, outside, owned, held, who, unreleased);
 		// Findings take longest to work out, and nothing lies below them that they would push aside.
 		firstFindings(selection).then(
 			(found) => found instanceof Node && left.append(found),

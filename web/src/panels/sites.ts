@@ -5,6 +5,7 @@ import { capital, counted, metricTitle } from "../format";
 import { get, note } from "../state";
 import { type Column, figures, shares, table } from "../table";
 import { type Panel, card, footnote, hint, nothing, place, searchBox } from "../widgets";
+import { holderLinks } from "./holder-links";
 
 /** A search box, and a holder that shows what `show` makes of the rows whose labels match it. */
 export function searchable<Row extends { label: number }>(
@@ -41,12 +42,13 @@ export const sites: Panel = {
 	async render(selection) {
 		const scope = selection.scope("all");
 		const answer = await scope.ask("sites");
+		const held = await holderLinks(selection);
 		type Row = (typeof answer.places)[0];
 		const columns: Column<Row>[] = [
 			{
 				title: "Site",
 				kind: "wide",
-				cell: (row) => place(label(row.label)),
+				cell: (row) => [place(label(row.label)), held(label(row.label))],
 				order: (row) => label(row.label).name,
 			},
 			...answer.columns.map(({ metric: name, total }, i) => {

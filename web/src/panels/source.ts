@@ -1,6 +1,6 @@
 // Source files, with a figure beside each line.
 import type { Figure, Share, Topics } from "../answers";
-import { Refusal, ask, canAsk, label } from "../ask";
+import { type Parameters, ask, canAsk, label, orReason } from "../ask";
 import { type Child, h, onWidth, percent } from "../dom";
 import { basename, counted, number } from "../format";
 import { type Selection, get, link, note, positions } from "../state";
@@ -15,6 +15,7 @@ import {
 	nothing,
 	wrappersToggle,
 } from "../widgets";
+import { type HolderLinks, holderLinks } from "./holder-links";
 
 /** A longer file shows only the lines near those with figures. */
 const MOST_LINES = 3000;
@@ -47,6 +48,7 @@ function listing(
 	path: string,
 	lines: Share[],
 	text: string[] | undefined,
+	held: HolderLinks,
 ): HTMLElement {
 	const byNumber = new Map(lines.map((line) => [label(line.label).line, line]));
 	const weight = (line: Share): number => number(line.self) + number(line.total);
@@ -86,6 +88,7 @@ function listing(
 				"td.code",
 				{},
 				text ? tint(text[line - 1] ?? "", path) : entry && functionLink(label(entry.label)),
+				held({ name: "", file: path, line }),
 			),
 		);
 	});
@@ -98,7 +101,8 @@ function listing(
 			h(
 				"thead",
 				{},
-				h("tr", {}, h("th.number", {}, "Own"), h("th.number", {}, "In all"), h("th"), h("th")),
+				lines.length > 0 &&
+					h("tr", {}, h("th.number", {}, "Own"), h("th.number", {}, "In all"), h("th"), h("th")),
 			),
 			h("tbody", {}, rows),
 		),
@@ -110,14 +114,15 @@ function listing(
 	);
 }
 
-async function readText(file: Share): Promise<Topics["source"] | string> {
-	const parameters = { label: String(file.label) };
+async function readText(parameters: Parameters): Promise<Topics["source"] | string> {
 	if (!canAsk("source", parameters))
 		return "This page does not hold the text of this file; see --with-source.";
-	return ask("source", parameters).catch((error: unknown) => {
-		if (error instanceof Refusal) return `${error.message}.`;
-		throw error;
-	});
+	return orReason(ask("source", parameters));
+}
+
+/** Whether a link to a variable's declaration led here. Its file need not have any figure. */
+function showsDeclaration(): boolean {
+	return !!get("file") && get("file") === get("declaring");
 }
 
 async function fileCard(
@@ -125,7 +130,7 @@ async function fileCard(
 	answer: Topics["lines"],
 	file: Share | undefined,
 ): Promise<Child> {
-	if (!file)
+	if (!file && !showsDeclaration())
 		return card(
 			"source",
 			selection.scope("all"),
@@ -136,8 +141,8 @@ async function fileCard(
 				"Choose one from the list, or another metric or moment.",
 			),
 		);
-	const path = label(file.label).file;
-	const found = await readText(file);
+	const path = file ? label(file.label).file : (get("file") ?? "");
+	const found = await readText(file ? { label: String(file.label) } : { declaring: path });
 	const remarks =
 		typeof found === "string"
 			? [found]
@@ -156,13 +161,14 @@ async function fileCard(
 		"source",
 		selection.scope("all"),
 		[basename(path), hint(path)],
-		wrappersToggle(),
+		file && wrappersToggle(),
 		remarks.map((remark) => remark && h("p.remark", {}, remark)),
 		listing(
 			selection,
 			path,
 			answer.lines.filter((line) => label(line.label).file === path),
 			text,
+			await holderLinks(selection),
 		),
 		answer.lines_omitted > 0 && footnote("This page leaves out the figures of the smallest lines."),
 	);
@@ -173,9 +179,11 @@ export const source: Panel = {
 	title: "Source",
 	group: "Code",
 	icon: "M5.5 4 2 8l3.5 4M10.5 4 14 8l-3.5 4",
+	offered: ({ run }) => !run.is_inspection || showsDeclaration(),
 	async render(selection) {
 		const scope = selection.scope("all");
 		const answer = await scope.ask("lines", { wrappers: get("wrappers") });
+		if (!answer.files.length && showsDeclaration()) return fileCard(selection, answer, undefined);
 		if (!answer.files.length) {
 			const { total } = await scope.ask("totals");
 			return card(
