@@ -13,6 +13,7 @@ import zlib
 import pytest
 
 from harness import BUILD, HEAPTALLY, PROGRAMS, ROOT, need
+from inspecting import waiting
 from serving import wait_for
 
 SOURCES = PROGRAMS / "web"
@@ -98,6 +99,7 @@ def page_settings(module_lab, program, shop):
     baseline = lab.record(program, "fewer")
     sampled = lab.record(program, options=["--sample", "64K"])
     lab.run(BUILD / "tests/rank_tool", shop.path, "ranked.tally")
+    record("held.tally", program, options=["--holders"])
     record("empty.tally", "true")
     lab.heaptally("export", shop.path, "--format", "massif", "-o", "massif.out")
     mapper = lab.build("mapper.c", source="""#include <sys/mman.h>
@@ -114,8 +116,19 @@ def page_settings(module_lab, program, shop):
         record(f"{side}/phases.tally", phases)
     record("killed.tally", phases, "killed", options=["--leaks"], status=None)
     lab.run(BUILD / "tests/rank_tool", "new/phases.tally", "paired.tally", 2)
-    return dict(heaptally=HEAPTALLY, sources=SOURCES, shop=shop.path, baseline=baseline.path,
-                sampled=sampled.path)
+    return dict(shop=shop.path, baseline=baseline.path, sampled=sampled.path)
+
+
+def drive_page(lab, script, browser, settings):
+    """Runs one of the scripts in web/test."""
+    command = {"chromium": "chromium", "firefox": "firefox-esr"}[browser]
+    need(command, "node")
+    if not (ROOT / "web/node_modules/playwright-core").exists():
+        pytest.skip("needs tools/install-web-tools")
+    settings = {"heaptally": HEAPTALLY, "sources": SOURCES, **settings, browser: shutil.which(command)}
+    result = lab.run("node", ROOT / f"web/test/{script}.js", status=None, timeout=300,
+                     env={"WEB_TEST": json.dumps(settings, default=str)})
+    assert result.returncode == 0, result.stdout + result.stderr
 
 
 @pytest.mark.parametrize("script, browser", [
@@ -126,15 +139,50 @@ def page_settings(module_lab, program, shop):
     pytest.param("choices", "firefox", marks=pytest.mark.slow),
 ])
 def test_page(module_lab, page_settings, script, browser):
-    command = {"chromium": "chromium", "firefox": "firefox-esr"}[browser]
-    need(command, "node")
-    if not (ROOT / "web/node_modules/playwright-core").exists():
-        pytest.skip("needs tools/install-web-tools")
     shutil.copy(page_settings["baseline"], module_lab.path / "changing.tally")
-    settings = {**page_settings, browser: shutil.which(command)}
-    result = module_lab.run("node", ROOT / f"web/test/{script}.js", status=None, timeout=300,
-                            env={"WEB_TEST": json.dumps(settings, default=str)})
-    assert result.returncode == 0, result.stdout + result.stderr
+    drive_page(module_lab, script, browser, page_settings)
+
+
+@pytest.fixture(scope="module")
+def broker(module_lab):
+    """The program, which is recorded in broker.tally."""
+    path = module_lab.build("web/broker.cpp")
+    code = path.read_bytes()
+    for name in [b"type_with_a_name_like_some_markup____", b"variable_with_a_name_like_some_markup"]:
+        code = code.replace(name, MARKUP_NAME)
+    path.write_bytes(code)
+    module_lab.heaptally("run", "-q", "--holders", "-o", "broker.tally", "--", path)
+    return path
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("browser", ["chromium", "firefox"])
+def test_panel_of_holders(module_lab, broker, shop, browser):
+    with waiting(module_lab, broker, "wait") as child:
+        module_lab.heaptally("inspect", "-o", "inspected.tally", child.target)
+    script = module_lab.write("cycles.py", """import gc
+gc.disable()
+for _ in range(100):
+    ring = [bytes(1 << 18) + b"x"]
+    ring.append(ring)
+""")
+    module_lab.heaptally("run", "-q", "--holders", "-o", "garbage.tally", "--", "/usr/bin/python3", script)
+    drive_page(module_lab, "holders", browser, {"shop": shop.path})
+
+
+def test_parts_of_holders_add_up_to_what_they_retain(module_lab, broker):
+    with serve(module_lab, "broker.tally", "--source-dir", SOURCES) as server:
+        assert server.ask("run")["holders"] == {"usual": "end", "moments": ["warm", "loaded", "peak", "end"]}
+        answer = server.ask("holders", at="warm")
+        assert "not read at that moment" in server.ask("holders", at="unread")["error"]
+        assert "Broker *broker;" in server.ask("source", declaring=SOURCES / "broker.cpp")["text"]
+        assert "no holder is declared" in server.ask("source", declaring=SOURCES / "shop.c")["error"]
+    sums = [0] * len(answer["holders"])
+    for holder, _, _, size, _ in answer["parts"]:
+        sums[holder] += size
+    for row in range(len(sums) - 1, 0, -1):
+        sums[answer["holders"][row]["parent"]] += sums[row]
+    assert sums == [holder["bytes"] for holder in answer["holders"]] and sums[0] > 120 * 50000
 
 
 def test_server_wants_its_token_and_a_loopback_name(lab, shop):

@@ -1,5 +1,5 @@
 // All that the page shows follows from the part of its address after the #, so links and Back work.
-import type { Metric, Moment, Resource, Run } from "./answers";
+import type { Label, Metric, Moment, Resource, Run } from "./answers";
 import { type Parameters, canAsk, offline } from "./ask";
 import { type Unit, time } from "./format";
 import { type ChoiceName, FILTERS, type Level, Scope } from "./scope";
@@ -42,6 +42,19 @@ export function note(changes: Parameters): void {
 export const positions = new Map<string, number>();
 addEventListener("hashchange", () => positions.clear());
 
+let viewed: Run | undefined;
+
+/** The changes that lead to more about a function. An inspection has sizes in their place, and no callers. */
+export function aboutFunction({ key, name }: Label): Parameters {
+	if (!viewed?.is_inspection) return { panel: "calls", function: key };
+	return viewed.holders ? choosing({ held: name }) : { panel: "sites" };
+}
+
+/** The changes that choose one holder, type or allocating line in the panel of holders, in place of any other. */
+export function choosing(choice: { holder?: string; type?: string; held?: string }): Parameters {
+	return { panel: "holders", holder: undefined, type: undefined, held: undefined, ...choice };
+}
+
 function hasOwnPeaks(run: Run, resource: Resource): boolean {
 	return run.has_history && resource.default_timed_metric === "live";
 }
@@ -64,7 +77,8 @@ export function begin(run: Run): void {
 			run.resources.find(({ name }) => name === search.get("resource")) ?? run.resources[0];
 		if (has("process", "rank", "context") && hasOwnPeaks(run, resource)) search.set("metric", "own_peak");
 		// As `diff` does.
-		else if (run.baseline && resource.default_metric === "resident") search.set("metric", "peak");
+		else if (run.baseline && resource.default_metric === "resident")
+			search.set("metric", run.is_inspection ? "unfreed" : "peak");
 	}
 	if (run.baseline) {
 		search.set("panel", run.is_inspection && run.holders ? "holders" : "flame");
@@ -84,6 +98,7 @@ export class Selection {
 	readonly parameters: Parameters = { resource: get("resource") };
 
 	constructor(readonly run: Run) {
+		viewed = run;
 		this.resource = run.resources.find(({ name }) => name === get("resource")) ?? run.resources[0];
 		const timed = this.at ?? this.from ?? this.to;
 		const usual = timed ? this.resource.default_timed_metric : this.resource.default_metric;
@@ -159,8 +174,14 @@ export class Selection {
 			.filter(({ name }) =>
 				name === "own_peak" ? this.hasOwnPeak : metrics.includes(name) || measured[name]?.length,
 			)
+			.filter((metric) => !this.isRedundant(metric))
 			.filter((metric) => metric.name === "live" || this.canShow(this.withMetric(metric)))
 			.sort((a, b) => first.indexOf(b.name) - first.indexOf(a.name));
+	}
+
+	/** An inspection has one moment, so its peak and what is live are the same as what is unfreed. */
+	isRedundant(metric: Metric): boolean {
+		return this.run.is_inspection && ["peak", "live"].includes(metric.name) && metric !== this.metric;
 	}
 
 	private canShow(changes: Parameters): boolean {

@@ -86,6 +86,6 @@ export function toolbar(selection: Selection): Child {
 		segments("Metric", metricChoices(selection)),
 		timeChip(selection),
 		filterChips(selection),
-		!offline && filterBox,
+		!offline && !selection.run.is_inspection && filterBox,
 	];
 }

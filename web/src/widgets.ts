@@ -4,7 +4,7 @@ import { type Parameters, Refusal, offline } from "./ask";
 import { type Attributes, type Child, fill, h, percent, svg } from "./dom";
 import { type Unit, brief, change, count, errorMargin, fit, number, where } from "./format";
 import type { Scope } from "./scope";
-import { type Selection, everything, get, go, link } from "./state";
+import { type Selection, aboutFunction, everything, get, go, link } from "./state";
 
 const LONGEST_NAME = 200;
 
@@ -72,7 +72,7 @@ export function fitNames(): void {
 
 /** `changes` are those of the scope that the figure beside it has, if that is not the whole selection. */
 export function functionLink(label: Label, changes: Parameters = {}): HTMLElement {
-	return name(label.name, link({ ...changes, panel: "calls", function: label.key }));
+	return name(label.name, link({ ...changes, ...aboutFunction(label) }));
 }
 
 /** Leads to the line, or for a whole function to its heaviest. */

@@ -74,7 +74,7 @@ int main(int argc, char **)
 	heaptally_snapshot("loaded");
 	fail_to_deliver(10);
 	if (argc > 1) {
-		printf("%d\n", getpid());
+		printf("ready %d\n", getpid());
 		fflush(stdout);
 		getchar();
 	}

@@ -93,6 +93,7 @@ export const calls: Panel = {
 	title: "Callers",
 	group: "Code",
 	icon: "M2 3h3l3 5-3 5H2M8 8h6M11.5 5.5 14 8l-2.5 2.5",
+	offered: ({ run }) => !run.is_inspection,
 	async render(selection) {
 		const scope = selection.scope("all");
 		const parameters = { wrappers: get("wrappers") };

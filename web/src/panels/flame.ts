@@ -264,6 +264,8 @@ export const flame: Panel = {
 	title: "Flame graph",
 	group: "Code",
 	icon: "M2 2.5h12v3H2zM2 5.5h8v3H2zM10 5.5h3v3h-3zM2 8.5h5v3H2zM2 11.5h3v3H2z",
+	// Inspections have no stacks, but this is where their sizes are compared.
+	offered: ({ run }) => !run.is_inspection || !!run.baseline,
 	async render(selection) {
 		const plain = { up: get("up"), lines: get("lines"), wrappers: get("wrappers") };
 		const sides = get("baseline")

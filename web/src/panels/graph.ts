@@ -115,6 +115,7 @@ export const graph: Panel = {
 	title: "Call graph",
 	group: "Code",
 	icon: "M6 2h4v3.5H6zM2 10.5h4V14H2zM10 10.5h4V14h-4zM7 5.5l-3 5M9 5.5l3 5",
+	offered: ({ run }) => !run.is_inspection,
 	async render(selection) {
 		const scope = selection.scope("all");
 		const [{ functions, calls }, { total }] = await Promise.all([

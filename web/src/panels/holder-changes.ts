@@ -3,10 +3,10 @@ import type { HeldChange, Topics } from "../answers";
 import { orReason } from "../ask";
 import { type Child, h } from "../dom";
 import { capital, counted, fit, size } from "../format";
-import { type Selection, get, link } from "../state";
+import { type Selection, choosing, get, link } from "../state";
 import { type Column, table } from "../table";
 import { type Choice, card, difference, figure, footnote, menu, name } from "../widgets";
-import { type Heap, choosing } from "./holder-data";
+import { type Heap } from "./holder-data";
 
 const LISTED = 5;
 

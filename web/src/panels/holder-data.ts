@@ -1,6 +1,6 @@
 // The types and holders of the selected moment, as a tree, with its blocks added up by holder, type and line.
 import type { Amount, HeldPart, HolderRow, Label, Topics } from "../answers";
-import { type Parameters, label, orReason } from "../ask";
+import { label, orReason } from "../ask";
 import type { Scope } from "../scope";
 import type { Selection } from "../state";
 import { type Measured, measuredMoment } from "./measured";
@@ -21,11 +21,6 @@ export type Line = Pick<Label, "name" | "file" | "line">;
 /** Names an allocating line in the address. The functions that were inlined on one line share it. */
 export function lineKey({ name, file, line }: Line): string {
 	return file ? `${file}:${line}` : name;
-}
-
-/** The changes that choose one holder, type or line in the panel, in place of any other. */
-export function choosing(choice: { holder?: string; type?: string; held?: string }): Parameters {
-	return { panel: "holders", holder: undefined, type: undefined, held: undefined, ...choice };
 }
 
 export function isWithin(node: HolderNode | undefined, outer: HolderNode): boolean {

@@ -1,11 +1,11 @@
 // The card for the chosen holder, type or allocating line, which divides its blocks by the other two.
 import type { Amount, Figure, HeldPart } from "../answers";
-import { label } from "../ask";
+import { type Parameters, label } from "../ask";
 import { type Child, h } from "../dom";
 import { counted, share } from "../format";
-import { type Selection, link } from "../state";
+import { type Selection, choosing, link } from "../state";
 import { bar, card, figure, hint, name, place } from "../widgets";
-import { type Heap, type HolderNode, type Sum, choosing, lineOf, sumBy } from "./holder-data";
+import { type Heap, type HolderNode, type Sum, lineOf, sumBy } from "./holder-data";
 import { declarationLink } from "./holder-links";
 
 const LISTED = 6;
@@ -79,15 +79,15 @@ function holderList(heap: Heap, parts: HeldPart[], whole: number, isEstimate = f
 	return list("holders", "Held by", whole, heap.holdersOf(parts), cell, isEstimate);
 }
 
-/** Its links keep to the moment that is shown, at which those lines have these blocks. */
 function lineList(selection: Selection, heap: Heap, parts: HeldPart[], whole: number): Child {
 	const title = selection.run.is_inspection ? "Sizes" : "Allocated by";
 	const cell = ({ first: [, , id] }: Sum<string>): Child => place(label(id), momentOf(selection, heap));
 	return list("lines", title, whole, sumBy(parts, lineOf), cell, heap.answer.estimated);
 }
 
-function momentOf(selection: Selection, heap: Heap): ReturnType<Selection["atMoment"]> {
-	return selection.hasTimeline ? selection.atMoment(heap.moment.at) : {};
+/** The end is read before destructors run. Little may be live after them, so links from there keep the metric. */
+function momentOf(selection: Selection, { moment }: Heap): Parameters {
+	return moment.at === "end" ? {} : selection.atMoment(moment.at);
 }
 
 function detailCard(

@@ -2,9 +2,9 @@
 import type { Finding, HeldPart } from "../answers";
 import { type Child, h } from "../dom";
 import { count, counted, fileAndLine, fit, share, size } from "../format";
-import { type Selection, link } from "../state";
+import { type Selection, choosing, link } from "../state";
 import { bar, card, figure, footnote, hint, name, swatch } from "../widgets";
-import { type HolderNode, type Line, choosing, lineKey, lineOf, readHeap } from "./holder-data";
+import { type HolderNode, type Line, lineKey, lineOf, readHeap } from "./holder-data";
 
 const ON_OVERVIEW = 4;
 

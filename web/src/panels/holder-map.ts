@@ -1,10 +1,10 @@
 // The treemap of holders. Each is a box with the area of what it retains, around those that lie within it.
 import { type Child, fill, h, onWidth } from "../dom";
 import { count, fit, share, size } from "../format";
-import { link } from "../state";
+import { choosing, link } from "../state";
 import { series } from "../theme";
 import { hideTip, legend, showTip, tipRow } from "../widgets";
-import { type Heap, type HolderNode, choosing } from "./holder-data";
+import { type Heap, type HolderNode } from "./holder-data";
 
 const HEIGHT = 230;
 const TITLE_HEIGHT = 19;

@@ -2,10 +2,10 @@
 import type { HeldChange } from "../answers";
 import { type Child, fill, h } from "../dom";
 import { counted, size } from "../format";
-import { link } from "../state";
+import { choosing, link } from "../state";
 import { bar, figure, name } from "../widgets";
 import { changeFigure } from "./holder-changes";
-import { type Heap, type HolderNode, choosing, isWithin } from "./holder-data";
+import { type Heap, type HolderNode, isWithin } from "./holder-data";
 
 const CHILDREN_AT_ONCE = 6;
 const DEEPEST_INDENT = 14;

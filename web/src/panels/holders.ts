@@ -2,11 +2,11 @@
 import type { TypeRow } from "../answers";
 import { type Child, fill, h } from "../dom";
 import { capital } from "../format";
-import { type Selection, get, link, note } from "../state";
+import { type Selection, choosing, get, link, note } from "../state";
 import { type Column, figures, shares, table } from "../table";
 import { type Panel, card, empty, figure, footnote, hint, name, searchBox } from "../widgets";
 import { type Changes, changeFigure, changesCard, changesMenu, readChanges } from "./holder-changes";
-import { type Heap, type HolderNode, choosing, readHeap } from "./holder-data";
+import { type Heap, type HolderNode, readHeap } from "./holder-data";
 import { EVIDENCE, holderDetail, lineDetail, typeDetail } from "./holder-detail";
 import { treemap } from "./holder-map";
 import { holderTree } from "./holder-tree";

@@ -12,7 +12,7 @@ import { contexts, processes, ranks, threads } from "./members";
 import { overview } from "./overview";
 import { pages } from "./pages";
 import { shapes } from "./shapes";
-import { sites } from "./sites";
+import { inspectedSizes, sites } from "./sites";
 import { source } from "./source";
 
 export const PANELS: Panel[] = [
@@ -26,6 +26,7 @@ export const PANELS: Panel[] = [
 	holders,
 	leaks,
 	shapes,
+	inspectedSizes,
 	growth,
 	pages,
 	globals,

@@ -22,6 +22,7 @@ function changesFor(selection: Selection, scope: Scope, isLost: boolean): Parame
 	const { at } = scope.changes;
 	const lost = { ...scope.changes, at: at === "end" ? undefined : at };
 	if (isLost && selection.scope("filters").canAsk("totals", lost)) return lost;
+	if (selection.run.is_inspection) return { metric: "unfreed" };
 	return { ...scope.changes, metric: "live", at: at ?? "end" };
 }
 

@@ -38,8 +38,8 @@ export function measuredMoment(
 	}));
 	return {
 		at,
-		when: describe(at),
-		menu: choices.length > 1 && menu(title, choices),
+		when: selection.run.is_inspection ? "when inspected" : describe(at),
+		menu: choices.length > 1 && !selection.run.is_inspection && menu(title, choices),
 		footnote:
 			carried.length < moments.length &&
 			footnote(

@@ -120,6 +120,7 @@ export const processes: Panel = {
 	title: "Processes",
 	group: "Run",
 	icon: "M3 2v10.5h4M3 7h4M7 5h7v4H7zM7 10.5h7v4H7z",
+	offered: ({ run }) => !run.is_inspection,
 	async render(selection) {
 		const { run } = selection;
 		const rows = asTree(await membersOf(selection, "processes"));
@@ -181,6 +182,7 @@ export const threads: Panel = {
 	title: "Threads",
 	group: "Run",
 	icon: "M2 4c3-2.5 3 2.5 6 0s3 2.5 6 0M2 8c3-2.5 3 2.5 6 0s3 2.5 6 0M2 12c3-2.5 3 2.5 6 0s3 2.5 6 0",
+	offered: ({ run }) => !run.is_inspection,
 	async render(selection) {
 		const rows = await membersOf(selection, "threads");
 		type Row = (typeof rows)[0];

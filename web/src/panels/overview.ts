@@ -2,7 +2,7 @@
 import type { Figure, Ledger, Owner, Ranking, Run } from "../answers";
 import { type Child, h, percent } from "../dom";
 import { capital, counted, fit, number, share, size, time } from "../format";
-import { type Selection, link } from "../state";
+import { type Selection, choosing, link } from "../state";
 import { siteColours } from "../timeline";
 import { type Panel, bar, card, figure, footnote, hint, name, nothing, swatch } from "../widgets";
 import { firstFindings } from "./findings";
@@ -105,6 +105,22 @@ function mappingsRemark(run: Run): Child {
 			);
 }
 
+/** The garbage among what is unused in a runtime's pools, if there is much. */
+function garbageRow({ run }: Selection, columns: Ledger[]): Child {
+	const title = "Nothing refers to it, but it is not yet collected";
+	const href = run.holders && link(choosing({ holder: "[garbage]" }));
+	return (
+		columns.some(({ garbage, total }) => garbage > total / 50) &&
+		h(
+			"tr",
+			{ "data-part": "garbage" },
+			h("td.wide", { title }, swatch("none"), "of which ", h(href ? "a" : "span", { href }, "garbage")),
+			h("td.number.share", {}, share(columns[0]?.garbage ?? 0, columns[0]?.total ?? 0)),
+			columns.map(({ garbage }) => h("td.number", {}, figure(garbage, "bytes"))),
+		)
+	);
+}
+
 async function ledger(selection: Selection): Promise<Child> {
 	const { run, at } = selection;
 	if (!run.resident || !selection.isHeap) return null;
@@ -184,7 +200,7 @@ async function ledger(selection: Selection): Promise<Child> {
 				h(
 					"tbody",
 					{},
-					parts.map(({ key, text, bytes, index }) =>
+					parts.map(({ key, text, bytes, index }) => [
 						h(
 							"tr",
 							{ "data-part": key },
@@ -192,7 +208,12 @@ async function ledger(selection: Selection): Promise<Child> {
 							h("td.number.share", {}, share(bytes, main.total)),
 							columns.map(([, column]) => cell(column, index)),
 						),
-					),
+						key === "runtime_slack" &&
+							garbageRow(
+								selection,
+								columns.map(([, column]) => column),
+							),
+					]),
 				),
 			),
 		),
@@ -201,10 +222,6 @@ async function ledger(selection: Selection): Promise<Child> {
 			mappingsRemark(run),
 		main.copied > main.total / 20 &&
 			footnote(`${size(main.copied)} of this is copies of pages that were written to after a fork.`),
-		main.garbage > main.total / 50 &&
-			footnote(
-				`${size(main.garbage)} of this is garbage: nothing refers to it, but it is not yet collected.`,
-			),
 		main.uncollected > main.total / 10 &&
 			footnote(`${size(main.uncollected)} of this may be garbage: no collection had looked at it yet.`),
 		main.lazy_free > main.total / 100 &&

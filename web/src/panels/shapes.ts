@@ -3,7 +3,8 @@ import type { ClassRow, Figure, Shapes, Topics } from "../answers";
 import { label } from "../ask";
 import { type Child, h, percent } from "../dom";
 import { type Unit, duration, fit, share, size, terse, where } from "../format";
-import { get, link } from "../state";
+import type { Scope } from "../scope";
+import { type Selection, get, link } from "../state";
 import { type Column, figures, table } from "../table";
 import { type Panel, card, empty, figure, hideTip, hint, name, showTip, switcher, tipRow } from "../widgets";
 
@@ -126,12 +127,27 @@ function heatMap(shapes: Shapes, sizes: Scale, lifetimes: Scale): HTMLElement {
 	);
 }
 
+function sizesCard(scope: Scope, row: Shapes, sizes: Scale, whose: Child): Child {
+	const weigh = switcher("weigh", [
+		["", "Blocks"],
+		["bytes", "Bytes"],
+	]);
+	return card("sizes", scope, ["Sizes", whose], weigh, histogram(row, row.sizes, sizes, "series-0"));
+}
+
+/** The histogram of all blocks' sizes. */
+export async function allSizes(selection: Selection): Promise<Child> {
+	const scope = selection.scope("filters");
+	const [all] = (await scope.ask("shapes")).places;
+	return !!all?.calls && sizesCard(scope, all, sizeScale(all.sizes), null);
+}
+
 export const shapes: Panel = {
 	id: "shapes",
 	title: "Sizes and lives",
 	group: "Memory",
 	icon: "M3 14V9M6.3 14V3M9.7 14V6M13 14v-3",
-	offered: ({ run, resource }) => run.has_shapes && resource.sized,
+	offered: ({ run, resource }) => run.has_shapes && resource.sized && !run.is_inspection,
 	async render(selection) {
 		const scope = selection.scope("filters");
 		const answer = await scope.ask("shapes");
@@ -190,16 +206,7 @@ export const shapes: Panel = {
 				h(
 					"div.rows",
 					{},
-					card(
-						"sizes",
-						scope,
-						["Sizes", whose()],
-						switcher("weigh", [
-							["", "Blocks"],
-							["bytes", "Bytes"],
-						]),
-						histogram(chosen, chosen.sizes, sizes, "series-0"),
-					),
+					sizesCard(scope, chosen, sizes, whose()),
 					card(
 						"lifetimes",
 						scope,

@@ -6,6 +6,7 @@ import { get, note } from "../state";
 import { type Column, figures, shares, table } from "../table";
 import { type Panel, card, footnote, hint, nothing, place, searchBox } from "../widgets";
 import { holderLinks } from "./holder-links";
+import { allSizes } from "./shapes";
 
 /** A search box, and a holder that shows what `show` makes of the rows whose labels match it. */
 export function searchable<Row extends { label: number }>(
@@ -39,20 +40,23 @@ export const sites: Panel = {
 	title: "Sites",
 	group: "Code",
 	icon: "M2 3.5h12M2 8h8M2 12.5h5",
+	offered: ({ run }) => !run.is_inspection,
 	async render(selection) {
 		const scope = selection.scope("all");
 		const answer = await scope.ask("sites");
+		const isInspection = selection.run.is_inspection;
 		const held = await holderLinks(selection);
 		type Row = (typeof answer.places)[0];
 		const columns: Column<Row>[] = [
 			{
-				title: "Site",
+				title: isInspection ? "Size" : "Site",
 				kind: "wide",
 				cell: (row) => [place(label(row.label)), held(label(row.label))],
 				order: (row) => label(row.label).name,
 			},
-			...answer.columns.map(({ metric: name, total }, i) => {
+			...answer.columns.flatMap(({ metric: name, total }, i) => {
 				const metric = selection.metricNamed(name);
+				if (selection.isRedundant(metric)) return [];
 				const [title, unit] = [metricTitle(name), selection.unitOf(metric)];
 				const of = (row: Row): Row["figures"][0] => row.figures[i] ?? 0;
 				const column =
@@ -73,11 +77,22 @@ export const sites: Panel = {
 		return card(
 			"sites",
 			scope,
-			["Sites", hint(`${upTo}each is your own frame nearest to the allocation`)],
+			isInspection
+				? "The heap by size"
+				: ["Sites", hint(`${upTo}each is your own frame nearest to the allocation`)],
 			box,
 			holder,
 			answer.omitted > 0 &&
 				footnote(`${counted(answer.omitted, "more place")} are small by every metric.`),
 		);
 	},
+};
+
+/** Takes the place of Sites for an inspection, whose sites are classes of sizes. */
+export const inspectedSizes: Panel = {
+	...sites,
+	title: "Sizes",
+	group: "Memory",
+	offered: ({ run }) => run.is_inspection,
+	render: (selection) => Promise.all([allSizes(selection), sites.render(selection)]),
 };
