@@ -1,22 +1,37 @@
 """The manual's commands work as shown, and its links lead somewhere."""
+import contextlib
 import os
 import re
 import shutil
 
 import pytest
 
-from harness import BUILD, HEAPTALLY, ROOT
+from harness import BUILD, HEAPTALLY, ROOT, TIME_LIMIT_S
+from jobs import AS_ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 SHOWN = re.compile(r"^    (?:\w*\$ +)?(?:build/bin/)?((?:[A-Z_]+=\S+ )*"
-                   r"(?:heaptally|malt|sp-rtrace|gcc|cc|mpirun|srun)\b.*?)(?: +#.*)?$", re.MULTILINE)
-# These wait for a user, or need a process, a file or a machine that the page only imagines. Their options
-# are checked here, and the tests of their topics run them.
-IMAGINED = re.compile(r"heaptally (ctl|attach|inspect|top|merge) |later.tally|"
-                      r"view(?!.* --html)|&$|--from before$|mpirun|srun|"
-                      r"ranks|--debuginfod|/mnt/|/usr/local/|flamegraph|Rscript|node |java |make |"
-                      r"4120(-0.rtrace|.json|$)")
+                   r"(?:heaptally|malt|sp-rtrace|gcc|g\+\+|cc|mpirun)(?!\w).*?)(?: +#.*)?$", re.MULTILINE)
+# These need a server, an installation or a program that the page only imagines. Their options are checked
+# here, and the tests of their topics run them.
+IMAGINED = re.compile(r"--debuginfod|/mnt/|/usr/local/|flamegraph|hold_julia|java ")
+SERVES = re.compile(r"(heaptally |malt-web)view(?!.* --html)")
 STAND_INS = "app consumer job long_job producer program server solver tests worker".split()
+SHOWN_PID = "4120"
+# The files that commands read, and how to make each from the stand-in or its profile.
+INPUTS = {
+    "app.4120.tlog": "heaptally run -q -o /dev/null --log-file app.4120.tlog -- ./worker",
+    "core.4120": "gcore 4120",
+    "jeprof.4120.0.f.heap": "LD_PRELOAD=libjemalloc.so.2 MALLOC_CONF=prof:true,prof_final:true,lg_prof_sample:0 "
+                            "./worker && mv jeprof.*.heap jeprof.4120.0.f.heap",
+    "malt-program-4120.json": "heaptally export 1.tally --format malt -o malt-program-4120.json",
+    "massif.out.4120": "heaptally export 1.tally --format massif -o massif.out.4120",
+    "4120-0.rtrace": "heaptally export 1.tally --format rtrace -o trace/4120-0.rtrace",
+    "make ": "echo 'all: ; ./worker' > Makefile",
+    "app.js": "echo 'Buffer.alloc(1 << 20)' > app.js",
+}
+OPEN_MPI = {**AS_ROOT, "OMPI_MCA_rmaps_base_oversubscribe": "1",
+            "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe"}
 
 
 def commands(page):
@@ -25,6 +40,37 @@ def commands(page):
 
 def each_page(keep=lambda page: True):
     return pytest.mark.parametrize("page", list(filter(keep, PAGES)), ids=lambda page: page.stem)
+
+
+class Reader:
+    """Types a page's commands into a shell, with real ids in place of those that the page shows."""
+
+    def __init__(self, lab, running):
+        self.lab, self.running, self.ids = lab, running, {}
+        folders = [HEAPTALLY.parent, BUILD / "compat/bin", lab.path, os.environ["PATH"]]
+        self.variables = {"PATH": ":".join(map(str, folders)), "CPATH": ROOT / "include", "BROWSER": "true",
+                          "PYTHONPATH": ROOT / "languages/python", **OPEN_MPI}
+
+    def adapt(self, text):
+        for shown, real in self.ids.items():
+            text = text.replace(shown, real)
+        return re.sub(r"(?<=\d)s\b", "ms", text)
+
+    def run(self, command, status=0):
+        self.lab.run("bash", "-o", "pipefail", "-c", self.adapt(command), env=self.variables, status=status)
+
+    def start(self, command, **variables):
+        return self.lab.start("bash", "-c", f"exec {self.adapt(command)}", env=self.variables | variables)
+
+    def keep_running(self, command, shown_id):
+        process = self.running.enter_context(self.start(command, STAND_IN_KEEPS_RUNNING="1"))
+        self.running.callback(process.communicate, timeout=TIME_LIMIT_S)
+        assert process.stdout.readline() == "ready\n"
+        self.ids[shown_id] = str(process.pid)
+
+    def serve(self, command):
+        with self.start(f"{command} --port 0 2>&1") as server:
+            assert any("http://127.0.0.1:" in line for line in server.stdout), command
 
 
 @each_page(lambda page: not all(map(IMAGINED.search, commands(page))))
@@ -37,18 +83,26 @@ def test_commands_run(lab, page):
     (lab.path / "examples").symlink_to(ROOT / "examples")
     (lab.path / "build/debug").mkdir(parents=True)
     (lab.path / "trace").mkdir()
-    recording = lab.record("./worker", options=["--leaks", "--log-file", "app.4120.tlog"])
-    for name in set(re.findall(r"(?<= )[\w.]+\.tally", page.read_text())):
-        shutil.copy(recording.path, lab.path / name)
+    recording = lab.record("./worker", options=["--leaks"])
+    runnable = [command for command in commands(page) if not IMAGINED.search(command)]
 
-    folders = [HEAPTALLY.parent, BUILD / "compat/bin", lab.path, os.environ["PATH"]]
-    variables = {"PATH": ":".join(map(str, folders)), "CPATH": ROOT / "include", "PYTHONPATH": ROOT / "languages/python"}
-    for command in commands(page):
-        if not IMAGINED.search(command):
-            # A budget that is shown to fail does so.
-            status = int(f"{command}\n    FAIL" in page.read_text())
-            sooner = re.sub(r"(?<=\d)s\b", "ms", command)
-            lab.run("bash", "-o", "pipefail", "-c", sooner, env=variables, status=status)
+    with contextlib.ExitStack() as running:
+        reader = Reader(lab, running)
+        reader.keep_running("./server", SHOWN_PID)
+        for name in set(re.findall(r"(?<= )[\w.]+\.tally", page.read_text())):
+            shutil.copy(recording.path, lab.path / reader.adapt(name))
+        for name, recipe in INPUTS.items():
+            if any(name in command for command in runnable):
+                reader.run(recipe)
+
+        for command in runnable:
+            if command.endswith("&"):
+                reader.keep_running(command[:-1], "$!")
+            elif SERVES.search(command):
+                reader.serve(command)
+            else:
+                # A budget that is shown to fail does so.
+                reader.run(command, status=int(f"{command}\n    FAIL" in page.read_text()))
 
 
 @each_page(lambda page: any("heaptally " in command for command in commands(page)))
