@@ -22,8 +22,8 @@ SHOWN_PID = "4120"
 INPUTS = {
     "app.4120.tlog": "heaptally run -q -o /dev/null --log-file app.4120.tlog -- ./worker",
     "core.4120": "gcore 4120",
-    "jeprof.4120.0.f.heap": "LD_PRELOAD=libjemalloc.so.2 MALLOC_CONF=prof:true,prof_final:true,lg_prof_sample:0 "
-                            "./worker && mv jeprof.*.heap jeprof.4120.0.f.heap",
+    "jeprof.4120.0.f.heap": "LD_PRELOAD=libjemalloc.so.2 MALLOC_CONF=prof:true,prof_final:true,"
+                            "lg_prof_sample:0 ./worker && mv jeprof.*.heap jeprof.4120.0.f.heap",
     "malt-program-4120.json": "heaptally export 1.tally --format malt -o malt-program-4120.json",
     "massif.out.4120": "heaptally export 1.tally --format massif -o massif.out.4120",
     "4120-0.rtrace": "heaptally export 1.tally --format rtrace -o trace/4120-0.rtrace",
@@ -91,11 +91,11 @@ def test_commands_run(lab, page):
         reader.keep_running("./server", SHOWN_PID)
         for name in set(re.findall(r"(?<= )[\w.]+\.tally", page.read_text())):
             shutil.copy(recording.path, lab.path / reader.adapt(name))
-        for name, recipe in INPUTS.items():
-            if any(name in command for command in runnable):
-                reader.run(recipe)
 
+        inputs = dict(INPUTS)
         for command in runnable:
+            for name in [name for name in inputs if name in command]:
+                reader.run(inputs.pop(name))
             if command.endswith("&"):
                 reader.keep_running(command[:-1], "$!")
             elif SERVES.search(command):
