@@ -179,7 +179,9 @@ static struct error *attach(struct invocation *call)
 static const struct option_spec options[] = {
 	{ "for", 0, NULL, "detach after this long (default: at Ctrl-C, or when the process ends)",
 	  OPTION_DURATION, offsetof(struct attach_settings, duration_ns) },
-	{ "older", 0, NULL, "begin by stopping the process and listing the blocks that it has (the default)",
+	{ "older", 0, NULL,
+	  "begin by stopping the process and listing the blocks that it has (the default; --no-older skips "
+	  "that)",
 	  OPTION_FLAG, offsetof(struct attach_settings, older) },
 	{ "despite-seccomp", 0, NULL,
 	  "attach to a process under a seccomp filter, which must allow opening files and Unix sockets",

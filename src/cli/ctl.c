@@ -57,14 +57,14 @@ const struct command ctl_command = {
 	.name = "ctl",
 	.summary = "Steer a running recording: start, stop, mark or snapshot",
 	.operands = "PID ACTION [NAME]",
-	.description =
-		"PID is any process of the recording, or the `heaptally run` that started it. The action "
-		"applies to the whole recording, and is in force when the command returns.\n\n"
-		" start            record allocations\n"
-		" stop             pause; frees of recorded blocks still count\n"
-		" mark NAME        name this moment, for --at, --from and --to\n"
-		" snapshot [NAME]  the same, and save the profile so far; prints its path\n"
-		" status           print `recording` or `paused`, and the profile's path",
+	.description = "PID is any process of the recording, or the `heaptally run` or `attach` that makes "
+		       "it. The action "
+		       "applies to the whole recording, and is in force when the command returns.\n\n"
+		       " start            record allocations\n"
+		       " stop             pause; frees of recorded blocks still count\n"
+		       " mark NAME        name this moment, for --at, --from and --to\n"
+		       " snapshot [NAME]  the same, and save the profile so far; prints its path\n"
+		       " status           print `recording` or `paused`, and the profile's path",
 	.examples = "heaptally ctl 4120 mark before\n"
 		    "heaptally report \"$(heaptally ctl 4120 snapshot after)\" --from before --to after\n",
 	.min_operands = 2,

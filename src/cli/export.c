@@ -119,7 +119,8 @@ const struct command export_command = {
 	.operands = "[FILE]",
 	.description =
 		"Writes the selected part of a profile, with all processes summed. Without FILE, it reads "
-		"the newest profile in this folder.",
+		"the newest profile in this folder. FILE may also be perf.data, or the profile of another "
+		"tool.",
 	.examples = "heaptally export app.tally --format folded | flamegraph.pl > peak.svg\n"
 		    "heaptally export app.tally --format folded --metric calls --lines -o calls.txt",
 	.groups = groups,

@@ -152,7 +152,7 @@ const struct command top_command = {
 	.operands = "PID",
 	.description = "Shows the totals, what the resident memory is, and the places that hold or grow "
 		       "most. PID is "
-		       "any process of the recording, or the `heaptally run` that started it.\n\n"
+		       "any process of the recording, or the `heaptally run` or `attach` that makes it.\n\n"
 		       "The keys l, g, b and c sort by live bytes, growth, blocks and calls. Enter shows the "
 		       "stacks of "
 		       "a place, z counts growth from now, and q leaves.",

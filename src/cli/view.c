@@ -215,7 +215,7 @@ const struct command view_command = {
 		"Serves a page with a timeline, flame graphs, tables and source on 127.0.0.1, prints its "
 		"address, and opens it if there is a browser. The page follows a file that changes. The "
 		"selectors choose what it shows first. Without FILE, it reads the newest profile in this "
-		"folder.",
+		"folder. FILE may also be perf.data, or the profile of another tool.",
 	.examples = "heaptally view\n"
 		    "heaptally view new.tally --baseline old.tally\n"
 		    "heaptally view app.tally --port 8080 --no-open --source-dir ~/app\n"
