@@ -84,10 +84,10 @@ static bool names_one_function(const struct rule_line *line)
 	return line->bare && !strpbrk(line->bare, "*?");
 }
 
-/// `earlier_count` lines of its rule lie before `end`. Three of a name are recursion.
-static bool may_repeat(const struct rule_line *line, const struct rule_line *end, size_t earlier_count)
+/// At least two lines of its rule lie before `end`. Three of a name are recursion.
+static bool may_repeat(const struct rule_line *line, const struct rule_line *end)
 {
-	return earlier_count >= 2 && names_one_function(line) && names_one_function(&end[-1]) &&
+	return names_one_function(line) && names_one_function(&end[-1]) &&
 	       strcmp(line->text, end[-2].text) != 0;
 }
 
@@ -102,8 +102,8 @@ static void add_rule(struct matcher *matcher, struct rule rule)
 		struct rule_line line = { strsep(&rest, "\n") };
 		if (*line.text == 'f')
 			line.bare = bare_name(matcher, line.text + strnlen(line.text, strlen("fun:")));
-		line.may_repeat = may_repeat(&line, matcher->lines.items + matcher->lines.count,
-					     matcher->lines.count - lines.first);
+		line.may_repeat = matcher->lines.count >= lines.first + 2 &&
+				  may_repeat(&line, matcher->lines.items + matcher->lines.count);
 		array_add(&matcher->lines, line);
 		if (strcmp(line.text, "...") != 0 &&
 		    (!lines.key.text || strlen(line.text) > strlen(lines.key.text)))
