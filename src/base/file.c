@@ -12,6 +12,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/random.h>
 #include <sys/stat.h>
@@ -46,6 +47,18 @@ struct error *file_read(const char *path, size_t max_bytes, char **text, size_t 
 		*size = contents.count;
 	*text = (char *)TAKE(contents.items);
 	return NULL;
+}
+
+FILE *file_open_input(const char *path)
+{
+	SCOPED(fd) int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	if (fd < 0 || TEMP_FAILURE_RETRY(poll(&(struct pollfd){ fd, POLLIN }, 1, -1)) < 0 ||
+	    fcntl(fd, F_SETFL, 0) < 0)
+		return NULL;
+	FILE *file = fdopen(fd, "r");
+	if (file)
+		take_fd(&fd);
+	return file;
 }
 
 bool file_peek(char *text, size_t capacity, const char *path_format, ...)

@@ -22,6 +22,9 @@ bool file_is_planted(const char *path);
 int file_descriptor_named(const char *path);
 /// What follows /dev/fd/, or another name of that folder, in `path`. NULL for any other path.
 const char *file_name_in_fd_folder(const char *path);
+/// Like fopen() for reading. For a named pipe it waits for bytes and not for a writer, so it also opens one
+/// that its writer has filled and left.
+FILE *file_open_input(const char *path);
 /// Whether `path` is a device, a pipe or a descriptor, which is written to as it is and cannot be read back.
 bool file_is_stream(const char *path);
 /// Whether replacement_open() would succeed. Changes nothing, and never waits.

@@ -2,6 +2,7 @@
 #include "cli/budgets.h"
 
 #include "base/file.h"
+#include "query/caveats.h"
 #include "views/text/budget_report.h"
 
 #define FIELD(field) .offset = offsetof(struct budget_settings, field)
@@ -87,6 +88,9 @@ static struct error *check_all(const struct budgets *budgets, const char *operan
 {
 	TRY(open_profile(budgets, operand, analysis));
 	TRY(open_baseline(budgets, baseline));
+	resource_hide_unmeasured(&(*analysis)->profile->resources.items[RESOURCE_HEAP]);
+	if (*baseline)
+		resource_hide_unmeasured(&(*baseline)->profile->resources.items[RESOURCE_HEAP]);
 	ARRAY_EACH(budget, &budgets->list) {
 		struct budget_result *result = NULL;
 		TRY(error_wrap(budget_result_new(budget, *analysis, *baseline, &budgets->selectors->selection,
@@ -118,7 +122,9 @@ struct error *budgets_apply(const struct budgets *budgets, const char *operand, 
 		ARRAY_EACH(note, &analysis->profile->notes)
 			if (note < analysis->profile->notes.items + 6)
 				page_paragraph(&page,
-					       "Not seen: ", profile_text(analysis->profile, note->text));
+					       caveat_lead(caveat_severity_of(
+						       profile_text(analysis->profile, note->kind))),
+					       profile_text(analysis->profile, note->text));
 	}
 	fflush(out);
 	TRY(junit ? file_replace(junit, write_junit, &(struct results){ budgets, &results, unreliable })

@@ -4,6 +4,7 @@
 #include "cli/command.h"
 #include "cli/selectors.h"
 #include "open/suppression_files.h"
+#include "query/perf_metrics.h"
 #include "views/text/diff.h"
 
 enum {
@@ -54,9 +55,30 @@ static void print(const struct invocation *call, const struct query *old, const 
 		diff_print(&page, diff, titles, limit);
 }
 
+static double mean_period(const struct query *query)
+{
+	struct query samples = query_with_metric(query, &metric_samples),
+		     period = query_with_metric(query, &metric_period);
+	struct value count = query_total(&samples), sum = query_total(&period);
+	return share_of(query_reading(&period, &sum).number, query_reading(&samples, &count).number);
+}
+
+/// Counts of samples that perf took at different rates say nothing about the program.
+static bool rates_differ(const struct query *old, const struct query *new)
+{
+	if (old->metric != &metric_samples || new->metric != &metric_samples)
+		return false;
+	double old_period = mean_period(old), new_period = mean_period(new);
+	return GREATER(old_period, new_period) > 1.1 * LESSER(old_period, new_period);
+}
+
 /// Files of different tools start with different metrics, and recordings of perf's with different events.
 static void choose_common(const struct query *old, const struct query *new, struct selection *selection)
 {
+	if (!selection->metric && rates_differ(old, new)) {
+		terminal_say("perf sampled the two at different rates, so this compares the metric 'period'");
+		selection->metric = metric_period.name;
+	}
 	const struct metric *const usual[] = { old->metric, new->metric, &metric_bytes };
 	for (size_t i = 0; i < LENGTH(usual) && !selection->metric; i++)
 		if (query_supports(old, usual[i]) && query_supports(new, usual[i]))
@@ -79,6 +101,10 @@ static struct error *compare_files(const struct invocation *call)
 	stacks.suppressions.rules = rules;
 	TRY(analysis_open(call->operands[0], parts, &stacks, &old_analysis));
 	TRY(analysis_open(call->operands[1], parts, &stacks, &new_analysis));
+	if (!((const struct diff_settings *)call->settings)->json) {
+		resource_hide_unmeasured(&old_analysis->profile->resources.items[RESOURCE_HEAP]);
+		resource_hide_unmeasured(&new_analysis->profile->resources.items[RESOURCE_HEAP]);
+	}
 	TRY(error_wrap(query_new(old_analysis, &selectors->selection, &old), "%s", call->operands[0]));
 	TRY(error_wrap(query_new(new_analysis, &selectors->selection, &new), "%s", call->operands[1]));
 	if (query_lacks(old, MISSING_ALL) || query_lacks(new, MISSING_ALL)) {
@@ -105,6 +131,8 @@ static struct error *compare_moments(const struct invocation *call)
 	SCOPED(query) struct query *old = NULL, *new = NULL;
 	TRY(profile_choose(call->operands[0], &path));
 	TRY(analysis_open(path, selection_parts(&selection, true), &selectors->stacks, &analysis));
+	if (!((const struct diff_settings *)call->settings)->json)
+		resource_hide_unmeasured(&analysis->profile->resources.items[RESOURCE_HEAP]);
 	const struct metric *metric = &metric_live;
 	if (selection.metric)
 		TRY(metric_named(selection.metric, &metric));

@@ -75,6 +75,8 @@ static struct error *run_report(struct invocation *call)
 	SCOPED(analysis) struct analysis *analysis = NULL;
 	SCOPED(query) struct query *query = NULL;
 	TRY(analysis_open(call->operands[0], parts, &settings->selectors.stacks, &analysis));
+	if (!settings->json)
+		resource_hide_unmeasured(&analysis->profile->resources.items[RESOURCE_HEAP]);
 	TRY(query_new(analysis, selection, &query));
 
 	struct page page = page_open(stdout, settings->width);

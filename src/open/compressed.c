@@ -1,6 +1,7 @@
 /// Puts a decompressor behind a stdio stream.
 #include "open/compressed.h"
 
+#include "base/file.h"
 #include "base/memory.h"
 
 #include <errno.h>
@@ -92,7 +93,7 @@ static int close_source(void *cookie)
 
 struct error *compressed_open(const char *path, FILE **out)
 {
-	FILE *file = fopen(path, "re");
+	FILE *file = file_open_input(path);
 	if (!file)
 		return error_from_errno(errno, "cannot open %s", path);
 	struct source *source = NEW(struct source);

@@ -14,5 +14,5 @@ struct input_format {
 	/// Gives a whole profile with valid references. Errors name the file.
 	struct error *(*read)(const char *path, struct profile **out);
 	bool decompresses; ///< It reads through compressed_open().
-	bool reads_pipes;
+	bool reads_pipes; ///< It opens the file once, through file_open_input(), and reads it in order.
 };

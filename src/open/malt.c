@@ -174,6 +174,7 @@ static void read_run(struct reader *reader)
 	struct profile *profile = reader->import.profile;
 	const json_t *run = member(reader->root, "run"), *notes = member(run, "notes");
 	profile->run.command = profile_intern(profile, text_of(member(run, "command")));
+	profile->resources.items[RESOURCE_HEAP].unmeasured = MISSING_TEMPORARY;
 	profile->run.host = profile_intern(profile, text_of(member(run, "hostname")));
 	profile->processes.items[1].executable = profile_intern(profile, text_of(member(run, "exe")));
 	profile->run.duration_ns = profile->run.end_time =

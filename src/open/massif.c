@@ -225,6 +225,30 @@ static struct error *read_field(struct reader *reader, const char *line)
 	return NULL;
 }
 
+/// All that is live moves to the empty stack, where only the growth of the total counts as allocated.
+static void end_without_tree(struct reader *reader)
+{
+	struct profile *profile = reader->import.profile;
+	uint64_t moved_bytes = 0;
+	ROWS_EACH(site, &profile->sites)
+		moved_bytes += site->node ? site->unfreed.bytes : 0;
+	if (!reader->heap_bytes) {
+		end_tree(reader);
+		return;
+	}
+	charge(reader, reader->heap_bytes);
+	uint32_t row = import_site_at(&reader->import, 0);
+	uint64_t earlier_bytes = profile->sites.items[row].allocated.bytes;
+	end_tree(reader);
+	uint64_t *bytes = &profile->sites.items[row].allocated.bytes;
+	*bytes -= LESSER(moved_bytes, *bytes - earlier_bytes);
+	if (moved_bytes)
+		profile_note(
+			profile, "format", 0,
+			"Its last snapshot is not a detailed one, so all that was live then is under [no "
+			"stack]. With --from or --to, that counts as newly allocated.");
+}
+
 static void finish(struct reader *reader)
 {
 	struct profile *profile = reader->import.profile;
@@ -236,10 +260,9 @@ static void finish(struct reader *reader)
 		reader->is_marked_peak = false;
 	}
 	if (!reader->last_has_tree) { // Its total is known, and no stacks.
-		if (reader->heap_bytes)
-			charge(reader, reader->heap_bytes);
-		end_tree(reader);
+		end_without_tree(reader);
 	}
+	profile->resources.items[RESOURCE_HEAP].unmeasured = MISSING_BLOCKS | MISSING_TEMPORARY;
 	profile->moments.items[profile->moments.count - 1].kind = MOMENT_END;
 	for (uint32_t row = 1; row < reader->site_states.count; row++)
 		release(profile, row, &reader->site_states.items[row],

@@ -35,14 +35,10 @@ static ssize_t peek_pipe(int fd, char *bytes)
 	return tee(fd, writer, FORMAT_HEAD_BYTES, 0) > 0 ? read(copy, bytes, FORMAT_HEAD_BYTES) : -1;
 }
 
-/// It is empty for a named pipe, whose writer would take our closing it for the end.
-static struct head read_head(const char *path, const struct stat *status)
+static struct head read_head(int fd, bool is_pipe)
 {
 	struct head head = { 0 };
-	SCOPED(fd) int fd = S_ISREG(status->st_mode) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
-	ssize_t size = fd >= 0                     ? read(fd, head.bytes, FORMAT_HEAD_BYTES)
-		       : S_ISFIFO(status->st_mode) ? peek_pipe(file_descriptor_named(path), head.bytes)
-						   : 0;
+	ssize_t size = is_pipe ? peek_pipe(fd, head.bytes) : read(fd, head.bytes, FORMAT_HEAD_BYTES);
 	head.size = (size_t)GREATER(size, 0);
 	return head;
 }
@@ -70,8 +66,13 @@ static struct error *read_any(const char *path, unsigned parts, struct profile *
 {
 	struct stat status = { 0 };
 	stat(path, &status); // profile_load() tells why a file cannot be read.
-	struct head head = read_head(path, &status);
-	bool is_pipe = S_ISFIFO(status.st_mode), is_compressed = compressed_recognises(head.bytes, head.size);
+	bool is_pipe = S_ISFIFO(status.st_mode);
+	// It stays open to the end, or a named pipe would lose its bytes and its writer.
+	SCOPED(file) FILE *file = is_pipe || S_ISREG(status.st_mode) ? file_open_input(path) : NULL;
+	struct head head = file ? read_head(fileno(file), is_pipe) : (struct head){ 0 };
+	if (file && is_pipe && !head.size)
+		return error_new("reading %s: nothing came through the pipe", path);
+	bool is_compressed = compressed_recognises(head.bytes, head.size);
 	if (is_compressed && !is_pipe)
 		head = read_decompressed_head(path);
 	const struct input_format *format = head.size ? format_of(&head) : NULL;

@@ -1,6 +1,7 @@
 /// Reads a profile file: checks and decompresses each chunk, and decodes its columns into the tables.
 #include "profile/store.h"
 
+#include "base/file.h"
 #include "base/memory.h"
 #include "base/varint.h"
 #include "profile/chunk.h"
@@ -251,7 +252,7 @@ static struct error *read_profile(FILE *file, unsigned parts, struct profile **o
 
 struct error *profile_load(const char *path, unsigned parts, struct profile **out)
 {
-	SCOPED(file) FILE *file = fopen(path, "re");
+	SCOPED(file) FILE *file = file_open_input(path);
 	if (!file)
 		return error_from_errno(errno, "cannot open %s", path);
 	return error_wrap(read_profile(file, parts, out), "reading %s", path);

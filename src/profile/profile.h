@@ -130,8 +130,16 @@ struct resource {
 	uint8_t is_event; ///< 1 for events, such as copies, which are never live.
 	uint8_t is_unlisted; ///< 1 if nobody asked for it, so that reports show it only when it is named.
 	uint8_t missing, perf_kind; ///< Not stored, since only other tools' files have them.
+	/// More `missing_figures`, which JSON and exports have always had as zeroes. Not stored either.
+	uint8_t unmeasured;
 	uint64_t peak_bytes, peak_time; ///< Of all processes together.
 };
+
+/// For text and budgets, where a zero would be taken for a measurement.
+static inline void resource_hide_unmeasured(struct resource *resource)
+{
+	resource->missing |= resource->unmeasured;
+}
 
 enum site_flag {
 	/// Figures are scaled up from samples; see `spread_bytes`.

@@ -50,7 +50,7 @@ static void add_contradictions(const struct query *query, struct caveats *caveat
 }
 
 /// After merging, nothing is missing from the totals. Nor is it for a note that explains another tool's file.
-static enum severity severity_of(const char *kind)
+enum severity caveat_severity_of(const char *kind)
 {
 	static const struct {
 		const char *kind;
@@ -66,6 +66,13 @@ static enum severity severity_of(const char *kind)
 		if (strcmp(kind, exceptions[i].kind) == 0)
 			return exceptions[i].severity;
 	return starts_with(kind, "merged_") ? CAVEAT_NOTE : CAVEAT_NOT_SEEN;
+}
+
+const char *caveat_lead(enum severity severity)
+{
+	return severity == CAVEAT_WARNING    ? "Warning: "
+	       : severity == CAVEAT_NOT_SEEN ? "Not seen: "
+					     : "Note: ";
 }
 
 /// A note on a process that was measured and held under 1% of the peak, or on a limit that leaves all totals
@@ -87,7 +94,7 @@ static void add_notes(const struct query *query, struct caveats *caveats)
 	const struct profile *profile = query->profile;
 	ARRAY_EACH(note, &profile->notes)
 		if (note->text && (!note->process || query->processes[note->process]))
-			array_add(caveats, { severity_of(profile_text(profile, note->kind)),
+			array_add(caveats, { caveat_severity_of(profile_text(profile, note->kind)),
 					     profile_text(profile, note->kind),
 					     string_copy(profile_text(profile, note->text)), note->process,
 					     is_minor(query, note) });

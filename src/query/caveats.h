@@ -29,6 +29,11 @@ struct caveats *caveats_new(const struct query *query);
 void caveats_free(struct caveats *caveats);
 DEFINE_DROP(caveats)
 
+/// For the kind of a profile's note.
+enum severity caveat_severity_of(const char *kind);
+/// The words that start a caveat in text, such as "Note: ".
+const char *caveat_lead(enum severity severity);
+
 /// Which moments the figures are for, and what was rounded to what: "at loaded (2.5 s)", "from 1.02 s
 /// (rounded from 1.00 s) to the end". Empty if no moment was given. The caller frees it.
 char *query_describe_window(const struct query *query);

@@ -109,7 +109,7 @@ static uint32_t label_place(struct namer *namer, const struct frame *frame, uint
 	label.function = *function;
 	label.flags |= stacks->labels.items[*function].flags & LABEL_WRAPPER;
 	if (namer->module_wraps[frame->module] || install_path_find(label.file, INSTALL_STD_SOURCE) ||
-	    language_wraps(&label))
+	    language_wraps(&label) || wrapper_go_library(label.name, label.file))
 		label.flags |= LABEL_WRAPPER;
 
 	uint32_t source = map_get(&namer->sources, map_pair(*function, place->file));

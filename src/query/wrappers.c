@@ -3,6 +3,7 @@
 #include "query/labels.h"
 
 #include "base/macros.h"
+#include "base/text.h"
 #include "base/wildcard.h"
 
 #include <string.h>
@@ -90,4 +91,19 @@ bool wrapper_function(const char *name, const struct text_list *more)
 bool wrapper_module(const char *path)
 {
 	return matches_any(modules, LENGTH(modules), basename(path));
+}
+
+/// A function's name starts with its package, as in `encoding/json.Marshal`. The library has that under
+/// src/, and other packages have a host's name or lie elsewhere.
+bool wrapper_go_library(const char *name, const char *file)
+{
+	if (!wildcard_matches("*.go", file) || starts_with(name, "main."))
+		return false;
+	size_t length = strcspn(name, ".");
+	const char *end = basename(file);
+	if ((size_t)(end - file) < length + strlen("/src//"))
+		return false;
+	const char *package = end - 1 - length;
+	return starts_with(package - strlen("/src/"), "/src/") && strncmp(package, name, length) == 0 &&
+	       wildcard_matches("*go*/src/*", file);
 }

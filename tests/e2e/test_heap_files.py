@@ -16,13 +16,16 @@ __attribute__((noinline)) void churn(void) { for (int i = 0; i < 5000; i++) free
 int main(void) { keep(); spike(); churn(); }
 """
 GO_PROGRAM = """package main
-import ("os"; "runtime"; "runtime/pprof")
+import ("os"; "runtime"; "runtime/pprof"; "strings")
 var kept [][]byte
 var last []byte
 //go:noinline
 func keep() { for i := 0; i < 3000; i++ { kept = append(kept, make([]byte, 4096)) } }
 //go:noinline
 func churn() { for i := 0; i < 5000; i++ { last = make([]byte, 1024) } }
+var text string
+//go:noinline
+func spell() { text = strings.Repeat("x", 1 << 20) }
 func write(kind string, name string, debug int) {
     file, _ := os.Create(name)
     pprof.Lookup(kind).WriteTo(file, debug)
@@ -30,7 +33,7 @@ func write(kind string, name string, debug int) {
 }
 func main() {
     runtime.MemProfileRate = 8192
-    keep(); churn(); runtime.GC(); runtime.GC()
+    keep(); churn(); spell(); runtime.GC(); runtime.GC()
     write("heap", "heap.pb.gz", 0); write("heap", "heap.txt", 1); write("goroutine", "other.pb.gz", 0)
 }
 """
@@ -84,6 +87,8 @@ def test_go_totals_are_those_of_pprof(lab):
             assert heap[key] == pytest.approx(int(re.search(r"of (\d+)B? total", top)[1]),
                                               abs=30 * (name == "heap.txt"))
         assert recording.total("main.main", "main.keep", metric="live") == pytest.approx(KEPT_BYTES, rel=0.2)
+        places = {site["place"]["function"] for site in recording.report["sites"]}
+        assert "main.spell" in places and not any(name.startswith("strings.") for name in places)
         assert recording.report["estimated"] and not {"peak", "peak_time", "unfreed", "temporary"} & set(heap)
     plain = lab.write("heap.pb", gzip.decompress((lab.path / "heap.pb.gz").read_bytes()))
     assert Recording(lab, plain).folded("live") == Recording(lab, lab.path / "heap.pb.gz").folded("live")

@@ -258,6 +258,8 @@ def test_newer_format_is_written_and_read(lab, known):
     assert profile["domains"]["atGlobalPeak"]["c"] == profile["domains"]["localPeak"]["c"] == PEAK
     heap = Recording(lab, lab.path / "out.json").report["heap"]
     assert (heap["calls"], heap["bytes"], heap["peak"], heap["unfreed"]) == (CALLS, BYTES, PEAK, UNFREED)
+    assert heap["temporary"] == 0
+    assert "cannot be checked" in lab.heaptally("check", "out.json", "--max", "temporary=0", status=2).stderr
 
 
 @pytest.mark.parametrize("version", ["1.1", "1.6"])

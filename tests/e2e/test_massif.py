@@ -105,3 +105,18 @@ def test_ignored_function_is_found_past_frames_without_names(lab):
         int main(void) { return !named() + !malloc(4000); }""")
     lab.heaptally("massif", "--ignore-fn=named", "--massif-out-file=out", program)
     assert peak_of(lab.path / "out")[0] == 4000
+
+
+def test_what_the_file_lacks_is_no_zero_in_text_or_budgets(lab):
+    snapshot = "snapshot=0\ntime={}\nmem_heap_B={}\nheap_tree={}\n"
+    recording = Recording(lab, lab.write("out", "desc: (none)\ncmd: a\ntime_unit: i\n"
+                                         + snapshot.format(1, 1000, "peak")
+                                         + "n1: 1000 (heap)\n n0: 1000 0x1: main (a.c:1)\n"
+                                         + snapshot.format(2, 1200, "empty")))
+    assert not re.search(r"share +blocks|0 ms", recording.text())
+    assert not re.search("^ +(calls|temporary)", lab.heaptally("diff", "out", "out").stdout, re.MULTILINE)
+    for metric in "calls", "temporary":
+        assert "cannot be checked" in lab.heaptally("check", "out", "--max", f"{metric}=1", status=2).stderr
+    heap = recording.report["heap"]
+    assert [heap[key] for key in ("calls", "temporary", "peak_blocks")] == [0, 0, 0]
+    assert heap["bytes"] == heap["unfreed"] == 1200

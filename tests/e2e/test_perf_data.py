@@ -248,4 +248,29 @@ def test_memory_follows_stacks_and_not_samples(lab):
 def test_record_that_comes_after_the_limit_of_sorting_is_reported(lab):
     large = sample(5, 0x10, more=bytes(60000))
     for count, is_late in (1500, False), (1800, True):
-        assert ("late_records" in limits(made(lab, large * count, mapping(1, 0, 0x1000, "/no/a")))) == is_late
+        recording = made(lab, large * count, mapping(1, 0, 0x1000, "/no/a"))
+        piped = lab.run("sh", "-c", f"cat {recording.path} | {HEAPTALLY} report - --json").stdout
+        assert ("late_records" in piped) == is_late
+        # From a file, they do not wait in memory.
+        assert recording.folded("samples") == {("a+0x10",): count} and "late_records" not in limits(recording)
+
+
+@pytest.mark.parametrize("kind", ["perf", "heaptrack", "ours", "empty"])
+def test_named_pipe(lab, kind):
+    lab.write("saved", {"perf": lambda: pipe_start() + sample(1, 0x10),
+                        "heaptrack": lambda: "v 10400 3\ns 4 main\ni 10 0 1\nt 1 0\na 20 1\n+ 0\n",
+                        "ours": lambda: lab.record("ls").path.read_bytes(), "empty": bytes}[kind]())
+    line = f"mkfifo pipe; cat saved > pipe & {HEAPTALLY} report pipe --json"
+    result = lab.run("sh", "-c", line, status=None)
+    if kind == "empty":
+        assert result.returncode and "nothing came through the pipe" in result.stderr
+    else:
+        assert json.loads(result.stdout)["heap"] == Recording(lab, lab.path / "saved").report["heap"]
+
+
+def test_diff_compares_periods_where_the_rates_differ(lab):
+    lab.write("fast", pipe_start() + b"".join(sample(time, 0x10) for time in range(1, 11)))
+    lab.write("slow", pipe_start() + sample(1, 0x10).replace(words(1, 10), words(1, 100)))
+    result = lab.heaptally("diff", "slow", "fast")
+    assert "different rates" in result.stderr and "No function's figure for 'period' changed" in result.stdout
+    assert "Grew (samples)" in lab.heaptally("diff", "slow", "fast", "--metric", "samples").stdout

@@ -1,6 +1,7 @@
 /// The framing of perf.data: its header and sections, the form for pipes, and compressed records.
 #include "open/perf/file.h"
 
+#include "base/file.h"
 #include "base/memory.h"
 #include "base/terminal.h"
 #include "base/units.h"
@@ -32,6 +33,7 @@ struct file_header {
 struct reader {
 	struct perf_file *file;
 	FILE *stream;
+	off_t records_offset; ///< Where the records start; -1 in a pipe.
 	uint64_t read_bytes; ///< Of the records.
 	uint64_t section_bytes; ///< Of all sections so far.
 	ZSTD_DStream *zstd; ///< One stream runs through all compressed records.
@@ -186,6 +188,8 @@ static struct error *read_record(struct reader *reader)
 	if (header.size < sizeof header)
 		return error_new("a record has no valid size");
 	struct perf_record record = { header.type, header.misc, { block, header.size - sizeof header } };
+	if (reader->records_offset >= 0)
+		record.file_offset = (uint64_t)reader->records_offset + reader->read_bytes;
 	TRY(read_exactly(reader, block, record.body.left));
 	if (record.type == RECORD_COMPRESSED || record.type == RECORD_COMPRESSED_PADDED)
 		return take_compressed(reader, &record);
@@ -212,6 +216,8 @@ static void read_records(struct reader *reader, uint64_t total_bytes)
 	SCOPED(error) struct error *err = NULL;
 	array_reserve(&reader->block, BLOCK_BYTES);
 	reader->read_bytes = 0;
+	reader->records_offset = ftello(reader->stream);
+	reader->file->order.fd = fileno(reader->stream);
 	uint64_t whole_bytes = 0;
 	while (!err && (total_bytes ? reader->read_bytes < total_bytes : !is_at_end(reader->stream))) {
 		whole_bytes = reader->read_bytes;
@@ -253,7 +259,7 @@ static struct error *read_sections(struct reader *reader)
 
 struct error *perf_file_read(struct perf_file *file, const char *path)
 {
-	SCOPED(reader) struct reader reader = { file, fopen(path, "re") };
+	SCOPED(reader) struct reader reader = { file, file_open_input(path) };
 	if (!reader.stream)
 		return error_from_errno(errno, "cannot open it");
 	struct {

@@ -172,11 +172,12 @@ static void note_losses(struct reader *reader)
 	profile->run.complete = !lost && !unread;
 	if (lost)
 		profile_note(profile, "lost_chunks", 0,
-			     "perf lost %s records in %s chunks, and kept %s samples. A larger buffer ('perf "
-			     "record "
-			     "-m') or a lower rate loses fewer.",
-			     format_count(lost).text, format_count(GREATER(reader->lost_chunks, 1)).text,
-			     format_count(profile->run.event_count).text);
+			     "perf lost %s record%s in %s chunk%s, and kept %s samples. A larger buffer "
+			     "('perf record -m') or a "
+			     "lower rate loses fewer.",
+			     format_count(lost).text, lost == 1 ? "" : "s",
+			     format_count(GREATER(reader->lost_chunks, 1)).text,
+			     reader->lost_chunks > 1 ? "s" : "", format_count(profile->run.event_count).text);
 	if (unread)
 		profile_note(profile, "malformed_samples", 0, "%s samples are malformed, and were left out.",
 			     format_count(unread).text);

@@ -24,6 +24,7 @@ struct perf_record {
 	/// Set by perf_record_identify(), for the kernel's records.
 	uint32_t event;
 	uint64_t time; ///< 0 if it has none.
+	uint64_t file_offset; ///< Of the body; 0 if it came through a pipe or was compressed.
 };
 
 struct perf_sample {

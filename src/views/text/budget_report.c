@@ -67,7 +67,8 @@ static void print_grown_stacks(struct page *page, const struct budget_result *re
 		return;
 	SCOPED(grid) struct grid grid = { page, "lrl" };
 	grid_row(&grid, STYLE_DIM);
-	grid_cell(&grid, "  allocated by");
+	grid_cell(&grid,
+		  query_resource(diff->sides[SIDE_NEW])->perf_kind ? "  sampled in" : "  allocated by");
 	grid_cell(&grid, diff->sides[SIDE_OLD] ? "growth" : "share");
 	ARRAY_EACH(row, &rows) {
 		const struct diff_stack *stack = &diff->stacks.items[row->row];

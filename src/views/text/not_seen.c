@@ -26,9 +26,6 @@ static void print_estimate_key(struct report *report)
 
 void print_not_seen(struct report *report)
 {
-	static const char *const leads[] = {
-		[CAVEAT_WARNING] = "Warning: ", [CAVEAT_NOT_SEEN] = "Not seen: ", [CAVEAT_NOTE] = "Note: "
-	};
 	struct page *page = report->page;
 	SCOPED(caveats) struct caveats *caveats = caveats_new(report->query);
 	if (caveats->count || query_has_uncertainty(report->query))
@@ -41,7 +38,7 @@ void print_not_seen(struct report *report)
 	ARRAY_EACH(caveat, caveats) {
 		bool is_minor = caveat->is_minor && report->options.is_alone;
 		if (caveat->severity == CAVEAT_WARNING || (room && !is_minor)) {
-			page_paragraph(page, leads[caveat->severity], caveat->text);
+			page_paragraph(page, caveat_lead(caveat->severity), caveat->text);
 			room -= room > 0;
 		} else {
 			hidden_count++;
