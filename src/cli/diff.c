@@ -168,7 +168,8 @@ const struct command diff_command = {
 	.operands = "OLD NEW | [FILE] --from MOMENT [--to MOMENT]",
 	.description = "Matches stacks by the names of their functions, so the two may come from different "
 		       "builds and machines. With two profiles, the selectors apply to both. With one, it "
-		       "compares all that was live at --from with all that was live at --to, or at the end.",
+		       "compares all that was live at --from with all that was live at --to, or at the end. "
+		       "Profiles from --holders or inspect also show the types and holders that changed.",
 	.examples = "heaptally diff main.tally branch.tally\n"
 		    "heaptally diff main.tally branch.tally --metric calls\n"
 		    "heaptally diff server.tally --from 10s --to 60s\n"

@@ -94,7 +94,7 @@ const struct command report_command = {
 	.description =
 		"Prints the summary, a graph of memory over time, the top sites of each metric, call trees, "
 		"and the totals of processes and threads. Without FILE, it reads the newest profile in "
-		"this folder.",
+		"this folder. FILE may also be perf.data, or the profile of another tool.",
 	.examples = "heaptally report\n"
 		    "heaptally report app.tally --metric calls --focus parse\n"
 		    "heaptally report --from 10s --to 60s --show sites\n"

@@ -11,7 +11,8 @@ from jobs import AS_ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 SHOWN = re.compile(r"^    (?:\w*\$ +)?(?:build/bin/)?((?:[A-Z_]+=\S+ )*"
-                   r"(?:heaptally|malt|sp-rtrace|gcc|g\+\+|cc|mpirun)(?!\w).*?)(?: +#.*)?$", re.MULTILINE)
+                   r"(?:heaptally|heaptrack|malt|sp-rtrace|gcc|g\+\+|cc|mpirun)(?!\w).*?)"
+                   r"(?: +#.*)?$", re.MULTILINE)
 # These need a server, an installation or a program that the page only imagines. Their options are checked
 # here, and the tests of their topics run them.
 IMAGINED = re.compile(r"--debuginfod|/mnt/|/usr/local/|flamegraph|hold_julia|java ")
