@@ -206,3 +206,54 @@ def test_a_corrupt_heap_gives_less_detail_and_a_note(lab, seeds):
         assert payloads(report)["intact"] == 10
         assert sum(row["bytes"] for row in report["types"]) == report["heap_graph"]["bytes"]
         assert "holders_damaged" in notes(recording)
+
+
+@pytest.mark.parametrize("variables, head, tail", [
+    ("struct { struct link *head, *tail; } queue;", "queue.head", "queue.tail"),
+    ("struct link *head, *tail;", "head", "tail")])
+def test_a_list_with_two_ends_is_one_holder(lab, variables, head, tail):
+    source = f"""#include <stdlib.h>
+        struct link {{ struct link *next, *previous; char text[{PAYLOAD}]; }};
+        {variables}
+        int main(void) {{
+            for (int i = 0; i < 21; i++) {{
+                struct link *link = calloc(1, sizeof *link);
+                link->previous = {tail};
+                *({tail} ? &{tail}->next : &{head}) = link;
+                {tail} = link;
+            }}
+        }}"""
+    report = record(lab, lab.build("list.c", "-O0", source=source)).report
+    assert [holder["retained"] // PAYLOAD for holder in report["holders"] if holder["main"]] == [21]
+
+
+def test_a_small_header_is_not_taken_for_an_array(lab):
+    source = """#include <stdlib.h>
+        struct header { int kind; } *kept;
+        struct image { struct header header; char *pixels; };
+        int main(void) {
+            struct image *image = calloc(1, sizeof *image);
+            image->pixels = calloc(1, 9000);
+            kept = &image->header;
+        }"""
+    includes(blocks(record(lab, lab.build("header.c", "-O0", source=source)).json("--top", "0")),
+             {"header[]": None, "header (and more)": 1})
+
+
+def test_a_cycle_has_one_name_whichever_of_its_blocks_comes_first(lab):
+    source = """#include <cstdlib>
+        #include <memory>
+        #include <vector>
+        struct Child { std::shared_ptr<struct Parent> parent; char text[3000]; };
+        struct Parent { std::vector<std::shared_ptr<Child>> children; };
+        void drop(int count) {
+            void *hole = malloc(16 * count);
+            auto parent = std::make_shared<Parent>();
+            free(hole);
+            parent->children.reserve(count);
+            while (count--) parent->children.push_back(std::make_shared<Child>(parent));
+        }
+        int main() { for (int i = 0; i < 20; i++) drop(5 + i); }"""
+    text = cycles(record(lab, lab.build("cycle.cpp", "-std=c++20", "-O0", source=source)).report)
+    assert "[] objects" not in text
+    assert text.count("Parent::children[*]") == text.count("Parent::children") > 0

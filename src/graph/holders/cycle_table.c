@@ -13,7 +13,7 @@ enum {
 struct cycle {
 	const struct summary *summary;
 	bool has_counted, has_borrowed, has_counted_type;
-	uint32_t type; ///< The first that is more than content.
+	uint32_t type; ///< The first that has a member in the cycle, or else that is more than content.
 	/// The steps between the last block with members and here, such as "[*]" of a container.
 	struct buffer trailing;
 	const char *members[MAX_MEMBERS];
@@ -55,7 +55,7 @@ static void add_edge(struct cycle *cycle, uint32_t source, uint32_t step)
 	cycle->has_counted |= flags & STEP_COUNTED;
 	cycle->has_borrowed |= step && !(flags & (STEP_COUNTED | STEP_OWNS));
 	cycle->has_counted_type |= !step && graph->types.items[state->type].is_counted;
-	cycle->type = state->evidence ? state->type : cycle->type;
+	cycle->type = state->evidence && !cycle->member_count ? state->type : cycle->type;
 
 	SCOPED(array) struct buffer steps = { 0 };
 	spell_step(cycle->summary, step, &steps);
@@ -65,9 +65,19 @@ static void add_edge(struct cycle *cycle, uint32_t source, uint32_t step)
 	if (steps.count && steps.items[0] != '[' && state->evidence) {
 		buffer_add(&steps, "", 1);
 		add_member(cycle, state->type, (char *)steps.items);
+		cycle->type = state->type;
 	} else {
 		buffer_add(&cycle->trailing, steps.items, steps.count);
 	}
+}
+
+static void add_edges(struct cycle *cycle, const struct closing_edge *edge)
+{
+	const struct object_graph *graph = cycle->summary->graph;
+	add_edge(cycle, edge->source, edge->step);
+	for (uint32_t node = edge->source, holder; node != edge->leader; node = holder)
+		add_edge(cycle, holder = object_graph_owner(graph, graph->nodes[node].parent),
+			 graph->nodes[node].step);
 }
 
 static int compare_texts(const void *left, const void *right)
@@ -86,10 +96,12 @@ static bool describe(struct summary *summary, const struct closing_edge *edge, s
 	    !dominators_include(&summary->dominators, edge->leader, edge->source))
 		return false;
 	struct cycle cycle = { summary };
-	add_edge(&cycle, edge->source, edge->step);
-	for (uint32_t node = edge->source, holder; node != edge->leader; node = holder)
-		add_edge(&cycle, holder = object_graph_owner(graph, graph->nodes[node].parent),
-			 graph->nodes[node].step);
+	add_edges(&cycle, edge);
+	// The leader is a container's storage, whose steps belong to the member that was met first.
+	if (cycle.trailing.count && cycle.member_count) {
+		cycle.member_count = 0;
+		add_edges(&cycle, edge);
+	}
 	array_free(&cycle.trailing);
 	if (cycle.has_borrowed || !(cycle.has_counted || cycle.has_counted_type))
 		return false;

@@ -5,6 +5,7 @@
 #include "graph/holders/paths.h"
 
 #include "base/memory.h"
+#include "graph/holders/list_ends.h"
 
 #include <string.h>
 
@@ -24,6 +25,7 @@ struct builder {
 	const struct dominators *dominators;
 	struct path_tree *out;
 	struct map name_rows, path_rows;
+	struct map other_ends; ///< From list_ends_find().
 	uint32_t element_text;
 };
 
@@ -153,8 +155,10 @@ static uint32_t place_node(struct builder *builder, uint32_t row)
 	if (!is_shared(builder, row))
 		return follow_path(builder, holder, node->step, type);
 	out->is_shared[row / 64] |= UINT64_C(1) << row % 64;
+	const uint32_t other_end = map_get(&builder->other_ends, row);
 	return path_within(builder, out->of_node[builder->dominators->nodes[row].parent],
-			   follow_name(builder, out->paths.items[holder].name, node->step, type));
+			   other_end ? out->paths.items[out->of_node[other_end]].name
+				     : follow_name(builder, out->paths.items[holder].name, node->step, type));
 }
 
 struct path_tree path_tree_new(const struct object_graph *graph, const struct predecessors *predecessors,
@@ -165,7 +169,8 @@ struct path_tree path_tree_new(const struct object_graph *graph, const struct pr
 				 .node_count = graph->node_count };
 	array_extend(&out.names, 1);
 	array_extend(&out.paths, 1);
-	struct builder builder = { graph, predecessors, dominators, &out };
+	struct builder builder = { graph, predecessors, dominators, &out,
+				   .other_ends = list_ends_find(graph, predecessors) };
 	ARRAY_EACH(step, &graph->steps)
 		if (strcmp(string_pool_text(&graph->texts, step->text), ELEMENT) == 0)
 			builder.element_text = step->text;
@@ -179,6 +184,7 @@ struct path_tree path_tree_new(const struct object_graph *graph, const struct pr
 	}
 	map_free(&builder.name_rows);
 	map_free(&builder.path_rows);
+	map_free(&builder.other_ends);
 	return out;
 }
 

@@ -96,8 +96,10 @@ static bool is_array(const struct native *native, const struct layout *layout,
 	const uint64_t count = block->size / layout->size;
 	if (block->size % layout->size > block_slack(native, block))
 		return false;
+	if (!layout->slots.count && has_heap_pointer(native, block->start, graph_block_end(block)))
+		return false;
 	if (!type_is_record(layout->type))
-		return layout->slots.count || !has_heap_pointer(native, block->start, graph_block_end(block));
+		return true;
 	if (count < (layout->has_links ? 4u : 1u) * LEAST_RECORDS_IN_ARRAY)
 		return false;
 	for (uint64_t i = 1; i < LESSER(count, (uint64_t)CHECKED_ELEMENTS); i++)
