@@ -55,7 +55,8 @@ store.Registry.entries.append(blob())
     found = holders(recording)
     expected = {"plain.größe": 1, "exposed.größe": 1, "exposed.added": 1, "slots.kept": 1, "derived.extra": 1,
                 "pair[*]": 2, "keyed.keys()": 1, "members[*]": 1, "queue[*]": 2, "ordered[*]": 1,
-                "callback.__closure__[*]": 1, "bound.args[*]": 1, "store.table[*]": 1, "store.Registry.entries": 1}
+                "callback.__closure__[*]": 1, "bound.args[*]": 1, "store.table[*]": 1,
+                "store.Registry.entries": 1}
     assert {path: round(found.get(path, 0) / MIB, 1) for path in expected} == expected
     assert "secret" not in json.dumps(recording.json("--top", "0")["holders"])
     assert not next(holder for holder in recording.report["holders"] if holder["path"] == "slots")["shared"]
@@ -136,6 +137,33 @@ def test_leaks_finds_only_the_leaked_reference(lab, python):
     lab.heaptally("run", "-q", "--max", "lost=0", "--", python, "-c", "import asyncio, ctypes, decimal, json")
 
 
+def test_the_ledger_has_the_garbage(lab):
+    source = LEAK.replace("bytes(3 << 20)", "b'x' * (3 << 20)") + "__import__('heaptally').snapshot('kept')"
+    recording = lab.record(SYSTEM, lab.write("script.py", source), options=["--holders"],
+                           env={"PYTHONPATH": str(ROOT / "languages/python")})
+    assert round(recording.json("--at", "kept")["resident"]["at_moment"]["garbage"] / MIB) == 3
+    # The interpreter has collected it by the time that the process ends.
+    assert recording.report["resident"]["at_end"]["garbage"] == 0
+
+
+@pytest.mark.parametrize("option", ["--python-domains=none", "--python-domains=object",
+                                    "--python-domains=raw,mem", "--runtimes=none"])
+def test_objects_that_are_not_recorded_still_hold_their_blocks(lab, option):
+    recording = record(lab, SYSTEM, "import json\nkept = [bytes(1 << 20)]", "--holders", "--leaks", option)
+    assert recording.report["leaks"]["definite"]["bytes"] == 0
+    assert "[lost]" not in holders(recording) and "holders_runtime" in notes(recording)
+
+
+def test_a_stale_variable_of_the_loader_hides_no_leak(lab):
+    """The first large block after a dlopen() often lies where the loader had mapped ld.so.cache."""
+    recording = record(lab, SYSTEM, """
+import ctypes
+for _ in range(40):
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(bytearray(1 << 20)))
+""", "--leaks")
+    assert recording.report["leaks"]["indirect"]["bytes"] // MIB == 40
+
+
 def test_no_code_of_the_program_runs_for_a_reading(lab):
     source = """
 import gc, os
@@ -160,7 +188,8 @@ sound = bytes(8 << 20)
 nodes = [Node() for _ in range(2000)]
 addresses = [id(part) for node in nodes for part in (node, node.items, node.table)]
 random.seed({seed})
-writes = [(address + 8 * random.randrange(1, 6), random.choice([2**63, 2**40, 7, random.choice(addresses), id(type)]))
+writes = [(address + 8 * random.randrange(1, 6),
+           random.choice([2**63, 2**40, 7, random.choice(addresses), id(type)]))
           for address in random.sample(addresses, 1500)]
 leave, word = os._exit, ctypes.c_uint64.from_address
 for address, value in writes:
@@ -180,4 +209,5 @@ totals = orders.groupby(orders["id"] % 1000)["id"].transform("sum")
 """)
     graph = recording.report["heap_graph"]
     assert graph["explained"] > 0.95 * graph["bytes"]
-    assert next(holder for holder in recording.report["holders"] if holder["main"])["path"].startswith("orders.")
+    largest = next(holder for holder in recording.report["holders"] if holder["main"])
+    assert largest["path"].startswith("orders.")

@@ -180,5 +180,14 @@ def objects(lab):
             wait <- function(kept) { cat("ready\\n"); flush(stdout()); readLines("stdin") }
             wait(things)
             """).chmod(0o755)
+    lab.write(folder / "python", """#!/usr/bin/python3 -S
+import sys
+class Plain:
+    def __init__(self): self.items, self.table = [1.5, "x" * 9], {1: (2, {3})}
+class Slots: __slots__ = ("kept",)
+things = [Plain() for _ in range(200)], Slots(), bytearray(900), (each for each in "ab")
+def wait(kept): print("ready", flush=True); sys.stdin.read()
+wait(lambda: things)
+""").chmod(0o755)
     for number in range(8 * len(list(folder.iterdir()))):
         yield bytes([number]) + random.Random(number).randbytes(14 * 12 * number)

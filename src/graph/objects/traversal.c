@@ -8,8 +8,6 @@ enum {
 	MEMBER_NODES = 1 << 18,
 	ROOT_NODES = 1 << 20,
 	LOOK_AHEAD = 8,
-	/// Headers and base classes lie within this much of the start of a block.
-	NEAR_START_BYTES = 128,
 	/// Past this many, only the first for each block is kept.
 	MANY_DEFERRED = 1 << 20,
 };

@@ -6,6 +6,8 @@
 enum {
 	MAX_READERS = 8,
 	PENDING_EDGES = 64,
+	/// Headers and base classes lie within this much of the start of a block.
+	NEAR_START_BYTES = 128,
 };
 
 struct open_reader {

@@ -8,12 +8,17 @@
 
 #include <string.h>
 
+static bool is_loader(const struct loaded_module *module)
+{
+	return module && starts_with(basename(module->path), "ld-");
+}
+
 static enum strength strength_of(const struct heap_image *image, const struct root_range *range)
 {
 	// The variables of malloc and of the loader have stale pointers to anywhere in the heap.
 	const struct loaded_module *module =
 		range->kind == ROOT_GLOBALS ? loaded_code_at(&image->code, range->start) : NULL;
-	if (module && (is_libc(module->path) || starts_with(basename(module->path), "ld-")))
+	if (is_loader(module) || (module && is_libc(module->path)))
 		return STRENGTH_MAPPINGS;
 	return range->kind == ROOT_GLOBALS || range->kind == ROOT_THREAD_LOCALS ? STRENGTH_UNTYPED_GLOBALS
 	       : range->kind == ROOT_STACK                                      ? STRENGTH_STACKS
@@ -81,6 +86,9 @@ static const struct graph_block *held_block(struct traversal *traversal, uint64_
 static void follow_range(struct traversal *traversal, const struct root_range *range)
 {
 	const struct heap_image *image = traversal->image;
+	// The loader still points to where ld.so.cache was mapped, and a large block often lies there by now.
+	const bool ignores_interior =
+		range->kind == ROOT_GLOBALS && is_loader(loaded_code_at(&image->code, range->start));
 	uint64_t named_until = 0;
 	for (uint64_t at = range->start;
 	     (at = sparse_copy_next_pointer(image->copy, at, range->end)) < range->end; at += 8) {
@@ -94,7 +102,8 @@ static void follow_range(struct traversal *traversal, const struct root_range *r
 		}
 		uint64_t word = sparse_copy_take(image->copy, at);
 		const struct graph_block *block = held_block(traversal, word);
-		if (!block || root_is_bin_pointer(image->stopped, at, word, block))
+		if (!block || root_is_bin_pointer(image->stopped, at, word, block) ||
+		    (ignores_interior && word - block->start > NEAR_START_BYTES))
 			continue;
 		if (at >= named_until)
 			named_until = begin_root_at(traversal, range, at);

@@ -9,6 +9,9 @@ enum {
 	MAX_POOL_BYTES = 16384,
 	POOL_SIZE_CLASS = 36, ///< In the header of one of pymalloc's pools.
 	POOL_LAST_OFFSET = 44,
+	POOL_HEADER_BYTES = 48,
+	/// A thread may be stopped between pymalloc and the record of its block.
+	MANY_UNKNOWN_POOLS = 8,
 	IMMORTAL_BITS = 30, ///< A count of references with either of the next two set never changes.
 };
 
@@ -111,6 +114,19 @@ static uint64_t pool_bytes_at(const struct python_reader *python, uint64_t page)
 		       : 0;
 }
 
+/// Whether the scan has as many blocks in the pool as pymalloc has handed out. It has fewer if some of
+/// Python's allocators are not recorded, and what lies between them is then not free.
+static bool is_pool_known(const struct python_reader *python, uint64_t start, uint64_t end)
+{
+	const uint64_t size = 16 * ((python_word(python, start + (POOL_SIZE_CLASS & -8)) >> 32) + 1);
+	const uint32_t used = (uint32_t)python_word(python, start);
+	uint32_t known = 0;
+	for (uint64_t at = start + POOL_HEADER_BYTES; at + size <= end && known < used; at += size)
+		known +=
+			heap_image_block(python->image, at + size / 2) || heap_image_block(python->image, at);
+	return known == used;
+}
+
 static void discard_between_blocks(struct python_reader *python, uint64_t start, uint64_t end)
 {
 	struct sparse_copy *copy = python->image->copy;
@@ -123,21 +139,31 @@ static void discard_between_blocks(struct python_reader *python, uint64_t start,
 	}
 }
 
-static void discard_free_memory(struct python_reader *python, const struct root_range *range)
+/// Returns how many pools it had to leave as they are.
+static size_t discard_free_memory(struct python_reader *python, const struct root_range *range)
 {
+	size_t unknown_count = 0;
 	for (uint64_t at = range->start;
 	     (at = sparse_copy_next_pointer(python->image->copy, at, range->end)) < range->end;) {
 		uint64_t page = at & -(uint64_t)PAGE_BYTES, bytes = pool_bytes_at(python, page);
-		if (bytes)
+		if (bytes && is_pool_known(python, page, page + bytes))
 			discard_between_blocks(python, page, page + bytes);
+		else if (bytes)
+			unknown_count++;
 		at = page + GREATER(bytes, (uint64_t)PAGE_BYTES);
 	}
+	return unknown_count;
 }
 
 void python_discard_bookkeeping(struct python_reader *python)
 {
 	discard_links(python);
+	size_t unknown_count = 0;
 	ARRAY_EACH(range, &python->image->stopped->roots)
 		if (range->kind == ROOT_MAPPING || range->kind == ROOT_POOL)
-			discard_free_memory(python, range);
+			unknown_count += discard_free_memory(python, range);
+	if (unknown_count >= MANY_UNKNOWN_POOLS)
+		traversal_note(python->traversal, "holders_runtime",
+			       "The types and holders of Python's small objects, and leaks among them, since "
+			       "they were not all recorded. Leave out --python-domains and --runtimes.");
 }
