@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "query/budget_types.h"
 #include "query/leaks.h"
 #include "query/resident.h"
 
@@ -134,7 +135,12 @@ static char *check_stacks(const struct budget_measurement *measurement)
 static char *check_graphs(const struct budget_measurement *measurement)
 {
 	const struct holder_tree *tree = measurement->holders;
-	return tree && (tree->missing_count || tree->is_early) ? holder_tree_limits(tree) : NULL;
+	if (!tree)
+		return NULL;
+	return tree->missing_count || tree->is_early
+		       ? holder_tree_limits(tree)
+		       : budget_type_check_peak(measurement->budget, measurement->query,
+						measurement->figure.number + measurement->room);
 }
 
 /// Every program has a few blocks without a type, and they do not keep a budget of 0 from being checked.

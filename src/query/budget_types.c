@@ -55,6 +55,31 @@ static void take_if_higher(const struct budget *budget, struct holder_tree *othe
 	}
 }
 
+/// A reading with at least this share of the peak is taken to have its mixture of types.
+#define NEAR_PEAK 0.7
+#define LEAST_UNREAD_BYTES (256 * KIB)
+#define LEAST_BLOCK_BYTES 16
+
+char *budget_type_check_peak(const struct budget *budget, const struct query *query, uint64_t limit)
+{
+	SCOPED(holder_tree)
+	struct holder_tree *tree = !query->window.given || query->window.to.is_peak
+					   ? holder_tree_at(query, OCCASION_PEAK, 0)
+					   : NULL;
+	if (!tree || tree->peak_bytes < tree->heap.bytes + GREATER(tree->peak_bytes / 50, LEAST_UNREAD_BYTES))
+		return NULL;
+	const double share = share_of(tree->heap.bytes, tree->peak_bytes);
+	const uint64_t figure = figure_of(budget, tree), unread = tree->peak_bytes - tree->heap.bytes;
+	const uint64_t at_peak = share >= NEAR_PEAK
+					 ? saturate_u64((double)figure / share)
+					 : figure + unread / (budget->counts_blocks ? LEAST_BLOCK_BYTES : 1);
+	if (at_peak <= limit)
+		return NULL;
+	return string_format("The heap had at most %s when it was read, and %s at its peak. Take a snapshot "
+			     "there, or check one moment with --at.",
+			     format_size(tree->heap.bytes).text, format_size(tree->peak_bytes).text);
+}
+
 struct error *budget_measure_type(const struct budget *budget, const struct query *query,
 				  struct reading *figure, struct holder_tree **out)
 {

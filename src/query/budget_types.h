@@ -10,3 +10,6 @@ bool *budget_mark_types(const struct budget *budget, const struct holder_tree *t
 /// highest.
 MUST_USE struct error *budget_measure_type(const struct budget *budget, const struct query *query,
 					   struct reading *figure, struct holder_tree **tree);
+/// If the heap was not read near enough to its peak to rule out a figure above `limit`, sentences that say
+/// so, which the caller frees. Otherwise NULL.
+char *budget_type_check_peak(const struct budget *budget, const struct query *query, uint64_t limit);

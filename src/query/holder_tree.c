@@ -226,11 +226,11 @@ struct error *holder_tree_check(const struct query *query)
 {
 	const struct profile *profile = query->profile;
 	if (profile->heap_graphs.count < 2)
-		return error_new(
-			profile->leak_check.wanted_holders
-				? "no process was read for its types and holders; one that is killed while "
-				  "it is small cannot be"
-				: "types and holders need a profile that was recorded with --holders");
+		return error_new(profile->leak_check.wanted_holders
+					 ? "no process could be read, as when its heap is not recorded, or "
+					   "it ends by a signal while it is still small"
+					 : "types and holders need a profile that was recorded with "
+					   "--holders, and not merged");
 	if (query->resource != RESOURCE_HEAP)
 		return error_new("types and holders are only known for the heap");
 	SCOPED(holder_tree) struct holder_tree *tree = holder_tree_new(query);

@@ -116,7 +116,8 @@ def test_a_killed_program_leaves_its_last_reading(lab, server):
     recording = record(lab, server, "killed", status=128 + signal.SIGKILL)
     assert holders(recording)["cache"] >= 32
     assert "not read at its end" in recording.report["heap_graph"]["limits"]
-    assert "cannot be checked" in lab.heaptally("check", recording.path, "--max", "type@entry=1G", status=None).stdout
+    checked = lab.heaptally("check", recording.path, "--max", "type@entry=1G", status=None)
+    assert "cannot be checked" in checked.stdout
 
 
 def test_a_child_counts_only_its_own_blocks(lab, server):
@@ -180,3 +181,13 @@ def test_a_profile_without_holders_says_so(lab, server):
     recording = lab.record(server)
     assert "holders" not in recording.report
     assert "recorded with --holders" in recording.text("--show", "holders")
+
+
+def test_a_budget_on_a_type_does_not_pass_a_peak_that_was_never_read(lab):
+    source = """#include <stdlib.h>
+        struct row { char text[3 << 20]; } *row;
+        int main(void) { row = malloc(sizeof *row); free(row); row = NULL; }"""
+    path = record(lab, lab.build("spike.c", "-O0", source=source)).path
+    assert "3.0 MiB at its peak" in lab.heaptally("check", path, "--max", "type@row=1M", status=2).stdout
+    lab.heaptally("check", path, "--max", "type@row=4M", status=0)
+    lab.heaptally("check", path, "--max", "type@row=1M", "--at", "end", status=0)
