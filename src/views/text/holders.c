@@ -2,9 +2,11 @@
 #include "views/text/holders.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "views/text/grid.h"
 #include "views/text/sections.h"
 
+#include <ctype.h>
 #include <string.h>
 
 enum {
@@ -12,6 +14,9 @@ enum {
 	SUMMARY_SHARERS = 2,
 	DETAIL_ROWS = 3,
 	LEAST_COLUMNS = 14,
+	LEAST_NAME_COLUMNS = 7,
+	TYPE_COLUMNS = 24,
+	GAP_COLUMNS = 2,
 	FIGURE_COLUMNS = 22,
 };
 
@@ -32,13 +37,19 @@ static char *fit_type(const struct page *page, const struct holder_tree *tree, s
 {
 	if (!type.row)
 		return string_copy("");
-	struct figure count = format_count(type.amount.count);
+	// Words such as "node of" stay, since the name without them is that of another type.
+	const char *name = tree->types.items[type.row].name, *rest = name;
+	for (const char *at = name; islower((unsigned char)*at) || *at == ' '; at++)
+		if (starts_with(at, " of ") || starts_with(at, " with "))
+			rest = strchr(at + 1, ' ') + 1;
 	SCOPED(memory)
-	char *name = page_fit_name(page, tree->types.items[type.row].name,
-				   columns - LESSER(strlen(count.text) + 3, columns / 2));
-	return type.amount.count == 1
-		       ? TAKE(name)
-		       : string_format("%s %s %s", count.text, page_symbol(page, "×", "x"), name);
+	char *lead = string_format("%s %s %.*s", format_count(type.amount.count).text,
+				   page_symbol(page, "×", "x"), (int)(rest - name), name);
+	SCOPED(memory)
+	char *fitted = page_fit_name(
+		page, rest, columns - LESSER(page_measure(page, lead), columns - LEAST_NAME_COLUMNS));
+	SCOPED(memory) char *whole = string_format("%s%s", lead, fitted);
+	return page_cut(page, whole, columns);
 }
 
 /// The line that allocated over half of it, or LABEL_NONE.
@@ -61,13 +72,20 @@ static void add_figures(struct grid *grid, const struct holder_tree *tree, uint6
 static void add_contents(struct grid *grid, const struct holder_tree *tree, const struct label_list *holders)
 {
 	size_t room = grid_room(grid);
+	// An inspection has no lines, so the types get all the room.
+	const size_t type_columns =
+		tree->query->profile->run.inspected
+			? room
+			: GREATER(room / 2,
+				  LESSER((size_t)TYPE_COLUMNS, room < 2 * (size_t)LEAST_COLUMNS + GAP_COLUMNS
+								       ? room
+								       : room - LEAST_COLUMNS - GAP_COLUMNS));
 	for (size_t i = 0; i <= holders->count && room >= LEAST_COLUMNS; i++)
 		grid_give(grid, i,
 			  !i ? string_copy("mostly")
 			  : holders->items[i - 1]
 				  ? fit_type(grid->page, tree,
-					     holder_tree_main_type(tree, holders->items[i - 1]),
-					     GREATER(room / 2, (size_t)LEAST_COLUMNS))
+					     holder_tree_main_type(tree, holders->items[i - 1]), type_columns)
 				  : string_copy(""));
 	room = grid_room(grid);
 	bool has_place = false;
