@@ -32,9 +32,9 @@ def record(lab, script, name="job.py", options=(), **files):
 
 
 def owners(recording, *options):
-    """The rows of 5 MiB or more, as a function, a line and whole MiB."""
+    """The rows of 5 MiB or more, as a function, a line and MiB, rounded since a ledger may be 0.5% short."""
     rows = recording.json(*options)["owners"]
-    return [(row["function"], row["line"], row["resident"] // MIB) for row in rows
+    return [(row["function"], row["line"], round(row["resident"] / MIB)) for row in rows
             if row["part"] == "live" and row["resident"] >= 5 * MIB]
 
 
