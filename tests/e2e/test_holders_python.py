@@ -164,6 +164,21 @@ for _ in range(40):
     assert recording.report["leaks"]["indirect"]["bytes"] // MIB == 40
 
 
+def test_characters_that_spell_an_address_are_no_pointer(lab):
+    lab.build("chain.c", "-shared", "-fPIC", output="libchain.so", source="""#include <stdlib.h>
+        void **chain;
+        void *make(void) { chain = malloc(8); *chain = malloc(1 << 20); return chain; }""")
+    recording = record(lab, SYSTEM, """
+import ctypes
+make = ctypes.CDLL("./libchain.so").make
+make.restype = ctypes.c_void_p
+text = "x" * int("16")
+ctypes.c_void_p.from_address(id(text) + text.__sizeof__() - 17).value = make()
+""")
+    found = holders(recording)
+    assert "[lost]" not in found and found["chain"] > MIB
+
+
 def test_no_code_of_the_program_runs_for_a_reading(lab):
     source = """
 import gc, os

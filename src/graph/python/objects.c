@@ -166,7 +166,10 @@ static void follow_other_fields(struct python_reader *python, const struct objec
 				const struct python_type *type)
 {
 	struct sparse_copy *copy = python->image->copy;
-	const uint64_t end = LESSER(object->address + type->basic_bytes, graph_block_end(object->block));
+	uint64_t end = LESSER(object->address + type->basic_bytes, graph_block_end(object->block));
+	// A short string's characters, and the old bytes after them, lie where other strings have fields.
+	const uint64_t text = type->kind == KIND_TEXT ? python_inline_text(python, object->address) : 0;
+	end = text ? LESSER(end, text) : end;
 	for (uint64_t at = object->address + python->header_bytes;
 	     (at = sparse_copy_next_pointer(copy, at, end)) < end; at += 8) {
 		uint64_t pointer = python_word(python, at);

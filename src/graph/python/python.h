@@ -89,6 +89,8 @@ struct python_type python_named_type_of(struct python_reader *python, uint64_t o
 /// The living object that fills a block, or 0.
 uint64_t python_object_in(struct python_reader *python, const struct graph_block *block);
 uint64_t python_reference_count(const struct python_reader *python, uint64_t object);
+/// Where a string's characters start if they lie within its own block, and otherwise 0.
+uint64_t python_inline_text(const struct python_reader *python, uint64_t string);
 /// A string as UTF-8. False if it is none, or if it could not be a name: too long, or with other characters
 /// than those of identifiers, dots and angle brackets.
 bool python_name(struct python_reader *python, uint64_t string, char out[PYTHON_NAME_BYTES]);

@@ -197,22 +197,33 @@ static char *put_character(char *out, uint32_t character)
 	return out;
 }
 
+static uint64_t string_state(const struct python_reader *python, uint64_t string)
+{
+	// The shift passes over the field `interned`.
+	return python_field(python, string, PY_STRING_STATE) >>
+	       (python->is_free_threaded && python->layout.minor >= 14 ? 8 : 2);
+}
+
+uint64_t python_inline_text(const struct python_reader *python, uint64_t string)
+{
+	const uint64_t state = string_state(python, string);
+	if (!(state & STRING_IS_COMPACT))
+		return 0;
+	return string + python->layout.at.ascii_text +
+	       (state & STRING_IS_ASCII ? 0 : python->layout.wide_text_gap);
+}
+
 bool python_name(struct python_reader *python, uint64_t string, char out[PYTHON_NAME_BYTES])
 {
-	const struct python_layout *layout = &python->layout;
 	char type_name[PYTHON_NAME_BYTES];
 	struct python_type type = python_type_of(python, string);
 	if (type.kind != KIND_TEXT || !read_type_name(python, type.address, type_name) ||
 	    strcmp(type_name, "str") != 0)
 		return false;
-	// The shift passes over the field `interned`.
-	uint64_t state = python_field(python, string, PY_STRING_STATE) >>
-			 (python->is_free_threaded && layout->minor >= 14 ? 8 : 2);
+	const uint64_t state = string_state(python, string), text = python_inline_text(python, string);
 	uint64_t length = python_field(python, string, PY_SIZE), width = state & 7;
-	uint64_t text =
-		string + layout->at.ascii_text + (state & STRING_IS_ASCII ? 0 : layout->wide_text_gap);
 	uint8_t bytes[PYTHON_NAME_BYTES];
-	if (!(state & STRING_IS_COMPACT) || !length || (width != 1 && width != 2 && width != 4) ||
+	if (!text || !length || (width != 1 && width != 2 && width != 4) ||
 	    length >= PYTHON_NAME_BYTES / (state & STRING_IS_ASCII && width == 1 ? 1 : 4) ||
 	    heap_image_read(python->image, text, bytes, length * width) < length * width)
 		return false;
