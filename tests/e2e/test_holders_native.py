@@ -254,6 +254,9 @@ def test_a_cycle_has_one_name_whichever_of_its_blocks_comes_first(lab):
             while (count--) parent->children.push_back(std::make_shared<Child>(parent));
         }
         int main() { for (int i = 0; i < 20; i++) drop(5 + i); }"""
-    text = cycles(record(lab, lab.build("cycle.cpp", "-std=c++20", "-O0", source=source)).report)
+    program = lab.build("cycle.cpp", "-std=c++20", "-O0", source=source)
+    report = lab.record(program, options=["--holders", "--leaks"]).report
+    assert "lost" not in [finding["kind"] for finding in report["findings"]]
+    text = cycles(report)
     assert "[] objects" not in text
     assert text.count("Parent::children[*]") == text.count("Parent::children") > 0

@@ -16,8 +16,8 @@ static const struct {
 	void (*find)(const struct query *, struct findings *);
 	bool needs_recording; ///< It rests on times, or on the sizes that were asked for, which an inspection lacks.
 } finders[] = {
-	{ find_lost },
 	{ find_cycles },
+	{ find_lost },
 	{ find_holder_growth },
 	{ find_growth, true },
 	{ find_freed },

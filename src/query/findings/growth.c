@@ -6,6 +6,8 @@
 #include "query/leaks.h"
 #include "query/timeline.h"
 
+#include <string.h>
+
 enum {
 	/// The first and the last are left to starting up and shutting down.
 	STRETCH_COUNT = 8,
@@ -25,6 +27,12 @@ void find_lost(const struct query *query, struct findings *findings)
 	const struct profile *profile = query->profile;
 	if (profile->run.inspected &&
 	    lost->total.amount.bytes < profile->resources.items[RESOURCE_HEAP].peak_bytes / 100)
+		return;
+	// What the cycles that were just reported keep is not mended by calling free().
+	uint64_t cycle_bytes = 0;
+	ARRAY_EACH(finding, findings)
+		cycle_bytes += strcmp(finding->kind, "cycle") == 0 ? finding->bytes : 0;
+	if (cycle_bytes && cycle_bytes >= lost->total.amount.bytes - lost->total.amount.bytes / 20)
 		return;
 	// The fault lies where the first block of a lost structure was dropped.
 	SCOPED(groups) struct groups *leaders = finder_places(query, &leak_class_metrics[LEAK_DEFINITE]);
