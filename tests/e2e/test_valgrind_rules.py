@@ -61,3 +61,9 @@ def test_rules_that_match_nothing_are_listed(lab, two_leaks):
               if line.endswith("matched nothing")]
     assert listed == ["leak:gone", "rules:9"]
     assert "2 suppressions matched nothing" in two_leaks.text(*options)
+
+
+def test_rules_without_a_scan_are_said_to_hide_nothing(lab):
+    recording = lab.record(lab.build(source=TWO_LEAKS))
+    assert "hide nothing" in recording.text("--suppressions", lab.write("rules", "leak:main"))
+    assert "hide nothing" not in recording.text()

@@ -97,14 +97,27 @@ static void print_unused_count(struct report *report)
 	page_paragraph(report->page, "", text);
 }
 
+static void print_idle_rules(struct report *report)
+{
+	const struct profile *profile = report->query->profile;
+	if (!profile->suppressions.count || profile->leak_check.wanted ||
+	    report->query->resource != RESOURCE_HEAP)
+		return;
+	page_gap(report->page);
+	page_paragraph(report->page, "Note: ",
+		       "The suppressions hide nothing of the heap, since it was recorded without --leaks.");
+}
+
 void print_leak_summary(struct report *report)
 {
 	if (report->query->profile->run.inspected) {
 		print_inspected_leaks(report);
 		return;
 	}
-	if (!print_totals_of(report))
+	if (!print_totals_of(report)) {
+		print_idle_rules(report);
 		return;
+	}
 	print_unused_count(report);
 	if (report->query->metric == &metric_lost)
 		return;
