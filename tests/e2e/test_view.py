@@ -14,6 +14,7 @@ import pytest
 
 from harness import BUILD, HEAPTALLY, PROGRAMS, ROOT, need
 from inspecting import waiting
+from jobs import AS_ROOT
 from serving import wait_for
 
 SOURCES = PROGRAMS / "web"
@@ -114,6 +115,11 @@ def page_settings(module_lab, program, shop):
     for side, script in [("old", SCRIPT.format(1)), ("new", "# One more line.\n" + SCRIPT.format(3))]:
         record(f"{side}/script.tally", "/usr/bin/python3", lab.write(f"{side}/script.py", script))
         record(f"{side}/phases.tally", phases)
+    changing = lab.build("web/changing.c")
+    record("old/sizes.tally", changing, 32 << 20, 16 << 20, 12 << 20, 2 << 20, 0)
+    record("new/sizes.tally", changing, 40 << 20, 16 << 20, 8 << 20, 4 << 20, 0)
+    record("same.tally", changing, (32 << 20) + 300, 16 << 20, 12 << 20, 2 << 20, 0)
+    record("steps.tally", changing, 1, 1, 1, 1, 210, options=["--leaks"])
     record("killed.tally", phases, "killed", options=["--leaks"], status=None)
     lab.run(BUILD / "tests/rank_tool", "new/phases.tally", "paired.tally", 2)
     return dict(shop=shop.path, baseline=baseline.path, sampled=sampled.path)
@@ -146,7 +152,7 @@ def test_page(module_lab, page_settings, script, browser):
 @pytest.fixture(scope="module")
 def broker(module_lab):
     """The program, which is recorded in broker.tally."""
-    path = module_lab.build("web/broker.cpp")
+    path = module_lab.build("web/broker.cpp", "-DLONG_NAMES")
     code = path.read_bytes()
     for name in [b"type_with_a_name_like_some_markup____", b"variable_with_a_name_like_some_markup"]:
         code = code.replace(name, MARKUP_NAME)
@@ -160,14 +166,28 @@ def broker(module_lab):
 def test_panel_of_holders(module_lab, broker, shop, browser):
     with waiting(module_lab, broker, "wait") as child:
         module_lab.heaptally("inspect", "-o", "inspected.tally", child.target)
-    script = module_lab.write("cycles.py", """import gc
+    script = module_lab.write("cycles.py", """import gc, heaptally
+heaptally.snapshot("start of work")
 gc.disable()
 for _ in range(100):
     ring = [bytes(1 << 18) + b"x"]
     ring.append(ring)
+heaptally.snapshot("dropped")
 """)
-    module_lab.heaptally("run", "-q", "--holders", "-o", "garbage.tally", "--", "/usr/bin/python3", script)
+    module_lab.heaptally("run", "-q", "--holders", "-o", "garbage.tally", "--", "/usr/bin/python3", script,
+                         env={"PYTHONPATH": ROOT / "languages/python"})
     drive_page(module_lab, "holders", browser, {"shop": shop.path})
+
+
+@pytest.mark.slow
+def test_a_rank_under_a_wrapper_script_has_one_figure(lab):
+    need("mpirun")
+    program = lab.build("web/changing.c")
+    wrapper = lab.write("wrapper", f"date\n{program} $((OMPI_COMM_WORLD_RANK + 1))000000 0 0 0 0\ndate\n")
+    recording = lab.record("mpirun", "--oversubscribe", "-np", 2, "sh", wrapper, env=AS_ROOT)
+    with serve(lab, recording.path) as server:
+        assert [row["rank"] for row in server.ask("report", section="ranks")["ranks"]] == [0, 1]
+        assert server.ask("members", metric="bytes", focus="^large$")["ranks"] == [1_000_000, 2_000_000]
 
 
 def test_parts_of_holders_add_up_to_what_they_retain(module_lab, broker):

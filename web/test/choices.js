@@ -56,6 +56,56 @@ await check("a baseline opens on what changed, whatever lines have moved", async
 	assert.ok(newer >= 20 * MIB && newer === older);
 });
 
+/** The colours of the frames that main calls, from the widest on, as red, green and blue. */
+async function frameColours(profile) {
+	await open(await serve(profile, "--baseline", "old/sizes.tally"));
+	await descendTo("large");
+	const colours = {};
+	for (let i = 0; i < 4; i++) {
+		colours[await text(".tip-title")] = await page.locator(".flame").evaluate((flame) => {
+			const { offsetLeft, offsetTop, offsetWidth } = flame.querySelector(".outline");
+			const pen = flame.querySelector("canvas").getContext("2d");
+			const [x, y] = [offsetLeft + offsetWidth / 2, offsetTop + 2].map(
+				(at) => at * globalThis.devicePixelRatio,
+			);
+			const copy = new globalThis.OffscreenCanvas(1, 1).getContext("2d");
+			copy.drawImage(pen.canvas, -Math.round(x), -Math.round(y));
+			return [...copy.getImageData(0, 0, 1, 1).data.slice(0, 3)];
+		});
+		await page.keyboard.press("ArrowRight");
+	}
+	return colours;
+}
+
+await check("a frame's colour follows the bytes of its change, and not its ratio", async () => {
+	const redness = ([red, , blue]) => red - blue;
+	const { large, steady, shrinking, small } = await frameColours("new/sizes.tally");
+	const order = [large, small, steady, shrinking].map(redness);
+	assert.ok(
+		order.every((value, i) => !i || value < order[i - 1] - 20),
+		String(order),
+	);
+	assert.ok(redness((await frameColours("same.tally")).large) < redness(small) / 2);
+});
+
+await check("a file says how many of the moments it leaves out", async () => {
+	const [address, file] = [await serve("steps.tally"), standalone("steps.html", "steps.tally")];
+	for (const [panel, menu] of [
+		["leaks", "Scanned"],
+		["pages", "Measured"],
+	]) {
+		const options = page.locator(`[data-key=${menu}] option`);
+		await open(address, { panel });
+		const all = await options.count();
+		assert.doesNotMatch(await text(".panel"), /This file carries/);
+		await open(file, { panel });
+		assert.ok(
+			(await text(".panel")).includes(`carries ${await options.count()} of the ${all} moments`),
+			panel,
+		);
+	}
+});
+
 await check("a baseline is matched by program and by mark", async () => {
 	await open(phases, { panel: "processes", baseline: 1 });
 	await click(`tr:has-text('${child}') a.name`);

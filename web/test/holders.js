@@ -15,6 +15,7 @@ import {
 	settings,
 	standalone,
 	state,
+	sum,
 	text,
 } from "./harness.js";
 
@@ -188,11 +189,22 @@ await check("an inspection with a baseline opens on the holders that changed", a
 	}
 });
 
+await check("holders that were too small to be kept are accounted for", async () => {
+	const { holders, heap_graph: graph } = report("garbage.tally", "--at", "start of work");
+	const listed = sum(
+		holders.filter(({ parent }) => parent === undefined),
+		"retained",
+	);
+	await open(await serve("garbage.tally"), { panel: "holders", metric: "live", at: "start of work" });
+	assert.deepEqual(await figures("[data-card=holder-tree] > .footnote"), [graph.bytes - listed]);
+});
+
 await check("the ledger's garbage leads to its types and lines", async () => {
-	await open(await serve("garbage.tally"));
-	assert.ok(Math.max(...(await figures("[data-part=garbage]"))) > 20 << 20);
+	const { garbage } = report("garbage.tally", "--at", "dropped").resident.at_moment;
+	await open(await serve("garbage.tally"), { metric: "live", at: "dropped" });
+	assert.equal((await figures("[data-part=garbage]"))[0], garbage);
 	await click("[data-part=garbage] a");
-	assert.match(await text("[data-card=held]"), /\[garbage\].*bytes.*cycles\.py:4/s);
+	assert.match(await text("[data-card=held]"), /\[garbage\].*bytes.*cycles\.py:5/s);
 });
 
 await finish();

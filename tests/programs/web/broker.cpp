@@ -30,12 +30,15 @@ struct Peer {
 	std::string inbox = std::string(100000, 'x');
 };
 
+Broker *broker;
+
+#ifdef LONG_NAMES // The test replaces them with markup of the same length.
 struct type_with_a_name_like_some_markup____ {
 	char text[300000];
 };
 
-Broker *broker;
-type_with_a_name_like_some_markup____ *variable_with_a_name_like_some_markup;
+auto *variable_with_a_name_like_some_markup = new type_with_a_name_like_some_markup____;
+#endif
 
 __attribute__((noinline)) static std::unique_ptr<Message> receive()
 {
@@ -60,7 +63,6 @@ static void fail_to_deliver(int count)
 int main(int argc, char **)
 {
 	broker = new Broker;
-	variable_with_a_name_like_some_markup = new type_with_a_name_like_some_markup____;
 	broker->subscribers.resize(60);
 	for (int i = 0; i < 100; i++)
 		broker->queue.push_back(receive());
@@ -68,9 +70,9 @@ int main(int argc, char **)
 		connect_peers();
 	fail_to_deliver(20);
 	heaptally_snapshot("warm");
+	heaptally_mark("unread");
 	broker->queue.resize(70);
 	fail_to_deliver(200);
-	heaptally_mark("unread");
 	heaptally_snapshot("loaded");
 	fail_to_deliver(10);
 	if (argc > 1) {

@@ -49,6 +49,9 @@ function neighbours(
 	);
 }
 
+/** Names that one file often has several functions of. A profile knows no class to tell them apart by. */
+const COMMON_IN_PYTHON = /^(__\w+__|<(?!module)\w+>)$/;
+
 function detail(selection: Selection, answer: Topics["functions"], chosen: Share | undefined): Child {
 	if (!chosen)
 		return empty(
@@ -83,6 +86,9 @@ function detail(selection: Selection, answer: Topics["functions"], chosen: Share
 				sourceLink(own),
 				!offline && [narrow("under", "Focus"), narrow("outside", "Ignore")],
 			),
+			own.language === "Python" &&
+				COMMON_IN_PYTHON.test(own.name) &&
+				hint("All functions of this name in this file are added up. Source has each line."),
 		),
 		neighbours(selection, answer, chosen, "callee"),
 	];

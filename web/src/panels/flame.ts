@@ -76,12 +76,18 @@ function unmatchable(frames: Frame[], rebuilt: string[]): Set<Frame> {
 	return found;
 }
 
-/** The strongest colour goes to the largest change, so a small frame that doubles stays pale. */
+/**
+ * The strongest colour goes to the largest change, so a small frame that doubles stays pale. If no change reaches a
+ * twentieth of the whole, none gets that colour, so two runs that are nearly the same look the same.
+ */
 function paintChanges(frames: Frame[], unmatched: Set<Frame>): Painter {
 	const [surface, grew, shrank] = [themed("surface"), themed("grew"), themed("shrank")];
 	const same = mix(themed("rest"), surface, 0.25);
 	const known = (frame: Frame): number => (frame.joined || unmatched.has(frame) ? 0 : growth(frame));
-	const most = frames.reduce((largest, frame) => Math.max(largest, Math.abs(known(frame))), 0);
+	const most = frames.reduce(
+		(largest, frame) => Math.max(largest, Math.abs(known(frame))),
+		number(frames[0]?.total) / 20,
+	);
 	return {
 		colour(frame) {
 			const amount = known(frame);

@@ -2,7 +2,7 @@
 import type { Amount, Figure, HeldPart } from "../answers";
 import { type Parameters, label } from "../ask";
 import { type Child, h } from "../dom";
-import { counted, share } from "../format";
+import { counted, share, size } from "../format";
 import { type Selection, choosing, link } from "../state";
 import { bar, card, figure, hint, name, place } from "../widgets";
 import { type Heap, type HolderNode, type Sum, lineOf, sumBy } from "./holder-data";
@@ -54,6 +54,7 @@ function list<Key>(
 	};
 	const listed = sums.slice(0, LISTED);
 	const rest = listed.reduce((left, { bytes }) => left - bytes, whole);
+	const unknown = sums.reduce((left, { bytes }) => left - bytes, whole);
 	return h(
 		"div.neighbours.held-list",
 		{ "data-list": id },
@@ -62,8 +63,11 @@ function list<Key>(
 			"ul",
 			{},
 			listed.map((sum) => row(cell(sum), sum.bytes, sum.blocks)),
-			rest > 0 && row(hint(listed.length ? "others" : "not kept apart"), rest),
+			rest > 0 && row(hint(listed.length ? "others" : "unknown"), rest),
 		),
+		unknown > whole / 20 &&
+			listed.length > 0 &&
+			hint(`${size(unknown)} was in parts too small to be kept apart, so these figures may be low.`),
 	);
 }
 
@@ -150,12 +154,17 @@ export function lineDetail(selection: Selection, heap: Heap, wanted: string): Ch
 	const [sum] = sumBy(parts, lineOf);
 	if (!sum) return null;
 	const { estimated } = heap.answer;
+	const unplaced = heap.answer.parts.reduce((bytes, part) => bytes + (lineOf(part) ? 0 : part[3]), 0);
 	return detailCard(
 		heap,
 		selection.run.is_inspection ? "Who holds these blocks" : "Who holds what this line allocated",
 		place(label(sum.first[2]), momentOf(selection, heap)),
 		sum,
-		estimated && hint("Only samples have a stack, so these figures are estimates."),
+		[
+			estimated && hint("Only samples have a stack, so these figures are estimates."),
+			unplaced > sum.bytes / 20 &&
+				hint(`It may have more among the ${size(unplaced)} whose origin was not kept.`),
+		],
 		holderList(heap, parts, sum.bytes, estimated),
 		typeList(heap, parts, sum.bytes),
 	);

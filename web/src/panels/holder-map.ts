@@ -73,7 +73,10 @@ export function treemap(heap: Heap, chosen: HolderNode | undefined): Child {
 		const areas = nodes.map(({ bytes }) => bytes * scale);
 		// The holder's own blocks and its smallest members leave a part empty.
 		const rest = room.width * room.height - areas.reduce((sum, area) => sum + area, 0);
-		const boxes = squarify(rest > 1 ? [...areas, rest] : areas, room);
+		const restAt = areas.filter((area) => area >= rest).length;
+		if (rest > 1) areas.splice(restAt, 0, rest);
+		const boxes = squarify(areas, room);
+		if (rest > 1) boxes.splice(restAt, 1);
 		return nodes.map((node, i) => drawBox(drawnAs(node), outer, boxes[i] ?? room, depth));
 	}
 

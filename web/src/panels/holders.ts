@@ -109,6 +109,7 @@ export const holders: Panel = {
 		const compared = await readChanges(selection, heap);
 		const changes = typeof compared === "object" ? compared : undefined;
 		const chosen = chosenHolder(heap, changes);
+		const unlisted = heap.roots.reduce((left, { bytes }) => left - bytes, answer.total);
 		const tree = card(
 			"holder-tree",
 			scope,
@@ -124,6 +125,12 @@ export const holders: Panel = {
 						),
 					]
 				: empty("Nothing was held", "Choose another moment, or remove a filter."),
+			unlisted > answer.total / 100 &&
+				footnote(
+					"Another ",
+					figure(unlisted, "bytes"),
+					" is in holders that were each too small to be kept.",
+				),
 			answer.limits && footnote(answer.limits),
 			moment.footnote,
 		);

@@ -273,12 +273,15 @@ export const overview: Panel = {
 		]);
 		const isWhole = !selection.isFiltered && !selection.at;
 		const outside = isWhole && [footprintCard(selection), cgroupCard(selection)];
-		const left = h("div.rows", {}, outside, owned, held, who, unreleased);
+		const left = h("div.rows", {}, outside, owned, held, who);
 		// Findings take longest to work out, and nothing lies below them that they would push aside.
 		firstFindings(selection).then(
 			(found) => found instanceof Node && left.append(found),
 			() => undefined,
 		);
-		return h("div.columns.overview", {}, left, (why || unseen) && h("div.rows", {}, why, unseen));
+		return [
+			h("div.columns.overview", {}, left, (why || unseen) && h("div.rows", {}, why, unseen)),
+			unreleased,
+		];
 	},
 };
