@@ -2,10 +2,29 @@
 #include "graph/scan.h"
 
 #include "base/clock.h"
+#include "base/units.h"
 #include "graph/holders/summary.h"
 #include "graph/leaks/from_objects.h"
 #include "graph/readers.h"
+#include "measure/spare_memory.h"
 #include "symbols/fault_guard.h"
+
+/// Working out a graph takes about this much, beyond the copy of the pointers.
+#define WORK_BYTES_PER_BLOCK 80
+#define WORK_BYTES_PER_POINTER 8
+/// Its tables take twice their size in addresses, and this much for those of a fixed size.
+#define RESERVED_BYTES (96 * MIB)
+
+/// Fails the scan if its graph would end us, or take memory that the program may need to stay alive.
+static void check_memory(struct scan *scan, uint64_t pointer_count)
+{
+	const uint64_t bytes = scan->index->count * WORK_BYTES_PER_BLOCK + pointer_count * WORK_BYTES_PER_POINTER;
+	if (bytes < MIB)
+		return;
+	const struct spare_memory spare = spare_memory_read();
+	if (bytes > spare.resident_bytes / 2 || 2 * bytes + RESERVED_BYTES > spare.virtual_bytes)
+		scan->failure = "too little memory was left to follow its pointers";
+}
 
 static struct keep_rule choose_rule(const struct scan *scan, struct module_cache *cache)
 {
@@ -27,6 +46,8 @@ void scan_read(struct scan *scan, struct module_cache *cache)
 {
 	if (!scan->failure && !scan->index)
 		scan->failure = "it has over 500 million blocks";
+	if (!scan->failure && scan->code)
+		check_memory(scan, scan->index->count);
 	if (scan->failure)
 		return;
 	uint64_t started_ns = clock_now_ns();
@@ -58,6 +79,8 @@ void scan_conclude_leaks(struct scan *scan)
 
 void scan_conclude_holders(struct scan *scan, struct module_cache *cache)
 {
+	if (scan->code && !scan->failure)
+		check_memory(scan, sparse_copy_pointer_count(scan->copy));
 	if (!scan->code || scan->failure)
 		return;
 	uint64_t started_ns = clock_now_ns();

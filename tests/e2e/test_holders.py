@@ -191,3 +191,15 @@ def test_a_budget_on_a_type_does_not_pass_a_peak_that_was_never_read(lab):
     assert "3.0 MiB at its peak" in lab.heaptally("check", path, "--max", "type@row=1M", status=2).stdout
     lab.heaptally("check", path, "--max", "type@row=4M", status=0)
     lab.heaptally("check", path, "--max", "type@row=1M", "--at", "end", status=0)
+
+
+@pytest.mark.slow
+def test_a_heap_too_large_to_follow_keeps_its_profile(lab):
+    source = """#include <stdlib.h>
+        void **last;
+        int main(void) { for (void **block; (block = malloc(48)); last = block) *block = last; return 3; }"""
+    lab.run("sh", "-c", 'ulimit -v 400000; exec "$@"', "sh", HEAPTALLY, "run", "--holders", "-o", "full.tally",
+            lab.build("fill.c", "-O0", source=source), status=3)
+    recording = Recording(lab, lab.path / "full.tally")
+    assert recording.total("main", metric="peak") > 200 * MIB
+    assert "too little memory" in recording.text()

@@ -128,6 +128,11 @@ void print_leak_summary(struct report *report)
 static char *describe_holder(const struct holder_total *held)
 {
 	const char *name = held->name, *module = basename(held->module);
+	// A scan by objects gives names that say what they are, such as "[garbage]" or "main():rows".
+	if (!*module && (strchr(name, ' ') || strcmp(name, "[garbage]") == 0) && *name == '[')
+		return string_copy(name);
+	if (strstr(name, "():"))
+		return string_format("local %s", name);
 	switch (held->kind) {
 	case HOLDER_GLOBAL:
 		return !*name                        ? string_format("other globals of %s", module)
