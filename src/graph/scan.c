@@ -14,15 +14,19 @@
 #define WORK_BYTES_PER_POINTER 8
 /// Its tables take twice their size in addresses, and this much for those of a fixed size.
 #define RESERVED_BYTES (96 * MIB)
+/// Before a reading, the pointers have yet to be copied, and the program may grow until they are followed.
+#define READING_MARGIN 2
 
 /// Fails the scan if its graph would end us, or take memory that the program may need to stay alive.
-static void check_memory(struct scan *scan, uint64_t pointer_count)
+static void check_memory(struct scan *scan, uint64_t pointer_count, unsigned margin)
 {
-	const uint64_t bytes = scan->index->count * WORK_BYTES_PER_BLOCK + pointer_count * WORK_BYTES_PER_POINTER;
+	const uint64_t bytes =
+		scan->index->count * WORK_BYTES_PER_BLOCK + pointer_count * WORK_BYTES_PER_POINTER;
 	if (bytes < MIB)
 		return;
 	const struct spare_memory spare = spare_memory_read();
-	if (bytes > spare.resident_bytes / 2 || 2 * bytes + RESERVED_BYTES > spare.virtual_bytes)
+	if (margin * bytes > spare.resident_bytes ||
+	    2 * bytes * margin + RESERVED_BYTES > spare.virtual_bytes)
 		scan->failure = "too little memory was left to follow its pointers";
 }
 
@@ -47,7 +51,7 @@ void scan_read(struct scan *scan, struct module_cache *cache)
 	if (!scan->failure && !scan->index)
 		scan->failure = "it has over 500 million blocks";
 	if (!scan->failure && scan->code)
-		check_memory(scan, scan->index->count);
+		check_memory(scan, scan->index->count, READING_MARGIN);
 	if (scan->failure)
 		return;
 	uint64_t started_ns = clock_now_ns();
@@ -80,7 +84,7 @@ void scan_conclude_leaks(struct scan *scan)
 void scan_conclude_holders(struct scan *scan, struct module_cache *cache)
 {
 	if (scan->code && !scan->failure)
-		check_memory(scan, sparse_copy_pointer_count(scan->copy));
+		check_memory(scan, sparse_copy_pointer_count(scan->copy), 1);
 	if (!scan->code || scan->failure)
 		return;
 	uint64_t started_ns = clock_now_ns();

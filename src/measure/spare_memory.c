@@ -18,15 +18,17 @@ static uint64_t spare_in_cgroup(void)
 		return UINT64_MAX;
 	const struct cgroup_usage usage = cgroup_read_usage(&cgroup);
 	// There are no figures while under half is used. The kernel can drop the cache.
-	const uint64_t used = usage.limit_bytes ? usage.anonymous_bytes + usage.shmem_bytes + usage.kernel_bytes
-						: cgroup.limit_bytes / 2;
+	const uint64_t used = usage.limit_bytes
+				      ? usage.anonymous_bytes + usage.shmem_bytes + usage.kernel_bytes
+				      : cgroup.limit_bytes / 2;
 	return cgroup.limit_bytes - LESSER(used, cgroup.limit_bytes);
 }
 
 static uint64_t spare_in_machine(void)
 {
 	char text[512];
-	const uint64_t bytes = file_peek(text, sizeof text, "/proc/meminfo") ? proc_field(text, "MemAvailable:") : 0;
+	const uint64_t bytes =
+		file_peek(text, sizeof text, "/proc/meminfo") ? proc_field(text, "MemAvailable:") : 0;
 	return bytes ? bytes : UINT64_MAX;
 }
 

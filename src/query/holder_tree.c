@@ -222,15 +222,22 @@ struct holder_tree *holder_tree_of_most(const struct query *query)
 											     : TAKE(tree);
 }
 
+static const char *why_none_was_read(const struct profile *profile)
+{
+	if (!profile->leak_check.wanted_holders)
+		return "types and holders need a profile that was recorded with --holders, and not merged";
+	ARRAY_EACH(note, &profile->notes)
+		if (strcmp(profile_text(profile, note->kind), "holders_unscanned") == 0)
+			return "no process could be read";
+	return "no process could be read, as when its heap is not recorded, or it ends by a signal while it "
+	       "is still small";
+}
+
 struct error *holder_tree_check(const struct query *query)
 {
 	const struct profile *profile = query->profile;
 	if (profile->heap_graphs.count < 2)
-		return error_new(profile->leak_check.wanted_holders
-					 ? "no process could be read, as when its heap is not recorded, or "
-					   "it ends by a signal while it is still small"
-					 : "types and holders need a profile that was recorded with "
-					   "--holders, and not merged");
+		return error_new("%s", why_none_was_read(profile));
 	if (query->resource != RESOURCE_HEAP)
 		return error_new("types and holders are only known for the heap");
 	SCOPED(holder_tree) struct holder_tree *tree = holder_tree_new(query);
@@ -292,7 +299,7 @@ char *holder_tree_limits(const struct holder_tree *tree)
 					  format_size(tree->heap.bytes).text,
 					  format_size(tree->peak_bytes).text);
 	else if (tree->is_early)
-		near = " A process was not read at its end, since it was killed or still runs, so its last "
+		near = " A process was not read at its end, as when it was killed or still runs, so its last "
 		       "reading stands in.";
 	else if (tree->occasion == OCCASION_END && was_mostly_freed(tree))
 		near = " This was read before the program's destructors or its interpreter's shutdown freed "

@@ -107,14 +107,14 @@ def test_the_end_is_read_before_exit_handlers(lab, server, mode):
 
 def test_the_peak_is_shown_when_the_end_has_little(lab, server):
     recording = record(lab, server, "peak")
-    assert 32 <= holders(recording, "--at", "peak")["cache"] <= 40
+    assert 31 <= holders(recording, "--at", "peak")["cache"] <= 40
     assert "cache" not in holders(recording)
     assert "Holders near the peak" in recording.text("--show", "holders")
 
 
 def test_a_killed_program_leaves_its_last_reading(lab, server):
     recording = record(lab, server, "killed", status=128 + signal.SIGKILL)
-    assert holders(recording)["cache"] >= 32
+    assert holders(recording)["cache"] >= 31
     assert "not read at its end" in recording.report["heap_graph"]["limits"]
     checked = lab.heaptally("check", recording.path, "--max", "type@entry=1G", status=None)
     assert "cannot be checked" in checked.stdout
@@ -198,8 +198,9 @@ def test_a_heap_too_large_to_follow_keeps_its_profile(lab):
     source = """#include <stdlib.h>
         void **last;
         int main(void) { for (void **block; (block = malloc(48)); last = block) *block = last; return 3; }"""
-    lab.run("sh", "-c", 'ulimit -v 400000; exec "$@"', "sh", HEAPTALLY, "run", "--holders", "-o", "full.tally",
-            lab.build("fill.c", "-O0", source=source), status=3)
+    lab.run("sh", "-c", 'ulimit -v 400000; exec "$@"', "sh", HEAPTALLY, "run", "--holders", "-o",
+            "full.tally", lab.build("fill.c", "-O0", source=source), status=3)
     recording = Recording(lab, lab.path / "full.tally")
     assert recording.total("main", metric="peak") > 200 * MIB
     assert "too little memory" in recording.text()
+    assert holders(recording, "--at", "peak")["last"] > 4

@@ -98,6 +98,19 @@ static void run_analysis(void *argument)
 	post(job, enter_graph);
 }
 
+/// Only once the later reading has succeeded, since a process may be killed or run out of memory during it.
+static void drop_smaller_peak(struct scan_jobs *jobs, const struct scan_job *later)
+{
+	ARRAY_EACH(entry, &jobs->all) {
+		struct scan_job *job = *entry;
+		if (job->held_until_us && job->thread.image == later->thread.image &&
+		    job->heap_bytes - job->heap_bytes / SAME_SIZE_SHARE <= later->heap_bytes) {
+			end_job(job);
+			return;
+		}
+	}
+}
+
 static void enter_reading(void *argument)
 {
 	struct scan_job *job = argument;
@@ -122,6 +135,11 @@ static void enter_reading(void *argument)
 		return;
 	}
 	jobs->was_read(jobs, job);
+	if (job->purpose.wants_graph && !job->scan.failure)
+		drop_smaller_peak(jobs, job);
+	// Memory may be running out, so the last good reading should not wait any longer.
+	if (job->scan.failure && jobs->reader)
+		scan_jobs_release_peaks(jobs, job->thread.image);
 	if (job->scan.failure)
 		enter_graph(job);
 	else if (job->purpose.occasion == OCCASION_PEAK)
@@ -152,22 +170,8 @@ static void run_reading(void *argument)
 	post(job, enter_reading);
 }
 
-static void drop_smaller_peak(struct scan_jobs *jobs, const struct scan_job *later)
-{
-	ARRAY_EACH(entry, &jobs->all) {
-		struct scan_job *job = *entry;
-		if (job->held_until_us && job->thread.image == later->thread.image &&
-		    job->heap_bytes - job->heap_bytes / SAME_SIZE_SHARE <= later->heap_bytes) {
-			end_job(job);
-			return;
-		}
-	}
-}
-
 void scan_jobs_add(struct scan_jobs *jobs, struct scan_job *job)
 {
-	if (job->purpose.wants_graph && !(job->process.record.flags & SCAN_OTHERS_RUN))
-		drop_smaller_peak(jobs, job);
 	array_add(&jobs->all, job);
 	if (jobs->reader) {
 		worker_post(jobs->reader, run_reading, job);

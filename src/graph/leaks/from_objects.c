@@ -17,7 +17,9 @@ static uint32_t verdict_of_root(struct leak_scan *scan, const struct object_grap
 {
 	if (name->kind == PATH_LOST)
 		return LOST_ROOT;
-	enum holder_kind kind = path_kind_is_variable(name->kind) || name->kind == PATH_UNNAMED_GLOBALS ? HOLDER_GLOBAL : HOLDER_MAPPING;
+	enum holder_kind kind = path_kind_is_variable(name->kind) || name->kind == PATH_UNNAMED_GLOBALS
+					? HOLDER_GLOBAL
+					: HOLDER_MAPPING;
 	return (uint32_t)LEAK_REACHABLE << CLASS_SHIFT |
 	       (uint32_t)array_add(&scan->holders,
 				   { { kind }, string_copy(string_pool_text(&graph->texts, name->text)) });
