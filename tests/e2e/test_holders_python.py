@@ -123,9 +123,23 @@ def test_garbage_is_told_from_a_leaked_reference(lab, python):
         assert "leaks_allocator" in notes(recording)
         return
     found = holders(recording)
-    assert round(found["[lost]"] / MIB) == 1
-    # Before 3.11, a stale pointer among the interpreter's dead objects hides this garbage.
-    assert round(found["[garbage]"] / MIB) == 3 or python.parent.parent.name in ("python-3.9", "python-3.10")
+    assert (round(found["[garbage]"] / MIB), round(found["[lost]"] / MIB)) == (3, 1)
+
+
+def test_a_free_list_holds_no_object_that_has_left_it(lab, python):
+    if is_free_threaded(python):
+        pytest.skip("its allocator's free memory hides garbage")
+    found = holders(record(lab, python, """
+import gc
+gc.disable()
+spare = [[] for _ in range(80)], [{1: 1} for _ in range(80)]
+del spare
+for _ in range(64):
+    ring, table = [bytes(1 << 17)], {1: bytes(1 << 17)}
+    ring.append(ring)
+    table[2] = table
+"""))
+    assert found["[garbage]"] > 15 * MIB
 
 
 def test_leaks_finds_only_the_leaked_reference(lab, python):

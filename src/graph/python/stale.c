@@ -12,6 +12,7 @@ enum {
 	POOL_HEADER_BYTES = 48,
 	/// A thread may be stopped between pymalloc and the record of its block.
 	MANY_UNKNOWN_POOLS = 8,
+	LEAST_FREE_LIST_SLOTS = 12,
 	IMMORTAL_BITS = 30, ///< A count of references with either of the next two set never changes.
 };
 
@@ -49,14 +50,19 @@ static void find_blocks_in_use(const struct python_reader *python, struct map *o
 			map_put(out, block_index_find(image->index, thread->registers[i]), true);
 }
 
+/// The smallest table of a dict's entries.
+static bool is_small_table(const struct python_reader *python, const struct graph_block *block)
+{
+	const uint64_t sizes = python_word(python, block->start + (uint64_t)8);
+	return python->layout.minor < 11 ? block->size == PY_OLD_SMALL_KEYS_BYTES && sizes == 8
+					 : block->size == PY_SMALL_KEYS_BYTES && (uint16_t)sizes == 0x303;
+}
+
 /// Python keeps some dead objects, and the smallest tables of dicts, for the next ones of their kind.
 static bool is_on_free_list(struct python_reader *python, const struct graph_block *block)
 {
-	const uint64_t start = block->start, sizes = python_word(python, start + 8);
-	bool is_table = python->layout.minor < 11
-				? block->size == PY_OLD_SMALL_KEYS_BYTES && sizes == 8
-				: block->size == PY_SMALL_KEYS_BYTES && (uint16_t)sizes == 0x303;
-	if (is_table)
+	const uint64_t start = block->start;
+	if (is_small_table(python, block))
 		return !python_reference_count(python, start);
 	const struct python_type type = python_type_of(python, start + 16);
 	bool has_free_list = type.kind == KIND_TUPLE || type.kind == KIND_LIST || type.kind == KIND_DICT ||
@@ -155,9 +161,61 @@ static size_t discard_free_memory(struct python_reader *python, const struct roo
 	return unknown_count;
 }
 
+/// The block of the list, dict or small table that the word at `address` points to, dead or alive; or NULL.
+static const struct graph_block *reusable_at(struct python_reader *python, uint64_t address)
+{
+	const uint64_t pointer = python_word(python, address);
+	const struct graph_block *block = heap_image_block(python->image, pointer);
+	const enum python_kind kind = block ? python_type_of(python, pointer).kind : KIND_OTHER;
+	return kind == KIND_LIST || kind == KIND_DICT || (block && is_small_table(python, block)) ? block
+												  : NULL;
+}
+
+static bool is_free_list_array(struct python_reader *python, uint64_t start, uint64_t end)
+{
+	uint64_t reusable_count = 0, count = (end - start) / 8;
+	for (uint64_t at = start; count >= LEAST_FREE_LIST_SLOTS && at < end; at += 8)
+		reusable_count += reusable_at(python, at) != NULL;
+	return reusable_count > count - count / 4;
+}
+
+/// Before 3.14, the free lists of lists and dicts are arrays, and an object that is taken from one stays in
+/// its slot. Where they lie differs from build to build, but nothing else of the interpreter's looks like
+/// them.
+static void discard_used_slots(struct python_reader *python, uint64_t start, uint64_t end)
+{
+	struct sparse_copy *copy = python->image->copy;
+	for (uint64_t first = start, last; (first = sparse_copy_next_pointer(copy, first, end)) < end;
+	     first = last) {
+		for (last = first + 8; last < end && sparse_copy_next_pointer(copy, last, last + 8) == last;)
+			last += 8;
+		if (!is_free_list_array(python, first, last))
+			continue;
+		for (uint64_t at = first; at < last; at += 8) {
+			const struct graph_block *block = reusable_at(python, at);
+			// A table that a dict has outgrown cannot be told from one in use, so it must not seem lost.
+			if (block && !is_on_free_list(python, block))
+				traversal_follow_weak(python->traversal, sparse_copy_take(copy, at));
+		}
+	}
+}
+
+static void discard_free_list_arrays(struct python_reader *python)
+{
+	const struct heap_image *image = python->image;
+	const struct graph_block *interpreter = heap_image_block(image, python->interpreter);
+	const struct loaded_module *module = loaded_code_at(&image->code, python->runtime);
+	if (interpreter)
+		discard_used_slots(python, interpreter->start, graph_block_end(interpreter));
+	if (module)
+		discard_used_slots(python, module->start, module->end);
+}
+
 void python_discard_bookkeeping(struct python_reader *python)
 {
 	discard_links(python);
+	if (python->layout.minor < 14)
+		discard_free_list_arrays(python);
 	size_t unknown_count = 0;
 	ARRAY_EACH(range, &python->image->stopped->roots)
 		if (range->kind == ROOT_MAPPING || range->kind == ROOT_POOL)
