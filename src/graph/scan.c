@@ -14,8 +14,6 @@
 #define WORK_BYTES_PER_POINTER 8
 /// Its tables take twice their size in addresses, and this much for those of a fixed size.
 #define RESERVED_BYTES (96 * MIB)
-/// Before a reading, the pointers have yet to be copied, and the program may grow until they are followed.
-#define READING_MARGIN 2
 
 /// Fails the scan if its graph would end us, or take memory that the program may need to stay alive.
 static void check_memory(struct scan *scan, uint64_t pointer_count, unsigned margin)
@@ -51,7 +49,7 @@ void scan_read(struct scan *scan, struct module_cache *cache)
 	if (!scan->failure && !scan->index)
 		scan->failure = "it has over 500 million blocks";
 	if (!scan->failure && scan->code)
-		check_memory(scan, scan->index->count, READING_MARGIN);
+		check_memory(scan, scan->index->count, scan->is_growing ? 2 : 1);
 	if (scan->failure)
 		return;
 	uint64_t started_ns = clock_now_ns();

@@ -18,6 +18,7 @@ struct scan {
 	/// That suits Python, whose pools and lists of objects would keep everything reachable.
 	bool leaks_follow_objects;
 	bool skips_holders; ///< `code` is only for that, so `holders` gets nothing but notes.
+	bool is_growing; ///< The process may soon need more memory, so the scan leaves it more.
 
 	/// Why there is no result, to follow "because"; NULL if there is one.
 	const char *failure;

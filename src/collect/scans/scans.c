@@ -272,6 +272,7 @@ static bool begin_scan(struct scans *scans, struct image *image, const struct sc
 	job->scan.wants_leaks = purpose.wants_leaks;
 	job->scan.stopped.gaps_unknown = collector->was_paused || collector->options->is_attached;
 	job->scan.leaks_follow_objects = purpose.wants_leaks && record->flags & SCAN_IS_PYTHON;
+	job->scan.is_growing = purpose.occasion == OCCASION_PEAK;
 	job->scan.skips_holders = !purpose.wants_graph;
 	scan_inputs_copy(&job->scan, collector->accounts, image, job->copy,
 			 &resident_notes_of(collector, image)->pools,

@@ -125,12 +125,6 @@ static void visit(void *state, struct traversal *traversal, const struct object 
 	julia_visit(state, object);
 }
 
-static bool is_garbage(void *state, const struct object *object)
-{
-	(void)state, (void)object;
-	return true;
-}
-
 static void close_heap(void *state)
 {
 	struct julia_heap *heap = state;
@@ -155,7 +149,7 @@ const struct object_reader julia_reader = {
 	.add_roots = add_roots,
 	.identify = identify,
 	.visit = visit,
-	.is_garbage = is_garbage,
+	.has_tracing_gc = true,
 	.ignores_stacks = true,
 	.close = close_heap,
 };

@@ -74,6 +74,7 @@ struct object_reader {
 	/// For an object that it has identified and that nothing reaches: whether a garbage collection will
 	/// free it. Otherwise it is lost.
 	bool (*is_garbage)(void *state, const struct object *object);
+	bool has_tracing_gc; ///< In place of `is_garbage`: that is true of all its objects.
 	/// Words on stacks and in registers do not hold the objects that it identifies.
 	bool ignores_stacks;
 	bool ignores_interior; ///< Nor do untyped words that point far into them.

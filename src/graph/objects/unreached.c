@@ -43,10 +43,12 @@ static void follow_leader(struct traversal *traversal, uint32_t leader)
 	struct object object = { block->start, block,
 				 .reference_count = map_get(&traversal->leader_references, leader) };
 	const struct open_reader *open = traversal_identify(traversal, &object);
-	const struct root_name *root =
-		open && open->reader->is_garbage && open->reader->is_garbage(open->state, &object) ? &garbage
-		: traversal->graph->states[leader].is_weakly_held                                  ? &weak
-												   : &lost;
+	const bool is_garbage =
+		open && (open->reader->has_tracing_gc ||
+			 (open->reader->is_garbage && open->reader->is_garbage(open->state, &object)));
+	const struct root_name *root = is_garbage                                        ? &garbage
+				       : traversal->graph->states[leader].is_weakly_held ? &weak
+											 : &lost;
 	if (traversal->graph->steps.items[traversal->root_step].kind != root->kind)
 		traversal_root(traversal, *root);
 	traversal_follow(traversal, block->start, (struct target){ 0 });

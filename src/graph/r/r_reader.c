@@ -83,12 +83,6 @@ static void visit(void *state, struct traversal *traversal, const struct object 
 	r_visit(state, object);
 }
 
-static bool is_garbage(void *state, const struct object *object)
-{
-	(void)state, (void)object;
-	return true;
-}
-
 static void close_heap(void *state)
 {
 	struct r_heap *heap = state;
@@ -111,7 +105,7 @@ const struct object_reader r_reader = {
 	.add_roots = add_roots,
 	.identify = identify,
 	.visit = visit,
-	.is_garbage = is_garbage,
+	.has_tracing_gc = true,
 	.ignores_stacks = true,
 	.close = close_heap,
 };
