@@ -130,7 +130,7 @@ static void follow_word(struct julia_heap *heap, uint64_t address, uint64_t type
 static void follow_fields(struct julia_heap *heap, struct walked place, struct julia_type type)
 {
 	POINTERS_EACH(at, heap->image->copy, place.value, LESSER(place.value + type.bytes, place.end))
-	follow_word(heap, at, type.address, (uint32_t)(at - place.value), place);
+		follow_word(heap, at, type.address, (uint32_t)(at - place.value), place);
 }
 
 static uint32_t element_step(struct julia_heap *heap, uint32_t before)
@@ -155,8 +155,7 @@ static void follow_elements(struct julia_heap *heap, struct walked place, struct
 	    object_set_has(&heap->objects, block))
 		julia_follow_values_in(heap, elements.data, elements.data + room, element.step);
 	POINTERS_EACH(at, copy, elements.data,
-		      elements.data + (elements.stride ? LESSER(elements.bytes, room) : 0))
-	{
+		      elements.data + (elements.stride ? LESSER(elements.bytes, room) : 0)) {
 		if (elements.are_boxed)
 			follow_value(heap, sparse_copy_take(copy, at), element);
 		else
@@ -182,9 +181,9 @@ static void follow_elements(struct julia_heap *heap, struct walked place, struct
 void julia_follow_values_in(struct julia_heap *heap, uint64_t start, uint64_t end, uint32_t step)
 {
 	POINTERS_EACH(at, heap->image->copy, start, end)
-	if (julia_is_object(heap, julia_word(heap, at)))
-		traversal_follow(heap->traversal, sparse_copy_take(heap->image->copy, at),
-				 (struct target){ step, JULIA_LAYOUT_OBJECT });
+		if (julia_is_object(heap, julia_word(heap, at)))
+			traversal_follow(heap->traversal, sparse_copy_take(heap->image->copy, at),
+					 (struct target){ step, JULIA_LAYOUT_OBJECT });
 }
 
 /// Compiled code does not tell the names of its variables.
@@ -264,8 +263,7 @@ void julia_follow_code(struct julia_heap *heap, const struct graph_block *block)
 						: LESSER(value + type->bytes, graph_block_end(block));
 	julia_follow_values_in(heap, value, is_module ? LESSER(value + MODULE_VALUES_END, end) : end, 0);
 	sparse_copy_discard(heap->image->copy, end, graph_block_end(block));
-	POINTERS_EACH(at, heap->image->copy, value, end)
-	{
+	POINTERS_EACH(at, heap->image->copy, value, end) {
 		uint64_t pointer = sparse_copy_take(heap->image->copy, at);
 		if (!object_set_find(&heap->objects, pointer))
 			traversal_follow(heap->traversal, pointer, (struct target){ 0 });

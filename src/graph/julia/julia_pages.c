@@ -89,8 +89,7 @@ static void note_unused_parts(const struct julia_heap *heap, uint64_t thread, st
 /// The list of the pages in use comes before that of the empty ones.
 static void add_thread_pages(struct julia_heap *heap, uint64_t thread, struct pages *pages)
 {
-	POINTERS_EACH(at, heap->image->copy, thread, thread + JULIA_THREAD_BYTES)
-	{
+	POINTERS_EACH(at, heap->image->copy, thread, thread + JULIA_THREAD_BYTES) {
 		if (described_page(heap, julia_word(heap, at))) {
 			add_pages(heap, julia_word(heap, at), pages);
 			break;
@@ -138,8 +137,7 @@ static void discard_empty_pages(const struct julia_heap *heap, const struct page
 	ARRAY_EACH(range, &heap->image->stopped->roots) {
 		if (range->kind != ROOT_POOL && range->kind != ROOT_MAPPING)
 			continue;
-		POINTERS_EACH(at, heap->image->copy, range->start, range->end)
-		{
+		POINTERS_EACH(at, heap->image->copy, range->start, range->end) {
 			if (at % JULIA_PAGE_BYTES == 0 && !map_get(&pages->used_bytes, at) &&
 			    julia_is_in_page(heap, at))
 				sparse_copy_discard(heap->image->copy, at + 8, at + JULIA_PAGE_BYTES);

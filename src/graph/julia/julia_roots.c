@@ -152,9 +152,9 @@ static void add_tasks(struct julia_heap *heap, bool wants_root_tasks)
 {
 	ARRAY_EACH(thread, &heap->threads)
 		POINTERS_EACH(at, heap->image->copy, *thread, *thread + JULIA_THREAD_BYTES)
-	if (julia_tag(heap, julia_word(heap, at)) == JULIA_TASK &&
-	    (!wants_root_tasks || map_get(&heap->root_tasks, julia_word(heap, at))))
-		julia_follow_values_in(heap, at, at + 8, 0);
+			if (julia_tag(heap, julia_word(heap, at)) == JULIA_TASK &&
+			    (!wants_root_tasks || map_get(&heap->root_tasks, julia_word(heap, at))))
+				julia_follow_values_in(heap, at, at + 8, 0);
 }
 
 /// The list has pairs of an object, which it does not hold, and a function.
@@ -180,8 +180,8 @@ static void add_finalizers(struct julia_heap *heap)
 		map_put(&handles, thread->handle, true);
 	ARRAY_EACH(thread, &heap->threads)
 		POINTERS_EACH(at, heap->image->copy, *thread, *thread + JULIA_THREAD_BYTES)
-	if (map_get(&handles, julia_word(heap, at)))
-		follow_finalizers(heap, at + heap->version->finalizers_after_handle);
+			if (map_get(&handles, julia_word(heap, at)))
+				follow_finalizers(heap, at + heap->version->finalizers_after_handle);
 }
 
 static bool is_image(const struct julia_heap *heap, const struct loaded_module *module)
@@ -193,8 +193,7 @@ static bool is_image(const struct julia_heap *heap, const struct loaded_module *
 /// The system image and those of packages are libraries that are full of objects.
 static void follow_image(struct julia_heap *heap, uint64_t start, uint64_t end)
 {
-	POINTERS_EACH(at, heap->image->copy, start, end)
-	{
+	POINTERS_EACH(at, heap->image->copy, start, end) {
 		uint64_t pointer = sparse_copy_take(heap->image->copy, at);
 		const struct graph_block *block =
 			pointer - start < end - start ? NULL : heap_image_block(heap->image, pointer);
@@ -235,8 +234,7 @@ static void add_own_roots(struct julia_heap *heap)
 
 static void drop_pointers_to_objects(struct julia_heap *heap, uint64_t start, uint64_t end, bool keeps_values)
 {
-	POINTERS_EACH(at, heap->image->copy, start, end)
-	{
+	POINTERS_EACH(at, heap->image->copy, start, end) {
 		uint64_t pointer = julia_word(heap, at);
 		if (object_set_find(&heap->objects, pointer) &&
 		    !(keeps_values && julia_is_object(heap, pointer)))
@@ -257,8 +255,8 @@ static void drop_native_pointers(struct julia_heap *heap)
 		const struct proc_area *area = stopped_process_area(heap->image->stopped, range->start);
 		const bool has_variables = range->kind == ROOT_GLOBALS || (area && area->inode);
 		POINTERS_EACH(at, heap->image->copy, range->start, range->end)
-		if (!heap_image_block(heap->image, at))
-			drop_pointers_to_objects(heap, at, at + 8, has_variables);
+			if (!heap_image_block(heap->image, at))
+				drop_pointers_to_objects(heap, at, at + 8, has_variables);
 	}
 }
 
@@ -270,9 +268,9 @@ static void add_native_tables(struct julia_heap *heap)
 		if (!starts_with(basename(module->path), "libjulia"))
 			continue;
 		POINTERS_EACH(at, heap->image->copy, module->start, module->end)
-		if (!object_set_find(&heap->objects, julia_word(heap, at)))
-			traversal_follow(heap->traversal, sparse_copy_take(heap->image->copy, at),
-					 (struct target){ 0 });
+			if (!object_set_find(&heap->objects, julia_word(heap, at)))
+				traversal_follow(heap->traversal, sparse_copy_take(heap->image->copy, at),
+						 (struct target){ 0 });
 	}
 	ARRAY_EACH(thread, &heap->threads)
 		traversal_follow(heap->traversal, *thread, (struct target){ 0 });

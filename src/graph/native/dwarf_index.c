@@ -140,8 +140,7 @@ static void walk_scope(struct dwarf_index *index, Dwarf_Die *parent, struct scop
 {
 	if (depth == MAX_NESTING)
 		return;
-	DWARF_EACH_CHILD(die, parent)
-	{
+	DWARF_EACH_CHILD(die, parent) {
 		struct scope inner = { scope, &die, .is_function = scope->is_function }, declared;
 		switch (dwarf_tag(&die)) {
 		case DW_TAG_variable:
@@ -307,8 +306,7 @@ bool dwarf_index_has_types(const struct dwarf_index *index)
 
 Dwarf_Die dwarf_inner_scope(Dwarf_Die *scope, uint64_t address)
 {
-	DWARF_EACH_CHILD(child, scope)
-	{
+	DWARF_EACH_CHILD(child, scope) {
 		int tag = dwarf_tag(&child);
 		if ((tag == DW_TAG_lexical_block || tag == DW_TAG_inlined_subroutine) &&
 		    dwarf_haspc(&child, address) == 1)

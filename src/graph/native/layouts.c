@@ -225,10 +225,9 @@ static void add_members(struct builder *builder, struct type type, struct positi
 {
 	uint32_t offset, last_offset = 0;
 	DWARF_EACH_CHILD(member, &type.die)
-	if (member_offset(&member, &offset))
-		last_offset = GREATER(last_offset, offset);
-	DWARF_EACH_CHILD(member, &type.die)
-	{
+		if (member_offset(&member, &offset))
+			last_offset = GREATER(last_offset, offset);
+	DWARF_EACH_CHILD(member, &type.die) {
 		if (!member_offset(&member, &offset))
 			continue;
 		const char *name = dwarf_diename(&member);
@@ -248,8 +247,7 @@ static void add_union(struct builder *builder, struct type type, struct position
 	Dwarf_Die only;
 	unsigned count = 0, with_slots = 0;
 	uint32_t offset;
-	DWARF_EACH_CHILD(member, &type.die)
-	{
+	DWARF_EACH_CHILD(member, &type.die) {
 		if (!member_offset(&member, &offset))
 			continue;
 		struct type inner = type_of_entry(builder->types, type, &member);

@@ -100,8 +100,9 @@ static void follow_frame(struct native *native, const struct native_frame *frame
 			continue;
 		ownership_begin(native);
 		DWARF_EACH_CHILD(child, &scope)
-		if (dwarf_tag(&child) == DW_TAG_variable || dwarf_tag(&child) == DW_TAG_formal_parameter)
-			follow_local(&walk, name, &child);
+			if (dwarf_tag(&child) == DW_TAG_variable ||
+			    dwarf_tag(&child) == DW_TAG_formal_parameter)
+				follow_local(&walk, name, &child);
 		ownership_settle(native);
 	}
 }

@@ -178,8 +178,9 @@ static bool add_btree(struct builder *builder, struct type type, struct position
 	struct type reference = type_argument(types, root.type, 0);
 	if (type_exists(root.type) && !type_exists(reference)) {
 		DWARF_EACH_CHILD(variant, &root.type.die)
-		if (type_is_record((struct type){ variant }) && !type_exists(reference))
-			reference = type_argument(types, (struct type){ variant, root.type.index }, 0);
+			if (type_is_record((struct type){ variant }) && !type_exists(reference))
+				reference =
+					type_argument(types, (struct type){ variant, root.type.index }, 0);
 	}
 	struct member node = type_member(types, reference, "node"),
 		      height = type_member(types, reference, "height");

@@ -107,15 +107,14 @@ static struct choice read_variant(struct builder *builder, struct type type, Dwa
 {
 	struct choice choice = { entry_number(variant, DW_AT_discr_value, 0),
 				 !dwarf_hasattr(variant, DW_AT_discr_value) };
-	DWARF_EACH_CHILD(member, variant)
-	{
+	DWARF_EACH_CHILD(member, variant) {
 		struct type value = type_of_entry(builder->types, type, &member);
 		const char *name = dwarf_diename(&member);
 		if (!type_exists(value) || !name)
 			continue;
 		bool has_fields = false;
 		DWARF_EACH_CHILD(field, &value.die)
-		has_fields |= dwarf_tag(&field) == DW_TAG_member;
+			has_fields |= dwarf_tag(&field) == DW_TAG_member;
 		if (!type_is_library(type))
 			position = position_after(builder, position,
 						  string_pool_format(&builder->types->texts, ".%s", name));
@@ -128,8 +127,7 @@ static void add_enum(struct builder *builder, struct type type, Dwarf_Die *part,
 {
 	struct member tag = { 0 };
 	SCOPED(array) ARRAY(struct choice) choices = { 0 };
-	DWARF_EACH_CHILD(child, part)
-	{
+	DWARF_EACH_CHILD(child, part) {
 		if (dwarf_tag(&child) == DW_TAG_variant)
 			array_add(&choices, read_variant(builder, type, &child, position));
 		else if (member_offset(&child, &tag.offset))
@@ -141,8 +139,7 @@ static void add_enum(struct builder *builder, struct type type, Dwarf_Die *part,
 
 bool rust_add_builtin(struct builder *builder, struct type type, struct position position)
 {
-	DWARF_EACH_CHILD(child, &type.die)
-	{
+	DWARF_EACH_CHILD(child, &type.die) {
 		if (dwarf_tag(&child) == DW_TAG_variant_part) {
 			add_enum(builder, type, &child, position);
 			return true;

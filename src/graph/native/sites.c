@@ -45,8 +45,8 @@ static const char node_types[] = "_Rb_tree_node|_List_node|_Fwd_list_node|_Hash_
 static bool is_lambda(struct type type)
 {
 	DWARF_EACH_CHILD(child, &type.die)
-	if (starts_with(type_own_name((struct type){ child }), "operator()"))
-		return true;
+		if (starts_with(type_own_name((struct type){ child }), "operator()"))
+			return true;
 	return false;
 }
 

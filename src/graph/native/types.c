@@ -165,8 +165,7 @@ struct type type_target(struct type_table *table, struct type type)
 
 static bool find_argument(Dwarf_Die *parent, unsigned *position, bool in_pack, Dwarf_Die *out)
 {
-	DWARF_EACH_CHILD(child, parent)
-	{
+	DWARF_EACH_CHILD(child, parent) {
 		int tag = dwarf_tag(&child);
 		if (tag == DW_TAG_template_type_parameter && !(*position)--) {
 			*out = child;
@@ -190,8 +189,7 @@ struct type type_argument(struct type_table *table, struct type type, unsigned p
 uint64_t type_length(struct type array)
 {
 	uint64_t length = 1;
-	DWARF_EACH_CHILD(range, &array.die)
-	{
+	DWARF_EACH_CHILD(range, &array.die) {
 		uint64_t lower = entry_number(&range, DW_AT_lower_bound, type_is_fortran(array));
 		uint64_t upper = entry_number(&range, DW_AT_upper_bound, lower - 1);
 		if (dwarf_tag(&range) == DW_TAG_subrange_type)
@@ -255,8 +253,7 @@ static uint64_t find_alignment(struct type_table *table, struct type type, int d
 	}
 	uint64_t alignment = dwarf_hasattr(&type.die, DW_AT_declaration) ? 8 : 1;
 	uint32_t offset;
-	DWARF_EACH_CHILD(child, &type.die)
-	{
+	DWARF_EACH_CHILD(child, &type.die) {
 		if (!member_offset(&child, &offset))
 			continue;
 		uint64_t own = find_alignment(table, type_of_entry(table, type, &child), depth + 1, budget);
@@ -304,14 +301,12 @@ static struct member find_member(struct type_table *table, struct type type, con
 	uint32_t offset;
 	if (!type_is_record(type) || depth == MAX_DEPTH || --*budget < 0)
 		return (struct member){ 0 };
-	DWARF_EACH_CHILD(child, &type.die)
-	{
+	DWARF_EACH_CHILD(child, &type.die) {
 		const char *name = member_offset(&child, &offset) ? dwarf_diename(&child) : NULL;
 		if (name && type_name_is_among(name, names))
 			return (struct member){ type_of_entry(table, type, &child), offset, true };
 	}
-	DWARF_EACH_CHILD(child, &type.die)
-	{
+	DWARF_EACH_CHILD(child, &type.die) {
 		if (!member_offset(&child, &offset))
 			continue;
 		struct member found =

@@ -63,8 +63,8 @@ static struct type class_by_destructor(struct native *native, uint64_t address, 
 	if (*own != '~' || !memmem(name, strlen(name), own + 1, strcspn(own + 1, "<")))
 		return (struct type){ 0 };
 	DWARF_EACH_CHILD(child, &function.die)
-	if (dwarf_tag(&child) == DW_TAG_formal_parameter)
-		return type_target(&native->types, type_of_entry(&native->types, function, &child));
+		if (dwarf_tag(&child) == DW_TAG_formal_parameter)
+			return type_target(&native->types, type_of_entry(&native->types, function, &child));
 	return (struct type){ 0 };
 }
 

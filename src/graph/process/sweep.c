@@ -35,8 +35,9 @@ static void show_roots(const struct sweep *sweep, uint64_t start, uint64_t end)
 		const struct root_range *range = &roots->items[i];
 		if (range->kind != ROOT_NO_ROOT)
 			VISITORS_EACH(visitor, sweep)
-		visitor->root(visitor->context, range,
-			      run_between(sweep, GREATER(start, range->start), LESSER(end, range->end)));
+				visitor->root(visitor->context, range,
+					      run_between(sweep, GREATER(start, range->start),
+							  LESSER(end, range->end)));
 	}
 }
 
@@ -60,14 +61,15 @@ static void show_words(const struct sweep *sweep, uint64_t end, bool with_roots)
 			show_roots(sweep, at, first);
 		if (last > first)
 			VISITORS_EACH(visitor, sweep)
-		visitor->block(visitor->context, (uint32_t)i, run_between(sweep, first, last));
+				visitor->block(visitor->context, (uint32_t)i,
+					       run_between(sweep, first, last));
 		at = GREATER(GREATER(at, first), (last + 7) & -8);
 	}
 	if (with_roots && end > at)
 		show_roots(sweep, at, end);
 	VISITORS_EACH(visitor, sweep)
-	if (visitor->chunk)
-		visitor->chunk(visitor->context, run_between(sweep, sweep->start, end));
+		if (visitor->chunk)
+			visitor->chunk(visitor->context, run_between(sweep, sweep->start, end));
 }
 
 static bool read_pages(void *context, uint64_t start, uint64_t pages_end)

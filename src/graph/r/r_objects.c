@@ -85,8 +85,8 @@ static uint64_t first_string(const struct r_heap *heap, uint64_t vector)
 bool r_attribute_text(struct r_heap *heap, uint64_t object, const char *name, char out[R_NAME_BYTES])
 {
 	R_CELLS_EACH(cell, heap, r_word(heap, object + R_ATTRIBUTES))
-	if (r_symbol_name(heap, r_word(heap, cell + R_TAG), out) && strcmp(out, name) == 0)
-		return read_string(heap, first_string(heap, r_word(heap, cell + R_CAR)), out);
+		if (r_symbol_name(heap, r_word(heap, cell + R_TAG), out) && strcmp(out, name) == 0)
+			return read_string(heap, first_string(heap, r_word(heap, cell + R_CAR)), out);
 	return false;
 }
 
@@ -160,8 +160,7 @@ uint64_t r_each_binding(struct r_heap *heap, uint64_t environment,
 	uint64_t count = 0;
 	for (uint64_t i = 0; i <= bucket_count; i++) {
 		uint64_t head = i ? table + R_VECTOR_DATA + 8 * (i - 1) : environment + R_ENVIRONMENT_FRAME;
-		R_CELLS_EACH(cell, heap, r_word(heap, head))
-		{
+		R_CELLS_EACH(cell, heap, r_word(heap, head)) {
 			count++;
 			if (visit)
 				visit(heap, cell, context);
@@ -176,8 +175,7 @@ static struct attributes follow_attributes(struct r_heap *heap, uint64_t object)
 	const uint64_t first = r_word(heap, object + R_ATTRIBUTES);
 	if (first == heap->null)
 		return found;
-	R_CELLS_EACH(cell, heap, first)
-	{
+	R_CELLS_EACH(cell, heap, first) {
 		char name[R_NAME_BYTES];
 		bool has_name = r_symbol_name(heap, r_word(heap, cell + R_TAG), name);
 		uint64_t value = r_word(heap, cell + R_CAR);
@@ -214,8 +212,7 @@ static void follow_elements(struct r_heap *heap, const struct object *object, ui
 	const bool has_names = !is_inner && names && count <= MAX_NAMED_MEMBERS &&
 			       r_type_of(heap, object->address) != R_STRINGS &&
 			       r_pointer_count(heap, names) == count;
-	POINTERS_EACH(at, heap->image->copy, data, data + 8 * count)
-	{
+	POINTERS_EACH(at, heap->image->copy, data, data + 8 * count) {
 		uint32_t step =
 			has_names  ? named_step(heap, '$', r_word(heap, names + R_VECTOR_DATA + at - data))
 			: is_inner ? 0

@@ -44,8 +44,8 @@ static bool is_generation_table(const struct r_heap *heap, uint64_t start)
 uint64_t r_find_generations(const struct r_heap *heap)
 {
 	POINTERS_EACH(at, heap->image->copy, heap->library->start, heap->library->end)
-	if (is_generation_table(heap, at))
-		return at;
+		if (is_generation_table(heap, at))
+			return at;
 	return 0;
 }
 

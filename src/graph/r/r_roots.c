@@ -201,8 +201,8 @@ static void follow_object(struct r_heap *heap, uint64_t object)
 static void follow_objects_in(struct r_heap *heap, uint64_t start, uint64_t end)
 {
 	POINTERS_EACH(at, heap->image->copy, start, end)
-	if (r_is_object(heap, r_word(heap, at)))
-		r_follow_at(heap, at, 0, R_LAYOUT_INNER);
+		if (r_is_object(heap, r_word(heap, at)))
+			r_follow_at(heap, at, 0, R_LAYOUT_INNER);
 }
 
 /// What lies above the top of a stack is stale.
@@ -255,8 +255,7 @@ static void add_tables(struct r_heap *heap)
 			follow_object(heap, heap->root_environments.slots[i].key);
 	ARRAY_EACH(weak, &heap->weak_references)
 		follow_object(heap, weak->address);
-	POINTERS_EACH(at, copy, heap->library->start, heap->library->end)
-	{
+	POINTERS_EACH(at, copy, heap->library->start, heap->library->end) {
 		uint64_t object = r_word(heap, at);
 		if (r_is_object(heap, object) && is_string_cache(heap, object))
 			sparse_copy_discard(copy, object,
@@ -277,8 +276,7 @@ static void add_tables(struct r_heap *heap)
 static void add_native_tables(struct r_heap *heap)
 {
 	begin_own_root(heap, OWN_ROOT);
-	POINTERS_EACH(at, heap->image->copy, heap->library->start, heap->library->end)
-	{
+	POINTERS_EACH(at, heap->image->copy, heap->library->start, heap->library->end) {
 		uint64_t pointer = sparse_copy_take(heap->image->copy, at);
 		if (!object_set_find(&heap->objects, pointer))
 			traversal_follow(heap->traversal, pointer, (struct target){ 0 });
