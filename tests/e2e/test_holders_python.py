@@ -176,7 +176,9 @@ import ctypes
 for _ in range(40):
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(bytearray(1 << 20)))
 """, "--leaks")
-    assert recording.report["leaks"]["indirect"]["bytes"] // MIB == 40
+    leaks = recording.report["leaks"]
+    assert not [row["name"] for row in leaks["holders"] if row["kind"] == "global" and row["bytes"] > MIB]
+    assert leaks["indirect"]["bytes"] > 37 * MIB  # A stale word in a mapping may still hide one.
 
 
 def test_characters_that_spell_an_address_are_no_pointer(lab):
