@@ -177,8 +177,10 @@ for _ in range(40):
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(bytearray(1 << 20)))
 """, "--leaks")
     leaks = recording.report["leaks"]
-    assert not [row["name"] for row in leaks["holders"] if row["kind"] == "global" and row["bytes"] > MIB]
-    assert leaks["indirect"]["bytes"] > 37 * MIB  # A stale word in a mapping may still hide one.
+    # Any object's unused bytes may by chance point into one of so many large blocks.
+    large = [holder["name"] for holder in leaks["holders"] if holder["bytes"] > MIB]
+    assert not [name for name in large if name == "cache_new" or "ld-" in name or "outside" in name]
+    assert leaks["indirect"]["bytes"] // MIB >= 38
 
 
 def test_characters_that_spell_an_address_are_no_pointer(lab):

@@ -109,17 +109,20 @@ static void queue_visit(struct traversal *traversal, const struct pending_edge *
 static bool admit_interior(struct traversal *traversal, const struct pending_edge *edge)
 {
 	struct block_state *state = &traversal->graph->states[edge->block];
-	if (traversal->strength == STRENGTH_UNTYPED_GLOBALS) {
-		if (!state->node && (!state->is_deferred || traversal->deferred.count < MANY_DEFERRED))
-			array_add(&traversal->deferred, { edge->pointer, edge->source });
-		state->is_deferred = true;
-		return false;
-	}
+	const enum strength strength = traversal->strength;
 	struct object object = { edge->pointer, &traversal->graph->index->blocks[edge->block] };
-	const struct open_reader *open = state->node || traversal->strength == STRENGTH_UNREACHED
-						 ? NULL
-						 : traversal_identify(traversal, &object);
-	return !open || !open->reader->ignores_interior;
+	const struct open_reader *open =
+		state->node || strength == STRENGTH_UNTYPED_GLOBALS || strength == STRENGTH_UNREACHED
+			? NULL
+			: traversal_identify(traversal, &object);
+	if (open && open->reader->ignores_interior)
+		return false;
+	if (strength != STRENGTH_UNTYPED_GLOBALS && strength != STRENGTH_MAPPINGS)
+		return true;
+	if (!state->node && (!state->is_deferred || traversal->deferred.count < MANY_DEFERRED))
+		array_add(&traversal->deferred, { edge->pointer, edge->source });
+	state->is_deferred = true;
+	return false;
 }
 
 static void enter_pending(struct traversal *traversal)
@@ -283,9 +286,14 @@ void traversal_begin(struct traversal *traversal, enum strength strength)
 	traversal->member_budget = MEMBER_NODES;
 }
 
-static void follow_deferred(struct traversal *traversal)
+void traversal_follow_deferred(struct traversal *traversal)
 {
 	ARRAY_EACH(edge, &traversal->deferred) {
+		struct block_state *state =
+			&traversal->graph->states[block_index_find(traversal->graph->index, edge->pointer)];
+		if (traversal->strength == STRENGTH_UNREACHED && !state->is_leader)
+			continue;
+		state->is_leader = false;
 		traversal->source = edge->source;
 		traversal_follow(traversal, edge->pointer, (struct target){ 0 });
 	}
@@ -357,7 +365,7 @@ struct object_graph *object_graph_new(struct heap_image *image, struct block_ind
 				open->reader->add_roots(open->state, &traversal, strength);
 		}
 		if (strength == STRENGTH_INTERIOR)
-			follow_deferred(&traversal);
+			traversal_follow_deferred(&traversal);
 		traversal_add_untyped_roots(&traversal);
 		traversal_finish(&traversal);
 	}

@@ -58,7 +58,7 @@ struct traversal {
 	struct object_queue queue;
 	struct pending_edge pending[PENDING_EDGES];
 	size_t pending_count;
-	ARRAY(struct deferred_edge) deferred; ///< Until STRENGTH_INTERIOR.
+	ARRAY(struct deferred_edge) deferred; ///< See traversal_follow_deferred().
 	struct map step_rows, type_rows, root_nodes, closing_rows;
 	struct map leader_references; ///< By block; see `reference_count` of an object.
 };
@@ -67,6 +67,10 @@ struct traversal {
 void traversal_begin(struct traversal *traversal, enum strength strength);
 /// Follows all that the pointers so far lead to.
 void traversal_finish(struct traversal *traversal);
+/// Follows the untyped words that point far into a block, and that have been put off. Those of mappings wait
+/// until the leaders of what is unreached are known, and then hold only a leader: any other block has a
+/// better claim on it.
+void traversal_follow_deferred(struct traversal *traversal);
 /// The reader that can tell what the object is, or NULL.
 const struct open_reader *traversal_identify(struct traversal *traversal, struct object *object);
 

@@ -75,6 +75,7 @@ void traversal_add_unreached(struct traversal *traversal)
 	traversal->root_budget = GREATER(traversal->root_budget, (uint32_t)PATH_KIND_COUNT);
 	elect_leaders(traversal, true);
 	elect_leaders(traversal, false);
+	traversal_follow_deferred(traversal);
 	for (uint32_t i = 0; i < graph->index->count; i++)
 		if (graph->states[i].is_leader)
 			follow_leader(traversal, i);

@@ -120,6 +120,17 @@ static uint64_t pool_bytes_at(const struct python_reader *python, uint64_t page)
 		       : 0;
 }
 
+/// A thread asks for a scan inside the allocation of a block, which is then in its registers, and not yet
+/// recorded.
+static bool is_being_allocated(const struct python_reader *python, uint64_t slot)
+{
+	const struct scan_thread *first = python->image->stopped->threads.items;
+	for (size_t i = 0; first && i < SCAN_REGISTER_WORDS; i++)
+		if (first->registers[i] == slot)
+			return true;
+	return false;
+}
+
 /// Whether the scan has as many blocks in the pool as pymalloc has handed out. It has fewer if some of
 /// Python's allocators are not recorded, and what lies between them is then not free.
 static bool is_pool_known(const struct python_reader *python, uint64_t start, uint64_t end)
@@ -128,8 +139,8 @@ static bool is_pool_known(const struct python_reader *python, uint64_t start, ui
 	const uint32_t used = (uint32_t)python_word(python, start);
 	uint32_t known = 0;
 	for (uint64_t at = start + POOL_HEADER_BYTES; at + size <= end && known < used; at += size)
-		known +=
-			heap_image_block(python->image, at + size / 2) || heap_image_block(python->image, at);
+		known += heap_image_block(python->image, at + size / 2) ||
+			 heap_image_block(python->image, at) || is_being_allocated(python, at);
 	return known == used;
 }
 
@@ -193,7 +204,8 @@ static void discard_used_slots(struct python_reader *python, uint64_t start, uin
 			continue;
 		for (uint64_t at = first; at < last; at += 8) {
 			const struct graph_block *block = reusable_at(python, at);
-			// A table that a dict has outgrown cannot be told from one in use, so it must not seem lost.
+			// A table that a dict has outgrown cannot be told from one in use, so it must not
+			// seem lost.
 			if (block && !is_on_free_list(python, block))
 				traversal_follow_weak(python->traversal, sparse_copy_take(copy, at));
 		}
