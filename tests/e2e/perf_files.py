@@ -9,6 +9,7 @@ from harness import Recording, need
 IP, TID, TIME, CALLCHAIN, PERIOD, BRANCH_STACK, REGS_USER, STACK_USER = (
     1 << bit for bit in (0, 1, 2, 5, 8, 11, 12, 13))
 USER, CONTEXT_USER, CONTEXT_KERNEL = 2, 2**64 - 512, 2**64 - 128
+CONTEXT_DEFERRED = 2**64 - 640
 
 
 def own_cache(lab):
@@ -30,6 +31,10 @@ def perf_record(lab, options, *command, name="perf.data"):
                      env=own_cache(lab), status=None)
     if "Permission error mapping pages" in result.stderr:
         pytest.skip("the kernel forbids perf a buffer of this size")
+    # Old versions of perf ignore the word.
+    if ",defer" in options and (result.returncode or "defer_callchain: 1" not in
+                                lab.run("perf", "evlist", "-v", "-i", name).stdout):
+        pytest.skip("needs a perf and a kernel that can defer call chains")
     assert result.returncode == 0, result.stderr
     return Recording(lab, lab.path / name)
 
@@ -61,8 +66,17 @@ def mapping(time, start, size, path, pid=7):
     return record(1, ids(pid) + words(start, size, 0) + text(path) + ids(pid) + words(time))
 
 
+def naming(time, name, pid=7, misc=0):
+    return record(3, ids(pid) + text(name) + ids(pid) + words(time), misc=misc)
+
+
 def execution(time, name, pid=7):
-    return record(3, ids(pid) + text(name) + ids(pid) + words(time), misc=1 << 13)
+    return naming(time, name, pid, misc=1 << 13)
+
+
+def command_line(*arguments):
+    strings = b"".join(struct.pack("<I", len(text(word))) + text(word) for word in arguments)
+    return record(80, words(11) + struct.pack("<I", len(arguments)) + strings)
 
 
 def fork(time, pid, parent):
@@ -72,6 +86,14 @@ def fork(time, pid, parent):
 def sample(time, *chain, pid=7, more=b""):
     fields = words(chain[0]) + ids(pid) + words(time, 10)
     return record(9, fields + words(len(chain) + 1, CONTEXT_USER, *chain) + more)
+
+
+def deferred_sample(time, address, cookie, pid=7):
+    return record(9, words(address) + ids(pid) + words(time, 10, 2, CONTEXT_DEFERRED, cookie))
+
+
+def deferred_chain(time, cookie, *chain, pid=7):
+    return record(22, words(cookie, len(chain), *chain) + ids(pid) + words(time))
 
 
 ROUND = record(68)

@@ -6,8 +6,9 @@ import struct
 import pytest
 
 from harness import HEAPTALLY, Recording, Stacks, need
-from perf_files import (BRANCH_STACK, CALLCHAIN, REGS_USER, ROUND, STACK_USER, execution, fork, ids, mapping,
-                        need_perf, own_cache, perf_record, pipe_start, record, sample, text, words)
+from perf_files import (BRANCH_STACK, CALLCHAIN, REGS_USER, ROUND, STACK_USER, command_line, deferred_chain,
+                        deferred_sample, execution, fork, ids, mapping, naming, need_perf, own_cache,
+                        perf_record, pipe_start, record, sample, text, words)
 
 CLOCK = "-e cpu-clock:u -F 2000"
 FAULTS = "-e page-faults:u -c 1 -m 8M"
@@ -50,13 +51,18 @@ def perf_sample_count(lab):
 
 def whole_stacks_of_perf_script(lab):
     """Its addresses go into a heap profile, so that they get the same names and lines as ours."""
-    script = perf_script(lab, "-F", "ip,sym,dso", "--no-inline")
+    # Old versions print each frame's offset in its file as the address. New ones have a field for it.
+    has_offsets = "dsoff" in lab.run("perf", "script", "-h", status=None).stderr
+    script = perf_script(lab, "-F", "ip,sym,dso" + ",dsoff" * has_offsets, "--no-inline")
     bases, lines = {}, []
     for block in script.split("\n\n"):
-        frames = re.findall(r"^\s*([0-9a-f]+) (.*) \((.*)\)$", block, re.MULTILINE)
-        if (any(re.match("__libc_start_|_*clone3?$", name) for _, name, _ in frames[-2:])
-                and all(path.startswith("/") for _, _, path in frames)):
-            addresses = [bases.setdefault(path, (len(bases) + 1) << 32) + int(offset, 16) + 1
+        found = re.findall(r"^\s*([0-9a-f]+) (.*) \((.*?)(?:\+0x([0-9a-f]+))?\)$", block, re.MULTILINE)
+        # A caller's address is one before where the return goes, but new versions except a signal's return.
+        frames = [(int(offset or address, 16) - (name == "__restore_rt" and has_offsets), name, path)
+                  for address, name, path, offset in found]
+        if (any(re.match("__libc_start_|(__GI)?_*clone3?$", name) for _, name, _ in frames[-2:])
+                and all(path.startswith("/") and "perf-vdso" not in path for _, _, path in frames)):
+            addresses = [bases.setdefault(path, (len(bases) + 1) << 32) + offset + 1
                          for offset, _, path in frames]
             lines.append(f"1: 1 [1: 1] @ {' '.join(map(hex, addresses))}\n")
     maps = "".join(f"{base:x}-{base + (1 << 32):x} r-xp 0 00:00 0 {path}\n" for path, base in bases.items())
@@ -91,7 +97,8 @@ def test_stacks_are_those_of_perf_script(lab, kind):
     assert sum(min(count, ours.get(stack, 0)) for stack, count in theirs.items()) >= 0.99 * theirs.total()
 
 
-@pytest.mark.parametrize("options", ["--call-graph dwarf", "--call-graph dwarf -z", "--call-graph fp"])
+@pytest.mark.parametrize("options", ["--call-graph dwarf", "--call-graph dwarf -z", "--call-graph fp",
+                                     "--call-graph fp,defer"])
 def test_page_faults_are_the_memory_that_each_stack_touched(lab, options):
     work = lab.build("perf_work.c", "-O0" if "fp" in options else "-O2")
     recording = perf_record(lab, f"{FAULTS} {options.replace('dwarf', 'dwarf,1024')}", work)
@@ -138,7 +145,9 @@ def test_events_are_resources_and_heap_figures_are_absent(lab, work):
     diff = json.loads(lab.heaptally("diff", "perf.data", "perf.data", "--json").stdout)
     assert diff["metric"] == "samples"
     assert "cannot be checked" in lab.heaptally("check", "perf.data", "--max", "peak=1G", status=None).stderr
-    assert recording.report["command"] == f"{work} spin 0" and "blocks" not in recording.report
+    assert "blocks" not in recording.report
+    has_arguments = re.search("cmdline : .* record ", perf_script(lab, "--header-only"))
+    assert recording.report["command"] == (f"{work} spin 0" if has_arguments else work.name)
 
 
 def test_advised_size_holds_the_stacks_that_were_cut(lab, work):
@@ -199,6 +208,34 @@ def test_mappings_follow_time_and_not_the_order_in_the_file(lab):
     assert recording.folded("samples") == {
         ("first+0x10",): 1, ("first+0x1010",): 1, ("first+0x2030", "second+0x20"): 1, ("first+0x1040",): 1,
         ("[truncated]", "0x1050"): 1}
+
+
+@pytest.mark.parametrize("arguments, first_name, command", [
+    ("record -g ./job 5", "perf-exec", "./job 5"), ("record -a", "sh", "perf record -a"),
+    ("", "perf-exec", "job"), ("", "sh", "perf record")])
+def test_command_is_what_the_recording_tells_of_it(lab, arguments, first_name, command):
+    recording = made(lab, command_line("/usr/bin/perf", *arguments.split()), naming(0, first_name),
+                     execution(1, "job"), sample(2, 0x10))
+    assert recording.report["command"] == command
+
+
+def test_deferred_chains_join_the_samples_of_their_thread_and_cookie(lab):
+    recording = made(lab, mapping(1, 0x1000, 0x1000, "/no/a"), fork(2, 8, 7),
+                     deferred_sample(3, 0x1010, 1), deferred_sample(4, 0x1020, 1, pid=8),
+                     deferred_sample(5, 0x1010, 1), deferred_chain(6, 1, 0x1020, 0x1201, pid=8),
+                     deferred_chain(7, 1, 0x1010, 0x1101), deferred_sample(8, 0x1010, 1),
+                     deferred_sample(9, 0x1030, 2), deferred_chain(10, 3, 0x1040, 0x1401),
+                     deferred_sample(11, 0x1050, 4))
+    assert recording.folded("samples") == {("a+0x100", "a+0x10"): 3, ("a+0x200", "a+0x20"): 1,
+                                           ("[truncated]", "a+0x30"): 1, ("[truncated]", "a+0x50"): 1}
+    assert "callers of 2 samples" in limits(recording)["deferred_stacks"]
+
+
+@pytest.mark.parametrize("depth, is_cut", [(509, False), (510, True)])
+def test_deferred_chains_have_a_limit_of_their_own(lab, depth, is_cut):
+    recording = made(lab, mapping(1, 0x1000, 0x1000, "/no/a"), deferred_sample(2, 0x1010, 1),
+                     deferred_chain(3, 1, *[0x1010] * depth))
+    assert recording.total("[truncated]", metric="samples") == is_cut
 
 
 def test_lbr_call_stacks(lab):

@@ -78,10 +78,12 @@ static void read_command_line(struct perf_header *header, struct cursor data)
 		array_add(&header->arguments, keep(header, take_string(&data)));
 }
 
-char *perf_header_command(const struct perf_header *header, const char *program)
+char *perf_header_command(const struct perf_header *header, const char *program, const char *started)
 {
 	const int name_bytes = 15; // The kernel cuts a program's name there.
 	const struct text_list *words = &header->arguments;
+	if (words->count < 2)
+		return *started ? shell_quote(started) : string_copy("perf record");
 	size_t first = 0;
 	for (size_t i = 2; i < words->count && *program && !first; i++)
 		if (strncmp(basename(words->items[i]), program, name_bytes) == 0 &&
@@ -93,7 +95,7 @@ char *perf_header_command(const struct perf_header *header, const char *program)
 		buffer_add_text(&line, line.count ? " " : "");
 		buffer_add_text(&line, quoted);
 	}
-	return line.count ? string_copy_n((const char *)line.items, line.count) : string_copy("perf record");
+	return string_copy_n((const char *)line.items, line.count);
 }
 
 struct error *perf_header_add_feature(struct perf_header *header, uint64_t feature, struct cursor data)

@@ -47,8 +47,9 @@ MUST_USE struct error *perf_header_add_feature(struct perf_header *header, uint6
 					       struct cursor data);
 
 /// The command that perf ran, whose program had the name `program`; failing that, perf's own command line.
-/// The caller frees it.
-char *perf_header_command(const struct perf_header *header, const char *program);
+/// perf 7.2 keeps no arguments, and then it is `started`, the program that perf started, unless that is
+/// empty. The caller frees it.
+char *perf_header_command(const struct perf_header *header, const char *program, const char *started);
 
 /// Whether each count of the event is a page fault.
 bool perf_event_counts_faults(const struct perf_event *event);

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "open/format.h"
+#include "open/perf/deferred.h"
 #include "open/perf/file.h"
 #include "open/perf/kernel_names.h"
 #include "open/perf/stacks.h"
@@ -15,6 +16,7 @@ struct reader {
 	struct perf_file file;
 	struct perf_tasks tasks;
 	struct perf_stacks stacks;
+	struct perf_deferred deferred;
 	uint64_t start_time, end_time;
 	uint64_t lost_chunks, lost_records, lost_samples, malformed_count;
 	bool was_throttled, has_trace;
@@ -22,6 +24,7 @@ struct reader {
 
 static void drop_reader(struct reader *reader)
 {
+	drop_perf_deferred(&reader->deferred);
 	drop_perf_stacks(&reader->stacks);
 	drop_perf_tasks(&reader->tasks);
 	drop_perf_file(&reader->file);
@@ -43,33 +46,49 @@ static bool is_our_kernel(const struct perf_header *header)
 	       strcmp(header->host, ours.nodename) == 0 && strcmp(header->kernel_release, ours.release) == 0;
 }
 
-static void take_sample(struct reader *reader, const struct perf_record *record)
+static void count_sample(struct reader *reader, const struct perf_record *record,
+			 const struct perf_sample *sample)
 {
 	struct profile *profile = reader->import.profile;
 	const struct perf_header *header = &reader->file.header;
 	const struct perf_event_attr *attr = &header->events.items[record->event].attr;
-	struct perf_sample sample;
-	if (!perf_sample_parse(record, attr, &sample)) {
-		reader->malformed_count++;
-		return;
-	}
 	if (!profile->run.event_count++) { // By now the header is whole, in a pipe too.
 		reader->files.is_our_kernel = is_our_kernel(header);
 		ARRAY_EACH(event, &header->events)
 			reader->files.wants_tables |= (event->attr.sample_type & PERF_SAMPLE_STACK_USER) != 0;
 	}
-	struct perf_thread *thread = perf_tasks_sampled(&reader->tasks, sample.pid, sample.tid);
+	struct perf_thread *thread = perf_tasks_sampled(&reader->tasks, sample->pid, sample->tid);
 	struct site site = {
-		.node = perf_stacks_add(&reader->stacks, record, attr, &sample, thread, header->arch),
+		.node = perf_stacks_add(&reader->stacks, record, attr, sample, thread, header->arch),
 		.thread = thread->row,
 		.resource = (uint16_t)(record->event + 1),
-		.page_shift = sample.page_bytes ? (uint8_t)__builtin_ctzll(sample.page_bytes) : 0,
+		.page_shift = sample->page_bytes ? (uint8_t)__builtin_ctzll(sample->page_bytes) : 0,
 	};
 	uint64_t key = hash_mix(map_pair(site.node, site.thread)) + map_pair(site.resource, site.page_shift);
 	uint32_t row = map_get(&reader->import.sites, key);
 	if (!row)
 		map_put(&reader->import.sites, key, row = (uint32_t)array_add(&profile->sites, site));
-	amount_add(&profile->sites.items[row].allocated, (struct amount){ 1, sample.period });
+	amount_add(&profile->sites.items[row].allocated, (struct amount){ 1, sample->period });
+}
+
+static void take_sample(struct reader *reader, const struct perf_record *record)
+{
+	struct perf_sample sample;
+	if (!perf_sample_parse(record, &reader->file.header.events.items[record->event].attr, &sample))
+		reader->malformed_count++;
+	else if (sample.is_deferred)
+		perf_deferred_add_sample(&reader->deferred, record, &sample);
+	else
+		count_sample(reader, record, &sample);
+}
+
+static void take_deferred_sample(void *context, const struct perf_record *record, struct cursor user_chain)
+{
+	struct reader *reader = context;
+	struct perf_sample sample;
+	perf_sample_parse(record, &reader->file.header.events.items[record->event].attr, &sample);
+	sample.user_chain = user_chain;
+	count_sample(reader, record, &sample);
 }
 
 static void take_record(void *context, const struct perf_record *record)
@@ -83,6 +102,12 @@ static void take_record(void *context, const struct perf_record *record)
 	}
 	if (record->type == PERF_RECORD_SAMPLE) {
 		take_sample(reader, record);
+	} else if (record->type == RECORD_DEFERRED_CHAIN) {
+		perf_deferred_add_chain(&reader->deferred, perf_record_tid(record, &reader->file.header),
+					body);
+	} else if (record->type == PERF_RECORD_EXIT) {
+		perf_deferred_end_thread(&reader->deferred, perf_record_tid(record, &reader->file.header));
+		perf_tasks_update(&reader->tasks, record);
 	} else if (record->type == PERF_RECORD_LOST) {
 		cursor_u64(&body); // The id of the event.
 		reader->lost_chunks++;
@@ -187,6 +212,12 @@ static void note_losses(struct reader *reader)
 			"%s records of mappings and processes were too far out of order to be sorted, so "
 			"some stacks may be wrong. A smaller 'perf record -m' avoids that.",
 			format_count(reader->file.order.late_count).text);
+	if (reader->deferred.unjoined_count)
+		profile_note(
+			profile, "deferred_stacks", 0,
+			"The program's callers of %s samples, which the kernel put off until the thread "
+			"would leave it. 'perf record --call-graph fp' without 'defer' takes them at once.",
+			format_count(reader->deferred.unjoined_count).text);
 	if (reader->was_throttled)
 		profile_note(profile, "throttled", 0,
 			     "The kernel paused the sampling at times, because the rate was too high.");
@@ -204,7 +235,9 @@ static struct error *read_perf(const char *path, struct profile **out)
 	reader.tasks.files = &reader.files;
 	reader.stacks.tasks = &reader.tasks;
 	reader.file.order = (struct perf_order){ take_record, &reader };
+	reader.deferred = (struct perf_deferred){ take_deferred_sample, &reader };
 	TRY(error_wrap(perf_file_read(&reader.file, path), "reading %s", path));
+	perf_deferred_finish(&reader.deferred);
 	const char *damage = reader.file.damage;
 	if (!profile->run.event_count)
 		return error_new("reading %s: perf's recording has no samples%s%s", path, damage ? ": " : "",
@@ -213,7 +246,8 @@ static struct error *read_perf(const char *path, struct profile **out)
 	const struct perf_header *header = &reader.file.header;
 	profile->damage = TAKE(reader.file.damage);
 	SCOPED(memory)
-	char *command = perf_header_command(header, profile_text(profile, reader.tasks.first_program));
+	char *command = perf_header_command(header, profile_text(profile, reader.tasks.first_program),
+					    profile_text(profile, reader.tasks.started_program));
 	profile->run.command = profile_intern(profile, command);
 	profile->run.host = profile_intern(profile, header->host);
 	import_set_duration(&reader.import, reader.end_time - reader.start_time);

@@ -72,6 +72,23 @@ bool perf_record_identify(struct perf_record *record, const struct perf_header *
 	return true;
 }
 
+int32_t perf_record_tid(const struct perf_record *record, const struct perf_header *header)
+{
+	const uint64_t after = PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU |
+			       PERF_SAMPLE_IDENTIFIER;
+	uint64_t ids = field_of(record, &header->events.items[record->event].attr, PERF_SAMPLE_TID,
+				PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP, after);
+	return (int32_t)(ids >> 32);
+}
+
+static void take_chain(struct cursor *body, struct perf_sample *sample)
+{
+	struct cursor end = sample->chain = cursor_take(body, cursor_u64(body), WORD);
+	cursor_take(&end, end.left / WORD - 2, WORD);
+	sample->is_deferred = cursor_u64(&end) == CONTEXT_USER_DEFERRED;
+	sample->cookie = cursor_u64(&end);
+}
+
 static void skip_counters(struct cursor *body, uint64_t format)
 {
 	uint64_t count = format & PERF_FORMAT_GROUP ? cursor_u64(body) : 1;
@@ -133,7 +150,7 @@ bool perf_sample_parse(const struct perf_record *record, const struct perf_event
 	if (type & PERF_SAMPLE_READ)
 		skip_counters(&body, attr->read_format);
 	if (type & PERF_SAMPLE_CALLCHAIN)
-		out->chain = cursor_take(&body, cursor_u64(&body), WORD);
+		take_chain(&body, out);
 	if (type & PERF_SAMPLE_RAW)
 		cursor_take(&body, cursor_u32(&body), 1);
 	if (type & PERF_SAMPLE_BRANCH_STACK)

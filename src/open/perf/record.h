@@ -3,6 +3,12 @@
 
 #include "open/perf/header.h"
 
+/// These two are newer than the oldest kernel headers that we build with.
+#define CONTEXT_USER_DEFERRED ((uint64_t)-640)
+enum {
+	RECORD_DEFERRED_CHAIN = 22
+};
+
 /// The kinds that perf adds to the kernel's.
 enum {
 	RECORD_FIRST_OF_PERF = 64,
@@ -31,6 +37,9 @@ struct perf_sample {
 	uint64_t ip, period;
 	int32_t pid, tid;
 	struct cursor chain; ///< Addresses, innermost first, and PERF_CONTEXT_ marks.
+	bool is_deferred; ///< The program's part of the chain is in the record that has this cookie.
+	uint64_t cookie;
+	struct cursor user_chain; ///< That part, which the caller has to set.
 	struct cursor branches; ///< For each: from, to and flags.
 	uint64_t registers_abi;
 	struct cursor registers; ///< One for each bit of `sample_regs_user`.
@@ -44,6 +53,8 @@ struct perf_sample {
 bool perf_record_take(struct cursor *records, struct perf_record *out);
 /// Sets the event and the time. False if no event of the header fits.
 bool perf_record_identify(struct perf_record *record, const struct perf_header *header);
+/// The thread that was running when the kernel wrote the record; 0 if it does not say.
+int32_t perf_record_tid(const struct perf_record *record, const struct perf_header *header);
 /// False if the record is too short.
 bool perf_sample_parse(const struct perf_record *record, const struct perf_event_attr *attr,
 		       struct perf_sample *out);

@@ -11,6 +11,8 @@ enum {
 	MAX_COPY_BYTES = 65528,
 	/// The kernel's default for kernel.perf_event_max_stack.
 	USUAL_CHAIN_FRAMES = 127,
+	/// A deferred chain has a limit of its own: what fits into 4 KiB after a header.
+	DEFERRED_CHAIN_FRAMES = 510,
 	AARCH64_PC = 32,
 	X86_64_PC = 8,
 };
@@ -145,6 +147,8 @@ static bool add_branches(struct walk *walk, uint64_t ip)
 static bool add_chain(struct walk *walk, struct cursor chain, const struct perf_event_attr *attr)
 {
 	size_t limit = attr->sample_max_stack ? attr->sample_max_stack : USUAL_CHAIN_FRAMES;
+	if (walk->sample->is_deferred)
+		limit = walk->stacks->frames.count + DEFERRED_CHAIN_FRAMES;
 	walk->stacks->chained_count++;
 	for (bool is_first = true; chain.left; is_first = false) {
 		uint64_t address = cursor_u64(&chain);
@@ -156,13 +160,17 @@ static bool add_chain(struct walk *walk, struct cursor chain, const struct perf_
 	return walk->stacks->frames.count < limit;
 }
 
-/// Returns the program's part of the chain. It has failed if the chain goes on in a way that we do not know.
-static struct cursor add_kernel_chain(struct perf_stacks *stacks, struct cursor chain)
+/// Returns the program's part of the chain. It has failed if that is missing, or of a kind that we do not
+/// know.
+static struct cursor add_kernel_chain(struct perf_stacks *stacks, const struct perf_sample *sample)
 {
+	struct cursor chain = sample->chain;
 	while (chain.left) {
 		uint64_t address = cursor_u64(&chain);
 		if (address == PERF_CONTEXT_USER)
 			break;
+		if (address == CONTEXT_USER_DEFERRED && sample->is_deferred)
+			return sample->user_chain;
 		if (address < PERF_CONTEXT_MAX)
 			add_kernel_frame(stacks, address - (stacks->frames.count > 0));
 		else if (address != PERF_CONTEXT_KERNEL)
@@ -181,7 +189,7 @@ uint32_t perf_stacks_add(struct perf_stacks *stacks, const struct perf_record *r
 	unsigned mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
 	stacks->count++;
 	stacks->frames.count = 0;
-	struct cursor chain = add_kernel_chain(stacks, sample->chain);
+	struct cursor chain = add_kernel_chain(stacks, sample);
 	if (!stacks->frames.count && mode == PERF_RECORD_MISC_KERNEL)
 		add_kernel_frame(stacks, sample->ip);
 

@@ -107,11 +107,15 @@ static void take_name(struct perf_tasks *tasks, const struct perf_record *record
 	int32_t pid = (int32_t)cursor_u32(&body), tid = (int32_t)cursor_u32(&body);
 	struct perf_thread *thread = thread_of(tasks, pid, tid);
 	struct perf_process *process = &tasks->processes.items[thread->process];
+	// perf gives this name to the child that will run its command.
+	bool is_perfs_child = thread->facts.name == intern(tasks, "perf-exec");
 	thread->facts.name = intern(tasks, cursor_text(body));
 	if (pid == tid)
 		process->facts.command = thread->facts.name;
 	if (record->misc & PERF_RECORD_MISC_COMM_EXEC) {
 		tasks->first_program = tasks->first_program ? tasks->first_program : thread->facts.name;
+		if (is_perfs_child && !tasks->started_program)
+			tasks->started_program = thread->facts.name;
 		process->mappings.count = 0;
 		process->facts.executable = 0;
 		process->thread_count +=

@@ -35,6 +35,7 @@ struct perf_tasks {
 	ARRAY(struct perf_thread) threads;
 	struct map process_of_pid, thread_of_tid; ///< One more than the index.
 	text_id first_program; ///< The name from the first exec.
+	text_id started_program; ///< The one that perf itself started; 0 if the recording does not tell.
 	uint64_t boundary_bits; ///< The starts and ends of all mappings, ORed together.
 };
 
