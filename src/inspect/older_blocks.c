@@ -90,7 +90,9 @@ struct error *older_blocks_report(int32_t pid, const struct address *collector, 
 {
 	SCOPED(inspected_process) struct inspected_process *process = NULL;
 	TRY(inspected_process_open(pid, &process));
-	bool has_other_allocator = walk_notes_other_allocator(&process->areas);
+	// The files are searched before the stop, when it is not yet known whether Python has pools.
+	const bool has_other_allocator = walk_notes_other_allocator(&process->areas, false),
+		   has_other_beside_pools = walk_notes_other_allocator(&process->areas, true);
 	SCOPED(fd) int fd = memfd_create("older blocks", MFD_CLOEXEC);
 	if (fd < 0)
 		return error_from_errno(errno, "cannot make a file in memory");
@@ -112,6 +114,6 @@ struct error *older_blocks_report(int32_t pid, const struct address *collector, 
 		return error_new("its heap does not make sense: %s", walk.faults.items->text);
 	if (!walk.has_main_arena)
 		return NULL;
-	TRY(write_list(&walk, !has_other_allocator, fd));
+	TRY(write_list(&walk, !(walk.pools.count ? has_other_beside_pools : has_other_allocator), fd));
 	return hand_over(collector, fd);
 }

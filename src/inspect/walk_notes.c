@@ -2,6 +2,7 @@
 #include "inspect/walk_notes.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "measure/loaded_files.h"
 #include "profile/allocators.h"
@@ -36,7 +37,15 @@ void walk_notes_add(const struct heap_walk *walk, bool was_changing, struct prof
 	}
 }
 
-const char *walk_notes_other_allocator(const struct proc_areas *areas)
+/// CPython has had a copy of mimalloc since 3.13, which it leaves alone when it uses pymalloc's pools.
+static bool is_pythons_mimalloc(const struct proc_area *area, const char *name)
+{
+	const char *file = basename(area->name);
+	return strcmp(name, ALLOCATOR_MIMALLOC) == 0 &&
+	       (starts_with(file, "python") || starts_with(file, "libpython"));
+}
+
+const char *walk_notes_other_allocator(const struct proc_areas *areas, bool has_python_pools)
 {
 	static const char *const others[] = { ALLOCATOR_JEMALLOC, ALLOCATOR_MIMALLOC, ALLOCATOR_TCMALLOC };
 	uint64_t inode = 0;
@@ -47,7 +56,8 @@ const char *walk_notes_other_allocator(const struct proc_areas *areas)
 		inode = area->inode;
 		const char *name = loaded_file_allocator(area);
 		for (size_t i = 0; i < LENGTH(others); i++)
-			if (strcmp(name, others[i]) == 0)
+			if (strcmp(name, others[i]) == 0 &&
+			    !(has_python_pools && is_pythons_mimalloc(area, name)))
 				return others[i];
 	}
 	return NULL;
@@ -59,7 +69,7 @@ void walk_notes_add_outside(const struct heap_walk *walk, const struct proc_area
 	bool is_large = outside_bytes >= GREATER(MIN_OUTSIDE_BYTES, heap_bytes / 10);
 	if (!is_large && walk->segments.count)
 		return;
-	const char *other = walk_notes_other_allocator(areas);
+	const char *other = walk_notes_other_allocator(areas, walk->pools.count);
 	if (other)
 		profile_note(
 			profile, "other_allocator", 0,
