@@ -99,6 +99,10 @@ bool wrapper_go_library(const char *name, const char *file)
 {
 	if (!wildcard_matches("*.go", file) || starts_with(name, "main."))
 		return false;
+	// The runtime defines some functions for other packages, such as internal/bytealg.MakeNoZero.
+	if (wildcard_matches("*go*/src/runtime/*", file) && !strstr(name, "runtime.") &&
+	    !strstr(name, "runtime/"))
+		return true;
 	size_t length = strcspn(name, ".");
 	const char *end = basename(file);
 	if ((size_t)(end - file) < length + strlen("/src//"))
