@@ -74,8 +74,10 @@ static bool function_matches(const char *pattern, const struct rule_frame *frame
 		    strcmp(pattern, "UnknownInlinedFun") == 0)
 			return true;
 	}
-	return is_in_glibc(&frame->label) &&
-	       strcmp(without_alias_prefix(pattern), without_alias_prefix(frame->bare)) == 0;
+	if (!is_in_glibc(&frame->label))
+		return false;
+	const char *theirs = without_alias_prefix(pattern), *ours = without_alias_prefix(frame->bare);
+	return strcmp(theirs, ours) == 0 || is_valgrind_name(theirs, ours);
 }
 
 /// Valgrind follows links, so it has /usr/lib/libz.so.1.2.13 where the loader opened /lib/libz.so.1.
