@@ -85,6 +85,20 @@ static const char *take_string(struct reader *reader)
 			    reader->strings.items[take_index(reader, reader->strings.count)]);
 }
 
+/// heaptrack 1.6 takes the function that a call was inlined into for its scope, and writes `caller::callee`.
+/// Only in C is that certain to be no part of the name.
+static void drop_false_scopes(struct imported_frame *frames, size_t count)
+{
+	const char *suffix = strrchr(frames[count - 1].file, '.');
+	if (!suffix || strcmp(suffix, ".c") != 0)
+		return;
+	for (size_t i = 0; i + 1 < count; i++) {
+		const char *colon = strrchr(frames[i].function, ':');
+		if (colon && !strpbrk(frames[i].function, "(<"))
+			frames[i].function = colon + 1;
+	}
+}
+
 /// An address and a module, and then a function, a file and a line for each inlined call, innermost first.
 static void read_frame(struct reader *reader)
 {
@@ -97,6 +111,7 @@ static void read_frame(struct reader *reader)
 		frame.line = *reader->at ? (uint32_t)take_number(reader) : 0;
 		array_add(&reader->inlined, frame);
 	} while (*reader->at && !reader->is_malformed);
+	drop_false_scopes(reader->inlined.items, reader->inlined.count);
 	array_add(&reader->frames,
 		  import_inlined_frame(&reader->import, reader->inlined.items, reader->inlined.count));
 }

@@ -72,6 +72,13 @@ def test_heaptrack_totals_are_those_of_heaptrack_print(lab, program):
     assert changes["totals"]["peak"]["old"] == changes["totals"]["peak"]["new"]
 
 
+@pytest.mark.parametrize("file, name", [("app.c", "grow"), ("app.cpp", "main::grow")])
+def test_heaptrack_gives_inlined_c_functions_no_scope(lab, file, name):
+    names = "".join(f"s {len(text):x} {text}\n" for text in ["main", "main::grow", file])
+    text = HEAPTRACK.replace("s 4 main\ni 10 0 1\n", f"{names}i 10 0 2 3 5 1 3 9\n")
+    assert Recording(lab, lab.write("tracked", text)).total("main", name, metric="unfreed") == 32
+
+
 def test_go_totals_are_those_of_pprof(lab):
     need("go")
     env = {"GOCACHE": HEAPTALLY.parents[1] / "tests/cache/go", "GOFLAGS": None, "HOME": lab.path}
