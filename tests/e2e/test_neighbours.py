@@ -109,28 +109,35 @@ def test_an_audit_library_is_named(lab):
 
 
 MAP_AND_FREE = """static int releases;
+    static void *volatile watched;
+    // glibc also unmaps up to 64 MiB when one of the transport's threads gets its arena.
+    static void note_release(void *start, size_t bytes) {
+        if (bytes >= 40 << 20 && (size_t)watched - (size_t)start < bytes)
+            releases++;
+    }
     SITE void *site_map(void) { return mmap(0, 40 << 20, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0); }
-    SITE void site_heap(void) { free(malloc(40 << 20)); }
+    SITE void site_heap(void) { free(watched = malloc(40 << 20)); }
     static void work(void) {
-        munmap(site_map(), 40 << 20);
+        munmap(watched = site_map(), 40 << 20);
+        watched = 0;
         CHECK(releases == 1);
         site_heap();
+        watched = 0;
         CHECK(releases == 2);
     }
 """
 UCX = MAP_AND_FREE + """#include <ucm/api/ucm.h>
     static void count(ucm_event_type_t type, ucm_event_t *event, void *unused) {
-        releases += event->vm_unmapped.size >= 40 << 20;
+        note_release(event->vm_unmapped.address, event->vm_unmapped.size);
     }
     int main(void) { CHECK(ucm_set_event_handler(UCM_EVENT_VM_UNMAPPED, 0, count, 0) == UCS_OK); work(); }"""
 OPEN_MPI = MAP_AND_FREE + """extern char opal_memory_base_framework[];
     int opal_init_util(int *, char ***), mca_base_framework_open(void *, int);
     int opal_mem_hooks_init(void), opal_mem_hooks_register_release(void *, void *);
-    static void count(void *start, size_t bytes) { releases += bytes >= 40 << 20; }
     int main(void) {
         CHECK(opal_init_util(0, 0) == 0 && opal_mem_hooks_init() == 0);
         CHECK(mca_base_framework_open(opal_memory_base_framework, 0) == 0);
-        CHECK(opal_mem_hooks_register_release(count, 0) == 0);
+        CHECK(opal_mem_hooks_register_release(note_release, 0) == 0);
         work();
     }"""
 
