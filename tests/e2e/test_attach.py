@@ -151,7 +151,10 @@ def test_the_ledger_is_whole_after_an_attach(lab):
     ledger = recording.json("--at", "full")["resident"]["at_moment"]
     assert ledger["unexplained"] < MIB and ledger["live"] > 55 * MIB
     assert ledger["mappings"] == pytest.approx(30 * MIB, abs=MIB)
-    assert recording.total(OLDER, metric="peak") - recording.total(OLDER, metric="unfreed") > 30 * MIB
+    # A string's header is smaller from Python 3.12 on, and pymalloc rounds to 16 bytes.
+    sizes = "import sys; print(sum((sys.getsizeof(str(n) * 9) + 15) & -16 for n in range(300000)))"
+    cleared = int(lab.run("/usr/bin/python3", "-c", sizes).stdout)
+    assert recording.total(OLDER, metric="peak") - recording.total(OLDER, metric="unfreed") > cleared
     assert not recording.report["contradictions"] and not recording.report["findings"]
 
 

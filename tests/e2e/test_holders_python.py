@@ -163,10 +163,16 @@ def test_the_ledger_has_the_garbage(lab):
 
 @pytest.mark.parametrize("option", ["--python-domains=none", "--python-domains=object",
                                     "--python-domains=raw,mem", "--runtimes=none"])
-def test_objects_that_are_not_recorded_still_hold_their_blocks(lab, option):
-    recording = record(lab, SYSTEM, "import json\nkept = [bytes(1 << 20)]", "--holders", "--leaks", option)
-    assert recording.report["leaks"]["definite"]["bytes"] == 0
-    assert "[lost]" not in holders(recording) and "holders_runtime" in notes(recording)
+@pytest.mark.parametrize("ending", ["", "os._exit(0)"])
+def test_objects_that_are_not_recorded_still_hold_their_blocks(lab, option, ending):
+    source = f"import json, os\nkept = [bytes(1 << 20)]\n{ending}"
+    recording = record(lab, SYSTEM, source, "--holders", "--leaks", option)
+    assert recording.report["leaks"]["definite"]["bytes"] == 0 and "[lost]" not in holders(recording)
+    if "holders_runtime" not in notes(recording):
+        # Python 3.14 frees every small object when it shuts down, so none can be missing.
+        printed = lab.run(SYSTEM, "script.py", env={"PYTHONMALLOCSTATS": "1"}).stderr
+        last = [line for line in printed.splitlines() if "bytes in allocated blocks" in line][-1]
+        assert not ending and last.split()[-1] == "0"
 
 
 def test_a_stale_variable_of_the_loader_hides_no_leak(lab):
