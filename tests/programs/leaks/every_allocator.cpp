@@ -17,10 +17,19 @@
 
 void *volatile kept;
 
+// The frames that call main() later lie where those of a constructor's malloc() did. A copy of the address in
+// one of their unused words would keep the block reachable.
+APART static void clear_stack()
+{
+	char room[4096];
+	explicit_bzero(room, sizeof room);
+}
+
 struct Global {
 	Global()
 	{
 		kept = malloc(1);
+		clear_stack();
 	}
 } global;
 
