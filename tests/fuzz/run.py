@@ -22,6 +22,7 @@ from harness import BUILD, ROOT, Lab, environment  # noqa: E402
 
 NAMES = sorted(source.stem for source in (HERE / "targets").glob("*.c"))
 QUICK_RUNS = 500
+FEWER_RUNS = {"objects": 40}  # Each of its runs reads a whole process.
 LIMITS = ["-max_len=32768", "-timeout=30", "-malloc_limit_mb=256", "-rss_limit_mb=2048"]
 
 
@@ -44,7 +45,8 @@ def fuzz(name, seconds, folder, lab):
     corpus.mkdir(parents=True, exist_ok=True)
     failures.mkdir(exist_ok=True)
     shutil.copy(folder / "fuzzers" / name, own)  # The build may change during a long run.
-    length = [f"-max_total_time={seconds}"] if seconds else ["-seed=1", f"-runs={QUICK_RUNS}"]
+    runs = FEWER_RUNS.get(name, QUICK_RUNS)
+    length = [f"-max_total_time={seconds}"] if seconds else ["-seed=1", f"-runs={runs}"]
     command = [own / name, *length, *LIMITS, "-close_fd_mask=3", f"-artifact_prefix={failures}/{name}-",
                corpus, own / "seeds", *(HERE / "inputs").glob(name)]
     started = time.monotonic()
