@@ -1,1 +1,1 @@
-add_room(graph USES wire measure stop account symbols)
+add_room(graph USES wire stop measure symbols)

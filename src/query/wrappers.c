@@ -19,6 +19,7 @@ static const char *const functions[] = {
 	// Rust.
 	"alloc::*", "core::*", "hashbrown::*", "<alloc::*", "<core::*", "<std::*", "<hashbrown::*", "<T as *",
 	"<I as *", "<&*as core::*", "<* as alloc::*", "__rust_*", "__rdl_*", "__rg_*", "__rustc*",
+	"*::_::__rust_*", "*::_::__rg_*",
 	"<* as core::alloc::*", "<* as std::alloc::*",
 	// The allocator's names, with or without a prefix: xmalloc, g_malloc0, sqlite3Malloc, CRYPTO_zalloc.
 	"malloc", "calloc", "realloc", "?malloc*", "?calloc*", "?realloc*", "xnmalloc", "xnrealloc", "x2*realloc",

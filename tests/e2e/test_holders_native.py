@@ -1,4 +1,6 @@
 """`run --holders` on C, C++, Rust and Fortran: the types of blocks, and the paths that keep them."""
+import re
+
 import pytest
 
 from harness import HEAPTALLY, PROGRAMS, Recording, need
@@ -185,7 +187,8 @@ def test_paths_go_through_the_collections_of_rust(lab, level):
     includes(payloads(report), {f"collections::{path}": count for path, count in COLLECTIONS.items()})
     includes(blocks(report), {"collections::Node": 40, "collections::Recorder": 10, "text of String": 8})
     assert not [holder["path"] for holder in report["holders"] if holder["shared"]]
-    assert "20 cycles" in cycles(report) and "Node::next" in cycles(report)
+    # With some compilers, a stale word on the stack still points to the last cycle.
+    assert re.search(r"\b(19|20) cycles", cycles(report)) and "Node::next" in cycles(report)
     assert "previous" not in cycles(report)
     assert "holders_damaged" not in notes(recording)
 

@@ -17,7 +17,7 @@ USES = {
     "stop": ["wire", "base"],
     "account": ["profile"],
     "measure": ["wire", "account"],
-    "graph": ["stop", "account", "symbols"],
+    "graph": ["stop", "measure", "symbols"],
     "patch": ["wire", "base"],
     "inspect": ["measure", "graph", "launch", "symbols"],
     "collect": ["measure", "graph", "patch"],
