@@ -56,8 +56,10 @@ void scan_read(struct scan *scan, struct module_cache *cache)
 	root_ranges_read(&scan->stopped);
 	struct sweep_visitor visitors[2];
 	size_t count = 0;
-	if (scan->wants_leaks && !scan->leaks_follow_objects)
+	if (scan->wants_leaks && !scan->leaks_follow_objects) {
+		block_index_seal(scan->index);
 		visitors[count++] = leak_scan_begin(&scan->leaks, &scan->stopped, scan->index);
+	}
 	if (scan->code) {
 		scan->copy = sparse_copy_new(&scan->stopped, scan->index, choose_rule(scan, cache));
 		visitors[count++] = sparse_copy_visitor(scan->copy);
@@ -86,6 +88,7 @@ void scan_conclude_holders(struct scan *scan, struct module_cache *cache)
 	if (!scan->code || scan->failure)
 		return;
 	uint64_t started_ns = clock_now_ns();
+	block_index_seal(scan->index);
 	struct heap_image image = { &scan->stopped, scan->index, scan->copy,
 				    loaded_code_new(cache, scan->code, &scan->stopped), &scan->site_frames };
 	fault_guard_begin();

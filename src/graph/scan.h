@@ -8,7 +8,8 @@
 struct scan {
 	// The caller sets these, and zeroes the rest.
 	struct stopped_process stopped; ///< With its `areas`, but without `roots`.
-	struct block_index *index; ///< Sealed.
+	struct block_index
+		*index; ///< It need not be sealed, which can often wait until the process runs again.
 	bool wants_leaks;
 	struct leak_scan leaks; ///< As far as its header says.
 	/// NULL unless holders are wanted. It needs only the `modules` that the placements name.

@@ -106,7 +106,6 @@ static void index_blocks(struct inspection *inspection)
 		block_index_add(index, (struct graph_block){ block->start, .size = size, .site = *site });
 	}
 	array_free(&inspection->walk.blocks);
-	block_index_seal(index);
 }
 
 static void show_step(const struct inspection *inspection, const char *step)

@@ -114,6 +114,11 @@ static void number_core(struct search *search)
 		while (edge < end && is_seen[search->targets[edge] / 64] >> search->targets[edge] % 64 & 1)
 			edge++;
 		if (edge == end) {
+			// On the way back from a long path, the nodes to come were numbered just before.
+			if (at > 2 * LOOK_AHEAD) {
+				__builtin_prefetch(&search->first[order[at - 2 * LOOK_AHEAD] + 1]);
+				__builtin_prefetch(&search->targets[next_edges[at - 2 * LOOK_AHEAD]]);
+			}
 			at = parents[at];
 			continue;
 		}

@@ -32,7 +32,7 @@ struct leak_scan {
 	struct map reach_rows;
 };
 
-/// Gives what the sweep is to call. `stopped` and `index` must last until the scan is concluded.
+/// Gives what the sweep is to call. `stopped` and the sealed `index` must last until the scan is concluded.
 struct sweep_visitor leak_scan_begin(struct leak_scan *scan, const struct stopped_process *stopped,
 				     const struct block_index *index);
 /// After the sweep, fills in the result. It reads no memory of the process.

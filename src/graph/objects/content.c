@@ -1,38 +1,12 @@
-/// Tells text, zeroes, floating-point numbers and pointers apart by their bits.
+/// Names the kind of data that a sample of a block's words shows.
 #include "graph/objects/content.h"
 
 #include "base/memory.h"
 #include "base/units.h"
 
-#define EACH_BYTE UINT64_C(0x0101010101010101)
-
 enum {
 	MAX_EXACT_BYTES = 1024,
-	EXPONENT_OF_ONE = 1023,
-	/// Numbers between about 1e-15 and 1e15.
-	USUAL_EXPONENTS = 50,
 };
-
-/// Printable ASCII or white space, perhaps up to a NUL and with zeroes after it.
-static bool is_text(uint64_t word)
-{
-	uint64_t used = EACH_BYTE >> (__builtin_clzll(word) & -8), high = used << 7;
-	return used > 0x101 && !(word & high) && ((word + used * (0x80 - '\t')) & high) == high;
-}
-
-static bool is_double(uint64_t word)
-{
-	return (word >> 52 & 0x7ff) - (EXPONENT_OF_ONE - USUAL_EXPONENTS) <= 2 * (uint64_t)USUAL_EXPONENTS;
-}
-
-void content_sample_add(struct content_sample *sample, uint64_t word, bool is_pointer)
-{
-	sample->counts[!word             ? CONTENT_ZEROES
-		       : is_pointer      ? CONTENT_POINTERS
-		       : is_text(word)   ? CONTENT_TEXT
-		       : is_double(word) ? CONTENT_FLOATS
-					 : CONTENT_MIXED]++;
-}
 
 enum content content_sample_verdict(const struct content_sample *sample)
 {

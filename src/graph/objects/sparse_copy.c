@@ -19,7 +19,7 @@ enum {
 	ZONE_PAGES = 512,
 	ZONE_BYTES = ZONE_PAGES * PAGE_BYTES,
 	CHUNK_CELLS = SWEEP_CHUNK_WORDS / CELL_WORDS,
-	SMALL_SAMPLE_WORDS = 6,
+	SMALL_SAMPLE_WORDS = 4,
 	LARGE_SAMPLE_WORDS = 48,
 	/// In programs, libraries and stacks, which are small and full of variables.
 	LEAST_AFTER_IN_VARIABLES = 512,
@@ -160,6 +160,11 @@ static bool mark_pointers(struct sparse_copy *copy, struct word_run run, uint64_
 	uint64_t marked_until = GREATER(run.address, LESSER(copy->kept_until, end));
 	mark(marks->is_kept, run.address, marked_until);
 	for (size_t i = 0; i < run.count; i++) {
+		// Most words are data, which is quicker to pass over four at a time.
+		for (const uint64_t *at = run.words + i; i + 4 < run.count; at += 4, i += 4)
+			if (LESSER(LESSER(at[0] - lowest, at[1] - lowest),
+				   LESSER(at[2] - lowest, at[3] - lowest)) < span)
+				break;
 		uint64_t word = run.words[i], at = run.address + 8 * i;
 		if (word - lowest >= span ||
 		    (word - copy->last_hit.start >= copy->last_hit.end - copy->last_hit.start &&
@@ -351,11 +356,17 @@ static inline struct copy_cell *cell_in(const struct copy_zone *zone, uint64_t a
 	return page ? page + address / CELL_BYTES % PAGE_CELLS : NULL;
 }
 
+/// The values of the words from that one on.
+static inline const uint32_t *cell_values(const struct copy_cell *cell, uint64_t address)
+{
+	uint64_t earlier = cell->is_stored & ~(UINT64_MAX << word_index(address));
+	return cell->values + count_bits(earlier) + count_bits(earlier & cell->is_wide);
+}
+
 /// For a word that is stored.
 static inline uint64_t cell_word(const struct copy_cell *cell, uint64_t address)
 {
-	uint64_t earlier = cell->is_stored & ~(UINT64_MAX << word_index(address));
-	const uint32_t *value = cell->values + count_bits(earlier) + count_bits(earlier & cell->is_wide);
+	const uint32_t *value = cell_values(cell, address);
 	if (cell->is_wide >> word_index(address) & 1)
 		return (uint64_t)value[1] << 32 | value[0];
 	return *value & 1 ? address + (uint64_t)((int64_t)(int32_t)(*value - 1) * 4) : *value >> 1;
@@ -375,15 +386,18 @@ bool sparse_copy_has_page(const struct sparse_copy *copy, uint64_t address)
 	return cell_in(zone_at(copy, address), address);
 }
 
-void sparse_copy_prefetch(const struct sparse_copy *copy, uint64_t address)
+void sparse_copy_prefetch(const struct sparse_copy *copy, uint64_t address, enum prefetch_stage stage)
 {
-	const struct copy_cell *cell = cell_in(zone_at(copy, address), address);
-	if (!cell)
+	const struct copy_zone *zone = zone_at(copy, address);
+	if (zone && stage == PREFETCH_PAGE) {
+		__builtin_prefetch(&zone->pages[address / PAGE_BYTES % ZONE_PAGES]);
 		return;
-	// The cell tells where its values are, but a page's values follow its cells at about this rate.
-	size_t index = address / CELL_BYTES % PAGE_CELLS;
-	__builtin_prefetch(cell, 1);
-	__builtin_prefetch(cell - index + PAGE_CELLS);
+	}
+	const struct copy_cell *cell = cell_in(zone, address);
+	if (cell && stage == PREFETCH_CELL)
+		__builtin_prefetch(cell, 1);
+	else if (cell)
+		__builtin_prefetch(cell_values(cell, address));
 }
 
 /// The first cell from `*at` on that is stored, or NULL if there is none before `end`.

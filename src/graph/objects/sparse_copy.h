@@ -47,7 +47,17 @@ uint64_t sparse_copy_pointer_count(const struct sparse_copy *copy);
 bool sparse_copy_word(const struct sparse_copy *copy, uint64_t address, uint64_t *out);
 /// Whether the program had written the page, for an address in a program or library.
 bool sparse_copy_has_page(const struct sparse_copy *copy, uint64_t address);
-void sparse_copy_prefetch(const struct sparse_copy *copy, uint64_t address);
+
+/// Reading a word takes three cache misses, one after the other.
+enum prefetch_stage {
+	PREFETCH_PAGE,
+	PREFETCH_CELL,
+	PREFETCH_VALUES,
+	PREFETCH_STAGE_COUNT,
+};
+
+/// Call it for each stage in turn, with some other work in between.
+void sparse_copy_prefetch(const struct sparse_copy *copy, uint64_t address, enum prefetch_stage stage);
 
 /// The address of the first pointer from `start` on that has not been taken, or `end`.
 uint64_t sparse_copy_next_pointer(const struct sparse_copy *copy, uint64_t start, uint64_t end);

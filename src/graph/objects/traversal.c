@@ -233,7 +233,13 @@ static void visit_queued(struct traversal *traversal)
 		for (size_t i = 0; i < level.count; i++) {
 			const struct queued_object *ahead =
 				&level.items[LESSER(i + LOOK_AHEAD, level.count - 1)];
-			sparse_copy_prefetch(traversal->image->copy, ahead->address);
+			for (size_t stage = 0; stage < PREFETCH_STAGE_COUNT; stage++)
+				sparse_copy_prefetch(
+					traversal->image->copy,
+					level.items[LESSER(i + (PREFETCH_STAGE_COUNT - stage) * LOOK_AHEAD,
+							   level.count - 1)]
+						.address,
+					(enum prefetch_stage)stage);
 			__builtin_prefetch(&graph->states[ahead->block], 1);
 			__builtin_prefetch(&graph->index->blocks[ahead->block]);
 			visit(traversal, &level.items[i]);
@@ -249,11 +255,14 @@ static void scan_reached(struct traversal *traversal)
 	const struct graph_block *blocks = graph->index->blocks;
 	for (uint32_t end = graph->node_count; traversal->scanned_count < end; traversal->scanned_count++) {
 		const struct object_node *node = &graph->nodes[traversal->scanned_count];
-		if (traversal->scanned_count + 2 * LOOK_AHEAD < end) {
-			if (object_node_is_block(&node[2 * (size_t)LOOK_AHEAD]))
-				__builtin_prefetch(&blocks[node[2 * (size_t)LOOK_AHEAD].block]);
-			if (object_node_is_block(&node[LOOK_AHEAD]))
-				sparse_copy_prefetch(copy, blocks[node[LOOK_AHEAD].block].start);
+		if (traversal->scanned_count + (PREFETCH_STAGE_COUNT + 1) * LOOK_AHEAD < end) {
+			const struct object_node *ahead =
+				node + (size_t)(PREFETCH_STAGE_COUNT + 1) * LOOK_AHEAD;
+			if (object_node_is_block(ahead))
+				__builtin_prefetch(&blocks[ahead->block]);
+			for (enum prefetch_stage stage = 0; stage < PREFETCH_STAGE_COUNT; stage++)
+				if (object_node_is_block(ahead -= LOOK_AHEAD))
+					sparse_copy_prefetch(copy, blocks[ahead->block].start, stage);
 		}
 		if (!object_node_is_block(node))
 			continue;

@@ -67,6 +67,8 @@ static void index_cells(struct block_index *index)
 
 void block_index_seal(struct block_index *index)
 {
+	if (index->cells)
+		return;
 	if (index->count) {
 		index->lowest = index->blocks[0].start;
 		index->span = occupied_end(&index->blocks[index->count - 1]) - index->lowest;
@@ -103,10 +105,8 @@ static void add_live_block(void *context, uint64_t address, struct block block)
 struct block_index *block_index_of_table(const struct live_table *table, uint64_t born_us)
 {
 	struct block_index *index = block_index_new(count_blocks(table));
-	if (index) {
+	if (index)
 		live_table_each_sorted(table, add_live_block, &(struct filling){ index, born_us });
-		block_index_seal(index);
-	}
 	return index;
 }
 

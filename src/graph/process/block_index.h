@@ -54,9 +54,9 @@ struct block_index {
 struct block_index *block_index_new(size_t capacity);
 /// Blocks must come in the order of their addresses. One that overlaps the next is cut short.
 void block_index_add(struct block_index *index, struct graph_block block);
-/// After the last block, and before any is looked for.
+/// After the last block, and before any is looked for. A second call does nothing.
 void block_index_seal(struct block_index *index);
-/// All three steps, for the blocks of a live table. Those from before `born_us` are inherited.
+/// The first two steps, for the blocks of a live table. Those from before `born_us` are inherited.
 struct block_index *block_index_of_table(const struct live_table *table, uint64_t born_us);
 void block_index_free(struct block_index *index);
 DEFINE_DROP(block_index)
