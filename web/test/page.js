@@ -349,7 +349,10 @@ await check("memory outside the heap leads to its mappings", async () => {
 
 await check("RAM outside the processes is shown with its maker", async () => {
 	await open(await serve("memfd.tally"));
-	assert.match(await text("[data-card=footprint] li"), /memfd cache.*made by.*ram_files.*(39\.\d|40\.0) MiB/s);
+	assert.match(
+		await text("[data-card=footprint] li"),
+		/memfd cache.*made by.*ram_files.*(39\.\d|40\.0) MiB/s,
+	);
 });
 
 await check("ranks are listed and can be chosen", async () => {

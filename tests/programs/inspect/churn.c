@@ -94,6 +94,9 @@ int main(int count, char **words)
 	if (has("nobrk"))
 		mmap(sbrk(0), 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
 	pthread_barrier_init(&done, NULL, (unsigned)thread_count + 1);
+	// Threads that never end may not have run yet when the program says that it is ready.
+	for (int i = 1; has("forever") && i < 2000; i++)
+		slots[i] = malloc(500);
 	pthread_t threads[256];
 	for (long i = 0; i < thread_count; i++)
 		pthread_create(&threads[i], NULL, work, (void *)(uintptr_t)(i + 1));
