@@ -8,7 +8,6 @@
 ///   registers_capture(values)                  stores the caller's registers, and gives its address
 ///   return_address_clean(value)                the address, without any signature
 ///   return_address_stored(word, address)       `*word`, given that it cleans to `address`
-///   stack_word_shortened(value)                without the top 16 bits, if only a signature can be there
 ///   follows_call(address, earliest)            whether a call instruction could end at `address`
 ///   follows_frame_setup(address, earliest)     whether the frame pointer is set just before `address`
 #pragma once

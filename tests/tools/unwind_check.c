@@ -39,10 +39,10 @@ void unwind_check_stack(const struct stack *stack)
 		mismatch("libunwind has more frames");
 }
 
-void unwind_check_slot(struct thread *self, uint32_t kind, struct caller caller, uint32_t slot)
+void unwind_check_prediction(struct thread *self, struct caller caller, uint64_t hash)
 {
-	if (stack_walk(&self->stack, caller.pc, caller.sp, caller.fp) + kind != self->site_hashes[slot])
-		mismatch("a trail led to another site than the walk");
+	if (stack_walk(&self->stack, caller.pc, caller.sp, caller.fp) != hash)
+		mismatch("a prediction gave another stack than the walk");
 	unwind_check_stack(&self->stack);
 }
 

@@ -44,25 +44,24 @@ static void site_send(struct thread *self, union site_kind kind, uint32_t slot)
 	stack->unchanged_depth = stack->depth;
 }
 
-uint32_t site_walk(struct thread *self, union site_kind kind, uintptr_t pc, uintptr_t sp, uintptr_t fp,
-		   size_t size)
+uint32_t site_walk(struct thread *self, union site_kind kind, uintptr_t pc, uintptr_t sp, uintptr_t fp)
 {
 	if (unlikely(self->code_version != atomic_load_explicit(&agent.code_version, memory_order_relaxed))) {
 		if (agent.code_version & CODE_HAS_SCRIPTS)
-			return scripts_site(self, kind, pc, sp, fp, size);
+			return scripts_site(self, kind, pc, sp, fp, SIZE_MAX);
 		thread_forget_stacks(self);
 	}
-	uint64_t hash = stack_walk(&self->stack, pc, sp, fp) + kind.bits;
+	uint64_t stack_hash = stack_walk(&self->stack, pc, sp, fp), hash = stack_hash + kind.bits;
 	unwind_check_stack(&self->stack);
 	uint32_t slot = hash % SITE_SLOT_COUNT;
-	bool is_new = self->site_hashes[slot] != hash;
-	if (is_new) {
+	bool is_known = site_is_known(self, hash);
+	if (!is_known) {
 		self->site_hashes[slot] = hash;
 		if (unlikely(agent.settings.trackers & TRACKER_BIT(stack)))
 			stack_tracker_consider(self);
 		site_send(self, kind, slot);
 	}
-	predictor_update(&self->predictor, &self->stack, kind.bits, slot, is_new);
+	predictor_update(&self->predictor, &self->stack, STACK_WHOLE, stack_hash, is_known);
 	return slot;
 }
 

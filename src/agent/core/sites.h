@@ -16,9 +16,11 @@ union site_kind {
 
 #define HEAP_SITE(entry_point) ((union site_kind){ .entry = (entry_point) })
 
-/// What site_slot() does when the stack was not predicted.
-uint32_t site_walk(struct thread *self, union site_kind kind, uintptr_t pc, uintptr_t sp, uintptr_t fp,
-		   size_t size);
+/// What site_slot() does for a stack that was not predicted, or whose site the collector does not know.
+uint32_t site_walk(struct thread *self, union site_kind kind, uintptr_t pc, uintptr_t sp, uintptr_t fp);
+/// In runtimes/: it replaces all of site_slot() once a runtime has frames of its own.
+uint32_t scripts_site(struct thread *self, union site_kind kind, uintptr_t pc, uintptr_t sp, uintptr_t fp,
+		      size_t size);
 
 /// Makes the running stack the latest that the collector knows of this thread, without making a site of it.
 void site_send_stack(struct thread *self, struct caller caller);
@@ -27,15 +29,25 @@ void site_send_stack(struct thread *self, struct caller caller);
 void site_send_words(struct thread *self, union site_kind kind, uint32_t slot, const uint64_t *words,
 		     uint32_t kept_depth, uint32_t depth);
 
+/// Whether the collector knows the site with this hash, by the slot `hash % SITE_SLOT_COUNT`.
+static INLINE bool site_is_known(const struct thread *self, uint64_t hash)
+{
+	return self->site_hashes[hash % SITE_SLOT_COUNT] == hash;
+}
+
 /// `size` is that of a heap block, since a small one may get a shorter stack. It is SIZE_MAX for anything
 /// else.
 static INLINE uint32_t site_slot(struct thread *self, union site_kind kind, struct caller caller, size_t size)
 {
-	uint32_t slot;
-	if (likely(self->code_version == atomic_load_explicit(&agent.code_version, memory_order_relaxed)) &&
-	    predictor_lookup(&self->predictor, kind.bits, caller, &slot)) {
-		unwind_check_slot(self, kind.bits, caller, slot);
-		return slot;
+	uint32_t version = atomic_load_explicit(&agent.code_version, memory_order_relaxed);
+	uint64_t hash;
+	if (self->code_version != version) {
+		if (version & CODE_HAS_SCRIPTS)
+			return scripts_site(self, kind, caller.pc, caller.sp, caller.fp, size);
+	} else if (likely(predictor_lookup(&self->predictor, caller, STACK_WHOLE, &hash) &&
+			  site_is_known(self, hash + kind.bits))) {
+		unwind_check_prediction(self, caller, hash);
+		return (hash + kind.bits) % SITE_SLOT_COUNT;
 	}
-	return site_walk(self, kind, caller.pc, caller.sp, caller.fp, size);
+	return site_walk(self, kind, caller.pc, caller.sp, caller.fp);
 }

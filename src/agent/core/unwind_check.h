@@ -6,9 +6,9 @@
 
 #ifdef HEAPTALLY_UNWIND_CHECK
 void unwind_check_stack(const struct stack *stack);
-/// For a slot that was found without a walk.
-void unwind_check_slot(struct thread *self, uint32_t kind, struct caller caller, uint32_t slot);
+/// For a hash that was found without a walk.
+void unwind_check_prediction(struct thread *self, struct caller caller, uint64_t hash);
 #else
 #define unwind_check_stack(stack) ((void)0)
-#define unwind_check_slot(self, kind, caller, slot) ((void)0)
+#define unwind_check_prediction(self, caller, hash) ((void)0)
 #endif

@@ -26,9 +26,7 @@ void stack_tracker_consider(struct thread *self);
 /// runtimes/: looks for a language runtime in a relocated object, which may be known already, or NULL.
 void runtimes_notice(struct link_map *object);
 void runtimes_unloaded(const struct link_map *object);
-/// runtimes/: these replace site_walk() and site_send_stack() once a runtime has frames of its own.
-uint32_t scripts_site(struct thread *self, union site_kind kind, uintptr_t pc, uintptr_t sp, uintptr_t fp,
-		      size_t size);
+/// runtimes/: replaces site_send_stack() once a runtime has frames of its own. See also scripts_site().
 void scripts_send_stack(struct thread *self, struct caller caller);
 /// runtimes/: forgets which script frames the thread has sent to the collector.
 void scripts_forget(struct scripts *scripts);

@@ -185,6 +185,9 @@ static INLINE uint64_t frame_point(const void *frame, struct python_offsets at)
 static INLINE uint64_t hash_outwards(uint64_t hash, const void *frame, int count)
 {
 	const struct python_offsets at = python.layout.at;
+	if (at.bytecode) // Two loops, so that neither tests this.
+		for (; frame && count; count--, frame = FIELD_AT(const void *, frame, at.previous))
+			hash = stack_hash_step(hash, frame_point(frame, at));
 	for (; frame && count; count--, frame = FIELD_AT(const void *, frame, at.previous))
 		hash = stack_hash_step(hash, frame_point(frame, at));
 	return hash;
@@ -205,12 +208,12 @@ static uint64_t hash_frames(union site_kind kind, uintptr_t pc)
 /// Imports nest a hundred frames deep, so the search stops at the innermost one if that is where it was last
 /// time. It is then still the same call: a new one would have made an object for its lock, at an earlier
 /// point. Only a pause of the recording could hide that, so the whole search is repeated now and then.
-static uint64_t hash_short_frames(union site_kind kind, uintptr_t pc, struct import_state *import)
+static void find_import(union site_kind kind, uintptr_t pc, struct import_state *import)
 {
 	struct reading reading;
 	const void *frame = begin_hashing(kind, pc, &reading);
 	const struct python_offsets at = python.layout.at;
-	struct import_state found = { .hash = frame ? first_hash(3) : 0 };
+	struct import_state found = { 0 };
 	int left = SCRIPT_MAX_DEPTH, search_until = import->frame ? 0 : left - IMPORT_START_FRAMES;
 	for (; frame; frame = FIELD_AT(const void *, frame, at.previous)) {
 		const void *code = (const void *)(FIELD_AT(uintptr_t, frame, at.code) & ~(uintptr_t)3);
@@ -222,7 +225,7 @@ static uint64_t hash_short_frames(union site_kind kind, uintptr_t pc, struct imp
 		if (--left > search_until && likely(code_kind == CODE_INSTALLED))
 			continue;
 		if (code_kind != CODE_IMPORT) {
-			found.hash = hash_outwards(found.hash, previous_frame(frame), left);
+			found.hash = found.frame ? hash_outwards(found.hash, previous_frame(frame), left) : 0;
 			break;
 		}
 		if (!found.frame && frame == import->inner_frame && point == import->inner_point &&
@@ -242,7 +245,6 @@ static uint64_t hash_short_frames(union site_kind kind, uintptr_t pc, struct imp
 	}
 	reading_end(reading);
 	*import = found;
-	return found.hash;
 }
 
 static intptr_t bytecode_offset(const void *frame, const void *code)
@@ -478,7 +480,7 @@ const struct runtime python_runtime = {
 	.if_unknown = BLIND_PYTHON,
 	.start = start,
 	.hash_frames = hash_frames,
-	.hash_short_frames = hash_short_frames,
+	.find_import = find_import,
 	.interpreter = &interpreter,
 	.list_frames = list_frames,
 	.after_fork = after_fork,

@@ -19,7 +19,7 @@ static inline bool code_range_has(struct code_range range, uintptr_t address)
 /// What a thread's latest short stack was found to have. A zeroed one has no import.
 struct import_state {
 	const void *frame; ///< That of the import at which the stack ends, or NULL.
-	uint64_t hash; ///< Of the stack.
+	uint64_t hash; ///< Of the stack that ends there.
 	/// The innermost import within that one, if there is any, and where that was in its code.
 	const void *inner_frame;
 	uint64_t inner_point;
@@ -38,9 +38,9 @@ struct runtime {
 	/// A hash that changes whenever the thread's script frames do; 0 if it has none. `pc` called the
 	/// hook.
 	uint64_t (*hash_frames)(union site_kind kind, uintptr_t pc);
-	/// The same for short_stacks.h, with a result that differs from the other's. It brings `import` up to
-	/// date.
-	uint64_t (*hash_short_frames)(union site_kind kind, uintptr_t pc, struct import_state *import);
+	/// For short_stacks.h: brings `import` up to date. While that has no frame, the result depends on
+	/// nothing but what `hash_frames` covers.
+	void (*find_import)(union site_kind kind, uintptr_t pc, struct import_state *import);
 	const struct code_range *interpreter; ///< The native code that short stacks leave out.
 	/// Gives each frame to script_walk_add(), innermost first. The native stack has just been walked.
 	void (*list_frames)(struct script_walk *walk);

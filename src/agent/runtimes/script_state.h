@@ -16,6 +16,7 @@ struct known_frame {
 /// Few of its pages are ever touched.
 struct scripts {
 	uint32_t sent_depth;
+	uint32_t with_frames; ///< A bit for each runtime that had any when they were last hashed.
 	bool knows_frames, has_noted_short_stacks;
 	uint64_t waiter_hash; ///< Of the waiting thread's frames that go before this one's stack, or 0.
 	struct import_state import;
@@ -23,7 +24,6 @@ struct scripts {
 	/// outside it, and that of the native ones. Otherwise the first is 0.
 	uint64_t import_script_hash, import_native_hash;
 	uint64_t waiter_words[WAITING_MAX_FRAMES]; ///< Scratch space, since the program's stack may be small.
-	uint64_t slot_hashes[SITE_SLOT_COUNT]; ///< Of each site's script frames alone.
 	struct known_frame known[KNOWN_FRAME_COUNT];
 	struct script_walk walks[SCRIPT_RUNTIME_COUNT];
 	/// By depth, up to the native stack's `unchanged_depth`: its hash without the interpreter's frames.

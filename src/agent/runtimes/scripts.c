@@ -169,11 +169,12 @@ void scripts_send(struct thread *self, union site_kind kind, uint32_t slot, stru
 	site_send_words(self, kind, slot, scripts->sent, kept_depth, scripts->sent_depth);
 }
 
-static NOINLINE void send_site(struct thread *self, union site_kind kind, uint32_t slot, unsigned with_frames)
+static NOINLINE void send_site(struct thread *self, union site_kind kind, uint32_t slot)
 {
+	struct scripts *scripts = self->scripts;
 	for (size_t i = 0; i < SCRIPT_RUNTIME_COUNT; i++)
-		scripts_list(self, &self->scripts->walks[i], with_frames >> i & 1 ? script_runtimes[i] : NULL,
-			     kind, NULL);
+		scripts_list(self, &scripts->walks[i],
+			     scripts->with_frames >> i & 1 ? script_runtimes[i] : NULL, kind, NULL);
 	scripts_send(self, kind, slot, (struct code_range){ 0 }, false);
 }
 
@@ -193,20 +194,22 @@ static INLINE bool is_ready(struct thread *self)
 	return likely((self->code_version ^ version) == CODE_HAS_SCRIPTS && self->scripts) || prepare(self);
 }
 
-/// Sets a bit in `*with_frames` for each runtime that has any.
-static INLINE uint64_t hash_scripts(union site_kind kind, uintptr_t pc, unsigned *with_frames)
+/// Also sets `with_frames`.
+static INLINE uint64_t hash_scripts(struct scripts *scripts, union site_kind kind, uintptr_t pc)
 {
 	uint64_t sum = 0;
+	unsigned with_frames = 0;
 #pragma GCC unroll 4
 	for (size_t i = 0; i < SCRIPT_RUNTIME_COUNT; i++) {
 		const struct runtime *runtime =
 			atomic_load_explicit(&script_runtimes[i], memory_order_acquire);
-		if (!runtime)
+		if (i ? likely(!runtime) : unlikely(!runtime))
 			continue;
 		uint64_t hash = runtime->hash_frames(kind, pc);
 		sum += hash;
-		*with_frames |= (unsigned)(hash != 0) << i;
+		with_frames |= (unsigned)(hash != 0) << i;
 	}
+	scripts->with_frames = with_frames;
 	return sum;
 }
 
@@ -231,8 +234,7 @@ static bool name_worker_frame(const void *frame, struct script_name *name)
 
 void scripts_begin_wait(struct thread *self, const struct runtime *runtime, union site_kind kind)
 {
-	unsigned with_frames = 0;
-	uint64_t hash = is_ready(self) ? hash_scripts(kind, 0, &with_frames) : 0;
+	uint64_t hash = is_ready(self) ? hash_scripts(self->scripts, kind, 0) : 0;
 	struct waiting_stack *waiter = hash ? waiting_claim() : NULL;
 	if (!waiter)
 		return;
@@ -266,48 +268,50 @@ void scripts_send_stack(struct thread *self, struct caller caller)
 		site_send_stack(self, caller);
 		return;
 	}
-	unsigned with_frames = 0;
-	hash_with_waiter(self->scripts, hash_scripts((union site_kind){ 0 }, caller.pc, &with_frames));
+	hash_with_waiter(self->scripts, hash_scripts(self->scripts, (union site_kind){ 0 }, caller.pc));
 	stack_walk(&self->stack, caller.pc, caller.sp, caller.fp);
-	send_site(self, (union site_kind){ 0 }, SITE_SLOT_NONE, with_frames);
+	send_site(self, (union site_kind){ 0 }, SITE_SLOT_NONE);
 }
 
-static INLINE uint32_t whole_site(struct thread *self, union site_kind kind, uintptr_t pc, uintptr_t sp,
-				  uintptr_t fp)
+static NOINLINE uint32_t walk_whole(struct thread *self, union site_kind kind, uintptr_t pc, uintptr_t sp,
+				    uintptr_t fp, uint64_t script_hash)
 {
-	unsigned with_frames = 0;
-	uint64_t script_hash = hash_scripts(kind, pc, &with_frames);
-	if (unlikely(atomic_load_explicit(&waiting_threads, memory_order_relaxed) |
-		     self->scripts->waiter_hash))
-		script_hash = hash_with_waiter(self->scripts, script_hash);
-	uint32_t slot, predictor_kind = kind.bits ^ (uint32_t)script_hash;
-	if (predictor_lookup(&self->predictor, predictor_kind, (struct caller){ pc, sp, fp }, &slot) &&
-	    self->scripts->slot_hashes[slot] == script_hash)
-		return slot;
-
-	uint64_t hash = stack_walk(&self->stack, pc, sp, fp) + script_hash + kind.bits;
-	slot = hash % SITE_SLOT_COUNT;
-	bool is_new = self->site_hashes[slot] != hash;
-	if (is_new) {
+	uint64_t native_hash = stack_walk(&self->stack, pc, sp, fp),
+		 hash = native_hash + script_hash + kind.bits;
+	uint32_t slot = hash % SITE_SLOT_COUNT;
+	bool is_known = site_is_known(self, hash);
+	if (!is_known) {
 		self->site_hashes[slot] = hash;
-		self->scripts->slot_hashes[slot] = script_hash;
 		if (unlikely(agent.settings.trackers & TRACKER_BIT(stack)))
 			stack_tracker_consider(self);
-		send_site(self, kind, slot, with_frames);
+		send_site(self, kind, slot);
 		short_stacks_count_site();
 	}
-	predictor_update(&self->predictor, &self->stack, predictor_kind, slot, is_new);
+	predictor_update(&self->predictor, &self->stack, STACK_WHOLE, native_hash, is_known);
 	return slot;
 }
 
 uint32_t scripts_site(struct thread *self, union site_kind kind, uintptr_t pc, uintptr_t sp, uintptr_t fp,
 		      size_t size)
 {
-	if (!is_ready(self))
-		return site_walk(self, kind, pc, sp, fp, size);
-	uint32_t slot = size <= SHORT_STACK_MAX_BYTES &&
-					atomic_load_explicit(&short_stacks_are_on, memory_order_relaxed)
-				? short_stacks_site(self, kind, pc, sp, fp)
-				: SITE_SLOT_NONE;
-	return slot == SITE_SLOT_NONE ? whole_site(self, kind, pc, sp, fp) : slot;
+	if (unlikely(!is_ready(self)))
+		return site_walk(self, kind, pc, sp, fp);
+	struct scripts *scripts = self->scripts;
+	bool is_short = short_stacks_apply(size);
+	if (is_short && unlikely(scripts->import.frame)) {
+		uint32_t slot = short_stacks_import_site(self, kind, pc, sp, fp);
+		if (slot != SITE_SLOT_NONE)
+			return slot;
+	}
+	uint64_t script_hash = hash_scripts(scripts, kind, pc), native_hash;
+	is_short &= script_hash != 0;
+	if (unlikely(atomic_load_explicit(&waiting_threads, memory_order_relaxed) | scripts->waiter_hash))
+		script_hash = hash_with_waiter(scripts, script_hash);
+
+	if (likely(predictor_lookup(&self->predictor, (struct caller){ pc, sp, fp },
+				    is_short ? STACK_SHORT : STACK_WHOLE, &native_hash) &&
+		   site_is_known(self, native_hash + script_hash + kind.bits)))
+		return (native_hash + script_hash + kind.bits) % SITE_SLOT_COUNT;
+	return is_short ? short_stacks_walk(self, kind, pc, sp, fp, script_hash)
+			: walk_whole(self, kind, pc, sp, fp, script_hash);
 }

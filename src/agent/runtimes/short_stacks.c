@@ -23,16 +23,6 @@ void short_stacks_count_site(void)
 			      !(settings->trackers & TRACKER_BIT(stack));
 }
 
-/// NULL unless just one runtime has frames, and it can shorten them.
-static INLINE const struct runtime *only_runtime(void)
-{
-	for (size_t i = 1; i < SCRIPT_RUNTIME_COUNT; i++)
-		if (atomic_load_explicit(&script_runtimes[i], memory_order_relaxed))
-			return NULL;
-	const struct runtime *runtime = atomic_load_explicit(&script_runtimes[0], memory_order_acquire);
-	return runtime && runtime->hash_short_frames ? runtime : NULL;
-}
-
 /// Walks the native stack, and hashes the frames that have changed. A frame's address on the stack counts
 /// too, since it decides between which script frames it goes.
 static uint64_t hash_native_frames(struct thread *self, struct code_range hidden, struct caller caller)
@@ -40,7 +30,7 @@ static uint64_t hash_native_frames(struct thread *self, struct code_range hidden
 	struct stack *stack = &self->stack;
 	stack_walk(stack, caller.pc, caller.sp, caller.fp);
 	uint64_t *hashes = self->scripts->short_hashes;
-	hashes[0] = stack->frames[0].hash;
+	hashes[0] = ~stack->frames[0].hash; // Unlike any whole stack's.
 	uint64_t hash = hashes[stack->unchanged_depth];
 	for (uint32_t depth = stack->unchanged_depth + 1; depth <= stack->depth; hashes[depth++] = hash) {
 		const struct stack_frame *frame = &stack->frames[depth];
@@ -52,54 +42,63 @@ static uint64_t hash_native_frames(struct thread *self, struct code_range hidden
 }
 
 static NOINLINE void send_site(struct thread *self, const struct runtime *runtime, union site_kind kind,
-			       uint32_t slot, const void *import)
+			       uint64_t hash)
 {
 	struct scripts *scripts = self->scripts;
+	const void *import = scripts->import.frame;
+	self->site_hashes[hash % SITE_SLOT_COUNT] = hash;
 	if (!scripts->has_noted_short_stacks)
 		writer_blind_spot(self, BLIND_SHORT_STACKS, 0);
 	scripts->has_noted_short_stacks = true;
 	scripts->waiter_hash = 0;
 	for (size_t i = 0; i < SCRIPT_RUNTIME_COUNT; i++)
 		scripts_list(self, &scripts->walks[i], i ? NULL : runtime, kind, import);
-	scripts_send(self, kind, slot, *runtime->interpreter, import);
+	scripts_send(self, kind, hash % SITE_SLOT_COUNT, *runtime->interpreter, import);
 }
 
-uint32_t short_stacks_site(struct thread *self, union site_kind kind, uintptr_t pc, uintptr_t sp,
-			   uintptr_t fp)
+uint32_t short_stacks_import_site(struct thread *self, union site_kind kind, uintptr_t pc, uintptr_t sp,
+				  uintptr_t fp)
 {
-	const struct caller caller = { pc, sp, fp };
 	struct scripts *scripts = self->scripts;
-	const struct runtime *runtime = only_runtime();
-	if (!runtime ||
-	    (unlikely(atomic_load_explicit(&waiting_threads, memory_order_relaxed)) && waiting_own()))
+	const struct runtime *runtime = short_stacks_runtime();
+	if (!runtime)
 		return SITE_SLOT_NONE;
-	uint64_t script_hash = runtime->hash_short_frames(kind, pc, &scripts->import);
-	const void *import = scripts->import.frame;
-	uint64_t import_hash = import ? script_hash + self->stack.seed : 0;
+	runtime->find_import(kind, pc, &scripts->import);
+	uint64_t import_hash = scripts->import.frame ? scripts->import.hash + self->stack.seed : 0;
 	// The native frames outside an import stay as they are until it ends, so they need no walk.
-	bool is_same_import = import && import_hash == scripts->import_script_hash;
+	bool is_same_import = import_hash == scripts->import_script_hash;
 	scripts->import_script_hash = import_hash;
-	if (!script_hash)
+	if (!scripts->import.frame)
 		return SITE_SLOT_NONE;
-	uint64_t hash = scripts->import_native_hash + script_hash + kind.bits;
-	uint32_t slot = hash % SITE_SLOT_COUNT, predictor_kind = kind.bits ^ (uint32_t)script_hash;
-	if (is_same_import && self->site_hashes[slot] == hash)
-		return slot;
-	if (!import && predictor_lookup(&self->predictor, predictor_kind, caller, &slot) &&
-	    scripts->slot_hashes[slot] == script_hash)
-		return slot;
+	uint64_t hash = scripts->import_native_hash + import_hash + kind.bits;
+	if (is_same_import && site_is_known(self, hash))
+		return hash % SITE_SLOT_COUNT;
 
-	uint64_t native_hash = hash_native_frames(self, *runtime->interpreter, caller);
-	if (import && !is_same_import)
+	uint64_t native_hash = hash_native_frames(self, *runtime->interpreter, (struct caller){ pc, sp, fp });
+	if (!is_same_import)
 		scripts->import_native_hash = native_hash;
-	hash = (import ? scripts->import_native_hash : native_hash) + script_hash + kind.bits;
-	slot = hash % SITE_SLOT_COUNT;
-	bool is_new = self->site_hashes[slot] != hash;
-	if (is_new) {
-		self->site_hashes[slot] = hash;
-		scripts->slot_hashes[slot] = script_hash;
-		send_site(self, runtime, kind, slot, import);
-	}
-	predictor_update(&self->predictor, &self->stack, predictor_kind, slot, is_new);
-	return slot;
+	hash = scripts->import_native_hash + import_hash + kind.bits;
+	if (!site_is_known(self, hash))
+		send_site(self, runtime, kind, hash);
+	return hash % SITE_SLOT_COUNT;
+}
+
+uint32_t short_stacks_walk(struct thread *self, union site_kind kind, uintptr_t pc, uintptr_t sp,
+			   uintptr_t fp, uint64_t script_hash)
+{
+	const struct runtime *runtime = short_stacks_runtime();
+	if (unlikely(!runtime))
+		return scripts_site(self, kind, pc, sp, fp, SIZE_MAX);
+	uint64_t native_hash = hash_native_frames(self, *runtime->interpreter, (struct caller){ pc, sp, fp }),
+		 hash = native_hash + script_hash + kind.bits;
+	bool is_known = site_is_known(self, hash);
+	predictor_update(&self->predictor, &self->stack, STACK_SHORT, native_hash, is_known);
+	if (is_known)
+		return hash % SITE_SLOT_COUNT;
+	// A stack in which an import has just begun is never known by this hash, so no other needs the search.
+	uint32_t slot = short_stacks_import_site(self, kind, pc, sp, fp);
+	if (slot != SITE_SLOT_NONE)
+		return slot;
+	send_site(self, runtime, kind, hash);
+	return hash % SITE_SLOT_COUNT;
 }

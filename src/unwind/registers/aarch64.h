@@ -55,11 +55,6 @@ static inline uintptr_t return_address_stored(const uintptr_t *word, uintptr_t a
 	return *word;
 }
 
-static inline uintptr_t stack_word_shortened(uintptr_t value)
-{
-	return value << 16 >> 16;
-}
-
 static inline bool follows_call(uintptr_t address, uintptr_t earliest)
 {
 	if (address - earliest < 4 || address % 4)

@@ -48,11 +48,6 @@ static inline uintptr_t return_address_stored(const uintptr_t *word, uintptr_t a
 	return address;
 }
 
-static inline uintptr_t stack_word_shortened(uintptr_t value)
-{
-	return value;
-}
-
 static inline bool follows_call(uintptr_t address, uintptr_t earliest)
 {
 	const uint8_t *code = (const uint8_t *)address;
