@@ -12,8 +12,13 @@
 enum {
 	FIRST_REGION_COUNT = 4,
 	REGION_BYTES = 1 << REGION_BITS,
-	CACHE_LINE_BYTES = 64
+	CACHE_LINE_BYTES = 64,
+	/// For an entry's distance from its region's first bucket, in entries. The other bits of 32 hold its
+	/// offset.
+	ENTRY_PLACE_BITS = 32 - REGION_BITS,
 };
+
+_Static_assert(sizeof(struct bucket) == 8 * sizeof(struct live_entry), "the tags take one entry's room");
 
 /// Lies just before a region's buckets.
 struct buckets_header {
@@ -325,43 +330,52 @@ static uint64_t address_of(const struct region *region, uint16_t tag)
 	return region->number << REGION_BITS | (tag & (REGION_BYTES - 1));
 }
 
-/// Lists the region's entries, each as its offset above its bucket and 3 bits of index, and returns how many.
-/// `*offset_bits` gets every bit that an offset has.
-static size_t list_entries(const struct region *region, uint32_t *list, unsigned *offset_bits)
+/// Lists the region's entries, each as its offset above its place in ENTRY_PLACE_BITS, and returns how many.
+/// `*offset_bits` gets every bit that an offset has. Meanwhile it starts loading the `next` region.
+static size_t list_entries(const struct region *region, const struct region *next, uint32_t *list,
+			   unsigned *offset_bits)
 {
 	size_t count = 0;
+	unsigned bits = 0;
 	for (uint32_t number = 0; number < region->bucket_count; number++) {
 		const struct bucket *bucket = &region->buckets[number];
-		unsigned absent = bucket_match(bucket, 0) | taken_from(region, bucket);
-		__builtin_prefetch(&bucket[8]);
-		__builtin_prefetch(&bucket[8].entries[BUCKET_ENTRIES - 1]);
+		unsigned used = ~(bucket_match(bucket, 0) | taken_from(region, bucket));
+		__builtin_prefetch(&next->buckets[number]);
+		__builtin_prefetch(&next->buckets[number].entries[BUCKET_ENTRIES - 1]);
 		// No branch on which are in use: it is unpredictable.
 #pragma GCC unroll 7
 		for (unsigned i = 0; i < BUCKET_ENTRIES; i++) {
-			*offset_bits |= bucket->tags[i];
-			list[count] = (uint32_t)(bucket->tags[i] % REGION_BYTES) << 16 | number << 3 | i;
-			count += ~absent >> 2 * i & 1;
+			bits |= bucket->tags[i];
+			list[count] = ((uint32_t)bucket->tags[i] << ENTRY_PLACE_BITS) + number * 8 + i + 1;
+			count += used >> 2 * i & 1;
 		}
 	}
+	*offset_bits |= bits;
 	return count;
 }
 
-static struct block listed_block(const struct region *region, uint16_t place)
+static struct live_block listed_block(const struct region *region, uint32_t listed)
 {
-	return live_unpack(region->buckets[place >> 3].entries[place & 7]);
+	return (struct live_block){
+		region->number << REGION_BITS | listed >> ENTRY_PLACE_BITS,
+		((const struct live_entry *)region->buckets)[listed % (1 << ENTRY_PLACE_BITS)]
+	};
 }
 
 void live_table_each(const struct live_table *table, uint64_t since_us, live_visitor *visit, void *context)
 {
 	uint32_t list[REGION_BYTES + 1];
 	unsigned offset_bits = 0;
-	REGIONS_EACH(region, table) {
-		if (!region->count || (since_us && region->inherited))
-			continue;
-		for (size_t i = 0, count = list_entries(region, list, &offset_bits); i < count; i++) {
-			struct block block = listed_block(region, (uint16_t)list[i]);
-			if (block.born_us >= since_us)
-				visit(context, address_of(region, list[i] >> 16), block);
+	SCOPED(array) ARRAY(const struct region *) regions = { 0 };
+	REGIONS_EACH(region, table)
+		if (region->count && !(since_us && region->inherited))
+			array_add(&regions, region);
+	ARRAY_EACH(region, &regions) {
+		const struct region *next = region[region + 1 < regions.items + regions.count];
+		for (size_t i = 0, count = list_entries(*region, next, list, &offset_bits); i < count; i++) {
+			struct live_block found = listed_block(*region, list[i]);
+			if (live_unpack(found.entry).born_us >= since_us)
+				visit(context, found.address, live_unpack(found.entry));
 		}
 	}
 }
@@ -397,46 +411,61 @@ static int compare_regions(const void *a, const void *b)
 	return COMPARE(((const struct region *)a)->number, ((const struct region *)b)->number);
 }
 
-/// Sorts by a bitmap of the offsets, which is made as dense as their alignment allows.
-static void visit_region_sorted(const struct region *region, const struct region *next, live_visitor *visit,
-				void *context)
+/// Sorts the region's blocks into `out` by a bitmap of their offsets, which is made as dense as their
+/// alignment allows. Meanwhile it starts loading the `next` region.
+static size_t list_region_sorted(const struct region *region, const struct region *next,
+				 struct live_block *out)
 {
 	uint32_t list[REGION_BYTES + 1];
 	unsigned offset_bits = REGION_BYTES / 64;
-	size_t count = list_entries(region, list, &offset_bits);
+	size_t count = list_entries(region, next, list, &offset_bits);
 	unsigned shift = (unsigned)__builtin_ctz(offset_bits), word_count = REGION_BYTES / 64 >> shift;
 	uint64_t present[REGION_BYTES / 64];
-	uint16_t places[REGION_BYTES];
+	uint32_t by_step[REGION_BYTES];
 	memset(present, 0, word_count * sizeof *present);
 	for (size_t i = 0; i < count; i++) {
-		unsigned step = list[i] >> 16 >> shift;
+		unsigned step = list[i] >> (ENTRY_PLACE_BITS + shift);
 		present[step / 64] |= UINT64_C(1) << step % 64;
-		places[step] = (uint16_t)list[i];
+		by_step[step] = list[i];
 	}
+	for (unsigned word = 0; word < word_count; word++)
+		for (uint64_t bits = present[word]; bits; bits &= bits - 1)
+			*out++ = listed_block(region, by_step[word * 64 + (unsigned)__builtin_ctzll(bits)]);
+	return count;
+}
 
-	const char *ahead = (const char *)next->buckets,
-		   *end = (const char *)(next->buckets + next->bucket_count);
-	for (unsigned word = 0; word < word_count; word++) {
-		for (uint64_t bits = present[word]; bits; bits &= bits - 1) {
-			unsigned step = word * 64 + (unsigned)__builtin_ctzll(bits);
-			__builtin_prefetch(ahead);
-			ahead += ahead < end ? CACHE_LINE_BYTES : 0;
-			visit(context, address_of(region, (uint16_t)(step << shift)),
-			      listed_block(region, places[step]));
-		}
+void live_table_each_sorted_list(const struct live_table *table, live_list_visitor *visit, void *context)
+{
+	SCOPED(array) ARRAY(struct region) regions = { 0 };
+	size_t most = 0;
+	REGIONS_EACH(region, table) {
+		if (region->count)
+			array_add(&regions, *region);
+		most = GREATER(most, region->count);
 	}
+	array_sort(&regions, compare_regions);
+	SCOPED(memory) struct live_block *blocks = memory_resize(NULL, most, sizeof *blocks);
+	ARRAY_EACH(region, &regions) {
+		const struct region *next = region + (region + 1 < regions.items + regions.count);
+		visit(context, blocks, list_region_sorted(region, next, blocks));
+	}
+}
+
+struct single_visits {
+	live_visitor *visit;
+	void *context;
+};
+
+static void visit_singly(void *context, const struct live_block *blocks, size_t count)
+{
+	const struct single_visits *visits = context;
+	for (size_t i = 0; i < count; i++)
+		visits->visit(visits->context, blocks[i].address, live_unpack(blocks[i].entry));
 }
 
 void live_table_each_sorted(const struct live_table *table, live_visitor *visit, void *context)
 {
-	SCOPED(array) ARRAY(struct region) regions = { 0 };
-	REGIONS_EACH(region, table)
-		if (region->count)
-			array_add(&regions, *region);
-	array_sort(&regions, compare_regions);
-	ARRAY_EACH(region, &regions)
-		visit_region_sorted(region, region + (region + 1 < regions.items + regions.count), visit,
-				    context);
+	live_table_each_sorted_list(table, visit_singly, &(struct single_visits){ visit, context });
 }
 
 void live_table_renumber(struct live_table *table, const uint32_t *new_sites, uint16_t version)

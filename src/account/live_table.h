@@ -90,6 +90,15 @@ typedef void live_visitor(void *context, uint64_t address, struct block block);
 void live_table_each(const struct live_table *table, uint64_t since_us, live_visitor *visit, void *context);
 /// Visits all blocks in the order of their addresses.
 void live_table_each_sorted(const struct live_table *table, live_visitor *visit, void *context);
+
+struct live_block {
+	uint64_t address;
+	struct live_entry entry;
+};
+
+typedef void live_list_visitor(void *context, const struct live_block *blocks, size_t count);
+/// The same in lists of neighbours, which saves a call for each block.
+void live_table_each_sorted_list(const struct live_table *table, live_list_visitor *visit, void *context);
 /// Visits those from `first` to `last`, in no order.
 void live_table_each_within(const struct live_table *table, uint64_t first, uint64_t last,
 			    live_visitor *visit, void *context);
@@ -194,10 +203,24 @@ static inline struct live_entry live_pack(struct block block)
 				    block.born_us << 20 | block.born_slot << 6 | block.size >> 42 };
 }
 
+/// Whether the size needs bits of `high`.
+static inline bool live_is_huge(struct live_entry entry)
+{
+	return entry.high & 0x3f;
+}
+
+/// For an entry that is not huge.
+static inline struct block live_unpack_usual(struct live_entry entry)
+{
+	return (struct block){ entry.low & UINT64_MAX >> 22, entry.high >> 20, (uint32_t)(entry.low >> 42),
+			       entry.high >> 6 & 0x3fff };
+}
+
 static inline struct block live_unpack(struct live_entry entry)
 {
-	return (struct block){ (entry.high & 0x3f) << 42 | (entry.low & UINT64_MAX >> 22), entry.high >> 20,
-			       (uint32_t)(entry.low >> 42), entry.high >> 6 & 0x3fff };
+	struct block block = live_unpack_usual(entry);
+	block.size |= (entry.high & 0x3f) << 42;
+	return block;
 }
 
 /// Where an address belongs. It holds until a put for which live_place_has_room() is false.
@@ -215,16 +238,12 @@ static inline struct live_place live_table_place(const struct live_table *table,
 	struct bucket *bucket = live_bucket(region, live_tag(address));
 	__builtin_prefetch(bucket);
 	__builtin_prefetch(&bucket->entries[BUCKET_ENTRIES - 1]);
-	if (__builtin_expect(!region->shared, 1))
-		return (struct live_place){ region, bucket };
-	if (region->taken)
-		__builtin_prefetch(&region->taken[bucket - region->buckets]);
-	return (struct live_place){ region };
+	return (struct live_place){ region, bucket };
 }
 
 static inline bool live_place_has_room(struct live_place place)
 {
-	return place.bucket && place.region->count < place.region->limit;
+	return place.bucket && place.region->count < place.region->limit && !place.region->shared;
 }
 
 /// These two do the usual case, and are false, with nothing changed, for any other.
@@ -247,9 +266,16 @@ static inline bool live_place_take(struct live_place place, uint64_t address, st
 	unsigned matches = place.bucket ? bucket_match(place.bucket, live_tag(address)) : 0;
 	if (__builtin_expect(!matches, 0))
 		return false;
-	bucket_set_tag(place.bucket, first_match(matches), 0);
+	struct region *region = place.region;
+	if (__builtin_expect(!region->shared, 1)) {
+		bucket_set_tag(place.bucket, first_match(matches), 0);
+	} else {
+		if (!region->taken || region->taken[place.bucket - region->buckets] & matches)
+			return false;
+		region->taken[place.bucket - region->buckets] |= matches;
+	}
 	*out = place.bucket->entries[first_match(matches)];
-	place.region->count--;
+	region->count--;
 	return true;
 }
 
@@ -259,7 +285,7 @@ static inline bool live_place_exchange(struct live_place place, uint64_t address
 				       struct live_entry *entry)
 {
 	struct bucket *bucket = place.bucket;
-	if (__builtin_expect(!bucket, 0))
+	if (__builtin_expect(!bucket || place.region->shared, 0))
 		return false;
 	unsigned mask = -(unsigned)puts, same = bucket_match(bucket, live_tag(address));
 	unsigned matches = (bucket_match(bucket, 0) & mask) | (same & ~mask);

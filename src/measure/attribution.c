@@ -21,6 +21,7 @@ enum {
 
 	TILE_COUNT = 512,
 	MAX_HEAPS = 32,
+	MAX_CACHED_SITES = 1 << 14, ///< With more, their rows are loaded ahead.
 	/// The whole of a page, in the fractions that shared ones are counted in.
 	FULL_SHARE = 1 << 12,
 };
@@ -30,7 +31,7 @@ enum {
 struct sweep {
 	const struct attribution_input *input;
 	struct attribution *attribution;
-	bool alone;
+	bool alone, has_collections;
 	uint64_t page_mask, forked_share;
 
 	uint64_t at; ///< All below is accounted for.
@@ -279,15 +280,25 @@ static inline bool is_in_pool(struct sweep *sweep, uint64_t address)
 	return false;
 }
 
+static inline struct address_range chunk_extent(uint64_t address, uint64_t size)
+{
+	uint64_t chunk = (size + HEADER_BYTES + ALIGNMENT_BYTES - 1) & -(uint64_t)ALIGNMENT_BYTES;
+	return (struct address_range){ address - HEADER_BYTES,
+				       address - HEADER_BYTES + GREATER(chunk, (uint64_t)MIN_CHUNK_BYTES) };
+}
+
+/// The common allocators other than glibc's have four size classes for each doubling.
+static inline struct address_range size_class_extent(uint64_t address, uint64_t size)
+{
+	uint64_t step = size > 64 ? (UINT64_C(1) << (63 - __builtin_clzll(size - 1))) / 4 : ALIGNMENT_BYTES;
+	return (struct address_range){ address, address + ((size + step - 1) & -step) };
+}
+
 /// The block with what its allocator adds at either end.
 static inline struct address_range padded_extent(struct sweep *sweep, uint64_t address, uint64_t size)
 {
-	if (is_glibc(sweep->span)) {
-		uint64_t chunk = (size + HEADER_BYTES + ALIGNMENT_BYTES - 1) & -(uint64_t)ALIGNMENT_BYTES;
-		return (struct address_range){ address - HEADER_BYTES,
-					       address - HEADER_BYTES +
-						       GREATER(chunk, (uint64_t)MIN_CHUNK_BYTES) };
-	}
+	if (is_glibc(sweep->span))
+		return chunk_extent(address, size);
 	if (sweep->span->kind == SPAN_STACK || sweep->span->kind == SPAN_GLOBALS ||
 	    is_in_pool(sweep, address))
 		return (struct address_range){ address, address + size };
@@ -296,10 +307,8 @@ static inline struct address_range padded_extent(struct sweep *sweep, uint64_t a
 		return (struct address_range){ (address - ALIGNMENT_BYTES) & ~sweep->page_mask,
 					       (address + size + HEADER_BYTES + sweep->page_mask) &
 						       ~sweep->page_mask };
-	// The other common allocators have four size classes for each doubling.
 	sweep->has_small_blocks = true;
-	uint64_t step = size > 64 ? (UINT64_C(1) << (63 - __builtin_clzll(size - 1))) / 4 : ALIGNMENT_BYTES;
-	return (struct address_range){ address, address + ((size + step - 1) & -step) };
+	return size_class_extent(address, size);
 }
 
 static inline struct site_rss *site_rss_of(struct sweep *sweep, uint32_t site)
@@ -332,9 +341,34 @@ static inline void tile_block(struct sweep *sweep, uint64_t address, struct bloc
 		tile_add_blocks(&sweep->tiles[i], &part);
 }
 
-static void visit_block(void *context, uint64_t address, struct block block)
+/// Enters a block in its site's row. `asked` is what it stands for.
+ALWAYS_INLINE void count_block(struct sweep *sweep, uint64_t address, struct block block, struct amount asked,
+			       uint64_t resident, uint64_t pinned)
 {
-	struct sweep *sweep = context;
+	const struct attribution_input *input = sweep->input;
+	bool is_inherited = block.born_us < input->born_us;
+	if (is_inherited) {
+		sweep->attribution->has_inherited = true;
+		if (sweep->alone)
+			return;
+	}
+	struct site_rss *site_rss = site_rss_of(sweep, block.site);
+	site_rss->resident_bytes += resident;
+	for (int heap = 0; sweep->has_collections && heap < GC_HEAP_COUNT; heap++)
+		if ((input->collected_us[heap] && block.born_us >= input->collected_us[heap]) ||
+		    (heap == GC_HEAP_JULIA && address == input->julia_trigger))
+			site_rss->since_gc_bytes[heap] += resident;
+	if (!is_inherited)
+		amount_add(&site_rss->asked, asked);
+	if (!pinned)
+		return;
+	site_rss->pinned.bytes += pinned;
+	site_rss->pinned.count += is_inherited ? 0 : asked.count;
+	site_rss->pinning_bytes += is_inherited ? 0 : asked.bytes;
+}
+
+static __attribute__((noinline)) void pass_block(struct sweep *sweep, uint64_t address, struct block block)
+{
 	const struct attribution_input *input = sweep->input;
 	uint32_t sample_bytes = input->sample_bytes ? input->sample_bytes[block.site] : 0;
 	struct amount asked = sample_bytes ? accounts_estimate(sample_bytes, address, block)
@@ -360,23 +394,99 @@ static void visit_block(void *context, uint64_t address, struct block block)
 			resident = scale_up(sweep, resident, block.size, asked, part);
 	}
 	sweep->parts[LEDGER_LIVE] += (int64_t)resident;
+	count_block(sweep, address, block, asked, resident, pinned);
+}
 
-	bool is_inherited = block.born_us < input->born_us;
-	sweep->attribution->has_inherited |= is_inherited;
-	if (is_inherited && sweep->alone)
-		return;
-	struct site_rss *site_rss = site_rss_of(sweep, block.site);
-	site_rss->resident_bytes += resident;
-	site_rss->pinned.bytes += pinned;
-	for (int heap = 0; heap < GC_HEAP_COUNT; heap++)
-		if ((input->collected_us[heap] && block.born_us >= input->collected_us[heap]) ||
-		    (heap == GC_HEAP_JULIA && address == input->julia_trigger))
-			site_rss->since_gc_bytes[heap] += resident;
-	if (is_inherited)
-		return;
-	amount_add(&site_rss->asked, asked);
-	site_rss->pinned.count += pinned ? asked.count : 0;
-	site_rss->pinning_bytes += pinned ? asked.bytes : 0;
+/// How the blocks lie in a stretch of memory.
+enum packing {
+	PACKING_GLIBC,
+	PACKING_SIZE_CLASSES,
+	PACKING_POOL,
+};
+
+/// Does what pass_block() would, faster, for blocks that end below `limit` and follow each other within a
+/// page. Up to there, all must be resident and in one tile. Returns the first block that it has left.
+ALWAYS_INLINE const struct live_block *pass_packed(struct sweep *sweep, const struct live_block *next,
+						   const struct live_block *end, uint64_t limit,
+						   enum packing packing)
+{
+	struct tile *const place = &sweep->tiles[(sweep->at - sweep->heap.start) >> sweep->tile_shift];
+	struct tile tile = *place;
+	const uint64_t share = share_of_run(sweep, sweep->run), page_mask = sweep->page_mask;
+	const uint64_t pinning_share = gap_part(sweep) == LEDGER_KEPT ? share : 0;
+	uint64_t at = sweep->at, padded_end = sweep->padded_end, live_bytes = 0, free_bytes = 0;
+	for (; next < end; next++) {
+		const struct block block = live_unpack(next->entry);
+		const uint64_t address = next->address;
+		if (address - at > page_mask || address + block.size >= limit)
+			break;
+		struct address_range padded =
+			packing == PACKING_GLIBC  ? chunk_extent(address, block.size)
+			: packing == PACKING_POOL ? (struct address_range){ address, address + block.size }
+						  : size_class_extent(address, block.size);
+		uint64_t gap_bytes = 0, from = GREATER(at, padded_end);
+		if (packing == PACKING_GLIBC ? padded.start >= padded_end + MIN_CHUNK_BYTES
+					     : packing == PACKING_SIZE_CLASSES)
+			gap_bytes = padded.start - LESSER(from, padded.start);
+		free_bytes += gap_bytes;
+		live_bytes += block.size;
+		padded_end = GREATER(padded_end, padded.end);
+		at = address + block.size;
+		tile_add_blocks(&tile,
+				&(struct tile){ .block_count = 1,
+						.site = block.site,
+						.block_bytes = block.size,
+						.pinned_bytes = gap_bytes * pinning_share / FULL_SHARE });
+		count_block(sweep, address, block, (struct amount){ 1, block.size }, block.size * share,
+			    gap_bytes * pinning_share);
+	}
+	if (tile.block_count == place->block_count)
+		return next;
+	uint64_t used = (at - sweep->at - free_bytes) * share;
+	tile.used_bytes += used;
+	tile.kept_bytes += free_bytes * share;
+	*place = tile;
+	sweep->heap.used_bytes += used;
+	sweep->heap.kept_bytes += free_bytes * share;
+	sweep->parts[LEDGER_LIVE] += (int64_t)(live_bytes * share);
+	sweep->parts[packing == PACKING_POOL ? LEDGER_RUNTIME_SLACK : LEDGER_OVERHEAD] +=
+		(int64_t)(used - live_bytes * share);
+	sweep->at = at;
+	sweep->padded_end = padded_end;
+	sweep->neighbour_bytes = sweep->last_block_bytes = live_unpack(next[-1].entry).size;
+	return next;
+}
+
+/// Gives pass_packed() the stretch from where the sweep is, if it suits.
+static const struct live_block *pass_stretch(struct sweep *sweep, const struct live_block *next,
+					     const struct live_block *end)
+{
+	const uint64_t at = sweep->at, start = sweep->heap.start;
+	if (sweep->input->sample_bytes || sweep->span == sweep->spans_end || !sweep->has_blocks ||
+	    sweep->run == sweep->runs_end || sweep->run->start > at)
+		return next;
+	uint64_t tile_end = start + ((((at - start) >> sweep->tile_shift) + 1) << sweep->tile_shift);
+	uint64_t limit = LESSER(LESSER(sweep->span->end, sweep->run->end), tile_end);
+	bool is_pool = sweep->pool < sweep->pools_end && sweep->pool->start <= at;
+	if (sweep->pool < sweep->pools_end)
+		limit = LESSER(limit, is_pool ? sweep->pool->end : sweep->pool->start);
+	if (limit <= at)
+		return next;
+	if (is_pool)
+		return is_glibc(sweep->span) ? next : pass_packed(sweep, next, end, limit, PACKING_POOL);
+	if (is_glibc(sweep->span))
+		return pass_packed(sweep, next, end, limit, PACKING_GLIBC);
+	return sweep->has_small_blocks ? pass_packed(sweep, next, end, limit, PACKING_SIZE_CLASSES) : next;
+}
+
+static void pass_blocks(void *context, const struct live_block *next, size_t count)
+{
+	struct sweep *sweep = context;
+	for (size_t i = 0; sweep->input->site_count > MAX_CACHED_SITES && i < count; i++)
+		__builtin_prefetch(&sweep->rows[live_unpack(next[i].entry).site]);
+	for (const struct live_block *end = next + count; (next = pass_stretch(sweep, next, end)) < end;
+	     next++)
+		pass_block(sweep, next->address, live_unpack(next->entry));
 }
 
 static void close_ledger(struct sweep *sweep)
@@ -420,9 +530,12 @@ struct attribution *attribution_new(const struct attribution_input *input, bool 
 		.spans_end = spans.items + spans.count,
 		.rows = rows,
 	};
+	sweep.has_collections = input->julia_trigger;
+	for (int heap = 0; heap < GC_HEAP_COUNT; heap++)
+		sweep.has_collections |= input->collected_us[heap] != 0;
 	enter_span(&sweep);
 	if (input->blocks)
-		live_table_each_sorted(input->blocks, visit_block, &sweep);
+		live_table_each_sorted_list(input->blocks, pass_blocks, &sweep);
 	reach_span(&sweep, UINT64_MAX);
 	close_ledger(&sweep);
 	mapped_ranges_add_site_rss(&input->mappings, pages, alone, sweep.attribution);
