@@ -188,16 +188,14 @@ static struct heap_event *change_tables(struct heap_event *event, const struct h
 
 /// The sums that every event changes, while they are kept in registers.
 struct run_sums {
-	uint64_t live_bytes, thread_bytes;
+	uint64_t live_bytes;
 	uint64_t high_bytes, high_time_us; ///< The most that was live after an allocation of the run.
-	uint64_t thread_high_bytes;
 	struct amount allocated;
 };
 
-static void store_sums(struct accounts *accounts, struct actor actor, struct run_sums sums)
+static void store_sums(struct accounts *accounts, struct gauge *process, struct run_sums sums)
 {
-	struct gauge *total = &accounts->totals[RESOURCE_HEAP], *process = &actor.space->process->heap;
-	struct thread_account *thread = &accounts->threads.items[actor.thread];
+	struct gauge *total = &accounts->totals[RESOURCE_HEAP];
 	if (sums.allocated.count) {
 		// To the high point and then down, which has the same effect as all the steps.
 		uint64_t rise = sums.high_bytes - total->live_bytes;
@@ -207,44 +205,50 @@ static void store_sums(struct accounts *accounts, struct actor actor, struct run
 	}
 	process->live_bytes += sums.live_bytes - total->live_bytes;
 	total->live_bytes = sums.live_bytes;
-	thread->live_bytes = sums.thread_bytes;
-	raise_to(&thread->peak_bytes, sums.thread_high_bytes);
 	accounts->chart.current.calls += sums.allocated.count;
 	accounts->chart.current.allocated_bytes += sums.allocated.bytes;
 }
 
-/// Whether the next event ends this HEAP_RESIZING. The old block's lifetime can then be entered at once, and
-/// the thread need not remember it.
-ALWAYS_INLINE bool is_whole_resize(const struct heap_event *event, const struct heap_event *end,
-				   const struct thread_account *thread)
+/// If the next event ends this HEAP_RESIZING, enters the resize. The old block's lifetime can then be entered
+/// at once, and the thread need not remember it.
+static __attribute__((noinline)) bool
+add_whole_resize(struct accounts *accounts, const struct heap_event *event, const struct heap_event *end)
 {
-	return event + 1 < end && event[1].actor == event->actor && event_type(event + 1) == HEAP_RESIZED &&
-	       !thread->resizing.site;
+	if (event + 1 == end || event[1].actor != event->actor || event_type(event + 1) != HEAP_RESIZED ||
+	    accounts->threads.items[event->actor->thread].resizing.site)
+		return false;
+	const struct block old = live_unpack(event->block), resized = live_unpack(event[1].block);
+	resize_add(accounts_resize(accounts, old.site, resized.site), old, resized,
+		   event_address(event) != event_address(event + 1));
+	return true;
 }
 
-/// Does what account_event() would, faster, for as long as the events are one thread's and ordinary.
+/// Does what account_event() would, faster, for as long as the events are ordinary and of one address space.
 /// Returns the first that is not.
 ALWAYS_INLINE const struct heap_event *account_run(struct accounts *accounts, const struct heap_event *event,
 						   const struct heap_event *end, bool has_own_peaks)
 {
-	const struct actor *const source = event->actor;
-	if (source->space->is_exiting || event + 1 == end || event[1].actor != source)
+	const struct address_space *const space = event->actor->space;
+	if (space->is_exiting || event + 1 == end || event[1].actor->space != space)
 		return event;
-	struct thread_account *const thread = &accounts->threads.items[source->thread];
+	struct thread_account *const threads = accounts->threads.items;
 	struct site_account *const sites = accounts->sites;
-	const uint64_t space_born_us = source->space->born_us;
-	const uint32_t own_thread = source->thread, slot = accounts->clock.slot;
+	// An entry that is inherited, or stands for no block, is lower than this.
+	const uint64_t least_high = live_pack((struct block){ .born_us = GREATER(space->born_us, 1) }).high;
+	const uint32_t slot = accounts->clock.slot;
 	uint64_t peak_bytes = accounts->totals[RESOURCE_HEAP].peak_bytes;
-	struct run_sums sums = { accounts->totals[RESOURCE_HEAP].live_bytes, thread->live_bytes };
+	struct run_sums sums = { accounts->totals[RESOURCE_HEAP].live_bytes };
 
 	struct own_peaks *const own = accounts->own_peaks;
-	const uint64_t others_bytes = sums.live_bytes - source->space->process->heap.live_bytes;
-	uint64_t process_peak_bytes = source->space->process->heap.peak_bytes,
+	const uint64_t others_bytes = sums.live_bytes - space->process->heap.live_bytes;
+	uint64_t process_peak_bytes = space->process->heap.peak_bytes,
 		 stretch_peak_bytes = has_own_peaks ? own->stretch_peak_bytes : 0;
-	for (; event < end && event->actor == source; event++) {
-		const struct block block = live_unpack(event->block);
+	for (; event < end && event->actor->space == space; event++) {
+		if (unlikely(event->block.high < least_high || live_is_huge(event->block)))
+			break;
+		const struct block block = live_unpack_usual(event->block);
 		struct site_account *account = &sites[block.site];
-		if (unlikely(account->sample_bytes || block.born_us < space_born_us || !block.site))
+		if (unlikely(account->sample_bytes))
 			break;
 		if (has_own_peaks) {
 			struct site_shares *shares = &own->sites[block.site];
@@ -256,46 +260,41 @@ ALWAYS_INLINE const struct heap_event *account_run(struct accounts *accounts, co
 			peak_share_save(&shares->stretch, account->live, stretch_peak_bytes);
 		}
 		const struct amount amount = { 1, block.size };
+		struct thread_account *owner = &threads[account->thread];
 		if (event_allocates(event)) {
-			if (event_type(event) == HEAP_RESIZED && unlikely(thread->resizing.site))
+			if (event_type(event) == HEAP_RESIZED && unlikely(owner->resizing.site))
 				break;
 			account_hold(account, peak_bytes, amount);
-			thread->latest[RESOURCE_HEAP] = event_address(event) + 1;
+			owner->latest[RESOURCE_HEAP] = event_address(event) + 1;
+			raise_to(&owner->peak_bytes, owner->live_bytes += block.size);
 			amount_add(&sums.allocated, amount);
 			sums.live_bytes += block.size;
 			sums.high_time_us =
 				sums.live_bytes > sums.high_bytes ? block.born_us : sums.high_time_us;
 			raise_to(&sums.high_bytes, sums.live_bytes);
 			raise_to(&peak_bytes, sums.live_bytes);
-			raise_to(&sums.thread_high_bytes, sums.thread_bytes += block.size);
 			continue;
 		}
 
 		uint64_t time_us = event->time_us;
-		if (event_type(event) == HEAP_RESIZING) {
-			if (unlikely(!is_whole_resize(event, end, thread)))
+		if (unlikely(event_type(event) == HEAP_RESIZING)) {
+			if (!add_whole_resize(accounts, event, end))
 				break;
 			time_us = event[1].time_us;
-			const struct block resized = live_unpack(event[1].block);
-			resize_add(accounts_resize(accounts, block.site, resized.site), block, resized,
-				   event_address(event) != event_address(event + 1));
 		}
 		account_release(account, peak_bytes, amount);
 		sums.live_bytes -= block.size;
-		struct thread_account *owner = thread;
-		if (__builtin_expect(account->thread == own_thread, 1))
-			sums.thread_bytes -= block.size;
-		else
-			(owner = &accounts->threads.items[account->thread])->live_bytes -= block.size;
+		owner->live_bytes -= block.size;
 		const struct time_slots then = { .now_us = time_us, .slot = slot };
 		enum fate fate = owner->latest[RESOURCE_HEAP] == event_address(event) + 1 ? FATE_TEMPORARY
 											  : FATE_FREED;
-		lifetime_log_add(&accounts->freed, lifetime_key_of(block, &then, fate, owner != thread),
+		lifetime_log_add(&accounts->freed,
+				 lifetime_key_of(block, &then, fate, account->thread != event->actor->thread),
 				 amount);
 	}
 	if (has_own_peaks)
 		raise_to(&own->stretch_peak_bytes, sums.high_bytes);
-	store_sums(accounts, *source, sums);
+	store_sums(accounts, &space->process->heap, sums);
 	return event;
 }
 

@@ -12,6 +12,14 @@ enum {
 	MIN_PART_ROWS = 1 << 14,
 };
 
+void lifetime_log_replace(struct lifetime_log *log, struct lifetime_row *place, union lifetime_key key,
+			  struct amount amount)
+{
+	if (place->key.bits)
+		array_add(&log->rows, *place);
+	*place = (struct lifetime_row){ key, amount };
+}
+
 void lifetime_log_flush(struct lifetime_log *log)
 {
 	for (struct lifetime_row *row = log->cache; row < log->cache + LENGTH(log->cache); row++) {

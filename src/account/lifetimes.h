@@ -75,16 +75,17 @@ static inline struct lifetime_row *lifetime_log_place(struct lifetime_log *log, 
 	return &log->cache[key.bits * 0x9e3779b97f4a7c15u >> (64 - LIFETIME_CACHE_BITS)];
 }
 
+/// Moves `*place` to the rows, and starts a new row there.
+void lifetime_log_replace(struct lifetime_log *log, struct lifetime_row *place, union lifetime_key key,
+			  struct amount amount);
+
 static inline void lifetime_log_add(struct lifetime_log *log, union lifetime_key key, struct amount amount)
 {
 	struct lifetime_row *row = lifetime_log_place(log, key);
-	if (row->key.bits == key.bits) {
+	if (__builtin_expect(row->key.bits == key.bits, 1))
 		amount_add(&row->amount, amount);
-		return;
-	}
-	if (row->key.bits)
-		array_add(&log->rows, *row);
-	*row = (struct lifetime_row){ key, amount };
+	else
+		lifetime_log_replace(log, row, key, amount);
 }
 
 /// Moves the cache to the rows.
