@@ -11,7 +11,7 @@
 
 enum {
 	/// Changes whenever an agent and a collector would misunderstand each other.
-	WIRE_VERSION = 3,
+	WIRE_VERSION = 4,
 	/// Everything starts at a multiple of the largest page size.
 	SHARED_GRAIN_BYTES = 64 << 10,
 
@@ -75,10 +75,11 @@ struct wait_limits {
 };
 
 struct control {
-	/// While one ring is the only busy one, the collector puts a fresh number here with the ring's index
-	/// plus 1 in its low bits. Its thread may then reuse a stamp that it took after reading this, for as
-	/// long as this stays the same. Any other thread zeroes it after taking a stamp and before
-	/// publishing.
+	/// A busy thread that finds 0 here may put its ring's index plus 1. It may then reuse a stamp that it
+	/// took after reading this, for as long as this stays the same. Any other thread takes that claim out
+	/// after taking a stamp and before publishing. While the collector looks how far the rings are
+	/// written, it puts SOLE_WRITER_CLOSED here, and afterwards perhaps the old claim below a fresh
+	/// number.
 	alignas(128) _Atomic uint32_t sole_writer;
 	_Atomic uint32_t mode; ///< An `enum recording_mode`.
 
@@ -116,7 +117,8 @@ struct control {
 _Static_assert(sizeof(struct control) <= SHARED_GRAIN_BYTES, "the rings start after one grain");
 
 enum {
-	SOLE_WRITER_RING_MASK = 0xffff
+	SOLE_WRITER_RING_MASK = 0xffff,
+	SOLE_WRITER_CLOSED = 1 << 16,
 };
 
 /// One program thread writes, the collector reads. Positions index `words`; equal ones mean empty.

@@ -46,6 +46,13 @@ def test_several_collector_threads_lose_no_event_of_a_killed_program(lab):
     assert recording.total("site_large", metric="peak") == 8 * MIB
 
 
+def test_threads_that_go_without_stamps_in_turns_stay_in_order(lab):
+    recording = lab.record(lab.build("recording/turns.c"))
+    assert recording.total("site_turn", metric="peak") == 4000 * 200
+    assert recording.total("site_turn", metric="unfreed") == 599 * 7919 % 3900 * 200
+    assert recording.report["contradictions"] == 0
+
+
 @pytest.mark.parametrize("threads", [1, 2])
 def test_spoiled_rings_end_the_recording_but_not_the_collector(lab, threads):
     results = [replay(lab, rings=2, events=4000, seed=seed, spoiled=1, threads=threads)

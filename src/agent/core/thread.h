@@ -31,6 +31,7 @@ struct thread {
 	uint32_t code_version;
 	uint32_t last_ticket;
 	uint32_t free_count; ///< Wraps around.
+	uint8_t claim_pause, unclaimed_batches; ///< Batches of records between two tries to be sole writer.
 	bool is_disconnected; ///< Its ring is of an earlier recording.
 	bool is_resizing; ///< Between the two records of a realloc. Kept up only under --leaks.
 

@@ -11,6 +11,7 @@ enum {
 	BATCH_WORDS = 1024,
 	/// The word after the last record is kept for a RECORD_WRAP or RECORD_MOVE, and the next stays empty.
 	SPARE_WORDS = 2,
+	MAX_CLAIM_PAUSE_BATCHES = 15,
 	MAX_RECORD_WORDS = RECORD_MAX_BODY_BYTES / 8 + 2,
 };
 
@@ -107,11 +108,28 @@ static void wait_for_reader(struct thread *self, uint32_t tail)
 	channel_wait_for_room(&self->ring->tail, tail);
 }
 
+/// Lets the thread go without stamps until another one writes. Each claim that does not last for a batch
+/// costs every busy thread two cache misses, so the next one then comes later.
+static void claim_sole_writer(struct thread *self)
+{
+	uint32_t mine = self->ring_index + 1,
+		 seen = atomic_load_explicit(agent.sole_writer, memory_order_relaxed);
+	if ((seen & SOLE_WRITER_RING_MASK) == mine) {
+		self->claim_pause = self->unclaimed_batches = 0;
+	} else if (!seen && self->unclaimed_batches++ >= self->claim_pause) {
+		self->unclaimed_batches = 0;
+		self->claim_pause = (2 * self->claim_pause + 1) & MAX_CLAIM_PAUSE_BATCHES;
+		atomic_compare_exchange_strong(agent.sole_writer, &seen, mine);
+	}
+}
+
 uint64_t *writer_make_room(struct thread *self, size_t words)
 {
 	struct control *control = agent.control;
 	self->sole_writer = NOT_SOLE_WRITER;
-	if (control->is_sleeping && atomic_exchange(&control->is_sleeping, false))
+	// A claim lasts until the next round, and the times of a quiet program would be off by that much.
+	bool is_quiet = control->is_sleeping;
+	if (is_quiet && atomic_exchange(&control->is_sleeping, false))
 		control_ring_doorbell(control);
 
 	while (self->ring != &discard.ring && !control->abandoned && !control_collector_died(control)) {
@@ -132,6 +150,8 @@ uint64_t *writer_make_room(struct thread *self, size_t words)
 				self->cursor + (room - SPARE_WORDS < batch ? room - SPARE_WORDS : batch);
 			if (unread > size / 2 && unread <= size / 2 + MAX_RECORD_WORDS + BATCH_WORDS)
 				control_ring_doorbell(control);
+			if (!is_quiet)
+				claim_sole_writer(self);
 			return self->cursor;
 		}
 		if (head >= tail && tail > 0) {

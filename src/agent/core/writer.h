@@ -29,8 +29,9 @@ static INLINE uint64_t *writer_stamp(struct thread *self, uint64_t *at)
 	uint64_t stamp = stamp_read(&agent.settings);
 	uint32_t after = atomic_load_explicit(agent.sole_writer + zero_after(stamp), memory_order_relaxed);
 	bool is_mine = (after & SOLE_WRITER_RING_MASK) == self->ring_index + 1;
-	if (unlikely(after && !is_mine))
-		atomic_store(agent.sole_writer, 0);
+	// If the word changes first, any stamp that is reused from then on is later than ours.
+	if (unlikely(after & SOLE_WRITER_RING_MASK && !is_mine))
+		atomic_compare_exchange_strong(agent.sole_writer, &(uint32_t){ after }, 0);
 	self->sole_writer = is_mine && after == before ? after : NOT_SOLE_WRITER;
 	*at = record_word(RECORD_STAMP, stamp);
 	return at + 1;

@@ -48,7 +48,8 @@ struct intake {
 	text_id entry_names[ENTRY_COUNT];
 	struct map context_index; ///< From the hash of a context's parent and name.
 	uint64_t us_per_stamp; ///< With 40 bits after the point.
-	uint32_t sole_writer_count;
+	uint64_t last_event_count; ///< In the previous round.
+	uint32_t sole_writer_count, next_sole_writer; ///< For `sole_writer` in the control page.
 	bool cut_short; ///< See intake_cut_short().
 };
 

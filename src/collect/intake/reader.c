@@ -95,6 +95,12 @@ void reader_release(struct reader *reader)
 		futex_wake(&ring->tail);
 }
 
+void reader_release_in_steps(struct reader *reader)
+{
+	if (reader->cursor - reader->released > RELEASE_STEP_WORDS)
+		reader_release(reader);
+}
+
 static uint64_t word_at(const struct reader *reader, uint32_t index)
 {
 	return __atomic_load_n(&reader->ring->words[index], __ATOMIC_RELAXED);
@@ -110,7 +116,8 @@ static bool give_up(struct intake *intake, struct reader *reader)
 static bool read_head(struct intake *intake, struct reader *reader)
 {
 	reader->head = atomic_load_explicit(&reader->ring->head, memory_order_acquire);
-	return reader->head < ring_word_count(reader->ring_index) || give_up(intake, reader);
+	reader->lap_end = ring_word_count(reader->ring_index) - 1;
+	return reader->head <= reader->lap_end || give_up(intake, reader);
 }
 
 bool reader_refresh(struct intake *intake, struct reader *reader)
@@ -230,33 +237,43 @@ static __attribute__((noinline)) bool read_other(struct intake *intake, struct r
 	return intake_dispatch(intake, reader, word & 0xff, body, argument);
 }
 
-/// Moves the records of blocks from `*at` on to the batch, and returns the first word that is not one.
-/// It takes no branch on which of them it is, since that is unpredictable.
+/// Moves the records of blocks from `*at` on to the batch, and returns the first word that is not one. It
+/// passes over the stamps up to `limit` that come before the next boundary in time. It takes no branch on
+/// which kind of event it is, since that is unpredictable.
 static inline uint64_t read_blocks(struct intake *intake, struct reader *reader, const uint64_t **at,
-				   const uint64_t *end)
+				   const uint64_t *end, uint64_t limit)
 {
-	enum {
-		BLOCK_TYPES =
-			1 << RECORD_ALLOC | 1 << RECORD_FREE | 1 << RECORD_RESIZING | 1 << RECORD_RESIZED
-	};
 	struct batch *batch = &intake->batch;
-	struct heap_event *event = batch->next, *const limit = batch->limit;
-	const struct time_slots clock = intake->accounts->clock;
+	struct accounts *accounts = intake->accounts;
+	struct heap_event *event = batch->next;
+	struct time_slots clock = accounts->clock;
 	const uint64_t *next = *at;
-	uint64_t word;
-	for (;; event++) {
-		word = next < end && event < limit ? __atomic_load_n(next, __ATOMIC_RELAXED) : RECORD_INVALID;
+	uint64_t word = RECORD_INVALID;
+	bool has_stamp = false;
+	while (next < end && event < batch->limit) {
+		word = __atomic_load_n(next, __ATOMIC_RELAXED);
 		unsigned type = word & 0xff, has_second = type % 2;
 		__builtin_prefetch(next + 64); // The processor's own stops at the end of each page.
-		if (type > RECORD_RESIZED || !(BLOCK_TYPES >> type & 1))
-			break;
+		if (!record_is_heap_event(type)) {
+			uint64_t time_us = intake_stamp_us(intake, word >> 8);
+			if (type != RECORD_STAMP || word >> 8 > limit ||
+			    unlikely(time_us * NS_PER_US >= accounts->chart.next_time))
+				break;
+			reader->stamp = word >> 8;
+			raise_to(&clock.now_us, time_us);
+			has_stamp = true;
+			next++;
+			continue;
+		}
 		uint64_t second = __atomic_load_n(next + 1, __ATOMIC_RELAXED) & -(uint64_t)has_second;
 		uint32_t site = reader->sites[second % SITE_SLOT_COUNT];
 		if (unlikely(has_second & (!site | (next + 1 == end))))
 			break;
-		*event = heap_event_now(&reader->actor, &clock, word, second >> 16, site);
+		*event++ = heap_event_now(&reader->actor, &clock, word, second >> 16, site);
 		next += 1 + has_second;
 	}
+	if (has_stamp)
+		accounts_advance(accounts, clock.now_us);
 	reader->event_count += (uint64_t)(event - batch->next);
 	batch->next = event;
 	*at = next;
@@ -267,13 +284,12 @@ bool reader_run(struct intake *intake, struct reader *reader, uint64_t limit)
 {
 	while (reader->cursor != reader->head) {
 		const uint64_t *words = reader->ring->words, *at = words + reader->cursor;
-		// No record ends in the ring's last word, so the word after any other can be read.
-		uint32_t end = reader->head > reader->cursor ? reader->head
-							     : ring_word_count(reader->ring_index) - 1;
-		uint64_t word = read_blocks(intake, reader, &at, words + end);
+		uint32_t end = reader_end(reader);
+		uint64_t word = read_blocks(intake, reader, &at, words + end, limit);
 		reader->cursor = (uint32_t)(at - words);
 		if (intake->batch.next == intake->batch.limit) {
 			batch_enter(&intake->batch);
+			reader_release_in_steps(reader);
 		} else if (reader->cursor == end) {
 			return end == reader->head ? false : give_up(intake, reader);
 		} else if ((word & 0xff) == RECORD_STAMP) {
@@ -283,8 +299,7 @@ bool reader_run(struct intake *intake, struct reader *reader, uint64_t limit)
 			if (reader->stamp > limit)
 				return true;
 			batch_advance(&intake->batch, intake_stamp_us(intake, reader->stamp));
-			if (unlikely(++reader->cursor - reader->released > RELEASE_STEP_WORDS))
-				reader_release(reader);
+			reader->cursor++;
 		} else if (!read_other(intake, reader, word, end)) {
 			return give_up(intake, reader);
 		}

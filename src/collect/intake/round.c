@@ -9,9 +9,8 @@
 #include <string.h>
 
 enum {
-	/// A ring must be this busy to go without stamps, and so many times busier than the rest.
+	/// After a round with fewer events, the collector may sleep long, so no stamp may be reused.
 	SOLE_WRITER_MIN_EVENTS = 64,
-	SOLE_WRITER_MIN_LEAD = 16,
 	/// No stamp of a real agent is this far ahead of our own clock.
 	MAX_CLOCK_LEAD_US = 2 * 1000 * 1000,
 };
@@ -86,12 +85,15 @@ static uint64_t key_of(const struct tournament *tournament, uint64_t stamp, size
 	return LESSER(distance, UINT64_MAX >> PLACE_BITS) << PLACE_BITS | place;
 }
 
-static void replay(const struct tournament *tournament, size_t place, uint64_t key)
+/// Returns the least of all keys.
+static inline uint64_t replay(const struct tournament *tournament, size_t place, uint64_t key)
 {
-	for (size_t node = tournament->leaf_count + place; node; node /= 2) {
+	size_t node = tournament->leaf_count + place;
+	for (; node > 1; node /= 2) {
 		tournament->keys[node] = key;
 		key = LESSER(key, tournament->keys[node ^ 1]);
 	}
+	return key;
 }
 
 /// The least key but that of `place`.
@@ -111,18 +113,23 @@ static void merge(struct intake *intake, uint64_t cut)
 					 .first_stamp = cut > span ? cut - span : 0 };
 	SCOPED(memory) uint64_t *keys = tournament.keys = NEW_ARRAY(uint64_t, 2 * tournament.leaf_count + 2);
 	memset(keys, 0xff, (2 * tournament.leaf_count + 2) * sizeof *keys);
+	uint64_t least = UINT64_MAX;
 	for (size_t place = 0; place < tournament.leaf_count; place++)
-		replay(&tournament, place, key_of(&tournament, queue[place]->stamp, place));
+		least = replay(&tournament, place, key_of(&tournament, queue[place]->stamp, place));
 
-	for (uint64_t cut_key = key_of(&tournament, cut, 0); keys[1] < cut_key && !intake->cut_short;) {
-		size_t place = keys[1] % (1 << PLACE_BITS);
+	for (const uint64_t cut_key = key_of(&tournament, cut, 0); least < cut_key && !intake->cut_short;) {
+		size_t place = least % (1 << PLACE_BITS);
 		struct reader *reader = queue[place];
-		uint64_t limit = LESSER(
-			tournament.first_stamp + (runner_up(&tournament, place) >> PLACE_BITS), cut - 1);
-		bool has_more = reader_run(intake, reader, limit);
-		replay(&tournament, place, has_more ? key_of(&tournament, reader->stamp, place) : UINT64_MAX);
-		if (!has_more && reader->image->process->dead)
-			exit_if_drained(intake, reader->image);
+		bool has_more = reader_take_stamped(intake, reader);
+		if (__builtin_expect(!has_more, 0)) {
+			uint64_t limit =
+				tournament.first_stamp + (runner_up(&tournament, place) >> PLACE_BITS);
+			has_more = reader_run(intake, reader, LESSER(limit, cut - 1));
+			if (!has_more && reader->image->process->dead)
+				exit_if_drained(intake, reader->image);
+		}
+		least = replay(&tournament, place,
+			       has_more ? key_of(&tournament, reader->stamp, place) : UINT64_MAX);
 	}
 	batch_enter(&intake->batch);
 }
@@ -157,25 +164,28 @@ static void check_stamps(struct intake *intake)
 			intake_found_corruption(intake, (*reader)->image->process);
 }
 
-/// Lets a ring that is far busier than all others go without stamps. Returns the number of events in the
-/// round.
-static uint64_t choose_sole_writer(struct intake *intake)
+/// Returns the number of events in the round.
+static uint64_t release_rings(struct intake *intake)
 {
-	uint64_t total = 0, most = 0;
-	uint32_t busiest = 0;
-	ARRAY_EACH(entry, &intake->readers) {
-		struct reader *reader = *entry;
-		reader_release(reader);
-		busiest = reader->event_count > most ? reader->ring_index : busiest;
-		most = GREATER(most, reader->event_count);
-		total += reader->event_count;
-		reader->event_count = 0;
+	uint64_t total = 0;
+	ARRAY_EACH(reader, &intake->readers) {
+		reader_release(*reader);
+		total += (*reader)->event_count;
+		(*reader)->event_count = 0;
 	}
-	bool is_sole_writer = most >= SOLE_WRITER_MIN_EVENTS && most / SOLE_WRITER_MIN_LEAD >= total - most;
-	if (is_sole_writer || intake->control->sole_writer)
-		intake->control->sole_writer =
-			is_sole_writer ? ++intake->sole_writer_count << 16 | (busiest + 1) : 0;
 	return total;
+}
+
+/// An event with a reused stamp could count as older than the round's cut, although it follows from one that
+/// another ring got after its head was read. So no stamp is reused while the heads are read.
+static void close_sole_writer(struct intake *intake)
+{
+	uint32_t ring =
+		atomic_exchange(&intake->control->sole_writer, SOLE_WRITER_CLOSED) & SOLE_WRITER_RING_MASK;
+	intake->sole_writer_count = intake->sole_writer_count % UINT16_MAX + 1;
+	intake->next_sole_writer = ring && intake->last_event_count >= SOLE_WRITER_MIN_EVENTS
+					   ? intake->sole_writer_count << 16 | ring
+					   : 0;
 }
 
 uint64_t round_run(struct intake *intake)
@@ -183,6 +193,7 @@ uint64_t round_run(struct intake *intake)
 	intake->control->heartbeat++;
 	if (intake->control->mode > MODE_SETTLING) // The agents would take that for a pause.
 		intake_found_corruption(intake, NULL);
+	close_sole_writer(intake);
 	uint64_t cut = stamp_read(intake->settings) + 1, elapsed_ns = clock_now_ns() - intake->started_ns;
 	atomic_store_explicit(&intake->control->clock_us, elapsed_ns / NS_PER_US, memory_order_relaxed);
 	intake->us_per_stamp = (uint64_t)(((__uint128_t)elapsed_ns << 40) / NS_PER_US / cut);
@@ -200,6 +211,7 @@ uint64_t round_run_until(struct intake *intake, uint64_t cut)
 	ARRAY_EACH(reader, &intake->readers)
 		if (reader_refresh(intake, *reader))
 			array_add(&intake->queue, *reader);
+	intake->control->sole_writer = intake->next_sole_writer;
 	ARRAY_EACH(image, &intake->tree->images)
 		if ((*image)->process->dead)
 			exit_if_drained(intake, *image);
@@ -207,7 +219,7 @@ uint64_t round_run_until(struct intake *intake, uint64_t cut)
 	enter_until(intake, cut);
 	check_stamps(intake);
 	accounts_advance(intake->accounts, intake_stamp_us(intake, cut));
-	uint64_t event_count = choose_sole_writer(intake);
+	uint64_t event_count = intake->last_event_count = release_rings(intake);
 	intake->accounts->profile->run.event_count += event_count;
 	if (event_count)
 		intake->tree->last_event_us = intake->accounts->clock.now_us;
