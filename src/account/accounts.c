@@ -142,6 +142,7 @@ uint32_t accounts_other_site(struct accounts *accounts, uint32_t node, uint32_t 
 		return site;
 
 	site = accounts->site_count++;
+	__builtin_prefetch(&accounts->sites[site] + 8, 1);
 	const struct origin *details = &accounts->origins.items[origin];
 	accounts->sites[site] = (struct site_account){ .node = node,
 						       .origin = origin,

@@ -148,7 +148,7 @@ struct profile *profile_build(struct accounts *accounts, bool is_final)
 	if (is_final) {
 		array_free(&accounts->freed.rows);
 		map_free(&accounts->site_index);
-		pages_clear(accounts->trie.slots, (accounts->trie.mask + 1) * sizeof *accounts->trie.slots);
+		trie_drop_index(&accounts->trie);
 	}
 	lifetimes_coarsen(lifetimes, &accounts->clock, SPARE_CELLS_IN_FILE, coarse);
 

@@ -1,6 +1,7 @@
 /// Every distinct stack of all threads and processes, as a tree of frames. Node 0 is the empty stack.
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -16,14 +17,17 @@ struct trie_node {
 struct trie {
 	struct trie_node *nodes; ///< Never moves.
 	uint32_t count, capacity;
-	/// A node that directly follows its parent is found there. The others are in this hash table, each
-	/// as 8 bits of its hash above its number.
-	uint32_t *slots;
+	/// A node that directly follows its parent is found there. The others are in these tables, each as 8
+	/// bits of its hash above its number. The first is in the order of the parents, so it is in the cache
+	/// for a parent that is new. The second is a hash table, for those that found no room in the first.
+	uint32_t *near_slots, *slots;
 	uint32_t mask, hashed_count;
 };
 
 void trie_init(struct trie *trie, uint32_t capacity);
 void trie_free(struct trie *trie);
+/// Gives back the memory by which children are found. Only the nodes can be read afterwards.
+void trie_drop_index(struct trie *trie);
 
 uint32_t trie_hashed_child(struct trie *trie, uint32_t parent, uint32_t frame);
 

@@ -16,6 +16,8 @@ enum {
 	ZSTD_LEVEL = 1,
 	MAX_WORKERS = 4,
 	SITES_PER_WORKER = 4096,
+	/// Rows are read once for each column, so those of a chunk should fit in a core's own cache.
+	CHUNK_ROW_BYTES = 512 << 10,
 	STRINGS_CHUNK_BYTES = 4 << 20
 };
 
@@ -147,12 +149,13 @@ static void list_jobs(const struct profile *profile, unsigned parts, struct job_
 		if (!(table->part & parts))
 			continue;
 		struct any_array rows = table_rows(table, profile);
-		for (size_t first = table->has_blank; first < rows.count; first += CHUNK_MAX_ROWS)
+		size_t step = LESSER(CHUNK_ROW_BYTES / table->row_size, (size_t)CHUNK_MAX_ROWS);
+		for (size_t first = table->has_blank; first < rows.count; first += step)
 			array_add(&list->jobs,
 				  { .table = table,
 				    .rows = rows.items,
 				    .first_row = first,
-				    .row_count = LESSER(rows.count - first, (size_t)CHUNK_MAX_ROWS) });
+				    .row_count = LESSER(rows.count - first, step) });
 	}
 }
 
