@@ -66,7 +66,7 @@ char *name_cache_key(const struct module_files *files)
 	const struct elf_file *dwarf = module_files_dwarf(files);
 	GElf_Shdr header;
 	struct stat self;
-	if (!dwarf || !*dwarf->build_id || !gelf_getshdr(elf_file_section(dwarf, ".debug_info"), &header) ||
+	if (!dwarf || !gelf_getshdr(elf_file_section(dwarf, ".debug_info"), &header) ||
 	    (header.sh_size < MIN_DWARF_BYTES && !(header.sh_flags & SHF_COMPRESSED)) ||
 	    stat("/proc/self/exe", &self) < 0)
 		return NULL;
@@ -74,7 +74,14 @@ char *name_cache_key(const struct module_files *files)
 	for (size_t i = 0; i < LENGTH(files->all); i++)
 		if (files->all[i])
 			hash = hash_status(&files->all[i]->status, hash + i);
-	return string_format("%.64s-%016" PRIx64, dwarf->build_id, hash);
+	if (!*dwarf->build_id) {
+		// Packages give their files fixed times, so those alone would not tell two builds apart.
+		const struct stat *status = &dwarf->status;
+		uint64_t facts[] = { status->st_dev, status->st_ino, (uint64_t)status->st_ctim.tv_sec,
+				     (uint64_t)status->st_ctim.tv_nsec };
+		hash = XXH3_64bits_withSeed(facts, sizeof facts, hash);
+	}
+	return string_format("%.64s-%016" PRIx64, *dwarf->build_id ? dwarf->build_id : "file", hash);
 }
 
 struct profile *name_cache_load(const char *key)

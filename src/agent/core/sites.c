@@ -61,7 +61,7 @@ uint32_t site_walk(struct thread *self, union site_kind kind, uintptr_t pc, uint
 			stack_tracker_consider(self);
 		site_send(self, kind, slot);
 	}
-	predictor_update(&self->predictor, &self->stack, STACK_WHOLE, stack_hash, is_known);
+	predictor_update(&self->predictor, &self->stack, PLAIN_FORM, stack_hash, is_known ? UINTPTR_MAX : 0);
 	return slot;
 }
 

@@ -40,14 +40,13 @@ static INLINE bool site_is_known(const struct thread *self, uint64_t hash)
 static INLINE uint32_t site_slot(struct thread *self, union site_kind kind, struct caller caller, size_t size)
 {
 	uint32_t version = atomic_load_explicit(&agent.code_version, memory_order_relaxed);
-	uint64_t hash;
-	if (self->code_version != version) {
-		if (version & CODE_HAS_SCRIPTS)
-			return scripts_site(self, kind, caller.pc, caller.sp, caller.fp, size);
-	} else if (likely(predictor_lookup(&self->predictor, caller, STACK_WHOLE, &hash) &&
-			  site_is_known(self, hash + kind.bits))) {
-		unwind_check_prediction(self, caller, hash);
-		return (hash + kind.bits) % SITE_SLOT_COUNT;
+	if (self->code_version != version && version & CODE_HAS_SCRIPTS)
+		return scripts_site(self, kind, caller.pc, caller.sp, caller.fp, size);
+	const struct prediction *prediction =
+		likely(self->code_version == version) ? predictor_lookup(&self->predictor, caller, PLAIN_FORM) : NULL;
+	if (likely(prediction && site_is_known(self, prediction->hash + kind.bits))) {
+		unwind_check_prediction(self, caller, prediction->hash);
+		return (prediction->hash + kind.bits) % SITE_SLOT_COUNT;
 	}
 	return site_walk(self, kind, caller.pc, caller.sp, caller.fp);
 }

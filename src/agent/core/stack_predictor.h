@@ -12,17 +12,10 @@
 enum {
 	PREDICTOR_GUESS_BITS = 12,
 	PREDICTOR_ARENA_WORDS = 1 << 15,
-	PREDICTOR_MAX_TRIES = 4,
-	PREDICTOR_MAX_CREDIT = 1024,
-	/// One in so many hits at a later try makes its prediction the first, so the commonest ends up there.
-	PREDICTOR_PROMOTION_PERIOD = 256,
 	WORD_GROUP_SIZE = 4,
-};
-
-/// A stack may have a prediction for each way of hashing it. This is added to its stack pointer.
-enum stack_form {
-	STACK_WHOLE,
-	STACK_SHORT, ///< See runtimes/short_stacks.h.
+	/// A prediction is found only under the form with which it was made. Other forms than this one stand
+	/// for other ways of hashing a stack, or for outer frames that are known not to change.
+	PLAIN_FORM = 0,
 };
 
 struct word_group {
@@ -31,17 +24,17 @@ struct word_group {
 };
 
 struct prediction {
-	uintptr_t pc, sp_and_form;
-	uintptr_t fp;
+	uintptr_t pc, sp, fp;
 	uint64_t hash;
-	int32_t fp_mask; ///< All ones if the stack depends on `fp`, and otherwise 0.
-	uint32_t group_bytes;
+	uint32_t form;
+	int16_t fp_mask; ///< All ones if the stack depends on `fp`, and otherwise 0.
+	uint16_t group_bytes;
 	struct word_group groups[]; ///< Innermost first, so each word that holds makes the next safe to read.
 };
 
 /// One thread's. A zeroed one is empty.
 struct stack_predictor {
-	int32_t credit; ///< Hits add to it and misses take from it. Below 0, it counts the calls of backoff.
+	int64_t credit; ///< Hits add to it and misses take from it. Below 0, it counts the calls of backoff.
 	uint32_t later_hit_count;
 	uint32_t used_words;
 	uint16_t *missed; ///< The guess at which the last lookup gave up, or NULL.
@@ -51,18 +44,36 @@ struct stack_predictor {
 };
 
 void predictor_reset(struct stack_predictor *predictor);
-/// After every walk, whose stack has that hash. Only a stack that `recurs` gets a prediction.
-void predictor_update(struct stack_predictor *predictor, const struct stack *stack, enum stack_form form,
-		      uint64_t hash, bool recurs);
+/// After every walk, whose stack has that hash. If the last lookup missed, the stack gets a prediction that
+/// checks its words below the address `end`. For a stack that may never recur, that should be 0.
+void predictor_update(struct stack_predictor *predictor, const struct stack *stack, uint32_t form,
+		      uint64_t hash, uintptr_t end);
 
-static INLINE uintptr_t predictor_sp_and_form(uintptr_t sp, enum stack_form form)
+/// What predictor_lookup() does once its first try has found that `difference`.
+const struct prediction *predictor_look_further(struct stack_predictor *predictor, uintptr_t pc, uintptr_t sp,
+						uintptr_t fp, uint32_t form, uint64_t difference);
+
+static INLINE uint64_t predictor_first_key(struct caller caller, uint32_t form)
 {
-	return sp | (uint64_t)form << 63;
+	return caller.pc ^ caller.sp << 20 ^ form;
+}
+
+static INLINE uint16_t *predictor_guess(struct stack_predictor *predictor, uint64_t key)
+{
+	return &predictor->guesses[key * 0x9e3779b97f4a7c15u >> (64 - PREDICTOR_GUESS_BITS)];
+}
+
+static INLINE const struct prediction *predictor_at(const struct stack_predictor *predictor, uint16_t place)
+{
+	return (const struct prediction *)&predictor->arena[place];
 }
 
 /// 0 if the prediction holds. Otherwise a number that tells the first difference.
-static INLINE uint64_t prediction_difference(const struct prediction *prediction, struct caller caller)
+static INLINE uint64_t prediction_difference(const struct prediction *prediction, struct caller caller,
+					     uint32_t form)
 {
+	if (unlikely(prediction->pc != caller.pc || prediction->sp != caller.sp || prediction->form != form))
+		return caller.pc | 1;
 	if (unlikely((prediction->fp ^ caller.fp) & (uintptr_t)(intptr_t)prediction->fp_mask))
 		return caller.fp | 1;
 	const uintptr_t *words = (const uintptr_t *)caller.sp;
@@ -72,41 +83,25 @@ static INLINE uint64_t prediction_difference(const struct prediction *prediction
 		uint64_t places = group->places;
 #pragma GCC unroll 4
 		for (size_t i = 0; i < WORD_GROUP_SIZE; i++, places >>= 16) {
-			size_t place = (uint16_t)places;
-			if (unlikely(words[place] != group->values[i]))
-				return words[place] << 16 | place | 1;
+			uintptr_t word = words[(uint16_t)places];
+			if (unlikely(word != group->values[i]))
+				return (word << 16 | (uint16_t)places) << 1 | 1;
 		}
 	} while (++group < end);
 	return 0;
 }
 
-/// True if the running stack certainly has `*hash`.
-static INLINE bool predictor_lookup(struct stack_predictor *predictor, struct caller caller,
-				    enum stack_form form, uint64_t *hash)
+/// The prediction that certainly is of the running stack, or NULL.
+static INLINE const struct prediction *predictor_lookup(struct stack_predictor *predictor,
+							struct caller caller, uint32_t form)
 {
 	if (unlikely(predictor->credit <= 0))
-		return false;
-	const uintptr_t sp_and_form = predictor_sp_and_form(caller.sp, form);
-	uint64_t key = caller.pc ^ sp_and_form << 20 ^ form;
-	uint16_t *first = NULL;
-	for (int tries = 1;; tries++) {
-		key *= 0x9e3779b97f4a7c15u;
-		uint16_t *guess = &predictor->guesses[key >> (64 - PREDICTOR_GUESS_BITS)];
-		const struct prediction *prediction = (const struct prediction *)&predictor->arena[*guess];
-		bool is_foreign = prediction->pc != caller.pc || prediction->sp_and_form != sp_and_form;
-		uint64_t difference = unlikely(is_foreign) ? 1 : prediction_difference(prediction, caller);
-		if (likely(!difference)) {
-			predictor->credit += predictor->credit < PREDICTOR_MAX_CREDIT;
-			if (first && ++predictor->later_hit_count % PREDICTOR_PROMOTION_PERIOD == 0)
-				*first = *guess;
-			*hash = prediction->hash;
-			return true;
-		}
-		if (is_foreign || tries == PREDICTOR_MAX_TRIES) {
-			predictor->missed = guess;
-			return false;
-		}
-		first = first ? first : guess;
-		key ^= difference;
-	}
+		return NULL;
+	const struct prediction *prediction =
+		predictor_at(predictor, *predictor_guess(predictor, predictor_first_key(caller, form)));
+	uint64_t difference = prediction_difference(prediction, caller, form);
+	if (unlikely(difference))
+		return predictor_look_further(predictor, caller.pc, caller.sp, caller.fp, form, difference);
+	predictor->credit++;
+	return prediction;
 }

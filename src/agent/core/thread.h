@@ -62,8 +62,9 @@ struct thread *thread_enter_slowly(uintptr_t frame);
 static INLINE struct thread *thread_enter_at(uintptr_t frame)
 {
 	struct thread *self = thread_current;
+	// A guard above our frame is that of a hook which has called us.
 	if (unlikely(self->guard != atomic_load_explicit(agent.generation, memory_order_relaxed)))
-		return thread_enter_slowly(frame);
+		return self->guard > frame ? NULL : thread_enter_slowly(frame);
 	self->guard = frame;
 	atomic_signal_fence(memory_order_seq_cst);
 	return self;

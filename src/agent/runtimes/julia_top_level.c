@@ -39,11 +39,11 @@ static bool is_in_file(struct place_in_file place)
 	return place.line && place.file && strcmp(place.file, "none") != 0;
 }
 
-uint64_t julia_top_level_hash(union site_kind kind, uintptr_t pc)
+struct hashed_frames julia_top_level_hash(union site_kind kind, uintptr_t pc)
 {
 	(void)kind, (void)pc;
 	struct place_in_file place = evaluator_bytes ? current_place() : (struct place_in_file){ 0 };
-	return is_in_file(place) ? key_of(place) : 0;
+	return (struct hashed_frames){ is_in_file(place) ? key_of(place) : 0 };
 }
 
 static bool name_frame(const void *frame, struct script_name *name)

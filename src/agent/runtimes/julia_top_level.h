@@ -4,5 +4,5 @@
 #include "agent/runtimes/scripts.h"
 
 void julia_top_level_start(struct link_map *object);
-uint64_t julia_top_level_hash(union site_kind kind, uintptr_t pc);
+struct hashed_frames julia_top_level_hash(union site_kind kind, uintptr_t pc);
 void julia_top_level_list(struct script_walk *walk);

@@ -5,6 +5,7 @@
 #include "agent/core/redirect.h"
 #include "agent/core/writer.h"
 #include "agent/runtimes/python_imports.h"
+#include "agent/runtimes/python_root.h"
 #include "agent/runtimes/waiting.h"
 
 #include <string.h>
@@ -56,6 +57,7 @@ static void code_dealloc(void *code)
 	if (seen & 1 && atomic_compare_exchange_strong(own, &seen, seen + 1))
 		epoch++;
 	python_code_forget(code);
+	python_root_forget(code);
 	real_code_dealloc(code);
 }
 
@@ -82,10 +84,15 @@ static INLINE void reading_end(struct reading reading)
 		atomic_fetch_sub_explicit(reading.count, 1, memory_order_release);
 }
 
+static INLINE bool holds_gil(union site_kind kind)
+{
+	return kind.bits == ENTRY_PYTHON_OBJECT || kind.bits == ENTRY_PYTHON_MEM;
+}
+
 static INLINE struct reading reading_begin(union site_kind kind)
 {
 	struct reading reading = { thread_state() };
-	if (!reading.state || kind.bits == ENTRY_PYTHON_OBJECT || kind.bits == ENTRY_PYTHON_MEM)
+	if (!reading.state || holds_gil(kind))
 		return reading;
 	reading.count = &readers[top_bits(reading.state, READER_STRIPE_BITS)].count;
 	++*reading.count;
@@ -185,21 +192,48 @@ static INLINE uint64_t frame_point(const void *frame, struct python_offsets at)
 static INLINE uint64_t hash_outwards(uint64_t hash, const void *frame, int count)
 {
 	const struct python_offsets at = python.layout.at;
-	if (at.bytecode) // Two loops, so that neither tests this.
-		for (; frame && count; count--, frame = FIELD_AT(const void *, frame, at.previous))
-			hash = stack_hash_step(hash, frame_point(frame, at));
 	for (; frame && count; count--, frame = FIELD_AT(const void *, frame, at.previous))
 		hash = stack_hash_step(hash, frame_point(frame, at));
 	return hash;
 }
 
-static uint64_t hash_frames(union site_kind kind, uintptr_t pc)
+/// `has_addresses` says that a position is one; see frame_point().
+static INLINE struct hashed_frames hash_chain(const void *frame, bool has_addresses)
+{
+	if (!frame)
+		return (struct hashed_frames){ 0 };
+	struct python_offsets at = python.layout.at;
+	at.bytecode = has_addresses;
+	const void *const root_frame = atomic_load_explicit(&python_root.frame, memory_order_relaxed);
+	struct hashed_frames found = { first_hash(1) };
+	int left = SCRIPT_MAX_DEPTH;
+	do {
+		found.hash = stack_hash_step(found.hash, frame_point(frame, at));
+		if (frame == root_frame &&
+		    code_of(frame) == atomic_load_explicit(&python_root.code, memory_order_relaxed))
+			found.root = &python_root.script;
+		frame = FIELD_AT(const void *, frame, at.previous);
+	} while (frame && --left);
+	return found;
+}
+
+static NOINLINE struct hashed_frames hash_frames_carefully(union site_kind kind, uintptr_t pc)
 {
 	struct reading reading;
 	const void *frame = begin_hashing(kind, pc, &reading);
-	uint64_t hash = frame ? hash_outwards(first_hash(1), frame, SCRIPT_MAX_DEPTH) : 0;
+	struct hashed_frames found = python.layout.at.bytecode ? hash_chain(frame, true) : hash_chain(frame, false);
 	reading_end(reading);
-	return hash;
+	return found;
+}
+
+static struct hashed_frames hash_frames(union site_kind kind, uintptr_t pc)
+{
+	if (unlikely(!holds_gil(kind) || !atomic_load_explicit(&is_running, memory_order_acquire) ||
+		     atomic_load_explicit(&probed_walks, memory_order_relaxed) < PROBED_WALKS ||
+		     !python.layout.at.bytecode))
+		return hash_frames_carefully(kind, pc);
+	const void *state = thread_state();
+	return hash_chain(state ? top_frame(state) : NULL, true);
 }
 
 /// The stack ends at the outermost frame that begins an import inside which none of the user's code is
@@ -289,6 +323,7 @@ static bool add_frame(struct script_walk *walk, const void *frame, uintptr_t anc
 		return script_walk_add(walk, (uintptr_t)name_import, anchor, name_import, NULL);
 	}
 	const void *code = code_of(frame);
+	walk->last_frame = frame;
 	report_if_compiled(walk->thread, code);
 	_Atomic uint32_t *own = &code_epochs[top_bits(code, CODE_EPOCH_BITS)];
 	uint32_t own_epoch = *own;
@@ -344,12 +379,15 @@ static void list_by_marks(struct script_walk *walk, const void *state)
 static void list_frames(struct script_walk *walk)
 {
 	struct reading reading = reading_begin(walk->kind);
+	walk->last_frame = NULL;
 	if (reading.state && python.layout.at.owner)
 		list_by_marks(walk, reading.state);
 	else if (reading.state && python.layout.cframe_previous)
 		list_by_records(walk, reading.state);
 	else if (reading.state)
 		list_by_loops(walk, reading.state);
+	if (walk->last_frame && !walk->is_truncated)
+		python_root_consider(walk, walk->last_frame, code_of(walk->last_frame));
 	reading_end(reading);
 }
 
@@ -453,6 +491,7 @@ static bool start(struct link_map *object)
 	code_start = segment ? object->l_addr + segment->p_vaddr : 0;
 	code_bytes = segment ? segment->p_memsz : 0;
 	interpreter = (struct code_range){ code_start, is_only_python(object) ? code_bytes : 0 };
+	python_root_start(is_only_python(objects_first()));
 	is_running = false;
 	if (!python_domains_start(object))
 		return false;

@@ -160,11 +160,11 @@ static INLINE uint64_t first_seed(void)
 	return stack_hash_step(RUNTIME_R, r_activity.collection_count << 8);
 }
 
-static uint64_t hash_frames(union site_kind kind, uintptr_t pc)
+static struct hashed_frames hash_frames(union site_kind kind, uintptr_t pc)
 {
 	(void)kind, (void)pc;
 	if (!may_read())
-		return 0;
+		return (struct hashed_frames){ 0 };
 	const uint64_t seed = first_seed();
 	uint64_t hash = seed;
 	const void *context = *top_context, *callee = NULL;
@@ -176,7 +176,7 @@ static uint64_t hash_frames(union site_kind kind, uintptr_t pc)
 		hash = key_of(frame_of(context, callee), hash);
 		callee = context;
 	}
-	return hash == seed ? 0 : hash;
+	return (struct hashed_frames){ hash == seed ? 0 : hash };
 }
 
 /// From 4.4, the context of a call from byte code to byte code is not on the C stack.

@@ -16,6 +16,17 @@ static inline bool code_range_has(struct code_range range, uintptr_t address)
 	return address - range.start < range.bytes;
 }
 
+/// A script frame outside which the native frames cannot change, so that they need no checking.
+struct script_root {
+	uint32_t number; ///< Different for each, and never 0.
+	uintptr_t anchor; ///< An address within the native frame that runs it.
+};
+
+struct hashed_frames {
+	uint64_t hash; ///< Changes whenever the thread's script frames do; 0 if it has none.
+	const struct script_root *root; ///< NULL unless there is one among them.
+};
+
 /// What a thread's latest short stack was found to have. A zeroed one has no import.
 struct import_state {
 	const void *frame; ///< That of the import at which the stack ends, or NULL.
@@ -35,9 +46,8 @@ struct runtime {
 	bool (*start)(struct link_map *object);
 
 	// The rest may be NULL.
-	/// A hash that changes whenever the thread's script frames do; 0 if it has none. `pc` called the
-	/// hook.
-	uint64_t (*hash_frames)(union site_kind kind, uintptr_t pc);
+	/// `pc` called the hook.
+	struct hashed_frames (*hash_frames)(union site_kind kind, uintptr_t pc);
 	/// For short_stacks.h: brings `import` up to date. While that has no frame, the result depends on
 	/// nothing but what `hash_frames` covers.
 	void (*find_import)(union site_kind kind, uintptr_t pc, struct import_state *import);

@@ -15,8 +15,12 @@ struct known_frame {
 
 /// Few of its pages are ever touched.
 struct scripts {
+	/// The only runtime with frames, if there is just one, and the same if it can shorten stacks. Or NULL.
+	const struct runtime *sole_runtime, *short_runtime;
+	/// The frames as they were last hashed, and a bit for each runtime that had any.
+	struct hashed_frames frames;
+	uint32_t with_frames;
 	uint32_t sent_depth;
-	uint32_t with_frames; ///< A bit for each runtime that had any when they were last hashed.
 	bool knows_frames, has_noted_short_stacks;
 	uint64_t waiter_hash; ///< Of the waiting thread's frames that go before this one's stack, or 0.
 	struct import_state import;
@@ -30,6 +34,21 @@ struct scripts {
 	uint64_t short_hashes[STACK_MAX_DEPTH + 1];
 	uint64_t sent[MAX_MIXED_DEPTH]; ///< The stack that the collector heard of last.
 };
+
+/// The form under which the native stack is predicted.
+static INLINE uint32_t scripts_stack_form(const struct script_root *root, bool is_short)
+{
+	return (root ? root->number << 1 : 0) | is_short;
+}
+
+/// After a walk of the native stack, which gave that hash.
+static INLINE void scripts_update_predictor(struct thread *self, bool is_short, uint64_t hash, bool recurs)
+{
+	const struct script_root *root = self->scripts->frames.root;
+	uintptr_t end = root ? root->anchor : UINTPTR_MAX;
+	predictor_update(&self->predictor, &self->stack, scripts_stack_form(root, is_short), hash,
+			 recurs ? end : 0);
+}
 
 /// Fills in the walk of one runtime, which may be NULL. It starts at the frame `import`, unless that is NULL.
 void scripts_list(struct thread *self, struct script_walk *walk, const struct runtime *runtime,

@@ -17,6 +17,12 @@ void scripts_forget(struct scripts *scripts)
 	scripts->import_script_hash = 0;
 	scripts->import = (struct import_state){ 0 };
 	scripts->sent_depth = 0;
+
+	const struct runtime *sole = script_runtimes[0];
+	for (size_t i = 1; i < SCRIPT_RUNTIME_COUNT; i++)
+		sole = script_runtimes[i] ? NULL : sole;
+	scripts->sole_runtime = sole;
+	scripts->short_runtime = sole && sole->find_import ? sole : NULL;
 }
 
 void script_name_add(struct script_name *name, const char *text, size_t max_bytes)
@@ -188,29 +194,31 @@ static COLD bool prepare(struct thread *self)
 	return self->scripts;
 }
 
-static INLINE bool is_ready(struct thread *self)
+static INLINE bool is_prepared(const struct thread *self)
 {
 	uint32_t version = atomic_load_explicit(&agent.code_version, memory_order_relaxed);
-	return likely((self->code_version ^ version) == CODE_HAS_SCRIPTS && self->scripts) || prepare(self);
+	return (self->code_version ^ version) == CODE_HAS_SCRIPTS && self->scripts;
 }
 
-/// Also sets `with_frames`.
-static INLINE uint64_t hash_scripts(struct scripts *scripts, union site_kind kind, uintptr_t pc)
+static INLINE bool is_ready(struct thread *self)
 {
-	uint64_t sum = 0;
-	unsigned with_frames = 0;
-#pragma GCC unroll 4
+	return likely(is_prepared(self)) || prepare(self);
+}
+
+/// Sets `frames` and `with_frames`, and returns the hash.
+static uint64_t hash_scripts(struct scripts *scripts, union site_kind kind, uintptr_t pc)
+{
+	scripts->frames = (struct hashed_frames){ 0 };
+	scripts->with_frames = 0;
 	for (size_t i = 0; i < SCRIPT_RUNTIME_COUNT; i++) {
 		const struct runtime *runtime =
 			atomic_load_explicit(&script_runtimes[i], memory_order_acquire);
-		if (i ? likely(!runtime) : unlikely(!runtime))
-			continue;
-		uint64_t hash = runtime->hash_frames(kind, pc);
-		sum += hash;
-		with_frames |= (unsigned)(hash != 0) << i;
+		struct hashed_frames found = runtime ? runtime->hash_frames(kind, pc) : (struct hashed_frames){ 0 };
+		scripts->frames.hash += found.hash;
+		scripts->frames.root = found.root ? found.root : scripts->frames.root;
+		scripts->with_frames |= (unsigned)(found.hash != 0) << i;
 	}
-	scripts->with_frames = with_frames;
-	return sum;
+	return scripts->frames.hash;
 }
 
 /// While some thread waits: the hash that stands for this thread's script frames, which are `own_hash`.
@@ -244,6 +252,7 @@ void scripts_begin_wait(struct thread *self, const struct runtime *runtime, unio
 		walk->runtime = runtime;
 		walk->kind = kind;
 		walk->count = 0;
+		walk->is_truncated = false;
 		walk->import = NULL;
 		script_walk_add(walk, runtime->part, 0, name_worker_frame, NULL);
 		runtime->list_frames(walk);
@@ -274,10 +283,10 @@ void scripts_send_stack(struct thread *self, struct caller caller)
 }
 
 static NOINLINE uint32_t walk_whole(struct thread *self, union site_kind kind, uintptr_t pc, uintptr_t sp,
-				    uintptr_t fp, uint64_t script_hash)
+				    uintptr_t fp)
 {
 	uint64_t native_hash = stack_walk(&self->stack, pc, sp, fp),
-		 hash = native_hash + script_hash + kind.bits;
+		 hash = native_hash + self->scripts->frames.hash + kind.bits;
 	uint32_t slot = hash % SITE_SLOT_COUNT;
 	bool is_known = site_is_known(self, hash);
 	if (!is_known) {
@@ -287,31 +296,60 @@ static NOINLINE uint32_t walk_whole(struct thread *self, union site_kind kind, u
 		send_site(self, kind, slot);
 		short_stacks_count_site();
 	}
-	predictor_update(&self->predictor, &self->stack, STACK_WHOLE, native_hash, is_known);
+	scripts_update_predictor(self, false, native_hash, is_known);
 	return slot;
+}
+
+static INLINE uint32_t find_site(struct thread *self, union site_kind kind, struct caller caller,
+				 struct hashed_frames frames, bool is_short)
+{
+	const struct prediction *prediction =
+		predictor_lookup(&self->predictor, caller, scripts_stack_form(frames.root, is_short));
+	if (likely(prediction && site_is_known(self, prediction->hash + frames.hash + kind.bits)))
+		return (prediction->hash + frames.hash + kind.bits) % SITE_SLOT_COUNT;
+	self->scripts->frames = frames;
+	return (is_short ? short_stacks_walk : walk_whole)(self, kind, caller.pc, caller.sp, caller.fp);
+}
+
+static INLINE bool may_be_short(const struct scripts *scripts, size_t size)
+{
+	return atomic_load_explicit(&short_stacks_are_on, memory_order_relaxed) &&
+	       size <= SHORT_STACK_MAX_BYTES && scripts->short_runtime;
+}
+
+static INLINE bool has_waiters(const struct scripts *scripts)
+{
+	return atomic_load_explicit(&waiting_threads, memory_order_relaxed) | scripts->waiter_hash;
+}
+
+/// Deals with several runtimes, with threads that wait for others, and with imports.
+static NOINLINE uint32_t site_generally(struct thread *self, union site_kind kind, uintptr_t pc, uintptr_t sp,
+					uintptr_t fp, size_t size)
+{
+	if (!is_ready(self))
+		return site_walk(self, kind, pc, sp, fp);
+	struct scripts *scripts = self->scripts;
+	bool is_short = may_be_short(scripts, size) && !(has_waiters(scripts) && waiting_own());
+	if (is_short && scripts->import.frame) {
+		uint32_t slot = short_stacks_import_site(self, kind, pc, sp, fp);
+		if (slot != SITE_SLOT_NONE)
+			return slot;
+	}
+	is_short &= hash_scripts(scripts, kind, pc) != 0;
+	if (has_waiters(scripts))
+		scripts->frames.hash = hash_with_waiter(scripts, scripts->frames.hash);
+	return find_site(self, kind, (struct caller){ pc, sp, fp }, scripts->frames, is_short);
 }
 
 uint32_t scripts_site(struct thread *self, union site_kind kind, uintptr_t pc, uintptr_t sp, uintptr_t fp,
 		      size_t size)
 {
-	if (unlikely(!is_ready(self)))
-		return site_walk(self, kind, pc, sp, fp);
 	struct scripts *scripts = self->scripts;
-	bool is_short = short_stacks_apply(size);
-	if (is_short && unlikely(scripts->import.frame)) {
-		uint32_t slot = short_stacks_import_site(self, kind, pc, sp, fp);
-		if (slot != SITE_SLOT_NONE)
-			return slot;
-	}
-	uint64_t script_hash = hash_scripts(scripts, kind, pc), native_hash;
-	is_short &= script_hash != 0;
-	if (unlikely(atomic_load_explicit(&waiting_threads, memory_order_relaxed) | scripts->waiter_hash))
-		script_hash = hash_with_waiter(scripts, script_hash);
-
-	if (likely(predictor_lookup(&self->predictor, (struct caller){ pc, sp, fp },
-				    is_short ? STACK_SHORT : STACK_WHOLE, &native_hash) &&
-		   site_is_known(self, native_hash + script_hash + kind.bits)))
-		return (native_hash + script_hash + kind.bits) % SITE_SLOT_COUNT;
-	return is_short ? short_stacks_walk(self, kind, pc, sp, fp, script_hash)
-			: walk_whole(self, kind, pc, sp, fp, script_hash);
+	if (unlikely(!is_prepared(self) || !scripts->sole_runtime || scripts->import.frame ||
+		     has_waiters(scripts)))
+		return site_generally(self, kind, pc, sp, fp, size);
+	struct hashed_frames frames = scripts->sole_runtime->hash_frames(kind, pc);
+	scripts->with_frames = frames.hash != 0;
+	return find_site(self, kind, (struct caller){ pc, sp, fp }, frames,
+			 frames.hash && may_be_short(scripts, size));
 }

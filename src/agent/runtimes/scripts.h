@@ -28,6 +28,7 @@ struct script_walk {
 	/// The frame at which a short stack ends, until the runtime has passed over those inside it.
 	/// Otherwise NULL.
 	const void *import;
+	const void *last_frame; ///< For the runtime's own use.
 	uint32_t count;
 	bool is_truncated;
 	struct script_frame frames[SCRIPT_MAX_DEPTH];

@@ -60,9 +60,7 @@ uint32_t short_stacks_import_site(struct thread *self, union site_kind kind, uin
 				  uintptr_t fp)
 {
 	struct scripts *scripts = self->scripts;
-	const struct runtime *runtime = short_stacks_runtime();
-	if (!runtime)
-		return SITE_SLOT_NONE;
+	const struct runtime *runtime = scripts->short_runtime;
 	runtime->find_import(kind, pc, &scripts->import);
 	uint64_t import_hash = scripts->import.frame ? scripts->import.hash + self->stack.seed : 0;
 	// The native frames outside an import stay as they are until it ends, so they need no walk.
@@ -84,15 +82,13 @@ uint32_t short_stacks_import_site(struct thread *self, union site_kind kind, uin
 }
 
 uint32_t short_stacks_walk(struct thread *self, union site_kind kind, uintptr_t pc, uintptr_t sp,
-			   uintptr_t fp, uint64_t script_hash)
+			   uintptr_t fp)
 {
-	const struct runtime *runtime = short_stacks_runtime();
-	if (unlikely(!runtime))
-		return scripts_site(self, kind, pc, sp, fp, SIZE_MAX);
+	const struct runtime *runtime = self->scripts->short_runtime;
 	uint64_t native_hash = hash_native_frames(self, *runtime->interpreter, (struct caller){ pc, sp, fp }),
-		 hash = native_hash + script_hash + kind.bits;
+		 hash = native_hash + self->scripts->frames.hash + kind.bits;
 	bool is_known = site_is_known(self, hash);
-	predictor_update(&self->predictor, &self->stack, STACK_SHORT, native_hash, is_known);
+	scripts_update_predictor(self, true, native_hash, is_known);
 	if (is_known)
 		return hash % SITE_SLOT_COUNT;
 	// A stack in which an import has just begun is never known by this hash, so no other needs the search.
