@@ -7,13 +7,13 @@
 #include "profile/store.h"
 
 enum {
-
 	FIRST_NAMING_US = 20 * 1000,
 	FIRST_CHECKPOINT_US = 2 * 1000 * 1000,
 	CHECKPOINT_PERIOD_US = 10 * 1000 * 1000,
-	/// What a checkpoint costs per site and per live block.
-	CHECKPOINT_SITE_NS = 500,
-	CHECKPOINT_BLOCK_NS = 20,
+	/// What a checkpoint costs per site, per row of the history and per live block.
+	CHECKPOINT_SITE_NS = 300,
+	CHECKPOINT_ROW_NS = 100,
+	CHECKPOINT_BLOCK_NS = 30,
 	/// Checkpoints take no more than one part in this many of the time.
 	DUTY = 50,
 	/// Snapshots may come faster than they are measured, and must be saved all the same.
@@ -136,13 +136,17 @@ static bool checkpoint_is_due(const struct checkpoints *self, uint64_t now_us)
 	if (self->has_unsaved_snapshot)
 		return checkpoint_may_build(collector,
 					    GREATER(self->unsaved_since_us, self->last_checkpoint_us));
+	uint64_t row_count = accounts->freed.rows.count + accounts->lifetimes.cells.count;
+	uint64_t cost_ns =
+			 (uint64_t)accounts->site_count * CHECKPOINT_SITE_NS + row_count * CHECKPOINT_ROW_NS,
+		 allowed_ns = since_us * NS_PER_US / DUTY;
 	if (since_us < (self->last_checkpoint_us ? CHECKPOINT_PERIOD_US : FIRST_CHECKPOINT_US) ||
-	    since_us * NS_PER_US < (uint64_t)accounts->site_count * CHECKPOINT_SITE_NS * DUTY)
+	    cost_ns > allowed_ns)
 		return false;
-	uint64_t live_count = 0;
-	for (uint32_t site = 1; site < accounts->site_count; site++)
-		live_count += accounts->sites[site].sample_bytes ? 0 : accounts->sites[site].live.count;
-	return since_us * NS_PER_US >= live_count * CHECKPOINT_BLOCK_NS * DUTY;
+	for (uint32_t site = 1; site < accounts->site_count && cost_ns <= allowed_ns; site++)
+		if (!accounts->sites[site].sample_bytes)
+			cost_ns += accounts->sites[site].live.count * CHECKPOINT_BLOCK_NS;
+	return cost_ns <= allowed_ns;
 }
 
 static void use_writer(void *state)
