@@ -114,13 +114,29 @@ static struct live_entry *entry_of(struct bucket *bucket, uint16_t tag)
 			      index; \
 		     used_ && (index = first_match(used_), true); used_ &= used_ - 1)
 
-/// Declares `region` as a pointer to each region of a table.
-#define REGIONS_EACH(region, table) \
+#define PLACES_EACH(region, table) \
 	for (const struct live_shard *shard_ = (table)->shards; shard_ < (table)->shards + LIVE_SHARD_COUNT; \
 	     shard_++) \
 		for (struct region *region = shard_->regions; \
-		     region && region <= shard_->regions + shard_->mask; region++) \
-			if (region->buckets)
+		     region && region <= shard_->regions + shard_->mask; region++)
+
+/// Declares `region` as a pointer to each region of a table.
+#define REGIONS_EACH(region, table) \
+	PLACES_EACH(region, table) \
+		if (region->buckets)
+
+/// For a pass over all regions' headers: starts loading that of a later one. Its place may be free.
+static inline __attribute__((always_inline)) void prefetch_later_header(const struct live_shard *shard,
+									const struct region *region)
+{
+	const struct region *later = &shard->regions[(size_t)(region - shard->regions + 32) & shard->mask];
+	__builtin_prefetch((const void *)((uintptr_t)later->buckets - sizeof(struct buckets_header)), 1);
+}
+
+/// Declares `region` as a pointer to each region of a table, for work on their headers.
+#define HEADERS_EACH(region, table) \
+	PLACES_EACH(region, table) \
+		if (prefetch_later_header(shard_, region), region->buckets)
 
 static size_t buckets_for(size_t count)
 {
@@ -281,7 +297,7 @@ bool live_table_find(const struct live_table *table, uint64_t address, struct bl
 
 void live_table_free(struct live_table *table)
 {
-	REGIONS_EACH(region, table)
+	HEADERS_EACH(region, table)
 		release_buckets(region);
 	for (int i = 0; i < LIVE_SHARD_COUNT; i++)
 		free(table->shards[i].regions);
@@ -291,7 +307,7 @@ void live_table_free(struct live_table *table)
 
 void live_table_share(struct live_table *table, struct live_table *copy)
 {
-	REGIONS_EACH(region, table) {
+	HEADERS_EACH(region, table) {
 		region->shared = true;
 		header_of(region)->owners++;
 	}
@@ -320,7 +336,7 @@ void live_table_unshare(struct live_table *table)
 size_t live_table_unshared_bytes(const struct live_table *table)
 {
 	size_t bucket_count = 0;
-	REGIONS_EACH(region, table)
+	HEADERS_EACH(region, table)
 		bucket_count += header_of(region)->owners == 1 ? region->bucket_count : 0;
 	return bucket_count * sizeof(struct bucket);
 }
