@@ -42,8 +42,9 @@ static INLINE uint32_t site_slot(struct thread *self, union site_kind kind, stru
 	uint32_t version = atomic_load_explicit(&agent.code_version, memory_order_relaxed);
 	if (self->code_version != version && version & CODE_HAS_SCRIPTS)
 		return scripts_site(self, kind, caller.pc, caller.sp, caller.fp, size);
-	const struct prediction *prediction =
-		likely(self->code_version == version) ? predictor_lookup(&self->predictor, caller, PLAIN_FORM) : NULL;
+	const struct prediction *prediction = likely(self->code_version == version)
+						      ? predictor_lookup(&self->predictor, caller, PLAIN_FORM)
+						      : NULL;
 	if (likely(prediction && site_is_known(self, prediction->hash + kind.bits))) {
 		unwind_check_prediction(self, caller, prediction->hash);
 		return (prediction->hash + kind.bits) % SITE_SLOT_COUNT;

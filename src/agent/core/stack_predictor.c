@@ -9,6 +9,8 @@ enum {
 	MAX_TRIES = 4,
 	/// One in so many hits at a later try makes its prediction the first, so the commonest ends up there.
 	PROMOTION_PERIOD = 256,
+	/// Of the stacks that recur, one in so many gets a prediction, so the rare ones seldom take room.
+	LEARNING_PERIOD = 5,
 	MAX_CREDIT = 1024,
 	FIRST_BACKOFF_CALLS = 1 << 9,
 	BACKOFF_CALLS = 1 << 14,
@@ -82,7 +84,7 @@ static uint16_t add_prediction(struct stack_predictor *predictor, const struct s
 					   .fp = leaf->fp,
 					   .hash = hash,
 					   .form = form,
-.fp_mask = leaf->needs_fp ? -1 : 0,
+					   .fp_mask = leaf->needs_fp ? -1 : 0,
 					   .group_bytes = (uint16_t)group_bytes };
 	predictor->used_words += word_count;
 	return (uint16_t)place;
@@ -102,6 +104,6 @@ void predictor_update(struct stack_predictor *predictor, const struct stack *sta
 		return;
 	predictor->missed = NULL;
 	predictor->credit = (predictor->credit < MAX_CREDIT ? predictor->credit : MAX_CREDIT) - 1;
-	if (end)
+	if (end && ++predictor->recurrence_count % LEARNING_PERIOD == 0)
 		*guess = add_prediction(predictor, stack, form, hash, end);
 }

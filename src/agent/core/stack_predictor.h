@@ -35,7 +35,7 @@ struct prediction {
 /// One thread's. A zeroed one is empty.
 struct stack_predictor {
 	int64_t credit; ///< Hits add to it and misses take from it. Below 0, it counts the calls of backoff.
-	uint32_t later_hit_count;
+	uint32_t later_hit_count, recurrence_count;
 	uint32_t used_words;
 	uint16_t *missed; ///< The guess at which the last lookup gave up, or NULL.
 	/// These hold places in the arena. At place 0 is a prediction that matches nothing.
@@ -44,8 +44,8 @@ struct stack_predictor {
 };
 
 void predictor_reset(struct stack_predictor *predictor);
-/// After every walk, whose stack has that hash. If the last lookup missed, the stack gets a prediction that
-/// checks its words below the address `end`. For a stack that may never recur, that should be 0.
+/// After every walk, whose stack has that hash. If the last lookup missed, the stack may get a prediction
+/// that checks its words below the address `end`. For a stack that may never recur, that should be 0.
 void predictor_update(struct stack_predictor *predictor, const struct stack *stack, uint32_t form,
 		      uint64_t hash, uintptr_t end);
 

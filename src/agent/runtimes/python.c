@@ -221,7 +221,8 @@ static NOINLINE struct hashed_frames hash_frames_carefully(union site_kind kind,
 {
 	struct reading reading;
 	const void *frame = begin_hashing(kind, pc, &reading);
-	struct hashed_frames found = python.layout.at.bytecode ? hash_chain(frame, true) : hash_chain(frame, false);
+	struct hashed_frames found =
+		python.layout.at.bytecode ? hash_chain(frame, true) : hash_chain(frame, false);
 	reading_end(reading);
 	return found;
 }
@@ -314,7 +315,7 @@ static bool name_import(const void *frame, struct script_name *name)
 	return true;
 }
 
-static bool add_frame(struct script_walk *walk, const void *frame, uintptr_t anchor)
+static INLINE bool add_frame(struct script_walk *walk, const void *frame, uintptr_t anchor)
 {
 	if (walk->import) {
 		if (frame != walk->import)

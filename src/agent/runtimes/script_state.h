@@ -15,7 +15,8 @@ struct known_frame {
 
 /// Few of its pages are ever touched.
 struct scripts {
-	/// The only runtime with frames, if there is just one, and the same if it can shorten stacks. Or NULL.
+	/// The only runtime with frames, if there is just one, and the same if it can shorten stacks. Or
+	/// NULL.
 	const struct runtime *sole_runtime, *short_runtime;
 	/// The frames as they were last hashed, and a bit for each runtime that had any.
 	struct hashed_frames frames;

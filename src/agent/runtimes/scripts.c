@@ -98,19 +98,37 @@ static INLINE void push_word(struct stack_builder *builder, uint64_t word)
 	builder->depth += builder->depth < MAX_MIXED_DEPTH - 1;
 }
 
+/// The walks that had any frames.
+struct open_walks {
+	struct script_walk *items[SCRIPT_RUNTIME_COUNT];
+	size_t count;
+};
+
 /// The walk whose next frame lies furthest out, or NULL if all are spent.
-static INLINE struct script_walk *outermost(struct scripts *scripts, uintptr_t *anchor)
+static INLINE struct script_walk *outermost(const struct open_walks *walks, uintptr_t *anchor)
 {
 	struct script_walk *best = NULL;
 	*anchor = 0;
-	for (struct script_walk *walk = scripts->walks; walk < scripts->walks + SCRIPT_RUNTIME_COUNT;
-	     walk++) {
+	for (size_t i = 0; i < walks->count; i++) {
+		struct script_walk *walk = walks->items[i];
 		if (walk->count && walk->frames[walk->count - 1].anchor >= *anchor) {
 			best = walk;
 			*anchor = walk->frames[walk->count - 1].anchor;
 		}
 	}
 	return best;
+}
+
+/// Pushes the walk's next frame, and those after it that have the same anchor.
+static INLINE void push_script_frames(struct stack_builder *builder, struct script_walk *walk)
+{
+	uint32_t count = walk->count;
+	const uintptr_t anchor = walk->frames[count - 1].anchor;
+	do {
+		if (walk->frames[--count].word)
+			push_word(builder, walk->frames[count].word);
+	} while (count && walk->frames[count - 1].anchor == anchor);
+	walk->count = count;
 }
 
 /// Pushes nothing if the thread has stopped waiting since its hash was taken.
@@ -136,15 +154,18 @@ static uint32_t interleave(struct scripts *scripts, const struct stack *stack, b
 
 	if (scripts->waiter_hash)
 		push_waiting_frames(&builder, scripts->waiter_hash, scripts->waiter_words);
+	struct open_walks walks = { 0 };
+	for (size_t i = 0; i < SCRIPT_RUNTIME_COUNT; i++)
+		if (scripts->walks[i].count)
+			walks.items[walks.count++] = &scripts->walks[i];
 	uintptr_t anchor;
-	struct script_walk *walk = outermost(scripts, &anchor);
+	struct script_walk *walk = outermost(&walks, &anchor);
 	for (; native < end && (walk || !ends_in_script); native++) {
 		if (!code_range_has(hidden, native->pc))
 			push_word(&builder, native->pc);
 		uintptr_t floor = native + 1 < end ? native->sp : 0;
-		for (; walk && anchor >= floor && native->sp; walk = outermost(scripts, &anchor))
-			if (walk->frames[--walk->count].word)
-				push_word(&builder, walk->frames[walk->count].word);
+		for (; walk && anchor >= floor && native->sp; walk = outermost(&walks, &anchor))
+			push_script_frames(&builder, walk);
 	}
 	scripts->sent_depth = builder.depth;
 	return builder.kept_depth < builder.depth ? builder.kept_depth : builder.depth;
@@ -213,7 +234,8 @@ static uint64_t hash_scripts(struct scripts *scripts, union site_kind kind, uint
 	for (size_t i = 0; i < SCRIPT_RUNTIME_COUNT; i++) {
 		const struct runtime *runtime =
 			atomic_load_explicit(&script_runtimes[i], memory_order_acquire);
-		struct hashed_frames found = runtime ? runtime->hash_frames(kind, pc) : (struct hashed_frames){ 0 };
+		struct hashed_frames found =
+			runtime ? runtime->hash_frames(kind, pc) : (struct hashed_frames){ 0 };
 		scripts->frames.hash += found.hash;
 		scripts->frames.root = found.root ? found.root : scripts->frames.root;
 		scripts->with_frames |= (unsigned)(found.hash != 0) << i;

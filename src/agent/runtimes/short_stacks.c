@@ -91,7 +91,8 @@ uint32_t short_stacks_walk(struct thread *self, union site_kind kind, uintptr_t 
 	scripts_update_predictor(self, true, native_hash, is_known);
 	if (is_known)
 		return hash % SITE_SLOT_COUNT;
-	// A stack in which an import has just begun is never known by this hash, so no other needs the search.
+	// A stack in which an import has just begun is never known by this hash, so no other needs the
+	// search.
 	uint32_t slot = short_stacks_import_site(self, kind, pc, sp, fp);
 	if (slot != SITE_SLOT_NONE)
 		return slot;
