@@ -8,7 +8,7 @@
 
 enum {
 	MIN_STEP_EVENTS = 2048,
-	STEP_EVENTS_PER_THREAD = 1 << 14,
+	STEP_EVENTS_PER_THREAD = 1 << 15,
 	MAX_USUAL_STEP_EVENTS = 1 << 17,
 	/// Besides its share of the room in a step, every ring has this much.
 	MIN_RING_EVENTS = 128,
@@ -16,7 +16,7 @@ enum {
 	/// If the other rings together have less than one part in so many, the ordinary merge has long runs.
 	MAX_BUSIEST_LEAD = 8,
 	/// One thread by itself merges fewer rings faster than it takes them through the stages.
-	MIN_RINGS_FOR_ONE_THREAD = 8,
+	MIN_RINGS_FOR_ONE_THREAD = 32,
 	MIN_SPAN_STAMPS = 1 << 12,
 	MAX_SPAN_STAMPS = 1 << 30,
 	MAX_SPAN_US = 1000 * 1000,
