@@ -202,12 +202,8 @@ static inline struct amount peak_share_get(const struct peak_share *share, struc
 /// Must come before every change of the site's `live`.
 static inline void peak_share_save(struct peak_share *share, struct amount live, uint64_t peak_bytes)
 {
-	// A branch would be unpredictable, so the copy is always made, but perhaps to no purpose.
-	struct amount unused, *saved = share->peak_seen == peak_bytes ? &unused : &share->at_peak;
-	__asm__("" : "+r"(saved));
-	saved->count = live.count;
-	saved->bytes = live.bytes;
-	share->peak_seen = peak_bytes;
+	if (share->peak_seen != peak_bytes)
+		*share = (struct peak_share){ live, peak_bytes };
 }
 
 static inline void raise_to(uint64_t *highest, uint64_t value)

@@ -243,6 +243,7 @@ ALWAYS_INLINE const struct heap_event *account_run(struct accounts *accounts, co
 	const uint64_t others_bytes = sums.live_bytes - space->process->heap.live_bytes;
 	uint64_t process_peak_bytes = space->process->heap.peak_bytes,
 		 stretch_peak_bytes = has_own_peaks ? own->stretch_peak_bytes : 0;
+	const struct heap_event *high = event;
 	for (; event < end && event->actor->space == space; event++) {
 		if (unlikely(event->block.high < least_high || live_is_huge(event->block)))
 			break;
@@ -269,8 +270,7 @@ ALWAYS_INLINE const struct heap_event *account_run(struct accounts *accounts, co
 			raise_to(&owner->peak_bytes, owner->live_bytes += block.size);
 			amount_add(&sums.allocated, amount);
 			sums.live_bytes += block.size;
-			sums.high_time_us =
-				sums.live_bytes > sums.high_bytes ? block.born_us : sums.high_time_us;
+			high = sums.live_bytes > sums.high_bytes ? event : high;
 			raise_to(&sums.high_bytes, sums.live_bytes);
 			raise_to(&peak_bytes, sums.live_bytes);
 			continue;
@@ -294,6 +294,7 @@ ALWAYS_INLINE const struct heap_event *account_run(struct accounts *accounts, co
 	}
 	if (has_own_peaks)
 		raise_to(&own->stretch_peak_bytes, sums.high_bytes);
+	sums.high_time_us = live_unpack(high->block).born_us;
 	store_sums(accounts, &space->process->heap, sums);
 	return event;
 }

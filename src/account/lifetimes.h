@@ -54,7 +54,7 @@ struct lifetime_part {
 
 static inline unsigned bit_length(uint64_t value)
 {
-	return 63 - (unsigned)__builtin_clzll(2 * value + 1);
+	return 63 ^ (unsigned)__builtin_clzll(2 * value + 1);
 }
 
 static inline union lifetime_key lifetime_key_of(struct block block, const struct time_slots *slots,
