@@ -191,21 +191,31 @@ static unsigned find_well_known(const struct binary *binary)
 	return found;
 }
 
-static void look_for_nameless_allocators(struct patch_set *set, const struct findings *findings,
-					 const struct binary *binary, const char *name)
+/// A bit for each row of `well_known` that the file might hold without its symbols.
+static unsigned suspect_nameless(const struct findings *findings)
 {
 	if (findings->has_python || findings->has_sanitizer || is_whole(findings, FAMILY_LIBC) ||
 	    is_whole(findings, FAMILY_TIKV_JEMALLOC) || findings->allocates[FAMILY_WRAPPED])
-		return;
-	unsigned found = find_well_known(binary);
+		return 0;
+	unsigned suspects = 0;
 	for (size_t i = 0; i < LENGTH(well_known); i++)
-		if (found >> i & 1 && !is_whole(findings, well_known[i].family))
-			array_add(&set->unseen,
+		suspects |= (unsigned)!is_whole(findings, well_known[i].family) << i;
+	return suspects;
+}
+
+struct patch_set patch_set_find_nameless(const struct binary *binary, const char *name, unsigned suspects)
+{
+	struct patch_set set = { 0 };
+	unsigned found = find_well_known(binary) & suspects;
+	for (size_t i = 0; i < LENGTH(well_known); i++)
+		if (found >> i & 1)
+			array_add(&set.unseen,
 				  string_format(
 					  "%s seems to have %s linked in, but no symbols for it, so the "
-					  "blocks that "
-					  "it hands out were not recorded. Use a build that is not stripped.",
+					  "blocks that it hands out were not recorded. Use a build that is "
+					  "not stripped.",
 					  name, well_known[i].name));
+	return set;
 }
 
 static void look_for_inlining(struct patch_set *set, const struct findings *findings,
@@ -246,7 +256,7 @@ struct patch_set patch_set_for_allocators(struct binary *binary, const char *nam
 	if (wants_known) {
 		find_known(&findings, binary);
 		find_redis(&findings, binary);
-		look_for_nameless_allocators(&set, &findings, binary, name);
+		set.nameless_suspects = suspect_nameless(&findings);
 	}
 	if (is_wanted(&findings, FAMILY_RUST))
 		array_add(&set.unseen,

@@ -29,12 +29,11 @@ struct cached_plan {
 
 struct patch_server {
 	struct collector *collector;
-	struct worker *worker;
+	struct worker *worker, *search_worker; ///< Only the main thread posts to the second.
+	atomic_size_t note_count;
 	pthread_mutex_t mutex; ///< For the marks in `wraps`.
 	struct wraps wraps;
-	// These belong to the worker.
-	ARRAY(struct cached_plan) cache;
-	size_t note_count;
+	ARRAY(struct cached_plan) cache; ///< Belongs to the first worker.
 };
 
 struct client {
@@ -54,13 +53,53 @@ static void add_note(void *argument)
 	free(note->text);
 }
 
-static struct patch_set examine(struct patch_server *server, int file, const struct patch_request *request)
+static void post_notes(struct patch_server *server, const struct patch_set *set)
 {
-	SCOPED(binary) struct binary *binary = binary_new(file);
+	ARRAY_EACH(sentence, &set->unseen)
+		if (server->note_count++ < MAX_NOTES)
+			collector_post(server->collector, add_note,
+				       memory_copy(&(struct pending_note){ server->collector,
+									   string_copy(*sentence) },
+						   sizeof(struct pending_note)));
+}
+
+/// For allocators without symbols. It owns the file.
+struct search {
+	struct patch_server *server;
+	int file;
+	struct binary *binary;
+	char *name;
+	unsigned suspects;
+};
+
+static void run_search(void *argument)
+{
+	SCOPED(memory) struct search *search = argument;
+	SCOPED(patch_set)
+	struct patch_set set = patch_set_find_nameless(search->binary, search->name, search->suspects);
+	post_notes(search->server, &set);
+	binary_free(search->binary);
+	close(search->file);
+	free(search->name);
+}
+
+static void start_search(void *argument)
+{
+	const struct search *search = argument;
+	if (search->server->search_worker)
+		worker_post(search->server->search_worker, run_search, argument);
+	else // The collector is being freed.
+		run_search(argument);
+}
+
+/// It may take over `*file`.
+static struct patch_set examine(struct patch_server *server, int *file, const struct patch_request *request)
+{
+	SCOPED(binary) struct binary *binary = binary_new(*file);
 	if (!binary)
 		return (struct patch_set){ 0 };
 	char path[PATH_MAX] = "";
-	SCOPED(memory) char *link = string_format("/proc/self/fd/%d", file);
+	SCOPED(memory) char *link = string_format("/proc/self/fd/%d", *file);
 	const char *name = readlink(link, path, sizeof path - 1) > 0 ? basename(path) : "a file";
 
 	pthread_mutex_lock(&server->mutex);
@@ -68,12 +107,12 @@ static struct patch_set examine(struct patch_server *server, int file, const str
 						: patch_set_for_allocators(binary, name, request->wants_known,
 									   &server->wraps);
 	pthread_mutex_unlock(&server->mutex);
-	ARRAY_EACH(sentence, &set.unseen)
-		if (server->note_count++ < MAX_NOTES)
-			collector_post(server->collector, add_note,
-				       memory_copy(&(struct pending_note){ server->collector,
-									   string_copy(*sentence) },
-						   sizeof(struct pending_note)));
+	post_notes(server, &set);
+	if (set.nameless_suspects) {
+		struct search search = { server, take_fd(file), TAKE(binary), string_copy(name),
+					 set.nameless_suspects };
+		collector_post(server->collector, start_search, memory_copy(&search, sizeof search));
+	}
 	return set;
 }
 
@@ -84,7 +123,7 @@ static void forget_all(struct patch_server *server)
 	array_free(&server->cache);
 }
 
-static const struct patch_set *patch_set_of(struct patch_server *server, int file,
+static const struct patch_set *patch_set_of(struct patch_server *server, int *file,
 					    const struct cache_key *key)
 {
 	ARRAY_EACH(known, &server->cache)
@@ -108,7 +147,7 @@ static void answer(void *argument)
 	if (file < 0 || fstat(file, &status) < 0 || !S_ISREG(status.st_mode))
 		return;
 	const struct patch_set *set =
-		patch_set_of(client->server, file,
+		patch_set_of(client->server, &file,
 			     &(struct cache_key){ status.st_dev, status.st_ino, (uint64_t)status.st_size,
 						  status.st_mtim, request });
 	uint64_t count = set->patches.count;
@@ -120,7 +159,8 @@ static void answer(void *argument)
 static struct error *start(void *state, struct collector *collector)
 {
 	struct patch_server *server = state;
-	*server = (struct patch_server){ collector, worker_new(false), PTHREAD_MUTEX_INITIALIZER };
+	*server = (struct patch_server){ collector, worker_new(false), worker_new(true),
+					 .mutex = PTHREAD_MUTEX_INITIALIZER };
 	TRY(wraps_parse(&collector->options->recording.wraps, &server->wraps));
 	ARRAY_EACH(wrap, &server->wraps)
 		if (wrap->shape.action >= CALL_MAPS && !(collector->settings.trackers & TRACKER_BIT(mapping)))
@@ -151,9 +191,8 @@ static bool was_found(const struct wraps *wraps, const struct wrap *wrap)
 	return wrap->found;
 }
 
-static void note_missing_wraps(void *state)
+static void note_missing_wraps(struct patch_server *server)
 {
-	struct patch_server *server = state;
 	pthread_mutex_lock(&server->mutex);
 	ARRAY_EACH(wrap, &server->wraps) {
 		if (was_found(&server->wraps, wrap))
@@ -166,10 +205,18 @@ static void note_missing_wraps(void *state)
 	pthread_mutex_unlock(&server->mutex);
 }
 
+static void finish(void *state)
+{
+	struct patch_server *server = state;
+	worker_wait(server->search_worker);
+	note_missing_wraps(server);
+}
+
 static void free_server(void *state)
 {
 	struct patch_server *server = state;
 	worker_free(server->worker);
+	worker_free(TAKE(server->search_worker));
 	forget_all(server);
 	drop_wraps(&server->wraps);
 }
@@ -178,6 +225,6 @@ const struct feature patch_server_feature = {
 	.state_bytes = sizeof(struct patch_server),
 	.start = start,
 	.connection = serve,
-	.finish = note_missing_wraps,
+	.finish = finish,
 	.free = free_server,
 };
