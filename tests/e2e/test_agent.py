@@ -113,22 +113,41 @@ WHOLE_WORKLOADS = {
 }
 
 
+def assert_stacks_agree_with_libunwind(lab, command, env):
+    need(command[0])
+    (lab.path / "lib/heaptally").mkdir(parents=True)
+    (lab.path / "bin").mkdir()
+    shutil.copy(BUILD / "tests/libchecking_agent.so", lab.path / "lib/heaptally/libheaptally.so")
+    shutil.copy(BUILD / "bin/heaptally", lab.path / "bin")
+    result = lab.run("bin/heaptally", "run", "-q", "--", *command, env={"ORACLE_REPORT": "oracle", **env})
+    lines = [line.split() for line in (lab.path / "oracle").read_text().splitlines()]
+    assert sum(int(stacks) for stacks, _ in lines) > 5000
+    assert sum(int(mismatches) for _, mismatches in lines) == 0, result.stderr
+
+
 @pytest.mark.parametrize("command", [
     *(pytest.param(command, id=name) for name, command in REAL_PROGRAMS.items()),
     *(pytest.param(command, id=f"{name} workload", marks=pytest.mark.slow)
       for name, command in WHOLE_WORKLOADS.items()),
 ])
 def test_every_stack_agrees_with_libunwind(lab, command):
-    need(command[0])
-    (lab.path / "lib/heaptally").mkdir(parents=True)
-    (lab.path / "bin").mkdir()
-    shutil.copy(BUILD / "tests/libchecking_agent.so", lab.path / "lib/heaptally/libheaptally.so")
-    shutil.copy(BUILD / "bin/heaptally", lab.path / "bin")
-    result = lab.run("bin/heaptally", "run", "-q", "--", *command,
-                     env={"ORACLE_REPORT": "oracle", "PYTHONMALLOC": "malloc", **NO_RUNTIMES})
-    lines = [line.split() for line in (lab.path / "oracle").read_text().splitlines()]
-    assert sum(int(stacks) for stacks, _ in lines) > 5000
-    assert sum(int(mismatches) for _, mismatches in lines) == 0, result.stderr
+    assert_stacks_agree_with_libunwind(lab, command, {"PYTHONMALLOC": "malloc", **NO_RUNTIMES})
+
+
+@pytest.mark.parametrize("arguments", [["script.py"], ["-m", "script"]], ids=["file", "module"])
+def test_stacks_that_are_predicted_under_python_frames_agree_with_libunwind(lab, arguments):
+    lab.write("script.py", """
+import atexit, sys, threading
+def work():
+    return sorted((str(i) for i in range(5000)), key=lambda text: text * 2)
+if "again" not in globals():
+    again = sys._getframe().f_code
+    exec(again, {"again": 1})
+    atexit.register(exec, again, {"again": 1})
+    threading.Thread(target=work).start()
+work()
+""")
+    assert_stacks_agree_with_libunwind(lab, ["/usr/bin/python3", *arguments], {})
 
 
 @pytest.mark.parametrize("command", [

@@ -192,6 +192,20 @@ def test_cache_is_private_checked_and_optional(lab):
     assert symbolize(lab, make_profile(lab, program)).chains == SYMBOLS
 
 
+def test_a_file_without_a_build_id_is_cached_until_anything_changes_it(lab):
+    program = build(lab, "calls.c", "-gz", "-Wl,--build-id=none")
+    folder = lab.path / "cache/heaptally/names"
+    for _ in range(2):
+        assert has_everything(symbolize(lab, make_profile(lab, program)))
+        assert len(list(folder.iterdir())) == 1
+
+    status = program.stat()
+    program.write_bytes(program.read_bytes())
+    os.utime(program, ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert has_everything(symbolize(lab, make_profile(lab, program)))
+    assert len(list(folder.iterdir())) == 2
+
+
 def test_cache_is_bounded(lab):
     for number in range(300):
         os.utime(lab.write(f"cache/heaptally/names/old{number}", "x"), (number, number))

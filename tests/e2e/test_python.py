@@ -335,6 +335,13 @@ def test_python_may_be_loaded_late_restarted_and_unloaded(lab):
     assert recording.total("main", "afterwards") == 12345
 
 
+def test_code_that_a_program_runs_from_two_places_has_both_callers(lab):
+    library = setting(lab, SYSTEM, "INSTSONAME")
+    recording = lab.record(lab.build("runtimes/two_callers.c"), library, "for _ in range(9000): bytes(999)")
+    for caller in "first_caller", "second_caller":
+        assert recording.total(caller, "<module>") == pytest.approx(9000 * (1032 + 32), rel=0.02)
+
+
 @pytest.mark.parametrize("version", ["3.99.0", "3.10.0", "2.7.18"])
 def test_an_unknown_python_keeps_native_stacks_and_says_so(lab, version):
     recording = lab.record(lab.build("fake.c", "-rdynamic", source=f"""

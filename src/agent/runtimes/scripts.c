@@ -327,8 +327,11 @@ static INLINE uint32_t find_site(struct thread *self, union site_kind kind, stru
 {
 	const struct prediction *prediction =
 		predictor_lookup(&self->predictor, caller, scripts_stack_form(frames.root, is_short));
-	if (likely(prediction && site_is_known(self, prediction->hash + frames.hash + kind.bits)))
+	if (likely(prediction && site_is_known(self, prediction->hash + frames.hash + kind.bits))) {
+		if (!is_short)
+			unwind_check_prediction(self, caller, prediction->hash);
 		return (prediction->hash + frames.hash + kind.bits) % SITE_SLOT_COUNT;
+	}
 	self->scripts->frames = frames;
 	return (is_short ? short_stacks_walk : walk_whole)(self, kind, caller.pc, caller.sp, caller.fp);
 }
