@@ -1,12 +1,13 @@
-/// The layout of R's objects, for the files that read its frames and sample its heap. They run no R code.
+/// Declarations for the files that read R's frames and sample its heap. They run no R code.
 #pragma once
 
 #include "agent/runtimes/scripts.h"
+#include "wire/r_layout.h"
 
 #include <setjmp.h>
 #include <string.h>
 
-/// Offsets that are the same from R 4.2 to 4.6. The tests check them against running interpreters.
+/// Offsets in a context, which are the same from R 4.2 to 4.6.
 enum {
 	R_CONTEXT_NEXT = 0,
 	R_CONTEXT_FLAGS = 8,
@@ -16,53 +17,6 @@ enum {
 	R_CONTEXT_CODE = R_CONTEXT_REST + 96,
 	R_CONTEXT_PC = R_CONTEXT_REST + 104, ///< Points to the interpreter's variable.
 	R_CONTEXT_CODE_OFFSET = R_CONTEXT_REST + 112, ///< From 4.4.
-
-	R_ATTRIBUTES = 8,
-	R_CAR = 32,
-	R_CDR = 40,
-	R_TAG = 48,
-	R_SYMBOL_NAME = R_CAR,
-	R_PRIMITIVE_ROW = R_CAR,
-	R_CODE_INSTRUCTIONS = R_CAR,
-	R_CODE_CONSTANTS = R_CDR,
-	R_CLOSURE_BODY = R_CDR,
-	R_CLOSURE_ENVIRONMENT = R_TAG,
-	R_ENVIRONMENT_FRAME = R_CAR,
-	R_ENVIRONMENT_PARENT = R_CDR,
-	R_ENVIRONMENT_TABLE = R_TAG,
-	R_VECTOR_LENGTH = 32,
-	R_VECTOR_DATA = 48,
-
-	R_NODE_BYTES = 56,
-	R_PAGE_BYTES = 7960,
-	R_PAGE_HEADER_BYTES = 8,
-};
-
-/// Parts of an object's first 32 bits.
-enum {
-	R_TYPE_MASK = 31,
-	R_IS_ALTERNATIVE = 1 << 7,
-	R_IS_MARKED = 1 << 24,
-	R_CLASS_SHIFT = 29,
-};
-
-enum r_type {
-	R_SYMBOL = 1,
-	R_PAIR = 2,
-	R_CLOSURE = 3,
-	R_ENVIRONMENT = 4,
-	R_CALL = 6,
-	R_CHARACTERS = 9,
-	R_LOGICALS = 10,
-	R_INTEGERS = 13,
-	R_REALS = 14,
-	R_COMPLEXES = 15,
-	R_STRINGS = 16,
-	R_LIST = 19,
-	R_EXPRESSIONS = 20,
-	R_BYTE_CODE = 21,
-	R_RAWS = 24,
-	R_NEW_CHARACTERS = 73, ///< What R asks its allocator for.
 };
 
 static INLINE const void *r_part(const void *object, size_t offset)

@@ -11,9 +11,6 @@ enum {
 	ROW_NEW = ROW_OLD + 2 * R_NODE_BYTES,
 	ROW_REMEMBERED = ROW_NEW + R_NODE_BYTES + 16,
 	ROW_PAGES = 344,
-
-	PAGE_BYTES = 7960,
-	PAGE_HEADER_BYTES = 8,
 };
 
 static const uint8_t cell_bytes[] = { 56, 56, 64, 80, 112, 176 };
@@ -109,7 +106,7 @@ static void enter_object(struct r_heap *heap, uint64_t object)
 static void list_page(struct r_heap *heap, struct span page, struct graph_blocks *out)
 {
 	struct sparse_copy *copy = heap->image->copy;
-	const uint64_t first = page.start + PAGE_HEADER_BYTES, end = page.start + PAGE_BYTES;
+	const uint64_t first = page.start + R_PAGE_HEADER_BYTES, end = page.start + R_PAGE_BYTES;
 	uint64_t cell = first;
 	for (; cell + page.cell_bytes <= end; cell += page.cell_bytes) {
 		if (!sparse_copy_take(copy, cell + R_NEXT)) {
