@@ -24,7 +24,7 @@ struct scan {
 	/// Why there is no result, to follow "because"; NULL if there is one.
 	const char *failure;
 	unsigned unread_places; ///< Bits of `enum unread_place`.
-	uint64_t read_ns; ///< How long scan_read() took.
+	uint64_t read_ns; ///< How long scan_read() took. A caller may add what else kept the process waiting.
 	struct profile *holders; ///< See holders_summarize().
 
 	// Private.

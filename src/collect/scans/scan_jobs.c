@@ -135,14 +135,16 @@ static void enter_reading(void *argument)
 		return;
 	}
 	jobs->was_read(jobs, job);
-	if (job->purpose.wants_graph && !job->scan.failure)
-		drop_smaller_peak(jobs, job);
-	// Memory may be running out, so the last good reading should not wait any longer.
-	if (job->scan.failure && jobs->reader)
-		scan_jobs_release_peaks(jobs, job->thread.image);
-	if (job->scan.failure)
+	if (job->scan.failure) {
+		// Memory may be running out, so the last good reading should not wait any longer.
+		if (jobs->reader)
+			scan_jobs_release_peaks(jobs, job->thread.image);
 		enter_graph(job);
-	else if (job->purpose.occasion == OCCASION_PEAK)
+		return;
+	}
+	if (job->purpose.wants_graph)
+		drop_smaller_peak(jobs, job);
+	if (job->purpose.occasion == OCCASION_PEAK)
 		job->held_until_us =
 			accounts->clock.now_us +
 			GREATER(jobs->last_work_ns / NS_PER_US * WORK_DUTY, (uint64_t)PEAK_HOLD_US);
