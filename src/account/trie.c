@@ -76,8 +76,8 @@ static inline uint32_t *find_slot(const struct trie *trie, uint32_t *slots, uint
 	for (uint64_t i = hash, end = hash + mask + 1; i != end; i++) {
 		uint32_t *slot = &slots[i & mask];
 		const struct trie_node *node = &trie->nodes[*slot & NODE_MASK];
-		if (!*slot || ((*slot & ~(uint32_t)NODE_MASK) == tag_of(hash) && node->parent == child.parent &&
-			       node->frame == child.frame))
+		if (!*slot || ((*slot & ~(uint32_t)NODE_MASK) == tag_of(hash) &&
+			       node->parent == child.parent && node->frame == child.frame))
 			return slot;
 	}
 	return NULL;

@@ -1,83 +1,22 @@
 /// Divides a process's resident pages among live blocks, allocator overhead and free space.
 #include "measure/attribution.h"
 
-#include "account/accounts.h"
 #include "base/memory.h"
 #include "base/units.h"
-#include "measure/spans.h"
+#include "measure/sweep.h"
 #include "profile/allocators.h"
 
 #include <string.h>
 
 enum {
-	// glibc's chunks.
-	HEADER_BYTES = 8,
-	ALIGNMENT_BYTES = 16,
-	MIN_CHUNK_BYTES = 32,
 	/// malloc_trim() spares the start of a free chunk, where its links are.
 	FREE_LINK_BYTES = 40,
 	/// A smaller block does not get a mapping of its own.
 	MIN_MAPPED_BYTES = 64 << 10,
 
-	TILE_COUNT = 512,
 	MAX_HEAPS = 32,
 	MAX_CACHED_SITES = 1 << 14, ///< With more, their rows are loaded ahead.
-	/// The whole of a page, in the fractions that shared ones are counted in.
-	FULL_SHARE = 1 << 12,
 };
-
-/// Passes once over the address space, and gives every resident byte to one part. All sums are in
-/// FULL_SHAREs of a byte until the end.
-struct sweep {
-	const struct attribution_input *input;
-	struct attribution *attribution;
-	bool alone, has_collections;
-	uint64_t page_mask, forked_share;
-
-	uint64_t at; ///< All below is accounted for.
-	uint64_t padded_end; ///< Of the last block: up to here, space is its overhead.
-	const struct page_run *run, *runs_end;
-	const struct address_range *pool, *pools_end;
-	const struct span *span, *spans_end;
-
-	/// For the current span. Its gaps count as kept until it is known whether it is a heap.
-	struct heap heap;
-	unsigned tile_shift;
-	struct tile tiles[TILE_COUNT];
-	bool has_blocks, has_small_blocks;
-	uint64_t last_block_bytes,
-		neighbour_bytes; ///< The latter is the larger block beside the present gap.
-	uint64_t unused_bytes; ///< The part of the gaps that its allocator could give back.
-
-	int64_t parts[LEDGER_PART_COUNT]; ///< An estimate may claim more than there is.
-	uint64_t returnable;
-	uint32_t *rows; ///< By site: one more than the index of its `site_rss` row.
-};
-
-static bool is_glibc(const struct span *span)
-{
-	return span->kind == SPAN_MAIN_HEAP || span->kind == SPAN_ARENA;
-}
-
-static bool is_heap(const struct sweep *sweep)
-{
-	const struct span *span = sweep->span;
-	// Small blocks make a mapping an allocator's. One that stands for others does so at any size.
-	return is_glibc(span) || span->kind == SPAN_OTHER_HEAP ||
-	       (span->kind == SPAN_MAPPING && !span->name &&
-		(sweep->has_small_blocks || (sweep->has_blocks && sweep->input->gaps_unknown)));
-}
-
-/// What the current span's gaps are.
-static enum ledger_part gap_part(const struct sweep *sweep)
-{
-	const struct attribution_input *input = sweep->input;
-	if (sweep->span->kind == SPAN_STACK || sweep->span->kind == SPAN_GLOBALS)
-		return sweep->span->kind == SPAN_STACK ? LEDGER_STACKS : LEDGER_GLOBALS;
-	if (sweep->span->kind == SPAN_UNKNOWN || (input->gaps_unknown && is_heap(sweep)))
-		return LEDGER_UNEXPLAINED;
-	return is_heap(sweep) ? LEDGER_KEPT : LEDGER_MAPPINGS;
-}
 
 static void enter_span(struct sweep *sweep)
 {
@@ -169,11 +108,6 @@ static void leave_span(struct sweep *sweep)
 		       (((sweep->heap.bytes - 1) >> sweep->tile_shift) + 1) * sizeof *sweep->tiles);
 	sweep->span++;
 	enter_span(sweep);
-}
-
-static inline uint64_t share_of_run(const struct sweep *sweep, const struct page_run *run)
-{
-	return run->kind == PAGE_FORKED ? sweep->forked_share : FULL_SHARE;
 }
 
 /// Moves on to `end`, within the current span, and returns what was resident on the way.
@@ -280,20 +214,6 @@ static inline bool is_in_pool(struct sweep *sweep, uint64_t address)
 	return false;
 }
 
-static inline struct address_range chunk_extent(uint64_t address, uint64_t size)
-{
-	uint64_t chunk = (size + HEADER_BYTES + ALIGNMENT_BYTES - 1) & -(uint64_t)ALIGNMENT_BYTES;
-	return (struct address_range){ address - HEADER_BYTES,
-				       address - HEADER_BYTES + GREATER(chunk, (uint64_t)MIN_CHUNK_BYTES) };
-}
-
-/// The common allocators other than glibc's have four size classes for each doubling.
-static inline struct address_range size_class_extent(uint64_t address, uint64_t size)
-{
-	uint64_t step = size > 64 ? (UINT64_C(1) << (63 - __builtin_clzll(size - 1))) / 4 : ALIGNMENT_BYTES;
-	return (struct address_range){ address, address + ((size + step - 1) & -step) };
-}
-
 /// The block with what its allocator adds at either end.
 static inline struct address_range padded_extent(struct sweep *sweep, uint64_t address, uint64_t size)
 {
@@ -309,13 +229,6 @@ static inline struct address_range padded_extent(struct sweep *sweep, uint64_t a
 						       ~sweep->page_mask };
 	sweep->has_small_blocks = true;
 	return size_class_extent(address, size);
-}
-
-static inline struct site_rss *site_rss_of(struct sweep *sweep, uint32_t site)
-{
-	if (!sweep->rows[site])
-		sweep->rows[site] = (uint32_t)array_add(&sweep->attribution->site_rss_rows, { site }) + 1;
-	return &sweep->attribution->site_rss_rows.items[sweep->rows[site] - 1];
 }
 
 /// A sampled block stands for others like it, which lie in what seem to be gaps. Returns the scaled figure.
@@ -339,32 +252,6 @@ static inline void tile_block(struct sweep *sweep, uint64_t address, struct bloc
 	uint64_t last = LESSER(first + GREATER(part.block_bytes, 1), sweep->heap.bytes) - 1;
 	for (uint64_t i = first >> sweep->tile_shift; i <= last >> sweep->tile_shift; i++)
 		tile_add_blocks(&sweep->tiles[i], &part);
-}
-
-/// Enters a block in its site's row. `asked` is what it stands for.
-ALWAYS_INLINE void count_block(struct sweep *sweep, uint64_t address, struct block block, struct amount asked,
-			       uint64_t resident, uint64_t pinned)
-{
-	const struct attribution_input *input = sweep->input;
-	bool is_inherited = block.born_us < input->born_us;
-	if (is_inherited) {
-		sweep->attribution->has_inherited = true;
-		if (sweep->alone)
-			return;
-	}
-	struct site_rss *site_rss = site_rss_of(sweep, block.site);
-	site_rss->resident_bytes += resident;
-	for (int heap = 0; sweep->has_collections && heap < GC_HEAP_COUNT; heap++)
-		if ((input->collected_us[heap] && block.born_us >= input->collected_us[heap]) ||
-		    (heap == GC_HEAP_JULIA && address == input->julia_trigger))
-			site_rss->since_gc_bytes[heap] += resident;
-	if (!is_inherited)
-		amount_add(&site_rss->asked, asked);
-	if (!pinned)
-		return;
-	site_rss->pinned.bytes += pinned;
-	site_rss->pinned.count += is_inherited ? 0 : asked.count;
-	site_rss->pinning_bytes += is_inherited ? 0 : asked.bytes;
 }
 
 static __attribute__((noinline)) void pass_block(struct sweep *sweep, uint64_t address, struct block block)
@@ -397,94 +284,12 @@ static __attribute__((noinline)) void pass_block(struct sweep *sweep, uint64_t a
 	count_block(sweep, address, block, asked, resident, pinned);
 }
 
-/// How the blocks lie in a stretch of memory.
-enum packing {
-	PACKING_GLIBC,
-	PACKING_SIZE_CLASSES,
-	PACKING_POOL,
-};
-
-/// Does what pass_block() would, faster, for blocks that end below `limit` and follow each other within a
-/// page. Up to there, all must be resident and in one tile. Returns the first block that it has left.
-ALWAYS_INLINE const struct live_block *pass_packed(struct sweep *sweep, const struct live_block *next,
-						   const struct live_block *end, uint64_t limit,
-						   enum packing packing)
-{
-	struct tile *const place = &sweep->tiles[(sweep->at - sweep->heap.start) >> sweep->tile_shift];
-	struct tile tile = *place;
-	const uint64_t share = share_of_run(sweep, sweep->run), page_mask = sweep->page_mask;
-	const uint64_t pinning_share = gap_part(sweep) == LEDGER_KEPT ? share : 0;
-	uint64_t at = sweep->at, padded_end = sweep->padded_end, live_bytes = 0, free_bytes = 0;
-	for (; next < end; next++) {
-		const struct block block = live_unpack(next->entry);
-		const uint64_t address = next->address;
-		if (address - at > page_mask || address + block.size >= limit)
-			break;
-		struct address_range padded =
-			packing == PACKING_GLIBC  ? chunk_extent(address, block.size)
-			: packing == PACKING_POOL ? (struct address_range){ address, address + block.size }
-						  : size_class_extent(address, block.size);
-		uint64_t gap_bytes = 0, from = GREATER(at, padded_end);
-		if (packing == PACKING_GLIBC ? padded.start >= padded_end + MIN_CHUNK_BYTES
-					     : packing == PACKING_SIZE_CLASSES)
-			gap_bytes = padded.start - LESSER(from, padded.start);
-		free_bytes += gap_bytes;
-		live_bytes += block.size;
-		padded_end = GREATER(padded_end, padded.end);
-		at = address + block.size;
-		tile_add_blocks(&tile,
-				&(struct tile){ .block_count = 1,
-						.site = block.site,
-						.block_bytes = block.size,
-						.pinned_bytes = gap_bytes * pinning_share / FULL_SHARE });
-		count_block(sweep, address, block, (struct amount){ 1, block.size }, block.size * share,
-			    gap_bytes * pinning_share);
-	}
-	if (tile.block_count == place->block_count)
-		return next;
-	uint64_t used = (at - sweep->at - free_bytes) * share;
-	tile.used_bytes += used;
-	tile.kept_bytes += free_bytes * share;
-	*place = tile;
-	sweep->heap.used_bytes += used;
-	sweep->heap.kept_bytes += free_bytes * share;
-	sweep->parts[LEDGER_LIVE] += (int64_t)(live_bytes * share);
-	sweep->parts[packing == PACKING_POOL ? LEDGER_RUNTIME_SLACK : LEDGER_OVERHEAD] +=
-		(int64_t)(used - live_bytes * share);
-	sweep->at = at;
-	sweep->padded_end = padded_end;
-	sweep->neighbour_bytes = sweep->last_block_bytes = live_unpack(next[-1].entry).size;
-	return next;
-}
-
-/// Gives pass_packed() the stretch from where the sweep is, if it suits.
-static const struct live_block *pass_stretch(struct sweep *sweep, const struct live_block *next,
-					     const struct live_block *end)
-{
-	const uint64_t at = sweep->at, start = sweep->heap.start;
-	if (sweep->input->sample_bytes || sweep->span == sweep->spans_end || !sweep->has_blocks ||
-	    sweep->run == sweep->runs_end || sweep->run->start > at)
-		return next;
-	uint64_t tile_end = start + ((((at - start) >> sweep->tile_shift) + 1) << sweep->tile_shift);
-	uint64_t limit = LESSER(LESSER(sweep->span->end, sweep->run->end), tile_end);
-	bool is_pool = sweep->pool < sweep->pools_end && sweep->pool->start <= at;
-	if (sweep->pool < sweep->pools_end)
-		limit = LESSER(limit, is_pool ? sweep->pool->end : sweep->pool->start);
-	if (limit <= at)
-		return next;
-	if (is_pool)
-		return is_glibc(sweep->span) ? next : pass_packed(sweep, next, end, limit, PACKING_POOL);
-	if (is_glibc(sweep->span))
-		return pass_packed(sweep, next, end, limit, PACKING_GLIBC);
-	return sweep->has_small_blocks ? pass_packed(sweep, next, end, limit, PACKING_SIZE_CLASSES) : next;
-}
-
 static void pass_blocks(void *context, const struct live_block *next, size_t count)
 {
 	struct sweep *sweep = context;
 	for (size_t i = 0; sweep->input->site_count > MAX_CACHED_SITES && i < count; i++)
 		__builtin_prefetch(&sweep->rows[live_unpack(next[i].entry).site]);
-	for (const struct live_block *end = next + count; (next = pass_stretch(sweep, next, end)) < end;
+	for (const struct live_block *end = next + count; (next = sweep_pass_packed(sweep, next, end)) < end;
 	     next++)
 		pass_block(sweep, next->address, live_unpack(next->entry));
 }

@@ -151,11 +151,10 @@ static void list_jobs(const struct profile *profile, unsigned parts, struct job_
 		struct any_array rows = table_rows(table, profile);
 		size_t step = LESSER(CHUNK_ROW_BYTES / table->row_size, (size_t)CHUNK_MAX_ROWS);
 		for (size_t first = table->has_blank; first < rows.count; first += step)
-			array_add(&list->jobs,
-				  { .table = table,
-				    .rows = rows.items,
-				    .first_row = first,
-				    .row_count = LESSER(rows.count - first, step) });
+			array_add(&list->jobs, { .table = table,
+						 .rows = rows.items,
+						 .first_row = first,
+						 .row_count = LESSER(rows.count - first, step) });
 	}
 }
 

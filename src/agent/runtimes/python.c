@@ -1,8 +1,6 @@
 /// Finds CPython, and follows the frames of the running thread.
 #include "agent/runtimes/python.h"
 
-#include "agent/core/modules.h"
-#include "agent/core/redirect.h"
 #include "agent/core/writer.h"
 #include "agent/runtimes/python_imports.h"
 #include "agent/runtimes/python_root.h"
@@ -392,86 +390,9 @@ static void list_frames(struct script_walk *walk)
 	reading_end(reading);
 }
 
-static void *(*real_save_thread)(void);
-static void (*real_restore_thread)(void *state);
-
-/// The interpreter and its standard modules release the GIL to wait for time or input, not for threads of
-/// their own.
-static bool may_have_workers(uintptr_t pc)
-{
-	static _Atomic uintptr_t last; // The address that was asked about last, then the answer in one bit.
-	uintptr_t known = atomic_load_explicit(&last, memory_order_relaxed);
-	if (known >> 1 == pc)
-		return known & 1;
-	const struct link_map *object = modules_object_at(pc);
-	bool may = object && (!strstr(object->l_name, "/lib-dynload/") || object_is_named(object, "_ctypes"));
-	atomic_store_explicit(&last, pc << 1 | may, memory_order_relaxed);
-	return may;
-}
-
-/// A library calls PyEval_SaveThread() to release the GIL while it works.
-static void *save_thread(void)
-{
-	uintptr_t pc = (uintptr_t)__builtin_return_address(0);
-	struct thread *self = pc - code_start >= code_bytes ? thread_enter() : NULL;
-	if (self && may_have_workers(pc))
-		scripts_begin_wait(self, &python_runtime, (union site_kind){ .bits = ENTRY_PYTHON_OBJECT });
-	thread_leave(self);
-	return real_save_thread();
-}
-
-static void restore_thread(void *state)
-{
-	waiting_end();
-	real_restore_thread(state);
-}
-
-static bool read_published(const char *table)
-{
-	if (!table || memcmp(table, "xdebugpy", 8) != 0)
-		return false;
-	python.is_free_threaded = FIELD_AT(uint64_t, table, PYTHON_PUBLISHED_FREE_THREADED);
-	uint16_t *offsets = (uint16_t *)&python.layout.at;
-	for (size_t i = 0; i < sizeof python.layout.at / sizeof *offsets; i++) {
-		uint64_t offset = offsets[i] ? FIELD_AT(uint64_t, table, offsets[i]) : 0;
-		if (offset > WINDOW_PAGE_BYTES / 4)
-			return false;
-		offsets[i] = (uint16_t)offset;
-	}
-	return true;
-}
-
-static bool find_layout(struct link_map *object)
-{
-	// Before 3.11 the only way to ask also formats the answer, but into a buffer of its own.
-	const uint32_t *number = runtime_symbol(object, "Py_Version");
-	const char *(*get_version)(void) = runtime_symbol(object, "Py_GetVersion");
-	const char *text = number ? "" : get_version();
-	unsigned minor = number && *number >> 24 == 3 ? *number >> 16 & 0xff : 0;
-	if (strncmp(text, "3.", 2) == 0)
-		minor = (unsigned)text_read_number(text + 2);
-	for (size_t i = 0; i < LENGTH(python_layouts); i++) {
-		if (python_layouts[i].minor != minor)
-			continue;
-		python = (struct python){ python_layouts[i] };
-		return !python.layout.is_published || read_published(runtime_symbol(object, "_PyRuntime"));
-	}
-	return false;
-}
-
-/// Reports know the interpreter by the same names.
-static bool is_only_python(const struct link_map *object)
-{
-	static char path[PATH_MAX]; // Only one thread starts a runtime, and its stack may be small.
-	module_path(object, path);
-	const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
-	return strncmp(name, "libpython3", strlen("libpython3")) == 0 ||
-	       strncmp(name, "python3", strlen("python3")) == 0 || strcmp(name, "python") == 0;
-}
-
 static bool start(struct link_map *object)
 {
-	if (!find_layout(object))
+	if (!python_find_layout(object))
 		return false;
 	char *code_type = runtime_symbol(object, "PyCode_Type");
 	struct definition loop = object_find(object, "_PyEval_EvalFrameDefault");
@@ -491,18 +412,14 @@ static bool start(struct link_map *object)
 	const Elf64_Phdr *segment = object_segment_at(object, loop_start);
 	code_start = segment ? object->l_addr + segment->p_vaddr : 0;
 	code_bytes = segment ? segment->p_memsz : 0;
-	interpreter = (struct code_range){ code_start, is_only_python(object) ? code_bytes : 0 };
-	python_root_start(is_only_python(objects_first()));
+	interpreter = (struct code_range){ code_start, python_is_whole_object(object) ? code_bytes : 0 };
+	python_root_start(python_is_whole_object(objects_first()));
 	is_running = false;
 	if (!python_domains_start(object))
 		return false;
 
 	void (**dealloc)(void *) = (void *)(code_type + python.layout.at.type + PYTHON_TYPE_TO_DEALLOC);
-	const struct redirection waits[] = {
-		REDIRECTION("PyEval_RestoreThread", restore_thread, real_restore_thread),
-		REDIRECTION("PyEval_SaveThread", save_thread, real_save_thread)
-	};
-	redirect(object, waits, sizeof waits / sizeof *waits);
+	python_waits_start(object, (struct code_range){ code_start, code_bytes });
 	real_code_dealloc = *dealloc;
 	__atomic_store_n(dealloc, code_dealloc, __ATOMIC_RELEASE);
 	return true;

@@ -30,6 +30,14 @@ void python_add_string(struct script_name *name, const void *string);
 /// A `script_namer` for a `struct python_point`.
 bool python_name_point(const void *point, struct script_name *name);
 
+/// Fills in `python`, but for the type of code objects. False for a version that is not known.
+bool python_find_layout(struct link_map *object);
+/// Whether the file holds nothing but the interpreter.
+bool python_is_whole_object(const struct link_map *object);
+
+/// `code` is the interpreter's own, whose releases of the GIL are not for libraries.
+void python_waits_start(struct link_map *object, struct code_range code);
+
 /// False if the interpreter has no way to replace its allocators.
 bool python_domains_start(struct link_map *object);
 /// Puts our hooks around the allocators, unless they are there. Initialising the interpreter may remove them.
