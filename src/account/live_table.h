@@ -226,7 +226,7 @@ static inline struct block live_unpack(struct live_entry entry)
 /// Where an address belongs. It holds until a put for which live_place_has_room() is false.
 struct live_place {
 	struct region *region;
-	struct bucket *bucket; ///< NULL if only the slow functions can deal with the address.
+	struct bucket *bucket; ///< NULL if the table has no region for the address.
 };
 
 /// Also starts loading the bucket.

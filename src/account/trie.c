@@ -4,6 +4,8 @@
 #include "base/map.h"
 #include "base/memory.h"
 
+#include <stdbool.h>
+
 enum {
 	FIRST_SLOT_COUNT = 1 << 12,
 	NODE_MASK = TRIE_MAX_NODES - 1,

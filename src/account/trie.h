@@ -1,7 +1,6 @@
 /// Every distinct stack of all threads and processes, as a tree of frames. Node 0 is the empty stack.
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 

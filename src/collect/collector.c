@@ -283,6 +283,8 @@ static void drain(struct collector *collector)
 		if (event_count >= FLOOD_EVENTS || is_over(collector))
 			continue;
 		control->is_sleeping = sleep_ns >= WAKEABLE_SLEEP_NS;
+		if (sleep_ns >= WAKEABLE_SLEEP_NS) // A stamp must not be reused for so long.
+			control->sole_writer = 0;
 		futex_wait(&control->doorbell, doorbell, sleep_ns);
 	}
 	// One round reads what processes wrote just before their end, and the next sees that they have ended.

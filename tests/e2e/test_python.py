@@ -342,6 +342,27 @@ def test_code_that_a_program_runs_from_two_places_has_both_callers(lab):
         assert recording.total(caller, "<module>") == pytest.approx(9000 * (1032 + 32), rel=0.02)
 
 
+@pytest.mark.parametrize("code", ["compile(JOB, 'job.py', 'exec')", "sys._getframe().f_code"])
+def test_code_that_is_outermost_twice_has_both_callers(lab, python, code):
+    recording = record(lab, python, f"""
+import atexit, sys
+JOB = "for _ in range(9000): bytearray(5003)"
+if "again" in globals():
+    for _ in range(9000): bytearray(5003)
+else:
+    code = {code}
+    for function in any, all:
+        atexit.register(function, map(exec, [code], [{{"again": 1}}]))
+""")
+    by_caller = {}
+    for stack, size in recording.folded("bytes", "--frames", "all").items():
+        if size > MIB and stack.count("<module>") == 1:
+            outer = stack[:stack.index("<module>")]
+            by_caller[outer] = by_caller.get(outer, 0) + size
+    # Stripped, the two callers have no names, but still their own addresses.
+    assert [size // (9000 * 5000) for size in by_caller.values()] == [1, 1]
+
+
 @pytest.mark.parametrize("version", ["3.99.0", "3.10.0", "2.7.18"])
 def test_an_unknown_python_keeps_native_stacks_and_says_so(lab, version):
     recording = lab.record(lab.build("fake.c", "-rdynamic", source=f"""

@@ -8,8 +8,8 @@
 #include "wire/handshake.h"
 #include "wire/shared.h"
 
-/// Set in `code_version` once a runtime has frames of its own, and in no thread's copy of it. So every
-/// site then takes the slow path, which leads to runtimes/scripts.h.
+/// Set in `code_version` once a runtime has frames of its own, and in no thread's copy of it. So the one
+/// comparison of the two also leads every site to runtimes/scripts.h.
 #define CODE_HAS_SCRIPTS (UINT32_C(1) << 31)
 
 struct agent {

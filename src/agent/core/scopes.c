@@ -54,7 +54,8 @@ static void apply_thread_contexts(struct thread *self)
 {
 	path_send(self, false, &self->scopes.contexts);
 	stack_set_seed(&self->stack, path_hash(&self->scopes.contexts));
-	// Predictions ignore contexts. With backoff first, a thread that switches often makes none.
+	// Predictions hold hashes with the old seed. With backoff first, a thread that switches often makes
+	// none.
 	predictor_reset(&self->predictor);
 	self->predictor.credit = 0;
 }

@@ -55,7 +55,6 @@ static void code_dealloc(void *code)
 	if (seen & 1 && atomic_compare_exchange_strong(own, &seen, seen + 1))
 		epoch++;
 	python_code_forget(code);
-	python_root_forget(code);
 	real_code_dealloc(code);
 }
 
@@ -198,8 +197,10 @@ static INLINE uint64_t hash_outwards(uint64_t hash, const void *frame, int count
 /// `has_addresses` says that a position is one; see frame_point().
 static INLINE struct hashed_frames hash_chain(const void *frame, bool has_addresses)
 {
-	if (!frame)
+	if (!frame) {
+		python_root_note_no_frames();
 		return (struct hashed_frames){ 0 };
+	}
 	struct python_offsets at = python.layout.at;
 	at.bytecode = has_addresses;
 	const void *const root_frame = atomic_load_explicit(&python_root.frame, memory_order_relaxed);

@@ -1,6 +1,6 @@
 /// Knows the frame in which the `python` command runs its script or module. That frame is the outermost of
-/// the main thread, and its code is run only once, so the native frames outside it cannot change while it is
-/// on a stack.
+/// the main thread, so the native frames outside it cannot change until it ends. The interpreter then
+/// allocates without any frame, before it could run the same code again.
 #pragma once
 
 #include "agent/runtimes/python.h"
@@ -18,5 +18,5 @@ extern HIDDEN struct python_root python_root;
 void python_root_start(bool is_python_command);
 /// `frame`, which runs `code`, is the thread's outermost, and the walk has just listed it.
 void python_root_consider(const struct script_walk *walk, const void *frame, const void *code);
-/// Before a code object is freed.
-void python_root_forget(const void *code);
+/// For each allocation of a thread that has no frames.
+void python_root_note_no_frames(void);
