@@ -11,7 +11,6 @@ enum {
 	BATCH_WORDS = 1024,
 	/// The word after the last record is kept for a RECORD_WRAP or RECORD_MOVE, and the next stays empty.
 	SPARE_WORDS = 2,
-	MAX_CLAIM_PAUSE_BATCHES = 15,
 	MAX_RECORD_WORDS = RECORD_MAX_BODY_BYTES / 8 + 2,
 };
 
@@ -109,7 +108,7 @@ static void wait_for_reader(struct thread *self, uint32_t tail)
 }
 
 /// Lets the thread go without stamps until another one writes. Each claim that does not last for a batch
-/// costs every busy thread two cache misses, so the next one then comes later.
+/// costs every busy thread two cache misses, so the next one then comes later, the more so the more cores there are.
 static void claim_sole_writer(struct thread *self)
 {
 	uint32_t mine = self->ring_index + 1,
@@ -118,7 +117,9 @@ static void claim_sole_writer(struct thread *self)
 		self->claim_pause = self->unclaimed_batches = 0;
 	} else if (!seen && self->unclaimed_batches++ >= self->claim_pause) {
 		self->unclaimed_batches = 0;
-		self->claim_pause = (2 * self->claim_pause + 1) & MAX_CLAIM_PAUSE_BATCHES;
+		// There are two large rings for each core.
+		if (2U * self->claim_pause + 1 < agent.settings.large_ring_count % (LARGE_RING_COUNT + 1))
+			self->claim_pause = (uint8_t)(2 * self->claim_pause + 1);
 		atomic_compare_exchange_strong(agent.sole_writer, &seen, mine);
 	}
 }
