@@ -7,7 +7,7 @@
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 
 enum {
-	LOOKAHEAD = 24,
+	LOOKAHEAD = 64,
 	LARGE_SHARD_REGIONS = 256
 };
 
@@ -155,10 +155,35 @@ static void prefetch_regions(const struct batch *batch)
 	__asm__ volatile(""); // Or the compiler drops a function that only prefetches.
 }
 
-/// Changes the tables for events from `event` on. It stops after one that may have moved regions, or that has
-/// set `*replaced`.
-static struct heap_event *change_tables(struct heap_event *event, const struct heap_event *end,
-					const struct accounts *accounts, struct block *replaced)
+/// Puts the event's block in its table the general way, and brings the places of the events after it up to
+/// date. True if it has set `*replaced`.
+static __attribute__((noinline)) bool put_slowly(const struct heap_event *event, const struct heap_event *end,
+						 struct live_place *place, struct block *replaced)
+{
+	struct live_table *table = &event->actor->space->heap;
+	const struct live_shard *shard = &table->shards[live_shard_of(event_address(event))];
+	const struct region *directory = shard->regions, *region = place->region;
+	bool may_move = !live_place_has_room(*place);
+	if (live_table_put_slowly(table, event_address(event), event->block, replaced))
+		return true;
+	for (bool all_moved = shard->regions != directory; may_move && ++event < end;)
+		if ((++place)->region == region || all_moved)
+			*place = live_table_place(&event->actor->space->heap, event_address(event));
+	return false;
+}
+
+static __attribute__((noinline)) void take_slowly(struct heap_event *event)
+{
+	struct block gone = { 0 };
+	live_table_take_slowly(&event->actor->space->heap, event_address(event), &gone);
+	event->block = live_pack(gone);
+}
+
+/// Changes the tables for some events from `event` on. It stops after one that has set `*replaced`.
+static __attribute__((noinline)) struct heap_event *change_tables(struct heap_event *event,
+								  const struct heap_event *end,
+								  const struct accounts *accounts,
+								  struct block *replaced)
 {
 	struct live_place places[LOOKAHEAD], *place = places;
 	end = LESSER(end, event + LOOKAHEAD);
@@ -169,17 +194,11 @@ static struct heap_event *change_tables(struct heap_event *event, const struct h
 	for (place = places; event < end; event++, place++) {
 		uint64_t address = event_address(event);
 		if (event_allocates(event)) {
-			if (unlikely(!live_place_put(*place, address, event->block))) {
-				bool may_move = !live_place_has_room(*place);
-				if (live_table_put_slowly(&event->actor->space->heap, address, event->block,
-							  replaced) ||
-				    may_move)
-					return event + 1;
-			}
+			if (unlikely(!live_place_put(*place, address, event->block)) &&
+			    put_slowly(event, end, place, replaced))
+				return event + 1;
 		} else if (unlikely(!live_place_take(*place, address, &event->block))) {
-			struct block gone = { 0 };
-			live_table_take_slowly(&event->actor->space->heap, address, &gone);
-			event->block = live_pack(gone);
+			take_slowly(event);
 		}
 		__builtin_prefetch(&sites[live_unpack(event->block).site]);
 	}

@@ -26,7 +26,7 @@ struct heap_event {
 };
 
 enum {
-	BATCH_EVENTS = 192
+	BATCH_EVENTS = 256
 };
 
 /// The caller fills `*next++` until it reaches `limit`.

@@ -53,7 +53,7 @@ static INLINE void writer_publish(struct thread *self, uint64_t *end)
 	struct ring *ring = self->ring;
 	self->cursor = end;
 	atomic_store_explicit(&ring->head, (uint32_t)(end - ring->words), memory_order_release);
-	prefetch_for_write(end + 32);
+	prefetch_for_write(end + 96);
 }
 
 static INLINE void writer_put_short(struct thread *self, enum record_type type, uint64_t argument)
