@@ -108,7 +108,8 @@ static void wait_for_reader(struct thread *self, uint32_t tail)
 }
 
 /// Lets the thread go without stamps until another one writes. Each claim that does not last for a batch
-/// costs every busy thread two cache misses, so the next one then comes later, the more so the more cores there are.
+/// costs every busy thread two cache misses, so the next one then comes later, the more so the more cores
+/// there are.
 static void claim_sole_writer(struct thread *self)
 {
 	uint32_t mine = self->ring_index + 1,
