@@ -93,6 +93,12 @@ def test_a_stripped_program_with_a_hidden_allocator_is_pointed_out(lab, name, fl
     assert f"seems to have {name} linked in" in notes(recording, "unpatched")[0]
 
 
+def test_a_hidden_allocator_is_pointed_out_in_a_program_that_exports_nothing(lab):
+    source = "#include <stdlib.h>\nvoid *volatile kept;\nint main(void) { return !(kept = malloc(1)); }"
+    recording = lab.record(lab.build("program.c", *JEMALLOC, HIDDEN, "-no-pie", "-s", source=source))
+    assert "seems to have jemalloc linked in" in notes(recording, "unpatched")[0]
+
+
 @pytest.mark.parametrize("options", [
     ["--wrap-prefix", "pool_"],
     ["--wrap", "malloc:pool_malloc,free:pool_free", "--wrap", "calloc:pool_calloc, realloc:pool_realloc",

@@ -253,15 +253,39 @@ size_t object_symbol_count(const struct link_map *object)
 	return last + 1;
 }
 
-bool object_imports_any(const struct link_map *object, const char *const *names)
+/// One more than the highest symbol that the relocations in that table name, from the row `first` on.
+static uint32_t relocated_symbols_end(const struct link_map *object, Elf64_Sxword table_tag,
+				      Elf64_Sxword size_tag, size_t first)
+{
+	const Elf64_Rela *table = object_table(object, table_tag);
+	uint32_t end = 0;
+	for (size_t i = first, count = object_value(object, size_tag) / sizeof *table; table && i < count;
+	     i++)
+		end = ELF64_R_SYM(table[i].r_info) < end ? end : (uint32_t)ELF64_R_SYM(table[i].r_info) + 1;
+	return end;
+}
+
+/// The undefined dynamic symbols lie before this index.
+static uint32_t imports_end(const struct link_map *object)
 {
 	// The second word of a GNU table counts the symbols that it leaves out, which the undefined ones are
 	// among. That of a classic table counts all.
 	const uint32_t *table = object_table(object, DT_GNU_HASH);
 	table = table ? table : object_table(object, DT_HASH);
+	if (table && table[1] > 1)
+		return table[1];
+	// In a file that exports nothing, GNU ld writes 1 there, however many symbols it imports.
+	uint32_t calls = relocated_symbols_end(object, DT_JMPREL, DT_PLTRELSZ, 0);
+	uint32_t others =
+		relocated_symbols_end(object, DT_RELA, DT_RELASZ, object_value(object, DT_RELACOUNT));
+	return calls > others ? calls : others;
+}
+
+bool object_imports_any(const struct link_map *object, const char *const *names)
+{
 	const Elf64_Sym *symbols = object_table(object, DT_SYMTAB);
 	const char *texts = object_table(object, DT_STRTAB);
-	for (uint32_t i = 1; table && i < table[1]; i++) {
+	for (uint32_t i = 1, end = imports_end(object); i < end; i++) {
 		for (const char *const *name = names; *name && symbols[i].st_shndx == SHN_UNDEF; name++) {
 			const char *rest = after_prefix(texts + symbols[i].st_name, *name);
 			if (rest && !*rest)
