@@ -14,12 +14,12 @@ MACHINES = {"4k": ["--sign"], "16k": ["--cpu=neoverse-n1"]}
 # A machine, a file and a selection. Left out is what needs programs that the machines lack, and what keeps
 # a core busy for a length of time, which takes the emulator very long.
 SELECTIONS = [
-    ("4k", "cases", "heap/"),
-    ("16k", "cases", "heap/"),
+    ("4k", "cases", "heap/ and not sanitizer"),
+    ("16k", "cases", "heap/ and not sanitizer"),
     ("4k", "agent", "not (libunwind or valgrind or sanitizer)"),
     ("4k", "patches", "test_"),
     ("4k", "attach", "plain or own_jemalloc or sleep"),
-    ("16k", "attach", "not (survives or of_r)"),
+    ("16k", "attach", "not (survives or of_r or busy_process or newest_glibc)"),
     ("4k", "leaks", "classes or stale or unnoticed"),
     ("16k", "leaks", "not valgrind"),
     ("4k", "cases", "resident/pinned-pins"),

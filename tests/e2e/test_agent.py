@@ -11,7 +11,7 @@ from harness import BUILD, ROOT, need
 AGENT = BUILD / "lib/heaptally/libheaptally.so"
 WORKLOADS = ROOT / "bench/workloads"
 ALLOCATORS = {"glibc": "", "jemalloc": "libjemalloc.so.2", "tcmalloc": "libtcmalloc_minimal.so.4",
-              "mimalloc": ctypes.util.find_library("mimalloc")}
+              "mimalloc": ctypes.util.find_library("mimalloc") or "libmimalloc.so.2"}
 NO_RUNTIMES = {"HEAPTALLY_RUNTIMES": "none"}
 
 

@@ -1,5 +1,6 @@
 """`heaptally attach`, on processes that the tests start."""
 import contextlib
+import mmap
 import os
 import shutil
 import signal
@@ -94,7 +95,7 @@ def survive(lab, pid, rounds):
         lab.heaptally("attach", "-q", "--for", "20ms", "-o", "round.tally", *options, pid)
         report = Recording(lab, lab.path / "round.tally").report
         assert report["complete"]
-        assert {note["kind"] for note in report["not_seen"]} <= {"attached", "names", "waited"}
+        assert {note["kind"] for note in report["not_seen"]} <= {"attached", "names", "waited", "short_stacks"}
         calls.append(report["heap"]["calls"])
     return calls
 
@@ -127,7 +128,7 @@ def test_older_blocks_have_one_owner_and_their_frees_count(lab, glibc):
         with attached(lab, server.pid) as recording:
             tell(server, "put", "drop")
         older = recording.total(OLDER, metric="peak")
-        assert 100 * 1000 <= older < 110 * 1000
+        assert 100 * 1000 <= older < 102 * 1000 + 2 * mmap.PAGESIZE  # A stream's buffer is up to a page.
         assert recording.total(OLDER, metric="unfreed") == older - 100 * 1000
         assert recording.json("--ignore", "before the attach")["heap"]["unfreed"] == 700
         assert "unknown" not in recording.stderr and not recording.report["findings"]

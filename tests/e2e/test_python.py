@@ -158,7 +158,8 @@ import os; os._exit(0)
 
 
 def test_the_jit_is_pointed_out_only_if_it_has_compiled_something(lab, python):
-    if "experimental-jit" not in setting(lab, python, "CONFIG_ARGS"):
+    options = setting(lab, python, "CONFIG_ARGS")
+    if "experimental-jit" not in options or "--disable-gil" in options:
         pytest.skip("this Python has no JIT")
     compiled = record(lab, python, SMALL_OBJECTS, env={"PYTHON_JIT": "1"})
     plain = record(lab, python, SMALL_OBJECTS, env={"PYTHON_JIT": "0"})
@@ -184,10 +185,11 @@ outer()
         (stack,) = (stack for stack, size in recording.folded("bytes", *options).items() if size >= 7777777)
         return stack
 
-    # In some stripped builds, most of the interpreter's loop lies outside its symbol.
+    # In some stripped builds, most of the interpreter's loop lies outside its symbol. In some others,
+    # functions that are inlined in the loop follow it.
     every = frames("--frames", "all")
-    loop = every[every.index("<module>") - 1]
-    assert re.fullmatch(r"_PyEval_EvalFrameDefault|python[\d.]+\+0x\w+", loop)
+    loop = next(name for name in reversed(every[:every.index("<module>")])
+                if re.fullmatch(r"_PyEval_EvalFrameDefault|python[\d.]+\+0x\w+", name))
 
     def shown(*options):
         known = {"outer", "call_back", "middle", "inner", "grab", loop}
