@@ -95,7 +95,8 @@ def survive(lab, pid, rounds):
         lab.heaptally("attach", "-q", "--for", "20ms", "-o", "round.tally", *options, pid)
         report = Recording(lab, lab.path / "round.tally").report
         assert report["complete"]
-        assert {note["kind"] for note in report["not_seen"]} <= {"attached", "names", "waited", "short_stacks"}
+        kinds = {note["kind"] for note in report["not_seen"]}
+        assert kinds <= {"attached", "names", "waited", "short_stacks"}
         calls.append(report["heap"]["calls"])
     return calls
 
