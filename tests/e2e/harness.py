@@ -46,6 +46,15 @@ def environment(extra=None):
     return {name: str(value) for name, value in {**kept, **(extra or {})}.items() if value is not None}
 
 
+def open_files(pid):
+    """Maps each link of /proc/PID/fd to its target, without those that the process closes meanwhile."""
+    targets = {}
+    for link in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            targets[link] = os.readlink(link)
+    return targets
+
+
 class Stacks(dict):
     """Folded stacks: maps each tuple of frames, root first, to its value."""
 

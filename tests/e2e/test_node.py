@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import HEAPTALLY, MIB, Recording
+from harness import HEAPTALLY, MIB, Recording, open_files
 from jobs import HOST, await_profile, grids, merge, profiles
 
 NOBODY = 65534
@@ -56,7 +56,7 @@ def collector_of(starter):
 
 
 def meeting_place(collector):
-    sockets = {os.readlink(link) for link in Path(f"/proc/{collector}/fd").iterdir()}
+    sockets = set(open_files(collector).values())
     rows = [line.split() for line in Path("/proc/net/unix").read_text().splitlines()]
     name, = {row[7] for row in rows if f"socket:[{row[6]}]" in sockets and "@heaptally-node-" in row[-1]}
     return name[1:]

@@ -13,7 +13,7 @@ from pathlib import Path
 import perf_files
 import small_heap
 from chunks import chunks_of
-from harness import BUILD, HEAPTALLY, PROGRAMS, ROOT
+from harness import BUILD, HEAPTALLY, PROGRAMS, ROOT, open_files
 
 HERE = Path(__file__).resolve().parent
 EVERY_TRACKER = "--track=memory,file,thread,mapping,stack,pagemap"
@@ -60,8 +60,8 @@ def rings_of(lab, program, *options):
     with lab.start(HEAPTALLY, "run", "-q", "-o", "rings.tally", *options, program, "wait") as run:
         run.stdout.read(1)
         children = Path(f"/proc/{run.pid}/task/{run.pid}/children").read_text().split()
-        links = [link for child in children for link in Path(f"/proc/{child}/fd").iterdir()]
-        memory = next(link for link in links if "memfd:heaptally" in os.path.realpath(link)).open("rb")
+        memory = next(link for child in children for link, target in open_files(child).items()
+                      if "memfd:heaptally" in target).open("rb")
         run.communicate()
     with memory:
         grain = 1 << 16
