@@ -168,6 +168,17 @@ void *object_table(const struct link_map *object, Elf64_Sxword tag)
 	return (void *)(address && lacks_bias ? address + bias : address);
 }
 
+const Elf64_Rela *object_relocations(const struct link_map *object, enum relocation_table which,
+				     size_t *count)
+{
+	bool is_plt = which == RELOCATIONS_PLT;
+	const Elf64_Rela *table = object_table(object, is_plt ? DT_JMPREL : DT_RELA);
+	size_t first = is_plt ? 0 : object_value(object, DT_RELACOUNT),
+	       end = object_value(object, is_plt ? DT_PLTRELSZ : DT_RELASZ) / sizeof *table;
+	*count = table && first < end ? end - first : 0;
+	return *count ? table + first : NULL;
+}
+
 /// What follows `prefix` in `text`, or NULL. Lookups call no string function of libc's: one that the program
 /// has wrapped may allocate, and the first allocation needs a lookup.
 static const char *after_prefix(const char *text, const char *prefix)
@@ -253,15 +264,14 @@ size_t object_symbol_count(const struct link_map *object)
 	return last + 1;
 }
 
-/// One more than the highest symbol that the relocations in that table name, from the row `first` on.
-static uint32_t relocated_symbols_end(const struct link_map *object, Elf64_Sxword table_tag,
-				      Elf64_Sxword size_tag, size_t first)
+/// One more than the highest symbol that the relocations in that table name.
+static uint32_t relocated_symbols_end(const struct link_map *object, enum relocation_table which)
 {
-	const Elf64_Rela *table = object_table(object, table_tag);
 	uint32_t end = 0;
-	for (size_t i = first, count = object_value(object, size_tag) / sizeof *table; table && i < count;
-	     i++)
-		end = ELF64_R_SYM(table[i].r_info) < end ? end : (uint32_t)ELF64_R_SYM(table[i].r_info) + 1;
+	size_t count;
+	for (const Elf64_Rela *row = object_relocations(object, which, &count); count--; row++)
+		if (ELF64_R_SYM(row->r_info) >= end)
+			end = (uint32_t)ELF64_R_SYM(row->r_info) + 1;
 	return end;
 }
 
@@ -275,9 +285,8 @@ static uint32_t imports_end(const struct link_map *object)
 	if (table && table[1] > 1)
 		return table[1];
 	// In a file that exports nothing, GNU ld writes 1 there, however many symbols it imports.
-	uint32_t calls = relocated_symbols_end(object, DT_JMPREL, DT_PLTRELSZ, 0);
-	uint32_t others =
-		relocated_symbols_end(object, DT_RELA, DT_RELASZ, object_value(object, DT_RELACOUNT));
+	uint32_t calls = relocated_symbols_end(object, RELOCATIONS_PLT);
+	uint32_t others = relocated_symbols_end(object, RELOCATIONS_DATA);
 	return calls > others ? calls : others;
 }
 

@@ -35,6 +35,15 @@ const Elf64_Phdr *object_segment_at(const struct link_map *object, uintptr_t add
 uintptr_t object_value(const struct link_map *object, Elf64_Sxword tag);
 /// The table that a dynamic entry points to, or NULL.
 void *object_table(const struct link_map *object, Elf64_Sxword tag);
+
+enum relocation_table {
+	RELOCATIONS_PLT,
+	RELOCATIONS_DATA,
+};
+
+/// The rows of that table, without the relative ones at its start, which name no symbol.
+const Elf64_Rela *object_relocations(const struct link_map *object, enum relocation_table which,
+				     size_t *count);
 /// Of its dynamic symbols; 0 without a GNU hash table.
 size_t object_symbol_count(const struct link_map *object);
 /// Whether it refers to one of these symbols without defining it. NULL ends the names.

@@ -5,15 +5,13 @@
 
 struct real_functions real;
 
-static bool binds_prefix(const struct link_map *object, const char *prefix, Elf64_Sxword table_tag,
-			 Elf64_Sxword size_tag)
+static bool binds_prefix(const struct link_map *object, const char *prefix, enum relocation_table which)
 {
 	const Elf64_Sym *symbols = object_table(object, DT_SYMTAB);
 	const char *names = object_table(object, DT_STRTAB);
-	const Elf64_Rela *table = object_table(object, table_tag);
-	for (size_t i = 0; table && i < object_value(object, size_tag) / sizeof *table; i++)
-		if (strncmp(names + symbols[ELF64_R_SYM(table[i].r_info)].st_name, prefix, strlen(prefix)) ==
-		    0)
+	size_t count;
+	for (const Elf64_Rela *row = object_relocations(object, which, &count); count--; row++)
+		if (strncmp(names + symbols[ELF64_R_SYM(row->r_info)].st_name, prefix, strlen(prefix)) == 0)
 			return true;
 	return false;
 }
@@ -21,8 +19,8 @@ static bool binds_prefix(const struct link_map *object, const char *prefix, Elf6
 /// Some builds of mimalloc and tcmalloc import their own entry points, and so reach them through our hooks.
 static bool calls_itself(const struct link_map *object, const char *prefix)
 {
-	return binds_prefix(object, prefix, DT_JMPREL, DT_PLTRELSZ) ||
-	       binds_prefix(object, prefix, DT_RELA, DT_RELASZ);
+	return binds_prefix(object, prefix, RELOCATIONS_PLT) ||
+	       binds_prefix(object, prefix, RELOCATIONS_DATA);
 }
 
 void real_resolve(void)

@@ -103,12 +103,13 @@ static uintptr_t original_of(const struct redirection *row)
 	return address;
 }
 
-static void edit_bindings(struct batch *batch, const struct link_map *object, const Elf64_Rela *relocation,
-			  size_t count)
+static void edit_bindings(struct batch *batch, const struct link_map *object, enum relocation_table which)
 {
 	const Elf64_Sym *symbols = object_table(object, DT_SYMTAB);
 	const char *names = object_table(object, DT_STRTAB);
-	for (; count--; relocation++) {
+	size_t count;
+	for (const Elf64_Rela *relocation = object_relocations(object, which, &count); count--;
+	     relocation++) {
 		uintptr_t *slot = (uintptr_t *)(object->l_addr + relocation->r_offset);
 		if (!relocation_binds_address(relocation) || (uintptr_t)slot % sizeof *slot ||
 		    *slot < batch->lowest || *slot > batch->highest)
@@ -118,18 +119,6 @@ static void edit_bindings(struct batch *batch, const struct link_map *object, co
 			if (*slot == original_of(row) && strcmp(name, row->name) == 0)
 				edit_word(&batch->editor, object, slot, (uintptr_t)row->hook);
 	}
-}
-
-static void edit_object(struct batch *batch, const struct link_map *object)
-{
-	const Elf64_Rela *table = object_table(object, DT_RELA);
-	size_t count = object_value(object, DT_RELASZ) / sizeof *table,
-	       relative = object_value(object, DT_RELACOUNT);
-	if (table && relative < count)
-		edit_bindings(batch, object, table + relative, count - relative);
-	table = object_table(object, DT_JMPREL);
-	if (table)
-		edit_bindings(batch, object, table, object_value(object, DT_PLTRELSZ) / sizeof *table);
 }
 
 bool redirect(struct link_map *provider, const struct redirection *rows, size_t count)
@@ -147,21 +136,25 @@ bool redirect(struct link_map *provider, const struct redirection *rows, size_t 
 		batch.highest = address > batch.highest ? address : batch.highest;
 		edit_definition(&batch.editor, definition, row);
 	}
-	for (struct link_map *object = objects_first(); object && batch.highest; object = object->l_next)
-		if (object != own)
-			edit_object(&batch, object);
+	for (struct link_map *object = objects_first(); object && batch.highest; object = object->l_next) {
+		if (object == own)
+			continue;
+		edit_bindings(&batch, object, RELOCATIONS_DATA);
+		edit_bindings(&batch, object, RELOCATIONS_PLT);
+	}
 	editor_close(&batch.editor);
 	return !batch.editor.failed;
 }
 
 static bool edit_import(struct segment_editor *editor, const struct link_map *object,
-			const struct redirection *row, Elf64_Sxword table_tag, Elf64_Sxword size_tag)
+			const struct redirection *row, enum relocation_table which)
 {
 	const Elf64_Sym *symbols = object_table(object, DT_SYMTAB);
 	const char *names = object_table(object, DT_STRTAB);
-	const Elf64_Rela *relocation = object_table(object, table_tag);
 	bool found = false;
-	for (size_t count = object_value(object, size_tag) / sizeof *relocation; count--; relocation++) {
+	size_t count;
+	for (const Elf64_Rela *relocation = object_relocations(object, which, &count); count--;
+	     relocation++) {
 		if (!relocation_binds_address(relocation) ||
 		    strcmp(names + symbols[ELF64_R_SYM(relocation->r_info)].st_name, row->name) != 0)
 			continue;
@@ -184,8 +177,8 @@ static bool edit_import(struct segment_editor *editor, const struct link_map *ob
 bool redirect_import(const struct link_map *object, const struct redirection *row)
 {
 	struct segment_editor editor = { 0 };
-	bool found = edit_import(&editor, object, row, DT_JMPREL, DT_PLTRELSZ);
-	found |= edit_import(&editor, object, row, DT_RELA, DT_RELASZ);
+	bool found = edit_import(&editor, object, row, RELOCATIONS_PLT);
+	found |= edit_import(&editor, object, row, RELOCATIONS_DATA);
 	editor_close(&editor);
 	return found && !editor.failed;
 }
@@ -194,12 +187,11 @@ void *const *redirect_find_import(const struct link_map *object, const char *nam
 {
 	const Elf64_Sym *symbols = object_table(object, DT_SYMTAB);
 	const char *names = object_table(object, DT_STRTAB);
-	const Elf64_Rela *table = object_table(object, DT_RELA);
-	size_t count = object_value(object, DT_RELASZ) / sizeof *table;
-	for (size_t i = object_value(object, DT_RELACOUNT); i < count; i++)
-		if (relocation_binds_address(&table[i]) &&
-		    strcmp(names + symbols[ELF64_R_SYM(table[i].r_info)].st_name, name) == 0)
-			return (void *const *)(object->l_addr + table[i].r_offset);
+	size_t count;
+	for (const Elf64_Rela *row = object_relocations(object, RELOCATIONS_DATA, &count); count--; row++)
+		if (relocation_binds_address(row) &&
+		    strcmp(names + symbols[ELF64_R_SYM(row->r_info)].st_name, name) == 0)
+			return (void *const *)(object->l_addr + row->r_offset);
 	return NULL;
 }
 
