@@ -3,11 +3,10 @@
 
 #include "base/memory.h"
 #include "collect/resident/footprint.h"
+#include "collect/resident/rss_moments.h"
 #include "collect/resident/rss_peaks.h"
 #include "measure/rss_trend.h"
 #include "measure/scan_budget.h"
-
-#include <string.h>
 
 enum {
 	FIRST_SAMPLE_US = 5 * 1000,
@@ -18,7 +17,6 @@ enum {
 	ATTRIBUTION_DUTY = 50,
 	COPIED_BYTES_PER_NS = 2,
 	WAKING_NS = 50 * 1000, ///< What a wait costs beyond the time that we see of it.
-	MAX_MEASURED_MOMENTS = 256,
 	SETTLED_NS = 50 * 1000 * 1000,
 	SETTLED_MARGIN_BYTES = 128 << 10,
 	CGROUP_FOLLOW_PERIOD = 8, ///< In samples. A process may be moved to another cgroup at any time.
@@ -49,12 +47,7 @@ struct rss_monitor {
 	struct page_scan *deferred; ///< The peak, not yet explained.
 	ARRAY(struct waiter)
 	waiting, served; ///< Threads that wait for the next sample, and for the current one.
-	ARRAY(uint64_t) moment_times; ///< Still to be measured.
-	uint32_t moment_count;
-	/// One more than the time of the latest snapshot or live view that was measured, and of the one
-	/// before; or 0.
-	uint64_t measured_time, kept_time;
-	bool is_for_live_view; ///< The latest was for a live view.
+	struct rss_moments moments;
 	bool is_finishing;
 
 	uint64_t next_sample_us, deferred_until_us;
@@ -83,6 +76,7 @@ static struct error *start(void *state, struct collector *collector)
 	*monitor = (struct rss_monitor){ collector, worker_new(false), worker_new(false),
 					 scan_budget_start(collector->settings.sample_bytes),
 					 .next_sample_us = FIRST_SAMPLE_US };
+	monitor->moments = (struct rss_moments){ collector, &monitor->store };
 	monitor->ram_files = ram_files_new(collector->profile->run.started_unix_ns);
 	scan_budget_advance(&monitor->budget, 0, &collector->control->wait_limits);
 	return NULL;
@@ -298,7 +292,7 @@ static enum urgency take_waiters(struct rss_monitor *monitor, struct page_scan *
 	size_t left = 0;
 	ARRAY_EACH(waiter, &monitor->waiting) {
 		enum sync_reason reason = waiter->record.reason;
-		if (reason == SYNC_SNAPSHOT && monitor->moment_times.count) {
+		if (reason == SYNC_SNAPSHOT && monitor->moments.times.count) {
 			monitor->waiting.items[left++] = *waiter;
 			continue;
 		}
@@ -318,11 +312,9 @@ static struct page_scan *begin_page_scan(struct rss_monitor *monitor, enum urgen
 {
 	struct page_scan *scan = monitor->sampling = page_scan_new(monitor->collector, monitor->typical_own);
 	array_add(&monitor->scans, scan);
-	if (monitor->moment_times.count) {
+	if (monitor->moments.times.count) {
 		scan->is_moment = true;
-		scan->time = monitor->moment_times.items[0];
-		memmove(monitor->moment_times.items, monitor->moment_times.items + 1,
-			--monitor->moment_times.count * sizeof *monitor->moment_times.items);
+		scan->time = rss_moments_take(&monitor->moments);
 		page_scan_copy_blocks(scan, true);
 	}
 	urgency = take_waiters(monitor, scan, urgency);
@@ -383,7 +375,7 @@ static void lower_threshold_if_settled(struct rss_monitor *monitor, struct page_
 
 static void start_sample(struct rss_monitor *monitor)
 {
-	bool is_asked = monitor->waiting.count || monitor->moment_times.count,
+	bool is_asked = monitor->waiting.count || monitor->moments.times.count,
 	     has_turned = heap_has_turned(monitor);
 	if (monitor->sampling || monitor->is_finishing ||
 	    !(is_asked || has_turned || monitor->wants_pages ||
@@ -432,7 +424,7 @@ static bool rss_monitor_hold(void *state, struct reader *reader, struct sync_rec
 				 intake_stamp_us(&monitor->collector->intake, reader->stamp) * NS_PER_US };
 	bool is_snapshot = record.reason == SYNC_SNAPSHOT;
 	if ((record.reason >= SYNC_LARGE_FREE && record.reason <= SYNC_TEARDOWN) ||
-	    (is_snapshot && monitor->moment_times.count))
+	    (is_snapshot && monitor->moments.times.count))
 		array_add(&monitor->waiting, waiter);
 	else if (is_snapshot && monitor->sampling && monitor->sampling->is_moment)
 		array_add(&monitor->served, waiter);
@@ -441,45 +433,20 @@ static bool rss_monitor_hold(void *state, struct reader *reader, struct sync_rec
 	return true;
 }
 
-/// Ledgers of one time are added up, so no time is measured twice. In calls or bytes, time can stand still.
-static bool measure_now(struct rss_monitor *monitor)
-{
-	uint64_t time = monitor->collector->accounts->time;
-	if (monitor->measured_time == time + 1)
-		return false;
-	monitor->kept_time = monitor->measured_time;
-	monitor->measured_time = time + 1;
-	array_add(&monitor->moment_times, time);
-	return true;
-}
-
 static void rss_monitor_measure_moment(void *state)
 {
 	struct rss_monitor *monitor = state;
-	if (monitor->moment_count == MAX_MEASURED_MOMENTS) {
-		profile_note(monitor->collector->profile, "unmeasured_snapshots", 0,
-			     "The resident memory was measured only at the first %d snapshots.",
-			     MAX_MEASURED_MOMENTS);
-		return;
-	}
-	monitor->moment_count++;
-	rss_monitor_end_live_view(monitor);
-	measure_now(monitor);
+	rss_moments_add_snapshot(&monitor->moments, rss_monitor_is_measuring(monitor));
 }
 
 void rss_monitor_begin_live_view(struct rss_monitor *monitor)
 {
-	monitor->is_for_live_view = measure_now(monitor);
+	rss_moments_begin_live_view(&monitor->moments);
 }
 
 void rss_monitor_end_live_view(struct rss_monitor *monitor)
 {
-	// One that is still being measured stays, and serves a moment of the same time.
-	if (monitor->is_for_live_view && !rss_monitor_is_measuring(monitor)) {
-		ledger_store_forget_moment(&monitor->store, monitor->measured_time - 1);
-		monitor->measured_time = monitor->kept_time;
-	}
-	monitor->is_for_live_view = false;
+	rss_moments_end_live_view(&monitor->moments, rss_monitor_is_measuring(monitor));
 }
 
 bool rss_monitor_is_measuring(const struct rss_monitor *monitor)
@@ -487,7 +454,7 @@ bool rss_monitor_is_measuring(const struct rss_monitor *monitor)
 	ARRAY_EACH(scan, &monitor->scans)
 		if ((*scan)->is_moment)
 			return true;
-	return monitor->moment_times.count;
+	return monitor->moments.times.count;
 }
 
 bool rss_monitor_take_save_request(struct rss_monitor *monitor)
@@ -546,7 +513,7 @@ static void rss_monitor_free(void *state)
 	array_free(&monitor->scans);
 	array_free(&monitor->waiting);
 	array_free(&monitor->served);
-	array_free(&monitor->moment_times);
+	rss_moments_free(&monitor->moments);
 	ledger_store_free(&monitor->store);
 	drop_unwind_tables(&monitor->unwind_tables);
 	drop_cgroup(&monitor->cgroup);
