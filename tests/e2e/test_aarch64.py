@@ -19,7 +19,7 @@ SELECTIONS = [
     ("4k", "agent", "not (libunwind or valgrind or sanitizer)"),
     ("4k", "patches", "test_"),
     ("4k", "attach", "plain or own_jemalloc or sleep"),
-    ("16k", "attach", "not (survives or of_r or busy_process or newest_glibc)"),
+    ("16k", "attach", "not (survives or of_r or newest_glibc)"),
     ("4k", "leaks", "classes or stale or unnoticed"),
     ("16k", "leaks", "not valgrind"),
     ("4k", "cases", "resident/pinned-pins"),

@@ -161,14 +161,49 @@ def test_the_ledger_is_whole_after_an_attach(lab):
 
 
 def test_older_blocks_are_exact_in_a_busy_process(lab):
-    """Each is freed sooner or later, and then none is left."""
+    """Each is freed sooner or later, and then none is left.
+
+    The threads may replace all their blocks before the listing, so only the reserve is sure to be in it.
+    """
+    def older_bytes_left():
+        lab.heaptally("ctl", process.pid, "snapshot")
+        return Recording(lab, recording.path).total(OLDER, metric="unfreed")
+
     with lab.start(lab.build("inspect/churn.c"), 4, 0, "forever") as process:
         process.stdout.readline()
         with attached(lab, process.pid) as recording:
-            wait_until(lambda: lab.heaptally("ctl", process.pid, "snapshot")
-                       and recording.json()["heap"]["calls"] > 1000000)
-    assert recording.total(OLDER, metric="bytes") > 100000
+            assert older_bytes_left() >= 2000 * 500
+            print(end="x", file=process.stdin, flush=True)
+            wait_until(lambda: older_bytes_left() < 30000)
+    assert recording.total(OLDER, metric="bytes") >= 2000 * 500
     assert recording.total(OLDER, metric="unfreed") < 30000 and not recording.report["contradictions"]
+
+
+@pytest.mark.unsanitized("the leak check cannot run under a debugger")
+@pytest.mark.parametrize("freed", [MIB, 20 * MIB])
+def test_a_peak_before_the_listing_is_explained_with_the_older_blocks(lab, freed):
+    """gdb holds `attach` before the listing, while the pages are measured and the process then shrinks."""
+    need("gdb")
+    script = f"""if True:
+        import mmap, sys
+        kept, mapped = [b"x" * size for size in [5000] * 10000], mmap.mmap(-1, {freed})
+        mapped.write(b"x" * {freed})
+        print(0, flush=True)
+        for line in sys.stdin:
+            mapped.close()
+            print(0, flush=True)"""
+    command = (HEAPTALLY, "attach", "-q", "--for", "0", "-o", "held.tally")
+    with running(lab, "/usr/bin/python3", "-c", script) as server:
+        with lab.start("gdb", "-q", "-nx", "-ex", "break older_blocks_report", "-ex", "run",
+                       "-ex", r"echo \nheld\n", "--args", *command, server.pid) as gdb:
+            assert "held\n" in gdb.stdout
+            lab.heaptally("ctl", server.pid, "snapshot")
+            tell(server, "shrink")
+            assert "exited normally" in gdb.communicate("continue\n")[0]
+    report = Recording(lab, lab.path / "held.tally").report
+    ledger = report["resident"]["at_peak"]
+    assert ledger["live"] > 10000 * 5000 and ledger["unexplained"] < freed + MIB
+    assert ("ledger_time" in [note["kind"] for note in report["not_seen"]]) == (freed > MIB)
 
 
 def test_a_leak_is_named_first_between_two_marks(lab):

@@ -118,6 +118,7 @@ static void enter_older_blocks(struct collector *collector, struct request *requ
 	}
 	answer(request, false, "", -1);
 	older_blocks_enter(&collector->intake, image, fd, &resident_notes_of(collector, image)->pools);
+	rss_monitor_replace_ledger(rss_monitor_of(collector));
 }
 
 /// False if it must wait for a profile.

@@ -61,6 +61,7 @@ struct rss_monitor {
 	uint64_t settled_since_ns; ///< The start of the last level that was given a closer look.
 	/// The cgroup has neared its limit: the pages are to be read, and then a checkpoint saved.
 	bool wants_pages, wants_save;
+	bool wants_new_ledger; ///< The next scan replaces the peak's ledger, even at a lower total.
 };
 
 extern const struct feature rss_monitor_feature;
@@ -312,6 +313,11 @@ static struct page_scan *begin_page_scan(struct rss_monitor *monitor, enum urgen
 {
 	struct page_scan *scan = monitor->sampling = page_scan_new(monitor->collector, monitor->typical_own);
 	array_add(&monitor->scans, scan);
+	if (monitor->wants_new_ledger) {
+		monitor->wants_new_ledger = false;
+		monitor->ledger_bytes = monitor->ledger_heap_bytes = 0;
+		monitor->budget.measured = (struct rss_bounds){ 0 };
+	}
 	if (monitor->moments.times.count) {
 		scan->is_moment = true;
 		scan->time = rss_moments_take(&monitor->moments);
@@ -437,6 +443,11 @@ static void rss_monitor_measure_moment(void *state)
 {
 	struct rss_monitor *monitor = state;
 	rss_moments_add_snapshot(&monitor->moments, rss_monitor_is_measuring(monitor));
+}
+
+void rss_monitor_replace_ledger(struct rss_monitor *monitor)
+{
+	monitor->wants_new_ledger = monitor->wants_pages = true;
 }
 
 void rss_monitor_begin_live_view(struct rss_monitor *monitor)

@@ -11,6 +11,9 @@ struct rss_monitor;
 
 struct rss_monitor *rss_monitor_of(const struct collector *collector);
 
+/// Measures the peak's ledger again, because the one so far lacks blocks that were in RAM. The peak's size
+/// stays.
+void rss_monitor_replace_ledger(struct rss_monitor *monitor);
 /// Measures the present for a live view, until rss_monitor_end_live_view() or the next moment at the same
 /// time.
 void rss_monitor_begin_live_view(struct rss_monitor *monitor);

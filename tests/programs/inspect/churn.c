@@ -4,7 +4,8 @@
 ///
 /// The features: `list` first prints each block that it holds, with its usable size; `sbrk` moves the break
 /// behind malloc's back; `nobrk` blocks the break; `large` fills several heaps of each arena; `fork` goes on
-/// in a child; `forever` never stops allocating.
+/// in a child; `forever` never stops allocating, and hands a reserve of blocks to the threads at the first
+/// byte of input.
 #define _GNU_SOURCE
 #include <malloc.h>
 #include <pthread.h>
@@ -20,10 +21,12 @@
 
 enum {
 	SLOTS = 20000,
+	RESERVED_BLOCKS = 2000,
 	LARGE_BLOCKS = 1500
 };
 
 static void *_Atomic slots[SLOTS];
+static void *reserve[RESERVED_BLOCKS];
 static char **arguments;
 static long steps;
 static pthread_barrier_t done;
@@ -94,9 +97,8 @@ int main(int count, char **words)
 	if (has("nobrk"))
 		mmap(sbrk(0), 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
 	pthread_barrier_init(&done, NULL, (unsigned)thread_count + 1);
-	// Threads that never end may not have run yet when the program says that it is ready.
-	for (int i = 1; has("forever") && i < 2000; i++)
-		slots[i] = malloc(500);
+	for (int i = 0; has("forever") && i < RESERVED_BLOCKS; i++)
+		reserve[i] = malloc(500);
 	pthread_t threads[256];
 	for (long i = 0; i < thread_count; i++)
 		pthread_create(&threads[i], NULL, work, (void *)(uintptr_t)(i + 1));
@@ -115,5 +117,8 @@ int main(int count, char **words)
 	fflush(stdout);
 	if (has("forever") && !thread_count)
 		churn(0);
+	if (has("forever") && read(0, buffer, 1) == 1)
+		for (int i = 0; i < RESERVED_BLOCKS; i++)
+			free(atomic_exchange(&slots[i], reserve[i]));
 	_exit(read(0, buffer, 1) < 0);
 }
