@@ -71,6 +71,17 @@ def attached(lab, pid, *options):
         assert command.wait() == 0, recording.stderr
 
 
+@contextlib.contextmanager
+def held_attach(lab, pid, function):
+    """Like `attached`, but gdb holds the command at the start of this function during the block."""
+    need("gdb")
+    with lab.start("gdb", "-q", "-nx", "-ex", f"break {function}", "-ex", "run", "-ex", r"echo \nheld\n",
+                   "--args", HEAPTALLY, "attach", "-q", "--for", "0", "-o", "held.tally", pid) as gdb:
+        assert "held\n" in gdb.stdout
+        yield Recording(lab, lab.path / "held.tally")
+        assert "exited normally" in gdb.communicate("continue\n")[0]
+
+
 def refusal(lab, pid, *options):
     maps = Path(f"/proc/{pid}/maps")
     before = maps.exists() and "heaptally" in maps.read_text()
@@ -182,8 +193,6 @@ def test_older_blocks_are_exact_in_a_busy_process(lab):
 @pytest.mark.unsanitized("the leak check cannot run under a debugger")
 @pytest.mark.parametrize("freed", [MIB, 20 * MIB])
 def test_a_peak_before_the_listing_is_explained_with_the_older_blocks(lab, freed):
-    """gdb holds `attach` before the listing, while the pages are measured and the process then shrinks."""
-    need("gdb")
     script = f"""if True:
         import mmap, sys
         kept, mapped = [b"x" * size for size in [5000] * 10000], mmap.mmap(-1, {freed})
@@ -192,18 +201,24 @@ def test_a_peak_before_the_listing_is_explained_with_the_older_blocks(lab, freed
         for line in sys.stdin:
             mapped.close()
             print(0, flush=True)"""
-    command = (HEAPTALLY, "attach", "-q", "--for", "0", "-o", "held.tally")
     with running(lab, "/usr/bin/python3", "-c", script) as server:
-        with lab.start("gdb", "-q", "-nx", "-ex", "break older_blocks_report", "-ex", "run",
-                       "-ex", r"echo \nheld\n", "--args", *command, server.pid) as gdb:
-            assert "held\n" in gdb.stdout
+        with held_attach(lab, server.pid, "older_blocks_report") as recording:
             lab.heaptally("ctl", server.pid, "snapshot")
             tell(server, "shrink")
-            assert "exited normally" in gdb.communicate("continue\n")[0]
-    report = Recording(lab, lab.path / "held.tally").report
+    report = recording.report
     ledger = report["resident"]["at_peak"]
     assert ledger["live"] > 10000 * 5000 and ledger["unexplained"] < freed + MIB
     assert ("ledger_time" in [note["kind"] for note in report["not_seen"]]) == (freed > MIB)
+
+
+@pytest.mark.unsanitized("the leak check cannot run under a debugger")
+def test_the_agent_of_an_earlier_attach_is_no_part_of_the_peak(lab):
+    with running(lab, lab.build("attach/server.c")) as server:
+        with attached(lab, server.pid) as first:
+            tell(server, *["get", "put"] * 10)
+        with held_attach(lab, server.pid, "inject_agent") as second:
+            time.sleep(0.1)  # The collector's timer fires meanwhile.
+    assert second.report["resident"]["peak"] == pytest.approx(first.report["resident"]["peak"], abs=100000)
 
 
 def test_a_leak_is_named_first_between_two_marks(lab):

@@ -22,9 +22,11 @@ static bool is_running(const struct collector *collector, struct live_process *p
 		return false;
 	if (!process->exec_pending) {
 		process->exec_since_us = 0;
-		// An agent that has opened a ring, and whose first record is still unread, is about to be
-		// known.
-		return process->image ? has_agent(process) : !process->reader_count;
+		// An agent is about to be known if its first record is still unread, or if it is being
+		// attached. Until then its memory would pass for the program's.
+		bool awaits_agent =
+			process->reader_count || (collector->tree.is_attached && process->account.row == 1);
+		return process->image ? has_agent(process) : !awaits_agent;
 	}
 	uint64_t now_us = collector->accounts->clock.now_us;
 	if (!process->exec_since_us)
