@@ -12,7 +12,8 @@ static volatile sig_atomic_t done;
 
 static void on_signal(int number)
 {
-	done |= number == SIGTERM;
+	if (number == SIGTERM)
+		done = 1;
 }
 
 __attribute__((noipa)) static void *churn(void *unused)
