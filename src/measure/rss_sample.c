@@ -93,7 +93,9 @@ static bool count_again(struct rss_sample *sample)
 static uint64_t least_shmem_bytes(const struct process_rss *rss)
 {
 	uint64_t all = rss->usage.shmem_bytes;
-	uint64_t beyond_rings = less(all, rss->ring_bytes + (uint64_t)rss->ring_count * LARGE_RING_BYTES);
+	// Any thread may have opened a ring since those were counted.
+	uint64_t ring_count = rss->has_agent ? GREATER(rss->ring_count, rss->usage.thread_count) : 0;
+	uint64_t beyond_rings = less(all, rss->ring_bytes + ring_count * LARGE_RING_BYTES);
 	return GREATER(beyond_rings, LESSER(rss->own.program_shmem, less(all, rss->ring_bytes)));
 }
 
