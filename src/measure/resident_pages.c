@@ -44,6 +44,7 @@ struct search {
 	const struct agent_memory *agent;
 	int fd;
 	enum pagemap_method method;
+	bool trusts_areas; ///< Every page in an anonymous area is taken for anonymous, which is faster.
 	struct page_runs found;
 	uint64_t own_forked_bytes;
 };
@@ -62,11 +63,14 @@ static void search_own(struct search *search, uint64_t start, uint64_t end)
 static void search_program(struct search *search, const struct proc_area *area, uint64_t start, uint64_t end)
 {
 	struct resident_pages *pages = search->pages;
-	bool is_plain = !area->inode && !area->executable && search->method == PAGEMAP_QUICK;
+	bool is_plain = !area->inode && !area->executable;
+	bool is_trusted = is_plain && search->trusts_areas && search->method == PAGEMAP_QUICK;
 	search->found.count = 0;
-	pagemap_scan(search->fd, is_plain ? PAGEMAP_ANONYMOUS : search->method, start, end, &search->found);
+	pagemap_scan(search->fd, is_trusted ? PAGEMAP_ANONYMOUS : search->method, start, end, &search->found);
 	uint64_t *mapped = resident_pages_is_shared_memory(area) ? &pages->whole.shared : &pages->whole.files;
 	ARRAY_EACH(run, &search->found) {
+		if (is_plain && run->kind == PAGE_FILE) // Another mapping has taken the area's place.
+			continue;
 		array_add(run->kind == PAGE_FILE ? &pages->mapped : &pages->anonymous, *run);
 		*(run->kind == PAGE_FILE     ? mapped
 		  : run->kind == PAGE_FORKED ? &pages->forked_bytes
@@ -131,15 +135,18 @@ static void search_area(struct search *search, const struct proc_area *area)
 	search_program(search, area, own_end, area->end);
 }
 
-void resident_pages_read(int32_t pid, bool may_share, const struct agent_memory *agent,
-			 struct resident_pages *out)
+/// False if shared memory seems to have been taken for anonymous. A new ring can be mapped where an anonymous
+/// area was when the areas were listed.
+static bool read_pages(int32_t pid, bool may_share, const struct agent_memory *agent, bool trusts_areas,
+		       struct resident_pages *out)
 {
 	*out = (struct resident_pages){ .forked_share = 1 };
 	struct proc_usage before, after;
 	if (!proc_read_usage(pid, &before))
-		return;
+		return true;
 	SCOPED(fd) int fd = pagemap_open(pid);
-	struct search search = { out, agent, fd, may_share ? PAGEMAP_WITH_SHARING : PAGEMAP_QUICK };
+	struct search search = { out, agent, fd, may_share ? PAGEMAP_WITH_SHARING : PAGEMAP_QUICK,
+				 trusts_areas };
 	if (fd >= 0 && proc_read_areas(pid, &out->areas))
 		ARRAY_EACH(area, &out->areas)
 			if (is_worth_searching(area))
@@ -159,7 +166,7 @@ void resident_pages_read(int32_t pid, bool may_share, const struct agent_memory 
 	if (agent && agent->frees_lazily && proc_read_shares(pid, &shares))
 		out->lazy_free_bytes = shares.lazy_free_bytes;
 	if (!proc_read_usage(pid, &after))
-		return;
+		return true;
 	uint64_t counted = LESSER(before.anonymous_bytes, after.anonymous_bytes);
 	// The pages that were found are exact, and the counter may not be.
 	if (counted > seen + (out->areas.count ? proc_usage_error_bytes() : 0))
@@ -167,6 +174,17 @@ void resident_pages_read(int32_t pid, bool may_share, const struct agent_memory 
 	out->own.program_shmem = out->whole.shared;
 	if (!out->areas.count)
 		out->whole.files = out->share.files = after.file_bytes;
+	return after.shmem_bytes <= before.shmem_bytes ||
+	       seen <= GREATER(before.anonymous_bytes, after.anonymous_bytes);
+}
+
+void resident_pages_read(int32_t pid, bool may_share, const struct agent_memory *agent,
+			 struct resident_pages *out)
+{
+	if (read_pages(pid, may_share, agent, true, out))
+		return;
+	drop_resident_pages(out);
+	read_pages(pid, may_share, agent, false, out);
 }
 
 void drop_resident_pages(struct resident_pages *pages)

@@ -136,3 +136,28 @@ def test_a_small_last_step_of_growth_is_in_the_ledger(lab):
         }
         int main(void) { void *large = hold(200 << 20); hold(700 << 10); free(large); }""")
     assert lab.record(program).report["resident"]["at_peak"]["live"] == near(200.7, within=0.1)
+
+
+def test_the_rings_of_threads_that_start_during_a_scan_are_not_counted(lab):
+    """A new thread's malloc reserves a range and gives part of it back, and a ring may then be put there."""
+    program = lab.build(source="""
+        #include <pthread.h>
+        #include <stdlib.h>
+        #include <unistd.h>
+        static void *work(void *unused)
+        {
+            for (int i = 0; i < 100000; i++)
+                free(malloc(20 + i % 100));
+            return unused;
+        }
+        int main(void)
+        {
+            pthread_t threads[6];
+            usleep(20000);
+            for (int i = 0; i < 6; i++)
+                pthread_create(&threads[i], NULL, work, NULL);
+            for (int i = 0; i < 6; i++)
+                pthread_join(threads[i], NULL);
+        }""")
+    peaks = [lab.record(program).report["resident"]["peak"] for _ in range(30)]
+    assert max(peaks) < min(peaks) + 3 * MIB
