@@ -76,7 +76,9 @@ def test_shared_memory_that_nobody_has_mapped_in_is_counted(lab, way, shown):
     recording = lab.record(lab.build("ram_files.c"), way)
     resident = recording.report["resident"]
     assert 40 * MIB <= resident["footprint"] < 44 * MIB
-    assert [(file["kind"], file["bytes"]) for file in resident["ram_files"]] == [(way, 40 * MIB)]
+    # The resident size is noisy, so the highest sum may come just before the last pages.
+    whole = pytest.approx(40 * MIB, abs=MIB)
+    assert [(file["kind"], file["bytes"]) for file in resident["ram_files"]] == [(way, whole)]
     assert shown in recording.text("--show", "summary").split("Outside the")[1]
 
 

@@ -194,4 +194,9 @@ def test_pages_names_libraries_that_take_turns_at_one_address(lab, flags, before
             munmap(((void *(*)(void))dlsym(handle, i % 2 ? "site_b" : "site_a"))(), (i % 2 ? 10 : 1) << 20);
             munmap(copy, 4096), dlclose(handle);
         }} }}"""), options=["--pages"])
-    assert [recording.total("main", f"site_{name}") >> 20 for name in "ab"] == [2, 10]
+    sizes = {name: recording.total("main", f"site_{name}") for name in "ab"}
+    # On a busy machine the file may be gone before the collector opens it, and the report then says so.
+    if "unlink" in before_the_call and "Frames in a.so show as offsets" in recording.text():
+        sizes["a"] = sum(size for stack, size in recording.folded().through("main").items()
+                         if stack[-2].startswith("a.so+"))
+    assert [sizes[name] >> 20 for name in "ab"] == [2, 10]
