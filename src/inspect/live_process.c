@@ -46,6 +46,19 @@ static struct error *check_program(int32_t tid)
 	return NULL;
 }
 
+static void find_mapping_code(struct inspected_process *process, struct remote_library *libc)
+{
+	static const char *const functions[MAPPING_FUNCTION_COUNT] = { "brk",    "sbrk",   "mmap",
+								       "munmap", "mremap", "mprotect",
+								       "madvise" };
+	for (size_t i = 0; i < LENGTH(functions); i++) {
+		const Elf64_Sym *symbol = remote_symbol(libc, functions[i]);
+		uint64_t start = symbol ? libc->bias + symbol->st_value : 0;
+		process->mapping_code[i] =
+			(struct address_range){ start, symbol ? start + symbol->st_size : 0 };
+	}
+}
+
 static void find_malloc_code(struct inspected_process *process)
 {
 	static const char *const functions[] = { "malloc",  "free",        "calloc",
@@ -57,6 +70,7 @@ static void find_malloc_code(struct inspected_process *process)
 			continue;
 		SCOPED(remote_library)
 		struct remote_library libc = remote_library_read(process->memory_fd, area->start);
+		find_mapping_code(process, &libc);
 		for (size_t i = 0; i < LENGTH(functions); i++) {
 			const Elf64_Sym *symbol = remote_symbol(&libc, functions[i]);
 			if (!symbol)
@@ -150,12 +164,19 @@ static bool changes_mappings(int64_t call)
 	       call == SYS_mprotect || call == SYS_madvise;
 }
 
+static bool is_in_malloc(const struct inspected_process *process, uint64_t pc)
+{
+	for (size_t i = 0; i < LENGTH(process->mapping_code); i++)
+		if (pc >= process->mapping_code[i].start && pc < process->mapping_code[i].end)
+			return true;
+	return pc >= process->malloc_code.start && pc < process->malloc_code.end;
+}
+
 static bool is_at_safe_point(const void *context, const struct stopped_thread *thread)
 {
 	const struct safe_point *point = context;
-	const struct address_range *code = &point->process->malloc_code;
 	int64_t call = thread->call.number;
-	if (call >= 0 ? changes_mappings(call) : thread->registers.pc - code->start < code->end - code->start)
+	if (call >= 0 ? changes_mappings(call) : is_in_malloc(point->process, thread->registers.pc))
 		return false;
 	return !point->how->is_at_safe_point || point->how->is_at_safe_point(point->how->context, thread);
 }

@@ -7,6 +7,10 @@
 #include "inspect/inspect.h"
 #include "stop/process.h"
 
+enum {
+	MAPPING_FUNCTION_COUNT = 7
+};
+
 struct inspected_process {
 	int32_t pid;
 	int32_t living_tid; ///< /proc shows the memory under this thread, even if the first has ended.
@@ -20,6 +24,8 @@ struct inspected_process {
 	struct live_memory *memory;
 	int memory_fd; ///< The same that `memory` has.
 	struct address_range malloc_code;
+	struct address_range
+		mapping_code[MAPPING_FUNCTION_COUNT]; ///< libc's wrappers of malloc's system calls.
 	uint64_t stop_started_ns;
 };
 

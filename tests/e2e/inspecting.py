@@ -39,8 +39,11 @@ def sizes_by_address(lines):
 
 def walk(lab, subject):
     """The size of each block by its address. The walk must find no fault."""
-    result = lab.run(HEAP_TOOL, subject)
-    assert not result.stderr
+    for _ in range(5):
+        result = lab.run(HEAP_TOOL, subject, status=None)
+        if "did not leave malloc" not in result.stderr:
+            break
+    assert (result.returncode, result.stderr) == (0, "")
     return sizes_by_address(result.stdout.splitlines())
 
 

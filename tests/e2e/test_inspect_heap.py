@@ -72,6 +72,29 @@ def test_threads_are_stopped_outside_malloc(lab, any_glibc, threads):
             walk(lab, child.target)
 
 
+@pytest.mark.slow
+def test_threads_are_stopped_outside_the_calls_with_which_malloc_maps(lab):
+    program = lab.build(source="""
+        #include <malloc.h>
+        #include <stdio.h>
+        #include <unistd.h>
+        int main(void)
+        {
+            mallopt(M_MMAP_THRESHOLD, 128 << 10);
+            printf("ready %d\\n", getpid());
+            fflush(stdout);
+            void *block = NULL;
+            for (unsigned step = 0;; step++) {
+                block = realloc(block, (step % 2 ? 600 : 200) << 10);
+                for (volatile int work = 0; work < 800; work++)
+                    continue;
+            }
+        }""")
+    with waiting(lab, program) as child:
+        for _ in range(300):
+            walk(lab, child.target)
+
+
 @pytest.mark.parametrize("python", interpreters("python", "python3", "/usr/bin/python3"))
 def test_walk_finds_pythons_objects(lab, python):
     script = """if True:

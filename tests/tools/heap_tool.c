@@ -23,6 +23,8 @@ static struct error *walk_process(int32_t pid)
 	TRY(inspected_process_open(pid, &process));
 	TRY(inspected_process_stop(process, &(struct inspection_stop){ .despite_transfer = true }));
 	const struct stop_result *stop = process_stop_result(process->stop);
+	if (stop->has_unsafe_threads)
+		return error_new("a thread did not leave malloc in time");
 	SCOPED(array) ARRAY(uint64_t) pointers = { 0 };
 	for (size_t i = 0; i < stop->thread_count; i++)
 		array_add(&pointers, stop->threads[i].registers.thread_pointer);
